@@ -1,0 +1,122 @@
+# Builds the extension into $(BUILD)/extension and the aisle program into $(BUILD)/bin.
+#
+#   make [PG_CONFIG=...] [BUILD=build/pg18] [SANITIZE=address,undefined] [WERROR=1]
+#   make install [DESTDIR=...]
+#
+# It follows PGXS's conventions but has its own rules, because PGXS builds inside the source tree,
+# one configuration at a time.  Sources are found by wildcard: a new file needs no edit here.
+
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" aisle.control)
+BUILD ?= build
+PG_CONFIG ?= pg_config
+
+pg_bindir := $(shell $(PG_CONFIG) --bindir)
+pg_libdir := $(shell $(PG_CONFIG) --libdir)
+pg_pkglibdir := $(shell $(PG_CONFIG) --pkglibdir)
+pg_sharedir := $(shell $(PG_CONFIG) --sharedir)
+pg_includedir := $(shell $(PG_CONFIG) --includedir)
+pg_includedir_server := $(shell $(PG_CONFIG) --includedir-server)
+
+find = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$1)),$(filter $2,$(entry)) $(call find,$(entry),$2)))
+
+# Flags
+
+CFLAGS ?= -g
+common_flags := -std=gnu11 -Isrc -D_GNU_SOURCE -pthread -fno-strict-aliasing -ffp-contract=off \
+	-Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes $(if $(WERROR),-Werror)
+sanitize_flags := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+
+engine_flags := $(common_flags) -O3 -fPIC -fvisibility=hidden -DXXH_INLINE_ALL
+server_flags := $(common_flags) -O2 -fPIC -fno-semantic-interposition -fwrapv -fexcess-precision=standard \
+	-DXXH_INLINE_ALL -isystem $(pg_includedir_server) -idirafter $(pg_includedir) -idirafter scripts/shim
+cli_flags := $(common_flags) -O2 -isystem $(pg_includedir) -DAISLE_VERSION='"$(VERSION)"' \
+	-DPG_BINDIR='"$(pg_bindir)"' -DPG_PKGLIBDIR='"$(pg_pkglibdir)"' -DPG_SHAREDIR='"$(pg_sharedir)"'
+
+# A file named *.isa.c is compiled once for each instruction set, with ISA defined as the set's name.
+isas := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+isa_flags_avx2 := -mavx2 -mbmi -mbmi2 -mpopcnt -mlzcnt
+isa_flags_avx512 := $(isa_flags_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+
+engine_libs := -pthread -llz4 -lzstd -lm
+cli_libs := -pthread -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq -lm
+
+# $(call flags_for,FILE): what the file's folder is compiled with.
+flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/cli/%,$1),$(cli_flags),$(server_flags)))
+compile = $(CC) $(call flags_for,$<) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^)
+
+# Files
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.isa.c,$1)) \
+	$(foreach isa,$(isas),$(patsubst %.isa.c,$(BUILD)/obj/%.$(isa).o,$(filter %.isa.c,$1)))
+
+engine_objects := $(call objects,$(call find,src/engine,%.c))
+server_objects := $(call objects,$(call find,src/store src/plan src/exec src/extension,%.c))
+cli_objects := $(call objects,$(call find,src/cli,%.c))
+unit_objects := $(call objects,$(wildcard tests/unit/*.c))
+all_objects := $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects)
+script_parts := $(sort $(wildcard src/extension/sql/*.sql))
+
+program := $(BUILD)/bin/aisle
+library := $(BUILD)/extension/aisle.so
+extension_data := $(BUILD)/extension/aisle.control $(BUILD)/extension/aisle--$(VERSION).sql
+
+# Building
+
+.PHONY: all install uninstall clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY: $(unit_objects)
+
+all: $(program) $(library) $(extension_data)
+
+# These two files change only when their text does, so that new flags recompile and a removed source relinks.
+record = @mkdir -p $(@D); echo '$(subst ','\'',$1)' | cmp -s - $@ || echo '$(subst ','\'',$1)' >$@
+$(BUILD)/obj/flags: FORCE
+	$(call record,$(CC) $(filter-out -Werror,$(engine_flags) $(server_flags) $(cli_flags)) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))
+$(BUILD)/obj/inputs: FORCE
+	$(call record,$(engine_objects) $(server_objects) $(cli_objects) $(script_parts))
+
+# Prints a short line for each step; V=1 prints the commands instead.
+step = $(if $(V),,@echo '  $1 $@';) mkdir -p $(@D);
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/obj/flags
+	$(call step,CC) $(compile)
+
+define isa_rule
+$(BUILD)/obj/%.$1.o: %.isa.c $(BUILD)/obj/flags
+	$$(call step,CC) $$(compile) -DISA=$1 $(isa_flags_$1)
+endef
+$(foreach isa,$(isas),$(eval $(call isa_rule,$(isa))))
+
+# -Bsymbolic: a name that the server also exports must still mean our own function.
+$(library): $(engine_objects) $(server_objects) $(BUILD)/obj/inputs
+	$(call step,LD) $(link) -shared -Wl,-Bsymbolic $(engine_libs)
+
+$(program): $(cli_objects) $(BUILD)/obj/inputs
+	$(call step,LD) $(link) $(cli_libs)
+
+$(BUILD)/extension/aisle.control: aisle.control
+	$(call step,CP) cp $< $@
+
+$(BUILD)/extension/aisle--$(VERSION).sql: $(script_parts) $(BUILD)/obj/inputs
+	$(call step,CAT) cat $(script_parts) >$@
+
+$(BUILD)/obj/engine.a: $(engine_objects) $(BUILD)/obj/inputs
+	$(call step,AR) rm -f $@; $(AR) rcs $@ $(engine_objects)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/engine.a
+	$(call step,LD) $(link) -lcmocka $(engine_libs)
+
+-include $(all_objects:.o=.d)
+
+install: all
+	install -D -m 755 -t '$(DESTDIR)$(pg_bindir)' $(program)
+	install -D -m 755 -t '$(DESTDIR)$(pg_pkglibdir)' $(library)
+	install -D -m 644 -t '$(DESTDIR)$(pg_sharedir)/extension' $(extension_data)
+
+uninstall:
+	rm -f '$(DESTDIR)$(pg_bindir)/aisle' '$(DESTDIR)$(pg_pkglibdir)/aisle.so' \
+		$(foreach file,$(notdir $(extension_data)),'$(DESTDIR)$(pg_sharedir)/extension/$(file)')
+
+clean:
+	rm -rf $(addprefix $(BUILD)/,obj bin extension unit)

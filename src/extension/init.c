@@ -1,0 +1,19 @@
+/*
+ * init.c
+ *    The library's entry point.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void _PG_init(void)
+{
+    if (!process_shared_preload_libraries_in_progress)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
+                errhint("Add aisle to shared_preload_libraries and restart the server."));
+}
