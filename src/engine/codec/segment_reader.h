@@ -1,0 +1,52 @@
+/*
+ * segment_reader.h
+ *    Filters a segment in its encoded form, and decodes the rows that are left.
+ *
+ * A reader serves one thread and one segment at a time, and reuses its buffers from one to the next.
+ * It reads only the pages that hold blocks asked for, each once, in as few calls as it can.
+ */
+#pragma once
+
+#include "engine/codec/value_set.h"
+#include "engine/runtime/arena.h"
+
+#define BLOCK_WORDS (BLOCK_ROWS / 64)
+
+/* A set of an extent's rows. */
+typedef struct RowMask {
+    uint64_t blocks; /* those with a row in the set; the words of the others are arbitrary */
+    uint64_t words[EXTENT_BLOCKS][BLOCK_WORDS];
+} RowMask;
+
+/* Every row of the given blocks of an extent of `rows` rows. */
+void row_mask_fill(RowMask *mask, uint32_t rows, uint64_t blocks);
+uint32_t row_mask_count(const RowMask *mask);
+
+/*
+ * Takes the first rows out of the mask, by whole blocks, as many as fit in a vector.  Returns how many
+ * it wrote, ascending: 0 only for an empty mask.  `rows` has room for VECTOR_ROWS + 64.
+ */
+uint32_t row_mask_take(RowMask *mask, uint16_t *rows);
+
+typedef struct SegmentReader SegmentReader;
+
+/* Cheap: buffers grow with the segments read. */
+SegmentReader *segment_reader_create(Arena *arena, ColumnView view);
+
+/* Reads nothing yet.  The segment must last until the next call. */
+void segment_open(SegmentReader *reader, const Segment *segment);
+
+/* Those of `blocks` where a row may pass, by block zone maps, the dictionary and the Bloom filter. */
+uint64_t segment_prune(SegmentReader *reader, const ValueSet *set, uint64_t blocks);
+
+/* Takes the rows that fail out of the mask.  A block that its zone settles either way is not read. */
+void segment_filter(SegmentReader *reader, const ValueSet *set, RowMask *mask);
+
+/* Reads these blocks' pages now, in fewer calls than segment_gather() would make one by one. */
+void segment_load(SegmentReader *reader, uint64_t blocks);
+
+/*
+ * The values of from 1 to VECTOR_ROWS ascending rows: VALUE_BYTES if the view is BYTES, coded if the
+ * segment has a dictionary, and otherwise VALUE_INT.  They last until the reader's next gather or open.
+ */
+Vector segment_gather(SegmentReader *reader, const uint16_t *rows, uint32_t count);

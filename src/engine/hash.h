@@ -1,0 +1,43 @@
+/*
+ * hash.h
+ *    The engine's hash functions.  Stored sketches and Bloom filters depend on them, so they are part of
+ *    the format.
+ */
+#pragma once
+
+#include "engine/base.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Every bit of the result depends on every bit of the value. */
+static inline uint64_t hash_int(uint64_t value)
+{
+    unsigned __int128 product = (unsigned __int128)(value ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
+
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xd6e8feb86659fd93U;
+}
+
+static inline uint64_t hash_bytes(Bytes value)
+{
+    return XXH3_64bits(value.data, value.length);
+}
+
+static inline uint64_t hash_combine(uint64_t so_far, uint64_t next)
+{
+    return ((so_far << 27 | so_far >> 37) * 0x9e3779b97f4a7c15U) ^ next;
+}
+
+/* A Bloom filter is 2^(64 - shift) words.  A hash picks one word, and four bits in it. */
+static inline uint64_t bloom_bits(uint64_t hash)
+{
+    return 1ULL << (hash >> 10 & 63) | 1ULL << (hash >> 16 & 63) | 1ULL << (hash >> 22 & 63) |
+           1ULL << (hash >> 28 & 63);
+}
+
+static inline bool bloom_may_hold(const uint64_t *words, int shift, uint64_t hash)
+{
+    uint64_t bits = bloom_bits(hash);
+
+    return (words[hash >> shift] & bits) == bits;
+}

@@ -1,0 +1,32 @@
+/*
+ * column_type.h
+ *    How each PostgreSQL type is held in a segment or a vector, and the way to and from a Datum.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "engine/codec/value_set.h"
+
+typedef struct ColumnType {
+    Oid base_type; /* under any domain */
+    StoredKind kind;
+    int16 length; /* typlen */
+    bool is_unsigned;
+    /* The order of the stored integers or bytes is the type's default B-tree order in this collation. */
+    bool natively_ordered;
+} ColumnType;
+
+ColumnType column_type_of(Oid type, Oid collation);
+
+/* True if text in this collation sorts as its bytes do. */
+bool collation_is_bytewise(Oid collation);
+
+/* For STORED_INT and STORED_FLOAT. */
+int64 column_int_from_datum(const ColumnType *type, Datum datum);
+
+/* For the other kinds.  Detoasts into the current memory context if it must; else points into the datum. */
+Bytes column_bytes_from_datum(const ColumnType *type, Datum datum);
+
+/* A row that is not null, of a vector in this view.  By-reference values are palloc'd. */
+Datum column_datum(const ColumnType *type, ColumnView view, const Vector *vector, uint32 row);

@@ -1,0 +1,25 @@
+/*
+ * extent_writer.h
+ *    Writes encoded segments to a table as an extent, and publishes it.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "utils/relcache.h"
+
+#include "engine/codec/segment_writer.h"
+
+/* A load that has fewer rows and bytes than these left over puts them in the tail. */
+#define TAIL_BATCH_ROWS 1024
+#define TAIL_BATCH_BYTES ((size_t)256 * 1024)
+
+/* An extent ends early once its values take this many bytes. */
+#define EXTENT_VALUE_BYTES ((size_t)32 * 1024 * 1024)
+
+/*
+ * One segment for each attribute, all of the same number of rows; a dropped attribute's is ignored.  The
+ * rows are stamped with the current subtransaction and this command, and counted as inserted.  Host thread
+ * only; it starts no threads.
+ */
+void extent_write(Relation relation, CommandId command, const EncodedSegment *segments);

@@ -1,0 +1,21 @@
+/*
+ * statistics.h
+ *    Figures for the optimizer, kept as data is written.  They ignore visibility, so they are estimates.
+ *    Reading them costs a few pages, whatever the table's size.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "utils/relcache.h"
+
+typedef struct ColumnStatistics {
+    double distinct; /* 0 when unknown */
+    double null_fraction;
+    bool has_range; /* STORED_INT, STORED_FLOAT and STORED_DECIMAL: as numbers, not keys or digits */
+    double low;
+    double high;
+} ColumnStatistics;
+
+double table_row_estimate(Relation relation);
+ColumnStatistics column_statistics(Relation relation, AttrNumber attribute);

@@ -1,0 +1,39 @@
+/*
+ * table_view.h
+ *    The rows of a table that a snapshot sees, as segments that any thread can read.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "fmgr.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "engine/codec/value_set.h"
+
+typedef struct TableView {
+    uint32 extent_count; /* visible tail rows appear as further extents, held in memory */
+    uint32 column_count;
+    uint32 *extent_rows;
+    Segment *segments; /* [extent * column_count + column] */
+    ColumnView *views; /* for each column */
+} TableView;
+
+bool relation_is_aisle(Relation relation);
+
+/*
+ * Settles visibility, takes the predicate lock and counts the scan.  The view, with its memory and its
+ * open files, lasts as long as the current memory context.  There may be no columns.
+ */
+TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count);
+
+/*
+ * For a column that is not natively ordered.  Clears, in blocks[extent], each block whose zone shows that
+ * no row has `column <strategy> value`.  `compare` is the support function, in the column type's default
+ * B-tree family, for the column's type and the value's.  Zones made in another collation, or another
+ * version of it, clear nothing.
+ */
+void table_view_prune(TableView *view, int column, StrategyNumber strategy, FmgrInfo *compare, Oid collation,
+                      Datum value, uint64 *blocks);
