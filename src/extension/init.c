@@ -7,6 +7,9 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "engine/runtime/isa.h"
+#include "store/host.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
@@ -16,4 +19,6 @@ void _PG_init(void)
     if (!process_shared_preload_libraries_in_progress)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
+    isa_select(ISA_AVX512);
+    host_init();
 }

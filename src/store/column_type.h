@@ -30,3 +30,8 @@ Bytes column_bytes_from_datum(const ColumnType *type, Datum datum);
 
 /* A row that is not null, of a vector in this view.  By-reference values are palloc'd. */
 Datum column_datum(const ColumnType *type, ColumnView view, const Vector *vector, uint32 row);
+
+/* The same for one stored value. */
+Datum column_datum_from_int(const ColumnType *type, int64 value);
+Datum column_datum_from_bytes(const ColumnType *type, Bytes value);
+Datum column_datum_from_decimal(const ColumnType *type, Wide digits, int scale);
