@@ -25,6 +25,8 @@ typedef struct Command {
     int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
 } Command;
 
+extern const Command start_command, stop_command, status_command, url_command, sql_command;
+
 /* options.c */
 
 /* The server that the user named.  With url set, no private warehouse is involved. */
@@ -41,6 +43,9 @@ extern const Command *current_command;
  * own options, then -1.  Operands start at argv[optind].  long_options may be NULL.
  */
 int next_option(int argc, char **argv, const char *short_options, const struct option *long_options);
+
+/* How many arguments the -D or --url that starts at this one takes up; 0 if it is neither. */
+int target_option_span(const char *argument);
 
 /* The value of a whole-number option. */
 long long integer_option(const char *name, const char *text, long long min, long long max);

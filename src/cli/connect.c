@@ -3,12 +3,20 @@
  *    Connects to the target and runs SQL on it.
  */
 #include "cli/cli.h"
+#include "cli/launcher/launch.h"
 
 const char *target_url(void)
 {
-    if (!target.url)
-        usage_error("give the server with --url");
-    return target.url;
+    static const char *private_url;
+    Server server;
+
+    if (target.url)
+        return target.url;
+    if (!private_url) {
+        launch(NULL, 0, &server);
+        private_url = server_url(&server, "postgres");
+    }
+    return private_url;
 }
 
 PGconn *connect_to_target(void)

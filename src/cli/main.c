@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 
 static const Command *const commands[] = {
-    NULL,
+    &start_command, &stop_command, &status_command, &url_command, &sql_command, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -26,12 +26,8 @@ static int command_position(int argc, char **argv)
 {
     int at = 1;
 
-    while (at < argc && (strncmp(argv[at], "-D", 2) == 0 || strncmp(argv[at], "--dir", 5) == 0 ||
-                         strncmp(argv[at], "--url", 5) == 0)) {
-        bool value_follows = argv[at][1] == 'D' ? argv[at][2] == '\0' : !strchr(argv[at], '=');
-
-        at += value_follows ? 2 : 1;
-    }
+    while (at < argc && target_option_span(argv[at]) > 0)
+        at += target_option_span(argv[at]);
     return at;
 }
 

@@ -85,6 +85,14 @@ int next_option(int argc, char **argv, const char *short_options, const struct o
     return code;
 }
 
+int target_option_span(const char *argument)
+{
+    if (strcmp(argument, "-D") == 0 || strcmp(argument, "--dir") == 0 || strcmp(argument, "--url") == 0)
+        return 2;
+    return strncmp(argument, "-D", 2) == 0 || strncmp(argument, "--dir=", 6) == 0 ||
+           strncmp(argument, "--url=", 6) == 0;
+}
+
 long long integer_option(const char *name, const char *text, long long min, long long max)
 {
     char *end;

@@ -1,0 +1,222 @@
+/*
+ * commands.c
+ *    aisle start, stop, status and url.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/launcher/files.h"
+#include "cli/launcher/launch.h"
+#include "cli/launcher/prefix.h"
+
+#define EXIT_NOT_RUNNING 3 /* as pg_ctl status */
+
+static void refuse_operands(int argc, char **argv)
+{
+    if (optind < argc)
+        usage_error("unexpected argument \"%s\"", argv[optind]);
+}
+
+static void refuse_url(void)
+{
+    if (target.url)
+        usage_error("\"aisle %s\" is for a private warehouse, and cannot take --url", current_command->name);
+}
+
+static int run_start(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"set", required_argument, NULL, 's'},
+        {"port", required_argument, NULL, 'p'},
+        {0},
+    };
+    Setting *settings = xcalloc(2 * (size_t)argc, sizeof *settings);
+    size_t count = 0;
+    Server server;
+
+    for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
+        if (code == 's') {
+            settings[count++] = parse_setting(optarg);
+        } else {
+            integer_option("--port", optarg, 1, 65535);
+            settings[count++] = (Setting){"port", optarg + strspn(optarg, "0")}; /* or it would be octal */
+            settings[count++] = (Setting){"listen_addresses", "127.0.0.1"};
+        }
+    }
+    refuse_operands(argc, argv);
+    refuse_url();
+    if (launch(settings, count, &server))
+        note("started; connect with \"aisle sql\"");
+    else if (extension_build_time() > server.started)
+        note("already running, with an older build of the extension; stop and start it to use the new one");
+    else
+        note("already running");
+    free(settings);
+    return 0;
+}
+
+const Command start_command = {
+    .name = "start",
+    .arguments = "[--port PORT] [--set NAME=VALUE]...",
+    .summary = "start the private warehouse, creating it if need be",
+    .help = "Starts a PostgreSQL server with Aisle in it, sized for this machine and closed to other users.\n"
+            "Both options are remembered for later starts.\n\n"
+            "      --set NAME=VALUE   a server setting, such as shared_buffers=128MB\n"
+            "      --port PORT        also listen on 127.0.0.1, with a password; see \"aisle url --tcp\"\n",
+    .run = run_start,
+};
+
+static int run_stop(int argc, char **argv)
+{
+    Warehouse warehouse;
+
+    next_option(argc, argv, "", NULL);
+    refuse_operands(argc, argv);
+    refuse_url();
+    if (!warehouse_open(&warehouse))
+        fatal("there is no warehouse in %s", warehouse.path);
+    warehouse_lock(&warehouse);
+    note("%s", server_stop(&warehouse) ? "stopped" : "not running");
+    annex_remove(&warehouse);
+    return 0;
+}
+
+const Command stop_command = {
+    .name = "stop",
+    .arguments = "",
+    .summary = "stop the private warehouse",
+    .help =
+        "Rolls back open transactions, writes everything out, and returns when every process has ended.\n",
+    .run = run_stop,
+};
+
+static void print_processes(const Warehouse *warehouse, const Server *server)
+{
+    pid_t *pids;
+    size_t count = server_processes(warehouse, &pids);
+
+    for (size_t i = 0; i < count; i++) {
+        char *path = format_text("/proc/%d/cmdline", pids[i]);
+        char *title = read_text_file(AT_FDCWD, path);
+
+        if (title)
+            printf("process    %d %s\n", pids[i], pids[i] == server->pid ? "postmaster" : title);
+        free(title);
+        free(path);
+    }
+    free(pids);
+}
+
+static int print_remote_status(void)
+{
+    PGconn *conn = connect_to_target();
+    PGresult *versions =
+        run_query(conn, "SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'aisle'", 0, NULL);
+
+    if (PQntuples(versions) == 0)
+        fatal("the server is running, but database \"%s\" lacks the extension; run CREATE EXTENSION aisle",
+              PQdb(conn));
+    printf("state      running\nserver     PostgreSQL %s, Aisle %s\n",
+           PQparameterStatus(conn, "server_version"), PQgetvalue(versions, 0, 0));
+    PQclear(versions);
+    PQfinish(conn);
+    return 0;
+}
+
+static int run_status(int argc, char **argv)
+{
+    Warehouse warehouse;
+    Server server;
+
+    next_option(argc, argv, "", NULL);
+    refuse_operands(argc, argv);
+    if (target.url)
+        return print_remote_status();
+    if (!warehouse_open(&warehouse)) {
+        note("there is no warehouse in %s", warehouse.path);
+        return EXIT_NOT_RUNNING;
+    }
+
+    bool running = server_find(&warehouse, &server);
+
+    printf("warehouse  %s\nstate      %s\n", warehouse.path,
+           !running       ? "stopped"
+           : server.ready ? "running"
+                          : "starting or stopping");
+    if (running && server.ready) {
+        char *url = server_url(&server, "postgres");
+
+        printf("url        %s\n", url);
+        free(url);
+    }
+    print_processes(&warehouse, &server);
+    return running ? 0 : EXIT_NOT_RUNNING;
+}
+
+const Command status_command = {
+    .name = "status",
+    .arguments = "",
+    .summary = "show whether the warehouse is running, and its processes",
+    .help = "Shows the warehouse's state, URL and processes.  The exit status is 3 if it is not running.\n",
+    .run = run_status,
+};
+
+static char *tcp_url(const Warehouse *warehouse, const Server *server)
+{
+    if (!*server->listen_address)
+        fatal("the warehouse does not listen on TCP; stop it, and start it with --port");
+
+    char *password = read_text_file(warehouse->dir, "password");
+
+    if (!password)
+        fatal("could not open \"%s/password\": %m", warehouse->path);
+
+    char *url = format_text("postgresql://postgres:%s@127.0.0.1:%d/postgres", password, server->port);
+
+    free(password);
+    return url;
+}
+
+static int run_url(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"direct", no_argument, NULL, 'd'},
+        {"tcp", no_argument, NULL, 't'},
+        {0},
+    };
+    bool tcp = false;
+    Warehouse warehouse;
+    Server server;
+
+    for (int code; (code = next_option(argc, argv, "", options)) != -1;)
+        tcp |= code == 't';
+    refuse_operands(argc, argv);
+    if (target.url) {
+        puts(target.url);
+        return 0;
+    }
+    if (!warehouse_open(&warehouse))
+        fatal("there is no warehouse in %s; run \"aisle start\"", warehouse.path);
+    warehouse_lock(&warehouse);
+    if (!server_wait(&warehouse, 0, &server))
+        fatal("the warehouse in %s is not running; run \"aisle start\"", warehouse.path);
+
+    char *url = tcp ? tcp_url(&warehouse, &server) : server_url(&server, "postgres");
+
+    puts(url);
+    free(url);
+    return 0;
+}
+
+const Command url_command = {
+    .name = "url",
+    .arguments = "[--direct] [--tcp]",
+    .summary = "print a connection URL for psql or a driver",
+    .help = "Prints the URL of the running warehouse.  It stays the same across restarts.\n\n"
+            "      --direct   the server's own URL; so far every URL is\n"
+            "      --tcp      the URL on 127.0.0.1, password included; needs \"aisle start --port\"\n",
+    .run = run_url,
+};

@@ -1,0 +1,328 @@
+/*
+ * launch.c
+ *    The steps of a start.  Each can be interrupted: the next start finishes or redoes it.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/launcher/files.h"
+#include "cli/launcher/launch.h"
+#include "cli/launcher/prefix.h"
+
+#define LOG_ROTATION_BYTES (16 << 20)
+
+/* A socket's path holds 107 bytes, and the server's other paths 1023. */
+#define MAX_SOCKET_HOME (107 - (sizeof "/socket/.s.PGSQL.65535" - 1))
+#define MAX_SERVER_HOME 512
+
+typedef struct Launch {
+    Warehouse warehouse;
+    int log;
+    off_t log_start;
+    int annex;         /* -1 if none is needed */
+    char *home;        /* the server's name for the warehouse's directory */
+    char *socket_home; /* the directory that holds socket/ */
+    char *prefix_home; /* the directory that holds server/ */
+    int prefix_dir;    /* the same, open */
+} Launch;
+
+static void open_log(Launch *launch)
+{
+    int dir = launch->warehouse.dir;
+    struct stat status;
+
+    if (fstatat(dir, "server.log", &status, 0) == 0 && status.st_size > LOG_ROTATION_BYTES)
+        renameat(dir, "server.log", dir, "server.log.old");
+    launch->log = openat(dir, "server.log", O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (launch->log < 0)
+        fatal("could not open \"%s/server.log\": %m", launch->warehouse.path);
+}
+
+static pid_t spawn_logged(Launch *launch, const char *const *argv)
+{
+    launch->log_start = lseek(launch->log, 0, SEEK_END);
+    return server_spawn(&launch->warehouse, argv, launch->log, launch->annex);
+}
+
+/* The end of what the last program logged. */
+static char *log_excerpt(const Launch *launch)
+{
+    char text[4096];
+    off_t tail = lseek(launch->log, 0, SEEK_END) - (off_t)sizeof text;
+    ssize_t length =
+        pread(launch->log, text, sizeof text, tail > launch->log_start ? tail : launch->log_start);
+
+    return format_text("%.*s", length > 0 ? (int)length : 0, text);
+}
+
+/*
+ * The server inherits this lock, so it also shows a server that another container runs in this directory,
+ * whose processes we cannot see.  Once it is ours, postmaster.pid is certainly stale.
+ */
+static void claim_directory(const Warehouse *warehouse)
+{
+    server_stop(warehouse);
+    for (int pauses = 0; flock(warehouse->dir, LOCK_EX | LOCK_NB) != 0; pauses++, pause_briefly()) {
+        if (pauses == 1000)
+            fatal("\"%s\" is in use by a server in another container, or by a program that its last server "
+                  "began",
+                  warehouse->path);
+    }
+    become_server(warehouse);
+    remove_tree(warehouse->dir, "data/postmaster.pid");
+    become_self();
+}
+
+/* Whether the path can stand unquoted in a URL, a list of hosts and a setting. */
+static bool is_plain(const char *path)
+{
+    return !path[strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-")];
+}
+
+/*
+ * Where the server cannot use the warehouse's path (under /root, say), it reaches its data through an
+ * inherited descriptor, which needs no right to the directories above.
+ */
+static void lay_out(Launch *launch)
+{
+    const Warehouse *warehouse = &launch->warehouse;
+    const char *path = warehouse->path;
+    bool suits_server =
+        strlen(path) <= MAX_SERVER_HOME && !strpbrk(path, "\r\n:") && server_can_reach(warehouse, path);
+    bool suits_socket = suits_server && strlen(path) <= MAX_SOCKET_HOME && is_plain(path);
+
+    if (!server_can_reach(warehouse, PG_BINDIR "/postgres"))
+        fatal("user %u, the server's account, cannot run " PG_BINDIR "/postgres: %m", warehouse->server_uid);
+    launch->annex = -1;
+    if (!suits_socket) {
+        launch->annex = annex_create(warehouse);
+        flock(launch->annex, LOCK_SH); /* systemd's cleaner of /tmp spares a locked directory */
+    }
+    launch->home = format_text("%s", suits_server ? path : INHERITED_WAREHOUSE);
+    launch->socket_home = suits_socket ? format_text("%s", path) : annex_path(warehouse);
+    launch->prefix_home = suits_server ? format_text("%s", path) : annex_path(warehouse);
+    launch->prefix_dir = suits_server ? warehouse->dir : launch->annex;
+    make_server_directory(warehouse, suits_socket ? warehouse->dir : launch->annex, "socket");
+    prefix_create(launch->prefix_dir);
+}
+
+/* Made under another name and renamed, so that data/ is never half a cluster. */
+static void create_cluster(Launch *launch)
+{
+    const Warehouse *warehouse = &launch->warehouse;
+    char *pgdata = format_text("--pgdata=%s/data.new", launch->home);
+    const char *initdb = PG_BINDIR "/initdb";
+    const char *argv[] = {initdb,
+                          pgdata,
+                          "--username=postgres",
+                          "--encoding=UTF8",
+                          "--locale=C",
+                          "--lc-ctype=C.UTF-8",
+                          "--auth-local=trust",
+                          "--auth-host=scram-sha-256",
+                          "--data-checksums",
+                          "--no-instructions",
+                          NULL};
+    int status;
+
+    note("creating a warehouse in %s", warehouse->path);
+    make_server_directory(warehouse, warehouse->dir, "data.new");
+    if (waitpid(spawn_logged(launch, argv), &status, 0) < 0 || status != 0)
+        fatal("could not create the warehouse:\n%s", log_excerpt(launch));
+    free(pgdata);
+
+    become_server(warehouse);
+
+    int data = open_directory(warehouse->dir, "data.new");
+
+    write_first_settings(data);
+    close(data);
+    become_self();
+    remove_tree(warehouse->dir, "extension.sql");
+    if (renameat(warehouse->dir, "data.new", warehouse->dir, "data") != 0 || fsync(warehouse->dir) != 0)
+        fatal("could not create \"%s/data\": %m", warehouse->path);
+}
+
+static char *read_user_settings(const Warehouse *warehouse)
+{
+    become_server(warehouse);
+
+    char *text = read_text_file(warehouse->dir, "data/" USER_SETTINGS_FILE);
+
+    become_self();
+    return text ? text : format_text("%s", "");
+}
+
+static void write_settings(const Warehouse *warehouse, const char *user_settings)
+{
+    become_server(warehouse);
+
+    int data = open_directory(warehouse->dir, "data");
+
+    write_machine_settings(data);
+    write_text_file(data, USER_SETTINGS_FILE, user_settings);
+    close(data);
+    become_self();
+}
+
+/* Returns NULL, or the error.  The options keep the user's own defaults out of the way. */
+static char *administer(const Server *server, const char *database, const char *sql)
+{
+    char *url = server_url(server, database);
+    const char *keys[] = {"dbname", "options", NULL};
+    const char *values[] = {
+        url,
+        "-c client_min_messages=error -c default_table_access_method=heap "
+        "-c default_transaction_read_only=off -c statement_timeout=0 -c log_statement=none",
+        NULL};
+    PGconn *conn = PQconnectdbParams(keys, values, true);
+    PGresult *result = PQstatus(conn) == CONNECTION_OK ? PQexec(conn, sql) : NULL;
+    char *error = PQresultStatus(result) == PGRES_COMMAND_OK ? NULL : format_text("%s", PQerrorMessage(conn));
+
+    PQclear(result);
+    PQfinish(conn);
+    free(url);
+    return error;
+}
+
+static char *set_password(const Warehouse *warehouse, const Server *server)
+{
+    unsigned long long random[2];
+
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        fatal("could not make a password: %m");
+
+    char *password = format_text("%016llx%016llx", random[0], random[1]);
+    char *sql = format_text("ALTER ROLE postgres PASSWORD '%s'", password);
+    char *error = administer(server, "postgres", sql);
+
+    write_text_file(warehouse->dir, "password", password);
+    free(sql);
+    free(password);
+    return error;
+}
+
+/* template1 gets the extension too, because a new database's default access method is also aisle. */
+static char *install_extension(const Warehouse *warehouse, const Server *server, const char *script)
+{
+    char *error = administer(server, "template1", "CREATE EXTENSION IF NOT EXISTS aisle");
+
+    if (!error)
+        error = administer(server, "postgres", "CREATE EXTENSION IF NOT EXISTS aisle");
+    if (!error)
+        error = set_password(warehouse, server);
+    if (!error)
+        write_text_file(warehouse->dir, "extension.sql", script);
+    return error;
+}
+
+static char *prepare_databases(const Launch *launch, const Server *server)
+{
+    char *script = read_text_file(launch->prefix_dir, PREFIX_SCRIPT);
+    char *installed = read_text_file(launch->warehouse.dir, "extension.sql");
+    char *error = script ? administer(server, "postgres", "LOAD 'aisle'") /* fails unless preloaded */
+                         : format_text("the extension has no script for version " AISLE_VERSION);
+
+    if (!error && !installed)
+        error = install_extension(&launch->warehouse, server, script);
+    else if (!error && strcmp(script, installed) != 0)
+        note("this build's SQL functions and views differ from those that the warehouse was created with");
+    free(script);
+    free(installed);
+    return error;
+}
+
+static char *run_server(Launch *launch, Server *server)
+{
+    char *postgres = format_text("%s/" PREFIX_POSTGRES, launch->prefix_home);
+    char *data = format_text("%s/data", launch->home);
+    char *socket = format_text("%s/socket", launch->socket_home);
+    /* TEMPORARY, until the extension has its access method. */
+    bool has_method = strcasestr(read_text_file(launch->prefix_dir, PREFIX_SCRIPT), "ACCESS METHOD");
+    const char *argv[] = {
+        postgres, "-D", data, "-k", socket, has_method ? NULL : "--default_table_access_method=heap", NULL};
+    bool started = server_wait(&launch->warehouse, spawn_logged(launch, argv), server);
+
+    free(postgres);
+    free(data);
+    free(socket);
+    return started ? prepare_databases(launch, server) : log_excerpt(launch);
+}
+
+static void start(Launch *launch, const Setting *settings, size_t setting_count, Server *server)
+{
+    const Warehouse *warehouse = &launch->warehouse;
+
+    claim_directory(warehouse);
+    open_log(launch);
+    lay_out(launch);
+    if (!file_exists(warehouse->dir, "data"))
+        create_cluster(launch);
+
+    char *before = read_user_settings(warehouse);
+    char *after = with_settings(before, settings, setting_count);
+
+    write_settings(warehouse, after);
+
+    char *error = run_server(launch, server);
+
+    if (error) {
+        server_stop(warehouse);
+        write_settings(warehouse, before);
+        annex_remove(warehouse);
+        fatal("the server did not start%s:\n%s", setting_count ? ", so the new settings are not kept" : "",
+              error);
+    }
+    free(before);
+    free(after);
+    free(launch->home);
+    free(launch->socket_home);
+    free(launch->prefix_home);
+    close(launch->log);
+    if (launch->annex >= 0)
+        close(launch->annex);
+}
+
+static void require_settings_in_force(const Warehouse *warehouse, const Setting *settings,
+                                      size_t setting_count)
+{
+    char *before = read_user_settings(warehouse);
+    char *after = with_settings(before, settings, setting_count);
+
+    if (strcmp(before, after) != 0)
+        fatal("the warehouse is running with other settings; run \"aisle stop\" first, or use ALTER SYSTEM");
+    free(before);
+    free(after);
+}
+
+bool launch(const Setting *settings, size_t setting_count, Server *server)
+{
+    Launch launch;
+    Warehouse *warehouse = &launch.warehouse;
+    mode_t user_mask = umask(022);
+
+    /* Either could send a connection to the private socket somewhere else. */
+    unsetenv("PGHOSTADDR");
+    unsetenv("PGSERVICE");
+
+    warehouse_create(warehouse);
+    warehouse_lock(warehouse);
+
+    bool running = file_exists(warehouse->dir, "extension.sql") && server_wait(warehouse, 0, server);
+
+    if (running)
+        require_settings_in_force(warehouse, settings, setting_count);
+    else
+        start(&launch, settings, setting_count, server);
+    warehouse_close(warehouse);
+    umask(user_mask);
+    return !running;
+}

@@ -1,0 +1,14 @@
+/*
+ * launch.h
+ *    Brings a private warehouse from any state to running: absent, half made, stopped or crashed.
+ */
+#pragma once
+
+#include "cli/launcher/server.h"
+#include "cli/launcher/settings.h"
+
+/*
+ * Returns once the warehouse that the user named takes connections; false if it was running already.
+ * The settings are kept for later starts, unless the server does not start with them.
+ */
+bool launch(const Setting *settings, size_t setting_count, Server *server);

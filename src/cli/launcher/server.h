@@ -1,0 +1,47 @@
+/*
+ * server.h
+ *    A warehouse's server processes: finding, starting and ending them.
+ *
+ * A process belongs to the server if it is named postgres and works in the data directory.  A number in
+ * postmaster.pid proves nothing alone: after a crash it may be a zombie's, or a stranger's.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <time.h>
+
+#include "cli/launcher/warehouse.h"
+
+/* What postmaster.pid says.  Only pid is sure to be set before ready is. */
+typedef struct Server {
+    pid_t pid;
+    time_t started;
+    int port;
+    char socket_dir[108];
+    char listen_address[256];
+    bool ready;
+} Server;
+
+/* False if no postmaster is running. */
+bool server_find(const Warehouse *warehouse, Server *server);
+
+/* Every process of the server, those that outlived their postmaster included.  The caller frees the list. */
+size_t server_processes(const Warehouse *warehouse, pid_t **pids);
+
+/* The URL of the server's socket.  The caller frees it. */
+char *server_url(const Server *server, const char *database);
+
+/*
+ * Runs a program in a session of its own, as the server's account, with its output going to log.
+ * It inherits the warehouse's directory as descriptor 3 and, unless it is -1, the annex as 4.
+ */
+#define INHERITED_WAREHOUSE "/proc/self/fd/3"
+pid_t server_spawn(const Warehouse *warehouse, const char *const *argv, int log, int annex);
+
+/* Waits until the server takes connections.  False if it ends instead.  child is its postmaster, or 0. */
+bool server_wait(const Warehouse *warehouse, pid_t child, Server *server);
+
+/* Shuts the server down cleanly, and ends what a crash left running.  False if there was nothing to end. */
+bool server_stop(const Warehouse *warehouse);
+
+void pause_briefly(void);

@@ -1,0 +1,31 @@
+/*
+ * settings.h
+ *    The server's configuration files.  Later ones win:
+ *
+ *      aisle.conf             sized for the machine, rewritten by each start
+ *      postgresql.conf        the user's edits
+ *      postgresql.auto.conf   ALTER SYSTEM and "aisle start --set"
+ *
+ * data is the open data directory; call these as the server's account.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#define USER_SETTINGS_FILE "postgresql.auto.conf"
+
+typedef struct Setting {
+    const char *name;
+    const char *value;
+} Setting;
+
+/* Splits "name=value" in place. */
+Setting parse_setting(char *text);
+
+/* Once, after initdb. */
+void write_first_settings(int data);
+
+void write_machine_settings(int data);
+
+/* The text of a configuration file with these settings in it; a copy, if it has them already. */
+char *with_settings(const char *text, const Setting *settings, size_t count);

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Sourced by each test in tests/shell.  The test stops at its first failing command.  It gets:
+#   aisle       on PATH, from $BUILD
+#   $pg_config  of the PostgreSQL that it was built for
+#   $scratch    an empty directory; every warehouse under it is stopped, and it is removed, at exit
+#   $AISLE_DIR  a place under $scratch for a warehouse, not yet started
+
+set -Eeuo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build=$(cd "$root" && realpath -m "${BUILD:-build}")
+PATH=$build/bin:$PATH
+# shellcheck disable=SC2034 # for the scripts that source this one
+pg_config=${PG_CONFIG:-pg_config}
+unset "${!PG@}"
+
+scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-test.XXXXXX")
+chmod 755 "$scratch" # under root, the server's account must reach the files that a test gives it
+export AISLE_DIR=$scratch/warehouse
+
+clean_up() {
+    local lock
+    while IFS= read -r -d '' lock; do
+        aisle stop -D "${lock%/*}" 2>/dev/null || true
+    done < <(find "$scratch" -name aisle.lock -print0)
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
+trap 'exit 1' INT TERM
+trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+
+fail() {
+    echo "$0:${BASH_LINENO[-2]}: $*" >&2
+    exit 1
+}
+
+# sql STATEMENT [PSQL-ARGUMENT...]: prints the rows, unaligned.
+sql() {
+    aisle sql -XqAt -v ON_ERROR_STOP=1 -c "$@"
+}
+
+# equal GOT WANT
+equal() {
+    [[ $1 == "$2" ]] || fail "got \"$1\", want \"$2\""
+}
+
+# matches TEXT REGEX
+matches() {
+    [[ $1 =~ $2 ]] || fail "got \"$1\", want a match for \"$2\""
+}
+
+# fails REGEX COMMAND...: the command must exit non-zero, and print a match.
+fails() {
+    local output
+    if output=$("${@:2}" 2>&1); then
+        fail "\"${*:2}\" succeeded: $output"
+    fi
+    matches "$output" "$1"
+}
+
+# wait_until COMMAND...: repeats the command until it succeeds.
+wait_until() {
+    local deadline=$((SECONDS + 120))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "gave up waiting for \"$*\""
+        sleep 0.05
+    done
+}
+
+# prints TEXT COMMAND...: a condition for wait_until.
+prints() {
+    [[ $("${@:2}") == "$1" ]]
+}
+
+# The ids of the processes of the warehouse in $AISLE_DIR.
+server_pids() {
+    { aisle status || true; } | awk '$1 == "process" { print $2 }'
+}
+
+is_stopped() {
+    ! aisle status >/dev/null
+}
+
+# Ends them all at once, with kill -9.
+crash() {
+    local pids
+    mapfile -t pids < <(server_pids)
+    ((${#pids[@]} > 0)) || fail "there is no server to crash"
+    kill -9 "${pids[@]}" 2>/dev/null || true # a backend may have ended by itself
+    wait_until is_stopped
+}
