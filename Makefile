@@ -8,14 +8,26 @@
 
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" aisle.control)
 BUILD ?= build
+
+# Without privileges, scripts/setup unpacks Debian's packages here instead of installing them.
+unpacked := $(wildcard $(CURDIR)/build/deps/root)
+ifneq ($(unpacked),)
+multiarch := $(shell $(CC) -print-multiarch)
+export PATH := $(unpacked)/usr/bin:$(PATH)
+export C_INCLUDE_PATH := $(unpacked)/usr/include:$(unpacked)/usr/include/$(multiarch)
+unpacked_libs := -L$(unpacked)/usr/lib/$(multiarch) -Wl,--disable-new-dtags,-rpath,$(unpacked)/usr/lib/$(multiarch)
+PG_CONFIG ?= $(firstword $(wildcard $(unpacked)/usr/lib/postgresql/*/bin/pg_config) pg_config)
+endif
 PG_CONFIG ?= pg_config
 
-pg_bindir := $(shell $(PG_CONFIG) --bindir)
-pg_libdir := $(shell $(PG_CONFIG) --libdir)
-pg_pkglibdir := $(shell $(PG_CONFIG) --pkglibdir)
-pg_sharedir := $(shell $(PG_CONFIG) --sharedir)
-pg_includedir := $(shell $(PG_CONFIG) --includedir)
-pg_includedir_server := $(shell $(PG_CONFIG) --includedir-server)
+ask_postgres = $(shell $(PG_CONFIG) $1 2>/dev/null)
+pg_major := $(call ask_postgres,--version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
+pg_bindir := $(call ask_postgres,--bindir)
+pg_libdir := $(call ask_postgres,--libdir)
+pg_pkglibdir := $(call ask_postgres,--pkglibdir)
+pg_sharedir := $(call ask_postgres,--sharedir)
+pg_includedir := $(call ask_postgres,--includedir)
+pg_includedir_server := $(call ask_postgres,--includedir-server)
 
 find = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$1)),$(filter $2,$(entry)) $(call find,$(entry),$2)))
 
@@ -29,11 +41,11 @@ sanitize_flags := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 engine_flags := $(common_flags) -O3 -fPIC -fvisibility=hidden -DXXH_INLINE_ALL
 server_flags := $(common_flags) -O2 -fPIC -fno-semantic-interposition -fwrapv -fexcess-precision=standard \
 	-DXXH_INLINE_ALL -isystem $(pg_includedir_server) -idirafter $(pg_includedir) -idirafter scripts/shim
-cli_flags := $(common_flags) -O2 -DXXH_INLINE_ALL -isystem $(pg_includedir) -DAISLE_VERSION='"$(VERSION)"' \
+cli_flags := $(common_flags) -O2 -DXXH_INLINE_ALL -isystem $(pg_includedir) -DAISLE_VERSION='"$(VERSION)"' -DPG_MAJOR=$(pg_major) \
 	-DPG_BINDIR='"$(pg_bindir)"' -DPG_PKGLIBDIR='"$(pg_pkglibdir)"' -DPG_SHAREDIR='"$(pg_sharedir)"'
 
 # A file named *.isa.c is compiled once for each instruction set, with ISA defined as the set's name.
-isas := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+isas := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
 isa_flags_avx2 := -mavx2 -mbmi -mbmi2 -mpopcnt -mlzcnt
 isa_flags_avx512 := $(isa_flags_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
@@ -43,7 +55,7 @@ cli_libs := -pthread -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq -lm
 # $(call flags_for,FILE): what the file's folder is compiled with.
 flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/cli/%,$1),$(cli_flags),$(server_flags)))
 compile = $(CC) $(call flags_for,$<) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
-link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^)
+link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(unpacked_libs)
 
 # Files
 
@@ -67,14 +79,17 @@ extension_data := $(BUILD)/extension/aisle.control $(BUILD)/extension/aisle--$(V
 .DELETE_ON_ERROR:
 .SECONDARY: $(unit_objects)
 
-all: $(program) $(library) $(extension_data)
+all: $(program) $(library) $(extension_data) $(BUILD)/obj/pg_config
 
-# These two files change only when their text does, so that new flags recompile and a removed source relinks.
+# These files change only when their text does, so that new flags recompile and a removed source relinks.
 record = @mkdir -p $(@D); echo '$(subst ','\'',$1)' | cmp -s - $@ || echo '$(subst ','\'',$1)' >$@
 $(BUILD)/obj/flags: FORCE
+	$(if $(wildcard $(pg_includedir_server)/postgres.h),,$(error "$(PG_CONFIG)" leads to no PostgreSQL server headers; run "make setup", or set PG_CONFIG))
 	$(call record,$(CC) $(filter-out -Werror,$(engine_flags) $(server_flags) $(cli_flags)) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))
 $(BUILD)/obj/inputs: FORCE
 	$(call record,$(engine_objects) $(server_objects) $(cli_objects) $(script_parts))
+$(BUILD)/obj/pg_config: FORCE # tells the tests which PostgreSQL this build is for
+	$(call record,$(PG_CONFIG))
 
 # Prints a short line for each step; V=1 prints the commands instead.
 step = $(if $(V),,@echo '  $1 $@';) mkdir -p $(@D);
@@ -119,12 +134,60 @@ uninstall:
 		$(foreach file,$(notdir $(extension_data)),'$(DESTDIR)$(pg_sharedir)/extension/$(file)')
 
 clean:
-	rm -rf $(addprefix $(BUILD)/,obj bin extension unit)
+	rm -rf $(addprefix $(BUILD)/,obj bin extension unit lint test-logs asan tsan)
 
-# Running
+# Linting.  A stamp depends on the file's object, and so on its headers.  FILES='a.c b.h' narrows the run.
 
-.PHONY: test
+FILES ?= $(call find,src tests bench scripts,%.c %.h)
+shell_scripts = .ci/run $(wildcard scripts/setup tests/run bench/run) $(call find,scripts tests bench,%.sh)
+tidy_stamps = $(patsubst $(BUILD)/obj/%.o,$(BUILD)/lint/%,$(filter $(all_objects),$(call objects,$(filter %.c,$(FILES)))))
+tidy = clang-tidy --quiet $< -- $(call flags_for,$<) $(CPPFLAGS) -Wno-unknown-warning-option \
+	-Wno-ignored-optimization-argument -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=20000
+
+$(BUILD)/lint/%: %.c $(BUILD)/obj/%.o .clang-tidy
+	$(call step,TIDY) $(tidy) && touch $@
+
+define isa_lint_rule
+$(BUILD)/lint/%.$1: %.isa.c $(BUILD)/obj/%.$1.o .clang-tidy
+	$$(call step,TIDY) $$(tidy) -DISA=$1 $(isa_flags_$1) && touch $$@
+endef
+$(foreach isa,$(isas),$(eval $(call isa_lint_rule,$(isa))))
+
+.PHONY: lint-format lint-shell lint-tidy format
+lint-format:
+	@clang-format --dry-run --Werror $(FILES)
+lint-shell:
+	@shellcheck --external-sources $(shell_scripts)
+lint-tidy: $(tidy_stamps)
+format:
+	@clang-format -i $(FILES)
+
+# The front doors.  Each installs what is missing, and then calls make again, which sees what was installed.
+
+.PHONY: setup demo test bench lint
+MAKEFLAGS += --no-print-directory
+parallel = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+set_up = @PG_CONFIG='$(PG_CONFIG)' CC='$(CC)' scripts/setup
+
+setup:
+	$(set_up) build test
+
+demo:
+	$(set_up) build
+	@$(MAKE) $(parallel) all
+	@$(program) demo $(ARGS)
 
 # make test ONLY='sql/ launcher' runs the tests whose paths contain one of the words.
-test: all
-	@BUILD='$(BUILD)' PG_CONFIG='$(PG_CONFIG)' tests/run $(ONLY)
+test:
+	$(set_up) build test
+	@$(MAKE) $(parallel) all
+	@BUILD='$(BUILD)' tests/run $(ONLY)
+
+bench:
+	$(set_up) build
+	@$(MAKE) $(parallel) all
+	@BUILD='$(BUILD)' bench/run $(ARGS)
+
+lint:
+	$(set_up) build test lint
+	@$(MAKE) $(parallel) --keep-going --output-sync lint-format lint-shell lint-tidy

@@ -11,7 +11,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(cd "$root" && realpath -m "${BUILD:-build}")
 PATH=$build/bin:$PATH
 # shellcheck disable=SC2034 # for the scripts that source this one
-pg_config=${PG_CONFIG:-pg_config}
+pg_config=$(<"$build/obj/pg_config")
 unset "${!PG@}"
 
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-test.XXXXXX")

@@ -227,9 +227,12 @@ static char *install_extension(const Warehouse *warehouse, const Server *server,
 static char *prepare_databases(const Launch *launch, const Server *server)
 {
     char *script = read_text_file(launch->prefix_dir, PREFIX_SCRIPT);
+
+    if (!script)
+        return format_text("the extension has no script for version " AISLE_VERSION);
+
     char *installed = read_text_file(launch->warehouse.dir, "extension.sql");
-    char *error = script ? administer(server, "postgres", "LOAD 'aisle'") /* fails unless preloaded */
-                         : format_text("the extension has no script for version " AISLE_VERSION);
+    char *error = administer(server, "postgres", "LOAD 'aisle'"); /* fails unless preloaded */
 
     if (!error && !installed)
         error = install_extension(&launch->warehouse, server, script);
@@ -245,15 +248,24 @@ static char *run_server(Launch *launch, Server *server)
     char *postgres = format_text("%s/" PREFIX_POSTGRES, launch->prefix_home);
     char *data = format_text("%s/data", launch->home);
     char *socket = format_text("%s/socket", launch->socket_home);
+    char *libraries =
+        format_text("--dynamic_library_path=%s/" PREFIX_LIBRARIES ":$libdir", launch->prefix_home);
+    char *extensions =
+        format_text("--extension_control_path=%s/" PREFIX_SHARE ":$system", launch->prefix_home);
+    /* Some builds, as conda-forge's, ignore where postgres is.  From 18 on, settings can say where to look.
+     */
+    const char *argv[] = {postgres,   "-D", data, "-k", socket, PG_MAJOR >= 18 ? libraries : NULL,
+                          extensions, NULL};
     /* TEMPORARY, until the extension has its access method. */
-    bool has_method = strcasestr(read_text_file(launch->prefix_dir, PREFIX_SCRIPT), "ACCESS METHOD");
-    const char *argv[] = {
-        postgres, "-D", data, "-k", socket, has_method ? NULL : "--default_table_access_method=heap", NULL};
+    if (PG_MAJOR < 18 && !strcasestr(read_text_file(launch->prefix_dir, PREFIX_SCRIPT), "ACCESS METHOD"))
+        argv[5] = "--default_table_access_method=heap", argv[6] = NULL;
     bool started = server_wait(&launch->warehouse, spawn_logged(launch, argv), server);
 
     free(postgres);
     free(data);
     free(socket);
+    free(libraries);
+    free(extensions);
     return started ? prepare_databases(launch, server) : log_excerpt(launch);
 }
 

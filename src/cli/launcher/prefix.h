@@ -12,7 +12,9 @@
 
 /* Relative to the directory that prefix_create() was given. */
 #define PREFIX_POSTGRES "server" PG_BINDIR "/postgres"
-#define PREFIX_SCRIPT "server" PG_SHAREDIR "/extension/aisle--" AISLE_VERSION ".sql"
+#define PREFIX_LIBRARIES "server" PG_PKGLIBDIR
+#define PREFIX_SHARE "server" PG_SHAREDIR
+#define PREFIX_SCRIPT PREFIX_SHARE "/extension/aisle--" AISLE_VERSION ".sql"
 
 void prefix_create(int dir);
 
