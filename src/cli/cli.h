@@ -25,7 +25,8 @@ typedef struct Command {
     int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
 } Command;
 
-extern const Command start_command, stop_command, status_command, url_command, sql_command;
+extern const Command start_command, stop_command, status_command, url_command, sql_command, load_command,
+    demo_command;
 
 /* options.c */
 

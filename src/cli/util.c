@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 static void print_message(const char *format, va_list args)
 {
@@ -20,6 +21,7 @@ static void print_message(const char *format, va_list args)
     /* libpq's messages bring their own newline. */
     while (length > 0 && text[length - 1] == '\n')
         length--;
+    progress_erase();
     fflush(stdout);
     fprintf(stderr, "aisle: %.*s\n", length, text);
     free(text);

@@ -1,0 +1,124 @@
+/*
+ * load_screen.isa.c
+ *    Proves that a chunk can go to COPY untouched, and counts its lines and separators.
+ *
+ * Each 64 bytes become one bit mask for each byte of interest, and every rule is arithmetic on the masks.
+ * A chunk that is not proved clean is not wrong: it is read record by record.
+ */
+#include <endian.h>
+#include <string.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#include "cli/load_syntax.h"
+
+#define PASTE(name, isa) name##isa
+#define SCREEN_NAME(isa) PASTE(screen_, isa)
+
+static inline uint64_t mask_of(const char *block, char byte)
+{
+#if defined(__AVX512BW__)
+    return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(block), _mm512_set1_epi8(byte));
+#elif defined(__AVX2__)
+    __m256i low = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)block), _mm256_set1_epi8(byte));
+    __m256i high = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)block + 1), _mm256_set1_epi8(byte));
+
+    return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)_mm256_movemask_epi8(high) << 32;
+#else
+    const uint64_t ones = 0x0101010101010101;
+    const uint64_t low_bits = 0x7F * ones;
+    uint64_t mask = 0;
+
+    for (int at = 0; at < 64; at += 8) {
+        uint64_t word;
+
+        memcpy(&word, block + at, sizeof word);
+        word = le64toh(word) ^ ones * (unsigned char)byte;
+        word = ~(((word & low_bits) + low_bits) | word | low_bits); /* the top bit of each zero byte */
+        mask |= (word * 0x0002040810204081 >> 56) << at;
+    }
+    return mask;
+#endif
+}
+
+/* Bit i is the parity of bits 0 to i. */
+static inline uint64_t running_parity(uint64_t bits)
+{
+    for (int shift = 1; shift < 64; shift *= 2)
+        bits ^= bits << shift;
+    return bits;
+}
+
+/* The positions that follow a set bit, given the previous block's mask. */
+static inline uint64_t after(uint64_t mask, uint64_t previous)
+{
+    return mask << 1 | previous >> 63;
+}
+
+typedef struct Masks {
+    uint64_t feeds;
+    uint64_t returns;
+    uint64_t delimiters; /* outside quotes */
+    uint64_t inside;     /* from an opening quote up to its closing one */
+    uint64_t closers;
+} Masks;
+
+/* Fills in the quote masks, and returns the bytes that break the rules for quotes. */
+static inline uint64_t screen_quotes(uint64_t quotes, Masks *now, const Masks *before)
+{
+    now->inside = running_parity(quotes) ^ -(before->inside >> 63);
+    now->closers = quotes & ~now->inside;
+    now->delimiters &= ~now->inside;
+
+    uint64_t openers = quotes & now->inside;
+    uint64_t line_ends = now->feeds | now->returns;
+    uint64_t may_open = after(now->delimiters | now->feeds | now->closers,
+                              before->delimiters | before->feeds | before->closers);
+
+    return (line_ends & now->inside) | (openers & ~may_open) |
+           (after(now->closers, before->closers) & ~(now->delimiters | line_ends | openers));
+}
+
+Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t length)
+{
+    const char delimiter = syntax.delimiter;
+    const uint64_t if_crlf = crlf ? UINT64_MAX : 0;
+    const uint64_t if_no_quotes = syntax.quotes ? 0 : UINT64_MAX;
+    Screening result = {0};
+    Masks before = {.feeds = UINT64_MAX};
+    uint64_t faults = 0;
+    bool row_may_be_empty = false;
+    char padded[64] = {0};
+
+    for (size_t at = 0; at < length; at += 64) {
+        const char *block = length - at >= 64 ? text + at : memcpy(padded, text + at, length - at);
+        Masks now = {.feeds = mask_of(block, '\n'),
+                     .returns = mask_of(block, '\r'),
+                     .delimiters = mask_of(block, delimiter)};
+        uint64_t quotes = mask_of(block, '"');
+        uint64_t starts = after(now.feeds, before.feeds);
+
+        if (quotes | (before.inside | before.closers) >> 63)
+            faults |= screen_quotes(quotes, &now, &before) | (quotes & if_no_quotes);
+        faults |= after(now.returns, before.returns) ^ (now.feeds & if_crlf);
+        faults |= starts & mask_of(block, '\\');
+
+        /* Adding a row's first bit carries through its leading separators: to the line end, if it is empty.
+         */
+        uint64_t line_ends = now.feeds | now.returns;
+        uint64_t leading = (starts | row_may_be_empty) & now.delimiters;
+        uint64_t landing;
+
+        faults |= row_may_be_empty & line_ends;
+        row_may_be_empty = __builtin_add_overflow(now.delimiters, leading, &landing);
+        faults |= landing & line_ends;
+
+        result.lines += __builtin_popcountll(now.feeds);
+        result.blank_lines += __builtin_popcountll(starts & line_ends);
+        result.delimiters += __builtin_popcountll(now.delimiters);
+        before = now;
+    }
+    result.clean = faults == 0;
+    return result;
+}

@@ -1,0 +1,148 @@
+/*
+ * load_table.c
+ *    The target table's columns, and what a field's text suggests about them.
+ *
+ * Types serve here only as evidence for the layout.  The server alone decides whether a value is valid.
+ */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/load.h"
+
+static ValueKind kind_of(char category, const char *type_name)
+{
+    if (strcmp(type_name, "uuid") == 0)
+        return KIND_UUID;
+    if (category == 'T' || strcmp(type_name, "time") == 0 || strcmp(type_name, "timetz") == 0)
+        return KIND_TIME;
+    if (category == 'N' && strncmp(type_name, "reg", 3) != 0)
+        return KIND_NUMBER;
+    if (category == 'D')
+        return KIND_DATE;
+    return category == 'B' ? KIND_BOOLEAN : KIND_ANY;
+}
+
+Table table_open(PGconn *conn, const char *name)
+{
+    PGresult *rows =
+        run_query(conn,
+                  "SELECT c.oid::regclass, m.amname = 'aisle', a.attname, quote_ident(a.attname),"
+                  "       t.typcategory, coalesce(base.typname, t.typname)"
+                  "  FROM pg_class c"
+                  "  JOIN pg_attribute a ON a.attrelid = c.oid"
+                  "  JOIN pg_type t ON t.oid = a.atttypid"
+                  "  LEFT JOIN pg_type base ON base.oid = t.typbasetype"
+                  "  LEFT JOIN pg_am m ON m.oid = c.relam"
+                  " WHERE c.oid = $1::regclass AND a.attnum > 0 AND a.attgenerated = ''"
+                  " ORDER BY a.attnum",
+                  1, &name);
+    Table table = {.column_count = PQntuples(rows), .catalog_rows = rows};
+
+    if (table.column_count == 0)
+        fatal("table %s has no columns to load", name);
+    table.sql_name = PQgetvalue(rows, 0, 0);
+    table.is_aisle = *PQgetvalue(rows, 0, 1) == 't';
+    table.columns = xcalloc(table.column_count, sizeof(Column));
+    for (int i = 0; i < table.column_count; i++)
+        table.columns[i] = (Column){.name = PQgetvalue(rows, i, 2),
+                                    .sql_name = PQgetvalue(rows, i, 3),
+                                    .kind = kind_of(*PQgetvalue(rows, i, 4), PQgetvalue(rows, i, 5))};
+    return table;
+}
+
+void table_close(Table *table)
+{
+    free(table->columns);
+    PQclear(table->catalog_rows);
+}
+
+static bool is_word_break(char c)
+{
+    return c == ' ' || c == '_' || c == '-' || c == '\t';
+}
+
+/* "Unit Price", "unit_price" and "UnitPrice" are one name. */
+static bool loosely_equal(Field field, const char *name)
+{
+    for (size_t at = 0;; at++, name++) {
+        while (at < field.length && is_word_break(field.text[at]))
+            at++;
+        while (is_word_break(*name))
+            name++;
+        if (at == field.length || !*name)
+            return at == field.length && !*name;
+        if (tolower((unsigned char)field.text[at]) != tolower((unsigned char)*name))
+            return false;
+    }
+}
+
+const Column *table_column_named(const Table *table, Field name)
+{
+    const Column *found = NULL;
+    int matches = 0;
+
+    for (const Column *column = table->columns; column < table->columns + table->column_count; column++) {
+        if (strlen(column->name) == name.length && memcmp(column->name, name.text, name.length) == 0)
+            return column;
+        if (name.length > 0 && loosely_equal(name, column->name)) {
+            found = column;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : NULL;
+}
+
+static bool is_one_of(Field field, const char *const *words)
+{
+    for (; *words; words++)
+        if (loosely_equal(field, *words))
+            return true;
+    return false;
+}
+
+Evidence weigh_field(const Column *column, Field field)
+{
+    static const char *const numbers[] = {"nan", "inf", "infinity", NULL};
+    static const char *const moments[] = {"infinity", "epoch",     "now",      "today",
+                                          "tomorrow", "yesterday", "allballs", NULL};
+    static const char *const truths[] = {"t", "f", "true", "false", "y", "n", "yes", "no", "on", "off", NULL};
+    const char *first = field.text;
+    size_t digits = 0;
+
+    while (first < field.text + field.length && *first == ' ')
+        first++;
+    if (column->kind == KIND_ANY || first == field.text + field.length)
+        return EVIDENCE_NONE;
+    for (size_t at = 0; at < field.length; at++)
+        digits += isdigit((unsigned char)field.text[at]) != 0;
+
+    bool is_word = isalpha((unsigned char)*first) || *first == '_' || (unsigned char)*first >= 0x80;
+
+    switch (column->kind) {
+    case KIND_NUMBER:
+        is_word = is_word && !is_one_of(field, numbers);
+        break;
+    case KIND_DATE:
+    case KIND_TIME:
+        is_word = is_word && digits < 3 && !is_one_of(field, moments) && !(*first == 'P' && digits > 0);
+        break;
+    case KIND_BOOLEAN:
+        is_word = is_word && !is_one_of(field, truths);
+        break;
+    default:
+        is_word = is_word && field.length < 32;
+    }
+    return is_word ? EVIDENCE_LABEL : EVIDENCE_VALUE;
+}
+
+bool date_needs_order(Field field)
+{
+    /* strspn() stops at the closing quote or the line end at the latest. */
+    size_t at = strspn(field.text, " ");
+    size_t digits = strspn(field.text + at, "0123456789");
+
+    at += digits;
+    return digits >= 1 && digits <= 2 && at < field.length && strchr("/.- ", field.text[at]) &&
+           (at + 1 < field.length && isdigit((unsigned char)field.text[at + 1]));
+}
