@@ -53,7 +53,7 @@ engine_libs := -pthread -llz4 -lzstd -lm
 cli_libs := -pthread -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq -lm
 
 # $(call flags_for,FILE): what the file's folder is compiled with.
-flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/cli/%,$1),$(cli_flags),$(server_flags)))
+flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/cli/% bench/%,$1),$(cli_flags),$(server_flags)))
 compile = $(CC) $(call flags_for,$<) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(unpacked_libs)
 
@@ -66,7 +66,8 @@ engine_objects := $(call objects,$(call find,src/engine,%.c))
 server_objects := $(call objects,$(call find,src/store src/plan src/exec src/extension,%.c))
 cli_objects := $(call objects,$(call find,src/cli,%.c))
 unit_objects := $(call objects,$(wildcard tests/unit/*.c))
-all_objects := $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects)
+bench_objects := $(call objects,$(wildcard bench/src/*.c))
+all_objects := $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects) $(bench_objects)
 script_parts := $(sort $(wildcard src/extension/sql/*.sql))
 
 program := $(BUILD)/bin/aisle
@@ -79,7 +80,7 @@ extension_data := $(BUILD)/extension/aisle.control $(BUILD)/extension/aisle--$(V
 .DELETE_ON_ERROR:
 .SECONDARY: $(unit_objects)
 
-all: $(program) $(library) $(extension_data) $(BUILD)/obj/pg_config
+all: $(program) $(library) $(extension_data) $(BUILD)/bench/time-queries $(BUILD)/obj/pg_config
 
 # These files change only when their text does, so that new flags recompile and a removed source relinks.
 record = @mkdir -p $(@D); echo '$(subst ','\'',$1)' | cmp -s - $@ || echo '$(subst ','\'',$1)' >$@
@@ -110,6 +111,9 @@ $(library): $(engine_objects) $(server_objects) $(BUILD)/obj/inputs
 $(program): $(cli_objects) $(BUILD)/obj/inputs
 	$(call step,LD) $(link) $(cli_libs)
 
+$(BUILD)/bench/time-queries: $(bench_objects) $(call objects,$(addprefix src/cli/,options.c progress.c util.c))
+	$(call step,LD) $(link) -lm
+
 $(BUILD)/extension/aisle.control: aisle.control
 	$(call step,CP) cp $< $@
 
@@ -121,6 +125,8 @@ $(BUILD)/obj/engine.a: $(engine_objects) $(BUILD)/obj/inputs
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/engine.a
 	$(call step,LD) $(link) -lcmocka $(engine_libs)
+
+$(BUILD)/unit/load_screen: $(call objects,src/cli/load_record.c src/cli/load_screen.isa.c)
 
 -include $(all_objects:.o=.d)
 
@@ -134,7 +140,7 @@ uninstall:
 		$(foreach file,$(notdir $(extension_data)),'$(DESTDIR)$(pg_sharedir)/extension/$(file)')
 
 clean:
-	rm -rf $(addprefix $(BUILD)/,obj bin extension unit lint test-logs asan tsan)
+	rm -rf $(addprefix $(BUILD)/,obj bin bench extension unit lint test-logs asan tsan)
 
 # Linting.  A stamp depends on the file's object, and so on its headers.  FILES='a.c b.h' narrows the run.
 
