@@ -7,7 +7,6 @@
 
 #include "engine/base.h"
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 /* Every bit of the result depends on every bit of the value. */

@@ -10,6 +10,7 @@
 #include "engine/vector.h"
 
 #define BLOCK_ROWS 1024
+#define BLOCK_WORDS (BLOCK_ROWS / 64)
 #define EXTENT_BLOCKS 64
 #define EXTENT_ROWS (BLOCK_ROWS * EXTENT_BLOCKS)
 
@@ -60,6 +61,7 @@ typedef struct SegmentSummary {
  */
 typedef void (*ReadPages)(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest);
 
+/* Bytes in memory are aligned to 8, with 64 more that are safe to read, as an arena gives them. */
 typedef struct Segment {
     SegmentSummary summary;
     const uint8_t *memory; /* the segment's bytes if they are in memory; else the three fields below */

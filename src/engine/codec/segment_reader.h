@@ -10,8 +10,6 @@
 #include "engine/codec/value_set.h"
 #include "engine/runtime/arena.h"
 
-#define BLOCK_WORDS (BLOCK_ROWS / 64)
-
 /* A set of an extent's rows. */
 typedef struct RowMask {
     uint64_t blocks; /* those with a row in the set; the words of the others are arbitrary */

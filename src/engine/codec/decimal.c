@@ -1,0 +1,123 @@
+/*
+ * decimal.c
+ *    Reads and writes PostgreSQL's NUMERIC: a header of one or two 16-bit words, then digits in base
+ *    10000 without leading or trailing zeros.  The weight is the power of 10000 of the first.
+ */
+#include "engine/codec/decimal.h"
+
+#define GROUP_DIGITS 4
+#define GROUP_BASE 10000
+#define MAX_GROUPS 12
+
+#define KIND_MASK 0xc000
+#define KIND_NEGATIVE 0x4000
+#define KIND_SHORT 0x8000
+#define KIND_SPECIAL 0xc000
+#define LONG_SCALE_MASK 0x3fff
+#define SHORT_NEGATIVE 0x2000
+#define SHORT_SCALE_SHIFT 7
+#define SHORT_SCALE_MASK 0x3f
+#define SHORT_WEIGHT_SIGN 0x40
+#define SHORT_WEIGHT_MASK 0x3f
+
+#define POWERS_3(first) (first), (first)*10, (first)*100
+#define POWERS_9(first) POWERS_3(first), POWERS_3((first)*1000), POWERS_3((first)*1000000)
+#define BILLION ((Wide)1000000000)
+
+static const Wide powers[DECIMAL_MAX_DIGITS + 1] = {
+    POWERS_9((Wide)1),
+    POWERS_9(BILLION),
+    POWERS_9((BILLION) * (BILLION)),
+    POWERS_9((BILLION) * (BILLION) * (BILLION)),
+    POWERS_3((BILLION) * (BILLION) * (BILLION) * (BILLION)),
+};
+
+Wide decimal_power(int exponent)
+{
+    return powers[exponent];
+}
+
+static int word_at(Bytes numeric, size_t index)
+{
+    uint16_t word;
+
+    memcpy(&word, numeric.data + index * sizeof word, sizeof word);
+    return word;
+}
+
+bool decimal_from_numeric(Bytes numeric, Wide *digits, int *scale)
+{
+    size_t words = numeric.length / 2;
+    int header = words > 0 ? word_at(numeric, 0) : KIND_SPECIAL;
+    bool is_short = (header & KIND_MASK) == KIND_SHORT;
+    size_t first = is_short ? 1 : 2;
+
+    if ((header & KIND_MASK) == KIND_SPECIAL || words < first)
+        return false;
+
+    bool negative = header & (is_short ? SHORT_NEGATIVE : KIND_NEGATIVE);
+    int weight =
+        is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN) : (int16_t)word_at(numeric, 1);
+
+    *scale = is_short ? header >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK : header & LONG_SCALE_MASK;
+    *digits = 0;
+    if (*scale > DECIMAL_MAX_DIGITS)
+        return false;
+
+    /* The power of ten, in the result, of the next group's last digit. */
+    int exponent = weight * GROUP_DIGITS + *scale;
+    Wide total = 0;
+
+    for (size_t at = first; at < words; at++, exponent -= GROUP_DIGITS) {
+        int group = word_at(numeric, at);
+
+        if (exponent >= DECIMAL_MAX_DIGITS || exponent <= -GROUP_DIGITS)
+            return false;
+        if (exponent >= 0) {
+            if (group >= powers[LESSER(DECIMAL_MAX_DIGITS - exponent, GROUP_DIGITS)])
+                return false;
+            total += group * powers[exponent];
+        } else {
+            int divisor = (int)powers[-exponent];
+
+            if (group % divisor != 0)
+                return false;
+            total += group / divisor;
+        }
+    }
+    *digits = negative ? -total : total;
+    return true;
+}
+
+/* Most values are narrow, and dividing those is many times quicker. */
+static ALWAYS_INLINE uint16_t take_digits(unsigned __int128 *rest, uint32_t divisor)
+{
+    unsigned __int128 whole = *rest;
+
+    *rest = whole >> 64 ? whole / divisor : (uint64_t)whole / divisor;
+    return (uint16_t)(whole - *rest * divisor);
+}
+
+size_t decimal_to_numeric(Wide digits, int scale, uint8_t *numeric)
+{
+    unsigned __int128 rest = digits < 0 ? -(unsigned __int128)digits : (unsigned __int128)digits;
+    uint16_t groups[MAX_GROUPS]; /* the least first */
+    int partial = scale % GROUP_DIGITS, count = 0, least = 0;
+
+    if (partial > 0 && rest > 0)
+        groups[count++] = take_digits(&rest, powers[partial]) * (int)powers[GROUP_DIGITS - partial];
+    while (rest > 0)
+        groups[count++] = take_digits(&rest, GROUP_BASE);
+    while (least < count && groups[least] == 0)
+        least++;
+
+    int weight = count == 0 ? 0 : count - 1 - (scale + GROUP_DIGITS - 1) / GROUP_DIGITS;
+    uint16_t header = KIND_SHORT | (digits < 0 ? SHORT_NEGATIVE : 0) | scale << SHORT_SCALE_SHIFT |
+                      (weight & (SHORT_WEIGHT_SIGN | SHORT_WEIGHT_MASK));
+    size_t length = sizeof header;
+
+    memcpy(numeric, &header, sizeof header);
+    for (; count > least; length += sizeof groups[0])
+        memcpy(numeric + length, &groups[--count], sizeof groups[0]);
+    return length;
+}

@@ -1,0 +1,118 @@
+/*
+ * segment_writer.c
+ *    Counts a column's nulls, brings its decimals to one scale, and hands it to the writer for its kind.
+ */
+#include "engine/codec/decimal.h"
+#include "engine/codec/draft.h"
+
+static void count_nulls(Draft *draft, const uint8_t *nulls)
+{
+    for (uint32_t block = 0; block < draft->blocks; block++) {
+        const uint8_t *flags = nulls + (size_t)block * BLOCK_ROWS;
+        uint16_t count = 0;
+
+        for (size_t row = 0, rows = rows_in_block(draft->rows, block); row < rows; row++)
+            count += flags[row];
+        draft->head->blocks[block].nulls = count;
+        draft->head->null_blocks |= (uint64_t)(count > 0) << block;
+        draft->summary->nulls += count;
+    }
+    draft->nulls = draft->summary->nulls > 0 ? nulls : NULL;
+}
+
+/* NULL if a value does not fit. */
+static const int64_t *pack_decimals(const Draft *draft, const ColumnValues *values, int scale)
+{
+    int64_t *packed = ARENA_ARRAY(draft->scratch, int64_t, draft->rows);
+
+    for (uint32_t row = 0; row < draft->rows; row++) {
+        int64_t digits;
+
+        packed[row] = 0;
+        if (draft_is_null(draft, row))
+            continue;
+        if (__builtin_mul_overflow(values->ints[row], (int64_t)decimal_power(scale - values->scales[row]),
+                                   &digits) ||
+            __builtin_mul_overflow(digits, 1 << DECIMAL_PACK_BITS, &packed[row]))
+            return NULL;
+        packed[row] += values->scales[row];
+    }
+    return packed;
+}
+
+static const Bytes *decimals_as_bytes(const Draft *draft, const ColumnValues *values)
+{
+    Bytes *bytes = ARENA_ARRAY(draft->scratch, Bytes, draft->rows);
+    uint8_t *next = arena_alloc(draft->scratch, (size_t)draft->rows * DECIMAL_NUMERIC_BYTES);
+
+    for (uint32_t row = 0; row < draft->rows; row++) {
+        if (draft_is_null(draft, row)) {
+            bytes[row] = EMPTY_BYTES;
+        } else if (values->scales[row] == SCALE_UNFIT) {
+            bytes[row] = values->bytes[row];
+        } else {
+            bytes[row] = (Bytes){next, decimal_to_numeric(values->ints[row], values->scales[row], next)};
+            next += bytes[row].length;
+        }
+    }
+    return bytes;
+}
+
+static void write_decimals(Draft *draft, const ColumnValues *values)
+{
+    const uint8_t *scales = values->scales, *nulls = draft->nulls;
+    uint8_t least = SCALE_UNFIT, greatest = 0;
+
+    for (size_t row = 0, rows = draft->rows; row < rows; row++) {
+        uint8_t if_null = nulls ? -nulls[row] : 0;
+        uint8_t raised = scales[row] | if_null, lowered = scales[row] & ~if_null;
+
+        least = LESSER(least, raised);
+        greatest = GREATER(greatest, lowered);
+    }
+
+    const int64_t *numbers = greatest == SCALE_UNFIT ? NULL
+                             : least < greatest      ? pack_decimals(draft, values, greatest)
+                                                     : values->ints;
+
+    if (numbers) {
+        draft->summary->scale = greatest;
+        draft->summary->mixed_scales = least < greatest;
+        write_numbers(draft, numbers);
+    } else {
+        draft->summary->kind = STORED_BYTES;
+        write_bytes(draft, decimals_as_bytes(draft, values));
+    }
+}
+
+void segment_encode(const ColumnValues *values, Arena *output, Arena *scratch, EncodedSegment *segment)
+{
+    Draft draft = {
+        .output = output,
+        .scratch = scratch,
+        .kernels = ISA_PICK(encode_kernels),
+        .summary = &segment->summary,
+        .sketch = &segment->sketch,
+        .rows = values->rows,
+        .blocks = block_count(values->rows),
+        .head = arena_alloc_zero(scratch, head_bytes(values->rows)),
+    };
+
+    memset(segment, 0, sizeof *segment);
+    segment->summary.rows = values->rows;
+    segment->summary.kind = values->kind;
+    draft.head->version = SEGMENT_VERSION;
+    draft.head->step = 1;
+    if (values->nulls)
+        count_nulls(&draft, values->nulls);
+
+    if (segment->summary.nulls < values->rows) {
+        if (values->kind == STORED_BYTES)
+            write_bytes(&draft, values->bytes);
+        else if (values->kind == STORED_DECIMAL)
+            write_decimals(&draft, values);
+        else
+            write_numbers(&draft, values->ints);
+    }
+    segment->data = draft.data ? draft.data : EMPTY_BYTES.data;
+}
