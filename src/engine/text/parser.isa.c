@@ -1,0 +1,334 @@
+/*
+ * parser.isa.c
+ *    Indexes a piece of text that fits the cache, then parses it one column at a time.
+ *
+ * Each column's loop first tries the field as it stands, less any quotes around it.  That is sound because
+ * no number or date holds a quote or an escape.  What fails goes to read_field(), which knows all the rules.
+ */
+#include "engine/runtime/pool.h"
+#include "engine/text/parser.h"
+#include "engine/text/scan.h"
+#include "engine/text/times.h"
+
+#define WINDOW_PER_FIELD ((size_t)1024)
+#define MIN_WINDOW ((size_t)16 * 1024)
+#define MAX_WINDOW ((size_t)256 * 1024)
+
+typedef struct Parser {
+    const TextFormat *format;
+    Arena *output;
+    FieldIndex index;
+    const uint8_t *text; /* of the piece */
+    uint32_t first_row;  /* of the piece, in the run */
+    uint32_t rows;       /* of the piece; lowered when a field is refused */
+    uint32_t *firsts;    /* for each of them, the index of the separator before its first field */
+} Parser;
+
+/* Parses a value of any type but text. */
+static ALWAYS_INLINE bool parse_typed(FieldType type, const FieldSpec *spec, Bytes text,
+                                      const ColumnValues *values, uint32_t row, Arena *output)
+{
+    switch (type) {
+    case FIELD_INTEGER:
+        return parse_integer(text, spec, &values->ints[row]);
+    case FIELD_DECIMAL:
+        return parse_decimal(text, spec, &values->ints[row], &values->scales[row]);
+    case FIELD_FLOAT4:
+    case FIELD_FLOAT8:
+        return parse_float(text, type == FIELD_FLOAT4, &values->ints[row]);
+    case FIELD_BOOL:
+        return parse_bool(text, &values->ints[row]);
+    case FIELD_DATE:
+        return parse_date(text, &values->ints[row]);
+    case FIELD_TIME:
+        return parse_time(text, spec, &values->ints[row]);
+    case FIELD_TIMESTAMP:
+    case FIELD_TIMESTAMPTZ:
+        return parse_timestamp(text, spec, type == FIELD_TIMESTAMPTZ, &values->ints[row]);
+    case FIELD_UUID: {
+        uint8_t *uuid = arena_alloc(output, UUID_BYTES);
+
+        values->bytes[row] = (Bytes){uuid, UUID_BYTES};
+        return parse_uuid(text, uuid);
+    }
+    default:
+        return false;
+    }
+}
+
+static bool parse_text(const Parser *parser, const FieldSpec *spec, Bytes text, Bytes *value)
+{
+    *value = text;
+    if (spec->type == FIELD_TEXT && text.length <= spec->limit)
+        return true;
+
+    size_t count = parser->format->count_utf8 ? utf8_count_characters(text) : text.length;
+
+    if (spec->type == FIELD_PADDED_TEXT && count < spec->limit) {
+        size_t padding = spec->limit - count;
+        uint8_t *padded = arena_alloc(parser->output, text.length + padding);
+
+        memset(mempcpy(padded, text.data, text.length), ' ', padding);
+        *value = (Bytes){padded, text.length + padding};
+    }
+    return count <= spec->limit;
+}
+
+static __attribute__((noinline)) bool parse_value(const Parser *parser, const FieldSpec *spec, Bytes text,
+                                                  const ColumnValues *values, uint32_t row)
+{
+    if (spec->type == FIELD_TEXT || spec->type == FIELD_PADDED_TEXT)
+        return parse_text(parser, spec, text, &values->bytes[row]);
+    return parse_typed(spec->type, spec, text, values, row, parser->output);
+}
+
+/* Whether part of the piece holds a quote or an escape. */
+static ALWAYS_INLINE bool has_specials(const Parser *parser, Bytes part)
+{
+    const uint8_t *bits = (const uint8_t *)parser->index.specials;
+    size_t at = (size_t)(part.data - parser->text), left = part.length;
+
+    for (; UNLIKELY(left > 56); at += 56, left -= 56)
+        if (text_word(bits + at / 8) >> at % 8 << 8)
+            return true;
+    return text_word(bits + at / 8) >> at % 8 & (((uint64_t)1 << left) - 1);
+}
+
+static ALWAYS_INLINE bool is_null_marker(const TextFormat *format, Bytes text)
+{
+    if (text.length != format->null_marker.length)
+        return false;
+    for (size_t at = 0; at < text.length; at++)
+        if (text.data[at] != format->null_marker.data[at])
+            return false;
+    return true;
+}
+
+static void leave_to_host(const Parser *parser, ParsedColumn *column, uint32_t row, Bytes text)
+{
+    if (!column->pending)
+        column->pending = ARENA_ZEROS(parser->output, uint8_t, column->values.rows);
+    column->pending[row] = 1;
+    column_values_set_bytes(&column->values, row, text, parser->output);
+}
+
+/* False if the record must be refused. */
+static __attribute__((noinline)) bool read_field(const Parser *parser, const FieldSpec *spec, Bytes text,
+                                                 ParsedColumn *column, uint32_t row)
+{
+    bool is_null = is_null_marker(parser->format, text);
+
+    if (is_null) {
+        is_null = !spec->force_not_null;
+    } else if (has_specials(parser, text)) {
+        uint8_t *plain = arena_alloc(parser->output, text.length);
+
+        if (!text_unescape(parser->format, text, plain, &text.length))
+            return false;
+        text.data = plain;
+        is_null = spec->force_null && is_null_marker(parser->format, text);
+    }
+    if (is_null)
+        column_values_set_null(&column->values, row, parser->output);
+    if (is_null ? spec->host_sees_nulls : !parse_value(parser, spec, text, &column->values, row))
+        leave_to_host(parser, column, row, text);
+    return !(is_null && spec->not_null);
+}
+
+/* Takes text that needs no unescaping and has no more bytes than it may have characters. */
+static ALWAYS_INLINE bool take_text(const Parser *parser, const FieldSpec *spec, Bytes text, bool quoted,
+                                    uint64_t marker_start, uint64_t marker_mask)
+{
+    bool may_be_null = (text.length == parser->format->null_marker.length) &
+                       ((text_word(text.data) & marker_mask) == marker_start);
+
+    return text.length <= spec->limit && !(may_be_null & (!quoted | spec->force_null)) &&
+           !(parser->index.has_specials && has_specials(parser, text));
+}
+
+/* The type and `strips_quotes` are constants, so that each pair gets a loop of its own. */
+static ALWAYS_INLINE void parse_rows(Parser *parser, const FieldSpec *given_spec, uint32_t field,
+                                     ParsedColumn *column, FieldType type, bool strips_quotes)
+{
+    /* Copies, which the compiler knows that no store changes. */
+    const Parser piece = *parser;
+    const FieldSpec spec = *given_spec;
+    const ColumnValues values = column->values;
+    const uint8_t quote = piece.format->quote;
+    const uint32_t *separators = piece.index.separators + field;
+    uint64_t marker_start = 0, marker_mask = 0;
+    uint8_t *padded = NULL;
+
+    if (type == FIELD_TEXT || type == FIELD_PADDED_TEXT)
+        for (size_t at = 0; at < LESSER(piece.format->null_marker.length, 8); at++) {
+            marker_start |= (uint64_t)piece.format->null_marker.data[at] << 8 * at;
+            marker_mask |= (uint64_t)0xff << 8 * at;
+        }
+    if (type == FIELD_PADDED_TEXT)
+        padded = memset(arena_alloc(piece.output, spec.limit * piece.rows), ' ', spec.limit * piece.rows);
+
+    for (uint32_t i = 0; i < piece.rows; i++) {
+        const uint32_t *around = separators + piece.firsts[i];
+        uint32_t start = around[0] + 1, row = piece.first_row + i;
+        Bytes raw = {piece.text + start, around[1] - start}, text = raw;
+        bool quoted = false, taken;
+
+        if (strips_quotes) {
+            /* Quotes come in pairs, so a field that starts with one has two bytes or more. */
+            quoted = raw.data[0] == quote;
+            quoted &= raw.data[raw.length - quoted] == quote;
+            text = (Bytes){raw.data + quoted, raw.length - 2 * (size_t)quoted};
+        }
+        if (type == FIELD_TEXT) {
+            taken = take_text(&piece, &spec, text, quoted, marker_start, marker_mask);
+            values.bytes[row] = text;
+        } else if (type == FIELD_PADDED_TEXT) {
+            taken = take_text(&piece, &spec, text, quoted, marker_start, marker_mask) &&
+                    (piece.index.is_ascii || utf8_count_characters(text) == text.length);
+            if (taken)
+                values.bytes[row] =
+                    (Bytes){memcpy(padded + i * spec.limit, text.data, text.length), spec.limit};
+        } else {
+            taken = parse_typed(type, &spec, text, &values, row, piece.output);
+        }
+        if (UNLIKELY(!taken) && !read_field(parser, given_spec, raw, column, row)) {
+            parser->rows = i;
+            return;
+        }
+    }
+}
+
+typedef void (*ColumnLoop)(Parser *parser, const FieldSpec *spec, uint32_t field, ParsedColumn *column);
+
+#define COLUMN_LOOP(name, type)                                                                              \
+    static void name(Parser *parser, const FieldSpec *spec, uint32_t field, ParsedColumn *column)            \
+    {                                                                                                        \
+        if (parser->format->csv && parser->index.has_specials)                                               \
+            parse_rows(parser, spec, field, column, type, true);                                             \
+        else                                                                                                 \
+            parse_rows(parser, spec, field, column, type, false);                                            \
+    }
+
+COLUMN_LOOP(read_fields, FIELD_OTHER)
+COLUMN_LOOP(parse_integers, FIELD_INTEGER)
+COLUMN_LOOP(parse_decimals, FIELD_DECIMAL)
+COLUMN_LOOP(parse_float4s, FIELD_FLOAT4)
+COLUMN_LOOP(parse_float8s, FIELD_FLOAT8)
+COLUMN_LOOP(parse_bools, FIELD_BOOL)
+COLUMN_LOOP(parse_dates, FIELD_DATE)
+COLUMN_LOOP(parse_times, FIELD_TIME)
+COLUMN_LOOP(parse_timestamps, FIELD_TIMESTAMP)
+COLUMN_LOOP(parse_zoned_timestamps, FIELD_TIMESTAMPTZ)
+COLUMN_LOOP(parse_uuids, FIELD_UUID)
+COLUMN_LOOP(parse_texts, FIELD_TEXT)
+COLUMN_LOOP(parse_padded_texts, FIELD_PADDED_TEXT)
+
+static ColumnLoop choose_loop(const Parser *parser, const FieldSpec *spec, Arena *scratch)
+{
+    static const ColumnLoop loops[] = {
+        [FIELD_OTHER] = read_fields,
+        [FIELD_INTEGER] = parse_integers,
+        [FIELD_DECIMAL] = parse_decimals,
+        [FIELD_FLOAT4] = parse_float4s,
+        [FIELD_FLOAT8] = parse_float8s,
+        [FIELD_BOOL] = parse_bools,
+        [FIELD_DATE] = parse_dates,
+        [FIELD_TIME] = parse_times,
+        [FIELD_TIMESTAMP] = parse_timestamps,
+        [FIELD_TIMESTAMPTZ] = parse_zoned_timestamps,
+        [FIELD_UUID] = parse_uuids,
+        [FIELD_TEXT] = parse_texts,
+        [FIELD_PADDED_TEXT] = parse_padded_texts,
+    };
+    ColumnValues probe = column_values_create(spec->kind, 1, scratch);
+    Bytes marker = arena_copy_bytes(scratch, parser->format->null_marker);
+
+    /* With a null marker such as -1, a field that parses may still be null. */
+    return parse_typed(spec->type, spec, marker, &probe, 0, scratch) ? read_fields : loops[spec->type];
+}
+
+static bool is_end_marker(const uint8_t *record)
+{
+    return memcmp(record, "\\.", 2) == 0 && (record[2] == '\n' || record[2] == '\r');
+}
+
+/*
+ * Takes the indexed records that have the right number of fields, up to the first that has not, as the rows
+ * of the piece.  Returns the length that they and the skipped lines take.
+ */
+static size_t find_rows(Parser *parser, uint32_t field_count, uint32_t max_rows)
+{
+    const TextFormat format = *parser->format;
+    const FieldIndex index = parser->index;
+    const uint32_t *separators = index.separators;
+    uint32_t first = 0, rows = 0, valid = UINT32_MAX;
+
+    if (format.check_utf8 && !index.is_ascii && index.records > 0)
+        valid = (uint32_t)utf8_valid_length(
+            (Bytes){parser->text, separators[index.record_ends[index.records - 1]]});
+    for (uint32_t record = 0; record < index.records; first = index.record_ends[record++]) {
+        uint32_t last = index.record_ends[record] - format.crlf;
+        uint32_t start = separators[first] + 1, end = separators[last];
+
+        if (format.skip_blank_lines && start == end)
+            continue;
+
+        bool trails =
+            format.trailing_delimiter && last - first > field_count && separators[last - 1] + 1 == end;
+
+        if (last - first - trails != field_count || end > valid || rows == max_rows ||
+            (format.csv_end_marker && is_end_marker(parser->text + start)))
+            break;
+        parser->firsts[rows++] = first;
+    }
+    parser->rows = rows;
+    return (uint32_t)(separators[first] + 1);
+}
+
+static void parse_run(const RecordSpec *spec, Bytes text, uint32_t max_rows, Arena *output, Arena *scratch,
+                      ParsedRun *run)
+{
+    const size_t window = LESSER(GREATER(spec->field_count * WINDOW_PER_FIELD, MIN_WINDOW), MAX_WINDOW);
+    const size_t entries = window + (size_t)2 * SCAN_BLOCK;
+    ColumnLoop *loops = ARENA_ARRAY(scratch, ColumnLoop, spec->field_count);
+    Parser parser = {
+        .format = &spec->format,
+        .output = output,
+        .index.window = window,
+        .index.separators = ARENA_ARRAY(scratch, uint32_t, entries),
+        .index.record_ends = ARENA_ARRAY(scratch, uint32_t, entries),
+        .index.specials = ARENA_ARRAY(scratch, uint64_t, text.length / SCAN_BLOCK + 2),
+        .firsts = ARENA_ARRAY(scratch, uint32_t, entries),
+    };
+
+    *run = (ParsedRun){.row_starts = ARENA_ARRAY(output, uint32_t, max_rows),
+                       .columns = ARENA_ZEROS(output, ParsedColumn, spec->field_count)};
+    for (uint32_t field = 0; field < spec->field_count; field++) {
+        run->columns[field].values = column_values_create(spec->fields[field].kind, max_rows, output);
+        loops[field] = choose_loop(&parser, &spec->fields[field], scratch);
+    }
+
+    /* A refused record ends its piece, and then begins one that is empty. */
+    for (size_t length = 1; length > 0 && run->length < text.length; run->length += length) {
+        pool_checkpoint();
+        parser.text = text.data + run->length;
+        parser.first_row = run->rows;
+        ISA_NAME(scan_kernels)
+            .index(&spec->format, (Bytes){parser.text, text.length - run->length}, &parser.index);
+        length = find_rows(&parser, spec->field_count, max_rows - run->rows);
+
+        uint32_t found = parser.rows;
+
+        for (uint32_t field = 0; field < spec->field_count; field++)
+            loops[field](&parser, &spec->fields[field], field, &run->columns[field]);
+        if (parser.rows < found)
+            length = (uint32_t)(parser.index.separators[parser.firsts[parser.rows]] + 1);
+        for (uint32_t i = 0; i < parser.rows; i++)
+            run->row_starts[run->rows++] =
+                (uint32_t)run->length + parser.index.separators[parser.firsts[i]] + 1;
+    }
+    for (uint32_t field = 0; field < spec->field_count; field++)
+        run->columns[field].values.rows = run->rows;
+}
+
+const ParseKernels ISA_NAME(parse_kernels) = {.parse = parse_run};
