@@ -240,7 +240,7 @@ static ColumnLoop choose_loop(const Parser *parser, const FieldSpec *spec, Arena
         [FIELD_TEXT] = parse_texts,
         [FIELD_PADDED_TEXT] = parse_padded_texts,
     };
-    ColumnValues probe = column_values_create(spec->kind, 1, scratch);
+    ColumnValues probe = {.ints = &(int64_t){0}, .scales = &(uint8_t){0}, .bytes = &(Bytes){0}};
     Bytes marker = arena_copy_bytes(scratch, parser->format->null_marker);
 
     /* With a null marker such as -1, a field that parses may still be null. */
