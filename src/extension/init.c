@@ -9,6 +9,7 @@
 
 #include "engine/runtime/isa.h"
 #include "store/host.h"
+#include "store/store.h"
 
 PG_MODULE_MAGIC;
 
@@ -21,4 +22,5 @@ void _PG_init(void)
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
     isa_select(ISA_AVX512);
     host_init();
+    store_init();
 }

@@ -4,97 +4,14 @@
  */
 #include "postgres.h"
 
-#ifdef __GLIBC__
-#include <gnu/libc-version.h>
-#endif
-
-#include "access/htup_details.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_database.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
-#include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "engine/codec/decimal.h"
 #include "store/column_type.h"
 #include "store/compat.h"
-
-/* Lets the library load until the codec defines these. */
-#pragma weak decimal_power
-#pragma weak decimal_to_numeric
-
-/* Before glibc 2.35, C.UTF-8 was each distribution's own, and misplaced some characters. */
-static bool c_utf8_sorts_by_code_point(void)
-{
-#ifdef __GLIBC__
-    return GetDatabaseEncoding() == PG_UTF8 && strverscmp(gnu_get_libc_version(), "2.35") >= 0;
-#else
-    return false;
-#endif
-}
-
-static bool locale_is_bytewise(char provider, int cache, HeapTuple tuple, AttrNumber libc_locale)
-{
-#ifdef COLLPROVIDER_BUILTIN
-    if (provider == COLLPROVIDER_BUILTIN)
-        return true;
-#endif
-    if (provider != COLLPROVIDER_LIBC)
-        return false;
-
-    bool is_null;
-    char *locale = TextDatumGetCString(SysCacheGetAttr(cache, tuple, libc_locale, &is_null));
-    bool is_c_utf8 = pg_strcasecmp(locale, "C.UTF-8") == 0 || pg_strcasecmp(locale, "C.utf8") == 0;
-    bool bytewise = strcmp(locale, "C") == 0 || strcmp(locale, "POSIX") == 0 ||
-                    (is_c_utf8 && c_utf8_sorts_by_code_point());
-
-    pfree(locale);
-    return bytewise;
-}
-
-static bool default_collation_is_bytewise(void)
-{
-    static bool known, bytewise;
-
-    if (!known) {
-        HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-
-        if (!HeapTupleIsValid(tuple))
-            elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-        bytewise = locale_is_bytewise(((Form_pg_database)GETSTRUCT(tuple))->datlocprovider, DATABASEOID,
-                                      tuple, Anum_pg_database_datcollate);
-        ReleaseSysCache(tuple);
-        known = true;
-    }
-    return bytewise;
-}
-
-bool collation_is_bytewise(Oid collation)
-{
-    if (collation == DEFAULT_COLLATION_OID)
-        return default_collation_is_bytewise();
-    if (collation == C_COLLATION_OID)
-        return true;
-    if (!OidIsValid(collation))
-        return false;
-
-    HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
-
-    if (!HeapTupleIsValid(tuple))
-        elog(ERROR, "cache lookup failed for collation %u", collation);
-
-    char provider = ((Form_pg_collation)GETSTRUCT(tuple))->collprovider;
-    bool bytewise = provider == COLLPROVIDER_DEFAULT
-                        ? default_collation_is_bytewise()
-                        : locale_is_bytewise(provider, COLLOID, tuple, Anum_pg_collation_collcollate);
-
-    ReleaseSysCache(tuple);
-    return bytewise;
-}
 
 static ColumnType ordered(Oid type, StoredKind kind, int16 length)
 {
@@ -118,10 +35,9 @@ ColumnType column_type_of(Oid type, Oid collation)
     case TIMESTAMPTZOID:
     case MONEYOID:
         return ordered(type, STORED_INT, 8);
+    /* Not oid: a column can become one from integer with no rewrite, so it is stored signed too. */
     case CHAROID:
         return (ColumnType){type, STORED_INT, 1, .is_unsigned = true, .natively_ordered = true};
-    case OIDOID:
-        return (ColumnType){type, STORED_INT, 4, .is_unsigned = true, .natively_ordered = true};
     case FLOAT4OID:
         return ordered(type, STORED_FLOAT, 4);
     case FLOAT8OID:
@@ -161,7 +77,7 @@ int64 column_int_from_datum(const ColumnType *type, Datum datum)
     case 2:
         return DatumGetInt16(datum);
     case 4:
-        return type->is_unsigned ? (int64)DatumGetUInt32(datum) : (int64)DatumGetInt32(datum);
+        return DatumGetInt32(datum);
     default:
         return DatumGetInt64(datum);
     }
@@ -235,4 +151,12 @@ Datum column_datum(const ColumnType *type, ColumnView view, const Vector *vector
 
     return column_datum_from_decimal(
         type, (value >> DECIMAL_PACK_BITS) / (int64)decimal_power(view.scale - scale), scale);
+}
+
+void column_kind_mismatch(Form_pg_attribute attribute)
+{
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("column \"%s\" was stored as a type that cannot be read as %s",
+                   NameStr(attribute->attname), format_type_be(attribute->atttypid)),
+            errhint("Change the column back, then change it with a USING clause that rewrites the table."));
 }

@@ -6,6 +6,8 @@
 
 #include "postgres.h"
 
+#include "catalog/pg_attribute.h"
+
 #include "engine/codec/value_set.h"
 
 typedef struct ColumnType {
@@ -35,3 +37,15 @@ Datum column_datum(const ColumnType *type, ColumnView view, const Vector *vector
 Datum column_datum_from_int(const ColumnType *type, int64 value);
 Datum column_datum_from_bytes(const ColumnType *type, Bytes value);
 Datum column_datum_from_decimal(const ColumnType *type, Wide digits, int scale);
+
+_Noreturn void column_kind_mismatch(Form_pg_attribute attribute);
+
+/* A user's cast WITHOUT FUNCTION lets ALTER TABLE change a column's kind and leave its segments as they are.
+ */
+static inline void column_check_kind(const ColumnType *type, const SegmentSummary *summary,
+                                     Form_pg_attribute attribute)
+{
+    if (UNLIKELY(summary->kind != type->kind) &&
+        !(type->kind == STORED_DECIMAL && summary->kind == STORED_BYTES))
+        column_kind_mismatch(attribute);
+}

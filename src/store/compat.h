@@ -17,6 +17,7 @@
 #define SMGR_LOCATOR(smgr) ((smgr)->smgr_rlocator)
 #else
 typedef RelFileNode RelFileLocator;
+typedef bool TU_UpdateIndexes;
 
 #define RelFileLocatorEquals RelFileNodeEquals
 #define RELATION_LOCATOR(relation) ((relation)->rd_node)

@@ -9,6 +9,8 @@
 
 #include "utils/relcache.h"
 
+#include "engine/codec/segment_writer.h"
+
 typedef struct ColumnStatistics {
     double distinct; /* 0 when unknown */
     double null_fraction;
@@ -19,3 +21,6 @@ typedef struct ColumnStatistics {
 
 double table_row_estimate(Relation relation);
 ColumnStatistics column_statistics(Relation relation, AttrNumber attribute);
+
+/* For the extent writer: one segment for each attribute. */
+void statistics_add_extent(Relation relation, const EncodedSegment *segments);

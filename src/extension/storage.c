@@ -1,0 +1,122 @@
+/*
+ * storage.c
+ *    The access method's handler, and the functions behind aisle.tables and aisle.zone_maps.
+ *
+ * Anyone may call the functions, so they do the checking: a role learns only what its own SELECT could show.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xlog.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+
+#include "store/inspect.h"
+#include "store/store.h"
+#include "store/table_view.h"
+
+PG_FUNCTION_INFO_V1(aisle_handler);
+PG_FUNCTION_INFO_V1(aisle_table_summary);
+PG_FUNCTION_INFO_V1(aisle_table_zone_maps);
+
+Datum aisle_handler(PG_FUNCTION_ARGS)
+{
+    PG_RETURN_POINTER(store_access_method());
+}
+
+static bool may_select_table(Oid table)
+{
+    bool is_missing = false;
+
+    return pg_class_aclcheck_ext(table, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK;
+}
+
+static bool may_select_some_column(Oid table)
+{
+    return may_select_table(table) ||
+           pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+/* NULL for a table that is gone, is not aisle's, or is not this role's to read in full. */
+static Relation open_if_readable(Oid table)
+{
+    /* Checked before locking, so that nobody waits for, or queues on, a table that is closed to them. */
+    if (!may_select_some_column(table))
+        return NULL;
+
+    Relation relation = try_relation_open(table, AccessShareLock);
+
+    if (relation && (!relation_is_aisle(relation) || RELATION_IS_OTHER_TEMP(relation) ||
+                     (!RelationIsPermanent(relation) && RecoveryInProgress()) ||
+                     check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)) {
+        relation_close(relation, AccessShareLock);
+        return NULL;
+    }
+    return relation;
+}
+
+static void put_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+
+    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+Datum aisle_table_summary(PG_FUNCTION_ARGS)
+{
+    Relation relation = open_if_readable(PG_GETARG_OID(0));
+
+    InitMaterializedSRF(fcinfo, 0);
+    if (!relation)
+        return 0;
+
+    TableSummary summary = inspect_table(relation, GetActiveSnapshot());
+    Datum values[] = {Int64GetDatum(summary.rows), Int64GetDatum(summary.deleted_rows),
+                      Int64GetDatum(summary.tail_rows), Int64GetDatum(summary.extents),
+                      Int64GetDatum(summary.bytes)};
+    bool nulls[lengthof(values)] = {false};
+
+    put_row(fcinfo, values, nulls);
+    relation_close(relation, AccessShareLock);
+    return 0;
+}
+
+static Datum text_or_zero(const char *text)
+{
+    return text ? CStringGetTextDatum(text) : 0;
+}
+
+static void put_zone_map(void *fcinfo, const ZoneMap *zone)
+{
+    Datum values[] = {Int64GetDatum(zone->extent),  NameGetDatum(zone->column),  Int64GetDatum(zone->rows),
+                      text_or_zero(zone->minimum),  text_or_zero(zone->maximum), Int64GetDatum(zone->nulls),
+                      text_or_zero(zone->encoding), Int64GetDatum(zone->bytes)};
+    bool nulls[lengthof(values)] = {[3] = !zone->minimum, [4] = !zone->maximum};
+
+    put_row(fcinfo, values, nulls);
+}
+
+Datum aisle_table_zone_maps(PG_FUNCTION_ARGS)
+{
+    Oid table = PG_GETARG_OID(0);
+    Relation relation = open_if_readable(table);
+    Bitmapset *attributes = NULL;
+
+    InitMaterializedSRF(fcinfo, 0);
+    if (!relation)
+        return 0;
+    for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(relation); number++)
+        if (!TupleDescAttr(RelationGetDescr(relation), number - 1)->attisdropped &&
+            (may_select_table(table) ||
+             pg_attribute_aclcheck(table, number, GetUserId(), ACL_SELECT) == ACLCHECK_OK))
+            attributes = bms_add_member(attributes, number);
+    inspect_zone_maps(relation, GetActiveSnapshot(), attributes, put_zone_map, fcinfo);
+    relation_close(relation, AccessShareLock);
+    return 0;
+}

@@ -1,0 +1,182 @@
+/*
+ * access_method.c
+ *    The table access method's callbacks for inserts, single rows and files, and the routine that has them
+ * all.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/multixact.h"
+#include "access/xlog.h"
+#include "catalog/storage_xlog.h"
+#include "optimizer/plancat.h"
+#include "utils/snapmgr.h"
+
+#include "store/fetch.h"
+#include "store/meta.h"
+#include "store/pending.h"
+#include "store/refusals.h"
+#include "store/scan.h"
+#include "store/slot.h"
+#include "store/statement_hooks.h"
+#include "store/statistics.h"
+#include "store/store.h"
+#include "store/table_view.h"
+#include "store/vacuum.h"
+
+/* What heap assumes of a table that was never vacuumed, lest a plan made while it is empty be kept. */
+#define UNVACUUMED_PAGES 10
+
+static const TupleTableSlotOps *slot_callbacks(Relation relation)
+{
+    return &aisle_slot_ops;
+}
+
+static void insert_row(Relation relation, TupleTableSlot *slot, CommandId command, int options,
+                       struct BulkInsertStateData *bulk)
+{
+    pending_insert(relation, slot, command, options);
+}
+
+static void insert_rows(Relation relation, TupleTableSlot **slots, int count, CommandId command, int options,
+                        struct BulkInsertStateData *bulk)
+{
+    for (int i = 0; i < count; i++)
+        pending_insert(relation, slots[i], command, options);
+}
+
+/* COPY calls this for a partition whenever it turns to others, long before it is done with it. */
+static void finish_bulk_insert(Relation relation, int options)
+{
+    if (!(relation->rd_rel->relispartition && copy_is_running()))
+        pending_finish_table(relation);
+}
+
+static bool tid_is_valid(TableScanDesc scan, ItemPointer tid)
+{
+    return tid_names_row(tid);
+}
+
+/* A row has only one version. */
+static void get_latest_tid(TableScanDesc scan, ItemPointer tid) {}
+
+static bool satisfies_snapshot(Relation relation, TupleTableSlot *slot, Snapshot snapshot)
+{
+    return stamp_is_visible(slot_stamp(slot), snapshot);
+}
+
+static void create_init_fork(SMgrRelation storage, const RelFileLocator *locator)
+{
+    smgrcreate(storage, INIT_FORKNUM, false);
+    log_smgrcreate(locator, INIT_FORKNUM);
+    meta_create(storage, locator, INIT_FORKNUM, true);
+}
+
+static void create_storage(Relation relation, const RelFileLocator *locator, char persistence,
+                           TransactionId *frozen_xid, MultiXactId *oldest_multi)
+{
+    /* The old file comes back if this subtransaction fails. */
+    pending_finish_table(relation);
+    *frozen_xid = RecentXmin;
+    *oldest_multi = GetOldestMultiXactId();
+
+    SMgrRelation storage = RelationCreateStorage(*locator, persistence, true);
+
+    /* At wal_level=minimal the commit syncs the file, and a replayed image would wipe out later changes. */
+    meta_create(storage, locator, MAIN_FORKNUM, persistence == RELPERSISTENCE_PERMANENT && XLogIsNeeded());
+    if (persistence == RELPERSISTENCE_UNLOGGED)
+        create_init_fork(storage, locator);
+    smgrclose(storage);
+}
+
+static void truncate_in_place(Relation relation)
+{
+    pending_finish_table(relation);
+    fetch_forget();
+    *table_hints(relation) = (TableHints){0};
+    if (RelationGetNumberOfBlocks(relation) == META_BLOCK + 1)
+        return;
+
+    MetaChange change = meta_begin_change(relation);
+
+    memset(change.meta, 0, sizeof(Meta));
+    meta_finish_change(&change);
+    RelationTruncate(relation, META_BLOCK + 1);
+}
+
+static void move_storage(Relation relation, const RelFileLocator *locator)
+{
+    char persistence = relation->rd_rel->relpersistence;
+
+    pending_finish_table(relation);
+    FlushRelationBuffers(relation);
+
+    SMgrRelation storage = RelationCreateStorage(*locator, persistence, true);
+
+    RelationCopyStorage(RelationGetSmgr(relation), storage, MAIN_FORKNUM, persistence);
+    if (persistence == RELPERSISTENCE_UNLOGGED)
+        create_init_fork(storage, locator);
+    RelationDropStorage(relation);
+    smgrclose(storage);
+}
+
+static bool needs_toast_table(Relation relation)
+{
+    return false;
+}
+
+static void estimate_size(Relation relation, int32 *widths, BlockNumber *pages, double *rows,
+                          double *all_visible)
+{
+    *pages = RelationGetNumberOfBlocks(relation);
+    *rows = table_row_estimate(relation);
+    *all_visible = 0;
+    if (*pages < UNVACUUMED_PAGES && relation->rd_rel->reltuples < 0 && !relation->rd_rel->relhassubclass) {
+        double row_bytes = (double)sizeof(Fact) + get_rel_data_width(relation, widths);
+
+        *pages = UNVACUUMED_PAGES;
+        *rows = Max(*rows, rint(UNVACUUMED_PAGES * BLCKSZ / row_bytes));
+    }
+}
+
+static TableAmRoutine routine = {
+    .type = T_TableAmRoutine,
+    .slot_callbacks = slot_callbacks,
+    .tuple_insert = insert_row,
+    .multi_insert = insert_rows,
+    .finish_bulk_insert = finish_bulk_insert,
+    .tuple_fetch_row_version = fetch_row,
+    .tuple_tid_valid = tid_is_valid,
+    .tuple_get_latest_tid = get_latest_tid,
+    .tuple_satisfies_snapshot = satisfies_snapshot,
+#if PG_VERSION_NUM >= 160000
+    .relation_set_new_filelocator = create_storage,
+#else
+    .relation_set_new_filenode = create_storage,
+#endif
+    .relation_nontransactional_truncate = truncate_in_place,
+    .relation_copy_data = move_storage,
+    .relation_size = table_block_relation_size,
+    .relation_needs_toast_table = needs_toast_table,
+    .relation_estimate_size = estimate_size,
+};
+
+const TableAmRoutine *store_access_method(void)
+{
+    return &routine;
+}
+
+bool relation_is_aisle(Relation relation)
+{
+    return relation->rd_tableam == &routine;
+}
+
+void store_init(void)
+{
+    slot_init();
+    scan_set_callbacks(&routine);
+    vacuum_set_callbacks(&routine);
+    refusals_set_callbacks(&routine);
+    statement_hooks_install();
+}

@@ -1,0 +1,75 @@
+/*
+ * extent_writer.c
+ *    Lays an extent's segments and ordered zones out in a stream, and publishes it.
+ *
+ * The fact is logged after all the pages, and readers reach pages only through facts, so neither a standby
+ * nor a recovered server sees half an extent.  An error or a crash before it leaves pages that nothing uses.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "storage/predicate.h"
+#include "utils/memutils.h"
+
+#include "store/extent_writer.h"
+#include "store/fact_log.h"
+#include "store/host.h"
+#include "store/ordered_zones.h"
+#include "store/refusals.h"
+#include "store/statistics.h"
+
+void extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                    const EncodedSegment *segments)
+{
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "aisle extent", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext outer = MemoryContextSwitchTo(context);
+    Arena *arena = arena_in_context(context, SIZE_MAX);
+    TupleDesc descriptor = RelationGetDescr(relation);
+    size_t length = offsetof(ExtentFact, columns) + descriptor->natts * sizeof(ExtentColumn);
+    ExtentFact *extent = arena_alloc_zero(arena, length);
+    Bytes *parts = ARENA_ARRAY(arena, Bytes, 2 * descriptor->natts);
+    int part_count = 0;
+    uint64 offset = 0;
+
+    extent->fact = fact_make(FACT_EXTENT, stamp, first_row, rows, descriptor->natts, length);
+    for (int i = 0; i < descriptor->natts; i++) {
+        if (TupleDescAttr(descriptor, i)->attisdropped)
+            continue;
+
+        Bytes zones = ordered_zones_build(TupleDescAttr(descriptor, i), &segments[i], arena);
+
+        if (offset / 8 > PG_UINT32_MAX)
+            ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("extent is larger than 32 GB"));
+        extent->columns[i] = (ExtentColumn){segments[i].summary, (uint32)(offset / 8), (uint32)zones.length};
+        if (segments[i].summary.bytes > 0)
+            parts[part_count++] = (Bytes){segments[i].data, segments[i].summary.bytes};
+        parts[part_count++] = zones;
+        offset += segments[i].summary.bytes + zones.length;
+    }
+    extent->place = stream_write(relation, parts, part_count, arena);
+    statistics_add_extent(relation, segments);
+    log_append(relation, LOG_DIRECTORY, &extent->fact);
+
+    MemoryContextSwitchTo(outer);
+    MemoryContextDelete(context);
+}
+
+void extent_write(Relation relation, CommandId command, const EncodedSegment *segments)
+{
+    TupleDesc descriptor = RelationGetDescr(relation);
+    uint32 rows = 0;
+
+    for (int i = 0; i < descriptor->natts && rows == 0; i++)
+        if (!TupleDescAttr(descriptor, i)->attisdropped)
+            rows = segments[i].summary.rows;
+    if (rows == 0)
+        elog(ERROR, "an extent needs a column that tells its number of rows");
+    refuse_insert_if_published(relation);
+
+    /* Rows that this backend inserts later must get higher numbers, for scans to keep their order. */
+    table_hints(relation)->next_row = table_hints(relation)->end_row;
+    extent_publish(relation, stamp_now(command), meta_reserve_rows(relation, rows), rows, segments);
+    CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
+    pgstat_count_heap_insert(relation, rows);
+}

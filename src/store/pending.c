@@ -1,0 +1,197 @@
+/*
+ * pending.c
+ *    Keeps a RowWriter for each table, subtransaction and command that is inserting.
+ *
+ * A writer ends with its statement, and PostgreSQL refuses DDL on a table that a running statement uses, so
+ * the table keeps its file and its columns while rows are held.  Other backends cannot see the rows before
+ * commit, and this one flushes them before it reads with a snapshot that would.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "lib/ilist.h"
+#include "pgstat.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "store/meta.h"
+#include "store/pending.h"
+#include "store/refusals.h"
+#include "store/slot.h"
+
+/* For all writers together, as when one statement fills many partitions. */
+#define PENDING_MOST_BYTES ((size_t)128 * 1024 * 1024)
+#define WRITER_OVERHEAD_BYTES ((size_t)20 * 1024)
+
+typedef struct PendingKey {
+    Oid table;
+    SubTransactionId subtransaction;
+    CommandId command;
+} PendingKey;
+
+typedef struct Pending {
+    PendingKey key;
+    dlist_node link;
+    RelFileLocator locator;
+    RowWriter *writer;
+    size_t counted; /* its part of held_bytes */
+} Pending;
+
+static HTAB *by_key;
+static dlist_head by_age = DLIST_STATIC_INIT(by_age);
+static Pending *latest;
+static size_t held_bytes;
+
+static void recount(Pending *pending)
+{
+    size_t bytes = WRITER_OVERHEAD_BYTES + pending->writer->rows.bytes;
+
+    held_bytes += bytes - pending->counted;
+    pending->counted = bytes;
+}
+
+static void forget(Pending *pending)
+{
+    held_bytes -= pending->counted;
+    latest = NULL;
+    MemoryContextDelete(pending->writer->context);
+    dlist_delete(&pending->link);
+    hash_search(by_key, &pending->key, HASH_REMOVE, NULL);
+}
+
+static void finish(Pending *pending)
+{
+    /* The inserter's lock lasts as long as its subtransaction. */
+    Relation relation = try_relation_open(pending->key.table, NoLock);
+
+    if (relation) {
+        if (!RelFileLocatorEquals(pending->locator, RELATION_LOCATOR(relation)))
+            elog(ERROR, "table \"%s\" was rewritten during an insert", RelationGetRelationName(relation));
+        row_writer_finish(pending->writer, relation);
+        relation_close(relation, NoLock);
+    }
+    forget(pending);
+}
+
+#define FOR_EACH_PENDING(pending)                                                                            \
+    for (dlist_node *node_ = by_age.head.next, *next_ = node_->next;                                         \
+         node_ != &by_age.head && ((pending) = dlist_container(Pending, link, node_));                       \
+         node_ = next_, next_ = node_->next)
+
+/* Ends the larger writers, whose rows make the best extents. */
+static void make_room(void)
+{
+    size_t average = held_bytes / (size_t)hash_get_num_entries(by_key);
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending)
+        if (pending->counted >= average)
+            finish(pending);
+}
+
+static Pending *pending_for(Relation relation, CommandId command, int options)
+{
+    PendingKey key = {RelationGetRelid(relation), GetCurrentSubTransactionId(), command};
+
+    if (latest && memcmp(&latest->key, &key, sizeof key) == 0)
+        return latest;
+    if (!by_key) {
+        HASHCTL control = {.keysize = sizeof(PendingKey), .entrysize = sizeof(Pending)};
+
+        by_key = hash_create("aisle pending rows", 16, &control, HASH_ELEM | HASH_BLOBS);
+    }
+    latest = hash_search(by_key, &key, HASH_FIND, NULL);
+    if (latest)
+        return latest;
+
+    Stamp stamp = stamp_now(command);
+
+    refuse_insert_if_published(relation);
+    if (options & TABLE_INSERT_FROZEN)
+        stamp.state = STAMP_FROZEN;
+
+    RowWriter *writer = row_writer_create(relation, stamp, TopTransactionContext);
+
+    latest = hash_search(by_key, &key, HASH_ENTER, NULL);
+    latest->locator = RELATION_LOCATOR(relation);
+    latest->writer = writer;
+    latest->counted = 0;
+    dlist_push_tail(&by_age, &latest->link);
+    return latest;
+}
+
+void pending_insert(Relation relation, TupleTableSlot *slot, CommandId command, int options)
+{
+    if (held_bytes > PENDING_MOST_BYTES)
+        make_room();
+
+    Pending *pending = pending_for(relation, command, options);
+
+    slot_set_origin(slot, RelationGetRelid(relation), row_writer_add(pending->writer, relation, slot),
+                    pending->writer->stamp);
+    recount(pending);
+    pgstat_count_heap_insert(relation, 1);
+}
+
+const RowWriter *pending_find(Relation relation, uint64 row)
+{
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending)
+        if (pending->key.table == RelationGetRelid(relation) &&
+            row - pending->writer->first_row < pending->writer->rows.count)
+            return pending->writer;
+    return NULL;
+}
+
+void pending_flush_visible(Relation relation, Snapshot snapshot)
+{
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending) {
+        if (pending->key.table == RelationGetRelid(relation) &&
+            stamp_is_visible(pending->writer->stamp, snapshot)) {
+            row_writer_flush(pending->writer, relation);
+            recount(pending);
+        }
+    }
+}
+
+void pending_finish_table(Relation relation)
+{
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending)
+        if (pending->key.table == RelationGetRelid(relation))
+            finish(pending);
+}
+
+void pending_finish_commands(CommandId first)
+{
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending)
+        if (pending->key.command >= first)
+            finish(pending);
+}
+
+/* Subtransaction ids rise, so while one is open all higher ones are under it. */
+void pending_finish_subtransaction(SubTransactionId subtransaction)
+{
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending)
+        if (pending->key.subtransaction >= subtransaction)
+            finish(pending);
+}
+
+void pending_discard(SubTransactionId subtransaction)
+{
+    Pending *pending;
+
+    FOR_EACH_PENDING (pending)
+        if (pending->key.subtransaction >= subtransaction)
+            forget(pending);
+}

@@ -1,0 +1,221 @@
+/*
+ * row_list.c
+ *    Forms rows, turns them into columns on the host thread, and encodes the columns on the pool.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/memutils.h"
+
+#include "engine/codec/decimal.h"
+#include "engine/runtime/pool.h"
+#include "store/column_type.h"
+#include "store/compat.h"
+#include "store/row_list.h"
+
+#define LEAST_VALUE_WEIGHT 4
+
+/* Fewer values than this are encoded sooner than threads wake. */
+#define VALUES_WORTH_THREADS 32768
+
+static void append(RowList *list, MinimalTuple tuple)
+{
+    size_t length = TYPEALIGN(8, tuple->t_len);
+
+    if (list->count == list->capacity) {
+        uint32 capacity = Max(16, list->capacity * 4);
+        MinimalTuple *tuples = ARENA_ARRAY(list->arena, MinimalTuple, capacity);
+
+        if (list->count > 0)
+            memcpy(tuples, list->tuples, list->count * sizeof(MinimalTuple));
+        list->tuples = tuples;
+        list->capacity = capacity;
+    }
+    list->tuples[list->count++] = tuple;
+    list->bytes += length;
+    list->weight += Max(length, (size_t)(tuple->t_infomask2 & HEAP_NATTS_MASK) * LEAST_VALUE_WEIGHT);
+}
+
+void row_list_add_slot(RowList *list, TupleTableSlot *slot)
+{
+    TupleDesc descriptor = slot->tts_tupleDescriptor;
+    Datum values[MaxTupleAttributeNumber];
+    bool nulls[MaxTupleAttributeNumber];
+    bool has_nulls = false;
+
+    slot_getallattrs(slot);
+    for (int i = 0; i < descriptor->natts; i++) {
+        Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
+
+        nulls[i] = slot->tts_isnull[i] || attribute->attisdropped;
+        values[i] = slot->tts_values[i];
+        has_nulls |= nulls[i];
+        if (!nulls[i] && attribute->attlen == -1)
+            values[i] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(values[i]));
+    }
+
+    size_t head = MAXALIGN(SizeofMinimalTupleHeader + (has_nulls ? BITMAPLEN(descriptor->natts) : 0));
+    size_t data = heap_compute_data_size(descriptor, values, nulls);
+
+    if (head + data > MaxAllocSize)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("row is too big: size %zu, maximum size %zu", head + data, (size_t)MaxAllocSize));
+
+    MinimalTuple tuple = arena_alloc_zero(list->arena, TYPEALIGN(8, head + data));
+
+    tuple->t_len = (uint32)(head + data);
+    tuple->t_infomask2 = (uint16)descriptor->natts;
+    tuple->t_hoff = (uint8)(head + MINIMAL_TUPLE_OFFSET);
+    heap_fill_tuple(descriptor, values, nulls, (char *)tuple + head, data, &tuple->t_infomask,
+                    has_nulls ? tuple->t_bits : NULL);
+    append(list, tuple);
+}
+
+void row_list_add_fact(RowList *list, const Fact *fact)
+{
+    Bytes body = {(const uint8 *)fact_first_tuple(fact), fact->length - sizeof(Fact)};
+    MinimalTuple tuple = (MinimalTuple)arena_copy_bytes(list->arena, body).data;
+
+    for (uint32 i = 0; i < fact->rows; i++, tuple = fact_next_tuple(tuple))
+        append(list, tuple);
+}
+
+void row_list_clear(RowList *list)
+{
+    arena_reset(list->arena);
+    *list = (RowList){.arena = list->arena};
+}
+
+void row_deform(MinimalTuple tuple, TupleDesc descriptor, Datum *values, bool *nulls)
+{
+    HeapTupleData heap = {.t_len = tuple->t_len + MINIMAL_TUPLE_OFFSET,
+                          .t_data = (HeapTupleHeader)((char *)tuple - MINIMAL_TUPLE_OFFSET)};
+
+    heap_deform_tuple(&heap, descriptor, values, nulls);
+}
+
+typedef struct Column {
+    ColumnType type;
+    ColumnValues values;
+} Column;
+
+static Column column_begin(TupleDesc descriptor, AttrNumber number, uint32 rows, Arena *arena)
+{
+    Form_pg_attribute attribute = TupleDescAttr(descriptor, number - 1);
+    Column column = {.type = column_type_of(attribute->atttypid, InvalidOid)};
+
+    column.values = (ColumnValues){.kind = column.type.kind, .rows = rows};
+    if (column.type.kind == STORED_INT || column.type.kind == STORED_FLOAT)
+        column.values.ints = ARENA_ARRAY(arena, int64_t, rows);
+    else
+        column.values.bytes = ARENA_ARRAY(arena, Bytes, rows);
+    return column;
+}
+
+static inline void column_set(Column *column, uint32 row, Datum value, bool is_null, Arena *arena)
+{
+    ColumnValues *values = &column->values;
+
+    if (is_null) {
+        if (!values->nulls)
+            values->nulls = ARENA_ZEROS(arena, uint8, values->rows);
+        values->nulls[row] = 1;
+    } else if (values->ints) {
+        values->ints[row] = column_int_from_datum(&column->type, value);
+    } else {
+        values->bytes[row] = column_bytes_from_datum(&column->type, value);
+    }
+}
+
+static void scale_numerics(ColumnValues *values, Arena *arena)
+{
+    values->ints = ARENA_ZEROS(arena, int64_t, values->rows);
+    values->scales = ARENA_ZEROS(arena, uint8, values->rows);
+    for (uint32 row = 0; row < values->rows; row++) {
+        Wide digits;
+        int scale;
+
+        if (values->nulls && values->nulls[row])
+            continue;
+        if (decimal_from_numeric(values->bytes[row], &digits, &scale) && scale <= DECIMAL_MAX_SCALE &&
+            digits == (int64)digits) {
+            values->ints[row] = (int64)digits;
+            values->scales[row] = (uint8)scale;
+        } else {
+            values->scales[row] = SCALE_UNFIT;
+        }
+    }
+}
+
+typedef struct Encoding {
+    Column *columns;
+    EncodedSegment *segments;
+    Arena **outputs; /* these two have one for each worker */
+    Arena **scratches;
+} Encoding;
+
+static void encode_column(void *argument, size_t index, int worker)
+{
+    Encoding *encoding = argument;
+    ColumnValues values = encoding->columns[index].values;
+
+    if (values.kind == STORED_DECIMAL)
+        scale_numerics(&values, encoding->scratches[worker]);
+    segment_encode(&values, encoding->outputs[worker], encoding->scratches[worker],
+                   &encoding->segments[index]);
+    arena_reset(encoding->scratches[worker]);
+}
+
+static EncodedSegment *encode_columns(Column *columns, int count, uint32 rows, Arena *output, Arena *scratch)
+{
+    int workers = (size_t)rows * count < VALUES_WORTH_THREADS ? 1 : Min(pool_thread_limit(), count);
+    Encoding encoding = {columns, ARENA_ARRAY(output, EncodedSegment, count),
+                         ARENA_ARRAY(scratch, Arena *, workers), ARENA_ARRAY(scratch, Arena *, workers)};
+
+    for (int worker = 0; worker < workers; worker++) {
+        encoding.outputs[worker] = worker == 0 ? output : arena_create_child(output);
+        encoding.scratches[worker] = arena_create_child(scratch);
+    }
+    pool_for(workers, count, encode_column, &encoding);
+    return encoding.segments;
+}
+
+EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
+                                int count, Arena *output)
+{
+    Arena *scratch = arena_create_child(output);
+    Column *columns = ARENA_ARRAY(scratch, Column, count);
+    Datum *values = ARENA_ARRAY(scratch, Datum, descriptor->natts);
+    bool *nulls = ARENA_ARRAY(scratch, bool, descriptor->natts);
+
+    for (int i = 0; i < count; i++)
+        columns[i] = column_begin(descriptor, attributes[i], list->count, scratch);
+    for (uint32 row = 0; row < list->count && count > 0; row++) {
+        row_deform(list->tuples[row], descriptor, values, nulls);
+        for (int i = 0; i < count; i++)
+            column_set(&columns[i], row, values[attributes[i] - 1], nulls[attributes[i] - 1], scratch);
+    }
+
+    EncodedSegment *segments = encode_columns(columns, count, list->count, output, scratch);
+
+    arena_destroy(scratch);
+    return segments;
+}
+
+EncodedSegment *encode_missing_value(TupleDesc descriptor, AttrNumber attribute, uint32 rows, Arena *output)
+{
+    Arena *scratch = arena_create_child(output);
+    Column column = column_begin(descriptor, attribute, rows, scratch);
+    bool is_null;
+    Datum value = getmissingattr(descriptor, attribute, &is_null);
+
+    if (!is_null && column.type.length == -1)
+        value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+    for (uint32 row = 0; row < rows; row++)
+        column_set(&column, row, value, is_null, scratch);
+
+    EncodedSegment *segment = encode_columns(&column, 1, rows, output, scratch);
+
+    arena_destroy(scratch);
+    return segment;
+}

@@ -1,0 +1,33 @@
+/*
+ * row_writer.h
+ *    Collects rows of one stamp for one table, and writes them as extents or, if they are few, to the tail.
+ *
+ * A row gets its number when it is added.  After an error each row is either written or still held, so a
+ * writer outlives the failure of a subtransaction that flushed it.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "store/row_list.h"
+
+typedef struct RowWriter {
+    Stamp stamp; /* may be changed while the writer holds no rows */
+    MemoryContext context;
+    MemoryContext row_context;
+    RowList rows;
+    uint64 first_row; /* the number of the first row held */
+    uint64 end_row;   /* numbers below this are reserved */
+    bool is_bulk;
+} RowWriter;
+
+/* It lives in a context of its own under `parent`.  Deleting that discards the rows held. */
+RowWriter *row_writer_create(Relation relation, Stamp stamp, MemoryContext parent);
+
+/* Returns the row's number. */
+uint64 row_writer_add(RowWriter *writer, Relation relation, TupleTableSlot *slot);
+
+void row_writer_flush(RowWriter *writer, Relation relation);
+
+/* Flushes the writer, and leaves its unused row numbers to this backend's next one. */
+void row_writer_finish(RowWriter *writer, Relation relation);

@@ -1,0 +1,12 @@
+/*
+ * scan.h
+ *    The access method's scans, for PostgreSQL's own executor, COPY TO, ANALYZE and rewrites.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/tableam.h"
+
+/* Sets the callbacks for sequential, parallel, sample and ANALYZE scans. */
+void scan_set_callbacks(TableAmRoutine *routine);

@@ -1,0 +1,64 @@
+/*
+ * stamp.c
+ *    Judges stamps.  As in heap, the running transactions are consulted before the commit log.
+ */
+#include "postgres.h"
+
+#include "access/subtrans.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "storage/predicate.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+
+#include "store/stamp.h"
+
+Stamp stamp_now(CommandId command)
+{
+    return (Stamp){GetCurrentTransactionId(), command, STAMP_OPEN};
+}
+
+Stamp stamp_settle(Stamp stamp)
+{
+    if (stamp.state == STAMP_OPEN && !TransactionIdIsInProgress(stamp.xid))
+        stamp.state = TransactionIdDidCommit(stamp.xid) ? STAMP_COMMITTED : STAMP_DROPPED;
+    return stamp;
+}
+
+bool stamp_is_visible(Stamp stamp, Snapshot snapshot)
+{
+    if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED)
+        return stamp.state == STAMP_FROZEN;
+
+    bool is_own = stamp.state == STAMP_OPEN && TransactionIdIsCurrentTransactionId(stamp.xid);
+
+    switch (snapshot->snapshot_type) {
+    case SNAPSHOT_MVCC:
+        if (is_own)
+            return stamp.command < snapshot->curcid;
+        return !XidInMVCCSnapshot(stamp.xid, snapshot) &&
+               (stamp.state == STAMP_COMMITTED || TransactionIdDidCommit(stamp.xid));
+    case SNAPSHOT_SELF:
+        return is_own || stamp_settle(stamp).state == STAMP_COMMITTED;
+    case SNAPSHOT_ANY:
+        /* Aborted rows are left out: they may have columns that the table no longer has. */
+        return is_own || stamp_settle(stamp).state != STAMP_DROPPED;
+    default:
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot look for a row to change in an aisle table"));
+    }
+}
+
+bool stamp_is_read(Stamp stamp, Relation relation, Snapshot snapshot)
+{
+    if (stamp_is_visible(stamp, snapshot))
+        return true;
+    if (CheckForSerializableConflictOutNeeded(relation, snapshot) &&
+        stamp_settle(stamp).state != STAMP_DROPPED && !TransactionIdIsCurrentTransactionId(stamp.xid)) {
+        TransactionId writer = SubTransGetTopmostTransaction(stamp.xid);
+
+        if (!TransactionIdPrecedes(writer, TransactionXmin))
+            CheckForSerializableConflictOut(relation, writer, snapshot);
+    }
+    return false;
+}

@@ -1,0 +1,177 @@
+/*
+ * statistics.c
+ *    Folds each new extent into a running total for each column, and samples the tail where that matters.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "engine/codec/decimal.h"
+#include "store/fact_log.h"
+#include "store/host.h"
+#include "store/row_list.h"
+#include "store/statistics.h"
+
+#define TAIL_SAMPLE_ROWS 1024
+#define TAIL_SAMPLE_BYTES ((size_t)64 * 1024)
+
+/* Stored.  All zeros is the total of nothing. */
+typedef struct ColumnTotal {
+    uint64 rows;
+    uint64 nulls;
+    double low;
+    double high;
+    uint64 has_range;
+    Sketch sketch;
+} ColumnTotal;
+
+#define PAGE_COLUMNS ((int)(STREAM_PAGE_BYTES / sizeof(ColumnTotal)))
+
+StaticAssertDecl(PAGE_COLUMNS *STATISTICS_PAGES >= MaxHeapAttributeNumber, "every column has a total");
+
+static double as_number(const SegmentSummary *summary, int64 value)
+{
+    if (summary->kind == STORED_FLOAT)
+        return float_from_key(value);
+    return (double)value / (summary->kind == STORED_DECIMAL ? (double)decimal_power(summary->scale) : 1);
+}
+
+static void add_segment(ColumnTotal *total, const EncodedSegment *segment)
+{
+    const SegmentSummary *summary = &segment->summary;
+
+    total->rows += summary->rows;
+    total->nulls += summary->nulls;
+    sketch_merge(&total->sketch, &segment->sketch);
+    if (summary->kind == STORED_BYTES || summary->nulls == summary->rows)
+        return;
+
+    double low = as_number(summary, summary->low);
+    double high = as_number(summary, summary->high);
+
+    /* NaN sorts above infinity. */
+    low = isnan(low) ? INFINITY : low;
+    high = isnan(high) ? INFINITY : high;
+    total->low = total->has_range ? Min(total->low, low) : low;
+    total->high = total->has_range ? Max(total->high, high) : high;
+    total->has_range = true;
+}
+
+static BlockNumber page_of_totals(Relation relation, int index)
+{
+    BlockNumber block = meta_read(relation).statistics[index];
+
+    if (block != META_BLOCK)
+        return block;
+    LockRelationForExtension(relation, ExclusiveLock);
+    block = meta_read(relation).statistics[index];
+    if (block == META_BLOCK) {
+        PGAlignedBlock page;
+
+        page_init(page.data, PAGE_STATISTICS, 0, PAGE_COLUMNS * sizeof(ColumnTotal));
+        block = page_add(relation, page.data);
+
+        MetaChange change = meta_begin_change(relation);
+
+        change.meta->statistics[index] = block;
+        meta_finish_change(&change);
+    }
+    UnlockRelationForExtension(relation, ExclusiveLock);
+    return block;
+}
+
+void statistics_add_extent(Relation relation, const EncodedSegment *segments)
+{
+    TupleDesc descriptor = RelationGetDescr(relation);
+
+    for (int first = 0; first < descriptor->natts; first += PAGE_COLUMNS) {
+        BlockNumber block = page_of_totals(relation, first / PAGE_COLUMNS);
+        Buffer buffer = page_lock(relation, block, PAGE_STATISTICS, BUFFER_LOCK_EXCLUSIVE);
+        GenericXLogState *record = GenericXLogStart(relation);
+        Page page = GenericXLogRegisterBuffer(record, buffer, 0);
+        ColumnTotal *totals = page_payload(page);
+
+        for (int i = first; i < Min(first + PAGE_COLUMNS, descriptor->natts); i++)
+            if (!TupleDescAttr(descriptor, i)->attisdropped)
+                add_segment(&totals[i - first], &segments[i]);
+        page_seal(page);
+        GenericXLogFinish(record);
+        UnlockReleaseBuffer(buffer);
+    }
+}
+
+double table_row_estimate(Relation relation)
+{
+    Meta meta = meta_read(relation);
+
+    return (double)(log_totals(relation, &meta, LOG_DIRECTORY).rows +
+                    log_totals(relation, &meta, LOG_TAIL).rows - meta.dropped_rows);
+}
+
+static ColumnTotal stored_total(Relation relation, const Meta *meta, AttrNumber attribute)
+{
+    BlockNumber block = meta->statistics[(attribute - 1) / PAGE_COLUMNS];
+
+    if (block == META_BLOCK)
+        return (ColumnTotal){0};
+
+    Buffer buffer = page_lock(relation, block, PAGE_STATISTICS, BUFFER_LOCK_SHARE);
+    ColumnTotal total = ((ColumnTotal *)page_payload(BufferGetPage(buffer)))[(attribute - 1) % PAGE_COLUMNS];
+
+    UnlockReleaseBuffer(buffer);
+    return total;
+}
+
+/* Rows of transactions that are running or aborted are left out: they may have other columns. */
+static void add_tail_sample(ColumnTotal *total, Relation relation, const Meta *meta, AttrNumber attribute)
+{
+    MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "aisle sample", ALLOCSET_SMALL_SIZES);
+    RowList rows = {.arena = arena_in_context(context, SIZE_MAX)};
+    size_t bytes_read = 0;
+    LogReader reader;
+    const Fact *fact;
+
+    log_reader_begin(&reader, relation, log_start(meta, LOG_TAIL));
+    while (rows.count < TAIL_SAMPLE_ROWS && bytes_read < TAIL_SAMPLE_BYTES &&
+           (fact = log_reader_next(&reader))) {
+        if (stamp_is_visible(fact_stamp(fact), SnapshotSelf))
+            row_list_add_fact(&rows, fact);
+        bytes_read += fact->length;
+    }
+    log_reader_end(&reader);
+    if (rows.count > 0)
+        add_segment(total, row_list_encode(&rows, RelationGetDescr(relation), &attribute, 1, rows.arena));
+    MemoryContextDelete(context);
+}
+
+ColumnStatistics column_statistics(Relation relation, AttrNumber attribute)
+{
+    Meta meta = meta_read(relation);
+    ColumnTotal total = stored_total(relation, &meta, attribute);
+    uint64 tail_rows = log_totals(relation, &meta, LOG_TAIL).rows;
+    double covered = (double)(total.rows + tail_rows);
+    bool mostly_tail = tail_rows > total.rows;
+
+    if (mostly_tail)
+        add_tail_sample(&total, relation, &meta, attribute);
+    if (total.rows == 0)
+        return (ColumnStatistics){0};
+
+    double values = (double)(total.rows - total.nulls);
+    double distinct = Min(sketch_estimate(&total.sketch), values);
+
+    /* A column whose values seldom repeat in the rows seen is taken to go on that way. */
+    if (distinct > values / 2)
+        distinct *= covered / (double)total.rows;
+    return (ColumnStatistics){
+        .distinct = Min(distinct, table_row_estimate(relation)),
+        .null_fraction = (double)total.nulls / (double)total.rows,
+        .has_range = total.has_range && (double)total.rows >= covered / 2,
+        .low = total.low,
+        .high = total.high,
+    };
+}
