@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "engine/base.h"
-
 #include <xxhash.h>
+
+#include "engine/base.h"
 
 /* Every bit of the result depends on every bit of the value. */
 static inline uint64_t hash_int(uint64_t value)
@@ -34,9 +34,12 @@ static inline uint64_t bloom_bits(uint64_t hash)
            1ULL << (hash >> 28 & 63);
 }
 
+/* 1 if the word has all of bloom_bits(), else 0.  A macro, so that it serves vectors of words too. */
+#define BLOOM_WORD_HOLDS(word, hash)                                                                         \
+    ((word) >> ((hash) >> 10 & 63) & (word) >> ((hash) >> 16 & 63) & (word) >> ((hash) >> 22 & 63) &         \
+     (word) >> ((hash) >> 28 & 63) & 1)
+
 static inline bool bloom_may_hold(const uint64_t *words, int shift, uint64_t hash)
 {
-    uint64_t bits = bloom_bits(hash);
-
-    return (words[hash >> shift] & bits) == bits;
+    return BLOOM_WORD_HOLDS(words[hash >> shift], hash);
 }

@@ -99,19 +99,33 @@ static inline void flags_to_bits(const uint8_t *flags, uint32_t count, uint64_t 
 /* Eight bits as eight bytes that are 0 or 1. */
 static ALWAYS_INLINE uint64_t bits_to_flags(uint8_t bits)
 {
+#ifdef __BMI2__
+    return _pdep_u64(bits, 0x0101010101010101U);
+#else
     return ((bits * 0x0101010101010101U & 0x8040201008040201U) + 0x7f7f7f7f7f7f7f7fU) >> 7 &
            0x0101010101010101U;
+#endif
 }
 
 /* How many of these ascending rows are in the same block as the first. */
 static inline uint32_t rows_of_first_block(const uint16_t *rows, uint32_t count)
 {
-    uint32_t last = rows[0] | (BLOCK_ROWS - 1);
-    size_t found = 0;
+    uint16_t last = rows[0] | (BLOCK_ROWS - 1);
+    uint32_t found = 0;
 
     if (rows[count - 1] <= last)
         return count;
-    for (size_t half; (half = count / 2) > 0; count -= half)
-        found += rows[found + half] <= last ? half : 0;
-    return found + 1;
+#ifdef __AVX2__
+    for (; found + 16 <= count; found += 16) {
+        __m256i some = _mm256_loadu_si256((const void *)(rows + found));
+        __m256i inside = _mm256_cmpeq_epi16(_mm256_min_epu16(some, _mm256_set1_epi16((short)last)), some);
+        uint32_t outside = ~_mm256_movemask_epi8(inside);
+
+        if (outside)
+            return found + __builtin_ctz(outside) / 2;
+    }
+#endif
+    while (rows[found] <= last)
+        found++;
+    return found;
 }

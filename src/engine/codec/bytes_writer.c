@@ -129,29 +129,24 @@ static size_t compress_values(BytesBlock *block, uint8_t *payload)
     return next - payload;
 }
 
-/* `work` has room for twice the block's bytes. */
+/* `work` has symbols_work_bytes() for the block. */
 static Bytes compress(Draft *draft, BytesBlock *block, BlockEncoding encoding, const SymbolEncoder *symbols,
                       uint8_t *work)
 {
-    size_t length = 0;
-
     if (encoding == BLOCK_LZ4_VALUES) {
         uint8_t *payload = arena_alloc(draft->scratch, block->raw_bytes + block->rows * sizeof(uint32_t));
 
         return (Bytes){payload, compress_values(block, payload)};
     }
-    if (encoding == BLOCK_LZ4) {
-        uint8_t *dest = concatenate(block, work);
+    if (encoding == BLOCK_SYMBOLS)
+        return arena_copy_bytes(draft->scratch,
+                                symbols_encode(symbols, block->values, block->rows, work, block->lengths));
 
-        length = lz4(work, block->raw_bytes, dest, block->raw_bytes);
-        return length == 0 ? (Bytes){work, block->raw_bytes}
-                           : arena_copy_bytes(draft->scratch, (Bytes){dest, length});
-    }
-    for (uint32_t row = 0; row < block->rows; row++) {
-        block->lengths[row] = (int64_t)symbols_encode(symbols, block->values[row], work + length);
-        length += block->lengths[row];
-    }
-    return arena_copy_bytes(draft->scratch, (Bytes){work, length});
+    uint8_t *dest = concatenate(block, work);
+    size_t length = lz4(work, block->raw_bytes, dest, block->raw_bytes);
+
+    return length == 0 ? (Bytes){work, block->raw_bytes}
+                       : arena_copy_bytes(draft->scratch, (Bytes){dest, length});
 }
 
 static bool is_huge(const BytesBlock *block, uint32_t nulls)
@@ -265,7 +260,7 @@ static void plan_blocks(Draft *draft, const Bytes *values, BytesBlock *blocks, S
     }
 
     BlockEncoding encoding = choose_encoding(draft, values, bytes, symbols);
-    uint8_t *work = encoding == BLOCK_PLAIN ? NULL : arena_alloc(draft->scratch, 2 * largest);
+    uint8_t *work = encoding == BLOCK_PLAIN ? NULL : arena_alloc(draft->scratch, symbols_work_bytes(largest));
 
     for (uint32_t index = 0; index < draft->blocks; index++) {
         BlockEntry *entry = &draft->head->blocks[index];

@@ -5,9 +5,10 @@
 #include "engine/codec/bits.h"
 #include "engine/codec/decimal.h"
 #include "engine/codec/kernels.h"
+#include "engine/codec/lanes.h"
 
 /* With fewer rows than this to a block, finding where each block's rows end costs more than it saves. */
-#define SCATTERED_ROWS 24
+#define SCATTERED_ROWS 48
 
 #ifdef __AVX2__
 typedef uint64_t Quad __attribute__((vector_size(32)));
@@ -158,6 +159,17 @@ static ALWAYS_INLINE int64_t value_at(const BlockEntry *entry, const uint8_t *pa
 static ALWAYS_INLINE void gather_each(BlockEntry entry, const uint8_t *packed, const uint16_t *rows,
                                       uint32_t count, int64_t *restrict values, bool runs)
 {
+#ifdef LANES
+    if (!runs && entry.width <= WIDEST_IN_FOUR_BYTES && count >= LANES) {
+        for (size_t next = 0; next < count; next += LANES) {
+            size_t at = LESSER(next, count - LANES); /* the last step repeats some rows */
+            Lanes offsets = lanes_at(packed, entry.width, lanes_of_rows(rows + at) % BLOCK_ROWS);
+
+            lanes_store(values + at, offsets, entry.low);
+        }
+        return;
+    }
+#endif
 #pragma GCC unroll 4
     for (size_t at = 0; at < count; at++)
         values[at] = value_at(&entry, packed, rows[at] % BLOCK_ROWS, runs);
@@ -197,27 +209,59 @@ static void gather_block(const IntBlocks *source, const uint16_t *rows, uint32_t
     }
 }
 
-static void gather(const IntBlocks *source, uint64_t blocks, const uint16_t *rows, uint32_t count,
-                   int64_t *restrict values)
+static ALWAYS_INLINE void gather_scattered(const IntBlocks *source, const uint16_t *rows, uint32_t count,
+                                           int64_t *restrict values, bool any_runs)
 {
-    const SegmentHead *head = source->head;
+    const BlockEntry *entries = source->head->blocks;
     const uint8_t *segment = source->segment;
 
-    if (count < SCATTERED_ROWS * count_bits(blocks) && !(blocks & head->delta_blocks)) {
-        for (size_t at = 0; at < count; at++) {
-            const BlockEntry *entry = &head->blocks[rows[at] / BLOCK_ROWS];
+#pragma GCC unroll 2
+    for (size_t at = 0; at < count; at++) {
+        size_t row = rows[at];
+        const BlockEntry *entry = &entries[row / BLOCK_ROWS];
 
-            if (entry->encoding == BLOCK_RUNS)
-                values[at] = value_at(entry, segment + entry->offset, rows[at] % BLOCK_ROWS, true);
-            else
-                values[at] = value_at(entry, segment + entry->offset, rows[at] % BLOCK_ROWS, false);
+        if (any_runs && entry->encoding == BLOCK_RUNS)
+            values[at] = value_at(entry, segment + entry->offset, row % BLOCK_ROWS, true);
+        else
+            values[at] = value_at(entry, segment + entry->offset, row % BLOCK_ROWS, false);
+    }
+}
+
+static void gather(const IntBlocks *source, uint64_t blocks, const uint16_t *rows, uint32_t count,
+                   int64_t *values)
+{
+    if (count >= SCATTERED_ROWS * count_bits(blocks) || blocks & source->head->delta_blocks) {
+        for (uint32_t at = 0, taken; at < count; at += taken) {
+            taken = rows_of_first_block(rows + at, count - at);
+            gather_block(source, rows + at, taken, values + at);
         }
+    } else if (blocks & source->head->run_blocks) {
+        gather_scattered(source, rows, count, values, true);
+    } else {
+        gather_scattered(source, rows, count, values, false);
+    }
+}
+
+static void pick_bits(const uint64_t *bitmap, const uint16_t *rows, uint32_t count, uint8_t *restrict flags)
+{
+    size_t at = 0;
+
+    if (rows[count - 1] % BLOCK_ROWS + 1U == count) {
+        for (; at < count; at += 8)
+            store_word(flags + at, bits_to_flags(((const uint8_t *)bitmap)[at / 8]));
         return;
     }
-    for (uint32_t at = 0, taken; at < count; at += taken) {
-        taken = rows_of_first_block(rows + at, count - at);
-        gather_block(source, rows + at, taken, values + at);
+#ifdef LANES
+    for (; at + LANES <= count; at += LANES) {
+        Lanes bits = lanes_of_rows(rows + at) % BLOCK_ROWS;
+        uint32_t found = lanes_top_bits(lanes_gather(bitmap, bits / 32 * 4) << (~bits % 32));
+
+        for (int part = 0; part < LANES; part += 8)
+            store_word(flags + at + part, bits_to_flags(found >> part));
     }
+#endif
+    for (; at < count; at++)
+        flags[at] = bit_at(bitmap, rows[at] % BLOCK_ROWS);
 }
 
 static bool gather_nulls(const IntBlocks *source, const uint16_t *rows, uint32_t count,
@@ -228,20 +272,10 @@ static bool gather_nulls(const IntBlocks *source, const uint16_t *rows, uint32_t
         const BlockEntry *entry = &source->head->blocks[block];
 
         taken = rows_of_first_block(rows + done, count - done);
-        if (!has_null_bitmap(entry, rows_in_block(source->rows, block))) {
+        if (has_null_bitmap(entry, rows_in_block(source->rows, block)))
+            pick_bits(null_bitmap(source->segment, entry), rows + done, taken, nulls + done);
+        else
             memset(nulls + done, entry->nulls > 0, taken);
-            continue;
-        }
-
-        const uint64_t *bitmap = null_bitmap(source->segment, entry);
-
-        if (rows[done + taken - 1] % BLOCK_ROWS + 1U == taken) {
-            for (size_t at = 0; at < taken; at += 8)
-                store_word(nulls + done + at, bits_to_flags(((const uint8_t *)bitmap)[at / 8]));
-        } else {
-            for (size_t at = done; at < done + taken; at++)
-                nulls[at] = bit_at(bitmap, rows[at] % BLOCK_ROWS);
-        }
     }
     return memchr(nulls, 1, count) != NULL;
 }
@@ -288,14 +322,10 @@ static void map_values(const ValueMap *shared, int64_t *restrict values, uint32_
 static uint64_t blocks_of(const uint16_t *rows, uint32_t count)
 {
     uint64_t blocks = 0;
+    bool scattered = count < 16 * (rows[count - 1] / BLOCK_ROWS - rows[0] / BLOCK_ROWS + 1U);
 
-    if (count < SCATTERED_ROWS * (rows[count - 1] / BLOCK_ROWS - rows[0] / BLOCK_ROWS + 1U)) {
-        for (size_t at = 0; at < count; at++)
-            blocks |= 1ULL << (rows[at] / BLOCK_ROWS);
-    } else {
-        for (uint32_t at = 0; at < count; at += rows_of_first_block(rows + at, count - at))
-            blocks |= 1ULL << (rows[at] / BLOCK_ROWS);
-    }
+    for (uint32_t at = 0; at < count; at += scattered ? 1 : rows_of_first_block(rows + at, count - at))
+        blocks |= 1ULL << (rows[at] / BLOCK_ROWS);
     return blocks;
 }
 

@@ -60,6 +60,7 @@ uint8_t *draft_allocate(Draft *draft)
 
         entry->offset = size + lead_bytes(entry, rows_in_block(draft->rows, block));
         size = entry->offset + draft->block_bytes[block];
+        head->run_blocks |= (uint64_t)(entry->encoding == BLOCK_RUNS) << block;
         head->delta_blocks |= (uint64_t)(entry->encoding == BLOCK_DELTA) << block;
         if (entry->encoding != BLOCK_PACKED || entry->width > 0)
             draft->summary->encodings |= uses[entry->encoding];

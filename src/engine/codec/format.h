@@ -70,6 +70,7 @@ typedef struct SegmentHead {
     int64_t low; /* stored */
     int64_t high;
     uint64_t null_blocks;
+    uint64_t run_blocks;
     uint64_t delta_blocks;
     BlockEntry blocks[];
 } SegmentHead;

@@ -33,7 +33,7 @@ typedef struct IntBlocks {
 
 typedef struct DecodeKernels {
     void (*unpack)(const uint8_t *packed, uint32_t width, uint32_t count, int64_t base, int64_t *values);
-    /* The stored integers of ascending rows, which are all in one block or in the given blocks. */
+    /* The stored integers of ascending rows, which are all in one block or among the given blocks. */
     void (*gather_block)(const IntBlocks *source, const uint16_t *rows, uint32_t count, int64_t *values);
     void (*gather)(const IntBlocks *source, uint64_t blocks, const uint16_t *rows, uint32_t count,
                    int64_t *values);
@@ -48,12 +48,13 @@ typedef struct MaskKernels {
     uint32_t (*count)(const uint64_t *words);
     /* Lists the `count` rows that are set in one block's words. */
     void (*list)(const uint64_t *words, uint32_t block, uint32_t count, uint16_t *rows);
-    /* Of the rows set in a block's words, keeps the nth if flags[n] is 1. */
-    void (*keep)(uint64_t *words, const uint8_t *flags, uint32_t count);
+    /* Of the rows set in a block's words, keeps the nth if bit n is set.  Reads BLOCK_WORDS + 2 words. */
+    void (*keep)(uint64_t *words, const uint64_t *bits);
 } MaskKernels;
 
 typedef struct FilterKernels {
-    void (*test)(const ValueSet *set, const int64_t *values, uint32_t count, uint8_t *flags);
+    /* A bit for each value.  It may read the values up to the next multiple of 64. */
+    void (*test)(const ValueSet *set, const int64_t *values, uint32_t count, uint64_t *hits);
     /*
      * Clears the rows of a block that fail, taking nulls for their fillers.  The set is in stored integers
      * if the map is NULL, and has only ranges that overlap the block's zone.

@@ -80,6 +80,8 @@ static void list_rows(const uint64_t *words, uint32_t block, uint32_t count, uin
         list_sparse(words, first, rows, 2);
     } else if (count <= 32) {
         list_sparse(words, first, rows, 4);
+    } else if (count <= 56) {
+        list_sparse(words, first, rows, 6);
     } else {
         list_dense(words, first, rows);
     }
@@ -90,12 +92,10 @@ static uint32_t count_rows(const uint64_t *words)
     return count_block_bits(words);
 }
 
-static void keep_rows(uint64_t *words, const uint8_t *flags, uint32_t count)
+static void keep_rows(uint64_t *restrict words, const uint64_t *bits)
 {
-    uint64_t bits[BLOCK_WORDS + 2] = {0};
     uint32_t used = 0;
 
-    flags_to_bits(flags, count, bits);
     for (int index = 0; index < BLOCK_WORDS; index++) {
         uint64_t word = words[index];
 

@@ -245,15 +245,20 @@ static bool write_dictionary(Draft *draft, const int64_t *values, double distinc
     return true;
 }
 
-/* Zone maps already find a value where blocks each cover a small part of the range. */
-static bool is_scattered(const Draft *draft)
+/*
+ * A Bloom filter rules a segment out only if it lacks most of the values that might be looked for, and zone
+ * maps already do where blocks each cover a small part of the range.
+ */
+static bool wants_bloom(const Draft *draft, double distinct)
 {
     const SegmentHead *head = draft->head;
-    double covered = 0;
+    double span = (double)((uint64_t)head->high - (uint64_t)head->low), covered = 0;
 
+    if (draft->summary->kind != STORED_INT || distinct * 16 < draft->rows || span < distinct * 64)
+        return false;
     for (uint32_t block = 0; block < draft->blocks; block++)
         covered += (double)((uint64_t)head->blocks[block].high - (uint64_t)head->blocks[block].low);
-    return covered * 2 > draft->blocks * (double)((uint64_t)head->high - (uint64_t)head->low);
+    return covered * 2 > draft->blocks * span;
 }
 
 void write_numbers(Draft *draft, const int64_t *values)
@@ -292,7 +297,7 @@ void write_numbers(Draft *draft, const int64_t *values)
     if (search && dictionary_pays(draft, surveys, distinct) && write_dictionary(draft, values, distinct))
         return;
 
-    bool bloom = summary->kind == STORED_INT && is_scattered(draft) && draft_plan_bloom(draft, distinct);
+    bool bloom = wants_bloom(draft, distinct) && draft_plan_bloom(draft, distinct);
 
     if (stored != values)
         summary->encodings |= USES_SCALING;

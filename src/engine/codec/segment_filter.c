@@ -125,6 +125,7 @@ static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t bl
     uint16_t rows[BLOCK_ROWS + KERNEL_SLACK];
     Bytes values[BLOCK_ROWS];
     uint8_t flags[BLOCK_ROWS];
+    uint64_t hits[BLOCK_WORDS + 2] = {0};
     ByteZoneRoom room;
     ValueSet part = value_set_within_bytes(
         set, byte_zone(&reader->segment->summary, &reader->source.head->blocks[block], &room));
@@ -140,7 +141,8 @@ static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t bl
         for (uint32_t at = 0; at < count; at++)
             flags[at] = value_set_holds_bytes(&part, values[at]);
     }
-    masks->keep(words, flags, count);
+    flags_to_bits(flags, count, hits);
+    masks->keep(words, hits);
     if (reader->tested)
         arena_reset(reader->tested);
 }

@@ -129,10 +129,13 @@ Vector segment_gather(SegmentReader *reader, const uint16_t *rows, uint32_t coun
 {
     const DecodeKernels *kernels = ISA_PICK(decode_kernels);
     const SegmentHead *head = reader_head(reader);
-    uint64_t blocks = kernels->blocks_of(rows, count);
+    uint64_t blocks = (2ULL << (rows[count - 1] / BLOCK_ROWS)) - (1ULL << (rows[0] / BLOCK_ROWS));
     Vector vector = {0};
 
-    segment_load(reader, blocks);
+    if (blocks & ~reader->loaded_blocks) {
+        blocks = kernels->blocks_of(rows, count);
+        segment_load(reader, blocks);
+    }
     if (blocks & head->null_blocks) {
         uint8_t *nulls = reader_reserve(reader, &reader->nulls, VECTOR_ROWS + KERNEL_SLACK);
 

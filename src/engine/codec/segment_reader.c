@@ -222,6 +222,11 @@ void segment_load(SegmentReader *reader, uint64_t blocks)
     read_run(reader, &run);
     reader->table_loaded = true;
     reader->loaded_blocks |= missing;
+
+    /* Scattered blocks often bring all the pages, which spares each gather a search for its blocks. */
+    if (!memchr(reader->page_is_read.data, false,
+                (reader->segment->offset % STREAM_PAGE_BYTES + head->blocks_end - 1) / STREAM_PAGE_BYTES + 1))
+        reader->loaded_blocks = UINT64_MAX;
 }
 
 bool reader_bloom_may_hold(SegmentReader *reader, uint64_t hash)

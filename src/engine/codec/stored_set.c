@@ -120,7 +120,6 @@ static ValueSet test_every_integer(SegmentReader *reader, const ValueSet *set)
     uint64_t *bitmap = begin_bitmap(reader, (IntRange){head->low, head->high}, &result);
     uint32_t total = head->high - head->low + 1;
     int64_t values[BLOCK_ROWS];
-    uint8_t flags[BLOCK_ROWS];
 
     for (uint32_t done = 0; done < total; done += BLOCK_ROWS) {
         uint32_t count = LESSER(total - done, BLOCK_ROWS);
@@ -128,8 +127,7 @@ static ValueSet test_every_integer(SegmentReader *reader, const ValueSet *set)
         for (uint32_t at = 0; at < count; at++)
             values[at] = head->low + done + at;
         ISA_PICK(decode_kernels)->map(&reader->map, values, count);
-        ISA_PICK(filter_kernels)->test(set, values, count, flags);
-        flags_to_bits(flags, count, bitmap + done / 64);
+        ISA_PICK(filter_kernels)->test(set, values, count, bitmap + done / 64);
     }
     return result;
 }

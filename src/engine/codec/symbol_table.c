@@ -13,7 +13,10 @@
 #define SAMPLE_BYTES 16384
 #define SAMPLE_PIECE 256
 #define ROUNDS 5
-#define SLOT_BITS 12
+#define SLOT_BITS 11
+
+/* Each match waits for the one before, so this many parts of the text are encoded side by side. */
+#define STREAMS 4
 
 /* In training, an escaped byte counts as a symbol too: 256 + the byte. */
 #define TOKENS 512
@@ -25,14 +28,16 @@ typedef uint16_t Match;
 typedef struct Slot {
     uint64_t symbol;
     uint8_t unused_bits;
-    Match match; /* 0 in an empty slot */
+    Match match;
 } Slot;
+
+#define NO_MATCH MATCH(0, SYMBOL_BYTES + 1)
+#define PAIRS (1 << 16)
 
 struct SymbolEncoder {
     SymbolTable table;
     Slot slots[1 << SLOT_BITS];
-    Match by_byte[1 << 8];
-    Match by_pair[1 << 16]; /* the best match of one or two bytes */
+    Match short_matches[PAIRS + 256]; /* the best for each pair of bytes, then for each byte alone */
 };
 
 typedef struct Symbol {
@@ -44,6 +49,8 @@ typedef struct Trainer {
     Bytes *sample;
     uint32_t pieces;
     size_t sample_bytes;
+    uint8_t *work;
+    int64_t *lengths;
     uint32_t singles[TOKENS];
     uint16_t *pairs; /* [first * TOKENS + second] */
     uint32_t *seen_pairs;
@@ -59,54 +66,107 @@ static ALWAYS_INLINE size_t slot_of(uint64_t word)
 }
 
 /* Past `left` bytes, the word holds anything. */
-static ALWAYS_INLINE Match longest_match(const SymbolEncoder *encoder, uint64_t word, size_t left)
+static ALWAYS_INLINE uint32_t longest_match(const SymbolEncoder *encoder, uint64_t word, uint32_t left)
 {
     const Slot *slot = &encoder->slots[slot_of(word)];
-    Match shorter = left > 1 ? encoder->by_pair[word & 0xffff] : encoder->by_byte[word & 0xff];
-    bool fits = ((word ^ slot->symbol) << slot->unused_bits == 0) & ((size_t)(slot->match >> 8) - 1 < left);
+    uint32_t shorter = encoder->short_matches[left > 1 ? word & 0xffff : PAIRS + (word & 0xff)];
+    uint64_t wrong = (word ^ slot->symbol) << slot->unused_bits | (left - (slot->match >> 8)) >> 31;
 
-    return shorter ^ ((shorter ^ slot->match) & -(int)fits);
+    return shorter ^ ((shorter ^ slot->match) & -(uint32_t)(wrong == 0));
 }
 
-/* The last bytes of a value, up to eight, without reading outside it. */
-static ALWAYS_INLINE uint64_t tail_word(Bytes value, size_t left)
+/* Values back to back.  Each array has an element for each of their bytes. */
+typedef struct Text {
+    uint8_t *bytes;
+    uint8_t *left;    /* in the value, up to SYMBOL_BYTES */
+    uint32_t *places; /* in `codes`, where a match begins */
+    uint8_t *codes;
+} Text;
+
+typedef struct Stream {
+    size_t at;
+    size_t place;
+} Stream;
+
+static Text lay_out(const Bytes *values, uint32_t count, size_t total, uint8_t *work)
 {
-    uint64_t word = 0;
+    uint8_t *bytes = work + (total + 1) * sizeof(uint32_t), *left = bytes + total + SYMBOL_BYTES;
 
-    if (value.length >= SYMBOL_BYTES)
-        return load_word(value.data + value.length - SYMBOL_BYTES) >> (SYMBOL_BYTES - left) * 8;
-    for (size_t at = 1; at <= left; at++)
-        word = word << 8 | value.data[value.length - at];
-    return word;
-}
-
-static ALWAYS_INLINE uint8_t *put_match(uint8_t *codes, Match match, uint64_t word)
-{
-    codes[0] = (uint8_t)match;
-    codes[1] = (uint8_t)word;
-    return codes + 1 + ((uint8_t)match == SYMBOL_ESCAPE);
-}
-
-size_t symbols_encode(const SymbolEncoder *encoder, Bytes value, uint8_t *codes)
-{
-    uint8_t *next = codes;
-    size_t at = 0;
-
-    while (at + SYMBOL_BYTES <= value.length) {
-        uint64_t word = load_word(value.data + at);
-        Match match = longest_match(encoder, word, SYMBOL_BYTES);
-
-        next = put_match(next, match, word);
-        at += match >> 8;
+    /* Backwards, so that each value overwrites what a shorter one after it spilled. */
+    memset(left, SYMBOL_BYTES, total);
+    for (size_t end = total; count-- > 0;) {
+        store_word(left + end - SYMBOL_BYTES, 0x0102030405060708U);
+        end -= values[count].length;
+        memcpy(bytes + end, values[count].data, values[count].length);
     }
-    for (uint64_t word = at < value.length ? tail_word(value, value.length - at) : 0; at < value.length;) {
-        Match match = longest_match(encoder, word, value.length - at);
+    return (Text){bytes, left, (uint32_t *)work, left + total};
+}
 
-        next = put_match(next, match, word);
-        at += match >> 8;
-        word >>= (match >> 8) * 8;
+static ALWAYS_INLINE void encode_one(const SymbolEncoder *encoder, Text text, Stream *stream)
+{
+    uint64_t word = load_word(text.bytes + stream->at);
+    uint32_t match = longest_match(encoder, word, text.left[stream->at]);
+    uint16_t code_and_byte = (match & 0xff) | word << 8;
+
+    text.places[stream->at] = stream->place;
+    memcpy(text.codes + stream->place, &code_and_byte, sizeof code_and_byte);
+    stream->place += 1 + ((match & 0xff) == SYMBOL_ESCAPE);
+    stream->at += match >> 8;
+}
+
+static void encode_streams(const SymbolEncoder *encoder, Text text, const size_t *starts, size_t *end_places)
+{
+    Stream streams[STREAMS];
+
+    for (int index = 0; index < STREAMS; index++)
+        streams[index] = (Stream){starts[index], 2 * starts[index]};
+    for (;;) {
+        size_t steps = SIZE_MAX;
+
+        for (int index = 0; index < STREAMS; index++)
+            steps = LESSER(steps, (starts[index + 1] - streams[index].at) / SYMBOL_BYTES);
+        if (steps == 0)
+            break;
+        while (steps-- > 0) {
+#pragma GCC unroll 4
+            for (int index = 0; index < STREAMS; index++)
+                encode_one(encoder, text, &streams[index]);
+        }
     }
-    return next - codes;
+#pragma GCC unroll 4
+    for (int index = 0; index < STREAMS; index++) {
+        while (streams[index].at < starts[index + 1])
+            encode_one(encoder, text, &streams[index]);
+        end_places[index] = streams[index].place;
+    }
+}
+
+Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t count, uint8_t *work,
+                     int64_t *lengths)
+{
+    size_t starts[STREAMS + 1] = {0}, end_places[STREAMS], total = 0, length = 0;
+
+    for (uint32_t stream = 1, row = 0; stream <= STREAMS; starts[stream++] = total) {
+        for (; row < count * stream / STREAMS; row++)
+            total += values[row].length;
+    }
+
+    Text text = lay_out(values, count, total, work);
+
+    encode_streams(encoder, text, starts, end_places);
+    for (uint32_t stream = 0, row = 0; stream < STREAMS; stream++) {
+        size_t at = starts[stream], first = 2 * at, place = first;
+
+        text.places[starts[stream + 1]] = end_places[stream];
+        for (; row < count * (stream + 1) / STREAMS; row++) {
+            at += values[row].length;
+            lengths[row] = values[row].length > 0 ? (int64_t)(text.places[at] - place) : 0;
+            place += lengths[row];
+        }
+        memmove(text.codes + length, text.codes + first, place - first);
+        length += place - first;
+    }
+    return (Bytes){text.codes, length};
 }
 
 size_t symbols_decode(const SymbolTable *table, Bytes codes, uint8_t *value)
@@ -131,11 +191,11 @@ static bool add_symbol(SymbolEncoder *encoder, Symbol symbol, uint32_t code)
     if (symbol.length > 2) {
         Slot *slot = &encoder->slots[slot_of(symbol.bytes)];
 
-        if (slot->match)
+        if (slot->match != NO_MATCH)
             return false;
         *slot = (Slot){symbol.bytes, 64 - symbol.length * 8, MATCH(code, symbol.length)};
     } else if (symbol.length == 1) {
-        encoder->by_byte[symbol.bytes] = MATCH(code, 1);
+        encoder->short_matches[PAIRS + symbol.bytes] = MATCH(code, 1);
     }
     encoder->table.symbols[code] = symbol.bytes;
     encoder->table.lengths[code] = symbol.length;
@@ -145,28 +205,27 @@ static bool add_symbol(SymbolEncoder *encoder, Symbol symbol, uint32_t code)
 /* Makes the table from the best of the ranked candidates. */
 static void build_table(SymbolEncoder *encoder, const Trainer *trainer, uint32_t candidates)
 {
+    Match *singles = encoder->short_matches + PAIRS;
     uint32_t count = 0;
 
     memset(&encoder->table, 0, sizeof encoder->table);
-    memset(encoder->slots, 0, sizeof encoder->slots);
-    for (size_t byte = 0; byte < COUNT_OF(encoder->by_byte); byte++)
-        encoder->by_byte[byte] = MATCH(SYMBOL_ESCAPE, 1);
+    for (size_t slot = 0; slot < COUNT_OF(encoder->slots); slot++)
+        encoder->slots[slot] = (Slot){.match = NO_MATCH};
+    for (size_t byte = 0; byte < 256; byte++)
+        singles[byte] = MATCH(SYMBOL_ESCAPE, 1);
     while (candidates > 0 && count < SYMBOL_ESCAPE)
         count += add_symbol(encoder, trainer->candidates[trainer->ranking[--candidates].index], count);
 
-    for (size_t pair = 0; pair < COUNT_OF(encoder->by_pair); pair += COUNT_OF(encoder->by_byte))
-        memcpy(encoder->by_pair + pair, encoder->by_byte, sizeof encoder->by_byte);
+    for (size_t pair = 0; pair < PAIRS; pair += 256)
+        memcpy(encoder->short_matches + pair, singles, 256 * sizeof(Match));
     for (uint32_t code = 0; code < count; code++) {
         if (encoder->table.lengths[code] == 2)
-            encoder->by_pair[encoder->table.symbols[code]] = MATCH(code, 2);
+            encoder->short_matches[encoder->table.symbols[code]] = MATCH(code, 2);
     }
 }
 
-static void count_tokens(const SymbolEncoder *encoder, Trainer *trainer, Bytes piece)
+static void count_tokens(Trainer *trainer, const uint8_t *codes, size_t length)
 {
-    uint8_t codes[2 * SAMPLE_PIECE];
-    size_t length = symbols_encode(encoder, piece, codes);
-
     for (size_t at = 0, previous = TOKENS; at < length; at++) {
         size_t token = codes[at] == SYMBOL_ESCAPE ? 256U + codes[++at] : codes[at];
 
@@ -197,11 +256,14 @@ static uint32_t nominate(Trainer *trainer, uint32_t index, Symbol symbol, uint32
 static void train_round(SymbolEncoder *encoder, Trainer *trainer, int round)
 {
     bool last = round == ROUNDS - 1;
-    uint32_t count = 0;
 
     /* Early rounds only need to find short, common symbols, so part of the sample will do. */
-    for (uint32_t piece = 0; piece < trainer->pieces; piece += round < 2 ? 3 : 1)
-        count_tokens(encoder, trainer, trainer->sample[piece]);
+    uint32_t pieces = round < 2 ? trainer->pieces / 3 : trainer->pieces, count = 0;
+    const uint8_t *codes =
+        symbols_encode(encoder, trainer->sample, pieces, trainer->work, trainer->lengths).data;
+
+    for (uint32_t piece = 0; piece < pieces; codes += trainer->lengths[piece++])
+        count_tokens(trainer, codes, trainer->lengths[piece]);
     for (uint32_t token = 0; token < TOKENS; token++) {
         if (trainer->singles[token] > 0)
             count = nominate(trainer, count, symbol_of(&encoder->table, token), trainer->singles[token]);
@@ -247,21 +309,23 @@ SymbolEncoder *symbol_encoder_train(Arena *arena, const Bytes *values, uint32_t 
     SymbolEncoder *encoder = ARENA_ARRAY(arena, SymbolEncoder, 1);
     Trainer trainer = {
         .sample = ARENA_ARRAY(arena, Bytes, SAMPLE_BYTES),
+        .work = arena_alloc(arena, symbols_work_bytes(SAMPLE_BYTES + SAMPLE_PIECE)),
+        .lengths = ARENA_ARRAY(arena, int64_t, SAMPLE_BYTES),
         .pairs = ARENA_ZEROS(arena, uint16_t, TOKENS * TOKENS),
         .seen_pairs = ARENA_ARRAY(arena, uint32_t, most),
         .candidates = ARENA_ARRAY(arena, Symbol, most),
         .ranking = ARENA_ARRAY(arena, SortItem, most),
         .spare = ARENA_ARRAY(arena, SortItem, most),
     };
-    uint8_t codes[2 * SAMPLE_PIECE];
-    size_t encoded = 0;
 
     take_sample(&trainer, values, count);
     build_table(encoder, &trainer, 0);
     for (int round = 0; round < ROUNDS; round++)
         train_round(encoder, &trainer, round);
-    for (uint32_t piece = 0; piece < trainer.pieces; piece++)
-        encoded += symbols_encode(encoder, trainer.sample[piece], codes);
+
+    size_t encoded =
+        symbols_encode(encoder, trainer.sample, trainer.pieces, trainer.work, trainer.lengths).length;
+
     *ratio = (double)(encoded + 1) / (double)(trainer.sample_bytes + 1);
     return encoder;
 }

@@ -22,8 +22,15 @@ typedef struct SymbolEncoder SymbolEncoder;
 SymbolEncoder *symbol_encoder_train(Arena *arena, const Bytes *values, uint32_t count, double *ratio);
 const SymbolTable *symbol_encoder_table(const SymbolEncoder *encoder);
 
-/* `codes` has room for twice the value's length.  Returns how many it wrote. */
-size_t symbols_encode(const SymbolEncoder *encoder, Bytes value, uint8_t *codes);
+/* The room that symbols_encode() works in, for values of this many bytes in all. */
+static inline size_t symbols_work_bytes(size_t bytes)
+{
+    return 8 * bytes + 64;
+}
+
+/* Returns the values' codes, back to back in `work`, and says how many each has. */
+Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t count, uint8_t *work,
+                     int64_t *lengths);
 
 /* `value` has room for SYMBOL_BYTES for each code.  Returns its length. */
 size_t symbols_decode(const SymbolTable *table, Bytes codes, uint8_t *value);
