@@ -20,7 +20,7 @@ PG_CONFIG ?= $(firstword $(wildcard $(unpacked)/usr/lib/postgresql/*/bin/pg_conf
 endif
 PG_CONFIG ?= pg_config
 
-ask_postgres = $(shell $(PG_CONFIG) $1 2>/dev/null)
+ask_postgres = $(shell 2>/dev/null $(PG_CONFIG) $1)
 pg_major := $(call ask_postgres,--version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
 pg_bindir := $(call ask_postgres,--bindir)
 pg_libdir := $(call ask_postgres,--libdir)

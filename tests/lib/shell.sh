@@ -21,7 +21,7 @@ export AISLE_DIR=$scratch/warehouse
 clean_up() {
     local lock
     while IFS= read -r -d '' lock; do
-        aisle stop -D "${lock%/*}" 2>/dev/null || true
+        aisle stop --force -D "${lock%/*}" 2>/dev/null || true
     done < <(find "$scratch" -name aisle.lock -print0)
     rm -rf "$scratch"
 }

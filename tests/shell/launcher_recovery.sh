@@ -42,6 +42,18 @@ kill -9 "$writer"
 wait_until grep -q "(PID $writer) was terminated" "$AISLE_DIR/server.log"
 equal "$(sql 'SELECT sum(n) FROM kept')" 500500
 
+# --force ends even a backend that answers no signal.
+kill -STOP "$(aisle status | awk '/background writer/ { print $2 }')"
+aisle stop --force
+equal "$(server_pids)" ''
+equal "$(sql 'SELECT sum(n) FROM kept')" 500500
+
+socket=$(sql "SHOW unix_socket_directories")
+rm "$socket/.s.PGSQL.5432"
+fails 'socket .* is gone' sql 'SELECT 1'
+aisle stop
+aisle start
+
 # The dead postmaster's number has gone to another process, which must be left alone.
 crash
 sleep 600 &

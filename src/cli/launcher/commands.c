@@ -71,25 +71,37 @@ const Command start_command = {
 
 static int run_stop(int argc, char **argv)
 {
+    static const struct option options[] = {
+        {"force", no_argument, NULL, 'f'},
+        {0},
+    };
+    StopMode mode = STOP_CLEANLY;
     Warehouse warehouse;
 
-    next_option(argc, argv, "", NULL);
+    while (next_option(argc, argv, "", options) != -1)
+        mode = STOP_AT_ONCE;
     refuse_operands(argc, argv);
     refuse_url();
     if (!warehouse_open(&warehouse))
         fatal("there is no warehouse in %s", warehouse.path);
+
+    /* The lock's holder may be waiting for the very server that is stuck. */
+    bool stopped = mode == STOP_AT_ONCE && server_stop(&warehouse, mode);
+
     warehouse_lock(&warehouse);
-    note("%s", server_stop(&warehouse) ? "stopped" : "not running");
+    stopped |= server_stop(&warehouse, mode);
+    note("%s", stopped ? "stopped" : "not running");
     annex_remove(&warehouse);
     return 0;
 }
 
 const Command stop_command = {
     .name = "stop",
-    .arguments = "",
+    .arguments = "[--force]",
     .summary = "stop the private warehouse",
     .help =
-        "Rolls back open transactions, writes everything out, and returns when every process has ended.\n",
+        "Rolls back open transactions, writes everything out, and returns when every process has ended.\n\n"
+        "      --force   end the processes at once; the next start recovers, and loses no commit\n",
     .run = run_stop,
 };
 

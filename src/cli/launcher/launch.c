@@ -69,7 +69,7 @@ static char *log_excerpt(const Launch *launch)
  */
 static void claim_directory(const Warehouse *warehouse)
 {
-    server_stop(warehouse);
+    server_stop(warehouse, STOP_CLEANLY);
     for (int pauses = 0; flock(warehouse->dir, LOCK_EX | LOCK_NB) != 0; pauses++, pause_briefly()) {
         if (pauses == 1000)
             fatal("\"%s\" is in use by a server in another container, or by a program that its last server "
@@ -232,11 +232,13 @@ static char *prepare_databases(const Launch *launch, const Server *server)
         return format_text("the extension has no script for version " AISLE_VERSION);
 
     char *installed = read_text_file(launch->warehouse.dir, "extension.sql");
-    char *error = administer(server, "postgres", "LOAD 'aisle'"); /* fails unless preloaded */
+    char *error = NULL;
 
-    if (!error && !installed)
+    if (!server_has_extension(&launch->warehouse, server))
+        error = format_text("shared_preload_libraries must include aisle");
+    else if (!installed)
         error = install_extension(&launch->warehouse, server, script);
-    else if (!error && strcmp(script, installed) != 0)
+    else if (strcmp(script, installed) != 0)
         note("this build's SQL functions and views differ from those that the warehouse was created with");
     free(script);
     free(installed);
@@ -287,7 +289,7 @@ static void start(Launch *launch, const Setting *settings, size_t setting_count,
     char *error = run_server(launch, server);
 
     if (error) {
-        server_stop(warehouse);
+        server_stop(warehouse, STOP_CLEANLY);
         write_settings(warehouse, before);
         annex_remove(warehouse);
         fatal("the server did not start%s:\n%s", setting_count ? ", so the new settings are not kept" : "",

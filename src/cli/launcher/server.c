@@ -36,6 +36,12 @@ void pause_briefly(void)
     usleep(1000000 / PAUSES_PER_SECOND);
 }
 
+static void note_long_wait(const Warehouse *warehouse, int pauses)
+{
+    if (pauses == 5 * PAUSES_PER_SECOND)
+        note("waiting for the server; see %s/server.log", warehouse->path);
+}
+
 /* Call as the server's account: in a container, root may not look into another user's processes. */
 static bool belongs_to_server(const Warehouse *warehouse, pid_t pid)
 {
@@ -105,6 +111,21 @@ size_t server_processes(const Warehouse *warehouse, pid_t **pids)
     return count;
 }
 
+bool server_has_extension(const Warehouse *warehouse, const Server *server)
+{
+    char *path = format_text("/proc/%d/maps", server->pid);
+
+    become_server(warehouse);
+
+    char *mappings = read_text_file(AT_FDCWD, path);
+    bool loaded = mappings && strstr(mappings, "/aisle.so\n");
+
+    become_self();
+    free(mappings);
+    free(path);
+    return loaded;
+}
+
 char *server_url(const Server *server, const char *database)
 {
     /* The launcher picks a socket directory that needs no escaping. */
@@ -162,6 +183,12 @@ pid_t server_spawn(const Warehouse *warehouse, const char *const *argv, int log,
 /* postmaster.pid still says "ready" while the server recovers from a backend's crash. */
 static bool takes_connections(const Server *server)
 {
+    char *socket = format_text("%s/.s.PGSQL.%d", server->socket_dir, server->port);
+
+    if (!file_exists(AT_FDCWD, socket))
+        fatal("the server is running, but its socket %s is gone; run \"aisle stop\"", socket);
+    free(socket);
+
     char *url = server_url(server, "postgres");
     PGPing answer = PQping(url);
 
@@ -175,23 +202,14 @@ static bool takes_connections(const Server *server)
 
 bool server_wait(const Warehouse *warehouse, pid_t child, Server *server)
 {
-    time_t began = time(NULL);
-    bool noted = false;
-
-    for (;; pause_briefly()) {
+    for (int pauses = 0;; pauses++, pause_briefly()) {
         bool running = server_find(warehouse, server);
 
         if (running && server->ready && takes_connections(server))
             return true;
         if (child ? waitpid(child, NULL, WNOHANG) != 0 : !running)
             return false;
-        if (running && server->ready && !file_exists(AT_FDCWD, server->socket_dir))
-            fatal("the server is running, but its socket in \"%s\" is gone; run \"aisle stop\"",
-                  server->socket_dir);
-        if (!noted && time(NULL) - began > 5) {
-            note("waiting for the server; see %s/server.log", warehouse->path);
-            noted = true;
-        }
+        note_long_wait(warehouse, pauses);
     }
 }
 
@@ -201,16 +219,16 @@ static void send_signal(pid_t pid, int signal_number)
         fatal("could not signal process %d: %m", pid);
 }
 
-bool server_stop(const Warehouse *warehouse)
+bool server_stop(const Warehouse *warehouse, StopMode mode)
 {
     Server server;
     bool found = server_find(warehouse, &server);
     pid_t *pids;
 
     if (found)
-        send_signal(server.pid, SIGINT);
-    while (server_find(warehouse, &server))
-        pause_briefly();
+        send_signal(server.pid, mode == STOP_CLEANLY ? SIGINT : SIGQUIT);
+    for (int pauses = 0; server_find(warehouse, &server); pauses++, pause_briefly())
+        note_long_wait(warehouse, pauses);
 
     /*
      * A busy backend outlives a killed postmaster.  Treat it as the postmaster would have in a crash, but

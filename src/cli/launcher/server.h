@@ -28,6 +28,9 @@ bool server_find(const Warehouse *warehouse, Server *server);
 /* Every process of the server, those that outlived their postmaster included.  The caller frees the list. */
 size_t server_processes(const Warehouse *warehouse, pid_t **pids);
 
+/* Whether the postmaster has preloaded Aisle's library. */
+bool server_has_extension(const Warehouse *warehouse, const Server *server);
+
 /* The URL of the server's socket.  The caller frees it. */
 char *server_url(const Server *server, const char *database);
 
@@ -41,7 +44,12 @@ pid_t server_spawn(const Warehouse *warehouse, const char *const *argv, int log,
 /* Waits until the server takes connections.  False if it ends instead.  child is its postmaster, or 0. */
 bool server_wait(const Warehouse *warehouse, pid_t child, Server *server);
 
-/* Shuts the server down cleanly, and ends what a crash left running.  False if there was nothing to end. */
-bool server_stop(const Warehouse *warehouse);
+typedef enum StopMode {
+    STOP_CLEANLY, /* with a checkpoint */
+    STOP_AT_ONCE  /* the next start recovers from the log */
+} StopMode;
+
+/* Stops the server, and ends what a crash left running.  False if there was nothing to end. */
+bool server_stop(const Warehouse *warehouse, StopMode mode);
 
 void pause_briefly(void);
