@@ -258,9 +258,6 @@ static char *run_server(Launch *launch, Server *server)
      */
     const char *argv[] = {postgres,   "-D", data, "-k", socket, PG_MAJOR >= 18 ? libraries : NULL,
                           extensions, NULL};
-    /* TEMPORARY, until the extension has its access method. */
-    if (PG_MAJOR < 18 && !strcasestr(read_text_file(launch->prefix_dir, PREFIX_SCRIPT), "ACCESS METHOD"))
-        argv[5] = "--default_table_access_method=heap", argv[6] = NULL;
     bool started = server_wait(&launch->warehouse, spawn_logged(launch, argv), server);
 
     free(postgres);
