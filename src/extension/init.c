@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "engine/runtime/isa.h"
+#include "extension/utility_hook.h"
 #include "store/host.h"
 #include "store/store.h"
 
@@ -22,5 +23,6 @@ void _PG_init(void)
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
     isa_select(ISA_AVX512);
     host_init();
+    utility_hook_init(); /* first, so that the store's hook surrounds a COPY */
     store_init();
 }

@@ -1,0 +1,31 @@
+/*
+ * host_rows.h
+ *    Does for parsed rows what only PostgreSQL can: input functions, defaults, generated columns and
+ *    constraints.  It works in the order that COPY does, so the first error is COPY's first error.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "exec/copy/cutter.h"
+#include "exec/copy/target.h"
+
+/* The rows of a run, by attribute. */
+typedef struct Rows {
+    Arena *arena;
+    ParsedRun parsed;
+    ColumnValues *columns;
+    size_t host_bytes; /* of the values that the host has made */
+} Rows;
+
+typedef struct HostRows HostRows;
+
+HostRows *host_rows_begin(const Target *target);
+void host_rows_end(HostRows *host);
+
+/* Lays the parsed fields out by attribute, and says whether the host has work to do.  Any thread may call it.
+ */
+bool rows_arrange(const Target *target, Rows *rows);
+
+/* Keeps only the first rows if their values have grown far larger than their text. */
+void host_rows_finish(HostRows *host, const TextRun *run, Rows *rows);

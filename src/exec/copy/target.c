@@ -1,0 +1,284 @@
+/*
+ * target.c
+ *    The fast path's allow-list of tables, options and types.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "datatype/timestamp.h"
+#include "mb/pg_wchar.h"
+#include "optimizer/optimizer.h"
+#include "pgtime.h"
+#include "utils/lsyscache.h"
+#include "utils/portal.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "engine/codec/decimal.h"
+#include "exec/copy/target.h"
+
+#define UNIX_SECONDS_AT_2000 ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
+#define MAX_ZONE_SPANS 512
+
+const char *target_refuse_table(Relation relation)
+{
+    const TriggerDesc *triggers = relation->trigdesc;
+
+    if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+        return "the table is partitioned";
+    if (relation->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(relation))
+        return "the table cannot be written";
+    if (triggers && (triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
+                     triggers->trig_insert_before_statement || triggers->trig_insert_after_statement))
+        return "the table has triggers or foreign keys";
+    if (relation->rd_rel->relhasindex && RelationGetIndexList(relation) != NIL)
+        return "the table has indexes";
+    return NULL;
+}
+
+/* PostgreSQL would refuse it only when the fast path had finished. */
+static bool may_freeze(Relation relation)
+{
+    SubTransactionId current = GetCurrentSubTransactionId();
+#if PG_VERSION_NUM >= 160000
+    SubTransactionId truncated = relation->rd_newRelfilelocatorSubid;
+#else
+    SubTransactionId truncated = relation->rd_newRelfilenodeSubid;
+#endif
+
+    InvalidateCatalogSnapshot();
+    return ThereAreNoPriorRegisteredSnapshots() && ThereAreNoReadyPortals() &&
+           (relation->rd_createSubid == current || truncated == current);
+}
+
+/* A built-in function without arguments, such as gen_random_uuid(), cannot. */
+static bool may_read_table(Node *expression)
+{
+    if (IsA(expression, FuncExpr) && ((FuncExpr *)expression)->args == NIL &&
+        ((FuncExpr *)expression)->funcid < FirstNormalObjectId)
+        return false;
+    return contain_volatile_functions_not_nextval(expression);
+}
+
+static const char *refuse_omitted_columns(CopyFromState state)
+{
+    TupleDesc columns = RelationGetDescr(state->rel);
+    int next_default = 0;
+
+    for (int index = 0; index < columns->natts; index++) {
+        Form_pg_attribute column = TupleDescAttr(columns, index);
+
+        if (next_default < state->num_defaults && state->defmap[next_default] == index) {
+            if (may_read_table((Node *)target_default(state, next_default++)->expr))
+                return "a default is volatile";
+        } else if (column->attnotnull && !column->attgenerated &&
+                   !list_member_int(state->attnumlist, index + 1)) {
+            return "a NOT NULL column is left out";
+        }
+    }
+    return NULL;
+}
+
+static bool is_plain_encoding(int encoding)
+{
+    return encoding == PG_UTF8 || pg_encoding_max_length(encoding) == 1;
+}
+
+const char *target_refuse_copy(CopyFromState state, const TextFormat *format)
+{
+    if (state->opts.binary)
+        return "the format is binary";
+#if PG_VERSION_NUM >= 160000
+    if (state->opts.default_print)
+        return "it has a DEFAULT marker";
+#endif
+#if PG_VERSION_NUM >= 170000
+    if (state->opts.on_error != COPY_ON_ERROR_STOP)
+        return "it has ON_ERROR";
+#endif
+    if (state->opts.convert_selectively || state->attnumlist == NIL)
+        return "it reads no columns, or converts only some";
+    if (state->opts.freeze && !may_freeze(state->rel))
+        return "FREEZE is not allowed here";
+    if (!is_plain_encoding(GetDatabaseEncoding()) ||
+        (!state->need_transcoding && !is_plain_encoding(state->file_encoding)))
+        return "the encoding is multibyte, and not UTF-8";
+    if (!text_format_is_plain(format))
+        return "the delimiter, quote, escape or null marker is unusual";
+    return refuse_omitted_columns(state);
+}
+
+TextFormat target_text_format(CopyFromState state)
+{
+    const CopyFormatOptions *options = &state->opts;
+    bool stores_utf8 = GetDatabaseEncoding() == PG_UTF8;
+
+    return (TextFormat){
+        .csv = options->csv_mode,
+        .delimiter = (uint8)options->delim[0],
+        .quote = options->csv_mode ? (uint8)options->quote[0] : '\\',
+        .escape = options->csv_mode ? (uint8)options->escape[0] : '\\',
+        .null_marker = {(const uint8 *)options->null_print, (size_t)options->null_print_len},
+        .csv_end_marker = options->csv_mode && PG_VERSION_NUM < 180000,
+        .check_utf8 = !state->need_transcoding && (stores_utf8 || state->file_encoding == PG_UTF8),
+        .count_utf8 = stores_utf8,
+    };
+}
+
+static FieldSpec describe_numeric(int32 typmod)
+{
+    FieldSpec spec = {.type = FIELD_DECIMAL, .limit = PG_INT64_MAX, .scale = -1};
+
+    if (typmod < VARHDRSZ)
+        return spec;
+
+    int precision = (typmod - VARHDRSZ) >> 16;
+
+    spec.scale = (typmod - VARHDRSZ) & 0x7ff; /* a negative scale comes out large */
+    if (spec.scale > DECIMAL_MAX_SCALE)
+        spec.type = FIELD_OTHER;
+    if (precision <= DECIMAL_MAX_SCALE)
+        spec.limit = (uint64)decimal_power(precision) - 1;
+    return spec;
+}
+
+static FieldSpec describe_type(Oid type, int32 typmod)
+{
+    switch (type) {
+    case INT2OID:
+        return (FieldSpec){.type = FIELD_INTEGER, .limit = PG_INT16_MAX};
+    case INT4OID:
+        return (FieldSpec){.type = FIELD_INTEGER, .limit = PG_INT32_MAX};
+    case INT8OID:
+        return (FieldSpec){.type = FIELD_INTEGER, .limit = PG_INT64_MAX};
+    case NUMERICOID:
+        return describe_numeric(typmod);
+    case FLOAT4OID:
+        return (FieldSpec){.type = FIELD_FLOAT4};
+    case FLOAT8OID:
+        return (FieldSpec){.type = FIELD_FLOAT8};
+    case BOOLOID:
+        return (FieldSpec){.type = FIELD_BOOL};
+    case DATEOID:
+        return (FieldSpec){.type = FIELD_DATE};
+    case TIMEOID:
+        return (FieldSpec){.type = FIELD_TIME, .scale = typmod};
+    case TIMESTAMPOID:
+        return (FieldSpec){.type = FIELD_TIMESTAMP, .scale = typmod};
+    case TIMESTAMPTZOID:
+        return (FieldSpec){.type = FIELD_TIMESTAMPTZ, .scale = typmod};
+    case UUIDOID:
+        return (FieldSpec){.type = FIELD_UUID};
+    case TEXTOID:
+    case VARCHAROID:
+    case BPCHAROID:
+        if (typmod < VARHDRSZ)
+            return (FieldSpec){.type = FIELD_TEXT, .limit = PG_UINT64_MAX};
+        return (FieldSpec){.type = type == BPCHAROID ? FIELD_PADDED_TEXT : FIELD_TEXT,
+                           .limit = (uint64)(typmod - VARHDRSZ)};
+    default:
+        return (FieldSpec){.type = FIELD_OTHER};
+    }
+}
+
+static FieldSpec describe_field(const Target *target, int index)
+{
+    CopyFromState state = target->state;
+    Form_pg_attribute column = TupleDescAttr(RelationGetDescr(state->rel), index);
+    Oid type = column->atttypid;
+    int32 typmod = column->atttypmod;
+
+    if (type != target->types[index].base_type && !DomainHasConstraints(type))
+        type = getBaseTypeAndTypmod(type, &typmod);
+
+    FieldSpec spec = describe_type(type, typmod);
+
+    spec.kind = target->types[index].kind;
+    spec.not_null = column->attnotnull;
+    spec.host_sees_nulls = spec.type == FIELD_OTHER && !state->in_functions[index].fn_strict;
+    spec.force_null = state->opts.force_null_flags[index];
+    spec.force_not_null = state->opts.force_notnull_flags[index];
+    return spec;
+}
+
+void target_describe(Target *target, CopyFromState state, const TextFormat *format)
+{
+    TupleDesc columns = RelationGetDescr(state->rel);
+    int field_count = list_length(state->attnumlist);
+    FieldSpec *fields = palloc(sizeof(FieldSpec) * field_count);
+
+    *target = (Target){
+        .state = state,
+        .record = {*format, (uint32)field_count, fields},
+        .attribute_count = columns->natts,
+        .types = palloc0(sizeof(ColumnType) * columns->natts),
+        .attributes = palloc(sizeof(int) * field_count),
+        .checks_rows =
+            state->rel->rd_rel->relispartition || (columns->constr && columns->constr->num_check > 0),
+    };
+    for (int index = 0; index < columns->natts; index++) {
+        Form_pg_attribute column = TupleDescAttr(columns, index);
+
+        if (column->attisdropped)
+            continue;
+        target->types[index] = column_type_of(column->atttypid, column->attcollation);
+        target->checks_rows |= column->attgenerated != '\0';
+        target->row_bytes += target->types[index].kind == STORED_BYTES ? sizeof(Bytes) : sizeof(int64);
+    }
+    for (int field = 0; field < field_count; field++) {
+        target->attributes[field] = list_nth_int(state->attnumlist, field) - 1;
+        fields[field] = describe_field(target, target->attributes[field]);
+        if (fields[field].type == FIELD_PADDED_TEXT)
+            target->row_bytes += fields[field].limit;
+    }
+}
+
+/*
+ * Local times within a day of a change of offset are left out, since they may be skipped or repeated.  The
+ * spans begin in the year 1, and with two changes a year reach well into the 22nd century.
+ */
+static uint32 find_zone_spans(ZoneSpan *spans)
+{
+    pg_time_t begin = INT64CONST(-62135596800), end;
+    uint32 count = 0;
+
+    for (int found = 1; found > 0 && count < MAX_ZONE_SPANS; begin = end) {
+        long offset, next_offset;
+        int is_summer;
+
+        found = pg_next_dst_boundary(&begin, &offset, &is_summer, &end, &next_offset, &is_summer,
+                                     session_timezone);
+        if (found < 0 || labs(offset) >= SECS_PER_DAY || (found > 0 && labs(next_offset) >= SECS_PER_DAY))
+            break;
+
+        ZoneSpan span = {(begin + SECS_PER_DAY - UNIX_SECONDS_AT_2000) * USECS_PER_SEC,
+                         found ? (end - SECS_PER_DAY - UNIX_SECONDS_AT_2000) * USECS_PER_SEC : PG_INT64_MAX,
+                         offset * USECS_PER_SEC};
+
+        spans[count++] = span;
+        if (!found)
+            break;
+    }
+    return count;
+}
+
+void target_learn_time_zone(Target *target)
+{
+    ZoneSpan *spans = NULL;
+    uint32 count = 0;
+
+    for (uint32 field = 0; field < target->record.field_count; field++) {
+        FieldSpec *spec = unconstify(FieldSpec *, &target->record.fields[field]);
+
+        if (spec->type != FIELD_TIMESTAMPTZ)
+            continue;
+        if (!spans) {
+            spans = palloc(sizeof(ZoneSpan) * MAX_ZONE_SPANS);
+            count = find_zone_spans(spans);
+        }
+        spec->spans = spans;
+        spec->span_count = count;
+    }
+}

@@ -1,0 +1,42 @@
+/*
+ * utility_hook.c
+ *    The ProcessUtility hook.
+ */
+#include "postgres.h"
+
+#include "tcop/utility.h"
+#include "utils/guc.h"
+
+#include "exec/copy/statement.h"
+#include "extension/utility_hook.h"
+
+static ProcessUtility_hook_type next_hook;
+
+static bool engine_is_on(void)
+{
+    const char *setting = GetConfigOption("aisle.engine", true, false);
+
+    return !setting || strcmp(setting, "off") != 0;
+}
+
+static void process_utility(PlannedStmt *plan, const char *query_text, bool read_only_tree,
+                            ProcessUtilityContext context, ParamListInfo parameters,
+                            QueryEnvironment *environment, DestReceiver *destination,
+                            QueryCompletion *completion)
+{
+    uint64 rows;
+
+    if (IsA(plan->utilityStmt, CopyStmt) &&
+        copy_from_statement((CopyStmt *)plan->utilityStmt, query_text, environment, engine_is_on(), &rows)) {
+        if (completion)
+            SetQueryCompletion(completion, CMDTAG_COPY, rows);
+        return;
+    }
+    next_hook(plan, query_text, read_only_tree, context, parameters, environment, destination, completion);
+}
+
+void utility_hook_init(void)
+{
+    next_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+    ProcessUtility_hook = process_utility;
+}

@@ -1,0 +1,128 @@
+-- Seeded random values, files and options through COPY, against the heap twin.
+SELECT set_config('t.file', :'scratch' || '/random', false), setseed(0.5);
+
+CREATE FUNCTION digits(count int) RETURNS text LANGUAGE sql
+RETURN left(t.pick(substr((random() + 1)::numeric::text || t.below(1000000000), 4) || t.below(1000000000),
+                   substr((random() + 1)::numeric::text, 4), repeat('9', 25), '0005' || repeat('0', 20)), count);
+
+CREATE FUNCTION two(bound int) RETURNS text LANGUAGE sql RETURN lpad(t.below(bound)::text, 2, '0');
+
+-- Mostly what the threads parse, with edges and near misses.
+CREATE FUNCTION spelling(family text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN CASE family
+    WHEN 'int' THEN t.pick('', '', '-') || t.pick(digits(1 + t.below(4)), digits(1 + t.below(20)),
+        (2::numeric ^ t.pick('15', '31', '63')::int - t.below(2))::numeric(20)::text)
+    WHEN 'number' THEN t.pick('', '-') || digits(t.below(8) + 12 * (t.below(10) / 9)) ||
+        t.pick('.' || digits(t.below(4)), '.' || digits(t.below(20)), '') || t.pick('', '', '', 'e' || t.below(90) - 45)
+    WHEN 'bool' THEN t.pick('t', 'F', 'true', 'False', 'YES', 'no', 'on', 'OFF', 'y', 'n', '1', '0', 'tr', 'o', 'of')
+    WHEN 'date' THEN t.pick('20' || two(40), '19' || two(100), two(100) || two(100), two(30) || '00') || '-' ||
+        t.pick('02', '03', '10', '11', two(14)) || '-' || two(32)
+    WHEN 'time' THEN t.pick(two(25), two(4)) || ':' || two(61) ||
+        t.pick('', ':' || two(61), ':' || two(61) || '.' || digits(t.below(8)))
+    WHEN 'stamp' THEN spelling('date') || t.pick('', t.pick(' ', 'T') || spelling('time'), ' ' || spelling('time'),
+        t.pick(' ', 'T') || spelling('time') || t.pick('Z', t.pick('+', '-') || two(17) || t.pick('', two(61), ':' || two(61))))
+    WHEN 'uuid' THEN t.pick(md5(random()::text), upper(md5(random()::text)::uuid::text), md5(random()::text)::uuid::text)
+    WHEN 'text' THEN (SELECT coalesce(string_agg(t.pick('a', 'b', ' ', ' ', 'é', '😀', ',', '"', '''', '\', '.', 'N', E'\n', E'\r', E'\t', '|'), ''), '')
+                      FROM generate_series(1, t.below(8)))
+    WHEN 'array' THEN format('{%s,%s}', t.below(100), t.pick('NULL', '1'))
+    END;
+END $$;
+
+CREATE FUNCTION misspelt(value text) RETURNS text LANGUAGE sql
+RETURN t.pick(overlay(value PLACING t.pick('', ' ', '-', '+', '.', ':', '/', '0', 'e', 'g', 'Z', 'é')
+                      FROM 1 + t.below(length(value) + 1) FOR t.below(2)),
+              left(value, t.below(length(value))), t.pick('NaN', 'infinity', '-Infinity', 'epoch', '-0', '-0.0'));
+
+-- A cast would cut long text short, where input refuses it.
+CREATE FUNCTION is_valid(value text, type text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('SELECT %L::%s', value, type);
+    RETURN type !~ 'char' OR length(rtrim(value)) <= substring(type FROM '\d+')::int;
+EXCEPTION WHEN data_exception THEN
+    RETURN false;
+END $$;
+
+CREATE FUNCTION quoted(value text, quote text, escape text) RETURNS text LANGUAGE sql
+RETURN quote || replace(CASE WHEN escape = quote THEN value ELSE replace(value, escape, escape || escape) END,
+                        quote, escape || quote) || quote;
+
+CREATE TABLE spellings USING heap AS
+SELECT type, value, is_valid(value, type) AS valid FROM (
+    SELECT type, CASE WHEN n % 5 = 0 THEN misspelt(spelling(family)) ELSE spelling(family) END AS value
+    FROM (VALUES ('int', '{int2, int4, int8}'::text[]),
+                 ('number', '{numeric, "numeric(7,2)", "numeric(18,0)", "numeric(38,12)", "numeric(3,5)", "numeric(9,-2)", float4, float8}'),
+                 ('bool', '{bool}'), ('date', '{date}'), ('time', '{time, time(0), time(2)}'), ('uuid', '{uuid}'),
+                 ('stamp', '{timestamp, timestamp(1), timestamptz, timestamptz(0)}'),
+                 ('text', '{text, varchar(4), char(4)}'), ('array', '{int[]}')) families (family, types),
+         unnest(types) type, generate_series(1, CASE family WHEN 'stamp' THEN 4000 ELSE 1500 END) n
+    OFFSET 0) spelt;
+
+-- Every valid spelling has its value, and every other its error.
+DO $$
+DECLARE
+    wanted text;
+    content text;
+BEGIN
+    FOR wanted IN SELECT DISTINCT type FROM spellings ORDER BY 1 LOOP
+        PERFORM t.twin('one', 'v ' || wanted);
+        SELECT string_agg(quoted(value, '"', '"') || E'\n', '') INTO content FROM spellings WHERE type = wanted AND valid;
+        PERFORM t.write_file(repeat(content, 20000 / length(content) + 3));
+        PERFORM set_config('timezone', zone, true), set_config('datestyle', style, true), t.same_copy('one', '(format csv)', '^\d+ rows')
+        FROM (VALUES ('UTC', 'ISO, MDY'), ('America/New_York', 'ISO, DMY'), ('Australia/Lord_Howe', 'ISO, YMD'),
+                     ('Pacific/Apia', 'ISO, MDY'), ('<+0530>-5:30', 'ISO, MDY'), ('AAA3BBB', 'ISO, MDY')) settings (zone, style)
+        WHERE zone = 'UTC' OR wanted ~ 'date|timestamp';
+        PERFORM t.write_file(repeat(quoted(value, '"', '"') || E'\n', 1024)), t.same_copy('one', '(format csv)', '^22... .*column v')
+        FROM (SELECT value FROM spellings WHERE type = wanted AND NOT valid LIMIT 40) invalid;
+        PERFORM t.both('DROP TABLE one');
+    END LOOP;
+END $$;
+
+-- Random tables and formats, whole and then with damaged bytes.
+DO $$
+DECLARE
+    types text[];
+    csv boolean;
+    delimiter text;
+    quote text;
+    escape text;
+    marker text;
+    ending text;
+    clauses text;
+    content bytea;
+BEGIN
+    FOR round IN 1..40 LOOP
+        types := ARRAY(SELECT type FROM (SELECT DISTINCT type FROM spellings ORDER BY 1) known
+                       ORDER BY random() LIMIT t.below(5)) || 'text'::text;
+        csv := t.below(3) > 0;
+        delimiter := t.pick(',', '|', E'\t', ' ', ':');
+        quote := t.pick('"', '''');
+        escape := t.pick(quote, '\');
+        marker := t.pick('', '\N', 'null', '-1');
+        ending := t.pick(E'\n', E'\r\n');
+        clauses := format('(delimiter %L, null %L, header %s%s)', delimiter, marker, t.pick('true', 'false'),
+                          CASE WHEN csv THEN format(', format csv, quote %L, escape %L', quote, escape) END);
+        PERFORM t.twin('many', string_agg(format('c%s %s', n, type), ', ')) FROM unnest(types) WITH ORDINALITY c (type, n);
+
+        SELECT convert_to(repeat(string_agg(line || ending, '' ORDER BY number), CASE round % 10 WHEN 0 THEN 700 ELSE 8 END), 'UTF8')
+        INTO content FROM (
+            SELECT number, string_agg(CASE
+                WHEN t.below(10) = 0 THEN marker
+                WHEN NOT csv THEN regexp_replace(value, E'[\\\\\r\n' || delimiter || ']', '\\\&', 'g')
+                WHEN t.below(4) = 0 OR value ~ (E'[\\\\\r\n' || delimiter || quote || ']') THEN quoted(value, quote, escape)
+                ELSE value END, delimiter ORDER BY n) AS line
+            FROM unnest(types) WITH ORDINALITY c (wanted, n),
+                 LATERAL (SELECT value, row_number() OVER () AS number FROM (
+                     SELECT value FROM spellings WHERE type = wanted AND valid ORDER BY random() LIMIT 200) drawn) numbered
+            GROUP BY number HAVING count(*) = cardinality(types)) lines;
+        PERFORM set_config('aisle.threads', (1 + t.below(5))::text, true);
+        PERFORM t.write_file(convert_to(array_to_string(array_fill(marker, ARRAY[cardinality(types)]), delimiter) || ending, 'UTF8') || content);
+        PERFORM t.same_copy('many', clauses, '^\d+ rows');
+        FOR damage IN 1..CASE round % 10 WHEN 0 THEN 1 ELSE 8 END LOOP
+            PERFORM t.write_file(set_byte(set_byte(content, t.below(length(content)), t.below(256)), t.below(length(content)),
+                                          ascii(t.pick(delimiter, quote, escape, E'\n', E'\r', 'x'))));
+            PERFORM t.same_copy('many', clauses, '', 'loaded');
+        END LOOP;
+        PERFORM t.both('DROP TABLE many');
+    END LOOP;
+END $$;
