@@ -56,6 +56,9 @@ static inline uint32_t random_row_count(void)
 
 static inline int begin_cases(void **state)
 {
+    const char *seed = getenv("SEED"); /* for trying more cases than the usual ones */
+
+    random_state = seed ? hash_int(strtoull(seed, NULL, 10)) : 1;
     case_arena = arena_create(SIZE_MAX);
     return 0;
 }
@@ -155,11 +158,18 @@ static inline void encode_column(Column *column)
     Arena *scratch = arena_create(SIZE_MAX);
     Stream *stream = &column->stream;
     uint64_t offset = 8 * below(STREAM_PAGE_BYTES / 4);
+    EncodedSegment again;
 
     segment_encode(&column->values, case_arena, scratch, &column->encoded);
-    arena_destroy(scratch);
 
     SegmentSummary summary = column->encoded.summary;
+
+    /* The bytes depend on neither the instruction set nor what the memory held before. */
+    isa_select(below(3));
+    segment_encode(&column->values, scratch, scratch, &again);
+    CHECK(again.summary.bytes == summary.bytes &&
+          memcmp(again.data, column->encoded.data, summary.bytes) == 0);
+    arena_destroy(scratch);
 
     stream->pages = (offset + summary.bytes + STREAM_PAGE_BYTES - 1) / STREAM_PAGE_BYTES;
     stream->bytes = arena_alloc(case_arena, (size_t)stream->pages * STREAM_PAGE_BYTES);
@@ -421,7 +431,6 @@ static inline uint8_t check_column(Column *column)
         check_gather(column, reader, mask);
     }
     arena_destroy(arena);
-    isa_select(below(3)); /* for the next column's writer */
     return column->encoded.summary.encodings;
 }
 

@@ -11,6 +11,7 @@
 typedef struct Buffer {
     void *data;
     size_t size;
+    Arena *arena; /* of its own once it is large, so that growing frees what it had */
 } Buffer;
 
 struct SegmentReader {

@@ -15,6 +15,7 @@
 #define BRIDGED_PAGES 1
 
 #define COPIED_DICTIONARY_BYTES 32768
+#define LARGE_BUFFER_BYTES ((size_t)4 * 1024 * 1024)
 
 /* Pages that are wanted and not yet read, counted from the segment's first. */
 typedef struct PageRun {
@@ -33,10 +34,18 @@ SegmentReader *segment_reader_create(Arena *arena, ColumnView view)
 
 void *reader_reserve(SegmentReader *reader, Buffer *buffer, size_t size)
 {
-    if (UNLIKELY(size > buffer->size || !buffer->data)) {
+    if (LIKELY(size <= buffer->size && buffer->data))
+        return buffer->data;
+    if (size < LARGE_BUFFER_BYTES) {
         size = GREATER(size, 2 * buffer->size);
-        *buffer = (Buffer){arena_alloc(reader->arena, size), size};
+    } else if (buffer->arena) {
+        buffer->data = NULL;
+        arena_reset(buffer->arena);
+    } else {
+        buffer->arena = arena_create_child(reader->arena);
     }
+    buffer->data = arena_alloc(buffer->arena ? buffer->arena : reader->arena, size);
+    buffer->size = size;
     return buffer->data;
 }
 

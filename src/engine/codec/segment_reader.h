@@ -28,7 +28,7 @@ uint32_t row_mask_take(RowMask *mask, uint16_t *rows);
 
 typedef struct SegmentReader SegmentReader;
 
-/* Cheap: buffers grow with the segments read. */
+/* Cheap: buffers grow with the segments read.  Some are in child arenas, which a reset does not free. */
 SegmentReader *segment_reader_create(Arena *arena, ColumnView view);
 
 /* Reads nothing yet.  The segment must last until the next call. */

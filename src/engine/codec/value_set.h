@@ -30,7 +30,7 @@ typedef struct ByteRange {
  */
 typedef struct ValueSet {
     bool nulls_pass;
-    uint32_t range_count; /* ascending and disjoint */
+    uint32_t range_count; /* ascending and disjoint, and none is empty */
     union {
         const IntRange *ranges;
         const ByteRange *byte_ranges;

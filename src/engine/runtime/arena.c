@@ -132,8 +132,12 @@ static Chunk *take_chunk(Arena *arena, size_t wanted)
         engine_fail(FAILURE_MEMORY_LIMIT, "query needs more than %zu MB of memory", root->limit >> 20);
     if (!chunk)
         chunk = system_alloc(size);
-    if (!chunk)
+    if (!chunk) {
+        pthread_mutex_lock(&lock);
+        root->held -= size;
+        pthread_mutex_unlock(&lock);
         engine_fail(FAILURE_OUT_OF_MEMORY, "out of memory on a request for %zu bytes", size);
+    }
     chunk->size = size;
     chunk->next = arena->chunks;
     arena->chunks = chunk;
@@ -240,6 +244,8 @@ static __attribute__((noinline)) uint8_t *alloc_from_new_chunk(Arena *arena, siz
     if (size > SIZE_MAX / 4)
         engine_fail(FAILURE_OUT_OF_MEMORY, "out of memory on a request for %zu bytes", size);
 
+    size += RED_ZONE;
+
     size_t needed = size + CHUNK_HEADER + READ_SLACK;
     if (needed > arena->next_chunk_size * 4 || needed > HUGE_PAGE / 2)
         return (uint8_t *)take_chunk(arena, needed) + CHUNK_HEADER;
@@ -262,7 +268,7 @@ void *arena_alloc(Arena *arena, size_t size)
         start = arena->free + padding;
         arena->free = start + size + RED_ZONE;
     } else {
-        start = alloc_from_new_chunk(arena, size + RED_ZONE);
+        start = alloc_from_new_chunk(arena, size);
     }
     ASAN_UNPOISON_MEMORY_REGION(start, size + READ_SLACK);
     return start;
