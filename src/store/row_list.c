@@ -181,15 +181,17 @@ static EncodedSegment *encode_columns(Column *columns, int count, uint32 rows, A
 }
 
 EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
-                                int count, Arena *output)
+                                int count, bool transient, Arena *output)
 {
     Arena *scratch = arena_create_child(output);
     Column *columns = ARENA_ARRAY(scratch, Column, count);
     Datum *values = ARENA_ARRAY(scratch, Datum, descriptor->natts);
     bool *nulls = ARENA_ARRAY(scratch, bool, descriptor->natts);
 
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         columns[i] = column_begin(descriptor, attributes[i], list->count, scratch);
+        columns[i].values.transient = transient;
+    }
     for (uint32 row = 0; row < list->count && count > 0; row++) {
         row_deform(list->tuples[row], descriptor, values, nulls);
         for (int i = 0; i < count; i++)

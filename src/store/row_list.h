@@ -35,7 +35,7 @@ void row_deform(MinimalTuple tuple, TupleDesc descriptor, Datum *values, bool *n
 
 /* One segment for each of the attributes, none of them dropped.  The list has at least one row. */
 EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
-                                int count, Arena *output);
+                                int count, bool transient, Arena *output);
 
 /* The segment that rows stored before the attribute was added would have had. */
 EncodedSegment *encode_missing_value(TupleDesc descriptor, AttrNumber attribute, uint32 rows, Arena *output);

@@ -65,7 +65,7 @@ static void write_as_extent(const RowWriter *writer, Relation relation)
         if (!TupleDescAttr(descriptor, i)->attisdropped)
             attributes[count++] = (AttrNumber)(i + 1);
 
-    EncodedSegment *encoded = row_list_encode(&writer->rows, descriptor, attributes, count, arena);
+    EncodedSegment *encoded = row_list_encode(&writer->rows, descriptor, attributes, count, false, arena);
 
     for (int i = 0; i < count; i++)
         segments[attributes[i] - 1] = encoded[i];

@@ -144,7 +144,8 @@ static void add_tail_sample(ColumnTotal *total, Relation relation, const Meta *m
     }
     log_reader_end(&reader);
     if (rows.count > 0)
-        add_segment(total, row_list_encode(&rows, RelationGetDescr(relation), &attribute, 1, rows.arena));
+        add_segment(total,
+                    row_list_encode(&rows, RelationGetDescr(relation), &attribute, 1, true, rows.arena));
     MemoryContextDelete(context);
 }
 

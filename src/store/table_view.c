@@ -17,6 +17,10 @@
 #include "store/row_list.h"
 #include "store/table_view.h"
 
+/* An arena maps a request of about 2 MB as one huge page, which a fresh connection faults in only once. */
+#define HUGE_PAGE_BYTES ((size_t)2000 * 1024)
+#define WORTH_A_HUGE_PAGE ((size_t)256 * 1024)
+
 typedef struct ViewColumn {
     AttrNumber attribute;
     ColumnType type;
@@ -34,7 +38,8 @@ typedef struct View {
 
 static void *regrow(Arena *arena, const void *items, size_t size, size_t used, size_t capacity)
 {
-    void *larger = arena_alloc(arena, size * capacity);
+    size_t bytes = size * capacity;
+    void *larger = arena_alloc(arena, bytes > WORTH_A_HUGE_PAGE ? Max(bytes, HUGE_PAGE_BYTES) : bytes);
 
     return used > 0 ? memcpy(larger, items, size * used) : larger;
 }
@@ -107,7 +112,7 @@ static void add_tail_extent(View *view, Relation relation, const AttrNumber *att
     int count = (int)view->shown.column_count;
     size_t index = add_extent(view, rows->count);
     const EncodedSegment *segments =
-        row_list_encode(rows, RelationGetDescr(relation), attributes, count, view->arena);
+        row_list_encode(rows, RelationGetDescr(relation), attributes, count, true, view->arena);
 
     for (int i = 0; i < count; i++)
         set_in_memory(view, index + i, &segments[i]);

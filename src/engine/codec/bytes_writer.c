@@ -160,7 +160,7 @@ static void plan_block(Draft *draft, uint32_t index, BytesBlock *block, BlockEnc
     BlockEntry *entry = &draft->head->blocks[index];
     int64_t shortest = INT64_MAX, longest = 0;
 
-    if (is_huge(block, entry->nulls))
+    if (is_huge(block, entry->nulls) && !draft->transient)
         encoding = BLOCK_LZ4_VALUES;
     if (encoding != BLOCK_PLAIN) {
         block->payload = compress(draft, block, encoding, symbols, work);
@@ -208,7 +208,7 @@ static BlockEncoding choose_encoding(Draft *draft, const Bytes *values, size_t b
 {
     double ratio;
 
-    if (bytes < LEAST_COMPRESSED_BYTES)
+    if (bytes < LEAST_COMPRESSED_BYTES || draft->transient)
         return BLOCK_PLAIN;
     *symbols = symbol_encoder_train(draft->scratch, values, draft->rows, &ratio);
     ratio += (double)sizeof(SymbolTable) / (double)bytes;

@@ -20,6 +20,7 @@ typedef struct Draft {
 
     uint32_t rows;
     uint32_t blocks;
+    bool transient;
     const uint8_t *nulls; /* NULL when no row is */
     SegmentHead *head;
     uint32_t table_bytes;

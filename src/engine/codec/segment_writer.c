@@ -94,6 +94,7 @@ void segment_encode(const ColumnValues *values, Arena *output, Arena *scratch, E
         .summary = &segment->summary,
         .sketch = &segment->sketch,
         .rows = values->rows,
+        .transient = values->transient,
         .blocks = block_count(values->rows),
         .head = arena_alloc_zero(scratch, head_bytes(values->rows)),
     };

@@ -19,6 +19,7 @@ typedef struct ColumnValues {
     int64_t *ints;   /* INT, FLOAT, DECIMAL */
     uint8_t *scales; /* DECIMAL: each row's display scale, which is also the scale of its integer */
     Bytes *bytes;    /* BYTES, and the unfit rows of a DECIMAL */
+    bool transient;  /* the segment will serve one query, so its text is not worth compressing */
 } ColumnValues;
 
 typedef struct EncodedSegment {
