@@ -58,7 +58,7 @@ static void short_values(void **state)
         covered |= check_with_nulls(make_column(random_row_count(), round % STYLE_COUNT,
                                                 ONE_OF(size_t, 0, 1, 3, 7, 8, 12, 16, 17, 24, 25, 40, 90),
                                                 below(2) ? EXTENT_ROWS : ONE_OF(uint32_t, 1, 2, 25, 700)));
-    assert_int_equal(covered & ~USES_LZ4,
+    assert_int_equal(covered & ~(USES_LZ4 | USES_DELTA),
                      USES_DICTIONARY | USES_PACKING | USES_RUNS | USES_SYMBOLS | USES_BLOOM);
 }
 
