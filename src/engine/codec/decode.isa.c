@@ -200,7 +200,7 @@ static void gather_block(const IntBlocks *source, const uint16_t *rows, uint32_t
 
         for (size_t at = 0; at < count; at++)
             values[at] = (int64_t)(frame.origin + frame.stride * (rows[at] % BLOCK_ROWS + 1));
-    } else if (entry->encoding == BLOCK_DELTA || count * 3 > reach) {
+    } else if (entry->encoding == BLOCK_DELTA || count * (entry->encoding == BLOCK_RUNS ? 4 : 3) > reach) {
         gather_decoded(source, rows, count, values);
     } else if (entry->encoding == BLOCK_RUNS) {
         gather_each(*entry, packed, rows, count, values, true);

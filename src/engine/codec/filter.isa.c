@@ -300,7 +300,7 @@ static uint32_t break_even(const BlockEntry *entry, uint32_t count, const ValueS
         return count / (set->bitmap || set->bloom || set->range_count > FEW_RANGES ? 2 : 5);
     if (entry->width <= WIDEST_QUICK_TEST)
         return 0;
-    return count / (entry->encoding == BLOCK_RUNS ? 64 : set->bitmap ? 6 : 48);
+    return count / (entry->encoding == BLOCK_RUNS ? 64 : set->bitmap ? 4 : 48);
 }
 
 static void filter_block(const IntBlocks *source, uint32_t block, const ValueSet *set, const ValueMap *map,

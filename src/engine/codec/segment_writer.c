@@ -71,17 +71,16 @@ static void write_decimals(Draft *draft, const ColumnValues *values)
         greatest = GREATER(greatest, lowered);
     }
 
-    const int64_t *numbers = greatest == SCALE_UNFIT ? NULL
-                             : least < greatest      ? pack_decimals(draft, values, greatest)
-                                                     : values->ints;
+    bool mixed = least < greatest;
+    const int64_t *packed = mixed && greatest != SCALE_UNFIT ? pack_decimals(draft, values, greatest) : NULL;
 
-    if (numbers) {
-        draft->summary->scale = greatest;
-        draft->summary->mixed_scales = least < greatest;
-        write_numbers(draft, numbers);
-    } else {
+    if (greatest == SCALE_UNFIT || (mixed && !packed)) {
         draft->summary->kind = STORED_BYTES;
         write_bytes(draft, decimals_as_bytes(draft, values));
+    } else {
+        draft->summary->scale = greatest;
+        draft->summary->mixed_scales = mixed;
+        write_numbers(draft, mixed ? packed : values->ints);
     }
 }
 

@@ -69,9 +69,9 @@ static size_t class_size(size_t size)
 
 static int class_of(size_t size)
 {
-    int width = bit_width(size);
+    int top_bit = 63 - __builtin_clzll(size);
 
-    return (width - 1) * 4 + (int)(size >> (width - 3) & 3);
+    return top_bit * 4 + (int)(size >> (top_bit - 2) & 3);
 }
 
 static Chunk *system_alloc(size_t size)
