@@ -35,7 +35,7 @@ find = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$1)),$(filter $2,$(entry
 
 CFLAGS ?= -g
 common_flags := -std=gnu11 -Isrc -D_GNU_SOURCE -pthread -fno-strict-aliasing -ffp-contract=off \
-	-Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes $(if $(WERROR),-Werror)
+	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wmissing-prototypes $(if $(WERROR),-Werror)
 sanitize_flags := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
 
 engine_flags := $(common_flags) -O3 -fPIC -fvisibility=hidden -DXXH_INLINE_ALL

@@ -81,3 +81,29 @@ static inline double float_from_key(int64_t key)
     memcpy(&value, &bits, sizeof value);
     return value;
 }
+
+static inline size_t value_size(ValueType type)
+{
+    return type == VALUE_INT ? sizeof(int64_t) : sizeof(Wide);
+}
+
+/* The size of one element of this vector's array: codes are as small as integers. */
+static inline size_t vector_stride(const Vector *vector, ValueType type)
+{
+    return vector->dictionary ? sizeof(int64_t) : value_size(type);
+}
+
+static inline Wide vector_wide(const Vector *vector, ValueType type, uint32_t row)
+{
+    return type == VALUE_WIDE ? vector->wides[row] : vector->ints[row];
+}
+
+/* The given rows, in that order.  The buffer must not be the vector's own. */
+Vector vector_take(const Vector *vector, ValueType type, const uint16_t *rows, uint32_t count,
+                   VectorBuffer *buffer);
+
+/* A coded vector as plain BYTES; any other as it is. */
+Vector vector_decode(const Vector *vector, uint32_t count, VectorBuffer *buffer);
+
+/* Lists the rows where a boolean vector is true, and returns how many. */
+uint32_t vector_true_rows(const Vector *vector, uint32_t count, uint16_t *rows);

@@ -7,7 +7,8 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
-#include "engine/runtime/isa.h"
+#include "extension/query_hooks.h"
+#include "extension/settings.h"
 #include "extension/utility_hook.h"
 #include "store/host.h"
 #include "store/store.h"
@@ -21,8 +22,9 @@ void _PG_init(void)
     if (!process_shared_preload_libraries_in_progress)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
-    isa_select(ISA_AVX512);
+    settings_init();
     host_init();
+    query_hooks_init();
     utility_hook_init(); /* first, so that the store's hook surrounds a COPY */
     store_init();
 }

@@ -288,3 +288,13 @@ size_t arena_peak(const Arena *arena)
 {
     return arena->root->peak;
 }
+
+void *arena_grow(Arena *arena, void *items, size_t item_size, int count, int *capacity)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = GREATER(8, count * 2);
+
+    void *grown = arena_alloc(arena, item_size * (size_t)*capacity);
+    return count > 0 ? memcpy(grown, items, item_size * (size_t)count) : grown;
+}

@@ -33,3 +33,9 @@ size_t arena_peak(const Arena *arena);
 #define ARENA_NEW(arena, type) ((type *)arena_alloc_zero(arena, sizeof(type)))
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (size_t)(count)))
 #define ARENA_ZEROS(arena, type, count) ((type *)arena_alloc_zero(arena, sizeof(type) * (size_t)(count)))
+
+/* An array of `count` items with room for one more: the same array, or a copy of twice the capacity. */
+void *arena_grow(Arena *arena, void *items, size_t item_size, int count, int *capacity);
+
+#define ARENA_GROW(arena, type, items, count, capacity)                                                      \
+    ((type *)arena_grow(arena, items, sizeof(type), count, capacity))

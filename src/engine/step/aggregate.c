@@ -1,0 +1,397 @@
+/*
+ * aggregate.c
+ *    Each worker groups into a table of its own.  The step's morsels are then the tables' partitions, each
+ *    merged by the worker that gives its groups.
+ *
+ * A DISTINCT aggregate's rows go first to an inner step, which groups by the keys and the distinct column.
+ * Its groups are then this step's input, for the aggregates with that column alone.
+ */
+#include "engine/runtime/pool.h"
+#include "engine/step/aggregate_state.h"
+#include "engine/step/group_keys.h"
+
+#define GROUPS_FOR_A_WORKER 8192
+
+typedef struct Grouper {
+    GroupTable *table;
+    GroupFinder *finder;
+    Group only_group; /* without keys */
+} Grouper;
+
+typedef struct AggregateStep {
+    Step step;
+    ColumnList key_columns;
+    Aggregate *aggregates;
+    int count, capacity;
+
+    GroupKeys keys;
+    GroupLayout layout;
+    Grouper *groupers;  /* for each worker */
+    Arena *input_arena; /* what is needed only while rows arrive */
+
+    struct AggregateStep **inner;
+    ColumnList distinct_args; /* one for each inner step */
+    const Column *current_distinct_arg;
+
+    Morsels morsels;
+} AggregateStep;
+
+typedef struct AggregateStream {
+    Stream stream;
+    Arena *partition_arena;
+    Group *groups;
+    size_t count, given;
+    VectorBuffer *buffers;
+    Arena *strings;
+} AggregateStream;
+
+static Grouper *grouper_for(AggregateStep *self, int worker)
+{
+    Grouper *grouper = &self->groupers[worker];
+
+    if (!grouper->table) {
+        grouper->table = group_table_create(self->step.job->arena, self->layout);
+        if (self->keys.count > 0)
+            grouper->finder = group_finder_create(arena_create_child(self->input_arena), &self->keys,
+                                                  grouper->table, self->step.input->row_bound);
+        else
+            group_table_find(grouper->table, &(Group){&(uint64_t){0}}, 1, &grouper->only_group);
+    }
+    return grouper;
+}
+
+static void consume(void *context, int worker, Stream *stream, uint32_t count)
+{
+    AggregateStep *self = context;
+    const Grouper *grouper = grouper_for(self, worker);
+    const Vector *batch = stream->worker->batch;
+    Group groups[VECTOR_ROWS];
+    bool listed = grouper->finder != NULL;
+
+    if (listed)
+        group_finder_find(grouper->finder, batch, count, groups);
+    for (const Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count;
+         aggregate++) {
+        if (aggregate->distinct != self->current_distinct_arg)
+            continue;
+        if (grouper->only_group && aggregate_update_one(aggregate, grouper->only_group, batch, count))
+            continue;
+        for (uint32_t row = 0; !listed && row < count; row++)
+            groups[row] = grouper->only_group;
+        listed = true;
+        aggregate_update(aggregate, groups, batch, count, grouper->table->arena);
+    }
+    for (int i = 0; !self->current_distinct_arg && i < self->distinct_args.count; i++)
+        consume(self->inner[i], worker, stream, count);
+}
+
+static bool use_summary(void *context, WholeExtent extent)
+{
+    AggregateStep *self = context;
+
+    for (int i = 0; i < self->count; i++)
+        if (!aggregate_update_from_summary(&self->aggregates[i], NULL, extent))
+            return false;
+    for (int i = 0; i < self->count; i++)
+        aggregate_update_from_summary(&self->aggregates[i], grouper_for(self, 0)->only_group, extent);
+    return true;
+}
+
+static void begin_input(AggregateStep *self)
+{
+    Job *job = self->step.job;
+
+    self->keys = group_keys_place(job->arena, &self->key_columns, &self->layout);
+    self->layout.row_words = self->layout.key_words;
+
+    uint64_t *new_states =
+        ARENA_ZEROS(job->arena, uint64_t, self->layout.key_words + self->count * AGGREGATE_WORDS);
+    for (int i = 0; i < self->count; i++)
+        aggregate_place(&self->aggregates[i], &self->layout, new_states);
+    self->layout.new_states = new_states;
+    self->groupers = ARENA_ZEROS(job->arena, Grouper, job->threads);
+    self->input_arena = arena_create_child(job->arena);
+}
+
+static void end_input(AggregateStep *self)
+{
+    int threads = self->step.job->threads;
+    size_t groups = 0;
+
+    for (int worker = 0; worker < threads; worker++) {
+        if (self->groupers[worker].table) {
+            groups += self->groupers[worker].table->count;
+            arena_destroy(self->groupers[worker].table->slot_arena);
+        }
+    }
+    arena_destroy(self->input_arena);
+    if (groups < GROUPS_FOR_A_WORKER)
+        morsels_init(&self->morsels, 1, 1);
+    else
+        morsels_init(&self->morsels, PARTITIONS,
+                     (int)LESSER((size_t)threads, 1 + groups / GROUPS_FOR_A_WORKER));
+}
+
+static void add_inputs(Job *job, const Aggregate *aggregate, ColumnList *inputs)
+{
+    if (aggregate->arg)
+        column_list_add(job, inputs, aggregate->arg);
+    if (aggregate->distinct)
+        column_list_add(job, inputs, aggregate->distinct);
+    if (aggregate->host)
+        column_list_add_all(job, inputs, &aggregate->host->args);
+}
+
+static Column *append_aggregate(AggregateStep *self, Aggregate aggregate)
+{
+    Job *job = self->step.job;
+
+    self->aggregates = ARENA_GROW(job->arena, Aggregate, self->aggregates, self->count, &self->capacity);
+    self->aggregates[self->count++] = aggregate;
+    column_list_append(job, &self->step.columns, aggregate.result);
+    return aggregate.result;
+}
+
+/* Has the inner step give the other columns that its aggregates read, from any row of each group. */
+static void carry_inputs(const AggregateStep *self, AggregateStep *inner, const Column *distinct)
+{
+    Job *job = self->step.job;
+    ColumnList inputs = {0};
+
+    for (int i = 0; i < self->count; i++)
+        if (self->aggregates[i].distinct == distinct)
+            add_inputs(job, &self->aggregates[i], &inputs);
+    inputs = column_list_select(job, &inputs, &inner->key_columns, false);
+    for (int i = 0; i < inputs.count; i++)
+        append_aggregate(
+            inner, (Aggregate){.kind = AGGREGATE_ANY, .arg = inputs.items[i], .result = inputs.items[i]});
+}
+
+static void begin_inner_steps(AggregateStep *self)
+{
+    Job *job = self->step.job;
+
+    self->inner = ARENA_ARRAY(job->arena, AggregateStep *, self->distinct_args.count);
+    for (int i = 0; i < self->distinct_args.count; i++) {
+        ColumnList keys = {0};
+
+        column_list_add_all(job, &keys, &self->key_columns);
+        column_list_add(job, &keys, self->distinct_args.items[i]);
+        self->inner[i] = (AggregateStep *)aggregate_create(job, self->step.input, keys);
+        carry_inputs(self, self->inner[i], self->distinct_args.items[i]);
+        begin_input(self->inner[i]);
+    }
+}
+
+static void drain_inner_steps(AggregateStep *self, int workers)
+{
+    for (int i = 0; i < self->distinct_args.count; i++) {
+        AggregateStep *inner = self->inner[i];
+
+        end_input(inner);
+        self->current_distinct_arg = self->distinct_args.items[i];
+        step_drain(&inner->step, workers, consume, self);
+        for (int worker = 0; worker < self->step.job->threads; worker++)
+            if (inner->groupers[worker].table)
+                arena_destroy(inner->groupers[worker].table->arena);
+    }
+}
+
+static void aggregate_prepare(Step *step)
+{
+    AggregateStep *self = (AggregateStep *)step;
+    Job *job = step->job;
+    ColumnList needed = {0};
+    int workers = job->threads, kept = 0;
+
+    column_list_add_all(job, &needed, &self->key_columns);
+    for (int i = 0; i < self->count; i++) {
+        Aggregate aggregate = self->aggregates[i];
+
+        if (!column_list_has(&step->outputs, aggregate.result))
+            continue;
+        self->aggregates[kept++] = aggregate;
+        add_inputs(job, &aggregate, &needed);
+        if (aggregate.distinct)
+            column_list_add(job, &self->distinct_args, aggregate.distinct);
+        if (aggregate.host)
+            workers = 1;
+    }
+    self->count = kept;
+    step_prepare(step->input, &needed);
+
+    begin_input(self);
+    begin_inner_steps(self);
+    if (self->keys.count == 0) {
+        grouper_for(self, 0);
+        scan_offer_summaries(step->input, use_summary, self);
+    }
+    step_drain(step->input, workers, consume, self);
+    drain_inner_steps(self, workers);
+    end_input(self);
+}
+
+/* Merges each of some rows into an earlier one with its key, and moves the others to the front. */
+static size_t merge_rows(const AggregateStep *self, Group *rows, size_t count, Arena *arena)
+{
+    GroupTable *table = group_table_create_merging(arena, self->layout, count);
+    Group found[VECTOR_ROWS], repeats[VECTOR_ROWS];
+    size_t kept = 0;
+
+    for (size_t done = 0; done < count; done += VECTOR_ROWS) {
+        uint32_t batch = (uint32_t)LESSER(VECTOR_ROWS, count - done), repeat_count = 0;
+
+        pool_checkpoint();
+        group_table_find(table, rows + done, batch, found);
+        for (uint32_t i = 0; i < batch; i++) {
+            Group row = rows[done + i], group = found[i];
+
+            rows[kept] = repeats[repeat_count] = row;
+            found[repeat_count] = group;
+            kept += group == row;
+            repeat_count += group != row;
+        }
+        for (int i = 0; i < self->count; i++)
+            aggregate_merge(&self->aggregates[i], found, repeats, repeat_count);
+    }
+    return kept;
+}
+
+/* Lists the rows of some partitions in every worker's table, or with NULL only counts them. */
+static size_t list_rows(const AggregateStep *self, size_t first, size_t end, Group *rows, int *tables)
+{
+    size_t count = 0;
+
+    *tables = 0;
+    for (int worker = 0; worker < self->step.job->threads; worker++) {
+        const GroupTable *table = self->groupers[worker].table;
+        size_t before = count;
+
+        for (size_t partition = first; table && partition < end; partition++) {
+            for (GroupRun *run = table->partitions[partition]; run; count += run->count, run = run->next)
+                for (uint32_t i = 0; rows && i < run->count; i++)
+                    rows[count + i] = run->rows + (size_t)i * (size_t)self->layout.row_words;
+        }
+        *tables += count > before;
+    }
+    return count;
+}
+
+static void begin_morsel(AggregateStream *self)
+{
+    const AggregateStep *step = (AggregateStep *)self->stream.step;
+    size_t partitions = PARTITIONS / step->morsels.count, first = self->stream.worker->morsel * partitions;
+    int tables;
+
+    arena_reset(self->partition_arena);
+    self->given = 0;
+    self->count = list_rows(step, first, first + partitions, NULL, &tables);
+    self->groups = ARENA_ARRAY(self->partition_arena, Group, self->count);
+    list_rows(step, first, first + partitions, self->groups, &tables);
+    if (tables > 1)
+        self->count = merge_rows(step, self->groups, self->count, self->partition_arena);
+}
+
+static uint32_t aggregate_next(Stream *stream)
+{
+    AggregateStream *self = (AggregateStream *)stream;
+    AggregateStep *step = (AggregateStep *)stream->step;
+    Vector *batch = stream->worker->batch;
+    VectorBuffer *buffer = self->buffers;
+
+    while (self->given == self->count) {
+        if (!morsels_claim(&step->morsels, stream->worker))
+            return 0;
+        begin_morsel(self);
+    }
+
+    const Group *groups = self->groups + self->given;
+    uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, self->count - self->given);
+
+    self->given += count;
+    arena_reset(self->strings);
+    for (const KeyPlace *key = step->keys.places; key < step->keys.places + step->keys.count; key++)
+        batch[key->column->slot] = group_key_vector(key, groups, count, buffer++);
+    for (const Aggregate *aggregate = step->aggregates; aggregate < step->aggregates + step->count;
+         aggregate++)
+        batch[aggregate->result->slot] = aggregate_finish(aggregate, groups, count, buffer++, self->strings);
+    return count;
+}
+
+static Stream *aggregate_open(Step *step, Worker *worker)
+{
+    const AggregateStep *aggregate = (AggregateStep *)step;
+    AggregateStream *self = stream_create(step, worker, sizeof *self, aggregate_next, false);
+
+    self->partition_arena = arena_create_child(worker->arena);
+    self->strings = arena_create_child(worker->arena);
+    self->buffers = ARENA_ARRAY(worker->arena, VectorBuffer, aggregate->keys.count + aggregate->count);
+    return &self->stream;
+}
+
+static bool aggregate_narrow(Step *step, Column *column, const ValueSet *set, bool required)
+{
+    return step_narrow(step->input, column, set, required);
+}
+
+static Morsels *aggregate_morsels(Step *step)
+{
+    return &((AggregateStep *)step)->morsels;
+}
+
+Step *aggregate_create(Job *job, Step *input, ColumnList keys)
+{
+    static const StepMethods methods = {aggregate_prepare, aggregate_open, aggregate_narrow,
+                                        aggregate_morsels, NULL};
+    AggregateStep *self = step_create(job, sizeof *self, &methods, input);
+
+    self->step.columns.count = 0;
+    column_list_add_all(job, &self->key_columns, &keys);
+    column_list_add_all(job, &self->step.columns, &keys);
+    if (keys.count == 0)
+        self->step.row_bound = 1;
+    return &self->step;
+}
+
+static bool bound_sum(Shape *shape, int64_t rows)
+{
+    if (shape_magnitude(*shape) > any_shape(VALUE_WIDE).high / GREATER(rows, 1))
+        return false;
+    shape->low = LESSER(shape->low, 0) * rows;
+    shape->high = GREATER(shape->high, 0) * rows;
+    shape->type = shape->type == VALUE_INT && shape_magnitude(*shape) <= INT64_MAX ? VALUE_INT : VALUE_WIDE;
+    return true;
+}
+
+Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct)
+{
+    AggregateStep *self = (AggregateStep *)step;
+    int64_t rows = (int64_t)step->input->row_bound;
+    Shape result = int_shape(0, rows, false);
+
+    if (kind == AGGREGATE_COUNT && arg && !arg->shape.nullable)
+        arg = NULL;
+    for (const Aggregate *other = self->aggregates; other < self->aggregates + self->count; other++)
+        if (!other->host && other->kind == kind && other->arg == arg && other->distinct == distinct)
+            return other->result;
+
+    if (kind != AGGREGATE_COUNT && arg) {
+        result =
+            kind == AGGREGATE_SUM_DOUBLE || kind == AGGREGATE_SUM_SINGLE ? any_shape(VALUE_INT) : arg->shape;
+        result.nullable = arg->shape.nullable || self->key_columns.count == 0;
+    }
+    if (kind == AGGREGATE_SUM && !bound_sum(&result, rows))
+        return NULL;
+    return append_aggregate(self, (Aggregate){.kind = kind,
+                                              .arg = arg,
+                                              .distinct = distinct,
+                                              .result = column_create(step->job, result)});
+}
+
+Column *aggregate_add_host(Step *step, const HostAggregate *host, Column *distinct, Shape result)
+{
+    result.nullable = true;
+    return append_aggregate(
+        (AggregateStep *)step,
+        (Aggregate){.host = host, .distinct = distinct, .result = column_create(step->job, result)});
+}

@@ -1,0 +1,39 @@
+/*
+ * aggregate.h
+ *    Groups rows and aggregates each group.  With no keys there is exactly one group.
+ */
+#pragma once
+
+#include "engine/step/step.h"
+
+typedef enum AggregateKind {
+    AGGREGATE_COUNT, /* of rows, when it has no argument */
+    AGGREGATE_SUM,
+    AGGREGATE_SUM_DOUBLE,
+    AGGREGATE_SUM_SINGLE,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_ANY, /* some value that is not null */
+} AggregateKind;
+
+/* An aggregate that the host computes.  Its functions run on the host thread; a new state is NULL. */
+typedef struct HostAggregate {
+    ColumnList args;
+    void (*update)(const struct HostAggregate *self, void **const *states, const Vector *batch,
+                   uint32_t count);
+    /* Sets out->nulls too. */
+    void (*finish)(const struct HostAggregate *self, void **const *states, uint32_t count, VectorBuffer *out,
+                   Arena *strings);
+} HostAggregate;
+
+/* The step gives the key columns themselves, and the columns that the next two functions return. */
+Step *aggregate_create(Job *job, Step *input, ColumnList keys);
+
+/*
+ * Nulls are left out, and the result of no values is null, or 0.  With `distinct`, one row counts for each
+ * value of that column.  Returns NULL if a sum might not fit a WIDE.
+ */
+Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct);
+
+/* With one of these, the input runs on the host thread alone, and each group sees its rows in order. */
+Column *aggregate_add_host(Step *step, const HostAggregate *host, Column *distinct, Shape result);

@@ -1,0 +1,308 @@
+/*
+ * aggregate_state.c
+ *    Updates, merges and reads the states of aggregates.
+ */
+#include <math.h>
+
+#include "engine/codec/decimal.h"
+#include "engine/runtime/pool.h"
+#include "engine/step/aggregate_state.h"
+#include "engine/term/kernels.h"
+
+#define STATE(type, group, aggregate) (*(type *)((group) + (aggregate)->word))
+
+static ValueType state_type(const Aggregate *aggregate)
+{
+    return aggregate->result->shape.type;
+}
+
+static bool sums_floats(const Aggregate *aggregate)
+{
+    return aggregate->kind == AGGREGATE_SUM_DOUBLE || aggregate->kind == AGGREGATE_SUM_SINGLE;
+}
+
+void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_states)
+{
+    ValueType type = state_type(aggregate);
+
+    aggregate->word = layout->row_words;
+    layout->row_words += aggregate->host || type == VALUE_INT ? 1 : 2;
+    if (aggregate->host)
+        return;
+    if (aggregate->result->shape.nullable || aggregate->kind == AGGREGATE_ANY || type == VALUE_BYTES)
+        aggregate->seen_word = layout->row_words++;
+
+    if (type == VALUE_BYTES) {
+        STATE(Bytes, new_states, aggregate) = EMPTY_BYTES;
+    } else if (sums_floats(aggregate)) {
+        STATE(double, new_states, aggregate) = -0.0;
+    } else if (aggregate->kind == AGGREGATE_MIN || aggregate->kind == AGGREGATE_MAX) {
+        Wide worst = aggregate->kind == AGGREGATE_MIN ? any_shape(type).high : any_shape(type).low;
+
+        if (type == VALUE_INT)
+            STATE(int64_t, new_states, aggregate) = (int64_t)worst;
+        else
+            STATE(Wide, new_states, aggregate) = worst;
+    }
+}
+
+static double add_floats(const Aggregate *aggregate, double a, double b)
+{
+    double sum = aggregate->kind == AGGREGATE_SUM_SINGLE ? (float)(a + b) : a + b;
+
+    if (UNLIKELY(isinf(sum)) && !isinf(a) && !isinf(b))
+        engine_fail(FAILURE_OUT_OF_RANGE, "value out of range: overflow");
+    return sum;
+}
+
+/* Whether the value should replace the state of a MIN, MAX or ANY of strings. */
+static bool string_wins(const Aggregate *aggregate, Group group, Bytes value)
+{
+    if (!group[aggregate->seen_word] || aggregate->kind == AGGREGATE_ANY)
+        return !group[aggregate->seen_word];
+
+    int order = bytes_compare(value, STATE(Bytes, group, aggregate));
+    return aggregate->kind == AGGREGATE_MIN ? order < 0 : order > 0;
+}
+
+/* A string's room is its length rounded up to a power of two, so that replacing it wastes little. */
+static void keep_string(const Aggregate *aggregate, Group group, Bytes value, Arena *arena)
+{
+    Bytes *state = &STATE(Bytes, group, aggregate);
+    uint64_t *room = &group[aggregate->seen_word];
+
+    if (value.length >= *room) {
+        *room = aggregate->kind == AGGREGATE_ANY ? value.length + 1 : (uint64_t)1 << bit_width(value.length);
+        state->data = arena_alloc(arena, *room);
+    }
+    memcpy((uint8_t *)state->data, value.data, value.length);
+    state->length = value.length;
+}
+
+/* Sums mask a null's value rather than branch on it. */
+static void update_sum(const Aggregate *aggregate, const Group *groups, const Vector *arg, uint32_t count)
+{
+    const size_t word = (size_t)aggregate->word;
+    const uint8_t *nulls = arg->nulls;
+    const int64_t *ints = arg->ints;
+
+    if (aggregate->arg->shape.type == VALUE_WIDE) {
+        for (uint32_t row = 0; row < count; row++)
+            *(Wide *)(groups[row] + word) += nulls && nulls[row] ? 0 : arg->wides[row];
+    } else if (state_type(aggregate) == VALUE_WIDE) {
+#pragma GCC unroll 4
+        for (uint32_t row = 0; row < count; row++)
+            *(Wide *)(groups[row] + word) += ints[row] & (nulls ? (int64_t)nulls[row] - 1 : -1);
+    } else {
+#pragma GCC unroll 4
+        for (uint32_t row = 0; row < count; row++)
+            groups[row][word] += (uint64_t)(ints[row] & (nulls ? (int64_t)nulls[row] - 1 : -1));
+    }
+}
+
+static ALWAYS_INLINE void fold_number(const Aggregate *aggregate, AggregateKind kind, ValueType type,
+                                      Group group, Wide value)
+{
+    Wide state = type == VALUE_INT ? STATE(int64_t, group, aggregate) : STATE(Wide, group, aggregate);
+
+    if (kind == AGGREGATE_MIN)
+        state = type == VALUE_INT ? LESSER((int64_t)state, (int64_t)value) : LESSER(state, value);
+    else if (kind == AGGREGATE_MAX)
+        state = type == VALUE_INT ? GREATER((int64_t)state, (int64_t)value) : GREATER(state, value);
+    else
+        state = kind == AGGREGATE_ANY ? value : state + value;
+
+    if (type == VALUE_INT)
+        STATE(int64_t, group, aggregate) = (int64_t)state;
+    else
+        STATE(Wide, group, aggregate) = state;
+}
+
+static void mark_seen(const Aggregate *aggregate, Group group)
+{
+    if (aggregate->seen_word)
+        group[aggregate->seen_word] |= 1;
+}
+
+static void update_others(const Aggregate *shared, const Group *groups, const Vector *vector, uint32_t count,
+                          Arena *arena)
+{
+    const Aggregate aggregate = *shared;
+    const Vector arg = *vector;
+    ValueType type = state_type(&aggregate);
+
+    for (uint32_t row = 0; row < count; row++) {
+        Group group = groups[row];
+
+        if (vector_is_null(&arg, row))
+            continue;
+        if (type == VALUE_BYTES) {
+            if (string_wins(&aggregate, group, vector_bytes(&arg, row)))
+                keep_string(&aggregate, group, vector_bytes(&arg, row), arena);
+        } else if (sums_floats(&aggregate)) {
+            STATE(double, group, &aggregate) =
+                add_floats(&aggregate, STATE(double, group, &aggregate), float_from_key(arg.ints[row]));
+        } else if (aggregate.kind != AGGREGATE_ANY || !group[aggregate.seen_word]) {
+            fold_number(&aggregate, aggregate.kind, type, group, vector_wide(&arg, type, row));
+            if (aggregate.kind == AGGREGATE_ANY)
+                mark_seen(&aggregate, group);
+        }
+    }
+}
+
+typedef struct HostWork {
+    const Aggregate *aggregate;
+    const Group *groups;
+    uint32_t count;
+    const Vector *batch; /* to update; else to finish */
+    VectorBuffer *out;
+    Arena *strings;
+} HostWork;
+
+static void work_on_host(void *argument)
+{
+    const HostWork *work = argument;
+    const HostAggregate *host = work->aggregate->host;
+    void **states[VECTOR_ROWS];
+
+    for (uint32_t row = 0; row < work->count; row++)
+        states[row] = &STATE(void *, work->groups[row], work->aggregate);
+    if (work->batch)
+        host->update(host, states, work->batch, work->count);
+    else
+        host->finish(host, states, work->count, work->out, work->strings);
+}
+
+void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vector *batch, uint32_t count,
+                      Arena *arena)
+{
+    const Vector *arg = aggregate->arg ? &batch[aggregate->arg->slot] : NULL;
+    const uint8_t *nulls = arg ? arg->nulls : NULL;
+    const size_t word = (size_t)aggregate->word, seen_word = (size_t)aggregate->seen_word;
+
+    if (aggregate->host) {
+        pool_call_host(work_on_host,
+                       &(HostWork){.aggregate = aggregate, .groups = groups, .count = count, .batch = batch});
+    } else if (aggregate->kind == AGGREGATE_COUNT || !arg) {
+#pragma GCC unroll 4
+        for (uint32_t row = 0; row < count; row++)
+            groups[row][word] += nulls ? nulls[row] ^ 1 : 1;
+    } else if (aggregate->kind == AGGREGATE_SUM) {
+        update_sum(aggregate, groups, arg, count);
+    } else {
+        update_others(aggregate, groups, arg, count, arena);
+    }
+    if (seen_word && aggregate->kind != AGGREGATE_ANY && state_type(aggregate) != VALUE_BYTES)
+        for (uint32_t row = 0; row < count; row++)
+            groups[row][seen_word] |= nulls ? nulls[row] ^ 1 : 1;
+}
+
+/* Folds in what is known of some values: how many, and their sum, least or greatest. */
+static void fold_many(const Aggregate *aggregate, Group group, uint32_t values, Wide sum, IntRange bounds)
+{
+    AggregateKind kind = aggregate->kind;
+
+    if (values == 0)
+        return;
+    fold_number(aggregate, kind, state_type(aggregate), group,
+                kind == AGGREGATE_COUNT ? values
+                : kind == AGGREGATE_SUM ? sum
+                : kind == AGGREGATE_MIN ? bounds.low
+                                        : bounds.high);
+    mark_seen(aggregate, group);
+}
+
+static bool folds_many(const Aggregate *aggregate)
+{
+    if (aggregate->host || sums_floats(aggregate) || aggregate->kind == AGGREGATE_ANY)
+        return false;
+    return aggregate->kind == AGGREGATE_COUNT || aggregate->arg->shape.type == VALUE_INT;
+}
+
+bool aggregate_update_one(const Aggregate *aggregate, Group group, const Vector *batch, uint32_t count)
+{
+    const TermKernels *kernels = ISA_PICK(term_kernels);
+    const Vector arg = aggregate->arg ? batch[aggregate->arg->slot] : (Vector){0};
+    IntRange bounds = {INT64_MAX, INT64_MIN};
+    uint32_t values = count;
+    Wide sum = 0;
+
+    if (!folds_many(aggregate))
+        return false;
+    for (uint32_t row = 0; arg.nulls && row < count; row++)
+        values -= arg.nulls[row];
+    if (aggregate->kind == AGGREGATE_SUM) {
+        if (shape_magnitude(aggregate->arg->shape) > INT64_MAX / VECTOR_ROWS)
+            return false;
+        sum = kernels->sum(arg.ints, arg.nulls, count);
+    } else if (aggregate->kind != AGGREGATE_COUNT) {
+        kernels->cover(arg.ints, arg.nulls, count, &bounds);
+    }
+    fold_many(aggregate, group, values, sum, bounds);
+    return true;
+}
+
+bool aggregate_update_from_summary(const Aggregate *aggregate, Group group, WholeExtent extent)
+{
+    ColumnView view = {0};
+    const SegmentSummary *summary =
+        aggregate->arg ? whole_extent_summary(extent, aggregate->arg, &view) : NULL;
+    uint32_t values = extent.rows - (summary ? summary->nulls : 0);
+    IntRange bounds = {0};
+    Wide sum = 0;
+
+    if (!folds_many(aggregate) || aggregate->distinct || (aggregate->arg && !summary) || view.packed)
+        return false;
+    if (summary && values > 0 && aggregate->kind != AGGREGATE_COUNT) {
+        bounds = segment_range(summary, view);
+        sum = summary->sum * decimal_power(view.kind == STORED_DECIMAL ? view.scale - summary->scale : 0);
+    }
+    if (group)
+        fold_many(aggregate, group, values, sum, bounds);
+    return true;
+}
+
+void aggregate_merge(const Aggregate *shared, const Group *into, const Group *from, uint32_t count)
+{
+    const Aggregate aggregate = *shared;
+    ValueType type = state_type(&aggregate);
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (aggregate.seen_word && !from[i][aggregate.seen_word])
+            continue;
+        if (type == VALUE_BYTES) {
+            if (string_wins(&aggregate, into[i], STATE(Bytes, from[i], &aggregate)))
+                STATE(Bytes, into[i], &aggregate) = STATE(Bytes, from[i], &aggregate);
+        } else if (sums_floats(&aggregate)) {
+            STATE(double, into[i], &aggregate) = add_floats(&aggregate, STATE(double, into[i], &aggregate),
+                                                            STATE(double, from[i], &aggregate));
+        } else {
+            fold_number(&aggregate, aggregate.kind, type, into[i],
+                        type == VALUE_INT ? STATE(int64_t, from[i], &aggregate)
+                                          : STATE(Wide, from[i], &aggregate));
+        }
+        mark_seen(&aggregate, into[i]);
+    }
+}
+
+Vector aggregate_finish(const Aggregate *aggregate, const Group *groups, uint32_t count, VectorBuffer *buffer,
+                        Arena *strings)
+{
+    bool nullable = aggregate->result->shape.nullable;
+
+    if (aggregate->host) {
+        pool_call_host(work_on_host, &(HostWork){aggregate, groups, count, NULL, buffer, strings});
+    } else {
+        for (uint32_t i = 0; i < count; i++) {
+            if (sums_floats(aggregate))
+                buffer->ints[i] = float_to_key(STATE(double, groups[i], aggregate));
+            else if (state_type(aggregate) == VALUE_INT)
+                buffer->ints[i] = STATE(int64_t, groups[i], aggregate);
+            else
+                buffer->bytes[i] = STATE(Bytes, groups[i], aggregate);
+        }
+        for (uint32_t i = 0; nullable && i < count; i++)
+            buffer->nulls[i] = !groups[i][aggregate->seen_word];
+    }
+    return (Vector){.values = buffer->ints, .nulls = nullable ? buffer->nulls : NULL};
+}

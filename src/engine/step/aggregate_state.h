@@ -1,0 +1,39 @@
+/*
+ * aggregate_state.h
+ *    The words that one aggregate keeps in each group's row.
+ */
+#pragma once
+
+#include "engine/step/aggregate.h"
+#include "engine/step/group_table.h"
+#include "engine/step/scan.h"
+
+typedef struct Aggregate {
+    AggregateKind kind;
+    const HostAggregate *host;
+    Column *arg;
+    Column *distinct;
+    Column *result;
+    int word;
+    int seen_word; /* not 0 once a value has come; absent (0) where every group is sure to have one */
+} Aggregate;
+
+/* The most words that an aggregate takes. */
+#define AGGREGATE_WORDS 3
+
+/* Gives the aggregate its words at the end of the row, and their values in a new group. */
+void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_states);
+
+/* Strings that a state keeps are copied to the arena. */
+void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vector *batch, uint32_t count,
+                      Arena *arena);
+
+/* The same for rows that are all of one group.  False if the aggregate has no faster way. */
+bool aggregate_update_one(const Aggregate *aggregate, Group group, const Vector *batch, uint32_t count);
+
+/* The same from an extent's summary.  With a NULL group, only says whether that can be done. */
+bool aggregate_update_from_summary(const Aggregate *aggregate, Group group, WholeExtent extent);
+
+void aggregate_merge(const Aggregate *aggregate, const Group *into, const Group *from, uint32_t count);
+Vector aggregate_finish(const Aggregate *aggregate, const Group *groups, uint32_t count, VectorBuffer *buffer,
+                        Arena *strings);

@@ -1,0 +1,35 @@
+/*
+ * group_keys.h
+ *    Turns a batch's key columns into groups, and groups back into columns.
+ */
+#pragma once
+
+#include "engine/job.h"
+#include "engine/step/group_table.h"
+
+/* Where one key column sits in a group's row. */
+typedef struct KeyPlace {
+    Column *column;
+    Shape shape;
+    int word;
+    int shift; /* INT: several narrow keys share a word, as value - shape.low */
+    int bits;
+    int null_word; /* if the shape is nullable */
+    int null_shift;
+} KeyPlace;
+
+typedef struct GroupKeys {
+    KeyPlace *places;
+    int count;
+} GroupKeys;
+
+/* Sets the key's part of the layout.  The columns' shapes must be final. */
+GroupKeys group_keys_place(Arena *arena, const ColumnList *columns, GroupLayout *layout);
+
+Vector group_key_vector(const KeyPlace *place, const Group *groups, uint32_t count, VectorBuffer *buffer);
+
+/* One worker's way into its table. */
+typedef struct GroupFinder GroupFinder;
+
+GroupFinder *group_finder_create(Arena *arena, const GroupKeys *keys, GroupTable *table, double most_rows);
+void group_finder_find(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups);

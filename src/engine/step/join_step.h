@@ -1,0 +1,34 @@
+/*
+ * join_step.h
+ *    What the build half of the hash join leaves for the probe half.
+ */
+#pragma once
+
+#include "engine/step/join.h"
+#include "engine/step/key_index.h"
+
+typedef struct JoinStep {
+    Step step;     /* its input is the probe side */
+    JoinSpec spec; /* its condition also compares the keys, unless equal index keys prove them equal */
+    Column **build_keys;
+
+    /* All keys as one integer: the key itself, the keys packed, or their hash. */
+    Term *probe_index_key;
+    Column *build_index_key;
+
+    ColumnList kept; /* in the table */
+    Table *table;
+    KeyIndex *index;
+    bool gives_nothing;
+
+    ColumnList probe_outputs, build_outputs;
+    ColumnList probe_tested, build_tested; /* by the condition */
+
+    uint8_t *build_matched; /* for each row of the table, if lone build rows are given */
+    bool giving_lone_build;
+    Morsels lone_build_morsels;
+} JoinStep;
+
+#define LONE_ROWS_A_MORSEL (32 * VECTOR_ROWS)
+
+Stream *join_open(Step *step, Worker *worker);

@@ -1,0 +1,57 @@
+/*
+ * scan.h
+ *    Reads a table's extents: skips by zone maps, filters on encoded data, and decodes what is left.
+ */
+#pragma once
+
+#include "engine/step/step.h"
+#include "engine/term/term.h"
+
+typedef struct ScanSource {
+    uint32_t extent_count;
+    uint32_t column_count;
+    const uint32_t *extent_rows;
+    const Segment *segments; /* [extent * column_count + column] */
+    const ColumnView *views;
+} ScanSource;
+
+/* The step's columns are the source's, in order.  step_narrow() adds a test on encoded data. */
+Step *scan_create(Job *job, ScanSource source);
+
+/* Conditions run after every test, in the order added, each on the rows that the one before left. */
+void scan_add_condition(Step *scan, Term *condition);
+
+/* For each extent, the blocks still to be read.  The caller may clear some before the step is prepared. */
+uint64_t *scan_blocks(Step *scan);
+
+typedef struct ScanCounts {
+    uint64_t blocks_read;
+    uint64_t blocks_total;
+} ScanCounts;
+
+ScanCounts scan_counts(const Step *scan);
+
+/* The summary of one column in an extent whose rows all pass. */
+typedef struct WholeExtent {
+    const Step *scan;
+    uint32_t extent;
+    uint32_t rows;
+} WholeExtent;
+
+/* NULL if the column is not the scan's. */
+const SegmentSummary *whole_extent_summary(WholeExtent extent, const Column *column, ColumnView *view);
+
+/*
+ * If the prepared step is a scan, offers `use` each extent that the zone maps let through whole.  One
+ * that it takes, by returning true, is not read.
+ */
+void scan_offer_summaries(Step *step, bool (*use)(void *context, WholeExtent extent), void *context);
+
+/*
+ * For a top-N.  If the prepared step's pipeline begins with a scan of the column, has it start with the
+ * extents that hold the best values.
+ */
+void scan_prefer(Step *step, const Column *column, bool descending);
+
+/* Likewise, has one worker's scan skip by this set, which the worker may narrow between batches. */
+void scan_stream_watch(Stream *stream, const Column *column, const ValueSet *set);

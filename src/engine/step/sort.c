@@ -1,0 +1,236 @@
+/*
+ * sort.c
+ *    Collects rows and orders them.  For a top-N, each worker now and then cuts its rows down to the best
+ *    N.  The worst of those is its cutoff: later rows that sort after it are dropped, by the scan's zone
+ *    maps where they can be.
+ */
+#include "engine/step/scan.h"
+#include "engine/step/sort.h"
+
+#define SPARE_ROWS 1024
+
+/* A row's values for the leading keys that need no host. */
+typedef struct CutoffValue {
+    bool is_null;
+    Wide number;
+    Bytes bytes;
+} CutoffValue;
+
+typedef struct Gatherer {
+    Collector *collector;
+    VectorBuffer *buffers;
+    CutoffValue *cutoff;
+    ValueSet first_key_set;
+    IntRange first_key_range;
+} Gatherer;
+
+typedef struct SortStep {
+    Step step;
+    const OrderKey *keys;
+    int key_count;
+    int cutoff_keys;
+    uint64_t wanted;
+    ColumnList kept;
+    Gatherer **gatherers;
+    Table *table;
+    uint32_t *order;
+    Morsels whole;
+} SortStep;
+
+typedef struct SortStream {
+    Stream stream;
+    uint32_t given;
+    VectorBuffer *buffers;
+} SortStream;
+
+static void set_cutoff(const SortStep *self, Gatherer *gatherer, const Table *table, uint32_t row)
+{
+    Arena *arena = gatherer->collector->strings;
+
+    gatherer->cutoff = ARENA_ZEROS(arena, CutoffValue, self->cutoff_keys);
+    for (int i = 0; i < self->cutoff_keys; i++) {
+        const TableColumn *column = table_column(table, self->keys[i].column);
+        Vector value = table_fetch(column, &row, 1, gatherer->buffers);
+
+        gatherer->cutoff[i].is_null = vector_is_null(&value, 0);
+        if (column->type == VALUE_BYTES)
+            gatherer->cutoff[i].bytes = arena_copy_bytes(arena, vector_bytes(&value, 0));
+        else
+            gatherer->cutoff[i].number = vector_wide(&value, column->type, 0);
+    }
+}
+
+static void tell_scan(const SortStep *self, Gatherer *gatherer, Stream *stream)
+{
+    const OrderKey *key = &self->keys[0];
+    int64_t bound = (int64_t)gatherer->cutoff[0].number;
+
+    if (gatherer->cutoff[0].is_null && !key->nulls_first)
+        return;
+    gatherer->first_key_range = key->descending ? (IntRange){bound, INT64_MAX} : (IntRange){INT64_MIN, bound};
+    gatherer->first_key_set = (ValueSet){.nulls_pass = key->nulls_first,
+                                         .range_count = !gatherer->cutoff[0].is_null,
+                                         .ranges = &gatherer->first_key_range};
+    scan_stream_watch(stream, key->column, &gatherer->first_key_set);
+}
+
+static void keep_best_rows(const SortStep *self, Gatherer *gatherer, Stream *stream)
+{
+    Collector *all = gatherer->collector;
+    Table *table = table_freeze(all->strings, &self->kept, &all, 1, 1, false);
+    uint32_t *order = table_order(table, self->keys, self->key_count, all->strings);
+    Vector *batch = ARENA_ARRAY(all->strings, Vector, self->step.job->column_count);
+
+    gatherer->collector = collector_create(self->step.job->arena, &self->kept);
+    for (uint64_t done = 0; done < self->wanted; done += VECTOR_ROWS) {
+        uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, self->wanted - done);
+
+        table_fetch_batch(table, &self->kept, order + done, count, batch, gatherer->buffers);
+        collector_add(gatherer->collector, batch, count);
+    }
+    if (self->cutoff_keys > 0) {
+        set_cutoff(self, gatherer, table, order[self->wanted - 1]);
+        tell_scan(self, gatherer, stream);
+    }
+    collector_destroy(all);
+}
+
+/* Negative if the row's key sorts before the cutoff's. */
+static ALWAYS_INLINE int compare_to_cutoff(const OrderKey *key, ValueType type, const Vector *values,
+                                           uint32_t row, const CutoffValue *cutoff)
+{
+    bool is_null = vector_is_null(values, row);
+    int order;
+
+    if (UNLIKELY(is_null || cutoff->is_null))
+        return key->nulls_first ? cutoff->is_null - is_null : is_null - cutoff->is_null;
+    if (type == VALUE_BYTES)
+        order = bytes_compare(vector_bytes(values, row), cutoff->bytes);
+    else
+        order = (vector_wide(values, type, row) > cutoff->number) -
+                (vector_wide(values, type, row) < cutoff->number);
+    return key->descending ? -order : order;
+}
+
+/* Lists the rows that may sort before the cutoff.  Each key settles some, and leaves ties to the next. */
+static uint32_t rows_before_cutoff(const SortStep *self, const Gatherer *gatherer, const Vector *batch,
+                                   uint32_t count, uint16_t *rows)
+{
+    uint16_t tied[VECTOR_ROWS];
+    uint32_t before = 0;
+
+    for (uint32_t row = 0; row < count; row++)
+        tied[row] = (uint16_t)row;
+    for (int k = 0; k < self->cutoff_keys && count > 0; k++) {
+        const OrderKey key = self->keys[k];
+        const Vector values = batch[key.column->slot];
+        const CutoffValue cutoff = gatherer->cutoff[k];
+        ValueType type = key.column->shape.type;
+        uint32_t ties = 0;
+
+        for (uint32_t i = 0; i < count; i++) {
+            uint16_t row = tied[i];
+            int order = compare_to_cutoff(&key, type, &values, row, &cutoff);
+
+            rows[before] = tied[ties] = row;
+            before += order < 0;
+            ties += order == 0;
+        }
+        count = ties;
+    }
+    if (self->cutoff_keys == self->key_count)
+        return before;
+    memcpy(rows + before, tied, count * sizeof(uint16_t));
+    return before + count;
+}
+
+static void gather(void *context, int worker, Stream *stream, uint32_t count)
+{
+    SortStep *self = context;
+    Gatherer *gatherer = self->gatherers[worker];
+    uint16_t rows[VECTOR_ROWS + 1];
+
+    if (!gatherer) {
+        Arena *arena = arena_create_child(self->step.job->arena);
+
+        gatherer = self->gatherers[worker] = ARENA_NEW(arena, Gatherer);
+        gatherer->collector = collector_create(self->step.job->arena, &self->kept);
+        gatherer->buffers =
+            ARENA_ARRAY(arena, VectorBuffer, self->wanted == UINT64_MAX ? 0 : self->kept.count);
+    }
+    if (gatherer->cutoff) {
+        count = rows_before_cutoff(self, gatherer, stream->worker->batch, count, rows);
+        if (count == 0)
+            return;
+        batch_take(stream->worker->batch, &self->kept, rows, count, gatherer->buffers);
+    }
+    collector_add(gatherer->collector, stream->worker->batch, count);
+    if (gatherer->collector->rows >= SPARE_ROWS && gatherer->collector->rows / 2 >= self->wanted)
+        keep_best_rows(self, gatherer, stream);
+}
+
+static void sort_prepare(Step *step)
+{
+    SortStep *self = (SortStep *)step;
+    Job *job = step->job;
+    Collector **collectors = ARENA_ZEROS(job->arena, Collector *, job->threads);
+
+    column_list_add_all(job, &self->kept, &step->outputs);
+    for (int i = 0; i < self->key_count; i++)
+        column_list_add(job, &self->kept, self->keys[i].column);
+    step_prepare(step->input, &self->kept);
+    if (self->wanted != UINT64_MAX && self->cutoff_keys > 0)
+        scan_prefer(step->input, self->keys[0].column, self->keys[0].descending);
+
+    self->gatherers = ARENA_ZEROS(job->arena, Gatherer *, job->threads);
+    step_drain(step->input, job->threads, gather, self);
+    for (int worker = 0; worker < job->threads; worker++)
+        collectors[worker] = self->gatherers[worker] ? self->gatherers[worker]->collector : NULL;
+    self->table = table_freeze(job->arena, &self->kept, collectors, job->threads, job->threads, false);
+    self->order = table_order(self->table, self->keys, self->key_count, job->arena);
+}
+
+static uint32_t sort_next(Stream *stream)
+{
+    SortStream *self = (SortStream *)stream;
+    SortStep *sort = (SortStep *)stream->step;
+    uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, LESSER(sort->table->rows, sort->wanted) - self->given);
+
+    morsels_claim(&sort->whole, stream->worker);
+    table_fetch_batch(sort->table, &sort->step.outputs, sort->order + self->given, count,
+                      stream->worker->batch, self->buffers);
+    self->given += count;
+    return count;
+}
+
+static Stream *sort_open(Step *step, Worker *worker)
+{
+    SortStream *self = stream_create(step, worker, sizeof *self, sort_next, false);
+
+    self->buffers = ARENA_ARRAY(worker->arena, VectorBuffer, step->outputs.count);
+    return &self->stream;
+}
+
+static bool sort_narrow(Step *step, Column *column, const ValueSet *set, bool required)
+{
+    return ((SortStep *)step)->wanted == UINT64_MAX && step_narrow(step->input, column, set, required);
+}
+
+static Morsels *sort_morsels(Step *step)
+{
+    return &((SortStep *)step)->whole;
+}
+
+Step *sort_create(Job *job, Step *input, const OrderKey *keys, int key_count, uint64_t wanted)
+{
+    static const StepMethods methods = {sort_prepare, sort_open, sort_narrow, sort_morsels, NULL};
+    SortStep *self = step_create(job, sizeof *self, &methods, input);
+
+    self->keys = keys;
+    self->key_count = key_count;
+    self->wanted = wanted;
+    while (self->cutoff_keys < key_count && !keys[self->cutoff_keys].host)
+        self->cutoff_keys++;
+    morsels_init(&self->whole, 1, 1);
+    return &self->step;
+}

@@ -1,0 +1,188 @@
+/*
+ * string.c
+ *    Kernels that read or make byte strings.
+ */
+#include "engine/codec/decimal.h"
+#include "engine/term/kernels.h"
+
+/* What stands between two % of a LIKE pattern. */
+typedef struct Piece {
+    uint8_t *text;
+    bool *is_wildcard; /* for each byte of the text: an underscore */
+    size_t length;
+    size_t characters;
+    bool has_wildcard;
+} Piece;
+
+typedef struct Pattern {
+    Piece *pieces;
+    int count;
+    bool utf8;
+} Pattern;
+
+static bool continues_character(uint8_t byte, bool utf8)
+{
+    return utf8 && (byte & 0xc0) == 0x80;
+}
+
+/* Where the piece ends if it starts at `at`; NULL if it does not match there. */
+static const uint8_t *match_piece(const Piece *piece, const uint8_t *at, const uint8_t *end, bool utf8)
+{
+    for (size_t i = 0; i < piece->length; i++) {
+        if (at == end || (!piece->is_wildcard[i] && *at != piece->text[i]))
+            return NULL;
+        at++;
+        while (piece->is_wildcard[i] && at < end && continues_character(*at, utf8))
+            at++;
+    }
+    return at;
+}
+
+/* Where the earliest match ends.  The earliest is always the best, so nothing needs to backtrack. */
+static const uint8_t *find_piece(const Piece *piece, const uint8_t *at, const uint8_t *end, bool utf8)
+{
+    if (!piece->has_wildcard) {
+        const uint8_t *found = memmem(at, (size_t)(end - at), piece->text, piece->length);
+
+        return found ? found + piece->length : NULL;
+    }
+    for (; at < end; at++) {
+        const uint8_t *after = continues_character(*at, utf8) ? NULL : match_piece(piece, at, end, utf8);
+
+        if (after)
+            return after;
+    }
+    return NULL;
+}
+
+static bool matches(const Pattern *pattern, Bytes text)
+{
+    const uint8_t *end = text.data + text.length;
+    const uint8_t *at = match_piece(&pattern->pieces[0], text.data, end, pattern->utf8);
+
+    if (pattern->count == 1)
+        return at == end;
+    for (int i = 1; at && i < pattern->count - 1; i++)
+        at = find_piece(&pattern->pieces[i], at, end, pattern->utf8);
+    if (!at)
+        return false;
+
+    const Piece *last = &pattern->pieces[pattern->count - 1];
+    const uint8_t *start = end;
+    for (size_t characters = 0; characters < last->characters && start > at;)
+        characters += !continues_character(*--start, pattern->utf8);
+    return match_piece(last, start, end, pattern->utf8) == end;
+}
+
+static Pattern *compile_pattern(Arena *arena, Bytes source, bool utf8)
+{
+    Pattern *pattern = ARENA_NEW(arena, Pattern);
+    Piece *piece = ARENA_ZEROS(arena, Piece, source.length + 1);
+
+    *pattern = (Pattern){piece, 1, utf8};
+    piece->text = ARENA_ARRAY(arena, uint8_t, source.length);
+    piece->is_wildcard = ARENA_ZEROS(arena, bool, source.length);
+    for (size_t i = 0; i < source.length; i++) {
+        uint8_t byte = source.data[i];
+
+        if (byte == '%') {
+            piece[1] = (Piece){.text = piece->text + piece->length,
+                               .is_wildcard = piece->is_wildcard + piece->length};
+            piece++;
+            pattern->count++;
+            continue;
+        }
+        if (byte == '\\' && ++i == source.length)
+            return NULL;
+        piece->is_wildcard[piece->length] = byte == '_';
+        piece->has_wildcard |= byte == '_';
+        piece->text[piece->length++] = source.data[i];
+        piece->characters += !continues_character(source.data[i], utf8);
+    }
+    return pattern;
+}
+
+UNARY_KERNEL(like, Bytes, bytes, ints, !call_skips(call, row) && matches(term.data, a))
+
+Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8)
+{
+    Term *term = term_kernel(job, like, int_shape(0, 1, false), &arg, 1);
+
+    term->data = compile_pattern(job->arena, pattern, utf8);
+    return term->data ? term : NULL;
+}
+
+static Bytes trimmed(Bytes text)
+{
+    while (text.length > 0 && text.data[text.length - 1] == ' ')
+        text.length--;
+    return text;
+}
+
+UNARY_KERNEL(trim, Bytes, bytes, bytes, trimmed(a))
+
+Term *term_trim_trailing_spaces(Job *job, Term *arg)
+{
+    if (term_is_constant(arg))
+        return term_bytes(job, trimmed(arg->bytes));
+    return term_kernel(job, trim, arg->shape, &arg, 1);
+}
+
+static int64_t characters_in(Bytes text, bool utf8)
+{
+    size_t continuations = 0;
+
+    for (size_t i = 0; utf8 && i < text.length; i++)
+        continuations += continues_character(text.data[i], true);
+    return (int64_t)(text.length - continuations);
+}
+
+UNARY_KERNEL(character_count, Bytes, bytes, ints, characters_in(a, term.integer != 0))
+
+Term *term_character_count(Job *job, Term *arg, bool utf8)
+{
+    Term *term = term_kernel(job, character_count, int_shape(0, 1 << 30, false), &arg, 1);
+
+    term->integer = utf8;
+    return term;
+}
+
+typedef struct DecimalForm {
+    int scale;
+    bool packed;
+} DecimalForm;
+
+static void numeric_bytes(const KernelCall *call)
+{
+    const DecimalForm *form = call->term->data;
+    uint8_t *room = arena_alloc(call->scratch, (size_t)call->count * DECIMAL_NUMERIC_BYTES);
+
+    for (uint32_t row = 0; row < call->count; row++, room += DECIMAL_NUMERIC_BYTES) {
+        Wide digits =
+            call_skips(call, row) ? 0 : vector_wide(&call->args[0], call->term->args[0]->shape.type, row);
+        int scale = form->scale;
+
+        if (form->packed) {
+            scale = (int)(digits & ((1 << DECIMAL_PACK_BITS) - 1));
+            digits = (digits >> DECIMAL_PACK_BITS) / decimal_power(form->scale - scale);
+        }
+        call->out->bytes[row] = (Bytes){room, decimal_to_numeric(digits, scale, room)};
+    }
+}
+
+Term *term_numeric_bytes(Job *job, Term *arg, int scale, bool packed)
+{
+    Term *term = term_kernel(job, numeric_bytes, any_shape(VALUE_BYTES), &arg, 1);
+    DecimalForm *form = ARENA_NEW(job->arena, DecimalForm);
+
+    *form = (DecimalForm){scale, packed};
+    term->data = form;
+    return term;
+}
+
+UNARY_KERNEL(integer_bytes, int64_t, ints, bytes, ((Bytes){(const uint8_t *)&arg[row], sizeof a}))
+
+Term *term_integer_bytes(Job *job, Term *arg)
+{
+    return term_kernel(job, integer_bytes, any_shape(VALUE_BYTES), &arg, 1);
+}

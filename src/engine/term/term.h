@@ -1,0 +1,142 @@
+/*
+ * term.h
+ *    Scalar expressions over a batch.  Terms are immutable and shared by all workers.
+ *
+ * A boolean is an INT of 0 or 1.  INT and WIDE are both just integers: constructors accept either, and
+ * make the result as narrow as its bounds allow.
+ */
+#pragma once
+
+#include "engine/codec/value_set.h"
+#include "engine/job.h"
+
+typedef struct Term Term;
+
+typedef struct KernelCall {
+    const Term *term;
+    const Vector *args; /* never coded */
+    uint32_t count;
+    const uint8_t *skip; /* rows whose result is not used and which must not fail; may be NULL */
+    VectorBuffer *out;
+    Arena *scratch; /* for BYTES results; reset before each call */
+} KernelCall;
+
+typedef void (*Kernel)(const KernelCall *call);
+
+typedef enum TermForm {
+    TERM_COLUMN,
+    TERM_CONSTANT,
+    TERM_STRICT, /* a kernel; null where an argument is */
+    TERM_HOST,   /* a kernel that runs on the host thread and sets out->nulls itself */
+    TERM_IS_NULL,
+    TERM_AND,
+    TERM_OR,
+    TERM_CASE, /* condition, result, condition, result ... default */
+    TERM_COALESCE,
+    TERM_LET,  /* args[1], with `column` standing for args[0] */
+    TERM_MEMO, /* the same, where args[1] uses no other column: once for each dictionary entry or integer */
+} TermForm;
+
+/* A memo's table has at most this many entries. */
+#define MEMO_MAX_ENTRIES (1 << 18)
+
+struct Term {
+    TermForm form;
+    Shape shape;
+    int arg_count;
+    Term **args;
+    Column *column;
+    Kernel kernel;
+    const void *data; /* the kernel's */
+    Wide integer;     /* a constant's value, or the kernel's */
+    Bytes bytes;      /* a constant's value; a constant is null if its shape is nullable */
+};
+
+/* Structure: term.c */
+Term *term_column(Job *job, Column *column);
+Term *term_integer(Job *job, Wide value);
+Term *term_bytes(Job *job, Bytes value);
+Term *term_null(Job *job, ValueType type);
+Term *term_kernel(Job *job, Kernel kernel, Shape shape, Term *const *args, int count);
+Term *term_host(Job *job, Kernel kernel, const void *data, Shape shape, Term *const *args, int count);
+Term *term_is_null(Job *job, Term *arg);
+Term *term_junction(Job *job, TermForm and_or, Term *const *args, int count);
+Term *term_case(Job *job, Term *const *args, int count);
+Term *term_if(Job *job, Term *condition, Term *then, Term *otherwise);
+Term *term_coalesce(Job *job, Term *const *args, int count);
+Term *term_let(Job *job, Column *column, Term *value, Term *body);
+Term *term_memo(Job *job, Column *column, Term *value, Term *body);
+
+/* Puts memos around the costly parts that depend on one column alone. */
+Term *term_add_memos(Job *job, Term *term);
+
+void term_collect_columns(Job *job, const Term *term, ColumnList *columns);
+
+static inline bool term_is_constant(const Term *term)
+{
+    return term->form == TERM_CONSTANT && !term->shape.nullable;
+}
+
+/* Integers: integer.c.  The first three return NULL if the result might not fit a WIDE. */
+Term *term_add(Job *job, Term *left, Term *right);
+Term *term_subtract(Job *job, Term *left, Term *right);
+Term *term_multiply(Job *job, Term *left, Term *right);
+Term *term_divide(Job *job, Term *left, Term *right); /* toward zero */
+Term *term_modulo(Job *job, Term *left, Term *right);
+Term *term_floor_divide(Job *job, Term *arg, Wide positive_divisor);
+Term *term_floor_modulo(Job *job, Term *arg, Wide positive_divisor);
+Term *term_round_divide(Job *job, Term *arg, Wide positive_divisor); /* halves away from zero */
+Term *term_absolute(Job *job, Term *arg);
+Term *term_widen(Job *job, Term *arg);
+
+/* The argument, or a failure with this message where it is out of bounds. */
+Term *term_within(Job *job, Term *arg, Wide low, Wide high, const char *message);
+
+/* The argument plus offsets[i], where starts[i] is the last of the ascending starts not above it. */
+Term *term_add_piecewise(Job *job, Term *arg, const int64_t *starts, const int64_t *offsets, uint32_t count);
+
+/* Tests: compare.c.  BYTES compare in byte order. */
+typedef enum Comparison {
+    LESS,
+    LESS_OR_EQUAL,
+    EQUAL,
+    NOT_EQUAL
+} Comparison;
+
+Term *term_compare(Job *job, Comparison comparison, Term *left, Term *right);
+Term *term_not(Job *job, Term *arg);
+Term *term_in_ranges(Job *job, Term *arg, const ValueSet *set); /* null for a null */
+
+/* An INT that is equal for equal arguments, and null where one is. */
+Term *term_hash(Job *job, Term *const *args, int count);
+
+/* Floats, as keys: float.c */
+typedef enum FloatOperation {
+    FLOAT_ADD,
+    FLOAT_SUBTRACT,
+    FLOAT_MULTIPLY,
+    FLOAT_DIVIDE
+} FloatOperation;
+
+Term *term_float(Job *job, FloatOperation operation, bool single_precision, Term *left, Term *right);
+
+/* sum / count, which never fails. */
+Term *term_float_mean(Job *job, Term *sum, Term *count);
+
+/* integer / 10^scale as a double.  NULL if that might not be correctly rounded. */
+Term *term_float_from_integer(Job *job, Term *arg, int scale);
+
+/* One key for both zeros and one for all NaNs, so that keys compare as floats do in SQL. */
+int64_t float_key_canonical(int64_t key);
+Term *term_float_canonical(Job *job, Term *arg);
+
+/* Strings: string.c.  Characters are UTF-8 or single bytes. */
+Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8); /* NULL if the pattern ends in an escape */
+Term *term_trim_trailing_spaces(Job *job, Term *arg);
+Term *term_character_count(Job *job, Term *arg, bool utf8);
+
+/* PostgreSQL's stored form of a scaled integer, which may be packed. */
+Term *term_numeric_bytes(Job *job, Term *arg, int scale, bool packed);
+
+/* An INT's eight bytes, as they are in memory. */
+Term *term_integer_bytes(Job *job, Term *arg);

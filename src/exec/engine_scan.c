@@ -1,0 +1,239 @@
+/*
+ * engine_scan.c
+ *    Lowers the algebra when the first row is wanted, and again after each rescan.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#endif
+
+#include "engine/runtime/pool.h"
+#include "engine/step/result.h"
+#include "engine/step/rowwise.h"
+#include "exec/engine_scan.h"
+#include "exec/last_query.h"
+#include "exec/lower/host.h"
+#include "exec/planner.h"
+#include "exec/settings.h"
+#include "store/host.h"
+
+int aisle_memory_limit_kb;
+
+typedef struct EngineScan {
+    CustomScanState base;
+    const Rel *rel;
+    List *outputs;
+    int column_count;
+    int operator_count;
+    List *relations;
+    ExprContext *host_context;
+    RunCounts counts;
+
+    /* Of the current run, and in its memory. */
+    MemoryContext memory;
+    Lowering *lowering;
+    DatumReader *readers;
+    Result *result;
+    const Chunk *chunk;
+    uint32 next_row;
+} EngineScan;
+
+static void open_relations(EngineScan *self, const Rel *rel, int flags)
+{
+    if (!rel)
+        return;
+    self->operator_count++;
+    if (rel->kind == REL_GET) {
+        Relation relation = table_open(rel->table, NoLock);
+
+        self->relations = lappend(self->relations, relation);
+        if (!(flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) && !RelationIsScannable(relation))
+            ereport(
+                ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("materialized view \"%s\" has not been populated", RelationGetRelationName(relation)),
+                errhint("Use the REFRESH MATERIALIZED VIEW command."));
+    }
+    open_relations(self, rel->left, flags);
+    open_relations(self, rel->right, flags);
+}
+
+static void begin_scan(CustomScanState *node, EState *estate, int flags)
+{
+    EngineScan *self = (EngineScan *)node;
+
+    open_relations(self, self->rel, flags);
+    self->counts.operators = palloc0(sizeof(OperatorCounts) * self->operator_count);
+    self->host_context = CreateExprContext(estate);
+    self->memory = AllocSetContextCreate(CurrentMemoryContext, "aisle run", ALLOCSET_DEFAULT_SIZES);
+}
+
+static void start_run(EngineScan *self)
+{
+    Job *job = palloc(sizeof(Job));
+    Lowering *lowering = palloc(sizeof(Lowering));
+    ColumnList columns = {0};
+    ListCell *cell;
+
+    *job = (Job){arena_in_context(self->memory, (size_t)aisle_memory_limit_kb * 1024), pool_thread_limit(),
+                 self->base.ss.ps.instrument != NULL};
+    *lowering = (Lowering){job,
+                           self->base.ss.ps.state,
+                           self->host_context,
+                           self->relations,
+                           palloc0(sizeof(BoundColumn) * (self->column_count + 1)),
+                           palloc0(sizeof(Step *) * self->operator_count)};
+
+    Step *top = compute_create(job, lower_rel(lowering, self->rel));
+    self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
+    foreach (cell, self->outputs) {
+        Value value = lower_expression(lowering, lfirst(cell));
+
+        self->readers[foreach_current_index(cell)] =
+            datum_reader(lowering, lfirst_node(Var, cell)->vartype, &value);
+        column_list_append(job, &columns, compute_add(top, value.term));
+    }
+    self->lowering = lowering;
+    self->result = result_open(top, columns);
+}
+
+static bool fetch_chunk(EngineScan *self)
+{
+    MemoryContext before = MemoryContextSwitchTo(self->memory);
+
+    if (!self->result)
+        start_run(self);
+    self->chunk = result_next(self->result);
+    self->next_row = 0;
+    MemoryContextSwitchTo(before);
+    return self->chunk != NULL;
+}
+
+static TupleTableSlot *next_row(ScanState *node)
+{
+    EngineScan *self = (EngineScan *)node;
+    TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+    if ((!self->chunk || self->next_row == self->chunk->count) && !fetch_chunk(self))
+        return slot;
+
+    MemoryContext before = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
+    for (int i = 0, count = list_length(self->outputs); i < count; i++) {
+        NullableDatum field = datum_read(&self->readers[i], &self->chunk->vectors[i], self->next_row);
+
+        slot->tts_values[i] = field.value;
+        slot->tts_isnull[i] = field.isnull;
+    }
+    MemoryContextSwitchTo(before);
+    self->next_row++;
+    return ExecStoreVirtualTuple(slot);
+}
+
+static bool row_stands(ScanState *node, TupleTableSlot *slot)
+{
+    return true;
+}
+
+static TupleTableSlot *execute_scan(CustomScanState *node)
+{
+    return ExecScan(&node->ss, next_row, row_stands);
+}
+
+static void count_operators(EngineScan *self, const Rel *rel)
+{
+    const Step *step = rel ? self->lowering->steps[rel->id] : NULL;
+
+    if (!step)
+        return;
+
+    OperatorCounts *counts = &self->counts.operators[rel->id];
+    counts->rows += step->rows;
+    counts->done_by_scan = rel->kind == REL_JOIN && step->passes_rows;
+    if (rel_is_scan(rel)) {
+        counts->blocks.blocks_read += scan_counts(step).blocks_read;
+        counts->blocks.blocks_total += scan_counts(step).blocks_total;
+    }
+    count_operators(self, rel->left);
+    count_operators(self, rel->right);
+}
+
+static void end_run(EngineScan *self)
+{
+    if (self->lowering) {
+        count_operators(self, self->rel);
+        self->counts.runs++;
+        self->counts.threads = self->lowering->job->threads;
+        self->counts.peak_memory = Max(self->counts.peak_memory, arena_peak(self->lowering->job->arena));
+    }
+    self->lowering = NULL;
+    self->result = NULL;
+    self->chunk = NULL;
+    MemoryContextReset(self->memory);
+}
+
+static void rescan(CustomScanState *node)
+{
+    end_run((EngineScan *)node);
+    ExecScanReScan(&node->ss);
+}
+
+static void end_scan(CustomScanState *node)
+{
+    EngineScan *self = (EngineScan *)node;
+    ListCell *cell;
+
+    end_run(self);
+    for (int id = 0; id < self->operator_count; id++)
+        last_query_add_blocks(self->counts.operators[id].blocks);
+    foreach (cell, self->relations)
+        table_close(lfirst(cell), NoLock);
+}
+
+static void explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+    EngineScan *self = (EngineScan *)node;
+    const char *fell_back = NULL;
+
+    end_run(self);
+    if (statement_reads_aisle(node->ss.ps.state->es_plannedstmt, &fell_back) && fell_back)
+        ExplainPropertyText("Fell Back", fell_back, explain);
+    explain_algebra(self->rel, self->column_count, &self->counts, explain);
+}
+
+static Node *create_state(CustomScan *plan)
+{
+    static const CustomExecMethods methods = {.CustomName = ENGINE_SCAN_NAME,
+                                              .BeginCustomScan = begin_scan,
+                                              .ExecCustomScan = execute_scan,
+                                              .EndCustomScan = end_scan,
+                                              .ReScanCustomScan = rescan,
+                                              .ExplainCustomScan = explain_scan};
+    EngineScan *self = (EngineScan *)newNode(sizeof(EngineScan), T_CustomScanState);
+
+    self->base.methods = &methods;
+    self->rel = linitial(plan->custom_private);
+    self->outputs = lsecond(plan->custom_private);
+    self->column_count = intVal(lthird(plan->custom_private));
+    return (Node *)self;
+}
+
+static const CustomScanMethods scan_methods = {ENGINE_SCAN_NAME, create_state};
+
+CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count)
+{
+    CustomScan *scan = makeNode(CustomScan);
+
+    scan->methods = &scan_methods;
+    scan->custom_private = list_make3(rel, outputs, makeInteger(column_count));
+    return scan;
+}
+
+void engine_scan_init(void)
+{
+    algebra_init();
+    RegisterCustomScanMethods(&scan_methods);
+}

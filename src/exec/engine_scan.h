@@ -1,0 +1,36 @@
+/*
+ * engine_scan.h
+ *    The plan node that runs a tree of algebra in the engine, and hands its rows to PostgreSQL.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "commands/explain.h"
+
+#include "engine/step/scan.h"
+#include "plan/algebra.h"
+
+#define ENGINE_SCAN_NAME "Aisle"
+
+void engine_scan_init(void);
+
+/* The scan's tuples are the `outputs`, which are columns of the tree. */
+CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count);
+
+/* What one operator did, over all executions. */
+typedef struct OperatorCounts {
+    uint64 rows;
+    ScanCounts blocks;
+    bool done_by_scan; /* a join whose keys filtered the scan, which left it nothing to do */
+} OperatorCounts;
+
+typedef struct RunCounts {
+    OperatorCounts *operators; /* by Rel.id */
+    int runs;
+    int threads;
+    size_t peak_memory;
+} RunCounts;
+
+/* explain.c */
+void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, ExplainState *explain);

@@ -1,0 +1,255 @@
+/*
+ * explain.c
+ *    Shows a tree of algebra in EXPLAIN, in every format.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/typcache.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#include "exec/engine_scan.h"
+#include "exec/lower/lower.h"
+
+typedef struct Explainer {
+    ExplainState *state;
+    const RunCounts *counts;
+    List *computed_columns; /* shown as the expressions that they come from */
+    List *computed_expressions;
+    List *range_table; /* an entry for each column number, to give it a name */
+    List *table_names;
+    List *deparse_context;
+    int tables;
+} Explainer;
+
+static void name_columns(Explainer *self, const Rel *rel)
+{
+    ListCell *cell;
+
+    if (!rel)
+        return;
+    name_columns(self, rel->left);
+    name_columns(self, rel->right);
+    self->tables += rel->kind == REL_GET;
+    foreach (cell, rel->columns) {
+        int position = foreach_current_index(cell), number = lfirst_node(Var, cell)->varno;
+
+        if (rel->kind == REL_GET) {
+            char *name = get_attname(rel->table, (AttrNumber)list_nth_int(rel->attributes, position), false);
+
+            list_nth_node(RangeTblEntry, self->range_table, number - 1)->eref->colnames =
+                list_make1(makeString(name));
+            lfirst(list_nth_cell(self->table_names, number - 1)) = rel->alias;
+        } else {
+            Expr *source = replace_columns(list_nth(rel->expressions, position), self->computed_columns,
+                                           self->computed_expressions);
+
+            self->computed_columns = lappend(self->computed_columns, lfirst(cell));
+            self->computed_expressions = lappend(self->computed_expressions, source);
+        }
+    }
+}
+
+static void prepare_names(Explainer *self, const Rel *rel, int column_count)
+{
+    PlannedStmt *statement = makeNode(PlannedStmt);
+
+    for (int i = 0; i < column_count; i++) {
+        RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+        entry->rtekind = RTE_RESULT;
+        entry->eref = makeAlias("column", NIL);
+        self->range_table = lappend(self->range_table, entry);
+        self->table_names = lappend(self->table_names, NULL);
+    }
+    name_columns(self, rel);
+    statement->rtable = self->range_table;
+    self->deparse_context = deparse_context_for_plan_tree(statement, self->table_names);
+}
+
+static char *expression_text(const Explainer *self, void *expression)
+{
+    expression = replace_columns(expression, self->computed_columns, self->computed_expressions);
+    return deparse_expression(expression, self->deparse_context, self->tables > 1 || self->state->verbose,
+                              false);
+}
+
+static void show_conditions(const Explainer *self, const char *label, List *conditions)
+{
+    if (conditions != NIL)
+        ExplainPropertyText(label, expression_text(self, make_ands_explicit(conditions)), self->state);
+}
+
+static void show_list(const Explainer *self, const char *label, List *expressions)
+{
+    List *texts = NIL;
+    ListCell *cell;
+
+    foreach (cell, expressions)
+        texts = lappend(texts, expression_text(self, lfirst(cell)));
+    if (texts != NIL)
+        ExplainPropertyList(label, texts, self->state);
+}
+
+static void show_sort_keys(const Explainer *self, const Rel *sort)
+{
+    List *texts = NIL;
+    ListCell *key, *cell;
+
+    forboth (key, sort->keys, cell, sort->clauses) {
+        const SortGroupClause *clause = lfirst(cell);
+        bool descending = false;
+
+        get_equality_op_for_ordering_op(clause->sortop, &descending);
+        texts =
+            lappend(texts, psprintf("%s%s%s", expression_text(self, lfirst(key)), descending ? " DESC" : "",
+                                    clause->nulls_first == descending ? ""
+                                    : clause->nulls_first             ? " NULLS FIRST"
+                                                                      : " NULLS LAST"));
+    }
+    ExplainPropertyList("Sort Key", texts, self->state);
+}
+
+static const char *operator_name(const Rel *rel)
+{
+    static const char *const joins[] = {[JOIN_INNER] = "Join",
+                                        [JOIN_LEFT] = "Left Join",
+                                        [JOIN_FULL] = "Full Join",
+                                        [JOIN_SEMI] = "Semi Join",
+                                        [JOIN_ANTI] = "Anti Join"};
+    static const char *const names[] = {
+        [REL_FILTER] = "Filter", [REL_GROUP] = "Aggregate", [REL_SORT] = "Sort", [REL_LIMIT] = "Limit"};
+
+    if (rel_is_scan(rel))
+        return "Scan";
+    if (rel->kind == REL_JOIN)
+        return psprintf("%s %s", rel->keys ? "Hash" : "Loop", joins[rel->join_type]);
+    return rel->kind == REL_SORT && rel->count ? "Top-N" : names[rel->kind];
+}
+
+static void show_heading(const Explainer *self, const Rel *rel, const Rel *get)
+{
+    ExplainState *state = self->state;
+    double actual_rows = (double)self->counts->operators[rel->id].rows / Max(self->counts->runs, 1);
+    char *table = get ? get_rel_name(get->table) : NULL;
+
+    if (state->format != EXPLAIN_FORMAT_TEXT) {
+        ExplainPropertyText("Operator", operator_name(rel), state);
+        if (get) {
+            ExplainPropertyText("Relation Name", table, state);
+            ExplainPropertyText("Alias", get->alias, state);
+        }
+        if (state->costs)
+            ExplainPropertyFloat("Plan Rows", NULL, rel->rows, 0, state);
+        if (state->analyze)
+            ExplainPropertyFloat("Actual Rows", NULL, actual_rows, 0, state);
+        return;
+    }
+    appendStringInfoSpaces(state->str, state->indent * 2);
+    appendStringInfo(state->str, "->  %s", operator_name(rel));
+    if (get)
+        appendStringInfo(state->str, " on %s", quote_identifier(table));
+    if (get && strcmp(table, get->alias) != 0)
+        appendStringInfo(state->str, " %s", quote_identifier(get->alias));
+    if (state->costs)
+        appendStringInfo(state->str, "  (rows=%.0f)", rel->rows);
+    if (state->analyze)
+        appendStringInfo(state->str, " (actual rows=%.0f)", actual_rows);
+    appendStringInfoChar(state->str, '\n');
+    state->indent += 3;
+}
+
+static void show_scan(const Explainer *self, const Rel *rel)
+{
+    ScanCounts blocks = self->counts->operators[rel->id].blocks;
+    List *conditions = NIL;
+
+    for (; rel->kind != REL_GET; rel = rel->left)
+        conditions = list_concat_copy(rel->conditions, conditions);
+    if (self->state->verbose)
+        show_list(self, "Columns", rel->columns);
+    show_conditions(self, "Filter", conditions);
+    if (self->state->analyze) {
+        ExplainPropertyUInteger("Blocks Read", NULL, blocks.blocks_read, self->state);
+        ExplainPropertyUInteger("Blocks Skipped", NULL, blocks.blocks_total - blocks.blocks_read,
+                                self->state);
+    }
+}
+
+static void show_details(const Explainer *self, const Rel *rel)
+{
+    switch (rel->kind) {
+    case REL_JOIN:
+        show_conditions(self, "Keys", rel->keys);
+        if (rel->builds_left)
+            ExplainPropertyText("Builds", "first input", self->state);
+        if (self->counts->operators[rel->id].done_by_scan)
+            ExplainPropertyBool("Done By Scan", true, self->state);
+        break;
+    case REL_GROUP:
+        show_list(self, "Group Key", rel->keys);
+        show_list(self, "Aggregates", rel->expressions);
+        break;
+    case REL_SORT:
+        show_sort_keys(self, rel);
+        break;
+    case REL_LIMIT:
+        show_list(self, "Count", rel->count ? list_make1(rel->count) : NIL);
+        show_list(self, "Offset", rel->offset ? list_make1(rel->offset) : NIL);
+        break;
+    default:
+        break;
+    }
+    show_conditions(self, "Filter", rel->conditions);
+}
+
+static void show_operator(const Explainer *self, const Rel *rel)
+{
+    const Rel *get = NULL;
+    int indent = self->state->indent;
+
+    check_stack_depth();
+    while (rel->kind == REL_COMPUTE ||
+           (rel->kind == REL_FILTER && rel->conditions == NIL && !rel_is_scan(rel)))
+        rel = rel->left;
+    for (get = rel_is_scan(rel) ? rel : NULL; get && get->kind != REL_GET;)
+        get = get->left;
+
+    ExplainOpenGroup("Operator", NULL, true, self->state);
+    show_heading(self, rel, get);
+    if (get) {
+        show_scan(self, rel);
+    } else {
+        show_details(self, rel);
+        ExplainOpenGroup("Inputs", "Inputs", false, self->state);
+        show_operator(self, rel->left);
+        if (rel->right)
+            show_operator(self, rel->right);
+        ExplainCloseGroup("Inputs", "Inputs", false, self->state);
+    }
+    if (self->state->format == EXPLAIN_FORMAT_TEXT)
+        self->state->indent = indent;
+    ExplainCloseGroup("Operator", NULL, true, self->state);
+}
+
+void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, ExplainState *explain)
+{
+    Explainer self = {explain, counts};
+
+    prepare_names(&self, rel, column_count);
+    if (explain->analyze && counts->runs > 0) {
+        ExplainPropertyInteger("Threads", NULL, counts->threads, explain);
+        ExplainPropertyUInteger("Peak Memory", "kB", counts->peak_memory / 1024, explain);
+    }
+    ExplainOpenGroup("Operators", "Operators", false, explain);
+    show_operator(&self, rel);
+    ExplainCloseGroup("Operators", "Operators", false, explain);
+}

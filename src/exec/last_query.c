@@ -1,0 +1,41 @@
+/*
+ * last_query.c
+ *    Adds up a statement's scans as it ends.
+ */
+#include "utils/memutils.h"
+
+#include "exec/last_query.h"
+#include "exec/planner.h"
+
+static LastQuery latest;
+static bool any_finished;
+static ScanCounts ending;
+
+const LastQuery *last_query(void)
+{
+    return any_finished ? &latest : NULL;
+}
+
+void last_query_add_blocks(ScanCounts blocks)
+{
+    ending.blocks_read += blocks.blocks_read;
+    ending.blocks_total += blocks.blocks_total;
+}
+
+void last_query_end_statement(QueryDesc *statement, ExecutorEnd_hook_type end)
+{
+    const char *fell_back = NULL;
+    bool counts = !(statement->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
+                  statement_reads_aisle(statement->plannedstmt, &fell_back);
+
+    ending = (ScanCounts){0};
+    end(statement);
+    if (!counts)
+        return;
+
+    char *reason = fell_back ? MemoryContextStrdup(TopMemoryContext, fell_back) : NULL;
+    if (latest.fell_back)
+        pfree(latest.fell_back);
+    latest = (LastQuery){ending, reason};
+    any_finished = true;
+}

@@ -1,0 +1,23 @@
+/*
+ * last_query.h
+ *    What the connection's latest finished statement on Aisle tables did.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "engine/step/scan.h"
+
+typedef struct LastQuery {
+    ScanCounts blocks;
+    char *fell_back;
+} LastQuery;
+
+/* NULL before the first. */
+const LastQuery *last_query(void);
+
+/* Ends a statement by calling `end`, during which its scans report their blocks. */
+void last_query_end_statement(QueryDesc *statement, ExecutorEnd_hook_type end);
+void last_query_add_blocks(ScanCounts blocks);

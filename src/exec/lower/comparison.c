@@ -1,0 +1,105 @@
+/*
+ * comparison.c
+ *    The allow-list of comparison operators.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+
+#include "exec/lower/comparison.h"
+#include "exec/lower/numeric.h"
+
+static Test test_named(const char *name)
+{
+    static const char *const names[] = {
+        [TEST_LESS] = "<",    [TEST_LESS_OR_EQUAL] = "<=", [TEST_EQUAL] = "=", [TEST_GREATER_OR_EQUAL] = ">=",
+        [TEST_GREATER] = ">", [TEST_NOT_EQUAL] = "<>"};
+
+    for (Test test = TEST_LESS; test <= TEST_NOT_EQUAL; test++)
+        if (strcmp(name, names[test]) == 0)
+            return test;
+    return TEST_NONE;
+}
+
+/* The widest type whose values include this one's, in the engine's form. */
+static Oid widened(Oid type)
+{
+    return type == INT2OID || type == INT4OID ? INT8OID : type == FLOAT4OID ? FLOAT8OID : type;
+}
+
+static Family family_of(Oid type, Oid collation, bool needs_order)
+{
+    switch (type) {
+    case FLOAT8OID:
+        return FAMILY_FLOAT;
+    case NUMERICOID:
+        return FAMILY_NUMERIC;
+    case ANYENUMOID:
+        return needs_order ? FAMILY_NONE : FAMILY_PLAIN;
+    case TEXTOID:
+    case BPCHAROID:
+        if (needs_order ? !collation_is_bytewise(collation) : !equality_is_bytewise(collation))
+            return FAMILY_NONE;
+        return type == TEXTOID ? FAMILY_PLAIN : FAMILY_PADDED;
+    default:
+        return column_type_of(type, collation).natively_ordered ? FAMILY_PLAIN : FAMILY_NONE;
+    }
+}
+
+Relationship operator_relationship(Oid operator_id, Oid collation)
+{
+    Test test = operator_id < FirstGenbkiObjectId ? test_named(get_opname(operator_id)) : TEST_NONE;
+    Oid left, right;
+
+    if (test == TEST_NONE)
+        return (Relationship){TEST_NONE, FAMILY_NONE};
+    op_input_types(operator_id, &left, &right);
+    if (widened(left) != widened(right))
+        return (Relationship){test, FAMILY_NONE};
+    return (Relationship){test,
+                          family_of(widened(left), collation, test != TEST_EQUAL && test != TEST_NOT_EQUAL)};
+}
+
+Term *comparable_term(Lowering *lowering, Family family, Value value)
+{
+    switch (family) {
+    case FAMILY_PLAIN:
+        return value.term;
+    case FAMILY_FLOAT:
+        return term_float_canonical(lowering->job, value.term);
+    case FAMILY_NUMERIC:
+        return decimal_digits(lowering, value, value.view.scale);
+    case FAMILY_PADDED:
+        return term_trim_trailing_spaces(lowering->job, value.term);
+    default:
+        return NULL;
+    }
+}
+
+bool comparable_terms(Lowering *lowering, Family family, Value left, Value right, Term **terms)
+{
+    int scale = Max(left.view.scale, right.view.scale);
+
+    terms[0] = family == FAMILY_NUMERIC ? decimal_digits(lowering, left, scale)
+                                        : comparable_term(lowering, family, left);
+    terms[1] = family == FAMILY_NUMERIC ? decimal_digits(lowering, right, scale)
+                                        : comparable_term(lowering, family, right);
+    return terms[0] && terms[1];
+}
+
+Term *lower_comparison(Lowering *lowering, Relationship relationship, Expr *left, Expr *right)
+{
+    static const Comparison comparisons[] = {[TEST_LESS] = LESS,    [TEST_LESS_OR_EQUAL] = LESS_OR_EQUAL,
+                                             [TEST_EQUAL] = EQUAL,  [TEST_GREATER_OR_EQUAL] = LESS_OR_EQUAL,
+                                             [TEST_GREATER] = LESS, [TEST_NOT_EQUAL] = NOT_EQUAL};
+    bool swapped = relationship.test == TEST_GREATER || relationship.test == TEST_GREATER_OR_EQUAL;
+    Value left_value = lower_expression(lowering, left);
+    Term *terms[2];
+
+    if (!comparable_terms(lowering, relationship.family, left_value, lower_expression(lowering, right),
+                          terms))
+        return NULL;
+    return term_compare(lowering->job, comparisons[relationship.test], terms[swapped], terms[!swapped]);
+}

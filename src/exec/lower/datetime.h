@@ -1,0 +1,20 @@
+/*
+ * datetime.h
+ *    What the functions of time and the search for their zones share.
+ */
+#pragma once
+
+#include "exec/lower/lower.h"
+
+/* Days from 2000-01-01.  Between these, no conversion or truncation can fail or meet year 0. */
+#define FIRST_SAFE_DAY (-360000)
+#define LAST_SAFE_DAY 2900000
+
+/* The first change of the session's offset from UTC after a time, or INT64_MAX; and the offset until then. */
+int64 next_offset_change(int64 time, int64 *offset);
+
+/* A unit or field as one of PostgreSQL's DTK_ codes, or -1 if it is no valid constant. */
+int constant_time_unit(Lowering *lowering, Expr *unit);
+
+/* Whether date_trunc() takes the unit. */
+bool is_truncation_unit(int unit);

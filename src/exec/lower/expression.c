@@ -1,0 +1,304 @@
+/*
+ * expression.c
+ *    The structure of expressions: columns, constants, logic and choices.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "engine/codec/decimal.h"
+#include "exec/lower/comparison.h"
+#include "exec/lower/host.h"
+#include "exec/lower/membership.h"
+#include "exec/lower/numeric.h"
+
+Value lower_datum(Lowering *lowering, Oid type_id, Datum datum, bool is_null)
+{
+    ColumnType type = column_type_of(type_id, InvalidOid);
+    Job *job = lowering->job;
+    Wide digits;
+    int scale;
+
+    if (is_null)
+        return (Value){term_null(job, type.kind == STORED_BYTES ? VALUE_BYTES : VALUE_INT), {type.kind}};
+    if (type.kind == STORED_INT || type.kind == STORED_FLOAT)
+        return (Value){term_integer(job, column_int_from_datum(&type, datum)), {type.kind}};
+
+    Bytes bytes = column_bytes_from_datum(&type, datum);
+    if (type.kind == STORED_DECIMAL && decimal_from_numeric(bytes, &digits, &scale))
+        return decimal_value(term_integer(job, digits), scale);
+    return bytes_value(term_bytes(job, bytes));
+}
+
+bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null)
+{
+    Expr *bare = strip_relabels(expression);
+
+    if (IsA(bare, Const)) {
+        *datum = ((Const *)bare)->constvalue;
+        *is_null = ((Const *)bare)->constisnull;
+        return true;
+    }
+    if (columns_used(expression) ||
+        (lowering->guards > 0 && !(IsA(bare, Param) && ((Param *)bare)->paramkind == PARAM_EXTERN)))
+        return false;
+
+    int16 length;
+    bool by_value;
+
+    get_typlenbyval(exprType((Node *)expression), &length, &by_value);
+    *datum = ExecEvalExprSwitchContext(
+        ExecInitExprWithParams(expression, lowering->estate->es_param_list_info), lowering->context, is_null);
+    if (!*is_null)
+        *datum = datumCopy(*datum, by_value, length);
+    return true;
+}
+
+Value value_for_host(Lowering *lowering, Value value)
+{
+    if (value.view.kind != STORED_DECIMAL)
+        return value;
+    return bytes_value(term_numeric_bytes(lowering->job, value.term, value.view.scale, value.view.packed));
+}
+
+Value value_share(Lowering *lowering, Value value)
+{
+    if (value.term->form != TERM_COLUMN && value.term->form != TERM_CONSTANT)
+        value.term = term_column(lowering->job, column_create(lowering->job, value.term->shape));
+    return value;
+}
+
+Term *term_sharing(Lowering *lowering, Value shared, Value original, Term *body)
+{
+    if (!body || shared.term == original.term)
+        return body;
+    return term_let(lowering->job, shared.term->column, original.term, body);
+}
+
+static Term **lower_terms(Lowering *lowering, List *expressions)
+{
+    Term **terms = ARENA_ARRAY(lowering->job->arena, Term *, list_length(expressions));
+    ListCell *cell;
+
+    foreach (cell, expressions)
+        terms[foreach_current_index(cell)] = lower_expression(lowering, lfirst(cell)).term;
+    return terms;
+}
+
+Term *lower_conjunction(Lowering *lowering, List *conditions)
+{
+    return term_junction(lowering->job, TERM_AND, lower_terms(lowering, conditions), list_length(conditions));
+}
+
+static Value lower_logic(Lowering *lowering, const BoolExpr *logic)
+{
+    Term **args = lower_terms(lowering, logic->args);
+
+    if (logic->boolop == NOT_EXPR)
+        return int_value(term_not(lowering->job, args[0]));
+    return int_value(term_junction(lowering->job, logic->boolop == AND_EXPR ? TERM_AND : TERM_OR, args,
+                                   list_length(logic->args)));
+}
+
+static Value lower_null_test(Lowering *lowering, const NullTest *test)
+{
+    if (test->argisrow)
+        return NO_VALUE;
+
+    Term *is_null = term_is_null(lowering->job, lower_expression(lowering, test->arg).term);
+    return int_value(test->nulltesttype == IS_NULL ? is_null : term_not(lowering->job, is_null));
+}
+
+static Value lower_boolean_test(Lowering *lowering, const BooleanTest *test)
+{
+    Job *job = lowering->job;
+    BoolTestType kind = test->booltesttype;
+    Term *term = lower_expression(lowering, test->arg).term;
+
+    if (kind == IS_UNKNOWN || kind == IS_NOT_UNKNOWN)
+        term = term_is_null(job, term);
+    else
+        term = term_coalesce(
+            job, (Term *[]){term, term_integer(job, kind == IS_FALSE || kind == IS_NOT_FALSE)}, 2);
+    return int_value(kind == IS_TRUE || kind == IS_NOT_FALSE || kind == IS_UNKNOWN ? term
+                                                                                   : term_not(job, term));
+}
+
+/* Lowers the results of a choice into one view, and writes their terms `stride` apart. */
+static ColumnView lower_results(Lowering *lowering, List *results, Term **terms, int stride)
+{
+    int count = list_length(results);
+    Value *values = palloc(sizeof(Value) * count);
+
+    lowering->guards++;
+    for (int i = 0; i < count; i++)
+        values[i] = lower_expression(lowering, list_nth(results, i));
+    lowering->guards--;
+    if (column_type_of(exprType(linitial(results)), InvalidOid).kind == STORED_DECIMAL)
+        unify_numerics(lowering, values, count);
+    for (int i = 0; i < count; i++)
+        terms[i * stride] = values[i].term;
+    return values[0].view;
+}
+
+/* The left operand of a test in `CASE x WHEN`, with x in place of the stand-in; NULL if that is not found. */
+static Expr *with_case_subject(Expr *operand, Expr *subject)
+{
+    if (IsA(operand, CaseTestExpr))
+        return subject;
+    operand = copyObject(operand);
+    if (IsA(operand, RelabelType)) {
+        ((RelabelType *)operand)->arg = with_case_subject(((RelabelType *)operand)->arg, subject);
+        return ((RelabelType *)operand)->arg ? operand : NULL;
+    }
+
+    List *args = IsA(operand, OpExpr)     ? ((OpExpr *)operand)->args
+                 : IsA(operand, FuncExpr) ? ((FuncExpr *)operand)->args
+                                          : NIL;
+    if (args == NIL || (IsA(operand, OpExpr) ? ((OpExpr *)operand)->opno : ((FuncExpr *)operand)->funcid) >=
+                           FirstGenbkiObjectId)
+        return NULL;
+    linitial(args) = with_case_subject(linitial(args), subject);
+    return linitial(args) ? operand : NULL;
+}
+
+static Value lower_case(Lowering *lowering, const CaseExpr *choice)
+{
+    int count = 2 * list_length(choice->args) + 1;
+    Term **terms = ARENA_ARRAY(lowering->job->arena, Term *, count + 1);
+    List *conditions = NIL, *results = NIL;
+    ListCell *cell;
+
+    foreach (cell, choice->args) {
+        const CaseWhen *when = lfirst(cell);
+
+        conditions =
+            lappend(conditions, choice->arg ? with_case_subject(when->expr, choice->arg) : when->expr);
+        results = lappend(results, when->result);
+        if (!llast(conditions))
+            return NO_VALUE;
+    }
+
+    ColumnView view = lower_results(lowering, lappend(results, choice->defresult), terms + 1, 2);
+    terms[count - 1] = terms[count];
+    foreach (cell, conditions) {
+        int guard = foreach_current_index(cell) > 0;
+
+        lowering->guards += guard;
+        terms[2 * foreach_current_index(cell)] = lower_expression(lowering, lfirst(cell)).term;
+        lowering->guards -= guard;
+    }
+    return (Value){term_case(lowering->job, terms, count), view};
+}
+
+static Value lower_coalesce(Lowering *lowering, const CoalesceExpr *choice)
+{
+    Term **terms = ARENA_ARRAY(lowering->job->arena, Term *, list_length(choice->args));
+    ColumnView view = lower_results(lowering, choice->args, terms, 1);
+
+    return (Value){term_coalesce(lowering->job, terms, list_length(choice->args)), view};
+}
+
+static Value lower_relabel(Lowering *lowering, const RelabelType *cast)
+{
+    ColumnType from = column_type_of(exprType((Node *)cast->arg), InvalidOid);
+    ColumnType to = column_type_of(cast->resulttype, InvalidOid);
+
+    if (from.kind != to.kind || from.length != to.length || from.is_unsigned != to.is_unsigned)
+        return NO_VALUE;
+    return lower_expression(lowering, cast->arg);
+}
+
+static Value lower_call(Lowering *lowering, Oid function, List *args, Oid collation)
+{
+    Value value = lower_arithmetic(lowering, function, args);
+
+    if (!value.term)
+        value = lower_numeric_function(lowering, function, args);
+    if (!value.term)
+        value = lower_datetime_function(lowering, function, args);
+    return value.term ? value : lower_text_function(lowering, function, args, collation);
+}
+
+static Value lower_as_membership(Lowering *lowering, Expr *condition)
+{
+    Membership membership;
+
+    if (!find_membership(lowering, condition, &membership) || !membership.exact || !membership.two_valued)
+        return NO_VALUE;
+    return int_value(term_in_ranges(lowering->job, membership.subject, membership.set));
+}
+
+static Value lower_operator(Lowering *lowering, OpExpr *operation)
+{
+    Relationship relationship = operator_relationship(operation->opno, operation->inputcollid);
+
+    if (relationship.family != FAMILY_NONE)
+        return int_value(
+            lower_comparison(lowering, relationship, linitial(operation->args), lsecond(operation->args)));
+    if (relationship.test != TEST_NONE)
+        return lower_as_membership(lowering, (Expr *)operation);
+    return lower_call(lowering, operation->opfuncid, operation->args, operation->inputcollid);
+}
+
+static Value lower_natively(Lowering *lowering, Expr *expression)
+{
+    switch (nodeTag(expression)) {
+    case T_RelabelType:
+        return lower_relabel(lowering, (RelabelType *)expression);
+    case T_BoolExpr:
+        return lower_logic(lowering, (BoolExpr *)expression);
+    case T_NullTest:
+        return lower_null_test(lowering, (NullTest *)expression);
+    case T_BooleanTest:
+        return lower_boolean_test(lowering, (BooleanTest *)expression);
+    case T_CaseExpr:
+        return lower_case(lowering, (CaseExpr *)expression);
+    case T_CoalesceExpr:
+        return lower_coalesce(lowering, (CoalesceExpr *)expression);
+    case T_ScalarArrayOpExpr:
+        return lower_as_membership(lowering, expression);
+    case T_OpExpr:
+        return lower_operator(lowering, (OpExpr *)expression);
+    case T_FuncExpr:
+        return lower_call(lowering, ((FuncExpr *)expression)->funcid, ((FuncExpr *)expression)->args,
+                          ((FuncExpr *)expression)->inputcollid);
+    default:
+        return NO_VALUE;
+    }
+}
+
+Value lower_expression(Lowering *lowering, Expr *expression)
+{
+    Job *job = lowering->job;
+    Datum datum;
+    bool is_null;
+
+    check_stack_depth();
+    CHECK_FOR_INTERRUPTS();
+    if (IsA(expression, Var)) {
+        BoundColumn bound = lowering->columns[((Var *)expression)->varno];
+
+        return (Value){term_column(job, bound.column), bound.view};
+    }
+    if (constant_datum(lowering, expression, &datum, &is_null))
+        return lower_datum(lowering, exprType((Node *)expression), datum, is_null);
+
+    Value value = lower_natively(lowering, expression);
+    if (value.term)
+        return value;
+    value = host_expression(lowering, expression);
+
+    /* A guarded constant is evaluated once, when a row first reaches it. */
+    if (!columns_used(expression))
+        value.term =
+            term_memo(job, column_create(job, int_shape(0, 0, false)), term_integer(job, 0), value.term);
+    return value;
+}

@@ -1,0 +1,220 @@
+/*
+ * grouping.c
+ *    Lowers GROUP BY: its keys, and the aggregates that the engine has states for.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "engine/step/aggregate.h"
+#include "engine/step/rowwise.h"
+#include "exec/lower/comparison.h"
+#include "exec/lower/host.h"
+#include "exec/lower/numeric.h"
+
+/* The steps of one GROUP BY, from the bottom up. */
+typedef struct GroupSteps {
+    Lowering *lowering;
+    Step *args;    /* computes each argument once */
+    Step *derived; /* computes keys, and parts of arguments */
+    Step *step;
+    List *known_args; /* pairs of an expression, with its filter, and its Value */
+} GroupSteps;
+
+/* One aggregate's argument, as a column. */
+typedef struct Input {
+    Value value;
+    Column *distinct;
+} Input;
+
+/* A column that is equal just where the value is.  It is the value's own if equal values are the same. */
+static Column *equality_column(const GroupSteps *group, Value value, Expr *expression, Oid equality)
+{
+    Lowering *lowering = group->lowering;
+    Oid collation = exprCollation((Node *)expression);
+    Family family = operator_relationship(equality, collation).family;
+    bool equally_padded = family == FAMILY_PADDED && exprTypmod((Node *)expression) >= 0;
+    Term *term = equally_padded ? value.term : comparable_term(lowering, family, value);
+
+    if (!term)
+        term = host_class_of(lowering,
+                             host_classes_create(lowering, equality, exprType((Node *)expression), collation),
+                             value, true);
+    return compute_add(group->derived, term);
+}
+
+/* Rows that the filter rejects give null, and do not evaluate the expression. */
+static Value argument(GroupSteps *group, Expr *expression, Expr *filter)
+{
+    Lowering *lowering = group->lowering;
+    Job *job = lowering->job;
+    List *identity = list_make2(expression, filter);
+
+    for (int i = 0; i < list_length(group->known_args); i += 2)
+        if (equal(list_nth(group->known_args, i), identity))
+            return *(Value *)list_nth(group->known_args, i + 1);
+
+    Value *value = palloc(sizeof(Value));
+    lowering->guards += filter != NULL;
+    *value = expression ? lower_expression(lowering, expression) : int_value(term_integer(job, 1));
+    lowering->guards -= filter != NULL;
+    if (filter)
+        value->term = term_if(job, lower_expression(lowering, filter).term, value->term,
+                              term_null(job, value->term->shape.type));
+    value->term = term_column(job, compute_add(group->args, value->term));
+    group->known_args = lappend(lappend(group->known_args, identity), value);
+    return *value;
+}
+
+static Term *add_state(const GroupSteps *group, AggregateKind kind, Term *arg, Column *distinct)
+{
+    Column *result =
+        aggregate_add(group->step, kind, arg ? compute_add(group->derived, arg) : NULL, distinct);
+
+    return result ? term_column(group->lowering->job, result) : NULL;
+}
+
+static Value sum_of_numerics(const GroupSteps *group, Input input)
+{
+    Lowering *lowering = group->lowering;
+    int scale = input.value.view.scale;
+    Term *digits = decimal_digits(lowering, input.value, scale);
+    Term *sum = digits ? add_state(group, AGGREGATE_SUM, digits, input.distinct) : NULL;
+
+    if (!sum || !input.value.view.packed)
+        return decimal_value(sum, scale);
+    return decimal_pack(
+        lowering, sum,
+        add_state(group, AGGREGATE_MAX, decimal_display_scale(lowering, input.value), input.distinct), scale);
+}
+
+/* min, max, bool_and and bool_or say what they are by naming the operator whose first value they give. */
+static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value value)
+{
+    Oid sort_operator =
+        GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop, ObjectIdGetDatum(aggregate->aggfnoid));
+
+    if (!OidIsValid(sort_operator) || aggregate->aggfnoid >= FirstGenbkiObjectId)
+        return NO_VALUE;
+
+    Relationship order = operator_relationship(sort_operator, aggregate->inputcollid);
+    if (order.family == FAMILY_NONE || order.family == FAMILY_PADDED ||
+        (order.family == FAMILY_NUMERIC && value.view.kind == STORED_BYTES))
+        return NO_VALUE;
+    return (Value){
+        add_state(group, order.test == TEST_LESS ? AGGREGATE_MIN : AGGREGATE_MAX, value.term, NULL),
+        value.view};
+}
+
+static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, Input input)
+{
+    Term *arg = input.value.term;
+
+    switch (aggregate->aggfnoid) {
+    case F_COUNT_:
+    case F_COUNT_ANY:
+        return int_value(add_state(group, AGGREGATE_COUNT, arg, input.distinct));
+    case F_SUM_INT2:
+    case F_SUM_INT4:
+        return int_value(within_integer_type(group->lowering,
+                                             add_state(group, AGGREGATE_SUM, arg, input.distinct), INT8OID));
+    case F_SUM_INT8:
+        return decimal_value(add_state(group, AGGREGATE_SUM, arg, input.distinct), 0);
+    case F_SUM_NUMERIC:
+        return sum_of_numerics(group, input);
+    case F_SUM_FLOAT4:
+        return float_value(add_state(group, AGGREGATE_SUM_SINGLE, arg, input.distinct));
+    case F_SUM_FLOAT8:
+        return float_value(add_state(group, AGGREGATE_SUM_DOUBLE, arg, input.distinct));
+    case F_AVG_FLOAT4:
+    case F_AVG_FLOAT8:
+        return float_value(term_float_mean(group->lowering->job,
+                                           add_state(group, AGGREGATE_SUM_DOUBLE, arg, input.distinct),
+                                           add_state(group, AGGREGATE_COUNT, arg, input.distinct)));
+    default:
+        return extreme(group, aggregate, input.value);
+    }
+}
+
+static void check_privilege(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+    AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
+#else
+    AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
+#endif
+
+    if (result != ACLCHECK_OK)
+        aclcheck_error(result, OBJECT_AGGREGATE, get_func_name(function));
+    InvokeFunctionExecuteHook(function);
+}
+
+static Value lower_aggregate(GroupSteps *group, Aggref *aggregate)
+{
+    Value *args = palloc0(sizeof(Value) * (list_length(aggregate->args) + 1));
+    Column *distinct = NULL;
+    ListCell *cell;
+
+    check_privilege(aggregate->aggfnoid);
+    foreach (cell, aggregate->args)
+        args[foreach_current_index(cell)] =
+            argument(group, lfirst_node(TargetEntry, cell)->expr, aggregate->aggfilter);
+    if (aggregate->args == NIL && aggregate->aggfilter)
+        args[0] = argument(group, NULL, aggregate->aggfilter);
+    if (aggregate->aggdistinct)
+        distinct = equality_column(group, args[0], linitial_node(TargetEntry, aggregate->args)->expr,
+                                   linitial_node(SortGroupClause, aggregate->aggdistinct)->eqop);
+
+    Value value = native_aggregate(group, aggregate, (Input){args[0], distinct});
+    if (value.term)
+        return value;
+
+    /* Those that take DISTINCT all pass over nulls, so the filter has done its work in the argument. */
+    Term *filter =
+        aggregate->aggfilter && !distinct ? argument(group, aggregate->aggfilter, NULL).term : NULL;
+    return host_aggregate(group->lowering, group->step, group->derived, aggregate, args, filter, distinct);
+}
+
+Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
+{
+    Job *job = lowering->job;
+    GroupSteps group = {lowering, compute_create(job, input)};
+    List *vars = list_concat_copy(rel->keys, rel->columns);
+    Value *results = palloc(sizeof(Value) * list_length(vars));
+    ColumnList keys = {0};
+    ListCell *cell;
+
+    group.derived = compute_create(job, group.args);
+    foreach (cell, rel->keys) {
+        int i = foreach_current_index(cell);
+
+        results[i] = lower_expression(lowering, lfirst(cell));
+        if (i < list_length(rel->clauses))
+            column_list_add(job, &keys,
+                            equality_column(&group, results[i], lfirst(cell),
+                                            list_nth_node(SortGroupClause, rel->clauses, i)->eqop));
+    }
+    group.step = aggregate_create(job, group.derived, keys);
+    for (int i = 0; i < list_length(rel->keys); i++)
+        if (!column_list_has(&keys, results[i].term->column))
+            results[i].term = add_state(&group, AGGREGATE_ANY, results[i].term, NULL);
+    foreach (cell, rel->expressions)
+        results[list_length(rel->keys) + foreach_current_index(cell)] = lower_aggregate(&group, lfirst(cell));
+
+    Step *finals = compute_create(job, group.step);
+    foreach (cell, vars)
+        bind_column(lowering, lfirst(cell), compute_add(finals, results[foreach_current_index(cell)].term),
+                    results[foreach_current_index(cell)].view);
+    return finals;
+}

@@ -1,0 +1,59 @@
+/*
+ * host.h
+ *    The parts of a query that PostgreSQL computes for the engine, on the backend's thread.
+ */
+#pragma once
+
+#include "engine/step/order.h"
+#include "exec/lower/lower.h"
+
+/* Turns a vector's rows into Datums. */
+typedef struct DatumReader {
+    ColumnType type;
+    ColumnView view;
+} DatumReader;
+
+/* Changes the value into a form that the reader can read. */
+DatumReader datum_reader(Lowering *lowering, Oid type, Value *value);
+
+static inline NullableDatum datum_read(const DatumReader *reader, const Vector *vector, uint32 row)
+{
+    if (vector_is_null(vector, row))
+        return (NullableDatum){0, true};
+    return (NullableDatum){column_datum(&reader->type, reader->view, vector, row), false};
+}
+
+/* The shape and view of any value that PostgreSQL may give for a type. */
+Shape datum_shape(const ColumnType *type);
+ColumnView datum_view(const ColumnType *type);
+void datum_write(const ColumnType *type, Datum datum, bool is_null, VectorBuffer *out, uint32 row,
+                 Arena *strings);
+
+/* host_call.c */
+Value host_expression(Lowering *lowering, Expr *expression);
+
+/* The expression's Vars, told apart by number, stand for these values. */
+Value host_apply(Lowering *lowering, Expr *expression, List *vars, const Value *values);
+
+/* Evaluates an expression of one by-value column, now. */
+typedef struct HostProbe HostProbe;
+
+HostProbe *host_probe_create(Lowering *lowering, Expr *expression, Var *var);
+Datum host_probe(HostProbe *probe, int64 value);
+
+/* host_keys.c: numbers the classes of values that an equality operator finds equal */
+typedef struct HostClasses HostClasses;
+
+/* NULL if the operator is not between two values of one hashable type. */
+HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid collation);
+
+/* Unless `adds`, a value of no class so far gives null. */
+Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds);
+
+/* The key that sorts by an operator which the engine lacks.  The compute step gains its column. */
+OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,
+                        Oid collation);
+
+/* host_aggregate.c.  The compute step, which is the input of `step`, gains the arguments and any filter. */
+Value host_aggregate(Lowering *lowering, Step *step, Step *compute, Aggref *aggregate, const Value *args,
+                     Term *filter, Column *distinct);

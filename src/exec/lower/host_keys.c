@@ -1,0 +1,158 @@
+/*
+ * host_keys.c
+ *    Lets the engine group, join and sort by types whose equality or order only PostgreSQL knows.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/sortsupport.h"
+
+#include "engine/step/rowwise.h"
+#include "engine/term/kernels.h"
+#include "exec/lower/host.h"
+
+typedef struct ValueClass {
+    Datum value;
+    uint32 hash;
+    uint32 number;
+    char status;
+} ValueClass;
+
+struct HostClasses {
+    Lowering *lowering;
+    Oid type;
+    Oid collation;
+    FmgrInfo hash;
+    FmgrInfo equal;
+    struct classes_hash *table;
+};
+
+#define CLASSES(table) ((HostClasses *)(table)->private_data)
+
+#define SH_PREFIX classes
+#define SH_ELEMENT_TYPE ValueClass
+#define SH_KEY_TYPE Datum
+#define SH_KEY value
+#define SH_HASH_KEY(table, key)                                                                              \
+    DatumGetUInt32(FunctionCall1Coll(&CLASSES(table)->hash, CLASSES(table)->collation, key))
+#define SH_EQUAL(table, a, b)                                                                                \
+    DatumGetBool(FunctionCall2Coll(&CLASSES(table)->equal, CLASSES(table)->collation, a, b))
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, entry) (entry)->hash
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+typedef struct ClassLookUp {
+    HostClasses *classes;
+    DatumReader reader;
+    bool adds;
+} ClassLookUp;
+
+HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid collation)
+{
+    HostClasses *classes = palloc(sizeof(HostClasses));
+    RegProcedure left_hash, right_hash;
+    Oid left, right;
+
+    op_input_types(equality, &left, &right);
+    if (left != right || !get_op_hash_functions(equality, &left_hash, &right_hash))
+        return NULL;
+    *classes =
+        (HostClasses){lowering, type, collation, .table = classes_create(CurrentMemoryContext, 256, classes)};
+    fmgr_info(left_hash, &classes->hash);
+    fmgr_info(get_opcode(equality), &classes->equal);
+    return classes;
+}
+
+static const ValueClass *find_class(const ClassLookUp *look_up, Datum value)
+{
+    classes_hash *table = look_up->classes->table;
+    bool found;
+
+    if (!look_up->adds)
+        return classes_lookup(table, value);
+
+    ValueClass *entry = classes_insert(table, value, &found);
+    if (!found) {
+        MemoryContext before = MemoryContextSwitchTo(table->ctx);
+
+        entry->value = datumCopy(value, datum_view(&look_up->reader.type).kind != STORED_BYTES,
+                                 look_up->reader.type.length);
+        entry->number = table->members;
+        MemoryContextSwitchTo(before);
+    }
+    return entry;
+}
+
+static void number_rows(const KernelCall *call)
+{
+    const ClassLookUp *look_up = call->term->data;
+    ExprContext *context = look_up->classes->lowering->context;
+    MemoryContext before = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+
+    for (uint32 row = 0; row < call->count; row++) {
+        NullableDatum arg = datum_read(&look_up->reader, &call->args[0], row);
+        const ValueClass *entry = arg.isnull || call_skips(call, row) ? NULL : find_class(look_up, arg.value);
+
+        call->out->nulls[row] = !entry;
+        call->out->ints[row] = entry ? entry->number : 0;
+        ResetExprContext(context);
+    }
+    MemoryContextSwitchTo(before);
+}
+
+Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds)
+{
+    ClassLookUp *look_up = palloc(sizeof(ClassLookUp));
+
+    *look_up = (ClassLookUp){classes, datum_reader(lowering, classes->type, &value), adds};
+    return term_host(lowering->job, number_rows, look_up, int_shape(0, PG_UINT32_MAX, true), &value.term, 1);
+}
+
+typedef struct OperatorOrder {
+    HostOrder order;
+    ExprContext *context;
+    ColumnType type;
+    SortSupportData support;
+} OperatorOrder;
+
+static Datum ordered_datum(const OperatorOrder *self, Bytes bytes)
+{
+    int64 integer;
+
+    if (datum_view(&self->type).kind == STORED_BYTES)
+        return column_datum_from_bytes(&self->type, bytes);
+    memcpy(&integer, bytes.data, sizeof integer);
+    return column_datum_from_int(&self->type, integer);
+}
+
+static int compare_by_operator(const HostOrder *order, Bytes a, Bytes b)
+{
+    OperatorOrder *self = (OperatorOrder *)order;
+    MemoryContext before = MemoryContextSwitchTo(self->context->ecxt_per_tuple_memory);
+    int result =
+        ApplySortComparator(ordered_datum(self, a), false, ordered_datum(self, b), false, &self->support);
+
+    MemoryContextSwitchTo(before);
+    ResetExprContext(self->context);
+    return result;
+}
+
+OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,
+                        Oid collation)
+{
+    OperatorOrder *self = palloc(sizeof(OperatorOrder));
+
+    *self = (OperatorOrder){{compare_by_operator},
+                            lowering->context,
+                            datum_reader(lowering, type, &value).type,
+                            {.ssup_cxt = CurrentMemoryContext, .ssup_collation = collation}};
+    PrepareSortSupportFromOrderingOp(sort_operator, &self->support);
+    if (value.view.kind != STORED_BYTES)
+        value.term = term_integer_bytes(lowering->job, value.term);
+    return (OrderKey){.column = compute_add(compute, value.term), .host = &self->order};
+}

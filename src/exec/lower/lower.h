@@ -1,0 +1,93 @@
+/*
+ * lower.h
+ *    Turns algebra into the engine's steps and terms, once for each execution.
+ *
+ * Lowering sees the snapshot's zone maps, the parameters and the settings, so a cached plan freezes none
+ * of them.  It never fails for want of a kernel: the engine calls PostgreSQL for that part.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/execnodes.h"
+
+#include "engine/step/step.h"
+#include "engine/term/term.h"
+#include "plan/algebra.h"
+#include "store/column_type.h"
+
+/* A term, and what its integers or bytes mean.  With no term, it stands for "no native form". */
+typedef struct Value {
+    Term *term;
+    ColumnView view;
+} Value;
+
+#define NO_VALUE ((Value){0})
+
+typedef struct BoundColumn {
+    Column *column;
+    ColumnView view;
+} BoundColumn;
+
+typedef struct Lowering {
+    Job *job;
+    EState *estate;
+    ExprContext *context; /* for everything that PostgreSQL evaluates */
+    List *relations;      /* open, for every REL_GET */
+    BoundColumn *columns; /* by number */
+    Step **steps;         /* by Rel.id */
+    int guards;           /* how many CASE or COALESCE branches enclose the current expression */
+} Lowering;
+
+/* operators.c */
+Step *lower_rel(Lowering *lowering, const Rel *rel);
+void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView view);
+
+/* scan.c: a REL_GET, or a stack of filters on one */
+bool rel_is_scan(const Rel *rel);
+Step *lower_scan(Lowering *lowering, const Rel *rel);
+
+/* grouping.c */
+Step *lower_group(Lowering *lowering, const Rel *rel, Step *input);
+
+/* expression.c */
+Value lower_expression(Lowering *lowering, Expr *expression);
+Term *lower_conjunction(Lowering *lowering, List *conditions);
+Value lower_datum(Lowering *lowering, Oid type, Datum datum, bool is_null);
+
+/* The expression's value, if it has no column and is evaluated whatever the rows hold. */
+bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null);
+
+/* The same value, in a form that column_datum() takes. */
+Value value_for_host(Lowering *lowering, Value value);
+
+/* A value that a term may use more than once, and the way to make the term that does. */
+Value value_share(Lowering *lowering, Value value);
+Term *term_sharing(Lowering *lowering, Value shared, Value original, Term *body);
+
+static inline Value int_value(Term *term)
+{
+    return (Value){term, {STORED_INT}};
+}
+
+static inline Value float_value(Term *term)
+{
+    return (Value){term, {STORED_FLOAT}};
+}
+
+static inline Value bytes_value(Term *term)
+{
+    return (Value){term, {STORED_BYTES}};
+}
+
+/* Each of these knows some built-in functions, and returns NO_VALUE for any other. */
+Value lower_arithmetic(Lowering *lowering, Oid function, List *args);
+Value lower_numeric_function(Lowering *lowering, Oid function, List *args);
+Value lower_datetime_function(Lowering *lowering, Oid function, List *args);
+Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid collation);
+
+/* The integer, or PostgreSQL's error where it does not fit the type. */
+Term *within_integer_type(Lowering *lowering, Term *term, Oid type);
+
+/* text.c: whether text in this collation is equal just when its bytes are */
+bool equality_is_bytewise(Oid collation);

@@ -1,0 +1,187 @@
+/*
+ * scan.c
+ *    Lowers a table and the filters on it: to sets of values where it can, since those skip zones and run
+ *    on encoded data.  Sets never fail or leak, so they may run before row security's conditions.
+ */
+#include "postgres.h"
+
+#include "access/nbtree.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/typcache.h"
+
+#include "engine/step/scan.h"
+#include "engine/term/ranges.h"
+#include "exec/lower/membership.h"
+#include "store/table_view.h"
+
+#define MAX_PRUNING_LIST 64
+
+typedef struct TableScan {
+    Lowering *lowering;
+    TableView *view;
+    Step *step;
+    ValueSet **sets; /* for each column */
+} TableScan;
+
+bool rel_is_scan(const Rel *rel)
+{
+    return rel->kind == REL_GET || (rel->kind == REL_FILTER && rel_is_scan(rel->left));
+}
+
+static int column_position(const TableScan *scan, const Column *column)
+{
+    int position = 0;
+
+    while (scan->step->columns.items[position] != column)
+        position++;
+    return position;
+}
+
+/* For `column <operator> value`, on a column whose order only PostgreSQL knows. */
+static void prune_by_comparison(const TableScan *scan, const Var *var, Oid operator_id, Oid collation,
+                                Datum value, uint64 *blocks)
+{
+    int position = column_position(scan, scan->lowering->columns[var->varno].column);
+    Oid family = lookup_type_cache(getBaseType(var->vartype), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+    int strategy = OidIsValid(family) ? get_op_opfamily_strategy(operator_id, family) : InvalidStrategy;
+    Oid left, right;
+    FmgrInfo compare;
+
+    if (strategy == InvalidStrategy)
+        return;
+    op_input_types(operator_id, &left, &right);
+    if (!OidIsValid(get_opfamily_proc(family, left, right, BTORDER_PROC)))
+        return;
+    fmgr_info(get_opfamily_proc(family, left, right, BTORDER_PROC), &compare);
+    table_view_prune(scan->view, position, strategy, &compare, collation, value, blocks);
+}
+
+static uint64 *copy_blocks(const TableScan *scan, const uint64 *blocks)
+{
+    size_t size = sizeof(uint64) * scan->view->extent_count;
+
+    return blocks ? memcpy(palloc(size), blocks, size) : palloc0(size);
+}
+
+static void add_blocks(const TableScan *scan, uint64 *blocks, uint64 *more)
+{
+    for (uint32 extent = 0; extent < scan->view->extent_count; extent++)
+        blocks[extent] |= more[extent];
+    pfree(more);
+}
+
+static void prune_by_comparisons(const TableScan *scan, Expr *condition, uint64 *blocks)
+{
+    ConstantTest test;
+
+    if (!find_constant_test(scan->lowering, condition, &test) || !IsA(strip_relabels(test.subject), Var) ||
+        test.count > MAX_PRUNING_LIST)
+        return;
+
+    uint64 *possible = copy_blocks(scan, NULL);
+    for (int i = 0; i < test.count; i++) {
+        uint64 *for_value = test.any ? copy_blocks(scan, blocks) : blocks;
+
+        if (!test.nulls[i])
+            prune_by_comparison(scan, (Var *)strip_relabels(test.subject), test.operator_id, test.collation,
+                                test.values[i], for_value);
+        if (test.any)
+            add_blocks(scan, possible, for_value);
+    }
+    if (test.any)
+        memcpy(blocks, possible, sizeof(uint64) * scan->view->extent_count);
+}
+
+static void prune_by_order(const TableScan *scan, Expr *condition, uint64 *blocks)
+{
+    ListCell *cell;
+
+    if (is_andclause(condition)) {
+        foreach (cell, ((BoolExpr *)condition)->args)
+            prune_by_order(scan, lfirst(cell), blocks);
+    } else if (is_orclause(condition)) {
+        uint64 *possible = copy_blocks(scan, NULL);
+
+        foreach (cell, ((BoolExpr *)condition)->args) {
+            uint64 *for_arm = copy_blocks(scan, blocks);
+
+            prune_by_order(scan, lfirst(cell), for_arm);
+            add_blocks(scan, possible, for_arm);
+        }
+        memcpy(blocks, possible, sizeof(uint64) * scan->view->extent_count);
+    } else {
+        prune_by_comparisons(scan, condition, blocks);
+    }
+}
+
+static void add_condition(TableScan *scan, Expr *condition)
+{
+    Arena *arena = scan->lowering->job->arena;
+    Membership membership;
+
+    if (find_membership(scan->lowering, condition, &membership) && membership.subject->form == TERM_COLUMN) {
+        ValueSet **set = &scan->sets[column_position(scan, membership.subject->column)];
+
+        *set = *set ? ranges_intersect(arena, membership.subject->shape.type, *set, membership.set)
+                    : membership.set;
+        if (membership.exact)
+            return;
+    }
+
+    Term *term = lower_expression(scan->lowering, condition).term;
+    if (term->form != TERM_CONSTANT) {
+        prune_by_order(scan, condition, scan_blocks(scan->step));
+        scan_add_condition(scan->step, term);
+    } else if (!term_is_constant(term) || term->integer == 0) {
+        memset(scan_blocks(scan->step), 0, sizeof(uint64) * scan->view->extent_count);
+    }
+}
+
+static void open_table(TableScan *scan, const Rel *get)
+{
+    Lowering *lowering = scan->lowering;
+    int count = list_length(get->attributes);
+    AttrNumber *attributes = palloc(sizeof(AttrNumber) * count);
+    Relation relation = NULL;
+    ListCell *cell;
+
+    foreach (cell, lowering->relations)
+        if (RelationGetRelid((Relation)lfirst(cell)) == get->table)
+            relation = lfirst(cell);
+    for (int i = 0; i < count; i++)
+        attributes[i] = (AttrNumber)list_nth_int(get->attributes, i);
+
+    TableView *view = scan->view =
+        table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
+    scan->step = scan_create(lowering->job, (ScanSource){view->extent_count, view->column_count,
+                                                         view->extent_rows, view->segments, view->views});
+    scan->sets = palloc0(sizeof(ValueSet *) * count);
+    for (int i = 0; i < count; i++)
+        bind_column(lowering, list_nth(get->columns, i), scan->step->columns.items[i], view->views[i]);
+}
+
+static void add_filters(TableScan *scan, const Rel *rel)
+{
+    ListCell *cell;
+
+    if (rel->kind == REL_GET)
+        open_table(scan, rel);
+    else
+        add_filters(scan, rel->left);
+    foreach (cell, rel->conditions)
+        add_condition(scan, lfirst(cell));
+}
+
+Step *lower_scan(Lowering *lowering, const Rel *rel)
+{
+    TableScan scan = {lowering};
+
+    add_filters(&scan, rel);
+    for (int i = 0; i < scan.step->columns.count; i++)
+        if (scan.sets[i])
+            step_narrow(scan.step, scan.step->columns.items[i], scan.sets[i], true);
+    return scan.step;
+}

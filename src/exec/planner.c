@@ -1,0 +1,293 @@
+/*
+ * planner.c
+ *    Wraps PostgreSQL's planner, and turns fragments and single tables into custom scans.
+ *
+ * A fragment is optimized only when PostgreSQL asks for its path, since by then the conditions of outer
+ * query levels have been pushed down to it.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "exec/engine_scan.h"
+#include "exec/planner.h"
+#include "exec/settings.h"
+#include "plan/carve.h"
+#include "plan/optimize.h"
+#include "plan/translate.h"
+
+/* A plan has no field for an extension's notes, so a range table entry that nothing uses carries ours. */
+#define NOTE_ALIAS "aisle note"
+
+/* Against PostgreSQL's cost of reading the same rows. */
+#define ENGINE_COST_SHARE 0.05
+#define ENGINE_STARTUP_COST 1.0
+
+int aisle_engine = ENGINE_ON;
+
+static Carving *current_carving;
+
+typedef struct EnginePath {
+    CustomPath path;
+    Rel *rel;
+    List *vars;    /* of the relation, as the plan above wants them */
+    List *outputs; /* the engine's column for each */
+    List *taken;   /* the RestrictInfos that the engine tests */
+    int column_count;
+} EnginePath;
+
+static void add_note(PlannedStmt *statement, const char *fell_back)
+{
+    RangeTblEntry *note = makeNode(RangeTblEntry);
+
+    note->rtekind = RTE_RESULT;
+    note->eref = makeAlias(NOTE_ALIAS, fell_back ? list_make1(makeString(pstrdup(fell_back))) : NIL);
+    statement->rtable = lappend(statement->rtable, note);
+}
+
+bool statement_reads_aisle(const PlannedStmt *statement, const char **fell_back)
+{
+    const RangeTblEntry *note = statement->rtable ? llast(statement->rtable) : NULL;
+
+    if (!note || note->rtekind != RTE_RESULT || strcmp(note->eref->aliasname, NOTE_ALIAS) != 0)
+        return false;
+    *fell_back = note->eref->colnames ? strVal(linitial(note->eref->colnames)) : NULL;
+    return true;
+}
+
+static PlannedStmt *plan_carved(Carving *carving, Query *query, const char *text, int cursor_options,
+                                ParamListInfo parameters, planner_hook_type plan_rest)
+{
+    Carving *outer = current_carving;
+    PlannedStmt *statement;
+
+    current_carving = carving;
+    PG_TRY();
+    {
+        statement = plan_rest(query, text, cursor_options, parameters);
+    }
+    PG_FINALLY();
+    {
+        current_carving = outer;
+    }
+    PG_END_TRY();
+    return statement;
+}
+
+PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options, ParamListInfo parameters,
+                              planner_hook_type plan_rest)
+{
+    bool reads_aisle = query_reads_aisle(query);
+    Carving *carving = reads_aisle && aisle_engine != ENGINE_OFF ? carve_query(query, parameters) : NULL;
+
+    if (carving && carving->fell_back && aisle_engine == ENGINE_REQUIRED)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot run this query in the engine alone: %s", carving->fell_back),
+                errhint("Set aisle.engine to on, and PostgreSQL runs that part."));
+
+    PlannedStmt *statement = plan_carved(carving, query, text, cursor_options, parameters, plan_rest);
+    if (carving)
+        statement->invalItems = list_concat(statement->invalItems, carving->root->glob->invalItems);
+    if (reads_aisle)
+        add_note(statement, carving ? carving->fell_back : "aisle.engine is off");
+    return statement;
+}
+
+/* Puts the engine's expressions in place of one relation's Vars. */
+typedef struct Mapping {
+    Algebra *algebra;
+    const Fragment *fragment;
+    Rel *get; /* without a fragment */
+    Index index;
+    bool failed;
+} Mapping;
+
+static Node *over_engine_columns(Node *node, Mapping *mapping)
+{
+    const Var *var = (Var *)node;
+
+    if (!node)
+        return NULL;
+    if (IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, PlaceHolderVar) ||
+        IsA(node, CurrentOfExpr) ||
+        (IsA(node, Var) && (var->varattno <= 0 || (Index)var->varno != mapping->index))) {
+        mapping->failed = true;
+        return node;
+    }
+    if (!IsA(node, Var))
+        return expression_tree_mutator(node, over_engine_columns, mapping);
+    if (mapping->fragment)
+        return copyObject(list_nth(mapping->fragment->outputs, var->varattno - 1));
+    return (Node *)copyObject(get_column(mapping->algebra, mapping->get, var));
+}
+
+static Expr *engine_expression(Mapping *mapping, void *expression)
+{
+    mapping->failed = false;
+
+    Node *result = over_engine_columns(expression, mapping);
+    return mapping->failed || contain_volatile_functions(result) ? NULL : (Expr *)result;
+}
+
+/* Takes conditions a security level at a time.  Once one is left behind, only leakproof ones may pass it. */
+static void take_conditions(EnginePath *self, Mapping *mapping, List *restrictions)
+{
+    bool leakproof_only = false;
+
+    for (Index level = 0; restrictions != NIL; level++) {
+        List *conditions = NIL, *later = NIL;
+        bool left_behind = false;
+        ListCell *cell;
+
+        foreach (cell, restrictions) {
+            RestrictInfo *restriction = lfirst(cell);
+
+            if (restriction->security_level > level) {
+                later = lappend(later, restriction);
+                continue;
+            }
+
+            Expr *condition = restriction->pseudoconstant || (leakproof_only && !restriction->leakproof)
+                                  ? NULL
+                                  : engine_expression(mapping, restriction->clause);
+            left_behind |= !condition;
+            if (condition) {
+                conditions = lappend(conditions, condition);
+                self->taken = lappend(self->taken, restriction);
+            }
+        }
+        self->rel = rel_filter(self->rel, conditions);
+        if (later != NIL)
+            self->rel = rel_barrier(self->rel);
+        leakproof_only |= left_behind;
+        restrictions = later;
+    }
+}
+
+/* False if the plan above needs a system column or a whole row. */
+static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo *rel, List *restrictions)
+{
+    List *wanted = list_copy(rel->reltarget->exprs);
+    ListCell *cell;
+
+    foreach (cell, restrictions)
+        if (!list_member_ptr(self->taken, lfirst(cell)))
+            wanted = lappend(wanted, lfirst_node(RestrictInfo, cell)->clause);
+    foreach (cell, pull_var_clause((Node *)wanted, PVC_RECURSE_PLACEHOLDERS)) {
+        if ((Index)lfirst_node(Var, cell)->varno != rel->relid || list_member(self->vars, lfirst(cell)))
+            continue;
+
+        Expr *output = engine_expression(mapping, lfirst(cell));
+        if (!output)
+            return false;
+        self->vars = lappend(self->vars, lfirst(cell));
+        self->outputs = lappend(self->outputs, rel_compute(mapping->algebra, &self->rel, output));
+    }
+    return true;
+}
+
+static bool collect_parameters(Node *node, List **parameters)
+{
+    if (node && IsA(node, Param))
+        *parameters = lappend(*parameters, node);
+    return expression_tree_walker(node, collect_parameters, parameters);
+}
+
+/* PostgreSQL finds out from these when the scan must run again. */
+static List *parameters_of(const Rel *rel)
+{
+    List *parameters = NIL;
+
+    if (!rel)
+        return NIL;
+    collect_parameters((Node *)rel_expressions(rel), &parameters);
+    return list_concat(list_concat(parameters, parameters_of(rel->left)), parameters_of(rel->right));
+}
+
+static Plan *plan_engine_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
+                              List *restrictions, List *children)
+{
+    EnginePath *self = (EnginePath *)path;
+    CustomScan *scan = engine_scan_create(self->rel, self->outputs, self->column_count);
+    ListCell *cell;
+
+    scan->flags = path->flags;
+    scan->scan.plan.targetlist = targets;
+    scan->scan.plan.qual = extract_actual_clauses(list_difference_ptr(restrictions, self->taken), false);
+    scan->custom_exprs = parameters_of(self->rel);
+    foreach (cell, self->vars)
+        scan->custom_scan_tlist =
+            lappend(scan->custom_scan_tlist,
+                    makeTargetEntry(copyObject(lfirst(cell)), (AttrNumber)(foreach_current_index(cell) + 1),
+                                    NULL, false));
+    return &scan->scan.plan;
+}
+
+static double rows_read(const Rel *rel)
+{
+    return !rel ? 0 : rel->kind == REL_GET ? rel->rows : rows_read(rel->left) + rows_read(rel->right);
+}
+
+static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, ParamPathInfo *parameterization)
+{
+    static const CustomPathMethods methods = {.CustomName = ENGINE_SCAN_NAME,
+                                              .PlanCustomPath = plan_engine_path};
+    Path *path = &self->path.path;
+
+    rel->rows =
+        clamp_row_est(self->rel->rows *
+                      clauselist_selectivity(root, list_difference_ptr(rel->baserestrictinfo, self->taken), 0,
+                                             JOIN_INNER, NULL));
+    rel->tuples = Max(rel->tuples, rel->rows);
+    *path = (Path){.type = T_CustomPath,
+                   .pathtype = T_CustomScan,
+                   .parent = rel,
+                   .pathtarget = rel->reltarget,
+                   .param_info = parameterization,
+                   .rows = rel->rows};
+    path->startup_cost = ENGINE_STARTUP_COST;
+    path->total_cost =
+        path->startup_cost + cpu_tuple_cost * (rows_read(self->rel) * ENGINE_COST_SHARE + self->rel->rows);
+    self->path.flags = CUSTOMPATH_SUPPORT_PROJECTION;
+    self->path.methods = &methods;
+
+    rel->pathlist = rel->partial_pathlist = NIL;
+    rel->consider_parallel = false;
+    add_path(rel, path);
+}
+
+void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+    Fragment *fragment = current_carving ? fragment_for(current_carving, entry) : NULL;
+
+    if (!current_carving || IS_DUMMY_REL(rel) ||
+        (!fragment && (entry->rtekind != RTE_RELATION || entry->inh || entry->tablesample || root->rowMarks ||
+                       !table_is_aisle(entry->relid))))
+        return;
+
+    EnginePath *self = palloc0(sizeof(EnginePath));
+    Algebra algebra = {current_carving->root, fragment ? fragment->algebra.column_count : 0};
+    Mapping mapping = {&algebra, fragment, fragment ? NULL : get_create(entry), index};
+    ParamPathInfo *parameterization = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
+
+    /* A subquery may be planned more than once. */
+    self->rel = fragment ? copyObjectImpl(fragment->rel) : mapping.get;
+    take_conditions(self, &mapping, rel->baserestrictinfo);
+    if (!choose_outputs(self, &mapping, rel,
+                        list_concat_copy(rel->baserestrictinfo,
+                                         parameterization ? parameterization->ppi_clauses : NIL))) {
+        if (fragment)
+            elog(ERROR, "the plan needs a whole row of an Aisle fragment");
+        return;
+    }
+    self->rel = optimize(&algebra, self->rel, self->outputs);
+    self->column_count = algebra.column_count;
+    offer_path(self, root, rel, parameterization);
+}

@@ -1,0 +1,16 @@
+/*
+ * settings.h
+ *    The settings that planning and execution obey.
+ */
+#pragma once
+
+#include "postgres.h"
+
+typedef enum EngineUse {
+    ENGINE_OFF,
+    ENGINE_ON,
+    ENGINE_REQUIRED
+} EngineUse;
+
+extern int aisle_engine; /* an EngineUse */
+extern int aisle_memory_limit_kb;

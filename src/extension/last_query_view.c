@@ -1,0 +1,29 @@
+/*
+ * last_query_view.c
+ *    The function behind aisle.last_query.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "exec/last_query.h"
+
+PG_FUNCTION_INFO_V1(aisle_last_query);
+
+Datum aisle_last_query(PG_FUNCTION_ARGS)
+{
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    const LastQuery *query = last_query();
+
+    InitMaterializedSRF(fcinfo, 0);
+    if (query) {
+        Datum values[] = {UInt64GetDatum(query->blocks.blocks_read),
+                          UInt64GetDatum(query->blocks.blocks_total),
+                          query->fell_back ? CStringGetTextDatum(query->fell_back) : 0};
+        bool nulls[] = {false, false, !query->fell_back};
+
+        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    }
+    return (Datum)0;
+}

@@ -1,0 +1,46 @@
+/*
+ * query_hooks.c
+ *    Each hook calls the one that it replaced, so Aisle may be loaded before or after other libraries.
+ */
+#include "postgres.h"
+
+#include "optimizer/paths.h"
+
+#include "exec/engine_scan.h"
+#include "exec/last_query.h"
+#include "exec/planner.h"
+#include "extension/query_hooks.h"
+
+static planner_hook_type next_planner;
+static set_rel_pathlist_hook_type next_set_paths;
+static ExecutorEnd_hook_type next_executor_end;
+
+static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
+                                   ParamListInfo parameters)
+{
+    return plan_with_engine(query, text, cursor_options, parameters,
+                            next_planner ? next_planner : standard_planner);
+}
+
+static void set_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+    if (next_set_paths)
+        next_set_paths(root, rel, index, entry);
+    add_engine_path(root, rel, index, entry);
+}
+
+static void end_statement(QueryDesc *statement)
+{
+    last_query_end_statement(statement, next_executor_end ? next_executor_end : standard_ExecutorEnd);
+}
+
+void query_hooks_init(void)
+{
+    engine_scan_init();
+    next_planner = planner_hook;
+    planner_hook = plan_statement;
+    next_set_paths = set_rel_pathlist_hook;
+    set_rel_pathlist_hook = set_paths;
+    next_executor_end = ExecutorEnd_hook;
+    ExecutorEnd_hook = end_statement;
+}

@@ -1,0 +1,181 @@
+/*
+ * algebra.c
+ *    Makes, copies and inspects operators.
+ */
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+
+#include "plan/algebra.h"
+
+#define REL_NODE_NAME "AisleRel"
+
+static void copy_rel(ExtensibleNode *to, const ExtensibleNode *from)
+{
+    Rel *copy = (Rel *)to;
+    ExtensibleNode header = *to;
+
+    *copy = *(const Rel *)from;
+    copy->node = header;
+    copy->left = copyObjectImpl(copy->left);
+    copy->right = copyObjectImpl(copy->right);
+    copy->columns = copyObject(copy->columns);
+    copy->expressions = copyObject(copy->expressions);
+    copy->conditions = copyObject(copy->conditions);
+    copy->keys = copyObject(copy->keys);
+    copy->clauses = copyObject(copy->clauses);
+    copy->offset = copyObject(copy->offset);
+    copy->count = copyObject(copy->count);
+    copy->alias = copy->alias ? pstrdup(copy->alias) : NULL;
+    copy->attributes = copyObject(copy->attributes);
+    copy->probe_distinct = copyObject(copy->probe_distinct);
+}
+
+static bool same_rel(const ExtensibleNode *a, const ExtensibleNode *b)
+{
+    return a == b;
+}
+
+/* For debug_print_plan.  The engine never runs in a parallel worker, so nothing reads this back. */
+static void print_rel(StringInfo out, const ExtensibleNode *node)
+{
+    const Rel *rel = (const Rel *)node;
+
+    appendStringInfo(out, " :kind %d :expressions ", rel->kind);
+    outNode(out, rel_expressions(rel));
+    appendStringInfoString(out, " :inputs ");
+    outNode(out, list_make2(rel->left, rel->right));
+}
+
+static void read_rel(ExtensibleNode *node)
+{
+    elog(ERROR, "cannot read an Aisle plan from text");
+}
+
+void algebra_init(void)
+{
+    static const ExtensibleNodeMethods methods = {REL_NODE_NAME, sizeof(Rel), copy_rel,
+                                                  same_rel,      print_rel,   read_rel};
+
+    RegisterExtensibleNodeMethods(&methods);
+}
+
+Rel *rel_make(RelKind kind, Rel *left, Rel *right)
+{
+    Rel *rel = (Rel *)newNode(sizeof(Rel), T_ExtensibleNode);
+
+    rel->node.extnodename = REL_NODE_NAME;
+    rel->kind = kind;
+    rel->left = left;
+    rel->right = right;
+    return rel;
+}
+
+Rel *rel_filter(Rel *input, List *conditions)
+{
+    if (conditions == NIL)
+        return input;
+
+    Rel *filter = rel_make(REL_FILTER, input, NULL);
+    filter->conditions = conditions;
+    return filter;
+}
+
+Rel *rel_barrier(Rel *input)
+{
+    Rel *barrier = rel_make(REL_FILTER, input, NULL);
+
+    barrier->is_barrier = true;
+    return barrier;
+}
+
+Var *algebra_column(Algebra *algebra, Oid type, int32 typmod, Oid collation)
+{
+    return makeVar(++algebra->column_count, 1, type, typmod, collation, 0);
+}
+
+Var *algebra_column_for(Algebra *algebra, Expr *expression)
+{
+    Node *node = (Node *)expression;
+
+    return algebra_column(algebra, exprType(node), exprTypmod(node), exprCollation(node));
+}
+
+Var *rel_compute(Algebra *algebra, Rel **rel, Expr *expression)
+{
+    if (IsA(expression, Var))
+        return (Var *)expression;
+    if ((*rel)->kind != REL_COMPUTE || bms_overlap(columns_used(expression), columns_used((*rel)->columns)))
+        *rel = rel_make(REL_COMPUTE, *rel, NULL);
+
+    ListCell *column, *known;
+    forboth (column, (*rel)->columns, known, (*rel)->expressions)
+        if (equal(lfirst(known), expression))
+            return lfirst(column);
+    (*rel)->columns = lappend((*rel)->columns, algebra_column_for(algebra, expression));
+    (*rel)->expressions = lappend((*rel)->expressions, expression);
+    return llast((*rel)->columns);
+}
+
+Bitmapset *rel_output_columns(const Rel *rel)
+{
+    Bitmapset *own = columns_used(rel->columns);
+
+    check_stack_depth();
+    if (rel->kind == REL_GET)
+        return own;
+    if (rel->kind == REL_GROUP)
+        return bms_join(own, columns_used(rel->keys));
+    if (rel->kind == REL_JOIN && join_gives_right_side(rel->join_type))
+        own = rel_output_columns(rel->right);
+    return bms_join(own, rel_output_columns(rel->left));
+}
+
+static bool note_columns(Node *node, Bitmapset **columns)
+{
+    if (node && IsA(node, Var))
+        *columns = bms_add_member(*columns, ((Var *)node)->varno);
+    return expression_tree_walker(node, note_columns, columns);
+}
+
+Bitmapset *columns_used(void *expression)
+{
+    Bitmapset *columns = NULL;
+
+    note_columns(expression, &columns);
+    return columns;
+}
+
+List *rel_expressions(const Rel *rel)
+{
+    return list_make5(rel->expressions, rel->conditions, rel->keys, rel->offset, rel->count);
+}
+
+typedef struct Replacement {
+    List *columns;
+    List *expressions;
+} Replacement;
+
+static Node *replace_in(Node *node, Replacement *replacement)
+{
+    ListCell *column, *expression;
+
+    if (!node || !IsA(node, Var))
+        return expression_tree_mutator(node, replace_in, replacement);
+    forboth (column, replacement->columns, expression, replacement->expressions)
+        if (lfirst_node(Var, column)->varno == ((Var *)node)->varno)
+            return copyObject(lfirst(expression));
+    return node;
+}
+
+void *replace_columns(void *expression, List *columns, List *expressions)
+{
+    return replace_in(expression, &(Replacement){columns, expressions});
+}
+
+Expr *strip_relabels(Expr *expression)
+{
+    while (IsA(expression, RelabelType))
+        expression = ((RelabelType *)expression)->arg;
+    return expression;
+}

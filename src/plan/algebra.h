@@ -1,0 +1,90 @@
+/*
+ * algebra.h
+ *    Relational operators over PostgreSQL's expression nodes.
+ *
+ * Every column is defined by exactly one operator, and has a number that is unique in its tree.  An
+ * expression names it by a Var whose varno is that number, so moving an expression never renumbers it.
+ * Expressions are never volatile, and hold no subquery.  A tree is a Node: plans keep and copy it.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
+
+typedef enum RelKind {
+    REL_GET,     /* the rows of an Aisle table */
+    REL_FILTER,  /* the rows where all of `conditions` hold, tested in order */
+    REL_COMPUTE, /* its input's columns, and `columns` from `expressions` */
+    REL_JOIN,    /* `keys` are equalities of a left and a right expression; `conditions` must hold too */
+    REL_GROUP,   /* `keys` are Vars; `columns` come from the Aggrefs in `expressions` */
+    REL_SORT,    /* `keys` are Vars; with `count`, only so many rows past `offset` need be right */
+    REL_LIMIT,   /* `count` rows past `offset`; either may be NULL */
+} RelKind;
+
+typedef struct Rel {
+    ExtensibleNode node;
+    RelKind kind;
+    int id;           /* unique in an optimized tree, from 0 */
+    double rows;      /* estimated */
+    struct Rel *left; /* the only input, but for a join */
+    struct Rel *right;
+
+    List *columns; /* Vars that it defines */
+    List *expressions;
+    List *conditions;
+    List *keys;
+    List *clauses; /* a SortGroupClause for each key.  Further keys of a group depend on those. */
+    Expr *offset;
+    Expr *count;
+
+    Oid table;
+    char *alias;
+    List *attributes; /* an attribute number for each column */
+
+    JoinType join_type; /* inner, left, full, semi or anti */
+    bool builds_left;
+    List *probe_distinct; /* for each key, an estimate; a List of int */
+
+    bool is_barrier; /* only leakproof expressions may pass below this filter */
+} Rel;
+
+/* What is shared while one tree is made and optimized. */
+typedef struct Algebra {
+    PlannerInfo *root; /* for folding constants */
+    int column_count;
+} Algebra;
+
+void algebra_init(void);
+
+Rel *rel_make(RelKind kind, Rel *left, Rel *right);
+
+/* The input itself if there are no conditions. */
+Rel *rel_filter(Rel *input, List *conditions);
+Rel *rel_barrier(Rel *input);
+
+/* A new column of the expression's type. */
+Var *algebra_column(Algebra *algebra, Oid type, int32 typmod, Oid collation);
+Var *algebra_column_for(Algebra *algebra, Expr *expression);
+
+/* A column of *rel that holds the expression; puts a REL_COMPUTE on top if need be. */
+Var *rel_compute(Algebra *algebra, Rel **rel, Expr *expression);
+
+/* The numbers of the columns that an operator gives, and of those that an expression or List uses. */
+Bitmapset *rel_output_columns(const Rel *rel);
+Bitmapset *columns_used(void *expression);
+
+/* The operator's own expressions, as one List. */
+List *rel_expressions(const Rel *rel);
+
+/* Replaces each of `columns` by the expression at the same place. */
+void *replace_columns(void *expression, List *columns, List *expressions);
+
+/* Looks through casts that change no bytes. */
+Expr *strip_relabels(Expr *expression);
+
+static inline bool join_gives_right_side(JoinType type)
+{
+    return type != JOIN_SEMI && type != JOIN_ANTI;
+}

@@ -1,0 +1,433 @@
+/*
+ * carve.c
+ *    At each level of a query, gives the engine as many stages as it takes, starting from FROM.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "plan/carve.h"
+#include "plan/translate.h"
+
+#define STAND_IN_PREFIX "aisle fragment "
+
+typedef enum Stage {
+    STAGE_ROWS,
+    STAGE_GROUPS,
+    STAGE_DISTINCT,
+    STAGE_ORDER,
+    STAGE_LIMIT
+} Stage;
+
+/* Rewrites what PostgreSQL keeps of one level in terms of the stand-in's columns. */
+typedef struct Remainder {
+    Scope scope;
+    int stand_in; /* range table index */
+    int depth;    /* of subqueries below the level */
+    List *outputs;
+    List *target_list;
+    Node *conditions;
+    Node *having;
+    List *group_expressions; /* of PostgreSQL 18's RTE_GROUP, if PostgreSQL does the grouping */
+} Remainder;
+
+static bool entry_is_aisle(const RangeTblEntry *entry)
+{
+    ListCell *cell;
+
+    if (entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW)
+        return false;
+    if (table_is_aisle(entry->relid))
+        return true;
+    if (!entry->inh || !has_subclass(entry->relid))
+        return false;
+    foreach (cell, find_all_inheritors(entry->relid, NoLock, NULL))
+        if (table_is_aisle(lfirst_oid(cell)))
+            return true;
+    return false;
+}
+
+static bool find_aisle_table(Node *node, void *unused)
+{
+    if (node && IsA(node, RangeTblEntry))
+        return entry_is_aisle((RangeTblEntry *)node);
+    if (node && IsA(node, Query))
+        return query_tree_walker((Query *)node, find_aisle_table, NULL, QTW_EXAMINE_RTES_BEFORE);
+    return expression_tree_walker(node, find_aisle_table, NULL);
+}
+
+bool query_reads_aisle(Query *query)
+{
+    return find_aisle_table((Node *)query, NULL);
+}
+
+static Node *output_column(Remainder *remainder, Node *expression)
+{
+    int position = 0;
+
+    while (position < list_length(remainder->outputs) &&
+           !equal(list_nth(remainder->outputs, position), expression))
+        position++;
+    if (position == list_length(remainder->outputs))
+        remainder->outputs = lappend(remainder->outputs, expression);
+    if (position >= MaxTupleAttributeNumber)
+        refuse(remainder->scope.translator, "the query uses too many columns");
+    return (Node *)makeVar(remainder->stand_in, (AttrNumber)(position + 1), exprType(expression),
+                           exprTypmod(expression), exprCollation(expression), remainder->depth);
+}
+
+static Node *over_outputs(Node *node, Remainder *remainder)
+{
+    if (node && IsA(node, Var))
+        return output_column(remainder, node);
+    return expression_tree_mutator(node, over_outputs, remainder);
+}
+
+/* The whole expression over grouped columns, or NULL if only its parts can be translated. */
+static Node *try_whole(Remainder *remainder, Node *node)
+{
+    Translator *translator = remainder->scope.translator;
+
+    if (translator->refusal || IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen))
+        return NULL;
+
+    Node *translated = (Node *)translate_expression(&remainder->scope, node);
+    bool refused = translator->refusal != NULL;
+
+    translator->refusal = NULL;
+    return refused ? NULL : over_outputs(translated, remainder);
+}
+
+static Node *rewrite_remainder(Node *node, Remainder *remainder)
+{
+    Scope *scope = &remainder->scope;
+    bool grouped = scope->groups || scope->distinct;
+
+    if (!node)
+        return NULL;
+    if (IsA(node, Query)) {
+        remainder->depth++;
+        node = (Node *)query_tree_mutator((Query *)node, rewrite_remainder, remainder, 0);
+        remainder->depth--;
+        return node;
+    }
+    if (IsA(node, Var) && ((Var *)node)->varlevelsup == (Index)remainder->depth) {
+        Var *var = copyObject((Var *)node);
+
+#if PG_VERSION_NUM >= 180000
+        if (!scope->groups && rt_fetch(var->varno, scope->query->rtable)->rtekind == RTE_GROUP)
+            return (Node *)var;
+#endif
+        var->varlevelsup = 0;
+        /* Grouping sets null whole columns; otherwise a subquery's expression keeps any guard around it. */
+        if (scope->query->groupingSets)
+            return output_column(remainder, (Node *)translate_operand(scope, (Node *)var));
+        return over_outputs((Node *)translate_expression(scope, (Node *)var), remainder);
+    }
+    if (grouped && IsA(node, Aggref) && ((Aggref *)node)->agglevelsup == (Index)remainder->depth) {
+        if (remainder->depth > 0)
+            refuse(scope->translator, "the query uses an aggregate of an outer query");
+        return over_outputs((Node *)translate_expression(scope, node), remainder);
+    }
+    if (grouped && IsA(node, GroupingFunc))
+        refuse(scope->translator, "the query uses GROUPING");
+
+    Node *whole = grouped && remainder->depth == 0 ? try_whole(remainder, node) : NULL;
+    return whole ? whole : expression_tree_mutator(node, rewrite_remainder, remainder);
+}
+
+/* A key that the engine has computed is taken from it, not computed again. */
+static List *rewrite_targets(Remainder *remainder, Stage stage)
+{
+    const Query *query = remainder->scope.query;
+    List *targets = NIL;
+    ListCell *cell;
+
+    foreach (cell, query->targetList) {
+        TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+        SortGroupClause *clause =
+            stage >= STAGE_ORDER ? get_sortgroupref_clause_noerr(target->ressortgroupref, query->sortClause)
+                                 : NULL;
+        const Rel *sort = remainder->scope.rel;
+
+        if (clause) {
+            int position = 0;
+
+            sort = sort->kind == REL_LIMIT ? sort->left : sort;
+            while (list_nth(query->sortClause, position) != clause)
+                position++;
+            target->expr = (Expr *)output_column(remainder, list_nth(sort->keys, position));
+        } else {
+            target->expr = (Expr *)rewrite_remainder((Node *)target->expr, remainder);
+        }
+        targets = lappend(targets, target);
+    }
+    return targets;
+}
+
+/* NULL if the part that the stages up to this one leave cannot be rewritten. */
+static Remainder *remainder_after(Scope scope, Stage stage, List *left_over)
+{
+    Remainder *remainder = palloc0(sizeof(Remainder));
+    const Query *query = scope.query;
+
+    *remainder = (Remainder){scope, list_length(query->rtable) + 1};
+    remainder->target_list = rewrite_targets(remainder, stage);
+    if (left_over)
+        remainder->conditions = rewrite_remainder((Node *)make_ands_explicit(left_over), remainder);
+    if (stage < STAGE_GROUPS) {
+        remainder->having = rewrite_remainder(query->havingQual, remainder);
+#if PG_VERSION_NUM >= 180000
+        ListCell *cell;
+
+        foreach (cell, query->rtable)
+            if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_GROUP)
+                remainder->group_expressions = (List *)rewrite_remainder(
+                    (Node *)lfirst_node(RangeTblEntry, cell)->groupexprs, remainder);
+#endif
+    }
+    return scope.translator->refusal ? NULL : remainder;
+}
+
+static RangeTblEntry *stand_in_entry(List *outputs, int number)
+{
+    RangeTblEntry *entry = makeNode(RangeTblEntry);
+    ListCell *cell;
+
+    entry->rtekind = RTE_NAMEDTUPLESTORE;
+    entry->enrname = psprintf(STAND_IN_PREFIX "%d", number);
+    entry->eref = makeAlias("aisle", NIL);
+    entry->inFromCl = true;
+    foreach (cell, outputs) {
+        entry->eref->colnames =
+            lappend(entry->eref->colnames, makeString(psprintf("column%d", foreach_current_index(cell) + 1)));
+        entry->coltypes = lappend_oid(entry->coltypes, exprType(lfirst(cell)));
+        entry->coltypmods = lappend_int(entry->coltypmods, exprTypmod(lfirst(cell)));
+        entry->colcollations = lappend_oid(entry->colcollations, exprCollation(lfirst(cell)));
+    }
+    return entry;
+}
+
+Fragment *fragment_for(const Carving *carving, const RangeTblEntry *entry)
+{
+    if (entry->rtekind != RTE_NAMEDTUPLESTORE ||
+        strncmp(entry->enrname, STAND_IN_PREFIX, strlen(STAND_IN_PREFIX)) != 0)
+        return NULL;
+    return list_nth(carving->fragments, (int)strtol(entry->enrname + strlen(STAND_IN_PREFIX), NULL, 10));
+}
+
+/*
+ * Entries for the tables and views that the fragment reads.  Though nothing refers to them, PostgreSQL
+ * checks their privileges, locks them for a cached plan, and replans when they change.
+ */
+static List *checked_entries(List *queries, List **permissions)
+{
+    List *entries = NIL;
+    ListCell *query, *cell;
+
+    foreach (query, queries) {
+        foreach (cell, lfirst_node(Query, query)->rtable) {
+            const RangeTblEntry *source = lfirst(cell);
+
+            if (source->rtekind != RTE_RELATION &&
+                !(source->rtekind == RTE_SUBQUERY && OidIsValid(source->relid)))
+                continue;
+
+            RangeTblEntry *entry = memcpy(palloc(sizeof(RangeTblEntry)), source, sizeof(RangeTblEntry));
+            entry->rtekind = RTE_RELATION;
+            entry->subquery = NULL;
+            entry->securityQuals = NIL;
+            entry->inh = entry->inFromCl = entry->lateral = entry->security_barrier = false;
+#if PG_VERSION_NUM >= 160000
+            if (entry->perminfoindex != 0) {
+                *permissions = lappend(*permissions,
+                                       getRTEPermissionInfo(lfirst_node(Query, query)->rteperminfos, entry));
+                entry->perminfoindex = list_length(*permissions);
+            }
+#endif
+            entries = lappend(entries, entry);
+        }
+    }
+    return entries;
+}
+
+/* The old entries' places are kept, so that PostgreSQL 18's RTE_GROUP keeps its index. */
+static List *emptied_range_table(const Query *query, const Remainder *remainder)
+{
+    List *entries = NIL;
+
+    for (int index = 1; index <= list_length(query->rtable); index++) {
+        RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+        entry->rtekind = RTE_RESULT;
+        entry->eref = makeAlias("*RESULT*", NIL);
+#if PG_VERSION_NUM >= 180000
+        if (rt_fetch(index, query->rtable)->rtekind == RTE_GROUP && !remainder->scope.groups) {
+            entry = rt_fetch(index, query->rtable);
+            entry->groupexprs = remainder->group_expressions;
+        }
+#endif
+        entries = lappend(entries, entry);
+    }
+    return entries;
+}
+
+static void drop_stages(Query *query, Stage stage)
+{
+    if (stage >= STAGE_GROUPS) {
+        query->hasAggs = false;
+        query->groupClause = query->constraintDeps = NIL;
+#if PG_VERSION_NUM >= 180000
+        query->hasGroupRTE = false;
+#endif
+    }
+    if (stage >= STAGE_DISTINCT)
+        query->distinctClause = NIL;
+    if (stage >= STAGE_ORDER)
+        query->sortClause = NIL;
+    if (stage >= STAGE_LIMIT)
+        query->limitCount = query->limitOffset = NULL;
+}
+
+static void replace_by_stand_in(Carving *carving, const Remainder *remainder, Stage stage)
+{
+    Query *query = remainder->scope.query;
+    Fragment *fragment = palloc(sizeof(Fragment));
+    RangeTblRef *reference = makeNode(RangeTblRef);
+    List *permissions = NIL;
+    List *checked = checked_entries(remainder->scope.translator->queries, &permissions);
+
+    *fragment = (Fragment){remainder->scope.translator->algebra, remainder->scope.rel, remainder->outputs};
+    query->rtable = lappend(emptied_range_table(query, remainder),
+                            stand_in_entry(fragment->outputs, list_length(carving->fragments)));
+    query->rtable = list_concat(query->rtable, checked);
+#if PG_VERSION_NUM >= 160000
+    query->rteperminfos = permissions;
+#endif
+    carving->fragments = lappend(carving->fragments, fragment);
+
+    reference->rtindex = remainder->stand_in;
+    query->jointree = makeFromExpr(list_make1(reference), remainder->conditions);
+    query->targetList = remainder->target_list;
+    query->havingQual = remainder->having;
+    drop_stages(query, stage);
+}
+
+/* PostgreSQL's own LIMIT costs nothing, and leaves the scan below it its threads. */
+static bool limit_belongs_in_engine(const Query *query)
+{
+    return query->sortClause && !query->hasTargetSRFs &&
+           !contain_volatile_functions((Node *)query->targetList);
+}
+
+static bool reads_aisle_directly(Node *item, const Query *query)
+{
+    if (IsA(item, JoinExpr))
+        return reads_aisle_directly(((JoinExpr *)item)->larg, query) ||
+               reads_aisle_directly(((JoinExpr *)item)->rarg, query);
+    if (IsA(item, FromExpr)) {
+        ListCell *cell;
+
+        foreach (cell, ((FromExpr *)item)->fromlist)
+            if (reads_aisle_directly(lfirst(cell), query))
+                return true;
+        return false;
+    }
+
+    const RangeTblEntry *entry = rt_fetch(castNode(RangeTblRef, item)->rtindex, query->rtable);
+    if (entry->rtekind == RTE_SUBQUERY)
+        return query->commandType != CMD_INSERT && query_reads_aisle(entry->subquery);
+    return entry->rtekind == RTE_CTE || entry_is_aisle(entry);
+}
+
+/* Returns why some stage stays with PostgreSQL, or NULL. */
+static const char *carve_level(Carving *carving, Query *query)
+{
+    static void (*const translate_stage[])(Scope *) = {[STAGE_GROUPS] = translate_groups,
+                                                       [STAGE_DISTINCT] = translate_distinct,
+                                                       [STAGE_ORDER] = translate_order,
+                                                       [STAGE_LIMIT] = translate_limit};
+    Translator translator = {{carving->root}};
+    Scope after[STAGE_LIMIT + 1] = {scope_create(&translator, query)};
+    int last = limit_belongs_in_engine(query) ? STAGE_LIMIT : STAGE_ORDER, stage = STAGE_ROWS;
+    List *left_over = NIL;
+
+    translate_rows(&after[STAGE_ROWS], &left_over);
+    if (translator.refusal && left_over == NIL)
+        return translator.refusal;
+    while (!translator.refusal && stage < last) {
+        after[stage + 1] = after[stage];
+        translate_stage[stage + 1](&after[stage + 1]);
+        stage += !translator.refusal;
+    }
+
+    const char *reason = translator.refusal;
+    for (; stage >= STAGE_ROWS; stage--) {
+        translator.refusal = NULL;
+
+        Remainder *remainder = remainder_after(after[stage], stage, left_over);
+        if (remainder) {
+            replace_by_stand_in(carving, remainder, stage);
+            break;
+        }
+        reason = reason ? reason : translator.refusal;
+    }
+    return reason;
+}
+
+typedef struct Descent {
+    Carving *carving;
+    bool rechecks_rows; /* an enclosing level may have to fetch a row of its inputs again */
+} Descent;
+
+static bool carve_subqueries(Node *node, Descent *descent)
+{
+    if (!node || !IsA(node, Query))
+        return expression_tree_walker(node, carve_subqueries, descent);
+
+    Query *query = (Query *)node;
+    Carving *carving = descent->carving;
+    int fragments_before = list_length(carving->fragments);
+
+    if (query->commandType == CMD_UTILITY)
+        return false;
+    if (query->setOperations ? query_reads_aisle(query)
+                             : reads_aisle_directly((Node *)query->jointree, query)) {
+        const char *reason = carve_level(carving, query);
+
+        carving->fell_back = carving->fell_back ? carving->fell_back : reason;
+    }
+
+    /* PostgreSQL keeps a copy of each row of a subquery that it has not pulled up, but not of a stand-in. */
+    if (descent->rechecks_rows && list_length(carving->fragments) > fragments_before && !query->limitOffset)
+        query->limitOffset = (Node *)makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0),
+                                               false, FLOAT8PASSBYVAL);
+
+    Descent below = {carving, descent->rechecks_rows || query->rowMarks ||
+                                  (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)};
+    return query_tree_walker(query, carve_subqueries, &below, QTW_IGNORE_JOINALIASES);
+}
+
+Carving *carve_query(Query *query, ParamListInfo parameters)
+{
+    Carving *carving = palloc0(sizeof(Carving));
+
+    carving->root = makeNode(PlannerInfo);
+    carving->root->parse = query;
+    carving->root->glob = makeNode(PlannerGlobal);
+    carving->root->glob->boundParams = parameters;
+    carving->root->query_level = 1;
+    carving->root->planner_cxt = CurrentMemoryContext;
+    carve_subqueries((Node *)query, &(Descent){carving});
+    return carving;
+}

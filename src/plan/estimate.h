@@ -1,0 +1,33 @@
+/*
+ * estimate.h
+ *    Guesses row counts from the statistics that tables keep as they are written.
+ */
+#pragma once
+
+#include "plan/algebra.h"
+#include "store/statistics.h"
+
+typedef struct ColumnEstimate {
+    ColumnStatistics statistics;
+    double table_rows; /* of the operator that defines it */
+    bool known;
+    const Rel *definer;
+} ColumnEstimate;
+
+typedef struct Estimator {
+    Algebra *algebra;
+    ColumnEstimate *columns; /* by number */
+} Estimator;
+
+Estimator *estimator_create(Algebra *algebra);
+
+/* Sets rel->rows, given that of its inputs.  Not for inner joins, whose rows depend on their order. */
+void estimate_rows(Estimator *estimator, Rel *rel);
+
+double estimate_selectivity(Estimator *estimator, List *conditions);
+
+/* Before any filter. */
+double estimate_distinct(Estimator *estimator, Expr *expression);
+
+/* The rows of the largest table that the expression reads, before any filter. */
+double estimate_source_rows(Estimator *estimator, Expr *expression);

@@ -1,0 +1,411 @@
+/*
+ * join_order.c
+ *    Orders each region of inner joins by cost, and picks every join's keys and build side.
+ *
+ * A small region is searched whole, by dynamic programming over its connected subsets.  A larger one is
+ * joined greedily, the cheapest pair first.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "port/pg_bitutils.h"
+#include "utils/lsyscache.h"
+
+#include "plan/estimate.h"
+#include "plan/optimize.h"
+
+#define MAX_INPUTS 64
+#define MAX_SEARCHED_INPUTS 10
+
+/* For each row, against 1 for a row that a join gives. */
+#define BUILD_COST 4.0
+#define PROBE_COST 0.3
+
+typedef uint64 InputSet;
+
+typedef struct Predicate {
+    Expr *condition;
+    InputSet inputs;
+    double selectivity;
+} Predicate;
+
+typedef struct Member {
+    Expr *expression;
+    InputSet input;
+    double distinct;
+} Member;
+
+/* Columns that must all be equal, so that any two of them can be joined. */
+typedef struct Equivalence {
+    OpExpr *model;
+    List *members;
+    InputSet inputs;
+} Equivalence;
+
+typedef struct Candidate {
+    InputSet inputs;
+    InputSet neighbours;
+    double rows;
+    double cost;
+    const struct Candidate *left, *right;
+} Candidate;
+
+typedef struct Region {
+    Estimator *estimator;
+    int count;
+    Rel *inputs[MAX_INPUTS];
+    Bitmapset *columns[MAX_INPUTS];
+    List *conditions;
+    List *predicates;
+    List *equivalences;
+} Region;
+
+static Rel *order_below(Estimator *estimator, Rel *rel);
+
+static bool is_hashable_equality(const Expr *condition)
+{
+    const OpExpr *equality = (const OpExpr *)condition;
+
+    return IsA(condition, OpExpr) && list_length(equality->args) == 2 &&
+           op_hashjoinable(equality->opno, exprType(linitial(equality->args))) && op_strict(equality->opno);
+}
+
+static bool uses_only(Node *expression, const Bitmapset *columns)
+{
+    const Bitmapset *used = columns_used(expression);
+
+    return used != NULL && bms_is_subset(used, columns);
+}
+
+/* The equality with its left argument from the left side, or NULL. */
+static OpExpr *as_key(OpExpr *equality, const Bitmapset *left, const Bitmapset *right)
+{
+    if (uses_only(linitial(equality->args), left) && uses_only(lsecond(equality->args), right))
+        return equality;
+    if (!uses_only(linitial(equality->args), right) || !uses_only(lsecond(equality->args), left) ||
+        !OidIsValid(get_commutator(equality->opno)))
+        return NULL;
+    equality = copyObject(equality);
+    CommuteOpExpr(equality);
+    return equality;
+}
+
+static void choose_keys(Estimator *estimator, Rel *join)
+{
+    const Bitmapset *left = rel_output_columns(join->left), *right = rel_output_columns(join->right);
+    List *others = NIL;
+    ListCell *cell;
+
+    join->builds_left = join->left->rows * (join->join_type == JOIN_INNER ? 1 : 2) < join->right->rows;
+    foreach (cell, join->conditions) {
+        OpExpr *key = is_hashable_equality(lfirst(cell)) ? as_key(lfirst(cell), left, right) : NULL;
+
+        if (!key) {
+            others = lappend(others, lfirst(cell));
+            continue;
+        }
+
+        double distinct = estimate_distinct(estimator, list_nth(key->args, join->builds_left));
+        join->keys = lappend(join->keys, key);
+        join->probe_distinct = lappend_int(join->probe_distinct, (int)Min(distinct, INT_MAX));
+    }
+    join->conditions = others;
+}
+
+static bool is_inner_join(const Rel *rel)
+{
+    return rel->kind == REL_JOIN && rel->join_type == JOIN_INNER;
+}
+
+/* `room` is how many inputs this subtree may add. */
+static void gather_region(Region *region, Rel *rel, int room)
+{
+    if (is_inner_join(rel) && room >= 2) {
+        int before = region->count;
+
+        gather_region(region, rel->left, room - 1);
+        gather_region(region, rel->right, room - (region->count - before));
+        region->conditions = list_concat(region->conditions, rel->conditions);
+        return;
+    }
+    region->inputs[region->count] = order_below(region->estimator, rel);
+    region->columns[region->count] = rel_output_columns(region->inputs[region->count]);
+    region->count++;
+}
+
+static InputSet inputs_of(const Region *region, void *expression)
+{
+    const Bitmapset *used = columns_used(expression);
+    InputSet inputs = 0;
+
+    for (int i = 0; i < region->count; i++)
+        if (bms_overlap(used, region->columns[i]))
+            inputs |= (InputSet)1 << i;
+    return inputs;
+}
+
+static Equivalence *equivalence_of(Region *region, OpExpr *equality, Expr *expression)
+{
+    ListCell *cell, *member;
+
+    foreach (cell, region->equivalences) {
+        Equivalence *known = lfirst(cell);
+
+        if (known->model->opno != equality->opno || known->model->inputcollid != equality->inputcollid)
+            continue;
+        foreach (member, known->members)
+            if (equal(((Member *)lfirst(member))->expression, expression))
+                return known;
+    }
+
+    Equivalence *fresh = palloc(sizeof(Equivalence));
+    Member *only = palloc(sizeof(Member));
+
+    *only =
+        (Member){expression, inputs_of(region, expression), estimate_distinct(region->estimator, expression)};
+    *fresh = (Equivalence){equality, list_make1(only), only->input};
+    region->equivalences = lappend(region->equivalences, fresh);
+    return fresh;
+}
+
+/* Each input has at most one member of an equivalence; a further equality is an ordinary predicate. */
+static bool absorb_equality(Region *region, Expr *condition)
+{
+    OpExpr *equality = (OpExpr *)condition;
+
+    if (!is_hashable_equality(condition) || get_commutator(equality->opno) != equality->opno ||
+        !IsA(strip_relabels(linitial(equality->args)), Var) ||
+        !IsA(strip_relabels(lsecond(equality->args)), Var))
+        return false;
+
+    Equivalence *left = equivalence_of(region, equality, linitial(equality->args));
+    Equivalence *right = equivalence_of(region, equality, lsecond(equality->args));
+
+    if (left == right)
+        return list_length(left->members) > 1 && !equal(linitial(equality->args), lsecond(equality->args));
+    if (left->inputs & right->inputs)
+        return false;
+    left->members = list_concat(left->members, right->members);
+    left->inputs |= right->inputs;
+    region->equivalences = list_delete_ptr(region->equivalences, right);
+    return true;
+}
+
+static void classify_conditions(Region *region)
+{
+    ListCell *cell;
+
+    foreach (cell, region->conditions) {
+        if (absorb_equality(region, lfirst(cell)))
+            continue;
+
+        Predicate *predicate = palloc(sizeof(Predicate));
+        *predicate = (Predicate){lfirst(cell), inputs_of(region, lfirst(cell)),
+                                 estimate_selectivity(region->estimator, list_make1(lfirst(cell)))};
+        region->predicates = lappend(region->predicates, predicate);
+    }
+}
+
+/* The member among these inputs with the fewest values, which all the others there have been cut down to. */
+static const Member *member_among(const Equivalence *equivalence, InputSet inputs)
+{
+    const Member *best = NULL;
+    ListCell *cell;
+
+    foreach (cell, equivalence->members) {
+        const Member *member = lfirst(cell);
+
+        if ((member->input & inputs) && (!best || member->distinct < best->distinct))
+            best = member;
+    }
+    return best;
+}
+
+static bool first_applies(const Predicate *predicate, InputSet left, InputSet right)
+{
+    return (predicate->inputs & ~(left | right)) == 0 && (predicate->inputs & left) &&
+           (predicate->inputs & right);
+}
+
+static double joined_rows(const Region *region, const Candidate *left, const Candidate *right)
+{
+    double combinations = 1, most_distinct = 1, left_source = 1, right_source = 1;
+    double rows = left->rows * right->rows;
+    ListCell *cell;
+
+    foreach (cell, region->equivalences) {
+        const Member *a = member_among(lfirst(cell), left->inputs),
+                     *b = member_among(lfirst(cell), right->inputs);
+
+        if (a && b) {
+            combinations *= Max(a->distinct, b->distinct);
+            most_distinct = Max(most_distinct, Max(a->distinct, b->distinct));
+            left_source *= a->distinct;
+            right_source *= b->distinct;
+            left_source =
+                Min(left_source, Max(left->rows, estimate_source_rows(region->estimator, a->expression)));
+            right_source =
+                Min(right_source, Max(right->rows, estimate_source_rows(region->estimator, b->expression)));
+        }
+    }
+    /* A key of several columns has no more values than the smaller table has rows. */
+    rows /= Max(most_distinct, Min(combinations, Min(left_source, right_source)));
+    foreach (cell, region->predicates)
+        if (first_applies(lfirst(cell), left->inputs, right->inputs))
+            rows *= ((Predicate *)lfirst(cell))->selectivity;
+    return clamp_row_est(rows);
+}
+
+static Candidate joined(const Candidate *left, const Candidate *right, double rows)
+{
+    double cost = left->cost + right->cost + rows + BUILD_COST * Min(left->rows, right->rows) +
+                  PROBE_COST * Max(left->rows, right->rows);
+
+    return (Candidate){
+        left->inputs | right->inputs, left->neighbours | right->neighbours, rows, cost, left, right};
+}
+
+static Candidate single_input(const Region *region, int index)
+{
+    Candidate candidate = {.inputs = (InputSet)1 << index, .rows = region->inputs[index]->rows};
+    ListCell *cell;
+
+    foreach (cell, region->equivalences)
+        if (((Equivalence *)lfirst(cell))->inputs & candidate.inputs)
+            candidate.neighbours |= ((Equivalence *)lfirst(cell))->inputs;
+    foreach (cell, region->predicates) {
+        const Predicate *predicate = lfirst(cell);
+
+        if ((predicate->inputs & candidate.inputs) && is_hashable_equality(predicate->condition))
+            candidate.neighbours |= predicate->inputs;
+    }
+    return candidate;
+}
+
+/* NULL if the inputs cannot all be joined by equalities. */
+static const Candidate *search_all_orders(const Region *region)
+{
+    InputSet all = ((InputSet)1 << region->count) - 1;
+    Candidate *best = palloc0(sizeof(Candidate) * (all + 1));
+
+    for (int i = 0; i < region->count; i++)
+        best[(InputSet)1 << i] = single_input(region, i);
+    for (InputSet set = 3; set <= all; set++) {
+        for (InputSet part = (set - 1) & set; part > (set ^ part); part = (part - 1) & set) {
+            const Candidate *left = &best[part], *right = &best[set ^ part];
+
+            if (!left->inputs || !(left->neighbours & right->inputs))
+                continue;
+
+            Candidate candidate =
+                joined(left, right, best[set].inputs ? best[set].rows : joined_rows(region, left, right));
+            if (!best[set].inputs || candidate.cost < best[set].cost)
+                best[set] = candidate;
+        }
+    }
+    return best[all].inputs ? &best[all] : NULL;
+}
+
+static const Candidate *join_greedily(const Region *region)
+{
+    Candidate *made = palloc(sizeof(Candidate) * 2 * region->count);
+    const Candidate *open[MAX_INPUTS] = {0};
+    int made_count = 0;
+
+    for (; made_count < region->count; made_count++) {
+        made[made_count] = single_input(region, made_count);
+        open[made_count] = &made[made_count];
+    }
+    for (int count = region->count; count > 1; count--) {
+        int best_left = 0, best_right = 1;
+        double best_score = -1;
+        bool best_is_linked = false;
+
+        CHECK_FOR_INTERRUPTS();
+        for (int i = 0; i < count; i++) {
+            for (int j = i + 1; j < count; j++) {
+                bool linked = (open[i]->neighbours & open[j]->inputs) != 0;
+
+                if (best_is_linked && !linked)
+                    continue;
+
+                double score = joined_rows(region, open[i], open[j]);
+                if (best_score < 0 || linked > best_is_linked || score < best_score) {
+                    best_left = i;
+                    best_right = j;
+                    best_score = score;
+                    best_is_linked = linked;
+                }
+            }
+        }
+        made[made_count] = joined(open[best_left], open[best_right], best_score);
+        open[best_left] = &made[made_count++];
+        open[best_right] = open[count - 1];
+    }
+    return open[0];
+}
+
+static Rel *build_joins(const Region *region, const Candidate *candidate)
+{
+    ListCell *cell;
+
+    if (!candidate->left)
+        return region->inputs[pg_rightmost_one_pos64(candidate->inputs)];
+
+    bool swapped = candidate->left->rows < candidate->right->rows;
+    const Candidate *probe = swapped ? candidate->right : candidate->left,
+                    *build = swapped ? candidate->left : candidate->right;
+    Rel *join = rel_make(REL_JOIN, build_joins(region, probe), build_joins(region, build));
+
+    foreach (cell, region->equivalences) {
+        const Member *left = member_among(lfirst(cell), probe->inputs),
+                     *right = member_among(lfirst(cell), build->inputs);
+
+        if (left && right) {
+            OpExpr *equality = copyObject(((Equivalence *)lfirst(cell))->model);
+
+            equality->args = list_make2(left->expression, right->expression);
+            join->conditions = lappend(join->conditions, equality);
+        }
+    }
+    foreach (cell, region->predicates)
+        if (first_applies(lfirst(cell), probe->inputs, build->inputs))
+            join->conditions = lappend(join->conditions, ((Predicate *)lfirst(cell))->condition);
+    join->rows = candidate->rows;
+    choose_keys(region->estimator, join);
+    return join;
+}
+
+static Rel *order_region(Estimator *estimator, Rel *top)
+{
+    Region *region = palloc0(sizeof(Region));
+
+    region->estimator = estimator;
+    gather_region(region, top, MAX_INPUTS);
+    classify_conditions(region);
+
+    const Candidate *best = region->count <= MAX_SEARCHED_INPUTS ? search_all_orders(region) : NULL;
+    return build_joins(region, best ? best : join_greedily(region));
+}
+
+static Rel *order_below(Estimator *estimator, Rel *rel)
+{
+    check_stack_depth();
+    if (!rel || is_inner_join(rel))
+        return rel ? order_region(estimator, rel) : NULL;
+    rel->left = order_below(estimator, rel->left);
+    rel->right = order_below(estimator, rel->right);
+    if (rel->kind == REL_JOIN)
+        choose_keys(estimator, rel);
+    estimate_rows(estimator, rel);
+    return rel;
+}
+
+Rel *order_joins(Algebra *algebra, Rel *rel)
+{
+    return order_below(estimator_create(algebra), rel);
+}

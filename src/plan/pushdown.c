@@ -1,0 +1,225 @@
+/*
+ * pushdown.c
+ *    Moves each condition as far down as it can go.
+ *
+ * A filter's conditions end up in PostgreSQL's order, cheapest first and otherwise as written, so that one
+ * that guards another against an error there does so here too.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "plan/optimize.h"
+
+static Rel *push(Algebra *algebra, Rel *rel, List *conditions);
+
+static Cost cost_of(Node *condition)
+{
+    QualCost cost;
+
+    cost_qual_eval_node(&cost, condition, NULL);
+    return cost.per_tuple;
+}
+
+static List *cheapest_first(List *conditions)
+{
+    Cost *costs = palloc(sizeof(Cost) * (list_length(conditions) + 1));
+    List *sorted = NIL;
+    ListCell *cell;
+
+    foreach (cell, conditions) {
+        Cost cost = cost_of(lfirst(cell));
+        int place = list_length(sorted);
+
+        for (; place > 0 && costs[place - 1] > cost; place--)
+            costs[place] = costs[place - 1];
+        costs[place] = cost;
+        sorted = list_insert_nth(sorted, place, lfirst(cell));
+    }
+    return sorted;
+}
+
+static Rel *stop_above(Rel *rel, List *conditions)
+{
+    return rel_filter(rel, cheapest_first(conditions));
+}
+
+/* Takes the conditions that use only these columns out of the list. */
+static List *take_within(List **conditions, const Bitmapset *columns)
+{
+    List *within = NIL, *others = NIL;
+    ListCell *cell;
+
+    foreach (cell, *conditions) {
+        List **list = bms_is_subset(columns_used(lfirst(cell)), columns) ? &within : &others;
+
+        *list = lappend(*list, lfirst(cell));
+    }
+    *conditions = others;
+    return within;
+}
+
+static List *take_leakproof(List **conditions)
+{
+    List *leakproof = NIL, *others = NIL;
+    ListCell *cell;
+
+    foreach (cell, *conditions) {
+        List **list = contain_leaked_vars(lfirst(cell)) ? &others : &leakproof;
+
+        *list = lappend(*list, lfirst(cell));
+    }
+    *conditions = others;
+    return leakproof;
+}
+
+/* What an OR implies about these columns alone: (a1 AND b1) OR (a2 AND b2) gives a1 OR a2.  Or NULL. */
+static Expr *implied_by_or(BoolExpr *condition, const Bitmapset *columns)
+{
+    List *arms = NIL;
+    ListCell *cell;
+
+    foreach (cell, condition->args) {
+        List *conjuncts = make_ands_implicit(lfirst(cell));
+        List *within = take_within(&conjuncts, columns);
+
+        /* Only these are sure not to fail on rows that the whole condition never sees. */
+        within = take_leakproof(&within);
+        if (within == NIL)
+            return NULL;
+        arms = lappend(arms, make_ands_explicit(within));
+    }
+    return make_orclause(arms);
+}
+
+static List *implied_for_side(List *conditions, const Bitmapset *columns)
+{
+    List *implied = NIL;
+    ListCell *cell;
+
+    foreach (cell, conditions) {
+        Expr *part = is_orclause(lfirst(cell)) ? implied_by_or(lfirst(cell), columns) : NULL;
+
+        if (part)
+            implied = list_concat(implied, make_ands_implicit(canonicalize_qual(part, false)));
+    }
+    return implied;
+}
+
+static bool rejects_nulls_of(List *conditions, const Bitmapset *columns)
+{
+    return bms_overlap(find_nonnullable_rels((Node *)conditions), columns);
+}
+
+/* A condition that no padded row passes turns an outer join into a simpler one. */
+static void reduce_outer_join(Rel *join, List *conditions)
+{
+    if (join->join_type == JOIN_FULL && rejects_nulls_of(conditions, rel_output_columns(join->right))) {
+        Rel *left = join->left;
+
+        join->left = join->right;
+        join->right = left;
+        join->join_type = JOIN_LEFT;
+    }
+    if (join->join_type == JOIN_FULL && rejects_nulls_of(conditions, rel_output_columns(join->left)))
+        join->join_type = JOIN_LEFT;
+    if (join->join_type == JOIN_LEFT && rejects_nulls_of(conditions, rel_output_columns(join->right)))
+        join->join_type = JOIN_INNER;
+}
+
+static List *take_for_side(List **conditions, const Rel *side)
+{
+    Bitmapset *columns = rel_output_columns(side);
+    List *taken = take_within(conditions, columns);
+
+    return list_concat(taken, implied_for_side(*conditions, columns));
+}
+
+static Rel *push_into_join(Algebra *algebra, Rel *join, List *above)
+{
+    List *left = NIL, *right = NIL, *on = join->conditions;
+
+    reduce_outer_join(join, above);
+    if (join->join_type == JOIN_INNER) {
+        on = list_concat_copy(on, above);
+        above = NIL;
+    }
+    if (join->join_type != JOIN_FULL) {
+        left = take_for_side(&above, join->left);
+        if (join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI)
+            left = list_concat(left, take_for_side(&on, join->left));
+        right = take_for_side(&on, join->right);
+    }
+    join->conditions = cheapest_first(on);
+    join->left = push(algebra, join->left, left);
+    join->right = push(algebra, join->right, right);
+    return stop_above(join, above);
+}
+
+/* The keys of which all equal values are the same, so that a condition treats a whole group alike. */
+static Bitmapset *identical_keys(const Rel *group)
+{
+    Bitmapset *keys = NULL;
+    ListCell *key, *clause;
+
+    forboth (key, group->keys, clause, group->clauses) {
+        const Var *var = lfirst(key);
+        bool is_text = var->vartype == TEXTOID || var->vartype == VARCHAROID;
+        bool is_float = var->vartype == FLOAT4OID || var->vartype == FLOAT8OID;
+        bool has_one_form = (var->vartype == NUMERICOID || var->vartype == BPCHAROID) && var->vartypmod >= 0;
+
+        if (OidIsValid(var->varcollid) && !get_collation_isdeterministic(var->varcollid))
+            continue;
+        if (is_text || has_one_form || var->vartype == UUIDOID ||
+            (!is_float && var->vartype < FirstGenbkiObjectId && get_typbyval(var->vartype)))
+            keys = bms_add_member(keys, var->varno);
+    }
+    return keys;
+}
+
+static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
+{
+    List *below = NIL;
+
+    check_stack_depth();
+    switch (rel->kind) {
+    case REL_GET:
+        return stop_above(rel, conditions);
+    case REL_FILTER:
+        if (!rel->is_barrier)
+            return push(algebra, rel->left, list_concat_copy(rel->conditions, conditions));
+        below = take_leakproof(&conditions);
+        break;
+    case REL_COMPUTE:
+        below = replace_columns(conditions, rel->columns, rel->expressions);
+        conditions = NIL;
+        break;
+    case REL_JOIN:
+        return push_into_join(algebra, rel, conditions);
+    case REL_GROUP:
+        if (rel->clauses != NIL)
+            below = take_within(&conditions, identical_keys(rel));
+        break;
+    case REL_SORT:
+        below = conditions;
+        conditions = NIL;
+        break;
+    case REL_LIMIT:
+        break;
+    }
+    rel->left = push(algebra, rel->left, below);
+    return stop_above(rel, conditions);
+}
+
+Rel *push_conditions_down(Algebra *algebra, Rel *rel)
+{
+    return push(algebra, rel, NIL);
+}

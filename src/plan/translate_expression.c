@@ -1,0 +1,252 @@
+/*
+ * translate_expression.c
+ *    Rewrites a query's expressions in terms of the algebra's columns.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "plan/translate.h"
+
+#define NUMERIC_DIVIDE_OPERATOR 1761
+
+void refuse(Translator *translator, const char *format, ...)
+{
+    char reason[256];
+    va_list arguments;
+
+    if (translator->refusal)
+        return;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    translator->refusal = pstrdup(reason);
+}
+
+static Node *refuse_expression(Scope *scope, Node *node, const char *what)
+{
+    refuse(scope->translator, "the query uses %s", what);
+    return (Node *)makeNullConst(exprType(node), exprTypmod(node), exprCollation(node));
+}
+
+Var *get_column(Algebra *algebra, Rel *get, const Var *attribute)
+{
+    ListCell *column, *number;
+
+    forboth (column, get->columns, number, get->attributes)
+        if (lfirst_int(number) == attribute->varattno)
+            return lfirst(column);
+    get->attributes = lappend_int(get->attributes, attribute->varattno);
+    get->columns = lappend(get->columns, algebra_column_for(algebra, (Expr *)attribute));
+    return llast(get->columns);
+}
+
+static bool is_virtual_column(Oid table, AttrNumber attribute)
+{
+#if PG_VERSION_NUM >= 180000
+    return get_attgenerated(table, attribute) == ATTRIBUTE_GENERATED_VIRTUAL;
+#else
+    return false;
+#endif
+}
+
+static Node *over_rows(Node *node, Scope *scope);
+
+static Node *translate_var(Scope *scope, Var *var)
+{
+    if (var->varlevelsup > 0)
+        return refuse_expression(scope, (Node *)var, "a correlated subquery");
+    if (var->varattno <= 0)
+        return refuse_expression(scope, (Node *)var,
+                                 var->varattno == 0 ? "a whole row as a value" : "a system column");
+
+    const RangeTblEntry *entry = rt_fetch(var->varno, scope->query->rtable);
+    const Binding *binding = &scope->bindings[var->varno];
+
+    if (entry->rtekind == RTE_JOIN)
+        return over_rows(list_nth(entry->joinaliasvars, var->varattno - 1), scope);
+#if PG_VERSION_NUM >= 180000
+    if (entry->rtekind == RTE_GROUP)
+        return over_rows(list_nth(entry->groupexprs, var->varattno - 1), scope);
+#endif
+    if (binding->outputs && list_nth(binding->outputs, var->varattno - 1))
+        return copyObject(list_nth(binding->outputs, var->varattno - 1));
+    if (!binding->get)
+        return refuse_expression(scope, (Node *)var, "a column that the engine cannot read");
+    if (is_virtual_column(binding->get->table, var->varattno))
+        return refuse_expression(scope, (Node *)var, "a virtual generated column");
+    return copyObject((Node *)get_column(&scope->translator->algebra, binding->get, var));
+}
+
+/* Aggregates stay in place, with their arguments translated. */
+static Node *over_rows(Node *node, Scope *scope)
+{
+    if (!node)
+        return NULL;
+    switch (nodeTag(node)) {
+    case T_Var:
+        return translate_var(scope, (Var *)node);
+    case T_Aggref:
+        if (((Aggref *)node)->agglevelsup > 0)
+            return refuse_expression(scope, node, "a correlated subquery");
+        break;
+    case T_SubLink:
+        return refuse_expression(scope, node, "a subquery in an expression");
+    case T_WindowFunc:
+        return refuse_expression(scope, node, "a window function");
+    case T_GroupingFunc:
+        return refuse_expression(scope, node, "GROUPING");
+    case T_CurrentOfExpr:
+        return refuse_expression(scope, node, "CURRENT OF");
+    default:
+        break;
+    }
+    return expression_tree_mutator(node, over_rows, scope);
+}
+
+static Node *grouped_column(const Grouping *grouping, Node *node)
+{
+    ListCell *expression, *column;
+
+    forboth (expression, grouping->expressions, column, grouping->columns)
+        if (equal(node, lfirst(expression)))
+            return copyObject(lfirst(column));
+    return NULL;
+}
+
+static Node *over_groups(Node *node, Scope *scope)
+{
+    Node *column = node ? grouped_column(scope->groups, node) : NULL;
+
+    if (column || !node)
+        return column;
+    if (IsA(node, Aggref))
+        return (Node *)translate_aggregate(scope, (Aggref *)node);
+    if (IsA(node, Var) && !list_member(scope->groups->rel->keys, node))
+        scope->groups->rel->keys = lappend(scope->groups->rel->keys, node);
+    return expression_tree_mutator(node, over_groups, scope);
+}
+
+Expr *translate_expression(Scope *scope, Node *expression)
+{
+    Node *result = over_rows(expression, scope);
+
+    if (contain_volatile_functions(result))
+        return (Expr *)refuse_expression(scope, expression, "a volatile function");
+    if (expression_returns_set(result))
+        return (Expr *)refuse_expression(scope, expression, "a set-returning function");
+    if (scope->groups && !scope->translator->refusal)
+        result = over_groups(result, scope);
+    if (scope->distinct && !scope->translator->refusal)
+        result = grouped_column(scope->distinct, result);
+    return (Expr *)result;
+}
+
+/* Folding can inline a function or fill in a default argument, and so bring a volatile call to light. */
+static Expr *fold(Scope *scope, Expr *expression)
+{
+    Node *folded = eval_const_expressions(scope->translator->algebra.root, (Node *)expression);
+
+    if (contain_volatile_functions(folded))
+        return (Expr *)refuse_expression(scope, folded, "a volatile function");
+    return (Expr *)folded;
+}
+
+Expr *translate_operand(Scope *scope, Node *expression)
+{
+    Expr *result = translate_expression(scope, expression);
+
+    return scope->translator->refusal ? result : fold(scope, result);
+}
+
+List *translate_conditions(Scope *scope, Node *condition)
+{
+    return condition ? make_ands_implicit(canonicalize_qual(translate_operand(scope, condition), false))
+                     : NIL;
+}
+
+static Expr *aggregate_column(Scope *scope, Aggref *aggregate)
+{
+    Rel *group = scope->groups->rel;
+    ListCell *known, *column;
+
+    forboth (known, group->expressions, column, group->columns)
+        if (equal(lfirst(known), aggregate))
+            return copyObject(lfirst(column));
+    group->expressions = lappend(group->expressions, aggregate);
+    group->columns =
+        lappend(group->columns, algebra_column_for(&scope->translator->algebra, (Expr *)aggregate));
+    return copyObject(llast(group->columns));
+}
+
+static Expr *numeric_aggregate(Scope *scope, Aggref *model, Oid function)
+{
+    Aggref *aggregate = copyObject(model);
+
+    aggregate->aggfnoid = function;
+    aggregate->aggtype = get_func_rettype(function);
+
+    Expr *column = aggregate_column(scope, aggregate);
+    if (aggregate->aggtype == NUMERICOID)
+        return column;
+    return (Expr *)makeFuncExpr(F_NUMERIC_INT8, NUMERICOID, list_make1(column), InvalidOid, InvalidOid,
+                                COERCE_IMPLICIT_CAST);
+}
+
+/* PostgreSQL ends an exact average with this very division.  Here it can wait until after a top-N. */
+static Expr *average(Scope *scope, Aggref *aggregate, Oid sum)
+{
+    OpExpr *division = (OpExpr *)make_opclause(
+        NUMERIC_DIVIDE_OPERATOR, NUMERICOID, false, numeric_aggregate(scope, aggregate, sum),
+        numeric_aggregate(scope, aggregate, F_COUNT_ANY), InvalidOid, InvalidOid);
+
+    division->opfuncid = F_NUMERIC_DIV;
+    return (Expr *)division;
+}
+
+/* Others see their distinct values in sorted order, which may show in the result. */
+static bool takes_distinct_in_any_order(const Aggref *aggregate)
+{
+    static const char *const names[] = {"count", "sum", "avg", "min", "max"};
+    const SortGroupClause *clause = linitial(aggregate->aggdistinct);
+
+    for (size_t i = 0; i < lengthof(names); i++)
+        if (aggregate->aggfnoid < FirstGenbkiObjectId &&
+            strcmp(get_func_name(aggregate->aggfnoid), names[i]) == 0)
+            return clause->hashable &&
+                   exprType((Node *)linitial_node(TargetEntry, aggregate->args)->expr) != INTERVALOID;
+    return false;
+}
+
+Expr *translate_aggregate(Scope *scope, Aggref *aggregate)
+{
+    if (aggregate->aggkind != AGGKIND_NORMAL || aggregate->aggorder)
+        return (Expr *)refuse_expression(scope, (Node *)aggregate, "an ordered aggregate");
+    if (aggregate->aggdistinct && !takes_distinct_in_any_order(aggregate))
+        return (Expr *)refuse_expression(scope, (Node *)aggregate,
+                                         psprintf("%s with DISTINCT", get_func_name(aggregate->aggfnoid)));
+
+    aggregate = castNode(Aggref, eval_const_expressions(scope->translator->algebra.root, (Node *)aggregate));
+    if (contain_volatile_functions((Node *)aggregate))
+        return (Expr *)refuse_expression(scope, (Node *)aggregate, "a volatile function");
+    switch (aggregate->aggfnoid) {
+    case F_AVG_INT2:
+        return average(scope, aggregate, F_SUM_INT2);
+    case F_AVG_INT4:
+        return average(scope, aggregate, F_SUM_INT4);
+    case F_AVG_INT8:
+        return average(scope, aggregate, F_SUM_INT8);
+    case F_AVG_NUMERIC:
+        return average(scope, aggregate, F_SUM_NUMERIC);
+    default:
+        return aggregate_column(scope, aggregate);
+    }
+}
