@@ -2,6 +2,8 @@
  * last_query.c
  *    Adds up a statement's scans as it ends.
  */
+#include "postgres.h"
+
 #include "utils/memutils.h"
 
 #include "exec/last_query.h"

@@ -2,6 +2,8 @@
  * algebra.c
  *    Makes, copies and inspects operators.
  */
+#include "postgres.h"
+
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
