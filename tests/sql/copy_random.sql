@@ -1,5 +1,6 @@
 -- Seeded random values, files and options through COPY, against the heap twin.
 SELECT set_config('t.file', :'scratch' || '/random', false), setseed(0.5);
+SET datestyle = 'ISO, MDY';
 
 CREATE FUNCTION digits(count int) RETURNS text LANGUAGE sql
 RETURN left(t.pick(substr((random() + 1)::numeric::text || t.below(1000000000), 4) || t.below(1000000000),
@@ -16,10 +17,11 @@ BEGIN
     WHEN 'number' THEN t.pick('', '-') || digits(t.below(8) + 12 * (t.below(10) / 9)) ||
         t.pick('.' || digits(t.below(4)), '.' || digits(t.below(20)), '') || t.pick('', '', '', 'e' || t.below(90) - 45)
     WHEN 'bool' THEN t.pick('t', 'F', 'true', 'False', 'YES', 'no', 'on', 'OFF', 'y', 'n', '1', '0', 'tr', 'o', 'of')
-    WHEN 'date' THEN t.pick('20' || two(40), '19' || two(100), two(100) || two(100), two(30) || '00') || '-' ||
-        t.pick('02', '03', '10', '11', two(14)) || '-' || two(32)
-    WHEN 'time' THEN t.pick(two(25), two(4)) || ':' || two(61) ||
-        t.pick('', ':' || two(61), ':' || two(61) || '.' || digits(t.below(8)))
+    WHEN 'date' THEN format(t.pick('%s-%s-%s', '%s-%s-%s', '%s%s%s', '%1$s%4$s%2$s%4$s%3$s', '%2$s%4$s%3$s%4$s%1$s', '%3$s%4$s%2$s%4$s%1$s'),
+        t.pick('20' || two(40), '19' || two(100), two(100) || two(100), two(30) || '00'),
+        t.pick('02', '3', '10', '11', two(14)), t.pick(two(32), two(32), t.below(13)::text), t.pick('-', '/', '.'))
+    WHEN 'time' THEN t.pick(two(25), t.below(4)::text, '23') || ':' || t.pick(two(61), '59') ||
+        t.pick('', ':' || two(61), ':' || t.pick(two(61), '59') || '.' || digits(t.below(11)))
     WHEN 'stamp' THEN spelling('date') || t.pick('', t.pick(' ', 'T') || spelling('time'), ' ' || spelling('time'),
         t.pick(' ', 'T') || spelling('time') || t.pick('Z', t.pick('+', '-') || two(17) || t.pick('', two(61), ':' || two(61))))
     WHEN 'uuid' THEN t.pick(md5(random()::text), upper(md5(random()::text)::uuid::text), md5(random()::text)::uuid::text)
@@ -59,24 +61,27 @@ SELECT type, value, is_valid(value, type) AS valid FROM (
     OFFSET 0) spelt;
 
 -- Every valid spelling has its value, and every other its error.
-DO $$
+CREATE FUNCTION check_spellings(wanted text, zone text, style text) RETURNS void LANGUAGE plpgsql
+SET timezone = 'UTC' SET datestyle = 'ISO' AS $$
 DECLARE
-    wanted text;
     content text;
+    invalid text[];
 BEGIN
-    FOR wanted IN SELECT DISTINCT type FROM spellings ORDER BY 1 LOOP
-        PERFORM t.twin('one', 'v ' || wanted);
-        SELECT string_agg(quoted(value, '"', '"') || E'\n', '') INTO content FROM spellings WHERE type = wanted AND valid;
-        PERFORM t.write_file(repeat(content, 20000 / length(content) + 3));
-        PERFORM set_config('timezone', zone, true), set_config('datestyle', style, true), t.same_copy('one', '(format csv)', '^\d+ rows')
-        FROM (VALUES ('UTC', 'ISO, MDY'), ('America/New_York', 'ISO, DMY'), ('Australia/Lord_Howe', 'ISO, YMD'),
-                     ('Pacific/Apia', 'ISO, MDY'), ('<+0530>-5:30', 'ISO, MDY'), ('AAA3BBB', 'ISO, MDY')) settings (zone, style)
-        WHERE zone = 'UTC' OR wanted ~ 'date|timestamp';
-        PERFORM t.write_file(repeat(quoted(value, '"', '"') || E'\n', 1024)), t.same_copy('one', '(format csv)', '^22... .*column v')
-        FROM (SELECT value FROM spellings WHERE type = wanted AND NOT valid LIMIT 40) invalid;
-        PERFORM t.both('DROP TABLE one');
-    END LOOP;
+    PERFORM set_config('timezone', zone, true), set_config('datestyle', style, true), t.twin('one', 'v ' || wanted);
+    SELECT string_agg(line, '') FILTER (WHERE valid), array_agg(line) FILTER (WHERE NOT valid) INTO content, invalid
+    FROM (SELECT quoted(value, '"', '"') || E'\n' AS line, CASE style WHEN 'MDY' THEN valid ELSE is_valid(value, type) END AS valid
+          FROM spellings WHERE type = wanted OFFSET 0) judged;
+    PERFORM t.write_file(repeat(content, 20000 / length(content) + 3)), t.same_copy('one', '(format csv)', '^\d+ rows');
+    PERFORM t.write_file(repeat(line, 1024)), t.same_copy('one', '(format csv)', '^22... .*column v')
+    FROM unnest(invalid[:40]) line;
+    PERFORM t.both('DROP TABLE one');
 END $$;
+
+SELECT check_spellings(type, 'UTC', 'MDY') FROM spellings GROUP BY type ORDER BY type;
+SELECT check_spellings(type, zone, style) FROM (VALUES
+    ('date', 'UTC', 'DMY'), ('date', 'UTC', 'YMD'), ('timestamptz', 'America/New_York', 'DMY'),
+    ('timestamptz', 'Australia/Lord_Howe', 'MDY'), ('timestamptz', 'Pacific/Apia', 'MDY'),
+    ('timestamptz', '<+0530>-5:30', 'MDY'), ('timestamptz(0)', 'AAA3BBB', 'MDY')) settings (type, zone, style);
 
 -- Random tables and formats, whole and then with damaged bytes.
 DO $$

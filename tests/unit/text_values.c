@@ -13,6 +13,7 @@
 
 #include <cmocka.h>
 
+#include "engine/text/parser.h"
 #include "engine/text/times.h"
 
 #define ROUNDS 300000
@@ -63,6 +64,54 @@ static void integers_are_exact_up_to_their_limit(void **state)
         if ((stray < '0' || stray > '9') && stray != '-')
             assert_false(parse_integer(text, &spec, &value));
     }
+}
+
+/* Whole columns go through vector code that single values do not. */
+static void columns_of_integers_agree_with_single_values(void **state)
+{
+    enum {
+        ROWS = 3000
+    };
+    static const char *const oddities[] = {"-",  "--1", "1-",       "+1", " 1",
+                                           "1:", "/1",  "1234567x", "-0", "\xc3\xa9"};
+    static char text[ROWS * 32];
+    static Bytes fields[ROWS];
+    Arena *arena = arena_create(SIZE_MAX);
+
+    for (int round = 0; round < 40; round++) {
+        FieldSpec field = {.type = FIELD_INTEGER, .limit = below(2) ? INT16_MAX : INT64_MAX};
+        RecordSpec spec = {
+            {.csv = true, .delimiter = ',', .quote = '"', .escape = '"', .null_marker = EMPTY_BYTES},
+            1,
+            &field};
+        int bits = 1 + below(40), length = 0;
+
+        for (int row = 0; row < ROWS; row++) {
+            Bytes value = below(20) ? spell("%s%llu", below(4) ? "" : "-",
+                                            (unsigned long long)random_bits(1 + below(bits)))
+                                    : spell("%s", below(2) ? "" : oddities[below(COUNT_OF(oddities))]);
+
+            fields[row] = (Bytes){(const uint8_t *)text + length, value.length};
+            length += sprintf(text + length, "%s\n", spelling);
+        }
+        for (Isa isa = ISA_PORTABLE; isa <= ISA_AVX512 && isa_select(isa) == isa; isa++) {
+            ParsedRun run;
+
+            ISA_PICK(parse_kernels)
+                ->parse(&spec, (Bytes){(const uint8_t *)text, length}, ROWS, arena, arena, &run);
+            assert_int_equal(run.rows, ROWS);
+            for (int row = 0; row < ROWS; row++) {
+                int64_t want = 0;
+                bool parses = parse_integer(fields[row], &field, &want);
+
+                assert_int_equal(run.columns[0].values.nulls[row], fields[row].length == 0);
+                assert_int_equal(run.columns[0].pending[row], fields[row].length > 0 && !parses);
+                assert_true(!parses || run.columns[0].values.ints[row] == want);
+            }
+            arena_reset(arena);
+        }
+    }
+    arena_destroy(arena);
 }
 
 static void decimals_round_half_away_from_zero(void **state)
@@ -191,6 +240,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_are_exact_up_to_their_limit),
+        cmocka_unit_test(columns_of_integers_agree_with_single_values),
         cmocka_unit_test(decimals_round_half_away_from_zero),
         cmocka_unit_test(floats_are_those_of_strtod),
         cmocka_unit_test(what_is_no_number_is_left_to_the_host),

@@ -3,7 +3,7 @@
  *    What a field of a record must hold.
  *
  * The parsers are an allow-list.  Each takes only spellings whose value it knows to be the one that
- * PostgreSQL gives under any settings, and leaves the rest, right or wrong, to the host.
+ * PostgreSQL gives, and leaves the rest, right or wrong, to the host.
  */
 #pragma once
 
@@ -25,6 +25,13 @@ typedef enum FieldType {
     FIELD_PADDED_TEXT,
 } FieldType;
 
+/* How to read a date such as 01/02/2030. */
+typedef enum PartOrder {
+    ORDER_YEAR_FIRST,
+    ORDER_DAY_FIRST,
+    ORDER_MONTH_FIRST
+} PartOrder;
+
 /* Local times, in microseconds from the year 2000, that have one offset from UTC. */
 typedef struct ZoneSpan {
     int64_t first;
@@ -39,6 +46,7 @@ typedef struct FieldSpec {
     uint64_t limit;
     /* DECIMAL and times: the digits kept after the point, from 0 to 18, or -1 for all. */
     int scale;
+    PartOrder date_order;
     const ZoneSpan *spans; /* TIMESTAMPTZ: in order, with gaps */
     uint32_t span_count;
     bool not_null;

@@ -8,7 +8,7 @@ static bool is_plain_quote(uint8_t byte)
 {
     bool is_alphanumeric = (uint8_t)(byte - '0') < 10 || (uint8_t)((byte | 0x20) - 'a') < 26;
 
-    return byte < 0x80 && !is_alphanumeric && !strchr("\r\n +-.:", byte);
+    return byte < 0x80 && !is_alphanumeric && !strchr("\r\n +-./:", byte);
 }
 
 bool text_format_is_plain(const TextFormat *format)

@@ -10,6 +10,10 @@
 #include "engine/text/scan.h"
 #include "engine/text/times.h"
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #define WINDOW_PER_FIELD ((size_t)1024)
 #define MIN_WINDOW ((size_t)16 * 1024)
 #define MAX_WINDOW ((size_t)256 * 1024)
@@ -22,6 +26,7 @@ typedef struct Parser {
     uint32_t first_row;  /* of the piece, in the run */
     uint32_t rows;       /* of the piece; lowered when a field is refused */
     uint32_t *firsts;    /* for each of them, the index of the separator before its first field */
+    uint32_t *left;      /* room for a list of them */
 } Parser;
 
 /* Parses a value of any type but text. */
@@ -39,7 +44,7 @@ static ALWAYS_INLINE bool parse_typed(FieldType type, const FieldSpec *spec, Byt
     case FIELD_BOOL:
         return parse_bool(text, &values->ints[row]);
     case FIELD_DATE:
-        return parse_date(text, &values->ints[row]);
+        return parse_date(text, spec, &values->ints[row]);
     case FIELD_TIME:
         return parse_time(text, spec, &values->ints[row]);
     case FIELD_TIMESTAMP:
@@ -146,6 +151,68 @@ static ALWAYS_INLINE bool take_text(const Parser *parser, const FieldSpec *spec,
            !(parser->index.has_specials && has_specials(parser, text));
 }
 
+#ifdef __AVX2__
+
+/* Four fields of one to eight bytes.  Returns a bit for each that is longer, or no integer within the limit.
+ */
+static ALWAYS_INLINE int parse_four_integers(__m256i words, __m256i lengths, __m256i limit, int64_t *values)
+{
+    const __m256i zero = _mm256_setzero_si256(), sign = _mm256_set1_epi64x('-' ^ '0');
+    __m256i digits = _mm256_xor_si256(words, _mm256_set1_epi8('0'));
+    __m256i negative = _mm256_cmpeq_epi64(_mm256_and_si256(digits, _mm256_set1_epi64x(0xff)), sign);
+    __m256i unused = _mm256_sub_epi64(_mm256_set1_epi64x(8), lengths);
+
+    /* The sign becomes a leading zero. */
+    digits = _mm256_sllv_epi64(_mm256_xor_si256(digits, _mm256_and_si256(negative, sign)),
+                               _mm256_slli_epi64(unused, 3));
+
+    __m256i pairs = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
+    __m256i fours = _mm256_madd_epi16(pairs, _mm256_set1_epi32(1 << 16 | 100));
+    __m256i magnitude =
+        _mm256_add_epi64(_mm256_mul_epu32(fours, _mm256_set1_epi64x(10000)), _mm256_srli_epi64(fours, 32));
+    __m256i all_digits = _mm256_cmpeq_epi64(_mm256_subs_epu8(digits, _mm256_set1_epi8(9)), zero);
+    __m256i has_digits = _mm256_cmpgt_epi64(_mm256_add_epi64(lengths, negative), zero);
+    __m256i too_big = _mm256_or_si256(unused, _mm256_sub_epi64(limit, magnitude));
+
+    _mm256_storeu_si256((__m256i *)values, _mm256_sub_epi64(_mm256_xor_si256(magnitude, negative), negative));
+    return 15 ^ _mm256_movemask_pd(
+                    (__m256d)_mm256_andnot_si256(too_big, _mm256_and_si256(all_digits, has_digits)));
+}
+
+/* Parses what it can of a column, four rows at a time, and lists the other rows in parser->left.
+ * It gives up once most rows are being left.  Returns their number. */
+static uint32_t parse_short_integers(const Parser *parser, uint32_t field, uint64_t limit, int64_t *values)
+{
+    const Parser piece = *parser;
+    const uint32_t *separators = piece.index.separators + field;
+    uint32_t row = 0, left = 0;
+
+    for (; row + 4 <= piece.rows && left <= row / 2 + 4; row += 4) {
+        int64_t words[4], bounds[4];
+
+        for (int lane = 0; lane < 4; lane++) {
+            const uint32_t *around = separators + piece.firsts[row + lane];
+
+            memcpy(&bounds[lane], around, sizeof bounds[lane]);
+            words[lane] = (int64_t)text_word(piece.text + (uint32_t)(around[0] + 1));
+        }
+
+        __m256i both = _mm256_setr_epi64x(bounds[0], bounds[1], bounds[2], bounds[3]);
+        __m256i spans = _mm256_srli_epi64(_mm256_sub_epi32(both, _mm256_slli_epi64(both, 32)), 32);
+        int failed = parse_four_integers(_mm256_setr_epi64x(words[0], words[1], words[2], words[3]),
+                                         _mm256_sub_epi64(spans, _mm256_set1_epi64x(1)),
+                                         _mm256_set1_epi64x((int64_t)limit), values + row);
+
+        for (; UNLIKELY(failed); failed &= failed - 1)
+            piece.left[left++] = row + (uint32_t)__builtin_ctz((unsigned)failed);
+    }
+    while (row < piece.rows)
+        piece.left[left++] = row++;
+    return left;
+}
+
+#endif
+
 /* The type and `strips_quotes` are constants, so that each pair gets a loop of its own. */
 static ALWAYS_INLINE void parse_rows(Parser *parser, const FieldSpec *given_spec, uint32_t field,
                                      ParsedColumn *column, FieldType type, bool strips_quotes)
@@ -158,6 +225,8 @@ static ALWAYS_INLINE void parse_rows(Parser *parser, const FieldSpec *given_spec
     const uint32_t *separators = piece.index.separators + field;
     uint64_t marker_start = 0, marker_mask = 0;
     uint8_t *padded = NULL;
+    uint32_t count = piece.rows;
+    bool listed = false;
 
     if (type == FIELD_TEXT || type == FIELD_PADDED_TEXT)
         for (size_t at = 0; at < LESSER(piece.format->null_marker.length, 8); at++) {
@@ -167,7 +236,15 @@ static ALWAYS_INLINE void parse_rows(Parser *parser, const FieldSpec *given_spec
     if (type == FIELD_PADDED_TEXT)
         padded = memset(arena_alloc(piece.output, spec.limit * piece.rows), ' ', spec.limit * piece.rows);
 
-    for (uint32_t i = 0; i < piece.rows; i++) {
+#ifdef __AVX2__
+    if (type == FIELD_INTEGER) {
+        count = parse_short_integers(parser, field, spec.limit, values.ints + piece.first_row);
+        listed = true;
+    }
+#endif
+
+    for (uint32_t done = 0; done < count; done++) {
+        uint32_t i = listed ? piece.left[done] : done;
         const uint32_t *around = separators + piece.firsts[i];
         uint32_t start = around[0] + 1, row = piece.first_row + i;
         Bytes raw = {piece.text + start, around[1] - start}, text = raw;
@@ -299,6 +376,7 @@ static void parse_run(const RecordSpec *spec, Bytes text, uint32_t max_rows, Are
         .index.record_ends = ARENA_ARRAY(scratch, uint32_t, entries),
         .index.specials = ARENA_ARRAY(scratch, uint64_t, text.length / SCAN_BLOCK + 2),
         .firsts = ARENA_ARRAY(scratch, uint32_t, entries),
+        .left = ARENA_ARRAY(scratch, uint32_t, entries),
     };
 
     *run = (ParsedRun){.row_starts = ARENA_ARRAY(output, uint32_t, max_rows),

@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "pgtime.h"
 #include "utils/lsyscache.h"
@@ -196,6 +197,9 @@ static FieldSpec describe_field(const Target *target, int index)
     FieldSpec spec = describe_type(type, typmod);
 
     spec.kind = target->types[index].kind;
+    spec.date_order = DateOrder == DATEORDER_DMY   ? ORDER_DAY_FIRST
+                      : DateOrder == DATEORDER_MDY ? ORDER_MONTH_FIRST
+                                                   : ORDER_YEAR_FIRST;
     spec.not_null = column->attnotnull;
     spec.host_sees_nulls = spec.type == FIELD_OTHER && !state->in_functions[index].fn_strict;
     spec.force_null = state->opts.force_null_flags[index];
