@@ -55,7 +55,7 @@ void extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 row
     MemoryContextDelete(context);
 }
 
-void extent_write(Relation relation, CommandId command, const EncodedSegment *segments)
+void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments)
 {
     TupleDesc descriptor = RelationGetDescr(relation);
     uint32 rows = 0;
@@ -69,7 +69,7 @@ void extent_write(Relation relation, CommandId command, const EncodedSegment *se
 
     /* Rows that this backend inserts later must get higher numbers, for scans to keep their order. */
     table_hints(relation)->next_row = table_hints(relation)->end_row;
-    extent_publish(relation, stamp_now(command), meta_reserve_rows(relation, rows), rows, segments);
+    extent_publish(relation, stamp, meta_reserve_rows(relation, rows), rows, segments);
     CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
     pgstat_count_heap_insert(relation, rows);
 }

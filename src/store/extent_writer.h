@@ -20,10 +20,9 @@
 
 /*
  * One segment for each attribute, all of the same number of rows; a dropped attribute's is ignored.  The
- * rows are stamped with the current subtransaction and this command, and counted as inserted.  Host thread
- * only; it starts no threads.
+ * rows get the stamp, and are counted as inserted.  Host thread only; it starts no threads.
  */
-void extent_write(Relation relation, CommandId command, const EncodedSegment *segments);
+void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments);
 
 /* The same for the store's own writers, which have a stamp and row numbers, and do the checks and counting.
  */

@@ -16,7 +16,15 @@ equal "$(sql "SELECT rows FROM pg_stat_statements WHERE query LIKE 'COPY numbers
 sql 'TRUNCATE numbers'
 fails 'invalid input syntax.*line 150001, column n: "x"' copy < <(seq 150000 && echo x && seq 500000)
 equal "$(sql 'SELECT count(*) FROM numbers')" 0
-matches "$(seq 2000 | aisle sql -X -1 -c 'TRUNCATE numbers' -c 'SET client_min_messages = debug1' -c 'COPY numbers FROM STDIN (freeze)' 2>&1)" 'loaded 2000 rows'
+
+# Frozen rows, in extents and in the tail alike, show in a snapshot that is older than the load.
+seq 65540 >"$scratch/numbers"
+equal "$(sql 'BEGIN ISOLATION LEVEL REPEATABLE READ' -c 'SELECT 1' \
+    -c "\\! aisle sql -XqAt -1 -c 'TRUNCATE numbers' -c 'COPY numbers FROM STDIN (freeze)' -c 'SELECT fast_rows FROM aisle.last_copy' <'$scratch/numbers'" \
+    -c 'SELECT count(*) FROM numbers' | sort -n | xargs)" '1 65536 65540'
+
+# psql gives the load up when it cannot read its input.
+fails 'COPY from stdin failed.*COPY numbers, line 1' copy </
 
 sql 'CREATE TABLE words (s varchar(4)) USING aisle'
 matches "$(printf 'd\xe9j\xe0\n%.0s' {1..5000} | PGCLIENTENCODING=LATIN1 copy words)" 'loaded 5000 rows'
@@ -51,3 +59,9 @@ peak=$(sql "COPY lines FROM PROGRAM 'yes $(printf 'x%.0s' {1..99}) | head -n 100
     -c "SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s*(\d+)')")
 ((peak < 500000)) || fail "the load took $peak kB"
 equal "$(sql 'SELECT count(*) FROM lines')" 10000000
+
+# PostgreSQL takes over at a record that is too long for a run, and loses nothing.
+sql 'TRUNCATE lines'
+matches "$({ seq 2000 && head -c 110000000 /dev/zero | tr '\0' x && echo && seq 5; } | copy lines)" \
+    'loaded 2000 rows as 1 extents, and 6 row by row'
+equal "$(sql 'SELECT count(*), max(length(s)) FROM lines')" '2006|110000000'

@@ -57,7 +57,7 @@ typedef struct Pipeline {
     Source source;
     Cutter cutter;
     HostRows *host_rows;
-    CommandId command;
+    Stamp stamp;
     Arena *arena;
     uint32 max_rows;
     int max_runs;
@@ -149,7 +149,7 @@ static void finish_run(void *argument)
 static void write_run(Pipeline *pipeline, Run *run)
 {
     if (run->rows.parsed.rows > 0) {
-        extent_write(pipeline->target.state->rel, pipeline->command, run->segments);
+        extent_write(pipeline->target.state->rel, pipeline->stamp, run->segments);
         pipeline->report.extents++;
         pipeline->report.fast_rows += run->rows.parsed.rows;
         last_copy = pipeline->report;
@@ -291,7 +291,9 @@ static void load_extents(Pipeline *pipeline)
     int workers = pipeline->is_cut ? 1 : Min(pool_thread_limit(), MAX_WORKERS);
 
     pipeline->max_runs = workers == 1 ? 1 : 2 * workers + 1;
-    pipeline->command = GetCurrentCommandId(true);
+    pipeline->stamp = stamp_now(GetCurrentCommandId(true));
+    if (pipeline->target.state->opts.freeze)
+        pipeline->stamp.state = STAMP_FROZEN;
     target_learn_time_zone(&pipeline->target);
     pipeline->host_rows = host_rows_begin(&pipeline->target);
     pool_run(workers, work, pipeline);
