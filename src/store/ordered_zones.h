@@ -14,7 +14,7 @@
 #include "store/column_type.h"
 
 /* What to store after the segment: a multiple of 8 bytes, and none if it needs no zones or can have none. */
-Bytes ordered_zones_build(Form_pg_attribute attribute, const EncodedSegment *segment, Arena *output);
+Bytes ordered_zones_build(Form_pg_attribute attribute, const EncodedSegment *encoded, Arena *output);
 
 /* Zones are used only under the order that they were made in. */
 typedef struct ZoneOrder {

@@ -99,13 +99,19 @@ typedef struct Column {
     ColumnValues values;
 } Column;
 
+/* A NUMERIC is collected as bytes, and scaled by the thread that encodes it. */
+static bool holds_ints(StoredKind kind)
+{
+    return kind == STORED_INT || kind == STORED_FLOAT;
+}
+
 static Column column_begin(TupleDesc descriptor, AttrNumber number, uint32 rows, Arena *arena)
 {
     Form_pg_attribute attribute = TupleDescAttr(descriptor, number - 1);
     Column column = {.type = column_type_of(attribute->atttypid, InvalidOid)};
 
     column.values = (ColumnValues){.kind = column.type.kind, .rows = rows};
-    if (column.type.kind == STORED_INT || column.type.kind == STORED_FLOAT)
+    if (holds_ints(column.type.kind))
         column.values.ints = ARENA_ARRAY(arena, int64_t, rows);
     else
         column.values.bytes = ARENA_ARRAY(arena, Bytes, rows);
@@ -120,7 +126,7 @@ static inline void column_set(Column *column, uint32 row, Datum value, bool is_n
         if (!values->nulls)
             values->nulls = ARENA_ZEROS(arena, uint8, values->rows);
         values->nulls[row] = 1;
-    } else if (values->ints) {
+    } else if (holds_ints(values->kind)) {
         values->ints[row] = column_int_from_datum(&column->type, value);
     } else {
         values->bytes[row] = column_bytes_from_datum(&column->type, value);

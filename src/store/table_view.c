@@ -176,21 +176,21 @@ TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumbe
     return shown;
 }
 
-void table_view_prune(TableView *shown, int column, StrategyNumber strategy, FmgrInfo *compare, Oid collation,
+void table_view_prune(TableView *view, int column, StrategyNumber strategy, FmgrInfo *compare, Oid collation,
                       Datum value, uint64 *blocks)
 {
-    const View *view = (const View *)shown;
+    const View *whole = (const View *)view;
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "aisle prune", ALLOCSET_DEFAULT_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);
-    ZoneOrder order = zone_order(&view->columns[column].type, collation);
+    ZoneOrder order = zone_order(&whole->columns[column].type, collation);
     ZoneTest test = {strategy, compare, collation, value};
 
-    for (uint32 extent = 0; extent < shown->extent_count; extent++) {
-        size_t index = (size_t)extent * shown->column_count + column;
+    for (uint32 extent = 0; extent < view->extent_count; extent++) {
+        size_t index = (size_t)extent * view->column_count + column;
 
         if (blocks[extent] != 0) {
-            blocks[extent] = ordered_zones_prune(&order, &shown->segments[index], view->zone_bytes[index],
+            blocks[extent] = ordered_zones_prune(&order, &view->segments[index], whole->zone_bytes[index],
                                                  &test, blocks[extent]);
             MemoryContextReset(context);
         }
