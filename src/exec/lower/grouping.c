@@ -160,18 +160,30 @@ static void check_privilege(Oid function)
     InvokeFunctionExecuteHook(function);
 }
 
-static Value lower_aggregate(GroupSteps *group, Aggref *aggregate)
+/* One for each argument, or for count(*) with a filter a value that is null where that fails; then the
+ * filter. */
+static Value *lower_arguments(GroupSteps *group, const Aggref *aggregate)
 {
-    Value *args = palloc0(sizeof(Value) * (list_length(aggregate->args) + 1));
-    Column *distinct = NULL;
+    int count = Max(list_length(aggregate->args), 1);
+    Value *args = palloc0(sizeof(Value) * (count + 1));
     ListCell *cell;
 
-    check_privilege(aggregate->aggfnoid);
     foreach (cell, aggregate->args)
         args[foreach_current_index(cell)] =
             argument(group, lfirst_node(TargetEntry, cell)->expr, aggregate->aggfilter);
-    if (aggregate->args == NIL && aggregate->aggfilter)
-        args[0] = argument(group, NULL, aggregate->aggfilter);
+    if (aggregate->aggfilter) {
+        if (aggregate->args == NIL)
+            args[0] = argument(group, NULL, aggregate->aggfilter);
+        args[count] = argument(group, aggregate->aggfilter, NULL);
+    }
+    return args;
+}
+
+static Value lower_aggregate(GroupSteps *group, Aggref *aggregate, const Value *args)
+{
+    Column *distinct = NULL;
+
+    check_privilege(aggregate->aggfnoid);
     if (aggregate->aggdistinct)
         distinct = equality_column(group, args[0], linitial_node(TargetEntry, aggregate->args)->expr,
                                    linitial_node(SortGroupClause, aggregate->aggdistinct)->eqop);
@@ -181,8 +193,7 @@ static Value lower_aggregate(GroupSteps *group, Aggref *aggregate)
         return value;
 
     /* Those that take DISTINCT all pass over nulls, so the filter has done its work in the argument. */
-    Term *filter =
-        aggregate->aggfilter && !distinct ? argument(group, aggregate->aggfilter, NULL).term : NULL;
+    Term *filter = distinct ? NULL : args[Max(list_length(aggregate->args), 1)].term;
     return host_aggregate(group->lowering, group->step, group->derived, aggregate, args, filter, distinct);
 }
 
@@ -193,8 +204,11 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
     List *vars = list_concat_copy(rel->keys, rel->columns);
     Value *results = palloc(sizeof(Value) * list_length(vars));
     ColumnList keys = {0};
+    List *arguments = NIL;
     ListCell *cell;
 
+    foreach (cell, rel->expressions)
+        arguments = lappend(arguments, lower_arguments(&group, lfirst(cell)));
     group.derived = compute_create(job, group.args);
     foreach (cell, rel->keys) {
         int i = foreach_current_index(cell);
@@ -210,7 +224,8 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
         if (!column_list_has(&keys, results[i].term->column))
             results[i].term = add_state(&group, AGGREGATE_ANY, results[i].term, NULL);
     foreach (cell, rel->expressions)
-        results[list_length(rel->keys) + foreach_current_index(cell)] = lower_aggregate(&group, lfirst(cell));
+        results[list_length(rel->keys) + foreach_current_index(cell)] =
+            lower_aggregate(&group, lfirst(cell), list_nth(arguments, foreach_current_index(cell)));
 
     Step *finals = compute_create(job, group.step);
     foreach (cell, vars)
