@@ -18,7 +18,7 @@ step rewrite { VACUUM FULL r; }
 
 session reader
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS taken; }
-step count { SET aisle.engine = on; SELECT count(*) AS engine FROM r; SET aisle.engine = off; SELECT count(*) AS rows FROM r; }
+step count { SET aisle.engine = required; SELECT count(*) AS engine FROM r; SET aisle.engine = off; SELECT count(*) AS rows FROM r; }
 step done { COMMIT; }
 
 permutation first_insert second_insert first_count count second_commit first_count count first_commit count

@@ -38,7 +38,7 @@ cat "${files[t]}" >"${files[t_swapped]}"
 dd if="${files[t]}" of="${files[t_swapped]}" bs=8192 skip=2 seek=3 count=1 conv=notrunc status=none
 
 aisle start
-for engine in off on; do
+for engine in off required; do
     equal "$(sql "SET aisle.engine = $engine; $query")" "$want"
     for index in "${!places[@]}"; do
         fails "block ${places[index]%:*} of table \"t_$index\" is damaged" sql "SET aisle.engine = $engine; ${query}_$index"

@@ -30,7 +30,7 @@ want=$(sql "$digest")
 matches "$want" '^100001\|'
 file=$scratch/standby/data/$(sql "SELECT pg_relation_filepath('t')")
 cmp -n 8192 -i 16384:0 "$file" /dev/zero
-for engine in off on; do
+for engine in off required; do
     equal "$(standby sql "SET aisle.engine = $engine; $digest")" "$want"
 done
 standby aisle stop

@@ -2,7 +2,7 @@
 
 CREATE FUNCTION same(query text) RETURNS bigint LANGUAGE sql AS $$
     SELECT t.same(query, engine => 'off');
-    SELECT t.same(query, engine => 'on');
+    SELECT t.same(query);
 $$;
 CREATE FUNCTION grow() RETURNS void LANGUAGE sql AS $$
     SELECT t.both('INSERT INTO r (id) SELECT generate_series(1, 1500)'), t.both('INSERT INTO r (id) VALUES (-1), (NULL)')
@@ -88,7 +88,8 @@ SELECT t.assert(correlation > 0.99) FROM pg_stats WHERE tablename = 'big' AND at
 SELECT t.assert(count(*) BETWEEN 19000 AND 21000), t.assert(avg(id) BETWEEN 95000 AND 105000)
 FROM big TABLESAMPLE bernoulli (10) REPEATABLE (1);
 SELECT t.assert(count(*) BETWEEN 80000 AND 120000) FROM big TABLESAMPLE system (50) REPEATABLE (1);
-SELECT t.equal(same('SELECT * FROM r TABLESAMPLE system (100)'), 1502), t.equal(count(*), 0::bigint) FROM empty TABLESAMPLE bernoulli (100);
+SELECT t.equal(t.same('SELECT * FROM r TABLESAMPLE system (100)', engine => 'on'), 1502);
+SELECT t.equal(count(*), 0::bigint) FROM empty TABLESAMPLE bernoulli (100);
 
 -- Refusals do not depend on a row matching.
 SELECT t.fails(statement, message) FROM (VALUES

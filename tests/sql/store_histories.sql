@@ -28,7 +28,7 @@ END $$;
 
 CREATE FUNCTION check_twins() RETURNS void LANGUAGE sql AS $$
     SELECT t.same('SELECT count(*), sum(hashtext(r::text)) FROM r', engine => 'off'),
-           t.same('SELECT * FROM r WHERE id = 1', engine => 'on')
+           t.same('SELECT * FROM r WHERE id = 1')
 $$;
 
 CREATE FUNCTION play(depth int) RETURNS void LANGUAGE plpgsql AS $$

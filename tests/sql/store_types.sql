@@ -67,14 +67,14 @@ CREATE FUNCTION check_layout(want_tail int, want_extents int) RETURNS void LANGU
 $$;
 
 SELECT add_rows(1, 20), check_layout(20, 0);
-SELECT t.equal(t.same('TABLE every', engine => 'on'), 20);
+SELECT t.equal(t.same('TABLE every'), 20);
 
 SELECT t.both('TRUNCATE every'), add_rows(1, 2500), check_layout(0, 1);
 SELECT t.equal(t.same('TABLE every', engine => 'off'), 2500);
 
 SELECT add_rows(2501, 2509), add_rows(2510, 3600), check_layout(9, 2);
 SELECT t.equal(t.same('TABLE every', engine => 'off'), 3600);
-SELECT t.equal(t.same('TABLE every', engine => 'on'), 3600);
+SELECT t.equal(t.same('TABLE every'), 3600);
 
 -- Each column alone, and the zone maps against the type's own order.
 CREATE FUNCTION check_zone(column_ text) RETURNS boolean LANGUAGE plpgsql AS $$
@@ -95,7 +95,7 @@ BEGIN
     RETURN true;
 END $$;
 
-SELECT t.equal(t.same(format('SELECT id, %I FROM every', name), engine => 'on'), 3600) FROM samples;
+SELECT t.equal(t.same(format('SELECT id, %I FROM every', name)), 3600) FROM samples;
 SELECT t.equal(array_agg(name ORDER BY name), '{json,jsonb,pair,point,points,polygon,xid}', 'without zone maps')
 FROM samples WHERE CASE WHEN name <> 'text' THEN NOT check_zone(name) END;
 
@@ -116,17 +116,17 @@ SELECT t.both('INSERT INTO large SELECT * FROM toasted WHERE id <= 5');
 SELECT t.both('INSERT INTO large SELECT * FROM toasted WHERE id > 5');
 DROP TABLE toasted;
 SELECT t.equal(tail_rows, 5::bigint), t.equal(extents, 3::bigint) FROM aisle.tables WHERE table_name = 'a.large'::regclass;
-SELECT t.equal(t.same('SELECT id, md5(packed), md5(loose) FROM large', engine => 'on'), 45);
+SELECT t.equal(t.same('SELECT id, md5(packed), md5(loose) FROM large'), 45);
 ANALYZE a.large;
 SELECT t.equal(reltuples, 45::real) FROM pg_class WHERE oid = 'a.large'::regclass;
 
 -- No columns, and the most that PostgreSQL allows.
 SELECT t.twin('nothing', ''), t.both('INSERT INTO nothing DEFAULT VALUES');
 SELECT t.both('INSERT INTO nothing SELECT FROM generate_series(1, 70000)');
-SELECT t.equal(t.same('SELECT count(*) FROM nothing', engine => 'on'), 1), t.equal(count(*), 70001::bigint) FROM a.nothing;
+SELECT t.equal(t.same('SELECT count(*) FROM nothing'), 1), t.equal(count(*), 70001::bigint) FROM a.nothing;
 
 SELECT t.twin('wide', string_agg(format('c%s int2', i), ', ')) FROM generate_series(1, 1600) i;
 SELECT t.both(format('INSERT INTO wide SELECT %s FROM generate_series(1, %s) i', string_agg('i + ' || c, ', '), n))
 FROM generate_series(1, 1600) c, unnest('{2,200}'::int[]) n GROUP BY n;
-SELECT t.equal(t.same('TABLE wide', engine => 'on'), 202);
+SELECT t.equal(t.same('TABLE wide'), 202);
 SELECT t.equal(maximum, '1800') FROM aisle.zone_maps WHERE table_name = 'a.wide'::regclass AND column_name = 'c1600';

@@ -29,10 +29,10 @@ INSERT INTO conditions VALUES
     ('grade = ''a''', true), ('grade < ''b''', true), ('long > ''y''', true), ('long <= ''c12100''', true);
 
 CREATE FUNCTION check_answers() RETURNS void LANGUAGE sql AS $$
-    SELECT t.equal(t.same('SELECT count(*), sum(id) FROM z WHERE ' || condition, engine => 'on'), 1) FROM conditions;
-    SELECT t.same('SELECT id, f, n, span FROM z WHERE id < 10', engine => 'on'),
-           t.same('SELECT max(long), max(f), min(n), max(icu) FROM z', engine => 'on'),
-           t.same_order('SELECT f FROM z ORDER BY f DESC', engine => 'on')
+    SELECT t.equal(t.same('SELECT count(*), sum(id) FROM z WHERE ' || condition), 1) FROM conditions;
+    SELECT t.same('SELECT id, f, n, span FROM z WHERE id < 10'),
+           t.same('SELECT max(long), max(f), min(n), max(icu) FROM z'),
+           t.same_order('SELECT f FROM z ORDER BY f DESC')
 $$;
 
 CREATE FUNCTION skips_blocks(condition text) RETURNS boolean LANGUAGE plpgsql AS $$
