@@ -5,19 +5,12 @@
 #include "postgres.h"
 
 #include "tcop/utility.h"
-#include "utils/guc.h"
 
 #include "exec/copy/statement.h"
+#include "exec/settings.h"
 #include "extension/utility_hook.h"
 
 static ProcessUtility_hook_type next_hook;
-
-static bool engine_is_on(void)
-{
-    const char *setting = GetConfigOption("aisle.engine", true, false);
-
-    return !setting || strcmp(setting, "off") != 0;
-}
 
 static void process_utility(PlannedStmt *plan, const char *query_text, bool read_only_tree,
                             ProcessUtilityContext context, ParamListInfo parameters,
@@ -27,7 +20,8 @@ static void process_utility(PlannedStmt *plan, const char *query_text, bool read
     uint64 rows;
 
     if (IsA(plan->utilityStmt, CopyStmt) &&
-        copy_from_statement((CopyStmt *)plan->utilityStmt, query_text, environment, engine_is_on(), &rows)) {
+        copy_from_statement((CopyStmt *)plan->utilityStmt, query_text, environment,
+                            aisle_engine != ENGINE_OFF, &rows)) {
         if (completion)
             SetQueryCompletion(completion, CMDTAG_COPY, rows);
         return;

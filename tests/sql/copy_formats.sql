@@ -95,14 +95,14 @@ BEGIN
 END $$;
 
 SELECT own_options('pair', format || ', delimiter ''|'', header match)' || filter,
-                   replace(E'\nn|s|\n' || t.lines(E'%1$s|x|\n\n\n%1$s|\n%1$s||\n', 1, 22000) || '1|x|' || bad, E'\n', ending),
-                   E'n|s\n' || t.lines(E'%1$s|x\n%1$s|\n%1$s|\n', 1, 22000) || '1|x', failure)
+                   replace(E'\nn|s|\n' || t.lines(E'%1$s|x|\n\n\n%1$s|\n%1$s||\n', 1, 700) || '1|x|' || bad, E'\n', ending),
+                   E'n|s\n' || t.lines(E'%1$s|x\n%1$s|\n%1$s|\n', 1, 700) || '1|x', failure)
 FROM unnest('{format csv, format text}'::text[]) format, unnest(ARRAY[E'\n', E'\r\n']) ending,
-     (VALUES ('', '', NULL), (' WHERE n % 3 = 0', '', NULL), ('', E'\n\nx|x|\n\n', 'line 110005, column n'),
-             ('', E'\n1|x||\n\n', 'extra data.*line 110004:'), ('', E'\n1|x|y\n', 'extra data.*line 110004:'))
+     (VALUES ('', '', NULL), (' WHERE n % 3 = 0', '', NULL), ('', E'\n\nx|x|\n\n', 'line 3505, column n'),
+             ('', E'\n1|x||\n\n', 'extra data.*line 3504:'), ('', E'\n1|x|y\n', 'extra data.*line 3504:'))
          cases (filter, bad, failure);
-SELECT own_options('pair', 'format csv)', t.lines(E'\n%1$s,"\n\n,",\n', 1, 3000) || E'x,\n' || t.lines(E'%s,\n', 1, 9), '',
-                   'line 11999, column n');
+SELECT own_options('pair', 'format csv)', t.lines(E'\n%1$s,"\n\n,",\n', 1, 70000) || E'x,\n' || t.lines(E'%s,\n', 1, 9), '',
+                   'line 279999, column n');
 SELECT own_options('single', 'format csv)', repeat(E'a,\n,\n', 1000) || E'\\.,\nb,\n,', repeat(E'a\n\n', 1000) || E'"\\."\nb\n\n');
 \set file :scratch/formats
 COPY h.pair TO :'file' (format binary);

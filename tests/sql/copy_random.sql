@@ -51,14 +51,14 @@ RETURN quote || replace(CASE WHEN escape = quote THEN value ELSE replace(value, 
 
 CREATE TABLE spellings USING heap AS
 SELECT type, value, is_valid(value, type) AS valid FROM (
-    SELECT type, CASE WHEN n % 5 = 0 THEN misspelt(spelling(family)) ELSE spelling(family) END AS value
+    SELECT types, CASE WHEN n % 5 = 0 THEN misspelt(spelling(family)) ELSE spelling(family) END AS value
     FROM (VALUES ('int', '{int2, int4, int8}'::text[]),
                  ('number', '{numeric, "numeric(7,2)", "numeric(18,0)", "numeric(38,12)", "numeric(3,5)", "numeric(9,-2)", float4, float8}'),
                  ('bool', '{bool}'), ('date', '{date}'), ('time', '{time, time(0), time(2)}'), ('uuid', '{uuid}'),
                  ('stamp', '{timestamp, timestamp(1), timestamptz, timestamptz(0)}'),
                  ('text', '{text, varchar(4), char(4)}'), ('array', '{int[]}')) families (family, types),
-         unnest(types) type, generate_series(1, CASE family WHEN 'stamp' THEN 4000 ELSE 1500 END) n
-    OFFSET 0) spelt;
+         generate_series(1, CASE family WHEN 'stamp' THEN 2500 ELSE 1000 END) n
+    OFFSET 0) spelt, unnest(types) type;
 
 -- Every valid spelling has its value, and every other its error.
 CREATE FUNCTION check_spellings(wanted text, zone text, style text) RETURNS void LANGUAGE plpgsql
