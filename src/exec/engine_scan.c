@@ -5,7 +5,13 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #if PG_VERSION_NUM >= 180000
@@ -43,11 +49,36 @@ typedef struct EngineScan {
     uint32 next_row;
 } EngineScan;
 
+static bool check_function(Oid function, void *unused)
+{
+#if PG_VERSION_NUM >= 160000
+    AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
+#else
+    AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
+#endif
+
+    if (result != ACLCHECK_OK)
+        aclcheck_error(result,
+                       get_func_prokind(function) == PROKIND_AGGREGATE ? OBJECT_AGGREGATE : OBJECT_FUNCTION,
+                       get_func_name(function));
+    InvokeFunctionExecuteHook(function);
+    return false;
+}
+
+/* PostgreSQL checks as it prepares an expression, which it never does for one that a kernel runs. */
+static bool check_functions(Node *node, void *unused)
+{
+    if (node && !IsA(node, CoerceViaIO))
+        check_functions_in_node(node, check_function, NULL);
+    return expression_tree_walker(node, check_functions, NULL);
+}
+
 static void open_relations(EngineScan *self, const Rel *rel, int flags)
 {
     if (!rel)
         return;
     self->operator_count++;
+    check_functions((Node *)rel_expressions(rel), NULL);
     if (rel->kind == REL_GET) {
         Relation relation = table_open(rel->table, NoLock);
 
@@ -133,14 +164,18 @@ static TupleTableSlot *next_row(ScanState *node)
     return ExecStoreVirtualTuple(slot);
 }
 
-static bool row_stands(ScanState *node, TupleTableSlot *slot)
+/*
+ * While a locked row is rechecked, some releases of PostgreSQL ask this for the rows of a subplan's scan.
+ * Any other scan is beneath a subquery whose row was kept, and does not run.
+ */
+static bool recheck_next_row(ScanState *node, TupleTableSlot *slot)
 {
-    return true;
+    return !TupIsNull(next_row(node));
 }
 
 static TupleTableSlot *execute_scan(CustomScanState *node)
 {
-    return ExecScan(&node->ss, next_row, row_stands);
+    return ExecScan(&node->ss, next_row, recheck_next_row);
 }
 
 static void count_operators(EngineScan *self, const Rel *rel)
@@ -201,7 +236,8 @@ static void explain_scan(CustomScanState *node, List *ancestors, ExplainState *e
     end_run(self);
     if (statement_reads_aisle(node->ss.ps.state->es_plannedstmt, &fell_back) && fell_back)
         ExplainPropertyText("Fell Back", fell_back, explain);
-    explain_algebra(self->rel, self->column_count, &self->counts, explain);
+    explain_algebra(self->rel, self->column_count, &self->counts,
+                    lcons(node->ss.ps.plan, list_copy(ancestors)), explain);
 }
 
 static Node *create_state(CustomScan *plan)

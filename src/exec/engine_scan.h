@@ -32,5 +32,6 @@ typedef struct RunCounts {
     size_t peak_memory;
 } RunCounts;
 
-/* explain.c */
-void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, ExplainState *explain);
+/* explain.c.  `plans` are the scan and then its ancestors, which give parameters their names. */
+void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, List *plans,
+                     ExplainState *explain);

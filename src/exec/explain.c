@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -58,9 +59,10 @@ static void name_columns(Explainer *self, const Rel *rel)
     }
 }
 
-static void prepare_names(Explainer *self, const Rel *rel, int column_count)
+/* The columns' entries follow the statement's own, to which parameters refer. */
+static void prepare_names(Explainer *self, const Rel *rel, int column_count, List *plans)
 {
-    PlannedStmt *statement = makeNode(PlannedStmt);
+    PlannedStmt statement = *self->state->pstmt;
 
     for (int i = 0; i < column_count; i++) {
         RangeTblEntry *entry = makeNode(RangeTblEntry);
@@ -71,13 +73,18 @@ static void prepare_names(Explainer *self, const Rel *rel, int column_count)
         self->table_names = lappend(self->table_names, NULL);
     }
     name_columns(self, rel);
-    statement->rtable = self->range_table;
-    self->deparse_context = deparse_context_for_plan_tree(statement, self->table_names);
+    statement.rtable = list_concat_copy(statement.rtable, self->range_table);
+    self->deparse_context = set_deparse_context_plan(
+        deparse_context_for_plan_tree(&statement,
+                                      list_concat_copy(self->state->rtable_names, self->table_names)),
+        linitial(plans), list_copy_tail(plans, 1));
 }
 
 static char *expression_text(const Explainer *self, void *expression)
 {
-    expression = replace_columns(expression, self->computed_columns, self->computed_expressions);
+    expression =
+        copyObjectImpl(replace_columns(expression, self->computed_columns, self->computed_expressions));
+    OffsetVarNodes(expression, list_length(self->state->pstmt->rtable), 0);
     return deparse_expression(expression, self->deparse_context, self->tables > 1 || self->state->verbose,
                               false);
 }
@@ -240,11 +247,12 @@ static void show_operator(const Explainer *self, const Rel *rel)
     ExplainCloseGroup("Operator", NULL, true, self->state);
 }
 
-void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, ExplainState *explain)
+void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, List *plans,
+                     ExplainState *explain)
 {
     Explainer self = {explain, counts};
 
-    prepare_names(&self, rel, column_count);
+    prepare_names(&self, rel, column_count, plans);
     if (explain->analyze && counts->runs > 0) {
         ExplainPropertyInteger("Threads", NULL, counts->threads, explain);
         ExplainPropertyUInteger("Peak Memory", "kB", counts->peak_memory / 1024, explain);

@@ -220,7 +220,8 @@ static RangeTblEntry *stand_in_entry(List *outputs, int number)
 
 Fragment *fragment_for(const Carving *carving, const RangeTblEntry *entry)
 {
-    if (entry->rtekind != RTE_NAMEDTUPLESTORE ||
+    /* A trigger's transition table may have any name, but it also names its table. */
+    if (entry->rtekind != RTE_NAMEDTUPLESTORE || OidIsValid(entry->relid) ||
         strncmp(entry->enrname, STAND_IN_PREFIX, strlen(STAND_IN_PREFIX)) != 0)
         return NULL;
     return list_nth(carving->fragments, (int)strtol(entry->enrname + strlen(STAND_IN_PREFIX), NULL, 10));

@@ -26,7 +26,7 @@ static Cost cost_of(Node *condition)
     QualCost cost;
 
     cost_qual_eval_node(&cost, condition, NULL);
-    return cost.per_tuple;
+    return columns_used(condition) ? cost.per_tuple : -1; /* PostgreSQL tests those once, before any row */
 }
 
 static List *cheapest_first(List *conditions)
@@ -145,6 +145,7 @@ static List *take_for_side(List **conditions, const Rel *side)
 
 static Rel *push_into_join(Algebra *algebra, Rel *join, List *above)
 {
+    List *gates = take_within(&above, NULL); /* with no column, they keep both sides from being evaluated */
     List *left = NIL, *right = NIL, *on = join->conditions;
 
     reduce_outer_join(join, above);
@@ -159,8 +160,8 @@ static Rel *push_into_join(Algebra *algebra, Rel *join, List *above)
         right = take_for_side(&on, join->right);
     }
     join->conditions = cheapest_first(on);
-    join->left = push(algebra, join->left, left);
-    join->right = push(algebra, join->right, right);
+    join->left = push(algebra, join->left, list_concat_copy(gates, left));
+    join->right = push(algebra, join->right, list_concat_copy(gates, right));
     return stop_above(join, above);
 }
 

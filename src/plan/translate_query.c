@@ -4,29 +4,33 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "plan/translate.h"
 #include "store/table_view.h"
 
+/* Asks the catalogs alone: a partition that the planner will prune is neither locked nor worth opening. */
 bool table_is_aisle(Oid table)
 {
-    if (get_rel_relkind(table) != RELKIND_RELATION && get_rel_relkind(table) != RELKIND_MATVIEW)
+    char kind = get_rel_relkind(table);
+
+    if (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW)
         return false;
 
-    Relation relation = table_open(table, NoLock);
-    bool is_aisle = relation_is_aisle(relation);
-
-    table_close(relation, NoLock);
-    return is_aisle;
+    Oid method = GetSysCacheOid1(RELOID, Anum_pg_class_relam, ObjectIdGetDatum(table));
+    if (!OidIsValid(method) || method == HEAP_TABLE_AM_OID)
+        return false;
+    return handler_is_aisle(GetSysCacheOid1(AMOID, Anum_pg_am_amhandler, ObjectIdGetDatum(method)));
 }
 
 Scope scope_create(Translator *translator, Query *query)
@@ -60,6 +64,19 @@ static Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
     return rel;
 }
 
+/*
+ * Above an outer join, a constant or a COALESCE must still come out null where no row matched, so it is
+ * computed below.  A strict expression waits, as in PostgreSQL, and never fails on a row that the join drops.
+ */
+static Expr *nullable_output(Scope *scope, Node *expression)
+{
+    Expr *output = translate_operand(scope, expression);
+
+    if (columns_used(output) && !contain_nonstrict_functions((Node *)output))
+        return output;
+    return (Expr *)rel_compute(&scope->translator->algebra, &scope->rel, output);
+}
+
 static Rel *translate_subquery(Scope *outer, int index, const RangeTblEntry *entry, bool nullable)
 {
     Scope scope = scope_create(outer->translator, entry->subquery);
@@ -77,11 +94,8 @@ static Rel *translate_subquery(Scope *outer, int index, const RangeTblEntry *ent
         if (target->resjunk || scope.translator->refusal)
             continue;
 
-        /* Above an outer join, a constant or a COALESCE must still come out null where no row matched. */
-        Node *expression = (Node *)target->expr;
-        outputs = lappend(outputs, nullable ? (Expr *)rel_compute(&scope.translator->algebra, &scope.rel,
-                                                                  translate_operand(&scope, expression))
-                                            : translate_expression(&scope, expression));
+        outputs = lappend(outputs, nullable ? nullable_output(&scope, (Node *)target->expr)
+                                            : translate_expression(&scope, (Node *)target->expr));
     }
     outer->bindings[index].outputs = scope.translator->refusal ? NIL : outputs;
     return entry->security_barrier ? rel_barrier(scope.rel) : scope.rel;
@@ -230,6 +244,9 @@ void translate_order(Scope *scope)
     List *keys = NIL;
     ListCell *cell;
 
+    /* PostgreSQL's LIMIT finds the ties by the sort clause, so it must keep that too. */
+    if (scope->query->limitOption == LIMIT_OPTION_WITH_TIES)
+        refuse(scope->translator, "the query uses WITH TIES");
     foreach (cell, scope->query->sortClause) {
         Node *key = get_sortgroupclause_expr(lfirst(cell), scope->query->targetList);
 
@@ -251,8 +268,6 @@ void translate_limit(Scope *scope)
 
     if (!query->limitCount && !query->limitOffset)
         return;
-    if (query->limitOption == LIMIT_OPTION_WITH_TIES)
-        refuse(scope->translator, "the query uses WITH TIES");
     limit->count = translate_operand(&ungrouped, query->limitCount);
     limit->offset = translate_operand(&ungrouped, query->limitOffset);
     if (query->sortClause && !scope->translator->refusal) {

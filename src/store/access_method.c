@@ -172,6 +172,11 @@ bool relation_is_aisle(Relation relation)
     return relation->rd_tableam == &routine;
 }
 
+bool handler_is_aisle(Oid handler)
+{
+    return GetTableAmRoutine(handler) == &routine;
+}
+
 void store_init(void)
 {
     slot_init();

@@ -22,6 +22,7 @@ typedef struct TableView {
 } TableView;
 
 bool relation_is_aisle(Relation relation);
+bool handler_is_aisle(Oid handler); /* of a table access method */
 
 /*
  * Settles visibility, takes the predicate lock and counts the scan.  The view, with its memory and its

@@ -369,8 +369,6 @@ Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *disti
     int64_t rows = (int64_t)step->input->row_bound;
     Shape result = int_shape(0, rows, false);
 
-    if (kind == AGGREGATE_COUNT && arg && !arg->shape.nullable)
-        arg = NULL;
     for (const Aggregate *other = self->aggregates; other < self->aggregates + self->count; other++)
         if (!other->host && other->kind == kind && other->arg == arg && other->distinct == distinct)
             return other->result;

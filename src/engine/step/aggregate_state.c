@@ -27,7 +27,8 @@ void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_st
 
     aggregate->word = layout->row_words;
     layout->row_words += aggregate->host || type == VALUE_INT ? 1 : 2;
-    if (aggregate->host)
+    /* An outer join above may have made a count's column nullable, but the count of nothing is still 0. */
+    if (aggregate->host || aggregate->kind == AGGREGATE_COUNT)
         return;
     if (aggregate->result->shape.nullable || aggregate->kind == AGGREGATE_ANY || type == VALUE_BYTES)
         aggregate->seen_word = layout->row_words++;
@@ -216,7 +217,7 @@ static bool folds_many(const Aggregate *aggregate)
 {
     if (aggregate->host || sums_floats(aggregate) || aggregate->kind == AGGREGATE_ANY)
         return false;
-    return aggregate->kind == AGGREGATE_COUNT || aggregate->arg->shape.type == VALUE_INT;
+    return aggregate->kind == AGGREGATE_COUNT || (aggregate->arg && aggregate->arg->shape.type == VALUE_INT);
 }
 
 bool aggregate_update_one(const Aggregate *aggregate, Group group, const Vector *batch, uint32_t count)
@@ -288,7 +289,7 @@ void aggregate_merge(const Aggregate *shared, const Group *into, const Group *fr
 Vector aggregate_finish(const Aggregate *aggregate, const Group *groups, uint32_t count, VectorBuffer *buffer,
                         Arena *strings)
 {
-    bool nullable = aggregate->result->shape.nullable;
+    bool nullable = aggregate->result->shape.nullable && (aggregate->host || aggregate->seen_word);
 
     if (aggregate->host) {
         pool_call_host(work_on_host, &(HostWork){aggregate, groups, count, NULL, buffer, strings});

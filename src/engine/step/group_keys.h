@@ -26,7 +26,7 @@ typedef struct GroupKeys {
 /* Sets the key's part of the layout.  The columns' shapes must be final. */
 GroupKeys group_keys_place(Arena *arena, const ColumnList *columns, GroupLayout *layout);
 
-Vector group_key_vector(const KeyPlace *place, const Group *groups, uint32_t count, VectorBuffer *buffer);
+Vector group_key_vector(const KeyPlace *key, const Group *groups, uint32_t count, VectorBuffer *buffer);
 
 /* One worker's way into its table. */
 typedef struct GroupFinder GroupFinder;

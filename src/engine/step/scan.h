@@ -19,7 +19,7 @@ typedef struct ScanSource {
 Step *scan_create(Job *job, ScanSource source);
 
 /* Conditions run after every test, in the order added, each on the rows that the one before left. */
-void scan_add_condition(Step *scan, Term *condition);
+void scan_add_condition(Step *step, Term *term);
 
 /* For each extent, the blocks still to be read.  The caller may clear some before the step is prepared. */
 uint64_t *scan_blocks(Step *scan);
@@ -29,7 +29,7 @@ typedef struct ScanCounts {
     uint64_t blocks_total;
 } ScanCounts;
 
-ScanCounts scan_counts(const Step *scan);
+ScanCounts scan_counts(const Step *step);
 
 /* The summary of one column in an extent whose rows all pass. */
 typedef struct WholeExtent {

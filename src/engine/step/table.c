@@ -53,8 +53,8 @@ static bool code_chunk(StringCodes *codes, const Vector *vector, uint32_t count,
 {
     const Dictionary *source = vector->dictionary;
 
-    if (source && source->serial != codes->serial) {
-        if (source->count > codes->translation_capacity) {
+    if (source && (!codes->translation || source->serial != codes->serial)) {
+        if (!codes->translation || source->count > codes->translation_capacity) {
             codes->translation_capacity = source->count * 2;
             codes->translation = ARENA_ARRAY(codes->scratch, uint16_t, codes->translation_capacity);
         }

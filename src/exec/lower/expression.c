@@ -92,19 +92,47 @@ static Term **lower_terms(Lowering *lowering, List *expressions)
     return terms;
 }
 
-Term *lower_conjunction(Lowering *lowering, List *conditions)
+Expr *settle_constant_arms(Lowering *lowering, Expr *condition)
 {
-    return term_junction(lowering->job, TERM_AND, lower_terms(lowering, conditions), list_length(conditions));
+    bool decisive = is_orclause(condition), is_null;
+    List *arms = NIL;
+    ListCell *cell;
+    Datum datum;
+
+    check_stack_depth();
+    if (!decisive && !is_andclause(condition))
+        return constant_datum(lowering, condition, &datum, &is_null)
+                   ? (Expr *)makeBoolConst(DatumGetBool(datum), is_null)
+                   : condition;
+    foreach (cell, ((BoolExpr *)condition)->args) {
+        Expr *arm = settle_constant_arms(lowering, lfirst(cell));
+
+        if (!IsA(arm, Const) || ((Const *)arm)->constisnull)
+            arms = lappend(arms, arm);
+        else if (DatumGetBool(((Const *)arm)->constvalue) == decisive)
+            return arm;
+    }
+    if (list_length(arms) < 2)
+        return arms ? linitial(arms) : (Expr *)makeBoolConst(!decisive, false);
+    return decisive ? make_orclause(arms) : make_andclause(arms);
 }
 
-static Value lower_logic(Lowering *lowering, const BoolExpr *logic)
+Term *lower_conjunction(Lowering *lowering, List *conditions)
 {
-    Term **args = lower_terms(lowering, logic->args);
+    return lower_expression(lowering, make_ands_explicit(conditions)).term;
+}
 
-    if (logic->boolop == NOT_EXPR)
-        return int_value(term_not(lowering->job, args[0]));
-    return int_value(term_junction(lowering->job, logic->boolop == AND_EXPR ? TERM_AND : TERM_OR, args,
-                                   list_length(logic->args)));
+static Value lower_logic(Lowering *lowering, Expr *logic)
+{
+    if (is_notclause(logic))
+        return int_value(term_not(lowering->job, lower_expression(lowering, get_notclausearg(logic)).term));
+    logic = settle_constant_arms(lowering, logic);
+    if (!is_andclause(logic) && !is_orclause(logic))
+        return lower_expression(lowering, logic);
+
+    List *arms = ((BoolExpr *)logic)->args;
+    return int_value(term_junction(lowering->job, is_andclause(logic) ? TERM_AND : TERM_OR,
+                                   lower_terms(lowering, arms), list_length(arms)));
 }
 
 static Value lower_null_test(Lowering *lowering, const NullTest *test)
@@ -254,7 +282,7 @@ static Value lower_natively(Lowering *lowering, Expr *expression)
     case T_RelabelType:
         return lower_relabel(lowering, (RelabelType *)expression);
     case T_BoolExpr:
-        return lower_logic(lowering, (BoolExpr *)expression);
+        return lower_logic(lowering, expression);
     case T_NullTest:
         return lower_null_test(lowering, (NullTest *)expression);
     case T_BooleanTest:

@@ -6,13 +6,9 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -85,6 +81,23 @@ static Term *add_state(const GroupSteps *group, AggregateKind kind, Term *arg, C
     return result ? term_column(group->lowering->job, result) : NULL;
 }
 
+/* With `evaluates`, an argument that is never null is computed all the same, for the errors that it raises.
+ */
+static Term *count_of(const GroupSteps *group, Input input, bool evaluates)
+{
+    Term *arg = input.value.term;
+
+    return add_state(group, AGGREGATE_COUNT, arg && (evaluates || arg->shape.nullable) ? arg : NULL,
+                     input.distinct);
+}
+
+static bool has_computed_argument(const Aggref *aggregate)
+{
+    const Expr *arg = aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL;
+
+    return arg && !IsA(arg, Var) && !IsA(arg, Const);
+}
+
 static Value sum_of_numerics(const GroupSteps *group, Input input)
 {
     Lowering *lowering = group->lowering;
@@ -124,7 +137,7 @@ static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, 
     switch (aggregate->aggfnoid) {
     case F_COUNT_:
     case F_COUNT_ANY:
-        return int_value(add_state(group, AGGREGATE_COUNT, arg, input.distinct));
+        return int_value(count_of(group, input, has_computed_argument(aggregate)));
     case F_SUM_INT2:
     case F_SUM_INT4:
         return int_value(within_integer_type(group->lowering,
@@ -141,23 +154,10 @@ static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, 
     case F_AVG_FLOAT8:
         return float_value(term_float_mean(group->lowering->job,
                                            add_state(group, AGGREGATE_SUM_DOUBLE, arg, input.distinct),
-                                           add_state(group, AGGREGATE_COUNT, arg, input.distinct)));
+                                           count_of(group, input, false)));
     default:
         return extreme(group, aggregate, input.value);
     }
-}
-
-static void check_privilege(Oid function)
-{
-#if PG_VERSION_NUM >= 160000
-    AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
-#else
-    AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
-#endif
-
-    if (result != ACLCHECK_OK)
-        aclcheck_error(result, OBJECT_AGGREGATE, get_func_name(function));
-    InvokeFunctionExecuteHook(function);
 }
 
 /* One for each argument, or for count(*) with a filter a value that is null where that fails; then the
@@ -183,7 +183,6 @@ static Value lower_aggregate(GroupSteps *group, Aggref *aggregate, const Value *
 {
     Column *distinct = NULL;
 
-    check_privilege(aggregate->aggfnoid);
     if (aggregate->aggdistinct)
         distinct = equality_column(group, args[0], linitial_node(TargetEntry, aggregate->args)->expr,
                                    linitial_node(SortGroupClause, aggregate->aggdistinct)->eqop);

@@ -53,6 +53,9 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input);
 /* expression.c */
 Value lower_expression(Lowering *lowering, Expr *expression);
 Term *lower_conjunction(Lowering *lowering, List *conditions);
+
+/* Evaluates the arms of AND and OR that have no column, in order, and drops the arms that those settle. */
+Expr *settle_constant_arms(Lowering *lowering, Expr *condition);
 Value lower_datum(Lowering *lowering, Oid type, Datum datum, bool is_null);
 
 /* The expression's value, if it has no column and is evaluated whatever the rows hold. */

@@ -41,8 +41,8 @@ typedef struct Monotone Monotone;
 
 /* NULL if the test's subject is not known to be so. */
 Monotone *monotone_create(Lowering *lowering, const ConstantTest *test);
-Term *monotone_column(const Monotone *monotone);
-Position monotone_position(Monotone *monotone, Datum value);
+Term *monotone_column(const Monotone *self);
+Position monotone_position(Monotone *self, Datum value);
 
 /* The column's values for which the subject cannot safely be tried; NULL if it holds none. */
-ValueSet *monotone_untried(const Monotone *monotone);
+ValueSet *monotone_untried(const Monotone *self);

@@ -24,6 +24,7 @@ typedef struct TableScan {
     TableView *view;
     Step *step;
     ValueSet **sets; /* for each column */
+    bool is_empty;   /* no row will reach a further condition, so none is evaluated */
 } TableScan;
 
 bool rel_is_scan(const Rel *rel)
@@ -121,6 +122,16 @@ static void add_condition(TableScan *scan, Expr *condition)
 {
     Arena *arena = scan->lowering->job->arena;
     Membership membership;
+    ListCell *cell;
+
+    if (scan->is_empty)
+        return;
+    condition = settle_constant_arms(scan->lowering, condition);
+    if (is_andclause(condition)) {
+        foreach (cell, ((BoolExpr *)condition)->args)
+            add_condition(scan, lfirst(cell));
+        return;
+    }
 
     if (find_membership(scan->lowering, condition, &membership) && membership.subject->form == TERM_COLUMN) {
         ValueSet **set = &scan->sets[column_position(scan, membership.subject->column)];
@@ -136,6 +147,7 @@ static void add_condition(TableScan *scan, Expr *condition)
         prune_by_order(scan, condition, scan_blocks(scan->step));
         scan_add_condition(scan->step, term);
     } else if (!term_is_constant(term) || term->integer == 0) {
+        scan->is_empty = true;
         memset(scan_blocks(scan->step), 0, sizeof(uint64) * scan->view->extent_count);
     }
 }
@@ -159,6 +171,7 @@ static void open_table(TableScan *scan, const Rel *get)
     scan->step = scan_create(lowering->job, (ScanSource){view->extent_count, view->column_count,
                                                          view->extent_rows, view->segments, view->views});
     scan->sets = palloc0(sizeof(ValueSet *) * count);
+    scan->is_empty = view->extent_count == 0;
     for (int i = 0; i < count; i++)
         bind_column(lowering, list_nth(get->columns, i), scan->step->columns.items[i], view->views[i]);
 }
