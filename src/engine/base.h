@@ -24,7 +24,8 @@ typedef struct Bytes {
     size_t length;
 } Bytes;
 
-#define EMPTY_BYTES ((Bytes){(const uint8_t *)"", 0})
+/* As with memory from an arena, it is safe to read a little past the end. */
+#define EMPTY_BYTES ((Bytes){(const uint8_t *)"\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 0})
 
 static inline bool bytes_equal(Bytes a, Bytes b)
 {

@@ -19,7 +19,7 @@ Column *column_create(Job *job, Shape shape)
 {
     Column *column = ARENA_NEW(job->arena, Column);
 
-    *column = (Column){shape, job->column_count++};
+    *column = (Column){shape, job->column_count++, NULL};
     return column;
 }
 

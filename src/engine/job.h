@@ -29,6 +29,8 @@ typedef struct Shape {
 typedef struct Column {
     Shape shape;
     int slot;
+    const Dictionary
+        *fixed_dictionary; /* if set, every vector is coded by it, and no two entries are equal */
 } Column;
 
 typedef struct ColumnList {

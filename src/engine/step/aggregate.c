@@ -60,6 +60,24 @@ static Grouper *grouper_for(AggregateStep *self, int worker)
     return grouper;
 }
 
+/* Updates one aggregate, or several that only add, and returns how many. */
+static int update_from(const AggregateStep *self, const Aggregate *first, const Grouper *grouper,
+                       const Group *groups, const Vector *batch, uint32_t count)
+{
+    const Aggregate *end = first;
+
+    while (end < self->aggregates + self->count && end->distinct == first->distinct &&
+           aggregate_only_adds(end))
+        end++;
+    if (end > first && grouper->only_group)
+        end = first + 1;
+    if (end > first)
+        aggregates_add(first, (int)(end - first), groups, batch, count);
+    else
+        aggregate_update(first, groups, batch, count, grouper->table->arena);
+    return (int)GREATER(end - first, 1);
+}
+
 static void consume(void *context, int worker, Stream *stream, uint32_t count)
 {
     AggregateStep *self = context;
@@ -70,16 +88,16 @@ static void consume(void *context, int worker, Stream *stream, uint32_t count)
 
     if (listed)
         group_finder_find(grouper->finder, batch, count, groups);
-    for (const Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count;
-         aggregate++) {
-        if (aggregate->distinct != self->current_distinct_arg)
+    for (const Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count;) {
+        if (aggregate->distinct != self->current_distinct_arg ||
+            (grouper->only_group && aggregate_update_one(aggregate, grouper->only_group, batch, count))) {
+            aggregate++;
             continue;
-        if (grouper->only_group && aggregate_update_one(aggregate, grouper->only_group, batch, count))
-            continue;
+        }
         for (uint32_t row = 0; !listed && row < count; row++)
             groups[row] = grouper->only_group;
         listed = true;
-        aggregate_update(aggregate, groups, batch, count, grouper->table->arena);
+        aggregate += update_from(self, aggregate, grouper, groups, batch, count);
     }
     for (int i = 0; !self->current_distinct_arg && i < self->distinct_args.count; i++)
         consume(self->inner[i], worker, stream, count);
@@ -97,18 +115,80 @@ static bool use_summary(void *context, WholeExtent extent)
     return true;
 }
 
+static Column *append_aggregate(AggregateStep *self, Aggregate aggregate)
+{
+    Job *job = self->step.job;
+
+    self->aggregates = ARENA_GROW(job->arena, Aggregate, self->aggregates, self->count, &self->capacity);
+    self->aggregates[self->count++] = aggregate;
+    if (aggregate.result)
+        column_list_append(job, &self->step.columns, aggregate.result);
+    return aggregate.result;
+}
+
+static Aggregate count_of(Column *arg, Column *distinct)
+{
+    return (Aggregate){
+        .kind = AGGREGATE_COUNT, .arg = arg && arg->shape.nullable ? arg : NULL, .distinct = distinct};
+}
+
+static const Aggregate *find_aggregate(const AggregateStep *self, Aggregate wanted)
+{
+    for (const Aggregate *other = self->aggregates; other < self->aggregates + self->count; other++)
+        if (!other->host && other->kind == wanted.kind && other->arg == wanted.arg &&
+            other->distinct == wanted.distinct)
+            return other;
+    return NULL;
+}
+
+/* The input's joins are built by now, so its bound on rows may prove that a sum needs only one word. */
+static ValueType state_type_of(const Aggregate *aggregate, double rows)
+{
+    if (!aggregate->host && aggregate->kind == AGGREGATE_SUM && aggregate->arg->shape.type == VALUE_INT &&
+        (double)shape_magnitude(aggregate->arg->shape) * rows < 0x1.fp62)
+        return VALUE_INT;
+    return aggregate->result ? aggregate->result->shape.type : VALUE_INT;
+}
+
+/* Those that only add come first, so that they can be updated together. */
+static void place_aggregates(AggregateStep *self)
+{
+    int adding = 0;
+
+    for (int i = 0; i < self->count; i++) {
+        Aggregate aggregate = self->aggregates[i];
+
+        aggregate.state_type = state_type_of(&aggregate, self->step.input->row_bound);
+        self->aggregates[i] = aggregate;
+        if (aggregate_only_adds(&aggregate)) {
+            self->aggregates[i] = self->aggregates[adding];
+            self->aggregates[adding++] = aggregate;
+        }
+        if (aggregate_needs_count(&aggregate) &&
+            !find_aggregate(self, count_of(aggregate.arg, aggregate.distinct)))
+            append_aggregate(self, count_of(aggregate.arg, aggregate.distinct));
+    }
+
+    uint64_t *new_states =
+        ARENA_ZEROS(self->step.job->arena, uint64_t, self->layout.key_words + self->count * AGGREGATE_WORDS);
+    self->layout.new_states = new_states;
+    self->layout.row_words = self->layout.key_words;
+    self->layout.can_merge = true;
+    for (Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count; aggregate++) {
+        aggregate_place(aggregate, &self->layout, new_states);
+        self->layout.can_merge &= !aggregate->host;
+    }
+    for (Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count; aggregate++)
+        if (aggregate_needs_count(aggregate))
+            aggregate->seen_word = find_aggregate(self, count_of(aggregate->arg, aggregate->distinct))->word;
+}
+
 static void begin_input(AggregateStep *self)
 {
     Job *job = self->step.job;
 
     self->keys = group_keys_place(job->arena, &self->key_columns, &self->layout);
-    self->layout.row_words = self->layout.key_words;
-
-    uint64_t *new_states =
-        ARENA_ZEROS(job->arena, uint64_t, self->layout.key_words + self->count * AGGREGATE_WORDS);
-    for (int i = 0; i < self->count; i++)
-        aggregate_place(&self->aggregates[i], &self->layout, new_states);
-    self->layout.new_states = new_states;
+    place_aggregates(self);
     self->groupers = ARENA_ZEROS(job->arena, Grouper, job->threads);
     self->input_arena = arena_create_child(job->arena);
 }
@@ -120,7 +200,7 @@ static void end_input(AggregateStep *self)
 
     for (int worker = 0; worker < threads; worker++) {
         if (self->groupers[worker].table) {
-            groups += self->groupers[worker].table->count;
+            groups += self->groupers[worker].table->rows;
             arena_destroy(self->groupers[worker].table->slot_arena);
         }
     }
@@ -140,16 +220,6 @@ static void add_inputs(Job *job, const Aggregate *aggregate, ColumnList *inputs)
         column_list_add(job, inputs, aggregate->distinct);
     if (aggregate->host)
         column_list_add_all(job, inputs, &aggregate->host->args);
-}
-
-static Column *append_aggregate(AggregateStep *self, Aggregate aggregate)
-{
-    Job *job = self->step.job;
-
-    self->aggregates = ARENA_GROW(job->arena, Aggregate, self->aggregates, self->count, &self->capacity);
-    self->aggregates[self->count++] = aggregate;
-    column_list_append(job, &self->step.columns, aggregate.result);
-    return aggregate.result;
 }
 
 /* Has the inner step give the other columns that its aggregates read, from any row of each group. */
@@ -234,7 +304,7 @@ static void aggregate_prepare(Step *step)
 /* Merges each of some rows into an earlier one with its key, and moves the others to the front. */
 static size_t merge_rows(const AggregateStep *self, Group *rows, size_t count, Arena *arena)
 {
-    GroupTable *table = group_table_create_merging(arena, self->layout, count);
+    GroupTable *table = group_table_create_merging(arena, self->layout, count, self->morsels.count > 1);
     Group found[VECTOR_ROWS], repeats[VECTOR_ROWS];
     size_t kept = 0;
 
@@ -257,7 +327,8 @@ static size_t merge_rows(const AggregateStep *self, Group *rows, size_t count, A
     return kept;
 }
 
-/* Lists the rows of some partitions in every worker's table, or with NULL only counts them. */
+/* Lists the rows of some partitions in every worker's table, or with NULL only counts them.  Keys repeat only
+ * if `tables` is over 1. */
 static size_t list_rows(const AggregateStep *self, size_t first, size_t end, Group *rows, int *tables)
 {
     size_t count = 0;
@@ -272,7 +343,7 @@ static size_t list_rows(const AggregateStep *self, size_t first, size_t end, Gro
                 for (uint32_t i = 0; rows && i < run->count; i++)
                     rows[count + i] = run->rows + (size_t)i * (size_t)self->layout.row_words;
         }
-        *tables += count > before;
+        *tables += count > before ? 1 + table->has_repeats : 0;
     }
     return count;
 }
@@ -314,7 +385,9 @@ static uint32_t aggregate_next(Stream *stream)
         batch[key->column->slot] = group_key_vector(key, groups, count, buffer++);
     for (const Aggregate *aggregate = step->aggregates; aggregate < step->aggregates + step->count;
          aggregate++)
-        batch[aggregate->result->slot] = aggregate_finish(aggregate, groups, count, buffer++, self->strings);
+        if (aggregate->result)
+            batch[aggregate->result->slot] =
+                aggregate_finish(aggregate, groups, count, buffer++, self->strings);
     return count;
 }
 
@@ -368,22 +441,20 @@ Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *disti
     AggregateStep *self = (AggregateStep *)step;
     int64_t rows = (int64_t)step->input->row_bound;
     Shape result = int_shape(0, rows, false);
+    Aggregate aggregate = {.kind = kind, .arg = arg, .distinct = distinct};
+const Aggregate *same = find_aggregate(self, aggregate);
 
-    for (const Aggregate *other = self->aggregates; other < self->aggregates + self->count; other++)
-        if (!other->host && other->kind == kind && other->arg == arg && other->distinct == distinct)
-            return other->result;
-
-    if (kind != AGGREGATE_COUNT && arg) {
+if (same)
+ return same->result;
+if (kind != AGGREGATE_COUNT && arg) {
         result =
             kind == AGGREGATE_SUM_DOUBLE || kind == AGGREGATE_SUM_SINGLE ? any_shape(VALUE_INT) : arg->shape;
         result.nullable = arg->shape.nullable || self->key_columns.count == 0;
     }
     if (kind == AGGREGATE_SUM && !bound_sum(&result, rows))
         return NULL;
-    return append_aggregate(self, (Aggregate){.kind = kind,
-                                              .arg = arg,
-                                              .distinct = distinct,
-                                              .result = column_create(step->job, result)});
+    aggregate.result = column_create(step->job, result);
+    return append_aggregate(self, aggregate);
 }
 
 Column *aggregate_add_host(Step *step, const HostAggregate *host, Column *distinct, Shape result)

@@ -11,26 +11,32 @@
 
 #define STATE(type, group, aggregate) (*(type *)((group) + (aggregate)->word))
 
-static ValueType state_type(const Aggregate *aggregate)
-{
-    return aggregate->result->shape.type;
-}
-
 static bool sums_floats(const Aggregate *aggregate)
 {
     return aggregate->kind == AGGREGATE_SUM_DOUBLE || aggregate->kind == AGGREGATE_SUM_SINGLE;
 }
 
+static bool has_own_seen_word(const Aggregate *aggregate)
+{
+    return aggregate->kind == AGGREGATE_ANY || aggregate->state_type == VALUE_BYTES;
+}
+
+bool aggregate_needs_count(const Aggregate *aggregate)
+{
+    /* An outer join above may have made a count's column nullable, but the count of nothing is still 0. */
+return !aggregate->host && aggregate->kind != AGGREGATE_COUNT && aggregate->result->shape.nullable &&
+           !has_own_seen_word(aggregate);
+}
+
 void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_states)
 {
-    ValueType type = state_type(aggregate);
+    ValueType type = aggregate->state_type;
 
     aggregate->word = layout->row_words;
     layout->row_words += aggregate->host || type == VALUE_INT ? 1 : 2;
-    /* An outer join above may have made a count's column nullable, but the count of nothing is still 0. */
-    if (aggregate->host || aggregate->kind == AGGREGATE_COUNT)
+    if (aggregate->host)
         return;
-    if (aggregate->result->shape.nullable || aggregate->kind == AGGREGATE_ANY || type == VALUE_BYTES)
+    if (has_own_seen_word(aggregate))
         aggregate->seen_word = layout->row_words++;
 
     if (type == VALUE_BYTES) {
@@ -80,24 +86,61 @@ static void keep_string(const Aggregate *aggregate, Group group, Bytes value, Ar
     state->length = value.length;
 }
 
-/* Sums mask a null's value rather than branch on it. */
-static void update_sum(const Aggregate *aggregate, const Group *groups, const Vector *arg, uint32_t count)
+void aggregates_add(const Aggregate *aggregates, int aggregate_count, const Group *groups,
+                    const Vector *batch, uint32_t count)
+{
+    enum {
+        AT_ONCE = 4
+    };
+    static const int64_t ones[VECTOR_ROWS] = {[0 ... VECTOR_ROWS - 1] = 1};
+    const TermKernels *kernels = ISA_PICK(term_kernels);
+    int64_t room[AT_ONCE][VECTOR_ROWS] __attribute__((aligned(64)));
+    const int64_t *columns[AT_ONCE];
+
+    for (int first = 0; first < aggregate_count; first += AT_ONCE) {
+        int taken = LESSER(AT_ONCE, aggregate_count - first);
+
+        for (int i = 0; i < taken; i++) {
+            const Aggregate *aggregate = &aggregates[first + i];
+            const Vector arg = aggregate->arg ? batch[aggregate->arg->slot] : (Vector){0};
+
+            columns[i] = aggregate->kind == AGGREGATE_SUM ? arg.ints : ones;
+            if (arg.nulls) {
+                kernels->zero_nulls(columns[i], arg.nulls, count, room[i]);
+                columns[i] = room[i];
+            }
+        }
+        kernels->add_to_rows(groups, (size_t)aggregates[first].word, columns, taken, count);
+    }
+}
+
+static void update_wide_sum(const Aggregate *aggregate, const Group *groups, Vector arg, uint32_t count)
 {
     const size_t word = (size_t)aggregate->word;
-    const uint8_t *nulls = arg->nulls;
-    const int64_t *ints = arg->ints;
 
     if (aggregate->arg->shape.type == VALUE_WIDE) {
         for (uint32_t row = 0; row < count; row++)
-            *(Wide *)(groups[row] + word) += nulls && nulls[row] ? 0 : arg->wides[row];
-    } else if (state_type(aggregate) == VALUE_WIDE) {
+            *(Wide *)(groups[row] + word) += vector_is_null(&arg, row) ? 0 : arg.wides[row];
+        return;
+    }
 #pragma GCC unroll 4
-        for (uint32_t row = 0; row < count; row++)
-            *(Wide *)(groups[row] + word) += ints[row] & (nulls ? (int64_t)nulls[row] - 1 : -1);
-    } else {
+    for (uint32_t row = 0; row < count; row++)
+        *(Wide *)(groups[row] + word) += arg.ints[row] & (arg.nulls ? (int64_t)arg.nulls[row] - 1 : -1);
+}
+
+/* Inverting the bits turns a minimum into a maximum, and a null into the least value. */
+static void update_extreme(const Aggregate *aggregate, const Group *groups, Vector arg, uint32_t count)
+{
+    const size_t word = (size_t)aggregate->word;
+    const int64_t flip = aggregate->kind == AGGREGATE_MIN ? -1 : 0;
+
 #pragma GCC unroll 4
-        for (uint32_t row = 0; row < count; row++)
-            groups[row][word] += (uint64_t)(ints[row] & (nulls ? (int64_t)nulls[row] - 1 : -1));
+    for (uint32_t row = 0; row < count; row++) {
+        int64_t absent = arg.nulls ? -(int64_t)arg.nulls[row] : 0;
+        int64_t value = ((arg.ints[row] ^ flip) & ~absent) | (INT64_MIN & absent);
+        int64_t state = (int64_t)groups[row][word] ^ flip;
+
+        groups[row][word] = (uint64_t)(GREATER(state, value) ^ flip);
     }
 }
 
@@ -121,7 +164,7 @@ static ALWAYS_INLINE void fold_number(const Aggregate *aggregate, AggregateKind 
 
 static void mark_seen(const Aggregate *aggregate, Group group)
 {
-    if (aggregate->seen_word)
+    if (has_own_seen_word(aggregate))
         group[aggregate->seen_word] |= 1;
 }
 
@@ -130,7 +173,7 @@ static void update_others(const Aggregate *shared, const Group *groups, const Ve
 {
     const Aggregate aggregate = *shared;
     const Vector arg = *vector;
-    ValueType type = state_type(&aggregate);
+    ValueType type = aggregate.state_type;
 
     for (uint32_t row = 0; row < count; row++) {
         Group group = groups[row];
@@ -145,8 +188,7 @@ static void update_others(const Aggregate *shared, const Group *groups, const Ve
                 add_floats(&aggregate, STATE(double, group, &aggregate), float_from_key(arg.ints[row]));
         } else if (aggregate.kind != AGGREGATE_ANY || !group[aggregate.seen_word]) {
             fold_number(&aggregate, aggregate.kind, type, group, vector_wide(&arg, type, row));
-            if (aggregate.kind == AGGREGATE_ANY)
-                mark_seen(&aggregate, group);
+            mark_seen(&aggregate, group);
         }
     }
 }
@@ -177,25 +219,20 @@ static void work_on_host(void *argument)
 void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vector *batch, uint32_t count,
                       Arena *arena)
 {
-    const Vector *arg = aggregate->arg ? &batch[aggregate->arg->slot] : NULL;
-    const uint8_t *nulls = arg ? arg->nulls : NULL;
-    const size_t word = (size_t)aggregate->word, seen_word = (size_t)aggregate->seen_word;
-
     if (aggregate->host) {
         pool_call_host(work_on_host,
                        &(HostWork){.aggregate = aggregate, .groups = groups, .count = count, .batch = batch});
-    } else if (aggregate->kind == AGGREGATE_COUNT || !arg) {
-#pragma GCC unroll 4
-        for (uint32_t row = 0; row < count; row++)
-            groups[row][word] += nulls ? nulls[row] ^ 1 : 1;
-    } else if (aggregate->kind == AGGREGATE_SUM) {
-        update_sum(aggregate, groups, arg, count);
-    } else {
-        update_others(aggregate, groups, arg, count, arena);
+        return;
     }
-    if (seen_word && aggregate->kind != AGGREGATE_ANY && state_type(aggregate) != VALUE_BYTES)
-        for (uint32_t row = 0; row < count; row++)
-            groups[row][seen_word] |= nulls ? nulls[row] ^ 1 : 1;
+
+    const Vector *arg = &batch[aggregate->arg->slot];
+    if (aggregate->kind == AGGREGATE_SUM)
+        update_wide_sum(aggregate, groups, *arg, count);
+    else if (aggregate->state_type == VALUE_INT &&
+             (aggregate->kind == AGGREGATE_MIN || aggregate->kind == AGGREGATE_MAX))
+        update_extreme(aggregate, groups, *arg, count);
+    else
+        update_others(aggregate, groups, arg, count, arena);
 }
 
 /* Folds in what is known of some values: how many, and their sum, least or greatest. */
@@ -205,12 +242,11 @@ static void fold_many(const Aggregate *aggregate, Group group, uint32_t values, 
 
     if (values == 0)
         return;
-    fold_number(aggregate, kind, state_type(aggregate), group,
+    fold_number(aggregate, kind, aggregate->state_type, group,
                 kind == AGGREGATE_COUNT ? values
                 : kind == AGGREGATE_SUM ? sum
                 : kind == AGGREGATE_MIN ? bounds.low
                                         : bounds.high);
-    mark_seen(aggregate, group);
 }
 
 static bool folds_many(const Aggregate *aggregate)
@@ -266,10 +302,10 @@ bool aggregate_update_from_summary(const Aggregate *aggregate, Group group, Whol
 void aggregate_merge(const Aggregate *shared, const Group *into, const Group *from, uint32_t count)
 {
     const Aggregate aggregate = *shared;
-    ValueType type = state_type(&aggregate);
+    ValueType type = aggregate.state_type;
 
     for (uint32_t i = 0; i < count; i++) {
-        if (aggregate.seen_word && !from[i][aggregate.seen_word])
+        if (has_own_seen_word(&aggregate) && !from[i][aggregate.seen_word])
             continue;
         if (type == VALUE_BYTES) {
             if (string_wins(&aggregate, into[i], STATE(Bytes, from[i], &aggregate)))
@@ -297,10 +333,12 @@ Vector aggregate_finish(const Aggregate *aggregate, const Group *groups, uint32_
         for (uint32_t i = 0; i < count; i++) {
             if (sums_floats(aggregate))
                 buffer->ints[i] = float_to_key(STATE(double, groups[i], aggregate));
-            else if (state_type(aggregate) == VALUE_INT)
+            else if (aggregate->state_type != VALUE_INT)
+                buffer->bytes[i] = STATE(Bytes, groups[i], aggregate);
+            else if (aggregate->result->shape.type == VALUE_INT)
                 buffer->ints[i] = STATE(int64_t, groups[i], aggregate);
             else
-                buffer->bytes[i] = STATE(Bytes, groups[i], aggregate);
+                buffer->wides[i] = STATE(int64_t, groups[i], aggregate);
         }
         for (uint32_t i = 0; nullable && i < count; i++)
             buffer->nulls[i] = !groups[i][aggregate->seen_word];

@@ -8,19 +8,40 @@
 #include "engine/step/group_keys.h"
 #include "engine/term/kernels.h"
 
-#define MAX_NUMBERS (1 << 21)
-#define FREE_NUMBERS 4096 /* an array this short is cheap to clear, however few rows use it */
+#define MAX_NUMBERS (1 << 20)
+#define FIRST_ALLOWANCE (1 << 16)
+#define ALLOWANCE_A_ROW 4.0
+
+/*
+ * Adding to one row over and over waits on each store.  So while there are few numbers, each has several
+ * rows, which the rows of a batch take in turn.
+ */
+#define COPIES 8
+#define MOST_COPIED_NUMBERS 256
+#define MOST_COPIED_ROWS (1 << 15)
+
+/* After a batch where few rows repeat the one before, this many batches are not searched for runs. */
+#define BATCHES_WITHOUT_RUNS 32
+
+/* How one key counts towards a number: as value - low, with the last digit for a null. */
+typedef struct Digit {
+    uint64_t serial; /* of the dictionary, or 0 */
+    int64_t low;
+    uint32_t values;
+} Digit;
 
 struct GroupFinder {
     const GroupKeys *keys;
     GroupTable *table;
     Arena *arena;
     Group key_rows[VECTOR_ROWS];
+    int batches_until_runs;
 
-    Group *by_number;
+    Group *by_number; /* NULL until the keys are first numbered */
     size_t capacity;
-    uint64_t *serials; /* of the dictionaries that the numbers stand for; 0 for an integer */
-    bool has_numbers;
+    Digit *digits;
+    Digit *wanted_digits;
+    bool may_copy, copies;
     double clearing_allowance; /* earned by rows, and spent on clearing the array */
 };
 
@@ -48,6 +69,9 @@ GroupKeys group_keys_place(Arena *arena, const ColumnList *columns, GroupLayout 
 
         place->column = columns->items[i];
         place->shape = place->column->shape;
+        if (place->column->fixed_dictionary)
+            place->shape = int_shape(0, place->column->fixed_dictionary->count - 1, place->shape.nullable);
+        place->dictionary = place->column->fixed_dictionary;
         if (place->shape.type == VALUE_INT) {
             place->bits = GREATER(bit_width((uint64_t)(place->shape.high - place->shape.low)), 1);
             place_bits(&cursor, place->bits, &place->word, &place->shift);
@@ -78,13 +102,18 @@ Vector group_key_vector(const KeyPlace *key, const Group *groups, uint32_t count
         for (uint32_t i = 0; i < count; i++)
             buffer->ints[i] =
                 (int64_t)((groups[i][place.word] >> place.shift & mask) + (uint64_t)place.shape.low);
+    } else if (place.shape.type == VALUE_WIDE) {
+        for (uint32_t i = 0; i < count; i++)
+            buffer->wides[i] = *(const Wide *)(groups[i] + place.word);
     } else {
         for (uint32_t i = 0; i < count; i++)
-            memcpy(&buffer->bytes[i], groups[i] + place.word, sizeof(Bytes));
+            buffer->bytes[i] = key_string_bytes((const KeyString *)(groups[i] + place.word));
     }
     for (uint32_t i = 0; place.shape.nullable && i < count; i++)
         buffer->nulls[i] = groups[i][place.null_word] >> place.null_shift & 1;
-    return (Vector){.values = buffer->ints, .nulls = place.shape.nullable ? buffer->nulls : NULL};
+    return (Vector){.values = buffer->ints,
+                    .nulls = place.shape.nullable ? buffer->nulls : NULL,
+                    .dictionary = place.dictionary};
 }
 
 GroupFinder *group_finder_create(Arena *arena, const GroupKeys *keys, GroupTable *table, double most_rows)
@@ -96,8 +125,10 @@ GroupFinder *group_finder_create(Arena *arena, const GroupKeys *keys, GroupTable
     finder->keys = keys;
     finder->table = table;
     finder->arena = arena;
-    finder->serials = ARENA_ZEROS(arena, uint64_t, keys->count);
-    finder->clearing_allowance = LESSER(most_rows, 16 * FREE_NUMBERS);
+    finder->digits = ARENA_ZEROS(arena, Digit, keys->count);
+    finder->wanted_digits = ARENA_ZEROS(arena, Digit, keys->count);
+    finder->clearing_allowance = LESSER(most_rows, FIRST_ALLOWANCE) + VECTOR_ROWS;
+    finder->may_copy = table->layout.can_merge && most_rows > FIRST_ALLOWANCE;
     for (uint32_t i = 0; i < VECTOR_ROWS; i++)
         finder->key_rows[i] = room + i * key_words;
     return finder;
@@ -120,14 +151,15 @@ static ALWAYS_INLINE void write_key(const KeyPlace *key, const Vector *vector, c
         else if (place.shape.type == VALUE_WIDE)
             *(Wide *)(out + place.word) = is_null ? 0 : from.wides[row];
         else
-            *(Bytes *)(out + place.word) = is_null ? EMPTY_BYTES : vector_bytes(&from, row);
+            *(KeyString *)(out + place.word) =
+                is_null ? (KeyString){0} : key_string_of(vector_bytes(&from, row));
         if (from.nulls)
             out[place.null_word] |= is_null << place.null_shift;
     }
 }
 
-static ALWAYS_INLINE void find_by_hash(GroupFinder *finder, const Vector *batch, const uint16_t *rows,
-                                       uint32_t count, Group *groups)
+static ALWAYS_INLINE void write_keys(GroupFinder *finder, const Vector *batch, const uint16_t *rows,
+                                     uint32_t count)
 {
     size_t stride = (size_t)finder->table->layout.key_words;
 
@@ -138,88 +170,174 @@ static ALWAYS_INLINE void find_by_hash(GroupFinder *finder, const Vector *batch,
         write_key(place, &batch[place->column->slot], rows, count, finder->key_rows[0], stride);
     }
     group_hash_keys(&finder->table->layout, finder->key_rows, count);
-    group_table_find(finder->table, finder->key_rows, count, groups);
 }
 
-/* How many values the key has in this batch's terms, a null included.  Huge if it cannot be numbered. */
-static double radix_of(const KeyPlace *place, const Vector *vector)
+/* Marks the rows that may have another key than the row before, and lists them. */
+static uint32_t find_run_starts(const GroupKeys *keys, const Vector *batch, uint32_t count, uint8_t *starts,
+                                uint16_t *rows)
 {
-    if (vector->dictionary)
-        return (double)vector->dictionary->count + place->shape.nullable;
-    if (place->shape.type != VALUE_INT)
-        return MAX_NUMBERS + 1.0;
-    return (double)(uint64_t)(place->shape.high - place->shape.low) + 1 + place->shape.nullable;
+    uint32_t found = 0;
+
+    memset(starts, 0, count);
+    starts[0] = 1;
+    for (int i = 0; i < keys->count; i++) {
+        const Vector *vector = &batch[keys->places[i].column->slot];
+        bool is_narrow = vector_stride(vector, keys->places[i].shape.type) == sizeof(int64_t);
+
+        ISA_PICK(term_kernels)->mark_changes(is_narrow ? vector->ints : NULL, vector->nulls, count, starts);
+    }
+    for (uint32_t row = 0; row < count; row++) {
+        rows[found] = (uint16_t)row;
+        found += starts[row];
+    }
+    return found;
 }
 
-/* Makes the array fit this batch's dictionaries, unless that would cost more than it saves. */
+static void find_by_hash(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups)
+{
+    uint8_t starts[VECTOR_ROWS];
+    uint16_t rows[VECTOR_ROWS];
+    Group found[VECTOR_ROWS];
+    uint32_t runs =
+        finder->batches_until_runs-- > 0 ? count : find_run_starts(finder->keys, batch, count, starts, rows);
+
+    if (runs > count - count / 4 || runs == count) {
+        if (finder->batches_until_runs < 0)
+            finder->batches_until_runs = BATCHES_WITHOUT_RUNS;
+        write_keys(finder, batch, NULL, count);
+        group_table_find(finder->table, finder->key_rows, count, groups);
+        return;
+    }
+    finder->batches_until_runs = 0;
+    write_keys(finder, batch, rows, runs);
+    group_table_find(finder->table, finder->key_rows, runs, found);
+    for (uint32_t row = 0, run = 0; row < count; row++) {
+        run += starts[row];
+        groups[row] = found[run - 1];
+    }
+}
+
+static uint32_t radix_of(const KeyPlace *place, Digit digit)
+{
+    return digit.values + place->shape.nullable;
+}
+
+/* The digit for all of a key's values, or else for those of this batch.  With no values if neither will do.
+ */
+static Digit digit_for(const KeyPlace *place, const Vector *vector, uint32_t count, Digit current)
+{
+    IntRange bounds = {(int64_t)place->shape.low, (int64_t)place->shape.high};
+
+    if (vector->dictionary)
+        return (Digit){vector->dictionary->serial, 0, vector->dictionary->count};
+    if (place->shape.type != VALUE_INT)
+        return (Digit){0};
+    if (place->shape.high - place->shape.low >= MAX_NUMBERS) {
+        bounds = (IntRange){INT64_MAX, INT64_MIN};
+        ISA_PICK(term_kernels)->cover(vector->ints, vector->nulls, count, &bounds);
+        if (bounds.low > bounds.high)
+            bounds.low = bounds.high = current.low;
+        if (bounds.low >= current.low && bounds.high < (Wide)current.low + current.values)
+            return current;
+    }
+
+    Wide values = (Wide)bounds.high - bounds.low + 1;
+    return (Digit){0, bounds.low, values <= MAX_NUMBERS ? (uint32_t)values : 0};
+}
+
+static void restart_numbers(GroupFinder *finder, size_t numbers, bool may_copy)
+{
+    finder->copies = may_copy && numbers <= MOST_COPIED_NUMBERS && finder->table->rows < MOST_COPIED_ROWS;
+    numbers *= finder->copies ? COPIES : 1;
+    if (numbers > finder->capacity) {
+        finder->capacity = GREATER(numbers, LESSER(finder->capacity * 2, MAX_NUMBERS));
+        finder->by_number = ARENA_ARRAY(finder->arena, Group, finder->capacity);
+    }
+    memset(finder->by_number, 0, numbers * sizeof(Group));
+    memcpy(finder->digits, finder->wanted_digits, sizeof(Digit) * (size_t)finder->keys->count);
+    finder->clearing_allowance = 0;
+}
+
+/* Makes the array fit this batch, unless that would cost more than it saves. */
 static bool can_number(GroupFinder *finder, const Vector *batch, uint32_t count)
 {
     const GroupKeys *keys = finder->keys;
-    bool fits = finder->has_numbers;
+    bool fits = finder->by_number != NULL;
     double numbers = 1;
 
+    finder->clearing_allowance += ALLOWANCE_A_ROW * count;
     for (int i = 0; i < keys->count; i++) {
-        const Vector *vector = &batch[keys->places[i].column->slot];
+        Digit have = finder->digits[i];
+        Digit want = finder->wanted_digits[i] =
+            digit_for(&keys->places[i], &batch[keys->places[i].column->slot], count, have);
 
-        numbers *= radix_of(&keys->places[i], vector);
-        fits &= finder->serials[i] == (vector->dictionary ? vector->dictionary->serial : 0);
+        numbers *= radix_of(&keys->places[i], want);
+        if (want.values == 0 || numbers > MAX_NUMBERS)
+            return false;
+        fits &= want.serial == have.serial && want.low == have.low && want.values == have.values;
     }
-    if (numbers > MAX_NUMBERS)
-        return false;
-    finder->clearing_allowance += 16.0 * count;
-    if (fits)
+    if (!fits && numbers <= finder->clearing_allowance) {
+        restart_numbers(finder, (size_t)numbers,
+                        finder->may_copy && finder->clearing_allowance > 8 * ALLOWANCE_A_ROW * VECTOR_ROWS);
         return true;
-    if (numbers > finder->clearing_allowance + FREE_NUMBERS)
-        return false;
-
-    finder->clearing_allowance = 0;
-    finder->has_numbers = true;
-    if ((size_t)numbers > finder->capacity) {
-        finder->capacity = GREATER((size_t)numbers, LESSER(finder->capacity * 2, MAX_NUMBERS));
-        finder->by_number = ARENA_ARRAY(finder->arena, Group, finder->capacity);
     }
-    memset(finder->by_number, 0, (size_t)numbers * sizeof(Group));
-    for (int i = 0; i < keys->count; i++) {
-        const Dictionary *dictionary = batch[keys->places[i].column->slot].dictionary;
-
-        finder->serials[i] = dictionary ? dictionary->serial : 0;
-    }
-    return true;
+    return fits;
 }
 
-static void find_by_number(GroupFinder *finder, const Vector *batch, uint32_t count, Group *restrict groups)
+/* Returns whether some number has no group yet. */
+static bool look_up_numbers(Group *by_number, const uint32_t *numbers, uint32_t count, Group *restrict groups)
 {
-    Group *by_number = finder->by_number;
-    uint32_t numbers[VECTOR_ROWS];
-    uint16_t missing[VECTOR_ROWS];
-    uint32_t missing_count = 0;
     uintptr_t unknown = 0;
 
-    memset(numbers, 0, count * sizeof(uint32_t));
-    for (int i = 0; i < finder->keys->count; i++) {
-        const KeyPlace *place = &finder->keys->places[i];
-        const Vector *vector = &batch[place->column->slot];
-
-        ISA_PICK(term_kernels)
-            ->append_digit(vector->ints, vector->nulls, vector->dictionary ? 0 : (int64_t)place->shape.low,
-                           (uint32_t)radix_of(place, vector), count, numbers);
-    }
 #pragma GCC unroll 4
     for (uint32_t row = 0; row < count; row++) {
         groups[row] = by_number[numbers[row]];
         unknown |= (uintptr_t)groups[row] - 1;
     }
-    if (unknown >> 63 == 0)
-        return;
+    return unknown >> 63;
+}
 
+static void learn_numbers(GroupFinder *finder, const Vector *batch, const uint32_t *numbers, uint32_t count)
+{
+    Group *by_number = finder->by_number;
     Group found[VECTOR_ROWS];
+    uint16_t rows[VECTOR_ROWS];
+    uint32_t missing = 0;
+
+    /* Any bit will do to mark a number as listed, since its entry is about to be replaced. */
     for (uint32_t row = 0; row < count; row++) {
-        missing[missing_count] = (uint16_t)row;
-        missing_count += groups[row] == NULL;
+        uintptr_t *entry = (uintptr_t *)&by_number[numbers[row]];
+        bool is_new = *entry == 0;
+
+        rows[missing] = (uint16_t)row;
+        missing += is_new;
+        *entry |= is_new;
     }
-    find_by_hash(finder, batch, missing, missing_count, found);
-    for (uint32_t i = 0; i < missing_count; i++)
-        groups[missing[i]] = by_number[numbers[missing[i]]] = found[i];
+    write_keys(finder, batch, rows, missing);
+    (finder->copies ? group_table_append : group_table_find)(finder->table, finder->key_rows, missing, found);
+    for (uint32_t i = 0; i < missing; i++)
+        by_number[numbers[rows[i]]] = found[i];
+}
+
+static void find_by_number(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups)
+{
+    uint32_t numbers[VECTOR_ROWS];
+    uint32_t copy_mask = finder->copies ? COPIES - 1 : 0;
+
+    for (uint32_t row = 0; row < count; row++)
+        numbers[row] = row & copy_mask;
+    for (int i = 0; i < finder->keys->count; i++) {
+        const KeyPlace *place = &finder->keys->places[i];
+        const Vector *vector = &batch[place->column->slot];
+
+        ISA_PICK(term_kernels)
+            ->append_digit(vector->ints, vector->nulls, finder->digits[i].low,
+                           radix_of(place, finder->digits[i]), count, numbers);
+    }
+    if (look_up_numbers(finder->by_number, numbers, count, groups)) {
+        learn_numbers(finder, batch, numbers, count);
+        look_up_numbers(finder->by_number, numbers, count, groups);
+    }
 }
 
 void group_finder_find(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups)
@@ -227,5 +345,5 @@ void group_finder_find(GroupFinder *finder, const Vector *batch, uint32_t count,
     if (can_number(finder, batch, count))
         find_by_number(finder, batch, count, groups);
     else
-        find_by_hash(finder, batch, NULL, count, groups);
+        find_by_hash(finder, batch, count, groups);
 }

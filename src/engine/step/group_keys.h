@@ -10,7 +10,8 @@
 /* Where one key column sits in a group's row. */
 typedef struct KeyPlace {
     Column *column;
-    Shape shape;
+    Shape shape; /* INT for the codes of a column's fixed dictionary */
+    const Dictionary *dictionary;
     int word;
     int shift; /* INT: several narrow keys share a word, as value - shape.low */
     int bits;

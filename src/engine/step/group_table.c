@@ -11,7 +11,14 @@
 #define FIRST_SLOT_BITS 8
 #define CACHED_SLOT_BITS 14
 #define FIRST_RUN_ROWS 2
-#define LONGEST_RUN_ROWS 2048
+#define LONGEST_RUN_ROWS 1024
+
+/* A table that may forget does so at this many groups, until it has this many rows for each distinct key. */
+#define CACHED_GROUPS (1 << 15)
+#define ROWS_A_KEY 3
+
+/* If a table fills while finding fewer than one key in eight, it stops looking for this many keys. */
+#define UNPROBED_KEYS (16 * CACHED_GROUPS)
 
 static uint64_t tag_of(uint64_t hash)
 {
@@ -25,7 +32,7 @@ static Group group_in(uint64_t slot)
 
 static size_t first_slot(const GroupTable *table, uint64_t hash)
 {
-    return (table->merges ? hash << PARTITION_BITS : hash) >> table->shift;
+    return hash << table->same_bits >> table->shift;
 }
 
 static void make_slots(GroupTable *table, int bits)
@@ -42,17 +49,19 @@ GroupTable *group_table_create(Arena *parent, GroupLayout layout)
     table->layout = layout;
     table->arena = arena;
     table->slot_arena = arena_create_child(arena);
+    table->forgets = layout.can_merge;
     make_slots(table, FIRST_SLOT_BITS);
     return table;
 }
 
-GroupTable *group_table_create_merging(Arena *arena, GroupLayout layout, size_t rows)
+GroupTable *group_table_create_merging(Arena *arena, GroupLayout layout, size_t rows, bool of_one_partition)
 {
     GroupTable *table = ARENA_NEW(arena, GroupTable);
 
     table->layout = layout;
     table->slot_arena = arena;
     table->merges = true;
+    table->same_bits = of_one_partition ? PARTITION_BITS : 0;
     make_slots(table, bit_width(rows) + 1);
     return table;
 }
@@ -60,6 +69,7 @@ GroupTable *group_table_create_merging(Arena *arena, GroupLayout layout, size_t 
 /* A partition's rows all land in one stretch of the slots, which keeps this within the cache. */
 static void grow(GroupTable *table, size_t groups)
 {
+    table->indexed = table->rows;
     arena_reset(table->slot_arena);
     make_slots(table, bit_width(groups) + 1 + (groups < 1 << 20));
 
@@ -79,114 +89,181 @@ static void grow(GroupTable *table, size_t groups)
     }
 }
 
-static Bytes *strings_of(const GroupLayout *layout, Group group)
+/* A small table that is emptied when full stays in the cache, and still finds runs and frequent keys. */
+static void make_room(GroupTable *table, uint32_t count)
 {
-    return (Bytes *)(group + 1 + layout->plain_words);
+    if (table->forgets && table->indexed + count > CACHED_GROUPS) {
+        table->forgets = (double)table->rows < ROWS_A_KEY * sketch_estimate(&table->keys_seen);
+        if (table->forgets) {
+            memset(table->slots, 0, sizeof(uint64_t) << (64 - table->shift));
+            table->unprobed = table->looked_up < table->indexed + table->indexed / 7 ? UNPROBED_KEYS : 0;
+            table->has_repeats = true;
+            table->indexed = table->looked_up = 0;
+        }
+    }
+    if ((table->indexed + count) * 2 > UINT64_MAX >> table->shift)
+        grow(table, table->rows + count);
 }
 
-static Group add_group(GroupTable *table, Group key)
+static KeyString *strings_of(const GroupLayout *layout, Group group)
 {
-    const GroupLayout *layout = &table->layout;
+    return (KeyString *)(group + 1 + layout->plain_words);
+}
+
+static __attribute__((noinline)) GroupRun *add_run(GroupTable *table, GroupRun **head)
+{
+    uint32_t capacity = *head ? LESSER((*head)->capacity * 2, LONGEST_RUN_ROWS) : FIRST_RUN_ROWS;
+    GroupRun *run = arena_alloc(table->arena, sizeof(GroupRun) + sizeof(uint64_t) * capacity *
+                                                                     (size_t)table->layout.row_words);
+
+    *run = (GroupRun){*head, 0, capacity};
+    return *head = run;
+}
+
+static ALWAYS_INLINE Group add_group(GroupTable *table, const GroupLayout *layout, Group key)
+{
     GroupRun **head = &table->partitions[key[0] >> (64 - PARTITION_BITS)];
+    GroupRun *run = LIKELY(*head && (*head)->count < (*head)->capacity) ? *head : add_run(table, head);
+    Group group = run->rows + (size_t)run->count++ * (size_t)layout->row_words;
 
-    if (UNLIKELY(!*head || (*head)->count == (*head)->capacity)) {
-        uint32_t capacity = *head ? LESSER((*head)->capacity * 2, LONGEST_RUN_ROWS) : FIRST_RUN_ROWS;
-        GroupRun *run = arena_alloc(table->arena, sizeof(GroupRun) + sizeof(uint64_t) * capacity *
-                                                                         (size_t)layout->row_words);
-
-        *run = (GroupRun){*head, 0, capacity};
-        *head = run;
-    }
-
-    Group group = (*head)->rows + (size_t)(*head)->count++ * (size_t)layout->row_words;
     __builtin_prefetch(group + 16, 1);
-    for (int word = 0; word < layout->row_words; word++)
-        group[word] = (word < layout->key_words ? key : layout->new_states)[word];
-    for (int i = 0; i < layout->strings; i++)
-        strings_of(layout, group)[i] = arena_copy_bytes(table->arena, strings_of(layout, key)[i]);
+    sketch_add(&table->keys_seen, key[0]);
+
+    /* The barriers keep these short loops from becoming calls to memcpy. */
+    for (int word = 0; word < layout->key_words; word++) {
+        group[word] = key[word];
+        __asm__("");
+    }
+    for (int word = layout->key_words; word < layout->row_words; word++) {
+        group[word] = layout->new_states[word];
+        __asm__("");
+    }
+    for (KeyString *string = strings_of(layout, group); string < strings_of(layout, group) + layout->strings;
+         string++)
+        if (key_string_is_long(string))
+            string->data = arena_copy_bytes(table->arena, key_string_bytes(string)).data;
     return group;
+}
+
+/* Calls `body` with a layout whose key is of a constant size, if that size is a common one. */
+#define WITH_KNOWN_KEY(layout, body, ...)                                                                    \
+    do {                                                                                                     \
+        GroupLayout known = *(layout);                                                                       \
+                                                                                                             \
+        if (known.strings == 0 && known.plain_words == 1)                                                    \
+            body(&(GroupLayout){1, 0, 2, known.row_words, known.new_states}, __VA_ARGS__);                   \
+        else if (known.strings == 0 && known.plain_words == 2)                                               \
+            body(&(GroupLayout){2, 0, 3, known.row_words, known.new_states}, __VA_ARGS__);                   \
+        else                                                                                                 \
+            body(&known, __VA_ARGS__);                                                                       \
+    } while (0)
+
+static ALWAYS_INLINE void hash_each(const GroupLayout *layout, const Group *keys, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const KeyString *strings = strings_of(layout, keys[i]);
+        uint64_t hash = 0;
+
+        for (int word = 1; word <= layout->plain_words; word++)
+            hash = hash_int(hash ^ keys[i][word]);
+        for (const KeyString *string = strings; string < strings + layout->strings; string++)
+            hash = hash_int(hash ^ (key_string_is_long(string) ? hash_bytes(key_string_bytes(string))
+                                                               : hash_int(string->head) ^ string->tail));
+        keys[i][0] = hash;
+    }
 }
 
 void group_hash_keys(const GroupLayout *layout, const Group *keys, uint32_t count)
 {
-    int plain_words = layout->plain_words;
-
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t hash = plain_words > 0 ? hash_int(keys[i][1]) : 0;
-
-        for (int word = 2; word <= plain_words; word++)
-            hash = hash_int(hash ^ keys[i][word]);
-        keys[i][0] = hash;
-    }
-    for (int string = 0; string < layout->strings; string++)
-        for (uint32_t i = 0; i < count; i++)
-            keys[i][0] = hash_combine(keys[i][0], hash_bytes(strings_of(layout, keys[i])[string]));
+    WITH_KNOWN_KEY(layout, hash_each, keys, count);
 }
 
-static ALWAYS_INLINE bool same_key(const GroupLayout *layout, int plain_words, int strings, Group a, Group b)
+static ALWAYS_INLINE bool same_key(const GroupLayout *layout, Group a, Group b)
 {
     uint64_t difference = 0;
 
-    for (int word = 1; word <= plain_words; word++)
+    for (int word = 1; word <= layout->plain_words; word++)
         difference |= a[word] ^ b[word];
-    for (int i = 0; i < strings && difference == 0; i++)
-        difference = !bytes_equal(strings_of(layout, a)[i], strings_of(layout, b)[i]);
+    for (int i = 0; i < layout->strings && difference == 0; i++) {
+        const KeyString *left = &strings_of(layout, a)[i], *right = &strings_of(layout, b)[i];
+
+        difference = left->tail ^ right->tail;
+        if (difference == 0 && left->head != right->head)
+            difference =
+                !key_string_is_long(left) || !bytes_equal(key_string_bytes(left), key_string_bytes(right));
+    }
     return difference == 0;
 }
 
-static ALWAYS_INLINE void find_each(GroupTable *table, const Group *keys, uint32_t count, Group *groups,
-                                    int plain_words, int strings)
+static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table, const Group *keys,
+                                    uint32_t count, Group *groups)
 {
     enum {
         SLOT_LEAD = 32,
         ROW_LEAD = 16
     };
-    const GroupTable fixed = {.merges = table->merges, .shift = table->shift};
     uint64_t *slots = table->slots;
-    size_t mask = UINT64_MAX >> fixed.shift;
-    bool prefetches = 64 - fixed.shift > CACHED_SLOT_BITS;
+    const int same_bits = table->same_bits, shift = table->shift;
+    const size_t mask = UINT64_MAX >> shift;
+    const bool prefetches = 64 - shift > CACHED_SLOT_BITS, merges = table->merges;
+    size_t added = 0;
 
     for (uint32_t i = 0; prefetches && i < LESSER(SLOT_LEAD, count); i++)
-        __builtin_prefetch(&slots[first_slot(&fixed, keys[i][0])]);
+        __builtin_prefetch(&slots[keys[i][0] << same_bits >> shift]);
     for (uint32_t i = 0; i < count; i++) {
         Group key = keys[i];
         uint64_t tag = tag_of(key[0]);
 
-        if (prefetches) {
-            __builtin_prefetch(&slots[first_slot(&fixed, keys[LESSER(i + SLOT_LEAD, count - 1)][0])]);
+        if (prefetches && i + SLOT_LEAD < count)
+            __builtin_prefetch(&slots[keys[i + SLOT_LEAD][0] << same_bits >> shift]);
+        if (prefetches && i + ROW_LEAD < count) {
+            uint64_t ahead = keys[i + ROW_LEAD][0], slot = slots[ahead << same_bits >> shift];
+            uint64_t wanted = -(uint64_t)((slot & ~ADDRESS_MASK) == tag_of(ahead));
 
-            uint64_t ahead = keys[LESSER(i + ROW_LEAD, count - 1)][0];
-            uint64_t slot = slots[first_slot(&fixed, ahead)];
-            __builtin_prefetch((slot & ~ADDRESS_MASK) == tag_of(ahead) ? group_in(slot) + 1 : key);
+            __builtin_prefetch(group_in((slot & wanted) | ((uintptr_t)key & ~wanted)) + 1);
         }
-        for (size_t at = first_slot(&fixed, key[0]);; at = (at + 1) & mask) {
+        for (size_t at = key[0] << same_bits >> shift;; at = (at + 1) & mask) {
             uint64_t slot = slots[at];
 
             if (slot == 0) {
-                groups[i] = fixed.merges ? key : add_group(table, key);
+                groups[i] = merges ? key : add_group(table, layout, key);
                 slots[at] = tag | (uintptr_t)groups[i];
-                table->count++;
+                added++;
                 break;
             }
-            if ((slot & ~ADDRESS_MASK) == tag &&
-                same_key(&table->layout, plain_words, strings, group_in(slot), key)) {
+            if ((slot & ~ADDRESS_MASK) == tag && same_key(layout, group_in(slot), key)) {
                 groups[i] = group_in(slot);
                 break;
             }
         }
     }
+    table->looked_up += count;
+    table->indexed += added;
+    table->rows += added;
+}
+
+static ALWAYS_INLINE void append_each(const GroupLayout *layout, GroupTable *table, const Group *keys,
+                                      uint32_t count, Group *groups)
+{
+    for (uint32_t i = 0; i < count; i++)
+        groups[i] = add_group(table, layout, keys[i]);
+}
+
+void group_table_append(GroupTable *table, const Group *keys, uint32_t count, Group *groups)
+{
+    WITH_KNOWN_KEY(&table->layout, append_each, table, keys, count, groups);
+    table->rows += count;
+    table->has_repeats = true;
 }
 
 void group_table_find(GroupTable *table, const Group *keys, uint32_t count, Group *groups)
 {
-    const GroupLayout *layout = &table->layout;
-
-    if (!table->merges && (table->count + count) * 2 > UINT64_MAX >> table->shift)
-        grow(table, table->count + count);
-    if (layout->strings == 0 && layout->plain_words == 1)
-        find_each(table, keys, count, groups, 1, 0);
-    else if (layout->strings == 0 && layout->plain_words == 2)
-        find_each(table, keys, count, groups, 2, 0);
-    else
-        find_each(table, keys, count, groups, layout->plain_words, layout->strings);
+    if (table->unprobed >= count) {
+        table->unprobed -= count;
+        group_table_append(table, keys, count, groups);
+        return;
+    }
+    if (!table->merges)
+        make_room(table, count);
+    WITH_KNOWN_KEY(&table->layout, find_each, table, keys, count, groups);
 }

@@ -49,7 +49,7 @@ static void build_table(JoinStep *join)
     join->table = table_freeze(job->arena, &join->kept, sink.collectors, job->threads, job->threads,
                                pads_build(&join->spec));
 
-    /* Tighter bounds let an aggregate above number its groups. */
+    /* Tighter bounds and known dictionaries let an aggregate above number its groups. */
     for (int i = 0; i < join->kept.count; i++) {
         IntRange bounds = join->table->columns[i].bounds;
         Shape *shape = &join->kept.items[i]->shape;
@@ -58,6 +58,8 @@ static void build_table(JoinStep *join)
             shape->low = bounds.low;
             shape->high = bounds.high;
         }
+        join->kept.items[i]->fixed_dictionary =
+            join->table->columns[i].width > 0 ? join->table->columns[i].dictionary : NULL;
     }
 }
 
@@ -117,6 +119,7 @@ static void join_prepare(Step *step)
         join->index = key_index_build(job->arena, table_column(join->table, join->build_index_key),
                                       join->table->rows, job->threads);
         term_collect_columns(job, join->probe_index_key, &needed);
+        step->adds_no_rows = step->keeps_source && (join->index->unique || !join->spec.gives_pairs);
     }
     if (join->spec.lone_build != LONE_NONE)
         join->build_matched = ARENA_ZEROS(job->arena, uint8_t, join->table->rows + 1);

@@ -179,11 +179,12 @@ static void pad_probe_side(ProbeStream *self, uint32_t count)
 
     for (int i = 0; i < columns->count; i++) {
         VectorBuffer *buffer = &self->probe_buffers[i];
+        const Dictionary *dictionary = columns->items[i]->fixed_dictionary;
 
         for (uint32_t row = 0; row < count; row++)
-            buffer->bytes[row] = EMPTY_BYTES;
-        self->stream.worker->batch[columns->items[i]->slot] =
-            (Vector){.values = buffer->ints, .nulls = memset(buffer->nulls, 1, count)};
+            buffer->bytes[row] = dictionary ? (Bytes){0} : EMPTY_BYTES;
+        self->stream.worker->batch[columns->items[i]->slot] = (Vector){
+            .values = buffer->ints, .nulls = memset(buffer->nulls, 1, count), .dictionary = dictionary};
     }
 }
 

@@ -72,6 +72,7 @@ Step *filter_create(Job *job, Step *input, Term *condition)
 
     self->condition = term_add_memos(job, condition);
     self->step.keeps_source = true;
+    self->step.adds_no_rows = true;
     return &self->step;
 }
 
@@ -100,6 +101,7 @@ static void compute_prepare(Step *step)
     }
     self->results.count = kept;
     step->keeps_source = true;
+    self->step.adds_no_rows = true;
     step->passes_rows = kept == 0;
     prepare_input_for(step, self->terms, kept);
 }

@@ -187,6 +187,8 @@ static void sort_prepare(Step *step)
     for (int worker = 0; worker < job->threads; worker++)
         collectors[worker] = self->gatherers[worker] ? self->gatherers[worker]->collector : NULL;
     self->table = table_freeze(job->arena, &self->kept, collectors, job->threads, job->threads, false);
+    for (int i = 0; i < self->kept.count; i++)
+        self->kept.items[i]->fixed_dictionary = NULL;
     self->order = table_order(self->table, self->keys, self->key_count, job->arena);
 }
 

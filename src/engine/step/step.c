@@ -24,6 +24,8 @@ void step_prepare(Step *step, const ColumnList *needed)
 {
     step->outputs = column_list_select(step->job, needed, &step->columns, true);
     step->methods->prepare(step);
+    if (step->passes_rows || step->adds_no_rows)
+        step->row_bound = LESSER(step->row_bound, step->input->row_bound);
 }
 
 bool step_narrow(Step *step, Column *column, const ValueSet *set, bool required)

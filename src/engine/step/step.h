@@ -51,6 +51,7 @@ struct Step {
     double row_bound;   /* it never gives more rows */
     bool passes_rows;   /* it hands its input's rows on as they are, since they were filtered below */
     bool keeps_source;  /* each row that it gives stems from one row of its input, whatever the others are */
+    bool adds_no_rows;
     atomic_uint_fast64_t rows;
 };
 

@@ -22,9 +22,49 @@ UNARY_KERNEL(narrow, Wide, wides, ints, (int64_t)a)
     ((a) / (divisor) + ((a) % (divisor) >= (divisor) - (divisor) / 2) -                                      \
      (-((a) % (divisor)) >= (divisor) - (divisor) / 2))
 
-UNARY_KERNEL(floor_divide, int64_t, ints, ints, FLOOR_DIVIDE(a, (int64_t)term.integer))
+/* For a of at least 0, and 2 <= divisor, the quotient is the top of one product. */
+typedef struct Reciprocal {
+    uint64_t multiplier;
+    int shift;
+} Reciprocal;
+
+static ALWAYS_INLINE int64_t floor_quotient(int64_t a, Reciprocal reciprocal)
+{
+    uint64_t sign = (uint64_t)(a >> 63);
+
+    return (int64_t)((uint64_t)((Unsigned)((uint64_t)a ^ sign) * reciprocal.multiplier >> 64) >>
+                         reciprocal.shift ^
+                     sign);
+}
+
+static ALWAYS_INLINE void divide_by_constant(const KernelCall *call, bool for_remainder)
+{
+    const uint64_t divisor = (uint64_t)call->term->integer;
+    const int bits = bit_width(divisor - 1);
+    const Reciprocal reciprocal = {(uint64_t)((((Unsigned)1 << (63 + bits)) + divisor - 1) / divisor),
+                                   bits - 1};
+    const int64_t *restrict values = call->args[0].ints;
+    int64_t *restrict out = call->out->ints;
+
+#pragma GCC unroll 4
+    for (uint32_t row = 0, count = call->count; row < count; row++) {
+        int64_t quotient = floor_quotient(values[row], reciprocal);
+
+        out[row] = for_remainder ? (int64_t)((uint64_t)values[row] - (uint64_t)quotient * divisor) : quotient;
+    }
+}
+
+static void floor_divide(const KernelCall *call)
+{
+    divide_by_constant(call, false);
+}
+
+static void floor_modulo(const KernelCall *call)
+{
+    divide_by_constant(call, true);
+}
+
 UNARY_KERNEL(floor_divide_wide, Wide, wides, wides, FLOOR_DIVIDE(a, term.integer))
-UNARY_KERNEL(floor_modulo, int64_t, ints, ints, FLOOR_MODULO(a, (int64_t)term.integer))
 UNARY_KERNEL(floor_modulo_wide, Wide, wides, wides, FLOOR_MODULO(a, term.integer))
 UNARY_KERNEL(round_divide, int64_t, ints, ints, ROUND_DIVIDE(a, (int64_t)term.integer))
 UNARY_KERNEL(round_divide_wide, Wide, wides, wides, ROUND_DIVIDE(a, term.integer))
@@ -170,6 +210,8 @@ Term *term_divide(Job *job, Term *left, Term *right)
     Term *args[] = {left, right};
     Shape a = left->shape, b = right->shape;
 
+    if (a.low >= 0 && term_is_constant(right) && b.low > 0)
+        return term_floor_divide(job, left, b.low);
     if (b.low > 0)
         return apply(job, divide, divide_wide, args, 2, LESSER(a.low / b.low, a.low / b.high),
                      GREATER(a.high / b.low, a.high / b.high), 0);
@@ -183,6 +225,8 @@ Term *term_modulo(Job *job, Term *left, Term *right)
 {
     Wide most = GREATER(LESSER(shape_magnitude(left->shape), shape_magnitude(right->shape) - 1), 1);
 
+    if (left->shape.low >= 0 && term_is_constant(right) && right->integer > 0)
+        return term_floor_modulo(job, left, right->integer);
     return apply(job, modulo, modulo_wide, (Term *[]){left, right}, 2, left->shape.low < 0 ? -most : 0, most,
                  0);
 }

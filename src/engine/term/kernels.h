@@ -33,6 +33,16 @@ typedef struct TermKernels {
     void (*append_digit)(const int64_t *values, const uint8_t *nulls, int64_t low, uint32_t radix,
                          uint32_t count, uint32_t *numbers);
 
+    /* Marks each row that differs from the one before, unless both are null.  Without values, all differ. */
+    void (*mark_changes)(const int64_t *values, const uint8_t *nulls, uint32_t count, uint8_t *marks);
+
+    /* The values with 0 for each null. */
+    void (*zero_nulls)(const int64_t *values, const uint8_t *nulls, uint32_t count, int64_t *out);
+
+    /* Adds each row's values in these columns to as many words of rows[row], from `word` on. */
+    void (*add_to_rows)(uint64_t *const *rows, size_t word, const int64_t *const *columns, int column_count,
+                        uint32_t count);
+
     /* Over the rows that are not null.  The sum wraps; the bounds are widened to cover the values. */
     int64_t (*sum)(const int64_t *values, const uint8_t *nulls, uint32_t count);
     void (*cover)(const int64_t *values, const uint8_t *nulls, uint32_t count, IntRange *bounds);

@@ -79,6 +79,85 @@ static void append_digit(const int64_t *restrict values, const uint8_t *restrict
     }
 }
 
+static void mark_changes(const int64_t *restrict values, const uint8_t *restrict nulls, uint32_t count,
+                         uint8_t *restrict marks)
+{
+    for (size_t row = 1; row < count; row++) {
+        uint8_t differs = values ? values[row] != values[row - 1] : 1;
+
+        marks[row] |= nulls ? (nulls[row] ^ nulls[row - 1]) | (differs & (nulls[row] ^ 1)) : differs;
+    }
+}
+
+static void zero_nulls(const int64_t *restrict values, const uint8_t *restrict nulls, uint32_t count,
+                       int64_t *restrict out)
+{
+    for (uint32_t row = 0; row < count; row++)
+        out[row] = values[row] & (int8_t)(nulls[row] - 1);
+}
+
+typedef uint64_t Four __attribute__((vector_size(32), aligned(8)));
+typedef uint64_t Two __attribute__((vector_size(16), aligned(8)));
+
+#define AT(type, words, at) (*(type *)((words) + (at)))
+
+/* These two turn a square of values about its diagonal, so that a row's words take one addition. */
+static uint32_t add_four_columns(uint64_t *const *rows, size_t word, const int64_t *const *columns,
+                                 uint32_t count)
+{
+    const int64_t *a = columns[0], *b = columns[1], *c = columns[2], *d = columns[3];
+    uint32_t row = 0;
+
+    for (; row + 4 <= count; row += 4) {
+        Four even_ab = __builtin_shufflevector(AT(Four, a, row), AT(Four, b, row), 0, 4, 2, 6);
+        Four odd_ab = __builtin_shufflevector(AT(Four, a, row), AT(Four, b, row), 1, 5, 3, 7);
+        Four even_cd = __builtin_shufflevector(AT(Four, c, row), AT(Four, d, row), 0, 4, 2, 6);
+        Four odd_cd = __builtin_shufflevector(AT(Four, c, row), AT(Four, d, row), 1, 5, 3, 7);
+        uint64_t *first = rows[row], *second = rows[row + 1], *third = rows[row + 2], *fourth = rows[row + 3];
+
+        AT(Four, first, word) += __builtin_shufflevector(even_ab, even_cd, 0, 1, 4, 5);
+        AT(Four, second, word) += __builtin_shufflevector(odd_ab, odd_cd, 0, 1, 4, 5);
+        AT(Four, third, word) += __builtin_shufflevector(even_ab, even_cd, 2, 3, 6, 7);
+        AT(Four, fourth, word) += __builtin_shufflevector(odd_ab, odd_cd, 2, 3, 6, 7);
+    }
+    return row;
+}
+
+static uint32_t add_two_columns(uint64_t *const *rows, size_t word, const int64_t *const *columns,
+                                uint32_t count)
+{
+    const int64_t *a = columns[0], *b = columns[1];
+    uint32_t row = 0;
+
+    for (; row + 2 <= count; row += 2) {
+        Two from_a = AT(Two, a, row), from_b = AT(Two, b, row);
+        uint64_t *first = rows[row], *second = rows[row + 1];
+
+        AT(Two, first, word) += __builtin_shufflevector(from_a, from_b, 0, 2);
+        AT(Two, second, word) += __builtin_shufflevector(from_a, from_b, 1, 3);
+    }
+    return row;
+}
+
+static void add_to_rows(uint64_t *const *rows, size_t word, const int64_t *const *columns, int column_count,
+                        uint32_t count)
+{
+    for (int width; column_count > 0; column_count -= width, columns += width, word += (size_t)width) {
+        width = column_count >= 4 ? 4 : LESSER(column_count, 2);
+
+        uint32_t done = width == 4   ? add_four_columns(rows, word, columns, count)
+                        : width == 2 ? add_two_columns(rows, word, columns, count)
+                                     : 0;
+        for (int i = 0; i < width; i++) {
+            const int64_t *values = columns[i];
+
+#pragma GCC unroll 4
+            for (uint32_t row = done; row < count; row++)
+                rows[row][word + (size_t)i] += (uint64_t)values[row];
+        }
+    }
+}
+
 static int64_t sum(const int64_t *values, const uint8_t *nulls, uint32_t count)
 {
     uint64_t total = 0;
@@ -116,6 +195,9 @@ const TermKernels ISA_NAME(term_kernels) = {
     .blend = blend,
     .number_values = number_values,
     .append_digit = append_digit,
+    .mark_changes = mark_changes,
+    .zero_nulls = zero_nulls,
+    .add_to_rows = add_to_rows,
     .sum = sum,
     .cover = cover,
 };

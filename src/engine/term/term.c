@@ -174,7 +174,7 @@ static bool is_costly(const Term *term)
 {
     if (term->form == TERM_HOST || (term->form == TERM_STRICT && term->args[0]->shape.type == VALUE_BYTES))
         return true;
-    if (term->form == TERM_CASE && term->shape.type == VALUE_BYTES)
+    if ((term->form == TERM_CASE || term->form == TERM_COALESCE) && term->shape.type == VALUE_BYTES)
         return true;
     for (int i = 0; i < term->arg_count; i++)
         if (is_costly(term->args[i]))

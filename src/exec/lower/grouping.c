@@ -137,6 +137,8 @@ static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, 
     switch (aggregate->aggfnoid) {
     case F_COUNT_:
     case F_COUNT_ANY:
+ if (arg && !arg->shape.nullable && !aggregate->aggfilter && IsA(linitial_node(TargetEntry, aggregate->args)->expr, Var))
+ arg = NULL;
         return int_value(count_of(group, input, has_computed_argument(aggregate)));
     case F_SUM_INT2:
     case F_SUM_INT4:
