@@ -10,6 +10,7 @@
 #include "extension/query_hooks.h"
 #include "extension/settings.h"
 #include "extension/utility_hook.h"
+#include "store/fault.h"
 #include "store/host.h"
 #include "store/store.h"
 
@@ -22,6 +23,7 @@ void _PG_init(void)
     if (!process_shared_preload_libraries_in_progress)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
+    fault_init();
     settings_init();
     host_init();
     query_hooks_init();

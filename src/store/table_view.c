@@ -55,6 +55,7 @@ static void reserve_extents(View *view, uint32 capacity)
         regrow(view->arena, shown->segments, sizeof(Segment) * columns, shown->extent_count, capacity);
     view->zone_bytes =
         regrow(view->arena, view->zone_bytes, sizeof(uint32) * columns, shown->extent_count, capacity);
+    shown->live = arena_alloc_zero(view->arena, sizeof(uint64 *) * capacity);
     view->capacity = capacity;
 }
 

@@ -19,6 +19,8 @@ typedef struct TableView {
     uint32 *extent_rows;
     Segment *segments; /* [extent * column_count + column] */
     ColumnView *views; /* for each column */
+    /* For each extent: NULL if all its rows are live, else EXTENT_ROWS bits, set for those that are. */
+    const uint64 **live;
 } TableView;
 
 bool relation_is_aisle(Relation relation);
