@@ -51,14 +51,8 @@ typedef struct EngineScan {
 
 static bool check_function(Oid function, void *unused)
 {
-#if PG_VERSION_NUM >= 160000
-    AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
-#else
-    AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
-#endif
-
-    if (result != ACLCHECK_OK)
-        aclcheck_error(result,
+    if (!user_may_execute(function))
+        aclcheck_error(ACLCHECK_NO_PRIV,
                        get_func_prokind(function) == PROKIND_AGGREGATE ? OBJECT_AGGREGATE : OBJECT_FUNCTION,
                        get_func_name(function));
     InvokeFunctionExecuteHook(function);

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
 
 #include "plan/algebra.h"
 
@@ -173,6 +175,15 @@ static Node *replace_in(Node *node, Replacement *replacement)
 void *replace_columns(void *expression, List *columns, List *expressions)
 {
     return replace_in(expression, &(Replacement){columns, expressions});
+}
+
+bool user_may_execute(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+    return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+    return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
 }
 
 Expr *strip_relabels(Expr *expression)

@@ -84,6 +84,8 @@ void *replace_columns(void *expression, List *columns, List *expressions);
 /* Looks through casts that change no bytes. */
 Expr *strip_relabels(Expr *expression);
 
+bool user_may_execute(Oid function);
+
 static inline bool join_gives_right_side(JoinType type)
 {
     return type != JOIN_SEMI && type != JOIN_ANTI;

@@ -199,7 +199,30 @@ static Remainder *remainder_after(Scope scope, Stage stage, List *left_over)
     return scope.translator->refusal ? NULL : remainder;
 }
 
-static RangeTblEntry *stand_in_entry(List *outputs, int number)
+/* For EXPLAIN: the name of the table's column or of the aggregate, or NULL. */
+static char *column_name(const Rel *rel, const Var *column)
+{
+    ListCell *cell;
+
+    if (!rel)
+        return NULL;
+    foreach (cell, rel->columns) {
+        int position = foreach_current_index(cell);
+
+        if (lfirst_node(Var, cell)->varno != column->varno)
+            continue;
+        if (rel->kind == REL_GET)
+            return get_attname(rel->table, (AttrNumber)list_nth_int(rel->attributes, position), false);
+        return rel->kind == REL_GROUP
+                   ? get_func_name(list_nth_node(Aggref, rel->expressions, position)->aggfnoid)
+                   : NULL;
+    }
+
+    char *name = column_name(rel->left, column);
+    return name ? name : column_name(rel->right, column);
+}
+
+static RangeTblEntry *stand_in_entry(const Fragment *fragment, int number)
 {
     RangeTblEntry *entry = makeNode(RangeTblEntry);
     ListCell *cell;
@@ -208,9 +231,12 @@ static RangeTblEntry *stand_in_entry(List *outputs, int number)
     entry->enrname = psprintf(STAND_IN_PREFIX "%d", number);
     entry->eref = makeAlias("aisle", NIL);
     entry->inFromCl = true;
-    foreach (cell, outputs) {
+    foreach (cell, fragment->outputs) {
+        char *name = IsA(lfirst(cell), Var) ? column_name(fragment->rel, lfirst(cell)) : NULL;
+
         entry->eref->colnames =
-            lappend(entry->eref->colnames, makeString(psprintf("column%d", foreach_current_index(cell) + 1)));
+            lappend(entry->eref->colnames,
+                    makeString(name ? name : psprintf("column%d", foreach_current_index(cell) + 1)));
         entry->coltypes = lappend_oid(entry->coltypes, exprType(lfirst(cell)));
         entry->coltypmods = lappend_int(entry->coltypmods, exprTypmod(lfirst(cell)));
         entry->colcollations = lappend_oid(entry->colcollations, exprCollation(lfirst(cell)));
@@ -310,7 +336,7 @@ static void replace_by_stand_in(Carving *carving, const Remainder *remainder, St
 
     *fragment = (Fragment){remainder->scope.translator->algebra, remainder->scope.rel, remainder->outputs};
     query->rtable = lappend(emptied_range_table(query, remainder),
-                            stand_in_entry(fragment->outputs, list_length(carving->fragments)));
+                            stand_in_entry(fragment, list_length(carving->fragments)));
     query->rtable = list_concat(query->rtable, checked);
 #if PG_VERSION_NUM >= 160000
     query->rteperminfos = permissions;
@@ -404,7 +430,10 @@ static bool carve_subqueries(Node *node, Descent *descent)
         return false;
     if (query->setOperations ? query_reads_aisle(query)
                              : reads_aisle_directly((Node *)query->jointree, query)) {
-        const char *reason = carve_level(carving, query);
+        /* The OFFSET below would keep PostgreSQL from making a join of it, and it would run for each row. */
+        const char *reason = descent->rechecks_rows && contain_vars_of_level(node, 1)
+                                 ? "the query uses a correlated subquery"
+                                 : carve_level(carving, query);
 
         carving->fell_back = carving->fell_back ? carving->fell_back : reason;
     }

@@ -221,8 +221,7 @@ static bool takes_distinct_in_any_order(const Aggref *aggregate)
     for (size_t i = 0; i < lengthof(names); i++)
         if (aggregate->aggfnoid < FirstGenbkiObjectId &&
             strcmp(get_func_name(aggregate->aggfnoid), names[i]) == 0)
-            return clause->hashable &&
-                   exprType((Node *)linitial_node(TargetEntry, aggregate->args)->expr) != INTERVALOID;
+            return clause->hashable && aggregate->aggtype != INTERVALOID;
     return false;
 }
 
@@ -237,6 +236,9 @@ Expr *translate_aggregate(Scope *scope, Aggref *aggregate)
     aggregate = castNode(Aggref, eval_const_expressions(scope->translator->algebra.root, (Node *)aggregate));
     if (contain_volatile_functions((Node *)aggregate))
         return (Expr *)refuse_expression(scope, (Node *)aggregate, "a volatile function");
+    /* As with an inlined function, one that the user may not call stays, and fails when the plan starts. */
+    if (!user_may_execute(aggregate->aggfnoid))
+        return aggregate_column(scope, aggregate);
     switch (aggregate->aggfnoid) {
     case F_AVG_INT2:
         return average(scope, aggregate, F_SUM_INT2);

@@ -108,6 +108,11 @@ static void poison(Chunk *chunk)
     ASAN_POISON_MEMORY_REGION((uint8_t *)chunk + CHUNK_HEADER, chunk->size - CHUNK_HEADER);
 }
 
+static _Noreturn void fail_at_limit(const Arena *root)
+{
+    engine_fail(FAILURE_MEMORY_LIMIT, "query needs more than %zu MB of memory", root->limit >> 20);
+}
+
 static Chunk *take_chunk(Arena *arena, size_t wanted)
 {
     Arena *root = arena->root;
@@ -129,7 +134,7 @@ static Chunk *take_chunk(Arena *arena, size_t wanted)
     pthread_mutex_unlock(&lock);
 
     if (!allowed)
-        engine_fail(FAILURE_MEMORY_LIMIT, "query needs more than %zu MB of memory", root->limit >> 20);
+        fail_at_limit(root);
     if (!chunk)
         chunk = system_alloc(size);
     if (!chunk) {
@@ -282,6 +287,16 @@ void *arena_alloc_zero(Arena *arena, size_t size)
 Bytes arena_copy_bytes(Arena *arena, Bytes value)
 {
     return (Bytes){memcpy(arena_alloc(arena, value.length), value.data, value.length), value.length};
+}
+
+void arena_check_room(const Arena *arena, size_t outside)
+{
+    pthread_mutex_lock(&lock);
+    bool allowed = outside <= arena->root->limit - arena->root->held;
+    pthread_mutex_unlock(&lock);
+
+    if (!allowed)
+        fail_at_limit(arena->root);
 }
 
 size_t arena_peak(const Arena *arena)

@@ -27,6 +27,9 @@ void *arena_alloc(Arena *arena, size_t size);
 void *arena_alloc_zero(Arena *arena, size_t size);
 Bytes arena_copy_bytes(Arena *arena, Bytes value);
 
+/* Fails as an allocation would if the family and this much memory outside it are over the limit. */
+void arena_check_room(const Arena *arena, size_t outside);
+
 /* The most that the arena's whole family has held at once. */
 size_t arena_peak(const Arena *arena);
 

@@ -31,6 +31,7 @@ typedef struct Transition {
 
 typedef struct FunctionAggregate {
     HostAggregate base; /* its last argument is the FILTER, if there is one */
+    const Job *job;
     ExprContext *context;
     MemoryContext states;
     int arg_count;
@@ -111,6 +112,7 @@ static void update(const HostAggregate *base, void **const *states, const Vector
         ResetExprContext(self->context);
     }
     MemoryContextSwitchTo(before);
+    host_check_memory(self->job, self->states);
 }
 
 static NullableDatum final_value(const FunctionAggregate *self, const Transition *state)
@@ -223,6 +225,7 @@ Value host_aggregate(Lowering *lowering, Step *step, Step *compute, Aggref *aggr
     int count = list_length(aggregate->args);
 
     *self = (FunctionAggregate){{.update = update, .finish = finish},
+                                job,
                                 lowering->context,
                                 caller->curaggcontext->ecxt_per_tuple_memory,
                                 count,

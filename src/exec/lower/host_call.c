@@ -10,6 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/memutils.h"
 
 #include "engine/term/kernels.h"
 #include "exec/lower/host.h"
@@ -60,6 +61,11 @@ void datum_write(const ColumnType *type, Datum datum, bool is_null, VectorBuffer
             is_null ? EMPTY_BYTES : arena_copy_bytes(strings, column_bytes_from_datum(type, datum));
     else
         out->ints[row] = is_null ? 0 : column_int_from_datum(type, datum);
+}
+
+void host_check_memory(const Job *job, MemoryContext context)
+{
+    arena_check_room(job->arena, MemoryContextMemAllocated(context, true));
 }
 
 static void host_expression_init(HostExpression *call, Lowering *lowering, Expr *expression, List *vars)

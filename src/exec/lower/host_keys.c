@@ -7,6 +7,7 @@
 #include "executor/executor.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/sortsupport.h"
 
 #include "engine/step/rowwise.h"
@@ -61,8 +62,9 @@ HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid
     op_input_types(equality, &left, &right);
     if (left != right || !get_op_hash_functions(equality, &left_hash, &right_hash))
         return NULL;
-    *classes =
-        (HostClasses){lowering, type, collation, .table = classes_create(CurrentMemoryContext, 256, classes)};
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "aisle classes", ALLOCSET_DEFAULT_SIZES);
+    *classes = (HostClasses){lowering, type, collation, .table = classes_create(memory, 256, classes)};
     fmgr_info(left_hash, &classes->hash);
     fmgr_info(get_opcode(equality), &classes->equal);
     return classes;
@@ -103,6 +105,7 @@ static void number_rows(const KernelCall *call)
         ResetExprContext(context);
     }
     MemoryContextSwitchTo(before);
+    host_check_memory(look_up->classes->lowering->job, look_up->classes->table->ctx);
 }
 
 Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds)
