@@ -94,7 +94,7 @@ SELECT t.assert(plan('ANALYZE', :'star') ~ 'Top-N.*sum\(sale.id\) DESC.*Aggregat
        t.assert(plan('FORMAT json, ANALYZE', :'star')::jsonb @? '$.** ? (@."Relation Name" == "shop" && @."Actual Rows" == 4)'),
        t.assert(plan('FORMAT xml', :'star') ~ '<Operator>Hash Join</Operator>'),
        t.assert(plan('FORMAT yaml', :'star') ~ 'Operator: "Hash Join"'),
-       t.assert(plan('COSTS off', 'SELECT (SELECT max(id) FROM sale WHERE shop = p.shop) FROM shop p') ~ 'Fell Back: .*Filter: \(.*shop = p.shop\)');
+       t.assert(plan('COSTS off', 'SELECT (SELECT max(id) FROM sale WHERE shop = p.shop) FROM shop p') ~ 'Fell Back: .*Filter: \(.*shop = aisle.shop\)');
 
 SELECT count(*) FROM sale WHERE id % 2 = 0 AND id BETWEEN 10 AND 20;
 SELECT t.equal((blocks_read, blocks_total, fell_back)::text, '(1,6,)') FROM aisle.last_query;
