@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/tuplestore.h"
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #endif
@@ -39,6 +40,8 @@ typedef struct EngineScan {
     List *relations;
     ExprContext *host_context;
     RunCounts counts;
+    Tuplestorestate *kept; /* the rows so far, for a cursor that may move backward */
+    TupleTableSlot *kept_row;
 
     /* Of the current run, and in its memory. */
     MemoryContext memory;
@@ -47,6 +50,8 @@ typedef struct EngineScan {
     Result *result;
     const Chunk *chunk;
     uint32 next_row;
+    uint64 fetches; /* the one that found the end included */
+    bool finished;
 } EngineScan;
 
 static bool check_function(Oid function, void *unused)
@@ -87,6 +92,30 @@ static void open_relations(EngineScan *self, const Rel *rel, int flags)
     open_relations(self, rel->right, flags);
 }
 
+/* The operator that decides the order of the rows. */
+static RelKind ordering_kind(const Rel *rel)
+{
+    while (rel->kind == REL_FILTER || rel->kind == REL_COMPUTE || rel->kind == REL_LIMIT)
+        rel = rel->left;
+    return rel->kind;
+}
+
+bool engine_scan_scrolls(const Rel *rel)
+{
+    return ordering_kind(rel) == REL_GET || ordering_kind(rel) == REL_SORT;
+}
+
+static void start_keeping_rows(EngineScan *self)
+{
+    EState *estate = self->base.ss.ps.state;
+    MemoryContext before = MemoryContextSwitchTo(estate->es_query_cxt);
+
+    self->kept = tuplestore_begin_heap(true, false, work_mem);
+    self->kept_row = ExecInitExtraTupleSlot(estate, self->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor,
+                                            &TTSOpsMinimalTuple);
+    MemoryContextSwitchTo(before);
+}
+
 static void begin_scan(CustomScanState *node, EState *estate, int flags)
 {
     EngineScan *self = (EngineScan *)node;
@@ -95,6 +124,9 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
     self->counts.operators = palloc0(sizeof(OperatorCounts) * self->operator_count);
     self->host_context = CreateExprContext(estate);
     self->memory = AllocSetContextCreate(CurrentMemoryContext, "aisle run", ALLOCSET_DEFAULT_SIZES);
+    /* A second run may order ties differently.  A plain scan keeps nothing until the cursor turns back. */
+    if ((flags & EXEC_FLAG_BACKWARD) && ordering_kind(self->rel) == REL_SORT)
+        start_keeping_rows(self);
 }
 
 static void start_run(EngineScan *self)
@@ -135,13 +167,16 @@ static bool fetch_chunk(EngineScan *self)
     self->chunk = result_next(self->result);
     self->next_row = 0;
     MemoryContextSwitchTo(before);
-    return self->chunk != NULL;
+    self->finished = self->chunk == NULL;
+    return !self->finished;
 }
 
-static TupleTableSlot *next_row(ScanState *node)
+static TupleTableSlot *row_from_engine(EngineScan *self)
 {
-    EngineScan *self = (EngineScan *)node;
+    const ScanState *node = &self->base.ss;
     TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+    self->fetches += !self->finished;
 
     if ((!self->chunk || self->next_row == self->chunk->count) && !fetch_chunk(self))
         return slot;
@@ -158,13 +193,54 @@ static TupleTableSlot *next_row(ScanState *node)
     return ExecStoreVirtualTuple(slot);
 }
 
+static TupleTableSlot *row_from_kept(EngineScan *self, bool forward)
+{
+    TupleTableSlot *slot = ExecClearTuple(self->base.ss.ss_ScanTupleSlot);
+    bool at_end = tuplestore_ateof(self->kept);
+
+    /* The store's end is past its last row, but until the run is over the cursor is on that row. */
+    if (!forward && at_end && !self->finished && !tuplestore_advance(self->kept, false))
+        return slot;
+    if (!(forward && at_end) && tuplestore_gettupleslot(self->kept, forward, false, self->kept_row))
+        return ExecCopySlot(slot, self->kept_row);
+    if (forward && !TTS_EMPTY(row_from_engine(self)))
+        tuplestore_puttupleslot(self->kept, slot);
+    return slot;
+}
+
+static void end_run(EngineScan *self);
+
+/* Runs again to where the cursor is, and keeps the rows this time. */
+static void replay(EngineScan *self)
+{
+    uint64 fetches = self->fetches;
+
+    end_run(self);
+    start_keeping_rows(self);
+    while (self->fetches < fetches && !self->finished) {
+        CHECK_FOR_INTERRUPTS();
+        ResetExprContext(self->base.ss.ps.ps_ExprContext);
+        row_from_kept(self, true);
+    }
+}
+
+static TupleTableSlot *next_row(ScanState *node)
+{
+    EngineScan *self = (EngineScan *)node;
+    bool forward = ScanDirectionIsForward(node->ps.state->es_direction);
+
+    if (!forward && !self->kept)
+        replay(self);
+    return self->kept ? row_from_kept(self, forward) : row_from_engine(self);
+}
+
 /*
  * While a locked row is rechecked, some releases of PostgreSQL ask this for the rows of a subplan's scan.
  * Any other scan is beneath a subquery whose row was kept, and does not run.
  */
 static bool recheck_next_row(ScanState *node, TupleTableSlot *slot)
 {
-    return !TupIsNull(next_row(node));
+    return !TTS_EMPTY(next_row(node));
 }
 
 static TupleTableSlot *execute_scan(CustomScanState *node)
@@ -201,12 +277,20 @@ static void end_run(EngineScan *self)
     self->lowering = NULL;
     self->result = NULL;
     self->chunk = NULL;
+    self->fetches = 0;
+    self->finished = false;
     MemoryContextReset(self->memory);
 }
 
 static void rescan(CustomScanState *node)
 {
-    end_run((EngineScan *)node);
+    EngineScan *self = (EngineScan *)node;
+
+    /* Only a cursor's own rewind reaches a scan that keeps rows, so no parameter has changed. */
+    if (self->kept)
+        tuplestore_rescan(self->kept);
+    else
+        end_run(self);
     ExecScanReScan(&node->ss);
 }
 
@@ -216,6 +300,8 @@ static void end_scan(CustomScanState *node)
     ListCell *cell;
 
     end_run(self);
+    if (self->kept)
+        tuplestore_end(self->kept);
     for (int id = 0; id < self->operator_count; id++)
         last_query_add_blocks(self->counts.operators[id].blocks);
     foreach (cell, self->relations)

@@ -18,6 +18,9 @@ void engine_scan_init(void);
 /* The scan's tuples are the `outputs`, which are columns of the tree. */
 CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count);
 
+/* Whether a cursor on it moves backward without SCROLL, as one on PostgreSQL's scan or sort does. */
+bool engine_scan_scrolls(const Rel *rel);
+
 /* What one operator did, over all executions. */
 typedef struct OperatorCounts {
     uint64 rows;

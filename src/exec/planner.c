@@ -34,12 +34,12 @@ int aisle_engine = ENGINE_ON;
 
 static Carving *current_carving;
 
+/* PostgreSQL copies a CustomPath for a partition, so this hangs from one and does not extend it. */
 typedef struct EnginePath {
-    CustomPath path;
     Rel *rel;
     List *vars;    /* of the relation, as the plan above wants them */
     List *outputs; /* the engine's column for each */
-    List *taken;   /* the RestrictInfos that the engine tests */
+    List *taken;   /* the conditions that the engine tests */
     int column_count;
 } EnginePath;
 
@@ -160,7 +160,7 @@ static void take_conditions(EnginePath *self, Mapping *mapping, List *restrictio
             left_behind |= !condition;
             if (condition) {
                 conditions = lappend(conditions, condition);
-                self->taken = lappend(self->taken, restriction);
+                self->taken = lappend(self->taken, restriction->clause);
             }
         }
         self->rel = rel_filter(self->rel, conditions);
@@ -171,15 +171,25 @@ static void take_conditions(EnginePath *self, Mapping *mapping, List *restrictio
     }
 }
 
+static List *restrictions_left(const EnginePath *self, List *restrictions)
+{
+    List *left = NIL;
+    ListCell *cell;
+
+    foreach (cell, restrictions)
+        if (!list_member(self->taken, lfirst_node(RestrictInfo, cell)->clause))
+            left = lappend(left, lfirst(cell));
+    return left;
+}
+
 /* False if the plan above needs a system column or a whole row. */
 static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo *rel, List *restrictions)
 {
     List *wanted = list_copy(rel->reltarget->exprs);
     ListCell *cell;
 
-    foreach (cell, restrictions)
-        if (!list_member_ptr(self->taken, lfirst(cell)))
-            wanted = lappend(wanted, lfirst_node(RestrictInfo, cell)->clause);
+    foreach (cell, restrictions_left(self, restrictions))
+        wanted = lappend(wanted, lfirst_node(RestrictInfo, cell)->clause);
     foreach (cell, pull_var_clause((Node *)wanted, PVC_RECURSE_PLACEHOLDERS)) {
         if ((Index)lfirst_node(Var, cell)->varno != rel->relid || list_member(self->vars, lfirst(cell)))
             continue;
@@ -214,13 +224,13 @@ static List *parameters_of(const Rel *rel)
 static Plan *plan_engine_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
                               List *restrictions, List *children)
 {
-    EnginePath *self = (EnginePath *)path;
+    const EnginePath *self = linitial(path->custom_private);
     CustomScan *scan = engine_scan_create(self->rel, self->outputs, self->column_count);
     ListCell *cell;
 
     scan->flags = path->flags;
     scan->scan.plan.targetlist = targets;
-    scan->scan.plan.qual = extract_actual_clauses(list_difference_ptr(restrictions, self->taken), false);
+    scan->scan.plan.qual = extract_actual_clauses(restrictions_left(self, restrictions), false);
     scan->custom_exprs = parameters_of(self->rel);
     foreach (cell, self->vars)
         scan->custom_scan_tlist =
@@ -239,12 +249,12 @@ static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, Par
 {
     static const CustomPathMethods methods = {.CustomName = ENGINE_SCAN_NAME,
                                               .PlanCustomPath = plan_engine_path};
-    Path *path = &self->path.path;
+    CustomPath *custom = makeNode(CustomPath);
+    Path *path = &custom->path;
 
-    rel->rows =
-        clamp_row_est(self->rel->rows *
-                      clauselist_selectivity(root, list_difference_ptr(rel->baserestrictinfo, self->taken), 0,
-                                             JOIN_INNER, NULL));
+    rel->rows = clamp_row_est(
+        self->rel->rows *
+        clauselist_selectivity(root, restrictions_left(self, rel->baserestrictinfo), 0, JOIN_INNER, NULL));
     rel->tuples = Max(rel->tuples, rel->rows);
     *path = (Path){.type = T_CustomPath,
                    .pathtype = T_CustomScan,
@@ -255,8 +265,10 @@ static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, Par
     path->startup_cost = ENGINE_STARTUP_COST;
     path->total_cost =
         path->startup_cost + cpu_tuple_cost * (rows_read(self->rel) * ENGINE_COST_SHARE + self->rel->rows);
-    self->path.flags = CUSTOMPATH_SUPPORT_PROJECTION;
-    self->path.methods = &methods;
+    custom->flags = CUSTOMPATH_SUPPORT_PROJECTION |
+                    (engine_scan_scrolls(self->rel) ? CUSTOMPATH_SUPPORT_BACKWARD_SCAN : 0);
+    custom->custom_private = list_make1(self);
+    custom->methods = &methods;
 
     rel->pathlist = rel->partial_pathlist = NIL;
     rel->consider_parallel = false;

@@ -223,6 +223,9 @@ void translate_groups(Scope *scope)
         refuse(scope->translator, "the query uses grouping sets");
     if (query->groupingSets || (!query->hasAggs && !query->groupClause && !query->havingQual))
         return;
+    /* HAVING alone makes one group that no row affects, and PostgreSQL reads none. */
+    if (!query->hasAggs && !query->groupClause)
+        scope->rel = rel_filter(scope->rel, list_make1(makeBoolConst(false, false)));
     scope->groups = group_by(scope, query->groupClause);
     scope->rel = rel_filter(scope->rel, translate_conditions(scope, query->havingQual));
 }

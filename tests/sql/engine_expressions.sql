@@ -27,6 +27,7 @@ BEGIN
         'SELECT padded, count(*), max(icu), min(short) FROM e GROUP BY padded',
         'SELECT CASE WHEN d <> 0 THEN 10 / d END, coalesce(x, 10 / d), d = 0 OR 10 / d > 1 FROM e GROUP BY 1, 2, 3',
         'SELECT x FROM e WHERE d <> 0 AND 10 / d = 2',
+        'SELECT 1 FROM e WHERE 10 / d = 2 HAVING 1 < 2',
         'SELECT x FROM e WHERE x = ALL (''{}'')',
         'SELECT x NOT IN (2, NULL), x IN (1, NULL), x = ANY (''{}''), x > ALL (NULL::int[]) FROM e GROUP BY 1, 2, 3, 4',
         'SELECT f FROM e WHERE f > 9',

@@ -68,6 +68,11 @@ SET enable_material = off;
 SELECT t.same(query, engine => 'on') FROM refused;
 RESET enable_hashjoin;
 RESET enable_material;
+SET enable_partitionwise_join = on;
+SELECT t.equal(t.same('SELECT * FROM parted p LEFT JOIN LATERAL (SELECT q.id, least(p.shop, q.shop) FROM parted q WHERE q.shop < 5) s
+                       ON s.id = p.id WHERE p.id % 500 = 0', engine => 'on'), 11::bigint),
+       t.equal(t.same('SELECT * FROM parted p LEFT JOIN LATERAL (SELECT q.id, least(p.shop, q.shop, r.shop) FROM parted q JOIN parted r USING (id)) s
+                       ON s.id = p.id WHERE p.id % 500 = 0', engine => 'on'), 11::bigint);
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
@@ -135,6 +140,28 @@ ROLLBACK TO inner_work;
 COMMIT;
 FETCH held \gset
 SELECT t.equal(ARRAY[:shop, :count, :id], '{1, 4, 3001}');
+
+-- A cursor on a scan or a sort moves backward even without SCROLL.
+CREATE FUNCTION wander(query text) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    seen text[];
+    found_row record;
+BEGIN
+    PERFORM setseed(0.5);
+    FOR walk IN 1..8 LOOP
+        EXECUTE 'DECLARE wanderer CURSOR FOR ' || query;
+        FOR step IN 1..12 LOOP
+            EXECUTE format('FETCH %s wanderer', ('{NEXT, NEXT, PRIOR, PRIOR, FIRST, LAST, RELATIVE 1500, RELATIVE -700, RELATIVE 9000, ABSOLUTE 0}'::text[])[1 + floor(random() * 10)])
+            INTO found_row;
+            seen := seen || found_row::text;
+        END LOOP;
+        EXECUTE 'CLOSE wanderer';
+    END LOOP;
+    RETURN seen;
+END $$;
+SELECT t.same(format('SELECT wander(%L)', query)) FROM unnest(ARRAY[
+    'TABLE shop OFFSET 9', 'SELECT id, note FROM sale WHERE id BETWEEN 1 AND 4000 LIMIT 3000', 'SELECT id, note FROM sale ORDER BY note, id',
+    'SELECT id FROM sale WHERE id < 0']) query;
 
 -- A cached plan follows changes to the table and to inlined functions.
 CREATE FUNCTION least_id() RETURNS int IMMUTABLE LANGUAGE sql RETURN 4999;

@@ -23,6 +23,10 @@ SELECT t.equal(t.same(format('SELECT sum(%s) FROM wide', failing)), -1::bigint, 
 FROM unnest(ARRAY['1 / (id - 119000357000)', 'ln(abs(id - 70000210000))']) failing, generate_series(1, 3);
 SELECT t.same('SELECT k, count(*) FROM wide GROUP BY k');
 
+-- Rows so many that threads pause within an extent still come in the order of the extents.
+SELECT t.equal(count(*) FILTER (WHERE id = n / 20 * 1000003), 120000 * 20::bigint)
+FROM (SELECT p.id, row_number() OVER () - 1 AS n FROM a.wide p, a.wide q WHERE q.id < 20 * 1000003) s;
+
 -- Each of these would run for hours.
 SET aisle.engine = required;
 CREATE PROCEDURE is_cancelled(query text) LANGUAGE sql AS $$SELECT t.fails(query, '57014')$$;

@@ -1,8 +1,8 @@
 /*
  * result.c
  *    Runs the last pipeline in rounds.  They start small, so that a LIMIT or a cursor costs little, and
- *    grow until one gives about ROUND_ROWS.  A round's chunks are given in morsel order, so a plain scan
- *    returns rows in the order that they were stored.
+ *    grow until one gives about ROUND_ROWS.  Chunks are given in morsel order, so a plain scan always
+ *    returns rows in the order that they were stored.  A cursor that moves backward relies on that.
  */
 #include "engine/runtime/pool.h"
 #include "engine/step/result.h"
@@ -45,6 +45,8 @@ static void fill_lane(void *argument, int worker)
     Lane *lane = &result->lanes[worker];
     Arena *arena = result->step->job->arena;
 
+    if (lane->next_chunk)
+        return;
     if (!lane->stream)
         lane->stream = pipeline_open(result->step, arena);
     lane->collector = collector_create(arena, &result->columns);
@@ -89,7 +91,8 @@ static bool run_round(Result *result)
     for (Lane *lane = result->lanes; lane < result->lanes + result->lanes_used; lane++) {
         rows += lane->collector->rows;
         unfinished |= lane->stopped_early;
-        collector_destroy(lane->collector);
+        if (!lane->next_chunk)
+            collector_destroy(lane->collector);
     }
     if (!unfinished && !release_morsels(result, rows))
         return false;
@@ -101,15 +104,23 @@ static bool run_round(Result *result)
     return true;
 }
 
+/* The morsel that the lane's next rows come from, whether or not it has made them yet; else SIZE_MAX. */
+static size_t next_morsel(const Lane *lane)
+{
+    if (lane->next_chunk)
+        return lane->next_chunk->morsel;
+    return lane->stopped_early ? lane->stream->worker->morsel : SIZE_MAX;
+}
+
 const Chunk *result_next(Result *result)
 {
     while (!result->finished) {
         Lane *first = NULL;
 
         for (Lane *lane = result->lanes; lane < result->lanes + result->lanes_used; lane++)
-            if (lane->next_chunk && (!first || lane->next_chunk->morsel < first->next_chunk->morsel))
+            if (!first || next_morsel(lane) < next_morsel(first))
                 first = lane;
-        if (first) {
+        if (first && first->next_chunk) {
             const Chunk *chunk = first->next_chunk;
 
             first->next_chunk = chunk->next;
