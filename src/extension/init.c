@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "extension/option_statements.h"
 #include "extension/query_hooks.h"
 #include "extension/settings.h"
 #include "extension/utility_hook.h"
@@ -29,4 +30,5 @@ void _PG_init(void)
     query_hooks_init();
     utility_hook_init(); /* first, so that the store's hook surrounds a COPY */
     store_init();
+    option_statements_init();
 }

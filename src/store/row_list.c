@@ -137,20 +137,9 @@ static void scale_numerics(ColumnValues *values, Arena *arena)
 {
     values->ints = ARENA_ZEROS(arena, int64_t, values->rows);
     values->scales = ARENA_ZEROS(arena, uint8, values->rows);
-    for (uint32 row = 0; row < values->rows; row++) {
-        Wide digits;
-        int scale;
-
-        if (values->nulls && values->nulls[row])
-            continue;
-        if (decimal_from_numeric(values->bytes[row], &digits, &scale) && scale <= DECIMAL_MAX_SCALE &&
-            digits == (int64)digits) {
-            values->ints[row] = (int64)digits;
-            values->scales[row] = (uint8)scale;
-        } else {
-            values->scales[row] = SCALE_UNFIT;
-        }
-    }
+    for (uint32 row = 0; row < values->rows; row++)
+        if (!values->nulls || !values->nulls[row])
+            decimal_set_numeric(values, row, values->bytes[row]);
 }
 
 typedef struct Encoding {

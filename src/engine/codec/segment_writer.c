@@ -40,13 +40,13 @@ static const int64_t *pack_decimals(const Draft *draft, const ColumnValues *valu
     return packed;
 }
 
-static const Bytes *decimals_as_bytes(const Draft *draft, const ColumnValues *values)
+Bytes *decimals_as_bytes(const ColumnValues *values, Arena *arena)
 {
-    Bytes *bytes = ARENA_ARRAY(draft->scratch, Bytes, draft->rows);
-    uint8_t *next = arena_alloc(draft->scratch, (size_t)draft->rows * DECIMAL_NUMERIC_BYTES);
+    Bytes *bytes = ARENA_ARRAY(arena, Bytes, values->rows);
+    uint8_t *next = arena_alloc(arena, (size_t)values->rows * DECIMAL_NUMERIC_BYTES);
 
-    for (uint32_t row = 0; row < draft->rows; row++) {
-        if (draft_is_null(draft, row)) {
+    for (uint32_t row = 0; row < values->rows; row++) {
+        if (values->nulls && values->nulls[row]) {
             bytes[row] = EMPTY_BYTES;
         } else if (values->scales[row] == SCALE_UNFIT) {
             bytes[row] = values->bytes[row];
@@ -76,7 +76,7 @@ static void write_decimals(Draft *draft, const ColumnValues *values)
 
     if (greatest == SCALE_UNFIT || (mixed && !packed)) {
         draft->summary->kind = STORED_BYTES;
-        write_bytes(draft, decimals_as_bytes(draft, values));
+        write_bytes(draft, decimals_as_bytes(values, draft->scratch));
     } else {
         draft->summary->scale = greatest;
         draft->summary->mixed_scales = mixed;
@@ -115,4 +115,15 @@ void segment_encode(const ColumnValues *values, Arena *output, Arena *scratch, E
             write_numbers(&draft, values->ints);
     }
     segment->data = draft.data ? draft.data : EMPTY_BYTES.data;
+}
+
+void decimal_set_numeric(ColumnValues *values, uint32_t row, Bytes numeric)
+{
+    Wide digits;
+    int scale;
+    bool fits = decimal_from_numeric(numeric, &digits, &scale) && scale <= DECIMAL_MAX_SCALE &&
+                digits == (int64_t)digits;
+
+    values->ints[row] = fits ? (int64_t)digits : 0;
+    values->scales[row] = fits ? (uint8_t)scale : SCALE_UNFIT;
 }

@@ -30,3 +30,9 @@ typedef struct EncodedSegment {
 
 /* The data goes in `output`; `scratch` may be reset afterwards.  The values are left as they were. */
 void segment_encode(const ColumnValues *values, Arena *output, Arena *scratch, EncodedSegment *segment);
+
+/* A DECIMAL column's values in PostgreSQL's stored form. */
+Bytes *decimals_as_bytes(const ColumnValues *values, Arena *arena);
+
+/* Sets a DECIMAL's integer and scale from that form, or marks it unfit. */
+void decimal_set_numeric(ColumnValues *values, uint32_t row, Bytes numeric);

@@ -313,3 +313,12 @@ void *arena_grow(Arena *arena, void *items, size_t item_size, int count, int *ca
     void *grown = arena_alloc(arena, item_size * (size_t)*capacity);
     return count > 0 ? memcpy(grown, items, item_size * (size_t)count) : grown;
 }
+
+Arena **arena_create_children(Arena *parent, int count)
+{
+    Arena **children = ARENA_ARRAY(parent, Arena *, count);
+
+    for (int i = 0; i < count; i++)
+        children[i] = arena_create_child(parent);
+    return children;
+}

@@ -15,6 +15,7 @@ typedef struct Arena Arena;
 /* The limit, in bytes, covers the arena and all its descendants.  SIZE_MAX means none. */
 Arena *arena_create(size_t limit);
 Arena *arena_create_child(Arena *parent);
+Arena **arena_create_children(Arena *parent, int count);
 
 /* Frees the arena and its descendants. */
 void arena_destroy(Arena *arena);

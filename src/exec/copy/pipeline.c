@@ -25,6 +25,7 @@
 #include "exec/copy/report.h"
 #include "store/extent_writer.h"
 #include "store/host.h"
+#include "store/organizing_keys.h"
 
 /* One host cannot read and write for more. */
 #define MAX_WORKERS 16
@@ -57,6 +58,7 @@ typedef struct Pipeline {
     Source source;
     Cutter cutter;
     HostRows *host_rows;
+    OrderKeys keys;
     Stamp stamp;
     Arena *arena;
     uint32 max_rows;
@@ -97,11 +99,20 @@ static void pass_on(Pipeline *pipeline, Run *run, Stage stage, bool keep)
 
 static void encode_run(Pipeline *pipeline, Run *run, Arena *scratch)
 {
+    const uint32 *order = pipeline->keys.count == 0
+                              ? NULL
+                              : order_rows(&pipeline->keys, fetch_from_array, run->rows.columns,
+                                           run->rows.parsed.rows, 1, run->rows.arena);
+
     run->segments = ARENA_ZEROS(run->cut.arena, EncodedSegment, pipeline->target.attribute_count);
     for (int index = 0; index < pipeline->target.attribute_count; index++) {
+        ColumnValues values = run->rows.columns[index];
+
         pool_checkpoint();
-        if (run->rows.columns[index].rows > 0)
-            segment_encode(&run->rows.columns[index], run->cut.arena, scratch, &run->segments[index]);
+        if (order)
+            values = column_values_take(&values, order, values.rows, scratch);
+        if (values.rows > 0)
+            segment_encode(&values, run->cut.arena, scratch, &run->segments[index]);
         arena_reset(scratch);
     }
     arena_destroy(run->rows.arena);
@@ -295,6 +306,7 @@ static void load_extents(Pipeline *pipeline)
     if (pipeline->target.state->opts.freeze)
         pipeline->stamp.state = STAMP_FROZEN;
     target_learn_time_zone(&pipeline->target);
+    pipeline->keys = organizing_keys(pipeline->target.state->rel);
     pipeline->host_rows = host_rows_begin(&pipeline->target);
     pool_run(workers, work, pipeline);
     host_rows_end(pipeline->host_rows);

@@ -1,0 +1,43 @@
+/*
+ * option_view.c
+ *    Shows a table's options.  Like all of the catalog, they are anyone's to read.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "store/options.h"
+
+PG_FUNCTION_INFO_V1(aisle_table_option);
+
+static char *column_names(Oid table, const List *attributes)
+{
+    StringInfoData names;
+    ListCell *cell;
+
+    initStringInfo(&names);
+    foreach (cell, attributes)
+        appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+                         quote_identifier(get_attname(table, (AttrNumber)lfirst_int(cell), false)));
+    return attributes ? names.data : NULL;
+}
+
+Datum aisle_table_option(PG_FUNCTION_ARGS)
+{
+    Oid table = PG_GETARG_OID(0);
+    const char *name = text_to_cstring(PG_GETARG_TEXT_PP(1));
+    const Option *option = option_named(name);
+
+    if (!option)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("aisle has no option \"%s\"", name));
+
+    const char *value = option->most_columns > 0 ? column_names(table, option_columns(table, option))
+                                                 : option_word(table, option);
+
+    if (!value)
+        PG_RETURN_NULL();
+    PG_RETURN_TEXT_P(cstring_to_text(value));
+}
