@@ -1,24 +1,11 @@
 /*
  * decimal.c
- *    Reads and writes PostgreSQL's NUMERIC: a header of one or two 16-bit words, then digits in base
- *    10000 without leading or trailing zeros.  The weight is the power of 10000 of the first.
+ *    Converts between scaled integers and PostgreSQL's NUMERIC.
  */
 #include "engine/codec/decimal.h"
+#include "engine/codec/numeric_format.h"
 
-#define GROUP_DIGITS 4
-#define GROUP_BASE 10000
 #define MAX_GROUPS 12
-
-#define KIND_MASK 0xc000
-#define KIND_NEGATIVE 0x4000
-#define KIND_SHORT 0x8000
-#define KIND_SPECIAL 0xc000
-#define LONG_SCALE_MASK 0x3fff
-#define SHORT_NEGATIVE 0x2000
-#define SHORT_SCALE_SHIFT 7
-#define SHORT_SCALE_MASK 0x3f
-#define SHORT_WEIGHT_SIGN 0x40
-#define SHORT_WEIGHT_MASK 0x3f
 
 #define POWERS_3(first) (first), (first)*10, (first)*100
 #define POWERS_9(first) POWERS_3(first), POWERS_3((first)*1000), POWERS_3((first)*1000000)

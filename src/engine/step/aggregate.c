@@ -322,7 +322,7 @@ static size_t merge_rows(const AggregateStep *self, Group *rows, size_t count, A
             repeat_count += group != row;
         }
         for (int i = 0; i < self->count; i++)
-            aggregate_merge(&self->aggregates[i], found, repeats, repeat_count);
+            aggregate_merge(&self->aggregates[i], found, repeats, repeat_count, arena);
     }
     return kept;
 }
@@ -442,11 +442,11 @@ Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *disti
     int64_t rows = (int64_t)step->input->row_bound;
     Shape result = int_shape(0, rows, false);
     Aggregate aggregate = {.kind = kind, .arg = arg, .distinct = distinct};
-const Aggregate *same = find_aggregate(self, aggregate);
+    const Aggregate *same = find_aggregate(self, aggregate);
 
-if (same)
- return same->result;
-if (kind != AGGREGATE_COUNT && arg) {
+    if (same)
+        return same->result;
+    if (kind != AGGREGATE_COUNT && arg) {
         result =
             kind == AGGREGATE_SUM_DOUBLE || kind == AGGREGATE_SUM_SINGLE ? any_shape(VALUE_INT) : arg->shape;
         result.nullable = arg->shape.nullable || self->key_columns.count == 0;
@@ -455,6 +455,16 @@ if (kind != AGGREGATE_COUNT && arg) {
         return NULL;
     aggregate.result = column_create(step->job, result);
     return append_aggregate(self, aggregate);
+}
+
+Column *aggregate_add_fold(Step *step, const Fold *fold, Column *arg, Column *distinct)
+{
+    Column *result = column_create(step->job, any_shape(VALUE_BYTES));
+
+    return append_aggregate(
+        (AggregateStep *)step,
+        (Aggregate){
+            .kind = AGGREGATE_FOLD, .fold = fold, .arg = arg, .distinct = distinct, .result = result});
 }
 
 Column *aggregate_add_host(Step *step, const HostAggregate *host, Column *distinct, Shape result)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/step/step.h"
+#include "engine/term/term.h"
 
 typedef enum AggregateKind {
     AGGREGATE_COUNT, /* of rows, when it has no argument */
@@ -14,6 +15,7 @@ typedef enum AggregateKind {
     AGGREGATE_MIN,
     AGGREGATE_MAX,
     AGGREGATE_ANY, /* some value that is not null */
+    AGGREGATE_FOLD,
 } AggregateKind;
 
 /* An aggregate that the host computes.  Its functions run on the host thread; a new state is NULL. */
@@ -34,6 +36,9 @@ Step *aggregate_create(Job *job, Step *input, ColumnList keys);
  * value of that column.  Returns NULL if a sum might not fit a WIDE.
  */
 Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct);
+
+/* The same for a Fold over BYTES. */
+Column *aggregate_add_fold(Step *step, const Fold *fold, Column *arg, Column *distinct);
 
 /* With one of these, the input runs on the host thread alone, and each group sees its rows in order. */
 Column *aggregate_add_host(Step *step, const HostAggregate *host, Column *distinct, Shape result);

@@ -24,7 +24,7 @@ static bool has_own_seen_word(const Aggregate *aggregate)
 bool aggregate_needs_count(const Aggregate *aggregate)
 {
     /* An outer join above may have made a count's column nullable, but the count of nothing is still 0. */
-return !aggregate->host && aggregate->kind != AGGREGATE_COUNT && aggregate->result->shape.nullable &&
+    return !aggregate->host && aggregate->kind != AGGREGATE_COUNT && aggregate->result->shape.nullable &&
            !has_own_seen_word(aggregate);
 }
 
@@ -84,6 +84,33 @@ static void keep_string(const Aggregate *aggregate, Group group, Bytes value, Ar
     }
     memcpy((uint8_t *)state->data, value.data, value.length);
     state->length = value.length;
+}
+
+static void fold_strings(const Aggregate *aggregate, const Group *groups, const Vector *values,
+                         uint32_t count, Arena *arena)
+{
+    Arena *scratch = arena_create_child(arena);
+
+    for (uint32_t row = 0; row < count; row++) {
+        if (vector_is_null(values, row))
+            continue;
+
+        Bytes state = STATE(Bytes, groups[row], aggregate), value = vector_bytes(values, row);
+        if (groups[row][aggregate->seen_word])
+            value = aggregate->fold->combine(aggregate->fold, state, value, scratch);
+        if (!groups[row][aggregate->seen_word] || value.data != state.data)
+            keep_string(aggregate, groups[row], value, arena);
+    }
+    arena_destroy(scratch);
+}
+
+static void merge_folds(const Aggregate *aggregate, const Group *into, const Group *from, uint32_t count,
+                        Arena *arena)
+{
+    VectorBuffer buffer;
+    Vector states = aggregate_finish(aggregate, from, count, &buffer, NULL);
+
+    fold_strings(aggregate, into, &states, count, arena);
 }
 
 void aggregates_add(const Aggregate *aggregates, int aggregate_count, const Group *groups,
@@ -228,6 +255,8 @@ void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vec
     const Vector *arg = &batch[aggregate->arg->slot];
     if (aggregate->kind == AGGREGATE_SUM)
         update_wide_sum(aggregate, groups, *arg, count);
+    else if (aggregate->fold)
+        fold_strings(aggregate, groups, arg, count, arena);
     else if (aggregate->state_type == VALUE_INT &&
              (aggregate->kind == AGGREGATE_MIN || aggregate->kind == AGGREGATE_MAX))
         update_extreme(aggregate, groups, *arg, count);
@@ -299,10 +328,16 @@ bool aggregate_update_from_summary(const Aggregate *aggregate, Group group, Whol
     return true;
 }
 
-void aggregate_merge(const Aggregate *shared, const Group *into, const Group *from, uint32_t count)
+void aggregate_merge(const Aggregate *shared, const Group *into, const Group *from, uint32_t count,
+                     Arena *arena)
 {
     const Aggregate aggregate = *shared;
     ValueType type = aggregate.state_type;
+
+    if (aggregate.fold) {
+        merge_folds(shared, into, from, count, arena);
+        return;
+    }
 
     for (uint32_t i = 0; i < count; i++) {
         if (has_own_seen_word(&aggregate) && !from[i][aggregate.seen_word])

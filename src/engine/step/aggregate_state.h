@@ -11,6 +11,7 @@
 typedef struct Aggregate {
     AggregateKind kind;
     const HostAggregate *host;
+    const Fold *fold;
     Column *arg;
     Column *distinct;
     Column *result; /* NULL for a count that only tells others whether they have had a value */
@@ -48,6 +49,7 @@ bool aggregate_update_one(const Aggregate *aggregate, Group group, const Vector 
 /* The same from an extent's summary.  With a NULL group, only says whether that can be done. */
 bool aggregate_update_from_summary(const Aggregate *aggregate, Group group, WholeExtent extent);
 
-void aggregate_merge(const Aggregate *shared, const Group *into, const Group *from, uint32_t count);
+void aggregate_merge(const Aggregate *shared, const Group *into, const Group *from, uint32_t count,
+                     Arena *arena);
 Vector aggregate_finish(const Aggregate *aggregate, const Group *groups, uint32_t count, VectorBuffer *buffer,
                         Arena *strings);

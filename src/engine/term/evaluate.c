@@ -48,7 +48,7 @@ Evaluator *evaluator_create(Arena *arena, const Term *term)
     self->arg_values = ARENA_ARRAY(arena, Vector, term->arg_count);
     self->out = ARENA_ARRAY(arena, VectorBuffer, 1);
     self->skip = ARENA_ARRAY(arena, uint8_t, VECTOR_ROWS);
-    if (term->shape.type == VALUE_BYTES && term->form != TERM_CONSTANT)
+    if (term->form == TERM_STRICT || term->form == TERM_HOST || term->form == TERM_MEMO)
         self->scratch = arena_create_child(arena);
     if (term->form == TERM_MEMO)
         self->memo = ARENA_NEW(arena, Memo);
@@ -125,6 +125,19 @@ static void run_kernel(void *call)
     ((const KernelCall *)call)->term->kernel(call);
 }
 
+static void run_with_fallback(KernelCall call)
+{
+    uint8_t accepted[VECTOR_ROWS];
+
+    call.accepted = memset(accepted, 1, call.count);
+    run_kernel(&call);
+    if (memchr(accepted, 0, call.count)) {
+        call.term = call.term->fallback;
+        call.skip = accepted;
+        pool_call_host(run_kernel, &call);
+    }
+}
+
 static Vector evaluate_call(Evaluator *self, Vector *batch, uint32_t count, const uint8_t *skip)
 {
     const Term *term = self->term;
@@ -133,8 +146,7 @@ static Vector evaluate_call(Evaluator *self, Vector *batch, uint32_t count, cons
 
     for (int i = 0; i < term->arg_count; i++)
         self->arg_values[i] = evaluate_decoded(self->args[i], batch, count, skip);
-    if (self->scratch)
-        arena_reset(self->scratch);
+    arena_reset(self->scratch);
 
     if (term->form == TERM_HOST) {
         /* The kernel writes only the rows that it runs on. */
@@ -151,7 +163,10 @@ static Vector evaluate_call(Evaluator *self, Vector *batch, uint32_t count, cons
     for (int i = 0; i < term->arg_count; i++)
         nulls = mask_union(nulls, self->arg_values[i].nulls, count, self->out->nulls);
     call.skip = mask_union(skip, nulls, count, self->skip);
-    run_kernel(&call);
+    if (term->fallback)
+        run_with_fallback(call);
+    else
+        run_kernel(&call);
     return (Vector){.values = self->out->ints, .nulls = nulls};
 }
 

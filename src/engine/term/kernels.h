@@ -82,3 +82,43 @@ static inline bool call_skips(const KernelCall *call, uint32_t row)
 {
     return call->skip && call->skip[row];
 }
+
+/* Defines a kernel that leaves skipped rows alone.  `result` may use call and row. */
+#define ROW_KERNEL(name, field, if_skipped, result)                                                          \
+    static void name(const KernelCall *call)                                                                 \
+    {                                                                                                        \
+        for (uint32_t row = 0; row < call->count; row++)                                                     \
+            call->out->field[row] = call_skips(call, row) ? (if_skipped) : (result);                         \
+    }
+#define INT_KERNEL(name, result) ROW_KERNEL(name, ints, 0, result)
+#define BYTES_KERNEL(name, result) ROW_KERNEL(name, bytes, EMPTY_BYTES, result)
+
+static inline Wide integer_arg(const KernelCall *call, int index, uint32_t row)
+{
+    return vector_wide(&call->args[index], call->term->args[index]->shape.type, row);
+}
+
+/* Leaves a rare or failing row to the term's fallback.  The result is only a placeholder. */
+static inline int64_t decline(const KernelCall *call, uint32_t row)
+{
+    call->accepted[row] = 0;
+    return 0;
+}
+
+static inline Bytes decline_bytes(const KernelCall *call, uint32_t row)
+{
+    decline(call, row);
+    return EMPTY_BYTES;
+}
+
+static inline Term *with_data(Term *term, const void *data)
+{
+    term->data = data;
+    return term;
+}
+
+static inline Term *with_integer(Term *term, Wide integer)
+{
+    term->integer = integer;
+    return term;
+}

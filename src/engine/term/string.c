@@ -2,7 +2,6 @@
  * string.c
  *    Kernels that read or make byte strings.
  */
-#include "engine/codec/decimal.h"
 #include "engine/term/kernels.h"
 
 /* What stands between two % of a LIKE pattern. */
@@ -144,39 +143,6 @@ Term *term_character_count(Job *job, Term *arg, bool utf8)
     Term *term = term_kernel(job, character_count, int_shape(0, 1 << 30, false), &arg, 1);
 
     term->integer = utf8;
-    return term;
-}
-
-typedef struct DecimalForm {
-    int scale;
-    bool packed;
-} DecimalForm;
-
-static void numeric_bytes(const KernelCall *call)
-{
-    const DecimalForm *form = call->term->data;
-    uint8_t *room = arena_alloc(call->scratch, (size_t)call->count * DECIMAL_NUMERIC_BYTES);
-
-    for (uint32_t row = 0; row < call->count; row++, room += DECIMAL_NUMERIC_BYTES) {
-        Wide digits =
-            call_skips(call, row) ? 0 : vector_wide(&call->args[0], call->term->args[0]->shape.type, row);
-        int scale = form->scale;
-
-        if (form->packed) {
-            scale = (int)(digits & ((1 << DECIMAL_PACK_BITS) - 1));
-            digits = (digits >> DECIMAL_PACK_BITS) / decimal_power(form->scale - scale);
-        }
-        call->out->bytes[row] = (Bytes){room, decimal_to_numeric(digits, scale, room)};
-    }
-}
-
-Term *term_numeric_bytes(Job *job, Term *arg, int scale, bool packed)
-{
-    Term *term = term_kernel(job, numeric_bytes, any_shape(VALUE_BYTES), &arg, 1);
-    DecimalForm *form = ARENA_NEW(job->arena, DecimalForm);
-
-    *form = (DecimalForm){scale, packed};
-    term->data = form;
     return term;
 }
 

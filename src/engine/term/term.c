@@ -172,7 +172,8 @@ void term_collect_columns(Job *job, const Term *term, ColumnList *columns)
 /* Whether the term does work on each row that is worth a look-up to avoid. */
 static bool is_costly(const Term *term)
 {
-    if (term->form == TERM_HOST || (term->form == TERM_STRICT && term->args[0]->shape.type == VALUE_BYTES))
+    if (term->form == TERM_HOST || (term->form == TERM_STRICT && (term->shape.type == VALUE_BYTES ||
+                                                                  term->args[0]->shape.type == VALUE_BYTES)))
         return true;
     if ((term->form == TERM_CASE || term->form == TERM_COALESCE) && term->shape.type == VALUE_BYTES)
         return true;

@@ -18,10 +18,16 @@ typedef struct KernelCall {
     uint32_t count;
     const uint8_t *skip; /* rows whose result is not used and which must not fail; may be NULL */
     VectorBuffer *out;
-    Arena *scratch; /* for BYTES results; reset before each call */
+    Arena *scratch;    /* reset before each call */
+    uint8_t *accepted; /* for a term with a fallback: cleared for the rows that the kernel declines */
 } KernelCall;
 
 typedef void (*Kernel)(const KernelCall *call);
+
+/* Combines two BYTES into one, in any order and on any thread.  The result may be either of them. */
+typedef struct Fold {
+    Bytes (*combine)(const struct Fold *self, Bytes state, Bytes value, Arena *scratch);
+} Fold;
 
 typedef enum TermForm {
     TERM_COLUMN,
@@ -47,9 +53,10 @@ struct Term {
     Term **args;
     Column *column;
     Kernel kernel;
-    const void *data; /* the kernel's */
-    Wide integer;     /* a constant's value, or the kernel's */
-    Bytes bytes;      /* a constant's value; a constant is null if its shape is nullable */
+    const Term *fallback; /* a TERM_HOST of the same arguments, for rows that the kernel declines */
+    const void *data;     /* the kernel's */
+    Wide integer;         /* a constant's value, or the kernel's */
+    Bytes bytes;          /* a constant's value; a constant is null if its shape is nullable */
 };
 
 /* Structure: term.c */
@@ -134,9 +141,6 @@ Term *term_float_canonical(Job *job, Term *arg);
 Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8); /* NULL if the pattern ends in an escape */
 Term *term_trim_trailing_spaces(Job *job, Term *arg);
 Term *term_character_count(Job *job, Term *arg, bool utf8);
-
-/* PostgreSQL's stored form of a scaled integer, which may be packed. */
-Term *term_numeric_bytes(Job *job, Term *arg, int scale, bool packed);
 
 /* An INT's eight bytes, as they are in memory. */
 Term *term_integer_bytes(Job *job, Term *arg);

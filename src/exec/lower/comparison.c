@@ -70,7 +70,8 @@ Term *comparable_term(Lowering *lowering, Family family, Value value)
     case FAMILY_FLOAT:
         return term_float_canonical(lowering->job, value.term);
     case FAMILY_NUMERIC:
-        return decimal_digits(lowering, value, value.view.scale);
+        return value.view.kind == STORED_BYTES ? term_numeric_key(lowering->job, value.term)
+                                               : decimal_digits(lowering, value, value.view.scale);
     case FAMILY_PADDED:
         return term_trim_trailing_spaces(lowering->job, value.term);
     default:
@@ -86,6 +87,10 @@ bool comparable_terms(Lowering *lowering, Family family, Value left, Value right
                                         : comparable_term(lowering, family, left);
     terms[1] = family == FAMILY_NUMERIC ? decimal_digits(lowering, right, scale)
                                         : comparable_term(lowering, family, right);
+    if (family == FAMILY_NUMERIC && !(terms[0] && terms[1])) {
+        terms[0] = comparable_term(lowering, family, value_for_host(lowering, left));
+        terms[1] = comparable_term(lowering, family, value_for_host(lowering, right));
+    }
     return terms[0] && terms[1];
 }
 

@@ -303,6 +303,44 @@ static Value lower_natively(Lowering *lowering, Expr *expression)
     }
 }
 
+static Value lower_compound(Lowering *lowering, Expr *expression)
+{
+    Job *job = lowering->job;
+    Value value = lower_natively(lowering, expression);
+
+    if (value.term)
+        return value;
+    value = host_expression(lowering, expression);
+
+    /* A guarded constant is evaluated once, when a row first reaches it. */
+    if (!columns_used(expression))
+        value.term =
+            term_memo(job, column_create(job, int_shape(0, 0, false)), term_integer(job, 0), value.term);
+    return value;
+}
+
+typedef struct Lowered {
+    const Expr *expression;
+    Value value;
+} Lowered;
+
+/* A part may be tried in several ways.  Were it lowered anew for each, time would grow with 2^depth. */
+static Value lower_once(Lowering *lowering, Expr *expression)
+{
+    for (int i = list_length(lowering->lowered) - 1; i >= 0; i--) {
+        const Lowered *known = list_nth(lowering->lowered, i);
+
+        if (known->expression == expression)
+            return known->value;
+    }
+
+    Lowered *fresh = palloc(sizeof(Lowered));
+    lowering->depth++;
+    *fresh = (Lowered){expression, lower_compound(lowering, expression)};
+    lowering->lowered = --lowering->depth > 0 ? lappend(lowering->lowered, fresh) : NIL;
+    return fresh->value;
+}
+
 Value lower_expression(Lowering *lowering, Expr *expression)
 {
     Job *job = lowering->job;
@@ -318,15 +356,5 @@ Value lower_expression(Lowering *lowering, Expr *expression)
     }
     if (constant_datum(lowering, expression, &datum, &is_null))
         return lower_datum(lowering, exprType((Node *)expression), datum, is_null);
-
-    Value value = lower_natively(lowering, expression);
-    if (value.term)
-        return value;
-    value = host_expression(lowering, expression);
-
-    /* A guarded constant is evaluated once, when a row first reaches it. */
-    if (!columns_used(expression))
-        value.term =
-            term_memo(job, column_create(job, int_shape(0, 0, false)), term_integer(job, 0), value.term);
-    return value;
+    return lower_once(lowering, expression);
 }

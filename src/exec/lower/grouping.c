@@ -81,6 +81,14 @@ static Term *add_state(const GroupSteps *group, AggregateKind kind, Term *arg, C
     return result ? term_column(group->lowering->job, result) : NULL;
 }
 
+static Value add_fold(const GroupSteps *group, const Fold *fold, Value arg, Column *distinct)
+{
+    Column *column = compute_add(group->derived, value_for_host(group->lowering, arg).term);
+
+    return bytes_value(
+        term_column(group->lowering->job, aggregate_add_fold(group->step, fold, column, distinct)));
+}
+
 /* With `evaluates`, an argument that is never null is computed all the same, for the errors that it raises.
  */
 static Term *count_of(const GroupSteps *group, Input input, bool evaluates)
@@ -104,12 +112,14 @@ static Value sum_of_numerics(const GroupSteps *group, Input input)
     int scale = input.value.view.scale;
     Term *digits = decimal_digits(lowering, input.value, scale);
     Term *sum = digits ? add_state(group, AGGREGATE_SUM, digits, input.distinct) : NULL;
+    Value result = decimal_value(sum, scale);
 
-    if (!sum || !input.value.view.packed)
-        return decimal_value(sum, scale);
-    return decimal_pack(
-        lowering, sum,
-        add_state(group, AGGREGATE_MAX, decimal_display_scale(lowering, input.value), input.distinct), scale);
+    if (sum && input.value.view.packed)
+        result = decimal_pack(
+            lowering, sum,
+            add_state(group, AGGREGATE_MAX, decimal_display_scale(lowering, input.value), input.distinct),
+            scale);
+    return result.term ? result : add_fold(group, &sum_fold, input.value, input.distinct);
 }
 
 /* min, max, bool_and and bool_or say what they are by naming the operator whose first value they give. */
@@ -122,8 +132,9 @@ static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value val
         return NO_VALUE;
 
     Relationship order = operator_relationship(sort_operator, aggregate->inputcollid);
-    if (order.family == FAMILY_NONE || order.family == FAMILY_PADDED ||
-        (order.family == FAMILY_NUMERIC && value.view.kind == STORED_BYTES))
+    if (order.family == FAMILY_NUMERIC && value.view.kind == STORED_BYTES)
+        return add_fold(group, order.test == TEST_LESS ? &least_fold : &greatest_fold, value, NULL);
+    if (order.family == FAMILY_NONE || order.family == FAMILY_PADDED)
         return NO_VALUE;
     return (Value){
         add_state(group, order.test == TEST_LESS ? AGGREGATE_MIN : AGGREGATE_MAX, value.term, NULL),
@@ -137,8 +148,9 @@ static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, 
     switch (aggregate->aggfnoid) {
     case F_COUNT_:
     case F_COUNT_ANY:
- if (arg && !arg->shape.nullable && !aggregate->aggfilter && IsA(linitial_node(TargetEntry, aggregate->args)->expr, Var))
- arg = NULL;
+        if (arg && !arg->shape.nullable && !aggregate->aggfilter &&
+            IsA(linitial_node(TargetEntry, aggregate->args)->expr, Var))
+            arg = NULL;
         return int_value(count_of(group, input, has_computed_argument(aggregate)));
     case F_SUM_INT2:
     case F_SUM_INT4:

@@ -38,6 +38,12 @@ Value host_expression(Lowering *lowering, Expr *expression);
 /* The expression's Vars, told apart by number, stand for these values. */
 Value host_apply(Lowering *lowering, Expr *expression, List *vars, const Value *values);
 
+/*
+ * Has a strict built-in function compute the rows that the term's kernel declines.  The term's arguments
+ * must be the function's, and they and the result in the views of datum_view().
+ */
+Value host_fallback(Lowering *lowering, Term *term, Oid function, Oid collation);
+
 /* Evaluates an expression of one by-value column, now. */
 typedef struct HostProbe HostProbe;
 

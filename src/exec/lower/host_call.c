@@ -9,7 +9,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "engine/term/kernels.h"
@@ -147,15 +147,101 @@ Value host_apply(Lowering *lowering, Expr *expression, List *vars, const Value *
         datum_view(&call->result)};
 }
 
+/* The parts of an expression that the engine computes and passes in. */
+typedef struct Inputs {
+    Lowering *lowering;
+    List *expressions;
+    List *vars;
+    bool columns_only; /* within a part that may not evaluate all its arguments */
+} Inputs;
+
+static bool evaluates_all_arguments(const Node *node)
+{
+    switch (nodeTag(node)) {
+    case T_List:
+    case T_FuncExpr:
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+    case T_ScalarArrayOpExpr:
+    case T_MinMaxExpr:
+    case T_RelabelType:
+    case T_CoerceViaIO:
+    case T_ArrayExpr:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static Node *input_for(Inputs *inputs, Node *node)
+{
+    ListCell *expression, *var;
+
+    forboth (expression, inputs->expressions, var, inputs->vars)
+        if (equal(lfirst(expression), node))
+            return lfirst(var);
+    inputs->expressions = lappend(inputs->expressions, node);
+    inputs->vars = lappend(inputs->vars, makeVar(list_length(inputs->expressions), 1, exprType(node),
+                                                 exprTypmod(node), exprCollation(node), 0));
+    return llast(inputs->vars);
+}
+
+static Node *over_inputs(Node *node, Inputs *inputs);
+
+static Node *arguments_over_inputs(Node *node, Inputs *inputs)
+{
+    bool before = inputs->columns_only;
+
+    inputs->columns_only |= !evaluates_all_arguments(node);
+    node = expression_tree_mutator(node, over_inputs, inputs);
+    inputs->columns_only = before;
+    return node;
+}
+
+static Node *over_inputs(Node *node, Inputs *inputs)
+{
+    if (!node)
+        return NULL;
+    if (IsA(node, Var) || (!inputs->columns_only && !IsA(node, List) && columns_used((Expr *)node) &&
+                           lower_expression(inputs->lowering, (Expr *)node).term->form != TERM_HOST))
+        return input_for(inputs, node);
+    return arguments_over_inputs(node, inputs);
+}
+
 Value host_expression(Lowering *lowering, Expr *expression)
 {
-    List *vars = list_concat_unique(NIL, pull_var_clause((Node *)expression, 0));
-    Value *values = palloc(sizeof(Value) * list_length(vars));
+    Inputs inputs = {lowering};
+    Expr *rest = (Expr *)arguments_over_inputs((Node *)expression, &inputs);
+    Value *values = palloc(sizeof(Value) * list_length(inputs.vars));
     ListCell *cell;
 
-    foreach (cell, vars)
+    foreach (cell, inputs.expressions)
         values[foreach_current_index(cell)] = lower_expression(lowering, lfirst(cell));
-    return host_apply(lowering, expression, vars, values);
+    return host_apply(lowering, rest, inputs.vars, values);
+}
+
+Value host_fallback(Lowering *lowering, Term *term, Oid function, Oid collation)
+{
+    Value *values = palloc(sizeof(Value) * term->arg_count);
+    List *vars = NIL;
+    Oid *types;
+    int count;
+    Oid result_type = get_func_signature(function, &types, &count);
+
+    for (int i = 0; i < count; i++) {
+        ColumnType type = column_type_of(types[i], InvalidOid);
+
+        vars = lappend(vars, makeVar(i + 1, 1, types[i], -1, InvalidOid, 0));
+        values[i] = (Value){term->args[i], datum_view(&type)};
+    }
+
+    Expr *call =
+        (Expr *)makeFuncExpr(function, result_type, vars, collation, collation, COERCE_EXPLICIT_CALL);
+    Value host = host_apply(lowering, call, vars, values);
+
+    term->fallback = host.term;
+    return (Value){term, host.view};
 }
 
 HostProbe *host_probe_create(Lowering *lowering, Expr *expression, Var *var)

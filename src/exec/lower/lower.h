@@ -37,6 +37,8 @@ typedef struct Lowering {
     BoundColumn *columns; /* by number */
     Step **steps;         /* by Rel.id */
     int guards;           /* how many CASE or COALESCE branches enclose the current expression */
+    int depth;            /* of calls to lower_expression() */
+    List *lowered;        /* the parts of the outermost expression so far */
 } Lowering;
 
 /* operators.c */

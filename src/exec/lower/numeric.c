@@ -7,8 +7,10 @@
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "engine/codec/decimal.h"
+#include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
 
 #define PACK_FACTOR (1 << DECIMAL_PACK_BITS)
@@ -97,7 +99,8 @@ static Value combine(Lowering *lowering, Oid function, Value left, Value right)
 
     Term *digits = (multiplies                  ? term_multiply
                     : function == F_NUMERIC_ADD ? term_add
-                                                : term_subtract)(job, a, b);
+                    : function == F_NUMERIC_SUB ? term_subtract
+                                                : term_modulo)(job, a, b);
     bool left_settles = !left.view.packed && left.view.scale == scale,
          right_settles = !right.view.packed && right.view.scale == scale;
 
@@ -108,8 +111,16 @@ static Value combine(Lowering *lowering, Oid function, Value left, Value right)
     return decimal_pack(lowering, digits, multiplies ? term_add(job, a, b) : greater_of(job, a, b), scale);
 }
 
-static Value lower_binary(Lowering *lowering, Oid function, Value left, Value right)
+static Value in_scaled_integers(Lowering *lowering, Oid function, Value left, Value right)
 {
+    if (left.view.kind != STORED_DECIMAL || right.view.kind != STORED_DECIMAL)
+        return NO_VALUE;
+    if (function == F_NUMERIC_DIV)
+        return left.view.packed || right.view.packed
+                   ? NO_VALUE
+                   : bytes_value(term_numeric_quotient(lowering->job, left.term, left.view.scale, right.term,
+                                                       right.view.scale));
+
     Value shared_left = left.view.packed ? value_share(lowering, left) : left;
     Value shared_right = right.view.packed ? value_share(lowering, right) : right;
     Value result = combine(lowering, function, shared_left, shared_right);
@@ -119,17 +130,82 @@ static Value lower_binary(Lowering *lowering, Oid function, Value left, Value ri
     return result;
 }
 
-static Value rounded(Lowering *lowering, Value value, int scale, bool toward_zero)
+static Term *stored_form(Lowering *lowering, Value value)
+{
+    return value_for_host(lowering, value).term;
+}
+
+Value numeric_operation(Lowering *lowering, Oid function, Value left, Value right)
+{
+    Value result = in_scaled_integers(lowering, function, left, right);
+    BigOperation operation = function == F_NUMERIC_ADD   ? big_add
+                             : function == F_NUMERIC_SUB ? big_subtract
+                             : function == F_NUMERIC_MUL ? big_multiply
+                             : function == F_NUMERIC_DIV ? big_divide
+                                                         : big_modulo;
+
+    if (result.term)
+        return result;
+    return bytes_value(term_numeric_operation(lowering->job, operation, stored_form(lowering, left),
+                                              stored_form(lowering, right)));
+}
+
+static Term *drop_digits(Job *job, Term *digits, Wide divisor, Rounding rounding)
+{
+    switch (rounding) {
+    case ROUND_HALF_AWAY:
+        return term_round_divide(job, digits, divisor);
+    case ROUND_TOWARD_ZERO:
+        return term_divide(job, digits, term_integer(job, divisor));
+    case ROUND_UP:
+        digits = term_add(job, digits, term_integer(job, divisor - 1));
+        break;
+    case ROUND_DOWN:
+        break;
+    }
+    return digits ? term_floor_divide(job, digits, divisor) : NULL;
+}
+
+/* NULL unless the result is a scaled integer. */
+static Term *rounded_digits(Lowering *lowering, Value value, int scale, Rounding rounding)
+{
+    if (value.view.kind == STORED_BYTES)
+        return term_rounded_quotient(lowering->job, value.term, scale, rounding);
+
+    Term *digits = scale >= 0 ? decimal_digits(lowering, value, Max(scale, value.view.scale)) : NULL;
+    if (!digits || scale >= value.view.scale)
+        return digits;
+    return drop_digits(lowering->job, digits, decimal_power(value.view.scale - scale), rounding);
+}
+
+static Value rounded(Lowering *lowering, Value value, int scale, Rounding rounding)
+{
+    Term *digits = rounded_digits(lowering, value, scale, rounding);
+
+    if (digits)
+        return decimal_value(digits, scale);
+    return bytes_value(term_numeric_round(lowering->job, stored_form(lowering, value), scale, rounding));
+}
+
+static Value fitted(Lowering *lowering, Value value, int32 typmod)
 {
     Job *job = lowering->job;
-    Term *digits = scale >= 0 ? decimal_digits(lowering, value, Max(scale, value.view.scale)) : NULL;
 
-    if (digits && scale < value.view.scale) {
-        Wide divisor = decimal_power(value.view.scale - scale);
+    if (typmod < VARHDRSZ)
+        return value;
 
-        digits = toward_zero ? term_divide(job, digits, term_integer(job, divisor))
-                             : term_round_divide(job, digits, divisor);
-    }
+    /* The scale is eleven signed bits. */
+    int precision = (typmod - VARHDRSZ) >> 16, scale = (((typmod - VARHDRSZ) & 0x7ff) ^ 0x400) - 0x400;
+    Term *digits = rounded_digits(lowering, value, scale, ROUND_HALF_AWAY);
+
+    if (!digits)
+        return host_fallback(
+            lowering,
+            term_numeric_fit(job, stored_form(lowering, value), term_integer(job, typmod), precision, scale),
+            F_NUMERIC_NUMERIC_INT4, InvalidOid);
+    if (precision < DECIMAL_MAX_DIGITS && shape_magnitude(digits->shape) >= decimal_power(precision))
+        digits = term_within(job, digits, 1 - decimal_power(precision), decimal_power(precision) - 1,
+                             "numeric field overflow");
     return decimal_value(digits, scale);
 }
 
@@ -145,36 +221,48 @@ static Value lower_rounding(Lowering *lowering, Oid function, List *args)
     Value value = lower_expression(lowering, linitial(args));
     int32 parameter = DatumGetInt32(datum);
 
-    if (function != F_NUMERIC_NUMERIC_INT4)
-        return rounded(lowering, value, parameter, function == F_TRUNC_NUMERIC_INT4);
-    if (parameter < VARHDRSZ)
-        return value;
-
-    /* A negative scale reads as one above 1023, which is refused. */
-    int precision = (parameter - VARHDRSZ) >> 16;
-    value = rounded(lowering, value, (parameter - VARHDRSZ) & 0x7ff, false);
-    if (value.term && precision < DECIMAL_MAX_DIGITS &&
-        shape_magnitude(value.term->shape) >= decimal_power(precision))
-        value.term = term_within(lowering->job, value.term, 1 - decimal_power(precision),
-                                 decimal_power(precision) - 1, "numeric field overflow");
-    return value;
+    if (function == F_NUMERIC_NUMERIC_INT4)
+        return fitted(lowering, value, parameter);
+    if (parameter < -NUMERIC_MAX_PRECISION || parameter > NUMERIC_MAX_PRECISION)
+        return NO_VALUE;
+    return rounded(lowering, value, parameter,
+                   function == F_TRUNC_NUMERIC_INT4 ? ROUND_TOWARD_ZERO : ROUND_HALF_AWAY);
 }
 
-static Value lower_unary(Lowering *lowering, Oid function, Value value)
+static Value cast_to_float(Lowering *lowering, Oid function, Value value)
+{
+    Job *job = lowering->job;
+    Term *digits = function == F_FLOAT8_NUMERIC ? decimal_digits(lowering, value, value.view.scale) : NULL;
+    Term *term = digits ? term_float_from_integer(job, digits, value.view.scale) : NULL;
+
+    if (term)
+        return float_value(term);
+    return host_fallback(
+        lowering, term_numeric_to_float(job, stored_form(lowering, value), function == F_FLOAT4_NUMERIC),
+        function, InvalidOid);
+}
+
+static Value cast_to_integer(Lowering *lowering, Oid function, Value value)
+{
+    ColumnType type = column_type_of(get_func_rettype(function), InvalidOid);
+    Term *digits = rounded_digits(lowering, value, 0, ROUND_HALF_AWAY);
+
+    if (digits)
+        return int_value(within_integer_type(lowering, digits, type.base_type));
+    return host_fallback(
+        lowering, term_numeric_to_integer(lowering->job, stored_form(lowering, value), datum_shape(&type)),
+        function, InvalidOid);
+}
+
+static Value change_sign(Lowering *lowering, Value value, bool absolute)
 {
     Job *job = lowering->job;
 
-    if (value.view.kind != STORED_DECIMAL)
-        return NO_VALUE;
-    if (function == F_NUMERIC_UMINUS)
-        return lower_binary(lowering, F_NUMERIC_MUL, value, decimal_value(term_integer(job, -1), 0));
-    if (function == F_FLOAT8_NUMERIC)
-        return float_value(term_float_from_integer(job, decimal_digits(lowering, value, value.view.scale),
-                                                   value.view.scale));
-    if (function == F_ABS_NUMERIC)
-        return value.view.packed ? NO_VALUE : (Value){term_absolute(job, value.term), value.view};
-    return int_value(
-        within_integer_type(lowering, rounded(lowering, value, 0, false).term, get_func_rettype(function)));
+    if (value.view.kind == STORED_DECIMAL && !absolute)
+        return numeric_operation(lowering, F_NUMERIC_MUL, value, decimal_value(term_integer(job, -1), 0));
+    if (value.view.kind == STORED_DECIMAL && !value.view.packed)
+        return (Value){term_absolute(job, value.term), value.view};
+    return bytes_value(term_numeric_sign_change(job, stored_form(lowering, value), absolute));
 }
 
 Value lower_numeric_function(Lowering *lowering, Oid function, List *args)
@@ -189,19 +277,32 @@ Value lower_numeric_function(Lowering *lowering, Oid function, List *args)
     case F_NUMERIC_ADD:
     case F_NUMERIC_SUB:
     case F_NUMERIC_MUL:
+    case F_NUMERIC_DIV:
+    case F_NUMERIC_MOD:
+    case F_MOD_NUMERIC_NUMERIC:
         first = lower_expression(lowering, linitial(args));
-        return lower_binary(lowering, function, first, lower_expression(lowering, lsecond(args)));
+        return numeric_operation(lowering, function, first, lower_expression(lowering, lsecond(args)));
     case F_ROUND_NUMERIC_INT4:
     case F_TRUNC_NUMERIC_INT4:
     case F_NUMERIC_NUMERIC_INT4:
         return lower_rounding(lowering, function, args);
+    case F_FLOOR_NUMERIC:
+        return rounded(lowering, lower_expression(lowering, linitial(args)), 0, ROUND_DOWN);
+    case F_CEIL_NUMERIC:
+    case F_CEILING_NUMERIC:
+        return rounded(lowering, lower_expression(lowering, linitial(args)), 0, ROUND_UP);
     case F_NUMERIC_UMINUS:
     case F_ABS_NUMERIC:
+    case F_NUMERIC_ABS:
+        return change_sign(lowering, lower_expression(lowering, linitial(args)),
+                           function != F_NUMERIC_UMINUS);
+    case F_FLOAT4_NUMERIC:
     case F_FLOAT8_NUMERIC:
+        return cast_to_float(lowering, function, lower_expression(lowering, linitial(args)));
     case F_INT2_NUMERIC:
     case F_INT4_NUMERIC:
     case F_INT8_NUMERIC:
-        return lower_unary(lowering, function, lower_expression(lowering, linitial(args)));
+        return cast_to_integer(lowering, function, lower_expression(lowering, linitial(args)));
     default:
         return NO_VALUE;
     }

@@ -1,0 +1,327 @@
+/*
+ * numeric.c
+ *    Kernels for NUMERIC that is no scaled integer, and for the division that makes it.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/codec/decimal.h"
+#include "engine/codec/numeric_format.h"
+#include "engine/term/kernels.h"
+#include "engine/term/numeric.h"
+
+#define FLOAT_SOURCE_GROUPS 32
+
+typedef unsigned __int128 Unsigned;
+
+typedef struct DecimalForm {
+    int scale;
+    bool packed;
+} DecimalForm;
+
+static Bytes stored_form(Arena *arena, Wide digits, DecimalForm form)
+{
+    uint8_t *room = arena_alloc(arena, DECIMAL_NUMERIC_BYTES);
+    int scale = form.scale;
+
+    if (form.packed) {
+        scale = (int)(digits & ((1 << DECIMAL_PACK_BITS) - 1));
+        digits = (digits >> DECIMAL_PACK_BITS) / decimal_power(form.scale - scale);
+    }
+    return (Bytes){room, decimal_to_numeric(digits, scale, room)};
+}
+
+BYTES_KERNEL(numeric_bytes,
+             stored_form(call->scratch, integer_arg(call, 0, row), *(const DecimalForm *)call->term->data))
+
+Term *term_numeric_bytes(Job *job, Term *arg, int scale, bool packed)
+{
+    DecimalForm *form = ARENA_NEW(job->arena, DecimalForm);
+
+    *form = (DecimalForm){scale, packed};
+    if (term_is_constant(arg))
+        return term_bytes(job, stored_form(job->arena, arg->integer, *form));
+    return with_data(term_kernel(job, numeric_bytes, any_shape(VALUE_BYTES), &arg, 1), form);
+}
+
+static Big big_arg(const KernelCall *call, int index, uint32_t row)
+{
+    return big_read(call->args[index].bytes[row]);
+}
+
+BYTES_KERNEL(operate,
+             big_write(call->scratch, ((BigOperation)call->term->data)(call->scratch, big_arg(call, 0, row),
+                                                                       big_arg(call, 1, row))))
+
+Term *term_numeric_operation(Job *job, BigOperation operation, Term *left, Term *right)
+{
+    return with_data(term_kernel(job, operate, any_shape(VALUE_BYTES), (Term *[]){left, right}, 2),
+                     operation);
+}
+
+BYTES_KERNEL(negate, big_write(call->scratch, big_negate(big_arg(call, 0, row))))
+BYTES_KERNEL(drop_sign, big_write(call->scratch, big_absolute(big_arg(call, 0, row))))
+
+Term *term_numeric_sign_change(Job *job, Term *arg, bool absolute)
+{
+    return term_kernel(job, absolute ? drop_sign : negate, any_shape(VALUE_BYTES), &arg, 1);
+}
+
+typedef struct Precision {
+    int scale;
+    Rounding rounding;
+    int digits;
+} Precision;
+
+static Term *with_precision(Job *job, Term *term, Precision precision)
+{
+    return with_data(term, memcpy(ARENA_NEW(job->arena, Precision), &precision, sizeof precision));
+}
+
+static Big rounded_arg(const KernelCall *call, uint32_t row)
+{
+    const Precision *precision = call->term->data;
+
+    return big_round(call->scratch, big_arg(call, 0, row), precision->scale, precision->rounding);
+}
+
+BYTES_KERNEL(round_off, big_write(call->scratch, rounded_arg(call, row)))
+
+Term *term_numeric_round(Job *job, Term *arg, int scale, Rounding rounding)
+{
+    return with_precision(job, term_kernel(job, round_off, any_shape(VALUE_BYTES), &arg, 1),
+                          (Precision){scale, rounding});
+}
+
+BYTES_KERNEL(key_of, big_key(call->scratch, big_arg(call, 0, row)))
+
+Term *term_numeric_key(Job *job, Term *arg)
+{
+    if (term_is_constant(arg))
+        return term_bytes(job, big_key(job->arena, big_read(arg->bytes)));
+    return term_kernel(job, key_of, any_shape(VALUE_BYTES), &arg, 1);
+}
+
+static int digit_count(Unsigned value)
+{
+    int bits = value >> 64 ? 64 + bit_width((uint64_t)(value >> 64)) : bit_width((uint64_t)value);
+    int at_least = bits * 1233 >> 12; /* times log10(2) */
+
+    return at_least + (value >= (Unsigned)decimal_power(at_least));
+}
+
+static Unsigned divided(Unsigned a, Unsigned b)
+{
+    return (a | b) >> 64 ? a / b : (uint64_t)a / (uint64_t)b;
+}
+
+static Leading leading_of(Unsigned magnitude, int scale)
+{
+    int exponent = digit_count(magnitude) - 1 - scale;
+    int weight = exponent / GROUP_DIGITS - (exponent % GROUP_DIGITS < 0),
+        below = weight * GROUP_DIGITS + scale;
+
+    if (magnitude == 0)
+        return (Leading){0, 0, scale};
+    return (Leading){
+        weight,
+        (int)(below >= 0 ? divided(magnitude, decimal_power(below)) : magnitude * decimal_power(-below)),
+        scale};
+}
+
+typedef struct Division {
+    int dividend_scale;
+    int divisor_scale;
+    Precision rounded;
+} Division;
+
+/* False if the quotient needs more than 128 bits on its way, or the divisor is zero. */
+static bool divide_in_place(const KernelCall *call, uint32_t row, Wide *digits, int *scale)
+{
+    const Division *division = call->term->data;
+    Wide left = integer_arg(call, 0, row), right = integer_arg(call, 1, row);
+    Unsigned a = (Unsigned)(left < 0 ? -left : left), b = (Unsigned)(right < 0 ? -right : right);
+
+    *scale = quotient_scale(leading_of(a, division->dividend_scale), leading_of(b, division->divisor_scale));
+
+    int shift = *scale - division->dividend_scale + division->divisor_scale;
+    if (b == 0 || *scale > DECIMAL_MAX_DIGITS || digit_count(a) + shift > DECIMAL_MAX_DIGITS)
+        return false;
+    *digits = (Wide)divided(a * decimal_power(shift) + b / 2, b);
+    if ((left < 0) != (right < 0))
+        *digits = -*digits;
+    return true;
+}
+
+static Big divide_at_length(const KernelCall *call, uint32_t row)
+{
+    const Division *division = call->term->data;
+    Bytes a = stored_form(call->scratch, integer_arg(call, 0, row), (DecimalForm){division->dividend_scale});
+    Bytes b = stored_form(call->scratch, integer_arg(call, 1, row), (DecimalForm){division->divisor_scale});
+
+    return big_divide(call->scratch, big_read(a), big_read(b));
+}
+
+static Bytes quotient_at(const KernelCall *call, uint32_t row)
+{
+    Wide digits;
+    int scale;
+
+    if (divide_in_place(call, row, &digits, &scale))
+        return stored_form(call->scratch, digits, (DecimalForm){scale});
+    return big_write(call->scratch, divide_at_length(call, row));
+}
+
+BYTES_KERNEL(quotient_bytes, quotient_at(call, row))
+
+Term *term_numeric_quotient(Job *job, Term *dividend, int dividend_scale, Term *divisor, int divisor_scale)
+{
+    Division *division = ARENA_NEW(job->arena, Division);
+
+    *division = (Division){dividend_scale, divisor_scale};
+    return with_data(
+        term_kernel(job, quotient_bytes, any_shape(VALUE_BYTES), (Term *[]){dividend, divisor}, 2), division);
+}
+
+/* Rounds twice, as PostgreSQL does. */
+static Wide rounded_quotient_at(const KernelCall *call, uint32_t row)
+{
+    Precision wanted = ((const Division *)call->term->data)->rounded;
+    Wide digits;
+    int scale;
+
+    if (wanted.rounding == ROUND_HALF_AWAY && divide_in_place(call, row, &digits, &scale) &&
+        scale >= wanted.scale) {
+        Unsigned unit = (Unsigned)decimal_power(scale - wanted.scale);
+        Wide magnitude = (Wide)divided((Unsigned)(digits < 0 ? -digits : digits) + unit / 2, unit);
+
+        return digits < 0 ? -magnitude : magnitude;
+    }
+
+    Big value = big_round(call->scratch, big_read(quotient_at(call, row)), wanted.scale, wanted.rounding);
+    decimal_from_numeric(big_write(call->scratch, value), &digits, &scale);
+    return digits;
+}
+
+static void rounded_quotient(const KernelCall *call)
+{
+    for (uint32_t row = 0; row < call->count; row++) {
+        Wide digits = call_skips(call, row) ? 0 : rounded_quotient_at(call, row);
+
+        if (call->term->shape.type == VALUE_INT)
+            call->out->ints[row] = (int64_t)digits;
+        else
+            call->out->wides[row] = digits;
+    }
+}
+
+Term *term_rounded_quotient(Job *job, Term *quotient, int scale, Rounding rounding)
+{
+    if (quotient->kernel != quotient_bytes || scale < 0 || scale > DECIMAL_MAX_SCALE)
+        return NULL;
+
+    Division *division = memcpy(ARENA_NEW(job->arena, Division), quotient->data, sizeof(Division));
+    int shift = GREATER(division->divisor_scale - division->dividend_scale, 0) + scale;
+    Wide most = shape_magnitude(quotient->args[0]->shape) / GREATER(quotient->args[1]->shape.low, 1) + 1;
+
+    if (digit_count((Unsigned)most) + shift > DECIMAL_MAX_DIGITS)
+        return NULL;
+    most *= decimal_power(shift);
+    division->rounded = (Precision){scale, rounding};
+    return with_data(term_kernel(job, rounded_quotient,
+                                 (Shape){most <= INT64_MAX ? VALUE_INT : VALUE_WIDE, false, -most, most},
+                                 quotient->args, 2),
+                     division);
+}
+
+static Bytes fitted_at(const KernelCall *call, uint32_t row)
+{
+    const Precision *precision = call->term->data;
+    Big value = rounded_arg(call, row);
+
+    if (value.count > 0 ? value.weight * GROUP_DIGITS + digit_count(value.groups[0]) + precision->scale >
+                              precision->digits
+                        : value.kind != BIG_ZERO && value.kind != BIG_NAN)
+        return decline_bytes(call, row);
+    return big_write(call->scratch, value);
+}
+
+BYTES_KERNEL(fit, fitted_at(call, row))
+
+Term *term_numeric_fit(Job *job, Term *arg, Term *ignored, int precision, int scale)
+{
+    return with_precision(job, term_kernel(job, fit, any_shape(VALUE_BYTES), (Term *[]){arg, ignored}, 2),
+                          (Precision){scale, ROUND_HALF_AWAY, precision});
+}
+
+static int64_t integer_at(const KernelCall *call, uint32_t row)
+{
+    Wide digits;
+    int scale;
+
+    if (!decimal_from_numeric(big_write(call->scratch, rounded_arg(call, row)), &digits, &scale) ||
+        digits < call->term->shape.low || digits > call->term->shape.high)
+        return decline(call, row);
+    return (int64_t)digits;
+}
+
+INT_KERNEL(to_integer, integer_at(call, row))
+
+Term *term_numeric_to_integer(Job *job, Term *arg, Shape range)
+{
+    return with_precision(job, term_kernel(job, to_integer, range, &arg, 1), (Precision){0, ROUND_HALF_AWAY});
+}
+
+static char *write_group(char *text, int group)
+{
+    for (int i = GROUP_DIGITS - 1; i >= 0; i--, group /= 10)
+        text[i] = (char)('0' + group % 10);
+    return text + GROUP_DIGITS;
+}
+
+/* Through text, as in PostgreSQL.  It has no decimal point, so the locale does not matter. */
+static int64_t float_at(const KernelCall *call, uint32_t row)
+{
+    char text[FLOAT_SOURCE_GROUPS * GROUP_DIGITS + 16], *end = text;
+    Big value = big_arg(call, 0, row);
+    int exponent = (value.weight - value.count + 1) * GROUP_DIGITS;
+
+    if (value.kind == BIG_ZERO)
+        return float_to_key(0.0);
+    if (!big_is_finite(value) || value.count > FLOAT_SOURCE_GROUPS || abs(exponent) >= GROUP_BASE)
+        return decline(call, row);
+    *end++ = value.kind == BIG_NEGATIVE ? '-' : '+';
+    for (int i = 0; i < value.count; i++)
+        end = write_group(end, value.groups[i]);
+    *end++ = 'e';
+    *end++ = exponent < 0 ? '-' : '+';
+    *write_group(end, abs(exponent)) = '\0';
+
+    double result = call->term->integer ? strtof(text, NULL) : strtod(text, NULL);
+    return isnormal(result) ? float_to_key(result) : decline(call, row);
+}
+
+INT_KERNEL(to_float, float_at(call, row))
+
+Term *term_numeric_to_float(Job *job, Term *arg, bool single_precision)
+{
+    return with_integer(term_kernel(job, to_float, any_shape(VALUE_INT), &arg, 1), single_precision);
+}
+
+static Bytes fold_sum(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    return big_write(scratch, big_add(scratch, big_read(state), big_read(value)));
+}
+
+/* Of equal values, PostgreSQL keeps the later. */
+static Bytes fold_least(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    return big_compare(big_read(state), big_read(value)) < 0 ? state : value;
+}
+
+static Bytes fold_greatest(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    return big_compare(big_read(state), big_read(value)) > 0 ? state : value;
+}
+
+const Fold sum_fold = {fold_sum}, least_fold = {fold_least}, greatest_fold = {fold_greatest};

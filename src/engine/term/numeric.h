@@ -1,0 +1,33 @@
+/*
+ * numeric.h
+ *    Terms over NUMERIC in PostgreSQL's stored form, as BYTES.
+ */
+#pragma once
+
+#include "engine/term/big.h"
+#include "engine/term/term.h"
+
+typedef Big (*BigOperation)(Arena *arena, Big a, Big b);
+
+/* The stored form of a scaled integer, which may be packed. */
+Term *term_numeric_bytes(Job *job, Term *arg, int scale, bool packed);
+
+Term *term_numeric_operation(Job *job, BigOperation operation, Term *left, Term *right);
+Term *term_numeric_sign_change(Job *job, Term *arg, bool absolute);
+Term *term_numeric_round(Job *job, Term *arg, int scale, Rounding rounding);
+
+/* BYTES that are equal and ordered as the values are. */
+Term *term_numeric_key(Job *job, Term *arg);
+
+/* Divides two scaled integers. */
+Term *term_numeric_quotient(Job *job, Term *dividend, int dividend_scale, Term *divisor, int divisor_scale);
+
+/* Such a quotient, rounded to a scaled integer.  NULL for any other term, or if that might not fit. */
+Term *term_rounded_quotient(Job *job, Term *quotient, int scale, Rounding rounding);
+
+/* Casts, which decline what is out of range.  The second argument of the first is ignored. */
+Term *term_numeric_fit(Job *job, Term *arg, Term *ignored, int precision, int scale);
+Term *term_numeric_to_integer(Job *job, Term *arg, Shape range);
+Term *term_numeric_to_float(Job *job, Term *arg, bool single_precision);
+
+extern const Fold sum_fold, least_fold, greatest_fold;

@@ -1,0 +1,60 @@
+-- NUMERIC of every size and display scale: as scaled integers, packed, and in PostgreSQL's form.
+SELECT setseed(0.41);
+
+CREATE FUNCTION digits(most int) RETURNS text LANGUAGE sql AS $$
+    SELECT coalesce(string_agg((ARRAY['0', '9', '5', floor(random() * 10)::text])[style], ''), '')
+    FROM (SELECT 1 + floor(random() * 6)::int AS wanted, floor(random() * (most + 1))::int AS n) AS s,
+         LATERAL (SELECT CASE WHEN random() < 0.1 THEN 4 ELSE least(wanted, 4) END AS style
+                  FROM generate_series(1, n)) AS d
+$$;
+CREATE FUNCTION number(whole int, decimals int) RETURNS numeric LANGUAGE sql AS $$
+    SELECT CASE WHEN random() > 0.03 THEN
+        (CASE WHEN random() < 0.3 THEN '-0' ELSE '0' END || digits(whole) || '.' || digits(decimals))::numeric END
+$$;
+
+SELECT t.twin('n', 'id int, money numeric(12,2), fine numeric(18,9), whole int8, mixed numeric,
+                    wide numeric(38,10), huge numeric, odd numeric');
+INSERT INTO h.n
+SELECT i, number(9, 2), number(8, 9), number(18, 0), number(5, 5), number(27, 10), number(70, 90),
+       CASE WHEN random() < 0.2 THEN (ARRAY['NaN', 'Infinity', '-Infinity', '0.00'])[1 + i % 4]::numeric
+            ELSE number(6, 6) END
+FROM generate_series(1, 1100) AS i;
+INSERT INTO a.n TABLE h.n;
+
+DO $$
+DECLARE
+    columns text[] := '{money, fine, whole::numeric, mixed, wide, huge, odd, (money / 7)}';
+    x text;
+    y text;
+BEGIN
+    FOREACH x IN ARRAY columns LOOP
+        FOREACH y IN ARRAY columns LOOP
+            PERFORM t.assert(t.same_values(format(
+                '%1$s + %2$s, %1$s - %2$s, %1$s * %2$s, %1$s / %2$s, %1$s %% %2$s, %1$s < %2$s, %1$s = %2$s,
+                 round(%1$s / %2$s, 2), trunc(%1$s / %2$s, 5), ceil(%1$s / %2$s)', x, y),
+                format('n WHERE %s <> 0', y)) > 500);
+        END LOOP;
+        PERFORM t.equal(t.same_values(format(
+            '-%1$s, abs(%1$s), floor(%1$s), ceil(%1$s), round(%1$s), round(%1$s, 3), round(%1$s, -2), round(%1$s, -4),
+             round(%1$s, 70), trunc(%1$s, 1), trunc(%1$s, -5), %1$s::float8, coalesce(%1$s, 0), sqrt(abs(%1$s * 2))', x),
+            'n'), 1100);
+        PERFORM t.assert(t.same_values(format('%1$s::int4, %1$s::float4, %1$s::numeric(9,2), %1$s::numeric(5,-2)', x),
+                                       format('n WHERE abs(%s) < 999999', x)) > 50);
+        PERFORM t.equal(t.same_order(format('SELECT id FROM n ORDER BY %s DESC, id', x)), 1100);
+        PERFORM t.equal(t.same(format('SELECT id %% 300, sum(%1$s), avg(%1$s), trim_scale(min(%1$s)),
+                                       trim_scale(max(%1$s)), count(DISTINCT %1$s) FROM n GROUP BY 1', x)), 300);
+        PERFORM t.assert(t.same(format('SELECT min(id), count(*) FROM n GROUP BY %s', x)) > 100);
+        PERFORM t.equal(t.same_values(format('1 / %s', x), 'n'), -1);
+        PERFORM t.equal(t.same_values(format('%s::int2', x), 'n'), -1);
+        PERFORM t.equal(t.same_values(format('%s::numeric(4,1)', x), 'n'), -1);
+    END LOOP;
+END $$;
+
+SELECT t.assert(t.same('SELECT x.id, y.id FROM n AS x JOIN n AS y ON x.odd = y.mixed') > 100);
+SELECT t.equal(t.same_values('huge * 1e131000 * 1e60', 'n'), -1);
+SELECT t.equal(t.same_values('huge * 1e-16380, money / 1e2000', 'n WHERE id < 20'), 19);
+
+-- Enough groups and extents for the workers' sums to be merged.
+SELECT t.twin('many', 'k int, x numeric(9,2)');
+SELECT t.both('INSERT INTO many SELECT i % 9000, i / 100.0 FROM generate_series(1, 140000) AS i');
+SELECT t.equal(t.same('SELECT k, sum(x / 3), max(x / 3) FROM many GROUP BY k'), 9000);
