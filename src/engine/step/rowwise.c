@@ -91,10 +91,16 @@ typedef struct ComputeStream {
 static void compute_prepare(Step *step)
 {
     ComputeStep *self = (ComputeStep *)step;
+    ColumnList wanted = {0};
     int kept = 0;
 
+    /* A term may use the results of those before it. */
+    column_list_add_all(step->job, &wanted, &step->outputs);
+    for (int i = self->results.count - 1; i >= 0; i--)
+        if (column_list_has(&wanted, self->results.items[i]))
+            term_collect_columns(step->job, self->terms[i], &wanted);
     for (int i = 0; i < self->results.count; i++) {
-        if (column_list_has(&step->outputs, self->results.items[i])) {
+        if (column_list_has(&wanted, self->results.items[i])) {
             self->results.items[kept] = self->results.items[i];
             self->terms[kept++] = self->terms[i];
         }

@@ -2,7 +2,10 @@
  * float.c
  *    Floating-point arithmetic on keys, with PostgreSQL's errors for overflow, underflow and zero.
  */
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "engine/codec/decimal.h"
 #include "engine/term/kernels.h"
@@ -120,4 +123,75 @@ Term *term_float_canonical(Job *job, Term *arg)
         return arg;
     return term_kernel(job, canonical, int_shape(float_key_canonical(low), float_key_canonical(high), false),
                        &arg, 1);
+}
+
+static int64_t function_at(const KernelCall *call, uint32_t row)
+{
+    const FloatFunction *function = call->term->data;
+    double a = float_from_key(call->args[0].ints[row]);
+    double result =
+        function->of_one ? function->of_one(a) : function->of_two(a, float_from_key(call->args[1].ints[row]));
+
+    return isnormal(result) || (result == 0 && (a == 0 || !function->underflows)) ? float_to_key(result)
+                                                                                  : decline(call, row);
+}
+
+INT_KERNEL(apply_function, function_at(call, row))
+
+Term *term_float_function(Job *job, const FloatFunction *function, Term *const *args)
+{
+    return with_data(term_kernel(job, apply_function, any_shape(VALUE_INT), args, function->of_one ? 1 : 2),
+                     function);
+}
+
+static int64_t integer_at(const KernelCall *call, uint32_t row)
+{
+    double value = rint(float_from_key(call->args[0].ints[row]));
+    double low = (double)(int64_t)call->term->shape.low;
+
+    return value >= low && value < -low ? (int64_t)value : decline(call, row);
+}
+
+INT_KERNEL(to_integer, integer_at(call, row))
+
+Term *term_float_to_integer(Job *job, Term *arg, Shape range)
+{
+    return term_kernel(job, to_integer, range, &arg, 1);
+}
+
+UNARY_KERNEL(single_from_integer, int64_t, ints, ints, float_to_key((float)a))
+
+Term *term_single_from_integer(Job *job, Term *arg)
+{
+    return term_kernel(job, single_from_integer, any_shape(VALUE_INT), &arg, 1);
+}
+
+static Bytes numeric_at(const KernelCall *call, uint32_t row)
+{
+    double value = float_from_key(call->args[0].ints[row]);
+    int precision = (int)call->term->integer;
+    char text[48], *at = text;
+    Wide digits = 0;
+
+    if (!(fabs(value) < 1e20 && (fabs(value) > 1e-20 || value == 0)))
+        return decline_bytes(call, row);
+    (void)snprintf(text, sizeof text, "%.*e", precision - 1, value);
+    for (; *at != 'e'; at++)
+        digits = *at >= '0' && *at <= '9' ? digits * 10 + (*at - '0') : digits;
+
+    int scale = precision - 1 - (int)strtol(at + 1, NULL, 10);
+    uint8_t *room = arena_alloc(call->scratch, DECIMAL_NUMERIC_BYTES);
+
+    for (; scale > 0 && (int64_t)digits % 10 == 0; scale--)
+        digits = (int64_t)digits / 10;
+    digits *= decimal_power(GREATER(-scale, 0));
+    return (Bytes){room, decimal_to_numeric(value < 0 ? -digits : digits, GREATER(scale, 0), room)};
+}
+
+BYTES_KERNEL(to_numeric, numeric_at(call, row))
+
+Term *term_float_to_numeric(Job *job, Term *arg, bool single_precision)
+{
+    return with_integer(term_kernel(job, to_numeric, any_shape(VALUE_BYTES), &arg, 1),
+                        single_precision ? FLT_DIG : DBL_DIG);
 }

@@ -3,6 +3,7 @@
  *    Kernels that read or make byte strings.
  */
 #include "engine/term/kernels.h"
+#include "engine/term/search.h"
 
 /* What stands between two % of a LIKE pattern. */
 typedef struct Piece {
@@ -18,11 +19,6 @@ typedef struct Pattern {
     int count;
     bool utf8;
 } Pattern;
-
-static bool continues_character(uint8_t byte, bool utf8)
-{
-    return utf8 && (byte & 0xc0) == 0x80;
-}
 
 /* Where the piece ends if it starts at `at`; NULL if it does not match there. */
 static const uint8_t *match_piece(const Piece *piece, const uint8_t *at, const uint8_t *end, bool utf8)
@@ -41,7 +37,7 @@ static const uint8_t *match_piece(const Piece *piece, const uint8_t *at, const u
 static const uint8_t *find_piece(const Piece *piece, const uint8_t *at, const uint8_t *end, bool utf8)
 {
     if (!piece->has_wildcard) {
-        const uint8_t *found = memmem(at, (size_t)(end - at), piece->text, piece->length);
+        const uint8_t *found = ISA_PICK(search_kernels)->find(at, end, (Bytes){piece->text, piece->length});
 
         return found ? found + piece->length : NULL;
     }
@@ -111,29 +107,20 @@ Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8)
     return term->data ? term : NULL;
 }
 
-static Bytes trimmed(Bytes text)
+Bytes without_trailing_spaces(Bytes text)
 {
     while (text.length > 0 && text.data[text.length - 1] == ' ')
         text.length--;
     return text;
 }
 
-UNARY_KERNEL(trim, Bytes, bytes, bytes, trimmed(a))
+UNARY_KERNEL(trim, Bytes, bytes, bytes, without_trailing_spaces(a))
 
 Term *term_trim_trailing_spaces(Job *job, Term *arg)
 {
     if (term_is_constant(arg))
-        return term_bytes(job, trimmed(arg->bytes));
+        return term_bytes(job, without_trailing_spaces(arg->bytes));
     return term_kernel(job, trim, arg->shape, &arg, 1);
-}
-
-static int64_t characters_in(Bytes text, bool utf8)
-{
-    size_t continuations = 0;
-
-    for (size_t i = 0; utf8 && i < text.length; i++)
-        continuations += continues_character(text.data[i], true);
-    return (int64_t)(text.length - continuations);
 }
 
 UNARY_KERNEL(character_count, Bytes, bytes, ints, characters_in(a, term.integer != 0))

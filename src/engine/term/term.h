@@ -133,14 +133,32 @@ Term *term_float_mean(Job *job, Term *sum, Term *count);
 /* integer / 10^scale as a double.  NULL if that might not be correctly rounded. */
 Term *term_float_from_integer(Job *job, Term *arg, int scale);
 
+Term *term_single_from_integer(Job *job, Term *arg);
+
+typedef struct FloatFunction {
+    double (*of_one)(double);
+    double (*of_two)(double, double);
+    bool underflows; /* a result of 0 may be an error */
+} FloatFunction;
+
+/* These three decline a result that is not finite, or is out of range. */
+Term *term_float_function(Job *job, const FloatFunction *function, Term *const *args);
+Term *term_float_to_integer(Job *job, Term *arg, Shape range);
+Term *term_float_to_numeric(Job *job, Term *arg, bool single_precision);
+
 /* One key for both zeros and one for all NaNs, so that keys compare as floats do in SQL. */
 int64_t float_key_canonical(int64_t key);
 Term *term_float_canonical(Job *job, Term *arg);
 
 /* Strings: string.c.  Characters are UTF-8 or single bytes. */
 Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8); /* NULL if the pattern ends in an escape */
+Bytes without_trailing_spaces(Bytes text);
 Term *term_trim_trailing_spaces(Job *job, Term *arg);
 Term *term_character_count(Job *job, Term *arg, bool utf8);
+
+/* Intervals: interval.c.  A span is in microseconds, with months of 30 days, and orders intervals. */
+Term *term_interval_span(Job *job, Term *interval);
+Term *term_interval_of_span(Job *job, Term *microseconds);
 
 /* An INT's eight bytes, as they are in memory. */
 Term *term_integer_bytes(Job *job, Term *arg);

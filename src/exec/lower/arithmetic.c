@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "exec/lower/lower.h"
+#include "exec/lower/host.h"
 
 Term *within_integer_type(Lowering *lowering, Term *term, Oid type)
 {
@@ -65,6 +67,52 @@ static bool float_operation(Oid function, FloatOperation *operation)
     return false;
 }
 
+static double negated(double value)
+{
+    return -value;
+}
+
+static double narrowed(double value)
+{
+    return (float)value;
+}
+
+static const FloatFunction *float_function(Oid function)
+{
+    static const struct {
+        FloatFunction function;
+        Oid names[4];
+    } known[] = {
+        {{negated}, {F_FLOAT4UM, F_FLOAT8UM}},
+        {{fabs}, {F_FLOAT4ABS, F_FLOAT8ABS, F_ABS_FLOAT4, F_ABS_FLOAT8}},
+        {{floor}, {F_FLOOR_FLOAT8}},
+        {{ceil}, {F_CEIL_FLOAT8, F_CEILING_FLOAT8}},
+        {{rint}, {F_ROUND_FLOAT8}},
+        {{trunc}, {F_TRUNC_FLOAT8}},
+        {{sqrt}, {F_SQRT_FLOAT8, F_DSQRT}},
+        {{log}, {F_LN_FLOAT8}},
+        {{log10}, {F_LOG_FLOAT8, F_LOG10_FLOAT8}},
+        {{sin}, {F_SIN}},
+        {{cos}, {F_COS}},
+        {{exp, NULL, true}, {F_EXP_FLOAT8}},
+        {{narrowed, NULL, true}, {F_FLOAT4_FLOAT8}},
+        {{NULL, pow, true}, {F_DPOW, F_POW_FLOAT8_FLOAT8, F_POWER_FLOAT8_FLOAT8}},
+    };
+
+    for (size_t row = 0; row < lengthof(known); row++)
+        for (size_t i = 0; i < lengthof(known[row].names); i++)
+            if (known[row].names[i] == function)
+                return &known[row].function;
+    return NULL;
+}
+
+static Term *float_to_integer(Lowering *lowering, Oid function, Expr *arg)
+{
+    ColumnType type = column_type_of(get_func_rettype(function), InvalidOid);
+
+    return term_float_to_integer(lowering->job, lower_expression(lowering, arg).term, datum_shape(&type));
+}
+
 static Value lower_unary(Lowering *lowering, Oid function, Expr *arg)
 {
     Job *job = lowering->job;
@@ -94,6 +142,23 @@ static Value lower_unary(Lowering *lowering, Oid function, Expr *arg)
     case F_FLOAT8_INT4:
     case F_FLOAT8_INT8:
         return float_value(term_float_from_integer(job, lower_expression(lowering, arg).term, 0));
+    case F_FLOAT4_INT2:
+    case F_FLOAT4_INT4:
+    case F_FLOAT4_INT8:
+        return float_value(term_single_from_integer(job, lower_expression(lowering, arg).term));
+    case F_INT2_FLOAT4:
+    case F_INT2_FLOAT8:
+    case F_INT4_FLOAT4:
+    case F_INT4_FLOAT8:
+    case F_INT8_FLOAT4:
+    case F_INT8_FLOAT8:
+        return host_fallback(lowering, float_to_integer(lowering, function, arg), function, InvalidOid);
+    case F_NUMERIC_FLOAT4:
+    case F_NUMERIC_FLOAT8:
+        return host_fallback(
+            lowering,
+            term_float_to_numeric(job, lower_expression(lowering, arg).term, function == F_NUMERIC_FLOAT4),
+            function, InvalidOid);
     case F_FLOAT8_FLOAT4:
         return lower_expression(lowering, arg);
     default:
@@ -105,7 +170,12 @@ Value lower_arithmetic(Lowering *lowering, Oid function, List *args)
 {
     IntegerOperation on_integers = integer_operation(function);
     FloatOperation on_floats = FLOAT_ADD;
+    const FloatFunction *of_floats = float_function(function);
 
+    if (of_floats)
+        return host_fallback(lowering,
+                             term_float_function(lowering->job, of_floats, lower_terms(lowering, args)),
+                             function, InvalidOid);
     if (list_length(args) == 1)
         return lower_unary(lowering, function, linitial(args));
     if (!on_integers && !float_operation(function, &on_floats))

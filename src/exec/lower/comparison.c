@@ -8,7 +8,9 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "exec/lower/collation.h"
 #include "exec/lower/comparison.h"
+#include "exec/lower/datetime.h"
 #include "exec/lower/numeric.h"
 
 static Test test_named(const char *name)
@@ -94,17 +96,67 @@ bool comparable_terms(Lowering *lowering, Family family, Value left, Value right
     return terms[0] && terms[1];
 }
 
-Term *lower_comparison(Lowering *lowering, Relationship relationship, Expr *left, Expr *right)
+/* For types that have no family, or that differ. */
+static bool special_terms(Lowering *lowering, Oid operator_id, Oid collation, Term **terms)
+{
+    Job *job = lowering->job;
+    Oid types[2];
+
+    op_input_types(operator_id, &types[0], &types[1]);
+    if (types[0] != types[1])
+        return unify_times(lowering, types, terms);
+    if (types[0] == INTERVALOID) {
+        terms[0] = term_interval_span(job, terms[0]);
+        terms[1] = term_interval_span(job, terms[1]);
+        return true;
+    }
+
+    const TextOrder *order = text_order_of(types[0], collation);
+    if (order) {
+        terms[0] = text_order_compare(job, order, terms[0], terms[1]);
+        terms[1] = term_integer(job, 0);
+    }
+    return order != NULL;
+}
+
+Term *compare_values(Lowering *lowering, Oid operator_id, Oid collation, Test test, Value left, Value right)
 {
     static const Comparison comparisons[] = {[TEST_LESS] = LESS,    [TEST_LESS_OR_EQUAL] = LESS_OR_EQUAL,
                                              [TEST_EQUAL] = EQUAL,  [TEST_GREATER_OR_EQUAL] = LESS_OR_EQUAL,
                                              [TEST_GREATER] = LESS, [TEST_NOT_EQUAL] = NOT_EQUAL};
-    bool swapped = relationship.test == TEST_GREATER || relationship.test == TEST_GREATER_OR_EQUAL;
-    Value left_value = lower_expression(lowering, left);
-    Term *terms[2];
+    Relationship relationship = operator_relationship(operator_id, collation);
+    bool swapped = test == TEST_GREATER || test == TEST_GREATER_OR_EQUAL;
+    Term *terms[2] = {left.term, right.term};
 
-    if (!comparable_terms(lowering, relationship.family, left_value, lower_expression(lowering, right),
-                          terms))
+    if (relationship.test == TEST_NONE ||
+        !(relationship.family == FAMILY_NONE
+              ? special_terms(lowering, operator_id, collation, terms)
+              : comparable_terms(lowering, relationship.family, left, right, terms)))
         return NULL;
-    return term_compare(lowering->job, comparisons[relationship.test], terms[swapped], terms[!swapped]);
+    return term_compare(lowering->job, comparisons[test], terms[swapped], terms[!swapped]);
+}
+
+static const TextOrder *text_order_by(Oid operator_id, Oid collation)
+{
+    Oid left, right;
+
+    op_input_types(operator_id, &left, &right);
+    return operator_relationship(operator_id, collation).test != TEST_NONE ? text_order_of(left, collation)
+                                                                           : NULL;
+}
+
+Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value value)
+{
+    const TextOrder *order = text_order_by(operator_id, collation);
+
+    return order ? text_order_key(lowering->job, order, value.term) : NULL;
+}
+
+const Fold *collated_extreme(Oid operator_id, Oid collation)
+{
+    const TextOrder *order = text_order_by(operator_id, collation);
+
+    return order
+               ? text_order_extreme(order, operator_relationship(operator_id, collation).test == TEST_GREATER)
+               : NULL;
 }

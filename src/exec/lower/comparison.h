@@ -38,5 +38,17 @@ Term *comparable_term(Lowering *lowering, Family family, Value value);
 /* The same for two values, whatever their views. */
 bool comparable_terms(Lowering *lowering, Family family, Value left, Value right, Term **terms);
 
-/* NULL if the values have no native comparison. */
-Term *lower_comparison(Lowering *lowering, Relationship relationship, Expr *left, Expr *right);
+/* Applies a test in the operator's order, which must be an inequality if the test is.  NULL without a kernel.
+ */
+Term *compare_values(Lowering *lowering, Oid operator_id, Oid collation, Test test, Value left, Value right);
+
+/* For text of no family: a term that compares as it does, and the aggregate of its first value.  May be NULL.
+ */
+Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value value);
+const Fold *collated_extreme(Oid operator_id, Oid collation);
+
+/* relation.c */
+Value lower_null_if(Lowering *lowering, const NullIfExpr *choice);
+Value lower_distinct(Lowering *lowering, const DistinctExpr *test);
+Value lower_extreme(Lowering *lowering, const MinMaxExpr *choice);
+Value lower_row_comparison(Lowering *lowering, const RowCompareExpr *rows);

@@ -25,13 +25,12 @@
 #define MAX_OFFSET_CHANGES 1024
 #define UNIX_EPOCH_SECONDS ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 
-int64 next_offset_change(int64 time, int64 *offset)
+static int64 next_change_in(const pg_tz *zone, int64 time, int64 *offset)
 {
     pg_time_t seconds = time / USECS_PER_SEC - (time % USECS_PER_SEC < 0) + UNIX_EPOCH_SECONDS, change;
     long before, after;
     int dst_before, dst_after;
-    int found =
-        pg_next_dst_boundary(&seconds, &before, &dst_before, &change, &after, &dst_after, session_timezone);
+    int found = pg_next_dst_boundary(&seconds, &before, &dst_before, &change, &after, &dst_after, zone);
 
     if (found < 0)
         elog(ERROR, "could not read the rules of the time zone");
@@ -39,22 +38,33 @@ int64 next_offset_change(int64 time, int64 *offset)
     return found ? (change - UNIX_EPOCH_SECONDS) * USECS_PER_SEC : PG_INT64_MAX;
 }
 
-int constant_time_unit(Lowering *lowering, Expr *unit)
+int64 next_offset_change(int64 time, int64 *offset)
+{
+    return next_change_in(session_timezone, time, offset);
+}
+
+static char *constant_text(Lowering *lowering, Expr *expression)
 {
     Datum datum;
     bool is_null;
+
+    return constant_datum(lowering, expression, &datum, &is_null) && !is_null ? TextDatumGetCString(datum)
+                                                                              : NULL;
+}
+
+int constant_time_unit(Lowering *lowering, Expr *unit)
+{
+    char *name = constant_text(lowering, unit);
     int code;
 
-    if (!constant_datum(lowering, unit, &datum, &is_null) || is_null)
+    if (!name)
         return -1;
-
-    char *name = TextDatumGetCString(datum);
     name = downcase_truncate_identifier(name, (int)strlen(name), false);
 
     int kind = DecodeUnits(0, name, &code);
     if (kind == UNKNOWN_FIELD)
         kind = DecodeSpecial(0, name, &code);
-    return kind == UNITS ? code : -1;
+    return kind == UNITS || (kind == RESERV && code == DTK_EPOCH) ? code : -1;
 }
 
 static int64 unit_microseconds(int unit)
@@ -83,18 +93,28 @@ static Term *safe(Term *term, int64 per_day)
     return within_safe_days(term, per_day) ? term : NULL;
 }
 
-static Term *to_local_time(Lowering *lowering, Term *time)
+/*
+ * From UTC to the zone's clock, or back.  PostgreSQL reads a clock time that is skipped or repeated by the
+ * later offset only from the moment when the clock shows that offset.
+ */
+static Term *change_clock(Lowering *lowering, Term *time, const pg_tz *zone, bool to_utc)
 {
+    const int64 margin = to_utc ? 3 * USECS_PER_DAY : 0;
     Job *job = lowering->job;
     int64 *starts = ARENA_ARRAY(job->arena, int64, MAX_OFFSET_CHANGES),
           *offsets = ARENA_ARRAY(job->arena, int64, MAX_OFFSET_CHANGES);
     uint32 count = 0;
 
-    for (int64 start = (int64)time->shape.low; start <= time->shape.high; count++) {
-        if (count == MAX_OFFSET_CHANGES)
+    if (!safe(time, USECS_PER_DAY))
+        return NULL;
+    for (int64 start = (int64)time->shape.low - margin; start <= time->shape.high + margin; count++) {
+        int64 offset, next = next_change_in(zone, start, &offset);
+
+        if (count == MAX_OFFSET_CHANGES || (count > 0 && next < start + margin))
             return NULL;
-        starts[count] = start;
-        start = next_offset_change(start, &offsets[count]);
+        starts[count] = to_utc ? start + offset : start;
+        offsets[count] = to_utc ? -offset : offset;
+        start = next;
     }
     return term_add_piecewise(job, time, starts, offsets, count);
 }
@@ -106,7 +126,7 @@ static Term *local_time(Lowering *lowering, Term *term, Oid type)
         return NULL;
     if (type == DATEOID)
         return term_multiply(lowering->job, term, term_integer(lowering->job, USECS_PER_DAY));
-    return type == TIMESTAMPOID ? term : to_local_time(lowering, term);
+    return type == TIMESTAMPOID ? term : change_clock(lowering, term, session_timezone, false);
 }
 
 static Term *local_day(Lowering *lowering, Term *term, Oid type)
@@ -128,16 +148,22 @@ static Expr *day_variable(void)
     return (Expr *)makeVar(1, 1, DATEOID, -1, InvalidOid, 0);
 }
 
-/* An expression of day_variable() whose result lies within these bounds. */
-static Term *once_a_day(Lowering *lowering, Term *day, Expr *expression, Wide low, Wide high)
+/* An expression of day_variable(). */
+static Term *for_each_day(Lowering *lowering, Term *day, Expr *expression, Shape result)
 {
     Job *job = lowering->job;
     Column *column = column_create(job, day->shape);
     Value arg = int_value(term_column(job, column));
     Term *body = host_apply(lowering, expression, list_make1(day_variable()), &arg).term;
 
-    body->shape = int_shape((int64)low, (int64)high, day->shape.nullable);
+    body->shape = result;
     return term_memo(job, column, day, body);
+}
+
+/* The same, for an integer within these bounds. */
+static Term *once_a_day(Lowering *lowering, Term *day, Expr *expression, Wide low, Wide high)
+{
+    return for_each_day(lowering, day, expression, int_shape((int64)low, (int64)high, day->shape.nullable));
 }
 
 static int year_of(Wide day)
@@ -178,6 +204,59 @@ static Term *extract_field(Lowering *lowering, Expr *field, Expr *arg)
                               is_year ? year_of(day->shape.high) + 1 : calendar[i].high);
     }
     return NULL;
+}
+
+static Term *time_between(Lowering *lowering, List *args)
+{
+    Term **times = lower_terms(lowering, args);
+
+    return safe(times[0], USECS_PER_DAY) && safe(times[1], USECS_PER_DAY)
+               ? term_subtract(lowering->job, times[0], times[1])
+               : NULL;
+}
+
+/* Of a time, or of the difference of two. */
+static Value extract_epoch(Lowering *lowering, Expr *arg)
+{
+    Job *job = lowering->job;
+    Oid type = getBaseType(exprType((Node *)arg)),
+        function = IsA(arg, OpExpr) ? ((OpExpr *)arg)->opfuncid : InvalidOid;
+
+    if (type == INTERVALOID)
+        return function == F_TIMESTAMP_MI || function == F_TIMESTAMPTZ_MI
+                   ? decimal_value(time_between(lowering, ((OpExpr *)arg)->args), MAX_TIMESTAMP_PRECISION)
+                   : NO_VALUE;
+
+    Term *time = safe(lower_expression(lowering, arg).term, type == DATEOID ? 1 : USECS_PER_DAY);
+    if (!time)
+        return NO_VALUE;
+    if (type == DATEOID)
+        return decimal_value(term_add(job, term_multiply(job, time, term_integer(job, SECS_PER_DAY)),
+                                      term_integer(job, UNIX_EPOCH_SECONDS)),
+                             0);
+    return decimal_value(term_add(job, time, term_integer(job, (Wide)UNIX_EPOCH_SECONDS * USECS_PER_SEC)),
+                         MAX_TIMESTAMP_PRECISION);
+}
+
+static Value lower_extract(Lowering *lowering, Expr *field, Expr *arg, bool as_float)
+{
+    Oid type = getBaseType(exprType((Node *)arg));
+    int unit = constant_time_unit(lowering, field);
+
+    if (unit == DTK_EPOCH)
+        return extract_epoch(lowering, arg);
+    if (type == INTERVALOID)
+        return NO_VALUE;
+    if (unit != DTK_SECOND && unit != DTK_MILLISEC && unit != DTK_MICROSEC)
+        return decimal_value(extract_field(lowering, field, arg), 0);
+
+    /* date_part() adds the fraction to the seconds, and so rounds twice. */
+    Term *time =
+        type == DATEOID || as_float ? NULL : local_time(lowering, lower_expression(lowering, arg).term, type);
+    return decimal_value(time ? term_floor_modulo(lowering->job, time, USECS_PER_MINUTE) : NULL,
+                         unit == DTK_SECOND     ? 6
+                         : unit == DTK_MILLISEC ? 3
+                                                : 0);
 }
 
 /* Below a day, PostgreSQL keeps the offset that the time had. */
@@ -236,11 +315,151 @@ static Term *add_or_subtract_days(Lowering *lowering, Oid function, List *args)
     return function == F_DATE_MI ? result : safe(result, 1);
 }
 
+static Term *add_months(Lowering *lowering, Term *time, int32 months)
+{
+    Job *job = lowering->job;
+    Value shared = value_share(lowering, int_value(time));
+    Term *day = term_floor_divide(job, shared.term, USECS_PER_DAY);
+    Wide low = (day->shape.low + Min((Wide)months * 28, (Wide)months * 31) - 3) * USECS_PER_DAY;
+    Wide high = (day->shape.high + Max((Wide)months * 28, (Wide)months * 31) + 3) * USECS_PER_DAY;
+    Interval *span = palloc0(sizeof(Interval));
+
+    if (low < (Wide)FIRST_SAFE_DAY * USECS_PER_DAY || high > (Wide)LAST_SAFE_DAY * USECS_PER_DAY)
+        return NULL;
+    span->month = months;
+
+    Const *constant =
+        makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval), IntervalPGetDatum(span), false, false);
+    Term *midnight =
+        once_a_day(lowering, day, call(F_DATE_PL_INTERVAL, list_make2(day_variable(), constant)), low, high);
+
+    return term_sharing(lowering, shared, int_value(time),
+                        term_add(job, midnight, term_floor_modulo(job, shared.term, USECS_PER_DAY)));
+}
+
+static Term *add_microseconds(Lowering *lowering, Term *time, Wide microseconds)
+{
+    return time
+               ? safe(term_add(lowering->job, time, term_integer(lowering->job, microseconds)), USECS_PER_DAY)
+               : NULL;
+}
+
+/* Months, and then days, move the session's clock. */
+static Term *move_clock(Lowering *lowering, Term *time, Oid type, int32 months, int32 days)
+{
+    if (!time || (months == 0 && days == 0))
+        return time;
+    time = local_time(lowering, time, type);
+    if (time && months != 0)
+        time = add_months(lowering, time, months);
+    time = add_microseconds(lowering, time, (Wide)days * USECS_PER_DAY);
+    return type == TIMESTAMPTZOID ? change_clock(lowering, time, session_timezone, true) : time;
+}
+
+static Term *add_interval(Lowering *lowering, List *args, Oid type, int sign)
+{
+    Term **terms = lower_terms(lowering, args);
+    Term *time = type == DATEOID ? local_time(lowering, terms[0], type) : safe(terms[0], USECS_PER_DAY);
+    Interval span;
+
+    if (!term_is_constant(terms[1]))
+        return NULL;
+    memcpy(&span, terms[1]->bytes.data, sizeof span);
+    if (span.month == PG_INT32_MIN || span.day == PG_INT32_MIN)
+        return NULL;
+    type = type == DATEOID ? TIMESTAMPOID : type;
+    time = move_clock(lowering, move_clock(lowering, time, type, sign * span.month, 0), type, 0,
+                      sign * span.day);
+    return add_microseconds(lowering, time, (Wide)sign * span.time);
+}
+
+/* An abbreviation comes before a zone of the same name, and has other rules, so only full names are taken. */
+static Term *at_time_zone(Lowering *lowering, List *args, bool to_utc)
+{
+    const char *name = constant_text(lowering, linitial(args));
+    const pg_tz *zone =
+        name && (strchr(name, '/') || pg_strcasecmp(name, "UTC") == 0) ? pg_tzset(name) : NULL;
+
+    return zone ? change_clock(lowering, lower_expression(lowering, lsecond(args)).term, zone, to_utc) : NULL;
+}
+
+static bool shows_only_the_day(const char *format)
+{
+    static const char *const parts[] = {"YYYY", "IYYY", "YY", "MONTH", "MON", "MM", "DAY", "DY", "DDD", "DD",
+                                        "IW",   "WW",   "Q",  "FM",    "-",   "/",  ".",   ",",  " "};
+
+    while (*format) {
+        size_t i = 0;
+
+        while (i < lengthof(parts) && pg_strncasecmp(format, parts[i], strlen(parts[i])) != 0)
+            i++;
+        if (i == lengthof(parts))
+            return false;
+        format += strlen(parts[i]);
+    }
+    return true;
+}
+
+static Term *format_day(Lowering *lowering, List *args, Oid type)
+{
+    const char *format = constant_text(lowering, lsecond(args));
+    Term *day = format && shows_only_the_day(format)
+                    ? local_day(lowering, lower_expression(lowering, linitial(args)).term, type)
+                    : NULL;
+    Expr *text = call(F_TO_CHAR_TIMESTAMP_TEXT,
+                      list_make2(call(F_TIMESTAMP_DATE, list_make1(day_variable())), lsecond(args)));
+
+    return day ? for_each_day(lowering, day, text, any_shape(VALUE_BYTES)) : NULL;
+}
+
+static bool is_time_type(Oid type)
+{
+    return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+bool unify_times(Lowering *lowering, const Oid *types, Term **terms)
+{
+    if (!is_time_type(types[0]) || !is_time_type(types[1]))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        if (types[i] == DATEOID)
+            terms[i] = types[!i] == TIMESTAMPOID ? local_time(lowering, terms[i], DATEOID)
+                                                 : midnight_of(lowering, terms[i]);
+        else if (types[!i] == TIMESTAMPTZOID)
+            terms[i] = change_clock(lowering, terms[i], session_timezone, true);
+    }
+    return terms[0] && terms[1];
+}
+
 Value lower_datetime_function(Lowering *lowering, Oid function, List *args)
 {
-    Term *field;
+    Value field;
+    Term *span;
 
     switch (function) {
+    case F_TIMESTAMPTZ_TIMESTAMP:
+        return int_value(
+            change_clock(lowering, lower_expression(lowering, linitial(args)).term, session_timezone, true));
+    case F_TIMEZONE_TEXT_TIMESTAMP:
+    case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+        return int_value(at_time_zone(lowering, args, function == F_TIMEZONE_TEXT_TIMESTAMP));
+    case F_DATE_PL_INTERVAL:
+    case F_DATE_MI_INTERVAL:
+        return int_value(add_interval(lowering, args, DATEOID, function == F_DATE_PL_INTERVAL ? 1 : -1));
+    case F_TIMESTAMP_PL_INTERVAL:
+    case F_TIMESTAMPTZ_PL_INTERVAL:
+        return int_value(add_interval(lowering, args, get_func_rettype(function), 1));
+    case F_TIMESTAMP_MI_INTERVAL:
+    case F_TIMESTAMPTZ_MI_INTERVAL:
+        return int_value(add_interval(lowering, args, get_func_rettype(function), -1));
+    case F_TIMESTAMP_MI:
+    case F_TIMESTAMPTZ_MI:
+        span = time_between(lowering, args);
+        return bytes_value(span ? term_interval_of_span(lowering->job, span) : NULL);
+    case F_TO_CHAR_TIMESTAMP_TEXT:
+    case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+        return bytes_value(
+            format_day(lowering, args, function == F_TO_CHAR_TIMESTAMP_TEXT ? TIMESTAMPOID : TIMESTAMPTZOID));
     case F_DATE_TIMESTAMP:
     case F_DATE_TIMESTAMPTZ:
         return int_value(local_day(lowering, lower_expression(lowering, linitial(args)).term,
@@ -261,11 +480,13 @@ Value lower_datetime_function(Lowering *lowering, Oid function, List *args)
     case F_EXTRACT_TEXT_DATE:
     case F_EXTRACT_TEXT_TIMESTAMP:
     case F_EXTRACT_TEXT_TIMESTAMPTZ:
-        return decimal_value(extract_field(lowering, linitial(args), lsecond(args)), 0);
+    case F_EXTRACT_TEXT_INTERVAL:
+        return lower_extract(lowering, linitial(args), lsecond(args), false);
     case F_DATE_PART_TEXT_TIMESTAMP:
     case F_DATE_PART_TEXT_TIMESTAMPTZ:
-        field = extract_field(lowering, linitial(args), lsecond(args));
-        return float_value(field ? term_float_from_integer(lowering->job, field, 0) : NULL);
+        field = lower_extract(lowering, linitial(args), lsecond(args), true);
+        return float_value(field.term ? term_float_from_integer(lowering->job, field.term, field.view.scale)
+                                      : NULL);
     default:
         return NO_VALUE;
     }

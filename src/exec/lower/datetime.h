@@ -13,6 +13,9 @@
 /* The first change of the session's offset from UTC after a time, or INT64_MAX; and the offset until then. */
 int64 next_offset_change(int64 time, int64 *offset);
 
+/* Makes a date, timestamp or timestamptz comparable with another of those.  False if it cannot. */
+bool unify_times(Lowering *lowering, const Oid *types, Term **terms);
+
 /* A unit or field as one of PostgreSQL's DTK_ codes, or -1 if it is no valid constant. */
 int constant_time_unit(Lowering *lowering, Expr *unit);
 

@@ -82,7 +82,7 @@ Term *term_sharing(Lowering *lowering, Value shared, Value original, Term *body)
     return term_let(lowering->job, shared.term->column, original.term, body);
 }
 
-static Term **lower_terms(Lowering *lowering, List *expressions)
+Term **lower_terms(Lowering *lowering, List *expressions)
 {
     Term **terms = ARENA_ARRAY(lowering->job->arena, Term *, list_length(expressions));
     ListCell *cell;
@@ -268,12 +268,16 @@ static Value lower_operator(Lowering *lowering, OpExpr *operation)
 {
     Relationship relationship = operator_relationship(operation->opno, operation->inputcollid);
 
-    if (relationship.family != FAMILY_NONE)
-        return int_value(
-            lower_comparison(lowering, relationship, linitial(operation->args), lsecond(operation->args)));
-    if (relationship.test != TEST_NONE)
-        return lower_as_membership(lowering, (Expr *)operation);
-    return lower_call(lowering, operation->opfuncid, operation->args, operation->inputcollid);
+    if (relationship.test == TEST_NONE)
+        return lower_call(lowering, operation->opfuncid, operation->args, operation->inputcollid);
+
+    Value value =
+        relationship.family == FAMILY_NONE ? lower_as_membership(lowering, (Expr *)operation) : NO_VALUE;
+    if (value.term)
+        return value;
+    value = lower_expression(lowering, linitial(operation->args));
+    return int_value(compare_values(lowering, operation->opno, operation->inputcollid, relationship.test,
+                                    value, lower_expression(lowering, lsecond(operation->args))));
 }
 
 static Value lower_natively(Lowering *lowering, Expr *expression)
@@ -291,6 +295,16 @@ static Value lower_natively(Lowering *lowering, Expr *expression)
         return lower_case(lowering, (CaseExpr *)expression);
     case T_CoalesceExpr:
         return lower_coalesce(lowering, (CoalesceExpr *)expression);
+    case T_NullIfExpr:
+        return lower_null_if(lowering, (NullIfExpr *)expression);
+    case T_DistinctExpr:
+        return lower_distinct(lowering, (DistinctExpr *)expression);
+    case T_MinMaxExpr:
+        return lower_extreme(lowering, (MinMaxExpr *)expression);
+    case T_RowCompareExpr:
+        return lower_row_comparison(lowering, (RowCompareExpr *)expression);
+    case T_CoerceViaIO:
+        return lower_text_cast(lowering, (CoerceViaIO *)expression);
     case T_ScalarArrayOpExpr:
         return lower_as_membership(lowering, expression);
     case T_OpExpr:
@@ -319,20 +333,21 @@ static Value lower_compound(Lowering *lowering, Expr *expression)
     return value;
 }
 
-typedef struct Lowered {
-    const Expr *expression;
-    Value value;
-} Lowered;
+static const Lowered *find_lowered(const List *list, const Expr *expression)
+{
+    for (int i = list_length(list) - 1; i >= 0; i--)
+        if (((const Lowered *)list_nth(list, i))->expression == expression)
+            return list_nth(list, i);
+    return NULL;
+}
 
 /* A part may be tried in several ways.  Were it lowered anew for each, time would grow with 2^depth. */
 static Value lower_once(Lowering *lowering, Expr *expression)
 {
-    for (int i = list_length(lowering->lowered) - 1; i >= 0; i--) {
-        const Lowered *known = list_nth(lowering->lowered, i);
+    const Lowered *known = find_lowered(lowering->common, expression);
 
-        if (known->expression == expression)
-            return known->value;
-    }
+    if (known || (known = find_lowered(lowering->lowered, expression)))
+        return known->value;
 
     Lowered *fresh = palloc(sizeof(Lowered));
     lowering->depth++;

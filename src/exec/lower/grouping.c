@@ -44,6 +44,8 @@ static Column *equality_column(const GroupSteps *group, Value value, Expr *expre
     Term *term = equally_padded ? value.term : comparable_term(lowering, family, value);
 
     if (!term)
+        term = collated_term(lowering, equality, collation, value);
+    if (!term)
         term = host_class_of(lowering,
                              host_classes_create(lowering, equality, exprType((Node *)expression), collation),
                              value, true);
@@ -134,8 +136,11 @@ static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value val
     Relationship order = operator_relationship(sort_operator, aggregate->inputcollid);
     if (order.family == FAMILY_NUMERIC && value.view.kind == STORED_BYTES)
         return add_fold(group, order.test == TEST_LESS ? &least_fold : &greatest_fold, value, NULL);
-    if (order.family == FAMILY_NONE || order.family == FAMILY_PADDED)
-        return NO_VALUE;
+    if (order.family == FAMILY_NONE || order.family == FAMILY_PADDED) {
+        const Fold *fold = collated_extreme(sort_operator, aggregate->inputcollid);
+
+        return fold ? add_fold(group, fold, value, NULL) : NO_VALUE;
+    }
     return (Value){
         add_state(group, order.test == TEST_LESS ? AGGREGATE_MIN : AGGREGATE_MAX, value.term, NULL),
         value.view};
@@ -210,6 +215,20 @@ static Value lower_aggregate(GroupSteps *group, Aggref *aggregate, const Value *
     return host_aggregate(group->lowering, group->step, group->derived, aggregate, args, filter, distinct);
 }
 
+static List *unfiltered_arguments(List *aggregates)
+{
+    List *arguments = NIL;
+    ListCell *cell;
+
+    foreach (cell, aggregates) {
+        const Aggref *aggregate = lfirst(cell);
+
+        if (IsA(aggregate, Aggref) && aggregate->args && !aggregate->aggfilter)
+            arguments = lappend(arguments, linitial_node(TargetEntry, aggregate->args)->expr);
+    }
+    return arguments;
+}
+
 Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
 {
     Job *job = lowering->job;
@@ -220,8 +239,10 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
     List *arguments = NIL;
     ListCell *cell;
 
+    share_common_parts(lowering, group.args, unfiltered_arguments(rel->expressions));
     foreach (cell, rel->expressions)
         arguments = lappend(arguments, lower_arguments(&group, lfirst(cell)));
+    lowering->common = NIL;
     group.derived = compute_create(job, group.args);
     foreach (cell, rel->keys) {
         int i = foreach_current_index(cell);

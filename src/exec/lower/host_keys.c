@@ -12,6 +12,7 @@
 
 #include "engine/step/rowwise.h"
 #include "engine/term/kernels.h"
+#include "exec/lower/comparison.h"
 #include "exec/lower/host.h"
 
 typedef struct ValueClass {
@@ -148,8 +149,13 @@ static int compare_by_operator(const HostOrder *order, Bytes a, Bytes b)
 OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,
                         Oid collation)
 {
-    OperatorOrder *self = palloc(sizeof(OperatorOrder));
+    Term *collated = collated_term(lowering, sort_operator, collation, value);
 
+    if (collated)
+        return (OrderKey){compute_add(compute, collated),
+                          operator_relationship(sort_operator, collation).test == TEST_GREATER};
+
+    OperatorOrder *self = palloc(sizeof(OperatorOrder));
     *self = (OperatorOrder){{compare_by_operator},
                             lowering->context,
                             datum_reader(lowering, type, &value).type,

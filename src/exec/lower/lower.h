@@ -29,6 +29,11 @@ typedef struct BoundColumn {
     ColumnView view;
 } BoundColumn;
 
+typedef struct Lowered {
+    const Expr *expression;
+    Value value;
+} Lowered;
+
 typedef struct Lowering {
     Job *job;
     EState *estate;
@@ -39,6 +44,7 @@ typedef struct Lowering {
     int guards;           /* how many CASE or COALESCE branches enclose the current expression */
     int depth;            /* of calls to lower_expression() */
     List *lowered;        /* the parts of the outermost expression so far */
+    List *common;         /* the parts that share_common_parts() has computed */
 } Lowering;
 
 /* operators.c */
@@ -54,6 +60,7 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input);
 
 /* expression.c */
 Value lower_expression(Lowering *lowering, Expr *expression);
+Term **lower_terms(Lowering *lowering, List *expressions);
 Term *lower_conjunction(Lowering *lowering, List *conditions);
 
 /* Evaluates the arms of AND and OR that have no column, in order, and drops the arms that those settle. */
@@ -90,6 +97,14 @@ Value lower_arithmetic(Lowering *lowering, Oid function, List *args);
 Value lower_numeric_function(Lowering *lowering, Oid function, List *args);
 Value lower_datetime_function(Lowering *lowering, Oid function, List *args);
 Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid collation);
+
+Value lower_text_cast(Lowering *lowering, CoerceViaIO *cast);
+
+/*
+ * common_parts.c: has the step compute the parts that the expressions repeat.  They stand as its columns
+ * until the caller, having lowered the expressions, empties lowering->common.
+ */
+void share_common_parts(Lowering *lowering, Step *compute, List *expressions);
 
 /* The integer, or PostgreSQL's error where it does not fit the type. */
 Term *within_integer_type(Lowering *lowering, Term *term, Oid type);

@@ -23,11 +23,13 @@ static Step *lower_compute(Lowering *lowering, const Rel *rel, Step *input)
     Step *step = compute_create(lowering->job, input);
     ListCell *column, *expression;
 
+    share_common_parts(lowering, step, rel->expressions);
     forboth (column, rel->columns, expression, rel->expressions) {
         Value value = lower_expression(lowering, lfirst(expression));
 
         bind_column(lowering, lfirst(column), compute_add(step, value.term), value.view);
     }
+    lowering->common = NIL;
     return step;
 }
 

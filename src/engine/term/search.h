@@ -1,0 +1,28 @@
+/*
+ * search.h
+ *    Finds and counts within strings.  These read up to 63 bytes past the end of a text that is not empty.
+ */
+#pragma once
+
+#include "engine/runtime/isa.h"
+
+typedef struct SearchKernels {
+    /* The first occurrence of the needle from `at` on, or NULL. */
+    const uint8_t *(*find)(const uint8_t *at, const uint8_t *end, Bytes needle);
+
+    /* Of UTF-8. */
+    size_t (*count_characters)(Bytes text);
+    bool (*is_ascii)(Bytes text);
+} SearchKernels;
+
+ISA_DECLARE(SearchKernels, search_kernels);
+
+static inline bool continues_character(uint8_t byte, bool utf8)
+{
+    return utf8 && (byte & 0xc0) == 0x80;
+}
+
+static inline int64_t characters_in(Bytes text, bool utf8)
+{
+    return (int64_t)(utf8 ? ISA_PICK(search_kernels)->count_characters(text) : text.length);
+}

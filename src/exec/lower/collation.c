@@ -1,0 +1,174 @@
+/*
+ * collation.c
+ *    Calls the libraries with the locale objects that PostgreSQL keeps for the life of the process.  The
+ *    kernels here run on threads, and call nothing of PostgreSQL's.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/formatting.h"
+#include "utils/pg_locale.h"
+
+#include "engine/term/kernels.h"
+#include "exec/lower/collation.h"
+
+#ifdef USE_ICU
+/* ICU's names carry its version, so these are NULL if the server's ICU is not that of our headers. */
+extern __typeof__(ucol_strcollUTF8) ucol_strcollUTF8 __attribute__((weak));
+extern __typeof__(ucol_nextSortKeyPart) ucol_nextSortKeyPart __attribute__((weak));
+extern __typeof__(uiter_setUTF8) uiter_setUTF8 __attribute__((weak));
+#endif
+
+struct TextOrder {
+    Fold fold;
+    int sign;           /* of the fold: 1 for the greatest */
+    bool padded;        /* trailing spaces do not count */
+    char provider;      /* 0 for the order of the bytes */
+    bool deterministic; /* the bytes break ties */
+    pg_locale_t locale; /* NULL for the process's own */
+};
+
+const TextOrder *text_order_of(Oid type, Oid collation)
+{
+    if ((type != TEXTOID && type != BPCHAROID) || !OidIsValid(collation))
+        return NULL;
+
+    TextOrder *order = palloc(sizeof(TextOrder));
+    *order = (TextOrder){.padded = type == BPCHAROID, .deterministic = true};
+    if (collation_is_bytewise(collation))
+        return order;
+    order->locale = pg_newlocale_from_collation(collation);
+    order->provider = order->locale ? order->locale->provider : COLLPROVIDER_LIBC;
+    order->deterministic = !order->locale || order->locale->deterministic;
+#ifdef USE_ICU
+    if (order->provider == COLLPROVIDER_ICU && GetDatabaseEncoding() == PG_UTF8 && ucol_strcollUTF8)
+        return order;
+#endif
+    return order->provider == COLLPROVIDER_LIBC ? order : NULL;
+}
+
+static Bytes significant(const TextOrder *order, Bytes text)
+{
+    return order->padded ? without_trailing_spaces(text) : text;
+}
+
+static const char *terminated(Bytes text, Arena *scratch)
+{
+    char *copy = memcpy(arena_alloc(scratch, text.length + 1), text.data, text.length);
+
+    copy[text.length] = '\0';
+    return copy;
+}
+
+#ifdef USE_ICU
+static void check_status(UErrorCode status)
+{
+    if (U_FAILURE(status))
+        engine_fail(FAILURE_OUT_OF_MEMORY, "collation failed with ICU's error %d", (int)status);
+}
+#endif
+
+static int collate(const TextOrder *order, Bytes a, Bytes b, Arena *scratch)
+{
+#ifdef USE_ICU
+    if (order->provider == COLLPROVIDER_ICU) {
+        UErrorCode status = U_ZERO_ERROR;
+        int result = ucol_strcollUTF8(order->locale->info.icu.ucol, (const char *)a.data, (int32)a.length,
+                                      (const char *)b.data, (int32)b.length, &status);
+
+        check_status(status);
+        return result;
+    }
+#endif
+    if (order->locale)
+        return strcoll_l(terminated(a, scratch), terminated(b, scratch), order->locale->info.lt);
+    return strcoll(terminated(a, scratch), terminated(b, scratch));
+}
+
+static int compare(const TextOrder *order, Bytes a, Bytes b, Arena *scratch)
+{
+    a = significant(order, a);
+    b = significant(order, b);
+
+    int by_bytes = bytes_compare(a, b),
+        result = by_bytes != 0 && order->provider ? collate(order, a, b, scratch) : 0;
+    if (result == 0 && order->deterministic)
+        result = by_bytes;
+    return (result > 0) - (result < 0);
+}
+
+INT_KERNEL(compare_rows,
+           compare(call->term->data, call->args[0].bytes[row], call->args[1].bytes[row], call->scratch))
+
+Term *text_order_compare(Job *job, const TextOrder *order, Term *left, Term *right)
+{
+    return with_data(term_kernel(job, compare_rows, int_shape(-1, 1, false), (Term *[]){left, right}, 2),
+                     order);
+}
+
+#ifdef USE_ICU
+/* ICU's key has no zero byte, so one can part it from the bytes that break ties. */
+static Bytes sort_key(const TextOrder *order, Bytes text, Arena *scratch)
+{
+    size_t tie_bytes = order->deterministic ? text.length : 0;
+
+    for (size_t room = 2 * text.length + 16; room <= PG_INT32_MAX; room *= 4) {
+        uint8 *key = arena_alloc(scratch, room + tie_bytes);
+        UErrorCode status = U_ZERO_ERROR;
+        uint32 state[2] = {0, 0};
+        UCharIterator characters;
+
+        uiter_setUTF8(&characters, (const char *)text.data, (int32)text.length);
+
+        size_t length =
+            ucol_nextSortKeyPart(order->locale->info.icu.ucol, &characters, state, key, (int32)room, &status);
+        check_status(status);
+        if (length < room) {
+            key[length] = 0;
+            memcpy(key + length + 1, text.data, tie_bytes);
+            return (Bytes){key, length + 1 + tie_bytes};
+        }
+    }
+    engine_fail(FAILURE_PROGRAM_LIMIT, "text is too long to sort in an ICU collation");
+}
+
+BYTES_KERNEL(sort_keys, sort_key(call->term->data, significant(call->term->data, call->args[0].bytes[row]),
+                                 call->scratch))
+#endif
+
+Term *text_order_key(Job *job, const TextOrder *order, Term *text)
+{
+#ifdef USE_ICU
+    if (order->provider == COLLPROVIDER_ICU)
+        return with_data(term_kernel(job, sort_keys, any_shape(VALUE_BYTES), &text, 1), order);
+#endif
+    return NULL;
+}
+
+/* Of equal values, PostgreSQL keeps the earlier char(n) and the later text. */
+static Bytes fold_extreme(const Fold *fold, Bytes state, Bytes value, Arena *scratch)
+{
+    const TextOrder *order = (const TextOrder *)fold;
+
+    return compare(order, state, value, scratch) * order->sign + order->padded > 0 ? state : value;
+}
+
+const Fold *text_order_extreme(const TextOrder *order, bool greatest)
+{
+    TextOrder *copy = palloc(sizeof(TextOrder));
+
+    *copy = *order;
+    copy->fold.combine = fold_extreme;
+    copy->sign = greatest ? 1 : -1;
+    return &copy->fold;
+}
+
+bool ascii_case_is_plain(Oid collation)
+{
+    static const char small[] = "abcdefghijklmnopqrstuvwxyz", capital[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+    return OidIsValid(collation) && strcmp(str_toupper(small, strlen(small), collation), capital) == 0 &&
+           strcmp(str_tolower(capital, strlen(capital), collation), small) == 0;
+}
