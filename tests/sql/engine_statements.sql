@@ -142,7 +142,7 @@ FETCH held \gset
 SELECT t.equal(ARRAY[:shop, :count, :id], '{1, 4, 3001}');
 
 -- A cursor on a scan or a sort moves backward even without SCROLL.
-CREATE FUNCTION wander(query text) RETURNS text[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION public.wander(query text) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
     seen text[];
     found_row record;
@@ -159,7 +159,7 @@ BEGIN
     END LOOP;
     RETURN seen;
 END $$;
-SELECT t.same(format('SELECT wander(%L)', query)) FROM unnest(ARRAY[
+SELECT t.same(format('SELECT public.wander(%L)', query)) FROM unnest(ARRAY[
     'TABLE shop OFFSET 9', 'SELECT id, note FROM sale WHERE id BETWEEN 1 AND 4000 LIMIT 3000', 'SELECT id, note FROM sale ORDER BY note, id',
     'SELECT id FROM sale WHERE id < 0']) query;
 

@@ -100,6 +100,10 @@ END $$;
 
 CREATE SEQUENCE r.alias;
 
+-- Whether to add a clause that the engine leaves to PostgreSQL.  Never in a query that must run in the engine.
+CREATE FUNCTION r.leaves_engine(share float8) RETURNS boolean LANGUAGE sql
+RETURN r.chance(share) AND current_setting('r.engine') = 'on';
+
 CREATE FUNCTION r.aliased(source r.source) RETURNS r.source LANGUAGE plpgsql AS $$
 DECLARE
     alias text := 's' || nextval('r.alias');
@@ -126,14 +130,24 @@ DECLARE
     condition text;
 BEGIN
     IF depth <= 0 OR r.chance(0.3) THEN
-        RETURN r.aliased((SELECT (name, scope)::r.source FROM r.twin WHERE rows <= most_rows ORDER BY random() * ln(rows + 3) DESC LIMIT 1));
+        SELECT name, scope INTO one FROM r.twin WHERE rows <= most_rows ORDER BY random() * ln(rows + 3) DESC LIMIT 1;
+        RETURN r.aliased((CASE WHEN r.leaves_engine(0.15) THEN 'h.' ELSE '' END || one.sql, one.scope)::r.source);
     ELSIF r.chance(0.35) THEN
         one := r.select(most_rows, depth - 1, false);
+        IF r.leaves_engine(0.4) THEN
+            one.sql := format(r.pick('(%s) UNION ALL (%1$s)', 'WITH w AS (%s) TABLE w', 'WITH w AS MATERIALIZED (%s) TABLE w'), one.sql);
+        END IF;
         RETURN r.aliased(('(' || one.sql || ')', one.scope)::r.source);
     END IF;
     one := r.from_item(most_rows / 8, depth - 1);
     other := r.from_item(CASE depth WHEN 1 THEN 60 ELSE 10 END, depth - 1);
     condition := r.join_condition(one.scope, other.scope);
+    IF r.leaves_engine(0.15) THEN
+        other := r.aliased((format('LATERAL (SELECT %s AS c1, %s AS c2 FROM %s WHERE %s%s)', r.expression('int', one.scope || other.scope, 2),
+                                   r.expression('text', other.scope, 1), other.sql, condition, r.pick('', ' OFFSET 0')),
+                            '{int c1, text c2}')::r.source);
+        RETURN (format('(%s %s JOIN %s ON true)', one.sql, r.pick('INNER', 'LEFT'), other.sql), one.scope || other.scope)::r.source;
+    END IF;
     IF r.chance(0.25) THEN
         condition := condition || r.pick(' AND ', ' AND ', ' OR ') || r.join_condition(one.scope, other.scope);
     END IF;
@@ -142,6 +156,26 @@ BEGIN
     END IF;
     RETURN (format(r.pick('(%s %s JOIN %s ON %s)', '(%3$s %2$s JOIN %1$s ON %4$s)'), one.sql, kind, other.sql, condition),
             one.scope || other.scope)::r.source;
+END $$;
+
+CREATE FUNCTION r.subquery_test(scope text[]) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    other r.source := r.from_item(60, r.chance(0.2)::int);
+    kind text := r.kind_in(scope);
+    correlation text := r.join_condition(scope, other.scope) || ' AND ' || r.expression('bool', other.scope, 1);
+BEGIN
+    RETURN r.pick('', 'NOT ') || CASE r.up_to(4)
+        WHEN 1 THEN format('EXISTS (SELECT FROM %s WHERE %s)', other.sql, correlation)
+        WHEN 2 THEN format('(SELECT count(*) FROM %s WHERE %s) > 1', other.sql, correlation)
+        WHEN 3 THEN format('%s IN (SELECT %s FROM %s)', r.expression(kind, scope, 1), r.expression(kind, other.scope, 1), other.sql)
+        ELSE format('%s < (SELECT max(%s) FROM %s)', r.expression('int', scope, 1), r.expression('int', other.scope, 1), other.sql) END;
+END $$;
+
+CREATE FUNCTION r.where_clause(scope text[], most_rows int) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ' WHERE ' || nullif(concat_ws(r.pick(' AND ', ' AND ', ' OR '),
+                                         CASE WHEN r.chance(0.6) THEN r.expression('bool', scope, r.up_to(3)) END,
+                                         CASE WHEN most_rows <= 500 AND r.leaves_engine(0.4) THEN r.subquery_test(scope) END), '');
 END $$;
 
 CREATE FUNCTION r.aggregate_call(scope text[], may_fail boolean, OUT kind text, OUT sql text) LANGUAGE plpgsql AS $$
@@ -168,7 +202,7 @@ DECLARE
     grouped boolean := r.chance(0.5) OR (most_rows > 5000 AND NOT limited);
     has_having boolean := grouped AND r.chance(0.2);
     is_distinct boolean := NOT grouped AND r.chance(0.15);
-    may_fail boolean := outermost AND NOT limited AND NOT has_having AND depth = 0;
+    may_fail boolean := outermost AND NOT limited AND NOT has_having AND depth = 0 AND NOT r.leaves_engine(1);
     kinds text[] := '{}';
     outputs text[] := '{}';
     keys text[] := '{}';
@@ -199,11 +233,17 @@ BEGIN
         outputs := outputs || item;
         order_keys := CASE WHEN i = 1 AND r.chance(0.5) THEN item || order_keys ELSE order_keys END;
     END LOOP;
+    IF keys <> '{}' AND NOT is_distinct AND r.leaves_engine(0.2) THEN
+        kinds := kinds || 'big'::text;
+        outputs := outputs || format(r.pick('count(*) OVER (PARTITION BY %s)', 'rank() OVER (ORDER BY %s)'), keys[1]);
+    END IF;
     RETURN (concat('SELECT ', CASE WHEN is_distinct THEN 'DISTINCT ' END,
                    (SELECT string_agg(format('%s AS c%s', o, n), ', ') FROM unnest(outputs) WITH ORDINALITY u (o, n)),
                    ' FROM ', source.sql,
-                   CASE WHEN r.chance(0.6) THEN ' WHERE ' || r.expression('bool', source.scope, r.up_to(3)) END,
-                   ' GROUP BY ' || CASE WHEN grouped THEN nullif(array_to_string(keys, ', '), '') END,
+                   r.where_clause(source.scope, most_rows),
+                   CASE WHEN grouped AND keys <> '{}' THEN
+                       format(CASE WHEN NOT (limited OR ordered) AND r.leaves_engine(0.2) THEN ' GROUP BY ROLLUP (%s)' ELSE ' GROUP BY %s' END,
+                              array_to_string(keys, ', ')) END,
                    CASE WHEN has_having THEN ' HAVING ' || r.fill(r.pick('count(*) ~ 2', 'min(@int) ~ #int', 'count(@) ~ 1'), 'int', source.scope, 1, false) END,
                    CASE WHEN limited OR ordered THEN ' ORDER BY ' ||
                        (SELECT string_agg(k || r.pick('', ' DESC', ' NULLS FIRST', ' DESC NULLS LAST'), ', ') FROM unnest(order_keys) k) END,
@@ -214,10 +254,10 @@ END $$;
 -- Running
 
 -- How the twins differ on a query, or NULL.  Of two values that would fail, either may be met first.
-CREATE FUNCTION r.difference(query text, ordered boolean, OUT rows int, OUT difference text) LANGUAGE plpgsql AS $$
+CREATE FUNCTION r.difference(query text, engine text, ordered boolean, OUT rows int, OUT difference text) LANGUAGE plpgsql AS $$
 DECLARE
     want record := t.answer(query, 'h', 'off');
-    got record := t.answer(query, 'a', 'required');
+    got record := t.answer(query, 'a', engine);
     of_a_value text := '^error 22|cannot convert NaN';
 BEGIN
     rows := CASE WHEN want.state IS NULL THEN cardinality(want.lines) END;
@@ -230,13 +270,15 @@ BEGIN
     END IF;
 END $$;
 
-CREATE TABLE r.trial (seed int, query text, ordered boolean, settings text, rows int, difference text) USING heap;
+CREATE TABLE r.trial (seed int, query text, engine text, ordered boolean, settings text, rows int, difference text) USING heap;
 
 -- Makes new tables and `count` queries from the seed, and records how each went in r.trial.
 CREATE PROCEDURE r.run(run_seed int, count int) LANGUAGE plpgsql AS $$
 DECLARE
     item record;
     ordered boolean;
+    engine text;
+    most_rows int;
 BEGIN
     PERFORM setseed(run_seed / 2147483647.0);
     PERFORM t.both('DROP TABLE ' || name) FROM r.twin;
@@ -250,13 +292,14 @@ BEGIN
     CALL r.make_table('many', 12000, 11000, 11000, 30);
     FOR i IN 1..count LOOP
         ordered := r.chance(0.35);
-        INSERT INTO r.trial VALUES (run_seed,
-            (r.select(CASE WHEN r.chance(0.1) THEN 40000 ELSE 4000 END, r.up_to(3) - 1, true, ordered)).sql, ordered,
+        engine := set_config('r.engine', r.pick('required', 'required', 'on'), false);
+        most_rows := CASE WHEN engine = 'on' THEN 500 WHEN r.chance(0.15) THEN 40000 ELSE 4000 END;
+        INSERT INTO r.trial VALUES (run_seed, (r.select(most_rows, r.up_to(3) - 1, true, ordered)).sql, engine, ordered,
             format('SET TimeZone = %L; SET aisle.threads = %s; SET aisle.instruction_set = %s',
                    r.pick('UTC', 'America/New_York', 'Australia/Lord_Howe'), r.pick('1', '3'), r.pick('portable', 'avx2', 'avx512')));
     END LOOP;
     FOR item IN SELECT ctid, * FROM r.trial WHERE seed = run_seed LOOP
         EXECUTE item.settings;
-        UPDATE r.trial SET (rows, difference) = (SELECT * FROM r.difference(item.query, item.ordered)) WHERE ctid = item.ctid;
+        UPDATE r.trial SET (rows, difference) = (SELECT * FROM r.difference(item.query, item.engine, item.ordered)) WHERE ctid = item.ctid;
     END LOOP;
 END $$;
