@@ -64,4 +64,7 @@ Var *get_column(Algebra *algebra, Rel *get, const Var *attribute);
 /* The aggregate's value, over columns of the REL_GROUP, which gains what that needs. */
 Expr *translate_aggregate(Scope *scope, Aggref *aggregate);
 
+/* Whether the engine can find the equal values of a key: by its own form of them, or by PostgreSQL's hash. */
+bool can_group_by(const SortGroupClause *clause, Node *key);
+
 bool table_is_aisle(Oid table);

@@ -221,7 +221,8 @@ static bool takes_distinct_in_any_order(const Aggref *aggregate)
     for (size_t i = 0; i < lengthof(names); i++)
         if (aggregate->aggfnoid < FirstGenbkiObjectId &&
             strcmp(get_func_name(aggregate->aggfnoid), names[i]) == 0)
-            return clause->hashable && aggregate->aggtype != INTERVALOID;
+            return can_group_by(clause, (Node *)linitial_node(TargetEntry, aggregate->args)->expr) &&
+                   aggregate->aggtype != INTERVALOID;
     return false;
 }
 

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -195,6 +197,11 @@ void translate_rows(Scope *scope, List **left_over)
         translate_where(scope, left_over);
 }
 
+bool can_group_by(const SortGroupClause *clause, Node *key)
+{
+    return clause->hashable || (clause->eqop < FirstGenbkiObjectId && getBaseType(exprType(key)) == MONEYOID);
+}
+
 static Grouping *group_by(Scope *scope, List *clauses)
 {
     Grouping *grouping = palloc0(sizeof(Grouping));
@@ -203,7 +210,7 @@ static Grouping *group_by(Scope *scope, List *clauses)
     foreach (cell, clauses) {
         Node *key = get_sortgroupclause_expr(lfirst(cell), scope->query->targetList);
 
-        if (!lfirst_node(SortGroupClause, cell)->hashable)
+        if (!can_group_by(lfirst(cell), key))
             refuse(scope->translator, "the query groups by a type that cannot be hashed");
         grouping->expressions = lappend(grouping->expressions, translate_expression(scope, key));
         grouping->columns = lappend(grouping->columns, rel_compute(&scope->translator->algebra, &scope->rel,

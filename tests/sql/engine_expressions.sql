@@ -55,6 +55,12 @@ SELECT add_rows(300), check_all();
 SELECT add_rows(1);
 SELECT set_config('aisle.instruction_set', name, false), check_all() FROM unnest('{portable, avx2, avx512}'::text[]) name;
 
+-- Neither costs more than its text: a subject that is itself a CASE, and a long list of a type with no kernel.
+SELECT t.same('SELECT max(' || repeat('CASE ', 40) || 'x + d' || repeat(' WHEN 1 THEN 6 WHEN 6 THEN 1 ELSE 3 END', 40) || '), count(*) FROM e GROUP BY x, d'),
+       t.same('SELECT count(*) FROM e p, e q WHERE p.x = 4 AND (p.d + q.x)::text::name IN (' || string_agg(quote_literal(i), ', ') || ')')
+FROM generate_series(7, 5000) i;
+SELECT t.equal(t.same('SELECT x::money, count(DISTINCT d::money) FROM e GROUP BY 1'), 3::bigint);
+
 -- A plan freezes neither a setting nor a parameter, and a parameter that guards another keeps it from failing.
 SET aisle.engine = required;
 SET plan_cache_mode = force_generic_plan;

@@ -197,7 +197,8 @@ static Expr *with_case_subject(Expr *operand, Expr *subject)
     return linitial(args) ? operand : NULL;
 }
 
-static Value lower_case(Lowering *lowering, const CaseExpr *choice)
+/* `subject` is NULL unless the choice has the form `CASE x WHEN`. */
+static Value lower_branches(Lowering *lowering, const CaseExpr *choice, Expr *subject)
 {
     int count = 2 * list_length(choice->args) + 1;
     Term **terms = ARENA_ARRAY(lowering->job->arena, Term *, count + 1);
@@ -207,8 +208,7 @@ static Value lower_case(Lowering *lowering, const CaseExpr *choice)
     foreach (cell, choice->args) {
         const CaseWhen *when = lfirst(cell);
 
-        conditions =
-            lappend(conditions, choice->arg ? with_case_subject(when->expr, choice->arg) : when->expr);
+        conditions = lappend(conditions, subject ? with_case_subject(when->expr, subject) : when->expr);
         results = lappend(results, when->result);
         if (!llast(conditions))
             return NO_VALUE;
@@ -224,6 +224,26 @@ static Value lower_case(Lowering *lowering, const CaseExpr *choice)
         lowering->guards -= guard;
     }
     return (Value){term_case(lowering->job, terms, count), view};
+}
+
+/* A computed subject is evaluated once.  Meanwhile it is column 0, which the algebra never uses. */
+static Value lower_case(Lowering *lowering, const CaseExpr *choice)
+{
+    Node *node = (Node *)choice->arg;
+    Value subject = node ? lower_expression(lowering, choice->arg) : NO_VALUE;
+    Value shared = node ? value_share(lowering, subject) : NO_VALUE;
+    BoundColumn outer = lowering->columns[0];
+
+    if (shared.term == subject.term)
+        return lower_branches(lowering, choice, choice->arg);
+
+    Var *stand_in = makeVar(0, 1, exprType(node), exprTypmod(node), exprCollation(node), 0);
+    bind_column(lowering, stand_in, shared.term->column, shared.view);
+
+    Value result = lower_branches(lowering, choice, (Expr *)stand_in);
+    lowering->columns[0] = outer;
+    result.term = term_sharing(lowering, shared, subject, result.term);
+    return result;
 }
 
 static Value lower_coalesce(Lowering *lowering, const CoalesceExpr *choice)

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -22,6 +23,7 @@ typedef struct HostExpression {
     TupleTableSlot *slot;
     DatumReader *args;
     ColumnType result;
+    ExprContext context; /* the run's, with this slot */
 } HostExpression;
 
 struct HostProbe {
@@ -68,6 +70,13 @@ void host_check_memory(const Job *job, MemoryContext context)
     arena_check_room(job->arena, MemoryContextMemAllocated(context, true));
 }
 
+static bool uses_plan_parameter(Node *node, void *unused)
+{
+    if (node && IsA(node, Param))
+        return ((Param *)node)->paramkind == PARAM_EXEC;
+    return expression_tree_walker(node, uses_plan_parameter, NULL);
+}
+
 static void host_expression_init(HostExpression *call, Lowering *lowering, Expr *expression, List *vars)
 {
     TupleDesc row = CreateTemplateTupleDesc(list_length(vars));
@@ -96,16 +105,21 @@ static void host_expression_ready(HostExpression *call)
     if (!call->state) {
         MemoryContext before = MemoryContextSwitchTo(call->slot->tts_mcxt);
 
+        convert_saop_to_hashed_saop((Node *)call->expression);
+        call->context = *call->lowering->context;
+        call->context.ecxt_outertuple = call->slot;
+        /* A list's hash table must go with the run, but the value of a subquery must outlive it. */
+        if (!uses_plan_parameter((Node *)call->expression, NULL))
+            call->context.ecxt_per_query_memory = call->slot->tts_mcxt;
         call->state = ExecInitExprWithParams(call->expression, call->lowering->estate->es_param_list_info);
         MemoryContextSwitchTo(before);
     }
-    call->lowering->context->ecxt_outertuple = call->slot;
 }
 
 static void evaluate_rows(const KernelCall *kernel)
 {
     HostExpression *call = (HostExpression *)kernel->term->data;
-    ExprContext *context = call->lowering->context;
+    ExprContext *context = &call->context;
 
     host_expression_ready(call);
 
@@ -260,5 +274,5 @@ Datum host_probe(HostProbe *probe, int64 value)
 
     host_expression_ready(&probe->call);
     probe->call.slot->tts_values[0] = column_datum_from_int(&probe->call.args[0].type, value);
-    return ExecEvalExprSwitchContext(probe->call.state, probe->call.lowering->context, &is_null);
+    return ExecEvalExprSwitchContext(probe->call.state, &probe->call.context, &is_null);
 }

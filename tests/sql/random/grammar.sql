@@ -49,7 +49,8 @@ AS 'INSERT INTO r.form SELECT kind, unnest(forms), fails';
 
 -- Those of kind "any" give the kind of their @.
 CALL r.add_forms('any', false, 'CASE WHEN @bool THEN @ END', 'CASE WHEN @bool THEN @ WHEN @bool THEN # ELSE @ END',
-    'coalesce(@, @)', 'coalesce(@, #)', 'nullif(@, #)', 'CASE @int WHEN #int THEN @ WHEN 1 THEN # END');
+    'coalesce(@, @)', 'coalesce(@, #)', 'nullif(@, #)', 'CASE @int WHEN #int THEN @ WHEN 1 THEN # END',
+    'CASE @ WHEN # THEN @ WHEN @ THEN # ELSE @ END');
 CALL r.add_forms('bool', false, '@ ~ @', '@ ~ #', '@ ~ #', '@ ~ #', '# ~ @', '@ IS NULL', '@ IS NOT NULL', '@ IN (#, #, #)',
     '@ NOT IN (#, #)', '@ BETWEEN # AND #', '@ NOT BETWEEN # AND #', '@ IS DISTINCT FROM @',
     '@bool AND @bool', '@bool AND @bool', '@bool OR @bool', '@bool OR @bool', 'NOT @bool', '@bool IS TRUE',
