@@ -271,6 +271,7 @@ static void end_run(EngineScan *self)
     if (self->lowering) {
         count_operators(self, self->rel);
         self->counts.runs++;
+        self->counts.host_calls += self->lowering->host_calls;
         self->counts.threads = self->lowering->job->threads;
         self->counts.peak_memory = Max(self->counts.peak_memory, arena_peak(self->lowering->job->arena));
     }

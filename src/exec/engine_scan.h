@@ -33,6 +33,7 @@ typedef struct RunCounts {
     int runs;
     int threads;
     size_t peak_memory;
+    uint64 host_calls;
 } RunCounts;
 
 /* explain.c.  `plans` are the scan and then its ancestors, which give parameters their names. */

@@ -256,6 +256,8 @@ void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, 
     if (explain->analyze && counts->runs > 0) {
         ExplainPropertyInteger("Threads", NULL, counts->threads, explain);
         ExplainPropertyUInteger("Peak Memory", "kB", counts->peak_memory / 1024, explain);
+        if (counts->host_calls > 0 || explain->format != EXPLAIN_FORMAT_TEXT)
+            ExplainPropertyUInteger("Calls To PostgreSQL", NULL, counts->host_calls, explain);
     }
     ExplainOpenGroup("Operators", "Operators", false, explain);
     show_operator(&self, rel);

@@ -1,5 +1,6 @@
 -- NUMERIC of every size and display scale: as scaled integers, packed, and in PostgreSQL's form.
 SELECT setseed(0.41);
+SET jit = off;
 
 CREATE FUNCTION digits(most int) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg((ARRAY['0', '9', '5', floor(random() * 10)::text])[style], ''), '')
@@ -58,3 +59,8 @@ SELECT t.equal(t.same_values('huge * 1e-16380, money / 1e2000', 'n WHERE id < 20
 SELECT t.twin('many', 'k int, x numeric(9,2)');
 SELECT t.both('INSERT INTO many SELECT i % 9000, i / 100.0 FROM generate_series(1, 140000) AS i');
 SELECT t.equal(t.same('SELECT k, sum(x / 3), max(x / 3) FROM many GROUP BY k'), 9000);
+
+SELECT t.equal(t.host_calls('money / 7 * huge, round(money / 7, 2), wide % 3, odd > wide, huge::float8, (wide / 1e20)::int8', 'n'), 0);
+SELECT t.equal(t.same('SELECT sum(money + 1), sum(money - 0.5), sum(id + 3), sum(id - 4), avg(whole + 5), sum(DISTINCT id % 3 + 1)
+                       FROM n GROUP BY id / 2'), 551);
+SELECT t.equal(t.same('SELECT sum(k + 1), sum(x - 2), count(*) FROM many WHERE k < ' || bound), 1) FROM unnest('{0, 5, 9000}'::int[]) AS bound;

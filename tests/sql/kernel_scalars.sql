@@ -60,6 +60,10 @@ BEGIN
 END $$;
 CALL compare_times();
 SELECT t.equal(t.same_values($$zoned + interval '300000 years'$$, 'moment'), -1);
+SELECT t.equal(t.host_calls($$zoned + interval '1 day', zoned AT TIME ZONE 'Asia/Tokyo', stamp < zoned, day < stamp,
+                              extract(epoch FROM zoned - stamp), extract(second FROM zoned), zoned - stamp < span$$, 'moment'), 0);
+SELECT t.equal(t.host_calls('sqrt(abs(r)), r::numeric, y::int, exp(y), greatest(x, y)', 'f'), 0);
+SELECT t.equal(t.same_values($$CASE WHEN x > 1 THEN 'high' WHEN y > 0 THEN NULL WHEN r > 1 THEN '' ELSE 'low' END$$, 'f'), 1100);
 
 -- Infinite values make the bounds unsafe, and PostgreSQL does the work.
 SELECT t.both($$INSERT INTO moment VALUES (0, 'infinity', '-infinity', 'infinity', '1 day')$$);

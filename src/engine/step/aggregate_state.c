@@ -133,7 +133,7 @@ void aggregates_add(const Aggregate *aggregates, int aggregate_count, const Grou
 
             columns[i] = aggregate->kind == AGGREGATE_SUM ? arg.ints : ones;
             if (arg.nulls) {
-                kernels->zero_nulls(columns[i], arg.nulls, count, room[i]);
+                kernels->fill_nulls(columns[i], arg.nulls, 0, count, room[i]);
                 columns[i] = room[i];
             }
         }

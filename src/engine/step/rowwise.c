@@ -156,6 +156,16 @@ Column *compute_add(Step *compute, Term *term)
     return column;
 }
 
+const Term *compute_term_of(const Step *compute, const Column *column)
+{
+    const ComputeStep *self = (const ComputeStep *)compute;
+
+    for (int i = 0; i < self->results.count; i++)
+        if (self->results.items[i] == column)
+            return self->terms[i];
+    return NULL;
+}
+
 /* One worker runs it, so the counts need no lock. */
 typedef struct LimitStep {
     Step step;

@@ -13,6 +13,7 @@
 typedef struct Memo {
     uint64_t serial;
     uint32_t capacity;
+    uint32_t unknown; /* how many values have no result yet */
     uint8_t *known;
     Vector results;
     bool has_null_result;
@@ -218,6 +219,18 @@ static void choose(Evaluator *self, const Vector *value, const uint8_t *excluded
         out->nulls[row] &= excluded[row] | (value->nulls ? value->nulls[row] : 0);
 }
 
+/* COALESCE of an INT and a constant. */
+static Vector evaluate_default(Evaluator *self, Vector *batch, uint32_t count, const uint8_t *skip)
+{
+    Vector value = evaluate_unless(self->args[0], batch, count, skip);
+
+    if (!value.nulls)
+        return value;
+    ISA_PICK(term_kernels)
+        ->fill_nulls(value.ints, value.nulls, (int64_t)self->term->args[1]->integer, count, self->out->ints);
+    return own_result(self, false);
+}
+
 /* CASE and COALESCE. */
 static Vector evaluate_choice(Evaluator *self, Vector *batch, uint32_t count, const uint8_t *skip)
 {
@@ -225,6 +238,9 @@ static Vector evaluate_choice(Evaluator *self, Vector *batch, uint32_t count, co
     uint8_t *settled = self->skip;
     uint8_t excluded[VECTOR_ROWS];
 
+    if (term->form == TERM_COALESCE && term->shape.type == VALUE_INT && term->arg_count > 1 &&
+        term_is_constant(term->args[1]))
+        return evaluate_default(self, batch, count, skip);
     mask_copy(settled, skip, count);
     memset(self->out->nulls, 1, count);
     if (term->shape.type == VALUE_BYTES)
@@ -274,6 +290,7 @@ static void memo_restart(Evaluator *self, uint64_t serial, uint32_t entries)
         memo->results.values = arena_alloc(self->arena, memo->capacity * value_size(type));
     }
     memo->serial = serial;
+    memo->unknown = entries - 1;
     memo->has_null_result = false;
     memset(memo->known, 0, entries);
     memset(memo->results.nulls, 0, entries);
@@ -285,19 +302,33 @@ static void memo_restart(Evaluator *self, uint64_t serial, uint32_t entries)
     }
 }
 
+static bool all_known(const Memo *memo, uint32_t count)
+{
+    uint8_t all = 1;
+
+#pragma GCC unroll 8
+    for (uint32_t row = 0; row < count; row++)
+        all &= memo->known[memo->entries[row]];
+    return all;
+}
+
 /* Evaluates the body for the first row of each entry that is new. */
 static void memo_learn(Evaluator *self, Vector *batch, const Vector *input, uint32_t count,
                        const uint8_t *skip)
 {
     Memo *memo = self->memo;
     ValueType type = self->term->shape.type;
+    uint8_t *restrict known = memo->known;
     uint32_t missing = 0;
 
+    if ((memo->unknown == 0 && !input->nulls) || all_known(memo, count))
+        return;
     for (uint32_t row = 0; row < count; row++) {
-        if (UNLIKELY(!memo->known[memo->entries[row]]) && !(skip && skip[row])) {
-            memo->known[memo->entries[row]] = 1;
-            memo->missing[missing++] = (uint16_t)row;
-        }
+        uint8_t is_new = (known[memo->entries[row]] | (skip ? skip[row] : 0)) ^ 1;
+
+        known[memo->entries[row]] |= is_new;
+        memo->missing[missing] = (uint16_t)row;
+        missing += is_new;
     }
     if (missing == 0)
         return;
@@ -308,6 +339,7 @@ static void memo_learn(Evaluator *self, Vector *batch, const Vector *input, uint
     for (uint32_t i = 0; i < missing; i++) {
         int64_t entry = memo->entries[memo->missing[i]];
 
+        memo->unknown -= !vector_is_null(input, memo->missing[i]);
         if (vector_is_null(&results, i)) {
             memo->results.nulls[entry] = 1;
             memo->has_null_result = true;
@@ -326,19 +358,21 @@ static void memo_learn(Evaluator *self, Vector *batch, const Vector *input, uint
 static Vector memo_look_up(Evaluator *self, uint32_t count)
 {
     const Memo *memo = self->memo;
+    const Vector results = memo->results;
     Vector result = own_result(self, memo->has_null_result);
 
     for (uint32_t row = 0; result.nulls && row < count; row++)
-        result.nulls[row] = memo->results.nulls[memo->entries[row]];
+        result.nulls[row] = results.nulls[memo->entries[row]];
     if (self->term->shape.type == VALUE_BYTES) {
         result.ints = self->memo->entries;
         result.dictionary = &memo->dictionary;
     } else if (self->term->shape.type == VALUE_INT) {
+#pragma GCC unroll 8
         for (uint32_t row = 0; row < count; row++)
-            result.ints[row] = memo->results.ints[memo->entries[row]];
+            result.ints[row] = results.ints[memo->entries[row]];
     } else {
         for (uint32_t row = 0; row < count; row++)
-            result.wides[row] = memo->results.wides[memo->entries[row]];
+            result.wides[row] = results.wides[memo->entries[row]];
     }
     return result;
 }

@@ -179,6 +179,17 @@ Term *term_multiply(Job *job, Term *left, Term *right)
     return apply(job, kernel, multiply_wide, args, 2, low, high, 0);
 }
 
+Term *term_without_offset(const Term *term, Wide *offset)
+{
+    const TermKernels *kernels = ISA_PICK(term_kernels);
+
+    if ((term->kernel != kernels->add && term->kernel != kernels->subtract) ||
+        !term_is_constant(term->args[1]))
+        return NULL;
+    *offset = term->kernel == kernels->add ? term->args[1]->integer : -term->args[1]->integer;
+    return term->args[0];
+}
+
 Term *term_absolute(Job *job, Term *arg)
 {
     return arg->shape.low >= 0

@@ -36,8 +36,9 @@ typedef struct TermKernels {
     /* Marks each row that differs from the one before, unless both are null.  Without values, all differ. */
     void (*mark_changes)(const int64_t *values, const uint8_t *nulls, uint32_t count, uint8_t *marks);
 
-    /* The values with 0 for each null. */
-    void (*zero_nulls)(const int64_t *values, const uint8_t *nulls, uint32_t count, int64_t *out);
+    /* The values with `filler` for each null. */
+    void (*fill_nulls)(const int64_t *values, const uint8_t *nulls, int64_t filler, uint32_t count,
+                       int64_t *out);
 
     /* Adds each row's values in these columns to as many words of rows[row], from `word` on. */
     void (*add_to_rows)(uint64_t *const *rows, size_t word, const int64_t *const *columns, int column_count,

@@ -89,11 +89,11 @@ static void mark_changes(const int64_t *restrict values, const uint8_t *restrict
     }
 }
 
-static void zero_nulls(const int64_t *restrict values, const uint8_t *restrict nulls, uint32_t count,
-                       int64_t *restrict out)
+static void fill_nulls(const int64_t *restrict values, const uint8_t *restrict nulls, int64_t filler,
+                       uint32_t count, int64_t *restrict out)
 {
     for (uint32_t row = 0; row < count; row++)
-        out[row] = values[row] & (int8_t)(nulls[row] - 1);
+        out[row] = filler ^ ((values[row] ^ filler) & (int8_t)(nulls[row] - 1));
 }
 
 typedef uint64_t Four __attribute__((vector_size(32), aligned(8)));
@@ -196,7 +196,7 @@ const TermKernels ISA_NAME(term_kernels) = {
     .number_values = number_values,
     .append_digit = append_digit,
     .mark_changes = mark_changes,
-    .zero_nulls = zero_nulls,
+    .fill_nulls = fill_nulls,
     .add_to_rows = add_to_rows,
     .sum = sum,
     .cover = cover,

@@ -10,7 +10,7 @@
 #include "engine/term/kernels.h"
 #include "engine/term/numeric.h"
 
-#define FLOAT_SOURCE_GROUPS 32
+#define FLOAT_SOURCE_GROUPS 64
 
 typedef unsigned __int128 Unsigned;
 

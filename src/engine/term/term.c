@@ -2,7 +2,7 @@
  * term.c
  *    Builds the structural forms of terms, and works out their shapes.
  */
-#include "engine/term/term.h"
+#include "engine/term/kernels.h"
 
 static Term *term_create(Job *job, TermForm form, Shape shape, Term *const *args, int count)
 {
@@ -115,9 +115,40 @@ static Term *unify_results(Job *job, Term *choice)
     return choice;
 }
 
+static bool chooses_a_label(const Term *choice)
+{
+    for (int i = 0; i < choice->arg_count; i++)
+        if (is_result(choice, i) && choice->args[i]->form != TERM_CONSTANT)
+            return false;
+    return choice->shape.type == VALUE_BYTES;
+}
+
+BYTES_KERNEL(label_of, ((Term *const *)call->term->data)[call->args[0].ints[row]]->bytes)
+
+/* Chooses among numbers instead, and lets a memo give the labels as a dictionary. */
+static Term *choose_by_number(Job *job, const Term *choice)
+{
+    Term **args = ARENA_ARRAY(job->arena, Term *, choice->arg_count);
+    Term **labels = ARENA_ARRAY(job->arena, Term *, choice->arg_count);
+
+    for (int i = 0; i < choice->arg_count; i++) {
+        args[i] = labels[i / 2] = choice->args[i];
+        if (is_result(choice, i))
+            args[i] = term_is_constant(args[i]) ? term_integer(job, i / 2) : term_null(job, VALUE_INT);
+    }
+
+    Term *number = term_case(job, args, choice->arg_count);
+    Term *variable = term_column(job, column_create(job, number->shape));
+
+    return term_memo(job, variable->column, number,
+                     with_data(term_kernel(job, label_of, choice->shape, &variable, 1), labels));
+}
+
 Term *term_case(Job *job, Term *const *args, int count)
 {
-    return unify_results(job, term_create(job, TERM_CASE, (Shape){0}, args, count));
+    Term *choice = unify_results(job, term_create(job, TERM_CASE, (Shape){0}, args, count));
+
+    return chooses_a_label(choice) ? choose_by_number(job, choice) : choice;
 }
 
 Term *term_if(Job *job, Term *condition, Term *then, Term *otherwise)
@@ -193,7 +224,7 @@ Term *term_add_memos(Job *job, Term *term)
 {
     ColumnList columns = {0};
 
-    if (term->form == TERM_MEMO || !is_costly(term))
+    if (!is_costly(term) || (term->form == TERM_MEMO && term->args[0]->form == TERM_COLUMN))
         return term;
     term_collect_columns(job, term, &columns);
     if (columns.count == 1 && has_few_values(columns.items[0]->shape))
@@ -205,6 +236,7 @@ Term *term_add_memos(Job *job, Term *term)
     *copy = *term;
     copy->args = args;
     for (int i = 0; i < term->arg_count; i++)
-        args[i] = term_add_memos(job, args[i]);
+        if (term->form != TERM_MEMO || i == 0)
+            args[i] = term_add_memos(job, args[i]);
     return copy;
 }

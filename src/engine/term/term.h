@@ -96,6 +96,9 @@ Term *term_round_divide(Job *job, Term *arg, Wide positive_divisor); /* halves a
 Term *term_absolute(Job *job, Term *arg);
 Term *term_widen(Job *job, Term *arg);
 
+/* If the term only adds a constant to another, that one; else NULL. */
+Term *term_without_offset(const Term *term, Wide *offset);
+
 /* The argument, or a failure with this message where it is out of bounds. */
 Term *term_within(Job *job, Term *arg, Wide low, Wide high, const char *message);
 

@@ -101,6 +101,25 @@ static Term *count_of(const GroupSteps *group, Input input, bool evaluates)
                      input.distinct);
 }
 
+/* sum(x + c) is sum(x) + c * count(x), which such sums can share, and zone maps can answer. */
+static Term *sum_of(const GroupSteps *group, Term *arg, Column *distinct)
+{
+    Job *job = group->lowering->job;
+    const Term *computed =
+        arg->form == TERM_COLUMN && !distinct ? compute_term_of(group->args, arg->column) : NULL;
+    Wide offset;
+    Term *base = computed ? term_without_offset(computed, &offset) : NULL;
+    Term *sum = base && base->form == TERM_COLUMN ? add_state(group, AGGREGATE_SUM, base, NULL) : NULL;
+
+    if (sum) {
+        Term *extra =
+            term_multiply(job, count_of(group, (Input){int_value(base)}, false), term_integer(job, offset));
+
+        sum = extra ? term_add(job, sum, extra) : NULL;
+    }
+    return sum ? sum : add_state(group, AGGREGATE_SUM, arg, distinct);
+}
+
 static bool has_computed_argument(const Aggref *aggregate)
 {
     const Expr *arg = aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL;
@@ -113,7 +132,7 @@ static Value sum_of_numerics(const GroupSteps *group, Input input)
     Lowering *lowering = group->lowering;
     int scale = input.value.view.scale;
     Term *digits = decimal_digits(lowering, input.value, scale);
-    Term *sum = digits ? add_state(group, AGGREGATE_SUM, digits, input.distinct) : NULL;
+    Term *sum = digits ? sum_of(group, digits, input.distinct) : NULL;
     Value result = decimal_value(sum, scale);
 
     if (sum && input.value.view.packed)
@@ -159,10 +178,9 @@ static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, 
         return int_value(count_of(group, input, has_computed_argument(aggregate)));
     case F_SUM_INT2:
     case F_SUM_INT4:
-        return int_value(within_integer_type(group->lowering,
-                                             add_state(group, AGGREGATE_SUM, arg, input.distinct), INT8OID));
+        return int_value(within_integer_type(group->lowering, sum_of(group, arg, input.distinct), INT8OID));
     case F_SUM_INT8:
-        return decimal_value(add_state(group, AGGREGATE_SUM, arg, input.distinct), 0);
+        return decimal_value(sum_of(group, arg, input.distinct), 0);
     case F_SUM_NUMERIC:
         return sum_of_numerics(group, input);
     case F_SUM_FLOAT4:

@@ -130,6 +130,7 @@ static void evaluate_rows(const KernelCall *kernel)
         if (call_skips(kernel, row))
             continue;
         CHECK_FOR_INTERRUPTS();
+        call->lowering->host_calls++;
         for (int i = 0; i < kernel->term->arg_count; i++) {
             NullableDatum arg = datum_read(&call->args[i], &kernel->args[i], row);
 

@@ -87,6 +87,20 @@ CALL r.add_forms('stamp', false, '@date::timestamp', '@zoned::timestamp', $$date
     $$@stamp + interval '1 month'$$, $$@zoned AT TIME ZONE 'Europe/London'$$);
 CALL r.add_forms('zoned', false, '@date::timestamptz', '@stamp::timestamptz', $$date_trunc('day', @zoned)$$,
     $$date_trunc('hour', @zoned)$$, $$date_trunc('year', @zoned)$$, $$@zoned - interval '1 day'$$);
+CALL r.add_forms('any', false, 'nullif(@, @)', 'least(@, @, #)', 'greatest(@, @)', 'CASE WHEN @bool THEN # WHEN @bool THEN # ELSE # END');
+CALL r.add_forms('bool', false, '(@, @int) < (@, #int)', '(@, @) >= (#, #)', $$@text ILIKE '%K1%'$$, '@date ~ @zoned', '@stamp ~ @zoned',
+    $$textregexeq(@text, '^[ak].*[0c]$')$$, '@numeric / 7 ~ @numeric');
+CALL r.add_forms('int', false, 'strpos(@text, @text)', '@small - 7');
+CALL r.add_forms('int', true, '@text::int', '@float::int', '@real::int');
+CALL r.add_forms('numeric', false, '@numeric % nullif(@numeric, 0)', 'round(@numeric / nullif(@numeric, 0), 2)', 'ceil(@numeric)',
+    'floor(@numeric / 3)', '@real::numeric', 'extract(second FROM @zoned)', 'nullif(extract(epoch FROM @stamp), 0)');
+CALL r.add_forms('float', false, 'sqrt(abs(@float))', 'round(@float)', 'floor(@float)');
+CALL r.add_forms('float', true, 'ln(@float)', 'exp(@float)', '@float ^ @float');
+CALL r.add_forms('text', false, 'lower(@text)', 'substr(@text, @int, 3)', 'right(@text, @small)', 'btrim(@text, @text)',
+    $$replace(@text, @text, 'é')$$, 'split_part(@text, @text, -1)', 'lpad(@text, 5, @text)', 'concat(@text, @int, @char)',
+    $$regexp_replace(@text, '([a-z]+)(\d*)', '\2\1', 'g')$$, $$substring(@text FROM '(.)b')$$, $$to_char(@zoned, 'YYYY-MM Dy')$$);
+CALL r.add_forms('stamp', false, $$@date - interval '1 month 1 hour'$$);
+CALL r.add_forms('zoned', false, $$@zoned + interval '1 month 2 days 3 hours'$$, $$@stamp AT TIME ZONE 'America/New_York'$$);
 
 -- Aggregates whose result does not depend on the order of the rows.
 CREATE TABLE r.aggregate (kind text, form text) USING heap;
