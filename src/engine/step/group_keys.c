@@ -249,7 +249,7 @@ static void restart_numbers(GroupFinder *finder, size_t numbers, bool may_copy)
 {
     finder->copies = may_copy && numbers <= MOST_COPIED_NUMBERS && finder->table->rows < MOST_COPIED_ROWS;
     numbers *= finder->copies ? COPIES : 1;
-    if (numbers > finder->capacity) {
+    if (!finder->by_number || numbers > finder->capacity) {
         finder->capacity = GREATER(numbers, LESSER(finder->capacity * 2, MAX_NUMBERS));
         finder->by_number = ARENA_ARRAY(finder->arena, Group, finder->capacity);
     }

@@ -263,6 +263,7 @@ static Big truncated_quotient(Arena *arena, Big a, Big b, int decimal_groups)
 
         for (int i = 0; i < count; i++) {
             rest = rest * GROUP_BASE + groups[i + head];
+            // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): callers have refused a zero divisor
             groups[i] = (uint16_t)(rest / divisor);
             rest %= divisor;
         }

@@ -116,6 +116,7 @@ static Bytes group_text(const Search *search, int group)
     if (group > search->regex->group_count)
         return EMPTY_BYTES;
 
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a match has set every bound
     const uint8_t *start = search->bounds[group == 0 ? 0 : 2 * group - 1];
     return (Bytes){start, (size_t)((group == 0 ? search->match_end : search->bounds[2 * group]) - start)};
 }
