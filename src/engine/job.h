@@ -8,6 +8,7 @@
 #pragma once
 
 #include "engine/runtime/arena.h"
+#include "engine/runtime/spill_file.h"
 #include "engine/vector.h"
 
 typedef struct Job {
@@ -15,6 +16,14 @@ typedef struct Job {
     int threads;
     bool counts_rows; /* for EXPLAIN ANALYZE */
     int column_count;
+
+    FileHost *files;
+    void (*admit)(void *job); /* on the host: waits until the server has room for a large job */
+    atomic_bool admitted;
+
+    /* For tests; 0 otherwise. */
+    size_t forced_share; /* of memory, for every step */
+    uint32_t batch_rows; /* batches are cut to this size */
 } Job;
 
 /* What is known of a column's or a term's values. */

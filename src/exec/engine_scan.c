@@ -23,13 +23,12 @@
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
 #include "exec/engine_scan.h"
+#include "exec/job_host.h"
 #include "exec/last_query.h"
 #include "exec/lower/host.h"
 #include "exec/planner.h"
 #include "exec/settings.h"
 #include "store/host.h"
-
-int aisle_memory_limit_kb;
 
 typedef struct EngineScan {
     CustomScanState base;
@@ -131,13 +130,11 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
 
 static void start_run(EngineScan *self)
 {
-    Job *job = palloc(sizeof(Job));
+    Job *job = job_begin(self->memory, self->base.ss.ps.instrument != NULL);
     Lowering *lowering = palloc(sizeof(Lowering));
     ColumnList columns = {0};
     ListCell *cell;
 
-    *job = (Job){arena_in_context(self->memory, (size_t)aisle_memory_limit_kb * 1024), pool_thread_limit(),
-                 self->base.ss.ps.instrument != NULL};
     *lowering = (Lowering){job,
                            self->base.ss.ps.state,
                            self->host_context,
@@ -248,6 +245,19 @@ static TupleTableSlot *execute_scan(CustomScanState *node)
     return ExecScan(&node->ss, next_row, recheck_next_row);
 }
 
+/* An operator is lowered to a chain of steps, which ends above those of its inputs. */
+static uint64 spilled_by(const EngineScan *self, const Rel *rel)
+{
+    Step *const *steps = self->lowering->steps;
+    const Step *left = rel->left ? steps[rel->left->id] : NULL;
+    const Step *right = rel->right ? steps[rel->right->id] : NULL;
+    uint64 bytes = 0;
+
+    for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
+        bytes += step->file.used;
+    return bytes;
+}
+
 static void count_operators(EngineScan *self, const Rel *rel)
 {
     const Step *step = rel ? self->lowering->steps[rel->id] : NULL;
@@ -257,6 +267,7 @@ static void count_operators(EngineScan *self, const Rel *rel)
 
     OperatorCounts *counts = &self->counts.operators[rel->id];
     counts->rows += step->rows;
+    counts->spilled_bytes += spilled_by(self, rel);
     counts->done_by_scan = rel->kind == REL_JOIN && step->passes_rows;
     if (rel_is_scan(rel)) {
         counts->blocks.blocks_read += scan_counts(step).blocks_read;
@@ -274,6 +285,7 @@ static void end_run(EngineScan *self)
         self->counts.host_calls += self->lowering->host_calls;
         self->counts.threads = self->lowering->job->threads;
         self->counts.peak_memory = Max(self->counts.peak_memory, arena_peak(self->lowering->job->arena));
+        job_end(self->lowering->job);
     }
     self->lowering = NULL;
     self->result = NULL;

@@ -25,6 +25,7 @@ bool engine_scan_scrolls(const Rel *rel);
 typedef struct OperatorCounts {
     uint64 rows;
     ScanCounts blocks;
+    uint64 spilled_bytes;
     bool done_by_scan; /* a join whose keys filtered the scan, which left it nothing to do */
 } OperatorCounts;
 

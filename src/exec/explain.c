@@ -236,6 +236,9 @@ static void show_operator(const Explainer *self, const Rel *rel)
         show_scan(self, rel);
     } else {
         show_details(self, rel);
+        if (self->counts->operators[rel->id].spilled_bytes > 0)
+            ExplainPropertyUInteger(
+                "Spilled", "kB", (self->counts->operators[rel->id].spilled_bytes + 1023) / 1024, self->state);
         ExplainOpenGroup("Inputs", "Inputs", false, self->state);
         show_operator(self, rel->left);
         if (rel->right)

@@ -14,3 +14,7 @@ typedef enum EngineUse {
 
 extern int aisle_engine; /* an EngineUse */
 extern int aisle_memory_limit_kb;
+
+/* For tests; 0 turns them off. */
+extern int aisle_spill_after_kb;
+extern int aisle_batch_rows;

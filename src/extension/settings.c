@@ -12,11 +12,14 @@
 
 #include "engine/runtime/isa.h"
 #include "engine/runtime/pool.h"
+#include "engine/vector.h"
 #include "exec/settings.h"
 #include "extension/settings.h"
+#include "store/budget.h"
 #include "store/host.h"
 
 #define DEFAULT_MEMORY_SHARE 0.4
+#define DEFAULT_TOTAL_MEMORY_SHARE 0.5
 #define LEAST_MEMORY_KB (16 * 1024)
 
 static int instruction_set = ISA_AVX512;
@@ -32,11 +35,16 @@ static void select_instruction_set(int value, void *extra)
     isa_select(value);
 }
 
-static int default_memory_limit_kb(void)
+static void limit_total_memory(int kilobytes, void *extra)
+{
+    ledger_memory_limit = (int64)kilobytes * 1024;
+}
+
+static int share_of_machine_kb(double share)
 {
     double machine_kb = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 1024;
 
-    return (int)Min(Max(machine_kb * DEFAULT_MEMORY_SHARE, LEAST_MEMORY_KB), MAX_KILOBYTES);
+    return (int)Min(Max(machine_kb * share, LEAST_MEMORY_KB), MAX_KILOBYTES);
 }
 
 void settings_init(void)
@@ -56,9 +64,25 @@ void settings_init(void)
     DefineCustomIntVariable("aisle.threads", "The most threads that one statement uses.",
                             "0 means one for each processor.", &aisle_threads, 0, 0, POOL_MAX_WORKERS,
                             PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
-    DefineCustomIntVariable("aisle.memory_limit", "The most memory that the engine uses for one query.", NULL,
-                            &aisle_memory_limit_kb, default_memory_limit_kb(), LEAST_MEMORY_KB, MAX_KILOBYTES,
+    DefineCustomIntVariable("aisle.memory_limit", "The most memory that the engine uses for one query.",
+                            "Past it, the query spills to temporary files.", &aisle_memory_limit_kb,
+                            share_of_machine_kb(DEFAULT_MEMORY_SHARE), LEAST_MEMORY_KB, MAX_KILOBYTES,
                             PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
+    DefineCustomIntVariable("aisle.total_memory",
+                            "The most memory that the engine uses for all queries together.",
+                            "Past it, queries spill to temporary files or wait.", &aisle_total_memory_kb,
+                            share_of_machine_kb(DEFAULT_TOTAL_MEMORY_SHARE), LEAST_MEMORY_KB, MAX_KILOBYTES,
+                            PGC_SIGHUP, GUC_UNIT_KB, NULL, limit_total_memory, NULL);
+    DefineCustomIntVariable("aisle.total_threads", "The most threads that all statements use together.",
+                            "0 means one for each processor, or aisle.threads if that is more.",
+                            &aisle_total_threads, 0, 0, INT_MAX, PGC_SIGHUP, 0, NULL, NULL, NULL);
+    DefineCustomIntVariable("aisle.spill_after",
+                            "For tests: makes every operator spill once it needs this much memory.",
+                            "0 leaves it to aisle.memory_limit.", &aisle_spill_after_kb, 0, 0, MAX_KILOBYTES,
+                            PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+    DefineCustomIntVariable("aisle.batch_rows", "For tests: cuts the engine's batches to this many rows.",
+                            "0 leaves them whole.", &aisle_batch_rows, 0, 0, VECTOR_ROWS, PGC_USERSET,
+                            GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
     DefineCustomEnumVariable("aisle.instruction_set",
                              "The newest instruction set that the engine uses, if the processor has it.",
                              NULL, &instruction_set, ISA_AVX512, instruction_sets, PGC_USERSET, GUC_EXPLAIN,

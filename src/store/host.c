@@ -10,6 +10,7 @@
 #include "storage/ipc.h"
 
 #include "engine/runtime/pool.h"
+#include "store/budget.h"
 #include "store/host.h"
 
 int aisle_threads = 0;
@@ -22,12 +23,15 @@ static void raise_failure(Failure failure, const char *message)
         [FAILURE_PROGRAM_LIMIT] = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
         [FAILURE_DAMAGED_DATA] = ERRCODE_DATA_CORRUPTED,
         [FAILURE_IO] = ERRCODE_IO_ERROR,
+        [FAILURE_DISK_FULL] = ERRCODE_DISK_FULL,
         [FAILURE_OUT_OF_RANGE] = ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
         [FAILURE_DIVISION_BY_ZERO] = ERRCODE_DIVISION_BY_ZERO,
     };
 
     ereport(ERROR, errcode(states[failure]), errmsg("%s", message),
-            failure == FAILURE_MEMORY_LIMIT ? errhint("Raise aisle.memory_limit.") : 0);
+            failure == FAILURE_MEMORY_LIMIT
+                ? errhint("Part of the query cannot spill to disk. Raise aisle.memory_limit.")
+                : 0);
 }
 
 static void poll_for_cancel(void)
@@ -53,11 +57,11 @@ static int thread_limit(void)
     static int processors;
     cpu_set_t allowed;
 
-    if (aisle_threads > 0)
-        return Min(aisle_threads, POOL_MAX_WORKERS);
     if (processors == 0)
         processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    return Min(processors, POOL_MAX_WORKERS);
+    int threads = Min(aisle_threads > 0 ? aisle_threads : processors, POOL_MAX_WORKERS);
+    ledger_thread_limit = aisle_total_threads > 0 ? aisle_total_threads : Max(processors, threads);
+    return (int)Min(threads, ledger_thread_limit);
 }
 
 void host_init(void)
@@ -65,6 +69,7 @@ void host_init(void)
     static const Host host = {raise_failure, poll_for_cancel, guard_run, thread_limit};
 
     pool_set_host(&host);
+    budget_init();
 }
 
 static void destroy_arena(void *arena)
@@ -76,6 +81,7 @@ Arena *arena_in_context(MemoryContext context, size_t limit)
 {
     MemoryContextCallback *callback = MemoryContextAlloc(context, sizeof *callback);
 
+    budget_join();
     callback->func = destroy_arena;
     callback->arg = arena_create(limit);
     MemoryContextRegisterResetCallback(context, callback);

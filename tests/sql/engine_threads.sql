@@ -39,10 +39,6 @@ RESET statement_timeout;
 
 SET aisle.threads = 4;
 SET aisle.memory_limit = '16MB';
-SELECT t.fails(format(query, 'a.wide p JOIN a.wide q USING (k)'), '53400') FROM unnest(ARRAY[
-    'SELECT count(*) FROM (SELECT FROM %s GROUP BY p.id, q.id) g', 'SELECT p.id FROM %s ORDER BY q.id',
-    'SELECT count(DISTINCT p.id * 1000000 + q.id) FROM %s', 'SELECT length(string_agg(repeat(p.k::text, 1000), '''')) FROM %s',
-    'SELECT count(DISTINCT array_fill(p.id * 1000000 + q.id, ''{1000}'')) FROM %s']) query;
 -- Rows that stream through need no more memory as they grow in number.
 SELECT t.equal(count(*), 120000 * 80::bigint) FROM a.wide p, a.wide q WHERE q.id < 80 * 1000003;
 RESET aisle.memory_limit;

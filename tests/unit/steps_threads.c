@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -105,12 +106,36 @@ static int drop_table(void **state)
     return 0;
 }
 
+static size_t forced_share;
+static int files_opened;
+
+static int open_file(FileHost *host, void **handle)
+{
+    FILE *file = *handle = tmpfile();
+
+    assert_non_null(file);
+    files_opened++;
+    return fileno(file);
+}
+
+static void extend_file(void *handle, uint64_t size)
+{
+    assert_int_equal(ftruncate(fileno(handle), (off_t)size), 0);
+}
+
+static void close_file(void *handle)
+{
+    assert_int_equal(fclose(handle), 0);
+}
+
+static FileHost files = {open_file, extend_file, close_file};
+
 /* Ends the job before it. */
 static void begin_job(void)
 {
     if (job.arena)
         arena_destroy(job.arena);
-    job = (Job){arena_create(SIZE_MAX), THREADS, true};
+    job = (Job){arena_create(SIZE_MAX), THREADS, true, .files = &files, .forced_share = forced_share};
 }
 
 static Term *term_of(const Step *step, int column)
@@ -182,7 +207,7 @@ static int64_t joined_rows(int key, JoinSpec spec)
 
 static void joins_share_their_build_side(void **state)
 {
-    static bool probed[KEYS];
+    bool probed[KEYS] = {0};
     int64_t pairs = 0, lone_probe = 0, matched_build = 0;
 
     for (int64_t id = 0; id < ROWS / 2; id++) {
@@ -240,6 +265,50 @@ static void sorts_gather_every_thread(void **state)
     }
 }
 
+static void spills_give_the_same_answers(void **state)
+{
+    void (*const tests[])(void **) = {groups_merge_across_threads, joins_share_their_build_side,
+                                      sorts_gather_every_thread};
+
+    forced_share = (size_t)400 * 1024;
+    for (size_t i = 0; i < COUNT_OF(tests); i++) {
+        files_opened = 0;
+        tests[i](state);
+        assert_true(files_opened > 0);
+    }
+    forced_share = 0;
+}
+
+static int open_full_disk(FileHost *host, void **handle)
+{
+    FILE *file = *handle = fopen("/dev/full", "w");
+
+    assert_non_null(file);
+    return fileno(file);
+}
+
+static void allow_any_size(void *handle, uint64_t size) {}
+
+static void sort_ids(void *step)
+{
+    result_open(step, list_of(((Step *)step)->columns.items, 1));
+}
+
+static void a_full_disk_is_named(void **state)
+{
+    begin_job();
+    job.files = &(FileHost){open_full_disk, allow_any_size, close_file};
+    job.forced_share = 1;
+
+    Step *scan = scan_create(&job, table);
+    Step *sort = sort_create(&job, scan, &(OrderKey){scan->columns.items[KEY]}, 1, UINT64_MAX);
+
+    assert_true(call_fails(sort_ids, sort));
+    assert_int_equal(test_host.failure, FAILURE_DISK_FULL);
+    assert_string_equal(test_host.message, "could not write to a temporary file: No space left on device");
+    step_release(sort);
+}
+
 static int64_t host_rows; /* not atomic, so the thread sanitizer sees a call on another thread */
 
 static void copy_on_host(const KernelCall *call)
@@ -282,10 +351,9 @@ static void a_failure_stops_every_thread(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(groups_merge_across_threads),
-        cmocka_unit_test(joins_share_their_build_side),
-        cmocka_unit_test(sorts_gather_every_thread),
-        cmocka_unit_test(a_failure_stops_every_thread),
+        cmocka_unit_test(groups_merge_across_threads), cmocka_unit_test(joins_share_their_build_side),
+        cmocka_unit_test(sorts_gather_every_thread),   cmocka_unit_test(spills_give_the_same_answers),
+        cmocka_unit_test(a_full_disk_is_named),        cmocka_unit_test(a_failure_stops_every_thread),
     };
 
     return cmocka_run_group_tests(tests, make_table, drop_table);

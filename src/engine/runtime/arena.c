@@ -1,36 +1,31 @@
 /*
  * arena.c
- *    Bump allocation from chunks, and the process's stock of free chunks.
- *
- * Chunk sizes come in classes, four to each power of two.  Small ones are from malloc; large ones are
- * mapped on huge-page boundaries, which makes first touch and random access much cheaper.
+ *    Bump allocation from chunks, and the count of what each family of arenas holds.
  */
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "engine/runtime/arena.h"
+#include "engine/runtime/ledger.h"
+#include "engine/runtime/stock.h"
 
 #define FIRST_CHUNK ((size_t)16 * 1024)
-#define HUGE_PAGE ((size_t)2 * 1024 * 1024)
-#define STOCK_LIMIT ((size_t)192 * 1024 * 1024)
-#define SIZE_CLASSES (64 * 4)
 #define CHUNK_HEADER 64
 #define READ_SLACK 64
 
+/* Under a small budget chunks stay small, so that their unused ends take little of it. */
+#define CHUNKS_IN_A_BUDGET 128
+
+/* An arena's share is half of what the others leave, but never less than one part in this many. */
+#define LEAST_SHARE 16
+
 #ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
 #define RED_ZONE (READ_SLACK + 8)
 #else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #define RED_ZONE 0
 #endif
 
-typedef struct Chunk {
-    struct Chunk *next;
-    size_t size;
-} Chunk;
+typedef MemoryChunk Chunk;
 
 struct Arena {
     uint8_t *free;
@@ -44,63 +39,49 @@ struct Arena {
     Arena *previous;
     Arena *next;
 
+    atomic_size_t held; /* with its descendants */
+    size_t charged;
+
     /* In the root only. */
     size_t limit;
-    size_t held;
+    size_t budget;
+    size_t largest_chunk;
     size_t peak;
 };
 
-/* Guards the stock, every family's links and every root's totals. */
+/* Guards every family's links, and changes to what its arenas hold. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Chunk *stock[SIZE_CLASSES];
-static size_t stock_bytes;
 
-static size_t round_up(size_t size, size_t step)
+/* Fails, and counts nothing, if that would take the family past its limit. */
+static void count_held(Arena *arena, int64_t change)
 {
-    return (size + step - 1) & ~(step - 1);
+    Arena *root = arena->root;
+
+    pthread_mutex_lock(&lock);
+    bool allowed = change <= 0 || (size_t)change <= root->limit - root->held;
+    for (; allowed && arena; arena = arena->parent)
+        atomic_store_explicit(&arena->held, arena->held + (size_t)change, memory_order_relaxed);
+    root->peak = GREATER(root->peak, root->held);
+    pthread_mutex_unlock(&lock);
+
+    if (!allowed)
+        engine_fail(FAILURE_MEMORY_LIMIT, "query needs more than %zu MB of memory", root->limit >> 20);
+    ledger_add(ACCOUNT_HELD, change);
 }
 
-static size_t class_size(size_t size)
+/* The family's budget, or what other processes and families leave of the server's, if that is less. */
+static size_t family_allowance(const Arena *root)
 {
-    size_t step = (size_t)1 << (bit_width(size) - 3);
+    int64_t others = ledger_total(ACCOUNT_HELD) - (int64_t)root->held + ledger_total(ACCOUNT_KEPT) -
+                     ledger_own(ACCOUNT_KEPT);
+    int64_t left = ledger_memory_limit - GREATER(others, 0);
 
-    return round_up(size, size > HUGE_PAGE ? GREATER(step, HUGE_PAGE) : step);
+    return LESSER(root->budget, (size_t)GREATER(left, 0));
 }
 
-static int class_of(size_t size)
+static size_t less_or_zero(size_t amount, size_t taken)
 {
-    int top_bit = 63 - __builtin_clzll(size);
-
-    return top_bit * 4 + (int)(size >> (top_bit - 2) & 3);
-}
-
-static Chunk *system_alloc(size_t size)
-{
-    if (size < HUGE_PAGE)
-        return aligned_alloc(64, size);
-
-    uint8_t *mapping =
-        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED)
-        return NULL;
-
-    size_t lead = round_up((uintptr_t)mapping, HUGE_PAGE) - (uintptr_t)mapping;
-    if (lead > 0)
-        munmap(mapping, lead);
-    munmap(mapping + lead + size, HUGE_PAGE - lead);
-#ifdef MADV_HUGEPAGE
-    madvise(mapping + lead, size, MADV_HUGEPAGE);
-#endif
-    return (Chunk *)(mapping + lead);
-}
-
-static void system_free(Chunk *chunk)
-{
-    ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
-    if (chunk->size < HUGE_PAGE)
-        free(chunk);
-    else
-        munmap(chunk, chunk->size);
+    return amount > taken ? amount - taken : 0;
 }
 
 static void poison(Chunk *chunk)
@@ -108,78 +89,78 @@ static void poison(Chunk *chunk)
     ASAN_POISON_MEMORY_REGION((uint8_t *)chunk + CHUNK_HEADER, chunk->size - CHUNK_HEADER);
 }
 
-static _Noreturn void fail_at_limit(const Arena *root)
-{
-    engine_fail(FAILURE_MEMORY_LIMIT, "query needs more than %zu MB of memory", root->limit >> 20);
-}
-
 static Chunk *take_chunk(Arena *arena, size_t wanted)
 {
-    Arena *root = arena->root;
-    size_t size = class_size(wanted);
-    Chunk **shelf = &stock[class_of(size)];
-    Chunk *chunk = NULL;
+    size_t size = stock_size_for(wanted);
 
-    pthread_mutex_lock(&lock);
-    bool allowed = size <= root->limit - root->held;
-    if (allowed) {
-        root->held += size;
-        root->peak = GREATER(root->peak, root->held);
-        chunk = *shelf;
-        if (chunk) {
-            *shelf = chunk->next;
-            stock_bytes -= size;
-        }
-    }
-    pthread_mutex_unlock(&lock);
+    count_held(arena, (int64_t)size);
 
-    if (!allowed)
-        fail_at_limit(root);
-    if (!chunk)
-        chunk = system_alloc(size);
+    Chunk *chunk = stock_take(size, less_or_zero(family_allowance(arena->root), arena->root->held));
     if (!chunk) {
-        pthread_mutex_lock(&lock);
-        root->held -= size;
-        pthread_mutex_unlock(&lock);
+        count_held(arena, -(int64_t)size);
         engine_fail(FAILURE_OUT_OF_MEMORY, "out of memory on a request for %zu bytes", size);
     }
-    chunk->size = size;
     chunk->next = arena->chunks;
     arena->chunks = chunk;
     poison(chunk);
     return chunk;
 }
 
-static void give_back(Arena *root, Chunk *chunk)
+static void give_back(Arena *arena, Chunk *chunk)
 {
     while (chunk) {
         Chunk *next = chunk->next;
 
         poison(chunk);
-        pthread_mutex_lock(&lock);
-        root->held -= chunk->size;
-        bool kept = stock_bytes + chunk->size <= STOCK_LIMIT;
-        if (kept) {
-            chunk->next = stock[class_of(chunk->size)];
-            stock[class_of(chunk->size)] = chunk;
-            stock_bytes += chunk->size;
-        }
-        pthread_mutex_unlock(&lock);
-        if (!kept)
-            system_free(chunk);
+        count_held(arena, -(int64_t)chunk->size);
+        stock_give(chunk);
         chunk = next;
     }
 }
 
 Arena *arena_create(size_t limit)
 {
-    /* A cache line of its own, since each worker bumps its arena's pointer. */
-    Arena *arena = aligned_alloc(64, round_up(sizeof(Arena), 64));
+    /* Cache lines of its own, since each worker bumps its arena's pointer. */
+    Arena *arena = aligned_alloc(64, (sizeof(Arena) + 63) / 64 * 64);
 
     if (!arena)
         engine_fail(FAILURE_OUT_OF_MEMORY, "out of memory");
-    *arena = (Arena){.next_chunk_size = FIRST_CHUNK, .root = arena, .limit = limit};
+    *arena = (Arena){.next_chunk_size = FIRST_CHUNK,
+                     .root = arena,
+                     .limit = limit,
+                     .budget = limit,
+                     .largest_chunk = HUGE_PAGE};
     return arena;
+}
+
+void arena_set_budget(Arena *root, size_t budget)
+{
+    root->budget = budget;
+    while (root->largest_chunk > GREATER(budget / CHUNKS_IN_A_BUDGET, 4 * FIRST_CHUNK))
+        root->largest_chunk /= 2;
+    stock_trim(budget);
+}
+
+size_t arena_held(const Arena *arena)
+{
+    return arena->held;
+}
+
+size_t arena_share(const Arena *arena)
+{
+    const Arena *root = arena->root;
+    size_t held = root->held, others = less_or_zero(held, arena->held);
+    size_t half = less_or_zero(family_allowance(root), others) / 2;
+    size_t fair = (size_t)(ledger_memory_limit / GREATER(ledger_total(ACCOUNT_RUNNING), 1));
+
+    return GREATER(half, LESSER(root->budget, fair) / LEAST_SHARE);
+}
+
+void arena_charge(Arena *arena, size_t bytes)
+{
+    if (bytes != arena->charged)
+        count_held(arena, (int64_t)bytes - (int64_t)arena->charged);
+    arena->charged = bytes;
 }
 
 Arena *arena_create_child(Arena *parent)
@@ -203,7 +184,8 @@ static void destroy_unlinked(Arena *arena)
         next = child->next;
         destroy_unlinked(child);
     }
-    give_back(arena->root, arena->chunks);
+    give_back(arena, arena->chunks);
+    arena_charge(arena, 0);
     free(arena);
 }
 
@@ -233,12 +215,12 @@ void arena_reset(Arena *arena)
         return;
     /* Keeping one ordinary chunk spares an arena that is reset for every batch the lock. */
     if (kept->size <= HUGE_PAGE) {
-        give_back(arena->root, kept->next);
+        give_back(arena, kept->next);
         kept->next = NULL;
         poison(kept);
         bump_from(arena, kept);
     } else {
-        give_back(arena->root, kept);
+        give_back(arena, kept);
         arena->chunks = NULL;
         arena->free = arena->end = NULL;
     }
@@ -252,13 +234,13 @@ static __attribute__((noinline)) uint8_t *alloc_from_new_chunk(Arena *arena, siz
     size += RED_ZONE;
 
     size_t needed = size + CHUNK_HEADER + READ_SLACK;
-    if (needed > arena->next_chunk_size * 4 || needed > HUGE_PAGE / 2)
+    if (needed > arena->next_chunk_size * 4 || needed > arena->root->largest_chunk / 2)
         return (uint8_t *)take_chunk(arena, needed) + CHUNK_HEADER;
 
     while (arena->next_chunk_size < needed)
         arena->next_chunk_size *= 2;
     bump_from(arena, take_chunk(arena, arena->next_chunk_size));
-    arena->next_chunk_size = LESSER(arena->next_chunk_size * 2, HUGE_PAGE);
+    arena->next_chunk_size = LESSER(arena->next_chunk_size * 2, arena->root->largest_chunk);
     arena->free += size;
     return arena->free - size;
 }
@@ -287,16 +269,6 @@ void *arena_alloc_zero(Arena *arena, size_t size)
 Bytes arena_copy_bytes(Arena *arena, Bytes value)
 {
     return (Bytes){memcpy(arena_alloc(arena, value.length), value.data, value.length), value.length};
-}
-
-void arena_check_room(const Arena *arena, size_t outside)
-{
-    pthread_mutex_lock(&lock);
-    bool allowed = outside <= arena->root->limit - arena->root->held;
-    pthread_mutex_unlock(&lock);
-
-    if (!allowed)
-        fail_at_limit(arena->root);
 }
 
 size_t arena_peak(const Arena *arena)

@@ -1,7 +1,6 @@
 /*
  * arena.h
- *    Memory that is freed all at once.  Freed chunks are kept for the next query, because touching fresh
- *    memory costs fifty times as much as touching used memory.
+ *    Memory that is freed all at once.
  *
  * An arena serves one thread at a time.  Any thread may create or destroy a child of any arena.
  * Allocation never returns NULL: it calls engine_fail().
@@ -17,6 +16,22 @@ Arena *arena_create(size_t limit);
 Arena *arena_create_child(Arena *parent);
 Arena **arena_create_children(Arena *parent, int count);
 
+/* What a root's family should stay within.  Unlike the limit, it only sets shares, and nothing fails for it.
+ */
+void arena_set_budget(Arena *root, size_t budget);
+
+/* The bytes in the arena and its descendants.  Any thread may ask. */
+size_t arena_held(const Arena *arena);
+
+/*
+ * How much the arena and its descendants should hold at most: half of what the rest of its family, and the
+ * rest of the server, leave free.  The other half is for whoever comes next.  Any thread may ask.
+ */
+size_t arena_share(const Arena *arena);
+
+/* Counts memory that is kept elsewhere as the arena's, in place of its last charge. */
+void arena_charge(Arena *arena, size_t bytes);
+
 /* Frees the arena and its descendants. */
 void arena_destroy(Arena *arena);
 
@@ -27,9 +42,6 @@ void arena_reset(Arena *arena);
 void *arena_alloc(Arena *arena, size_t size);
 void *arena_alloc_zero(Arena *arena, size_t size);
 Bytes arena_copy_bytes(Arena *arena, Bytes value);
-
-/* Fails as an allocation would if the family and this much memory outside it are over the limit. */
-void arena_check_room(const Arena *arena, size_t outside);
 
 /* The most that the arena's whole family has held at once. */
 size_t arena_peak(const Arena *arena);

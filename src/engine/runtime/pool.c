@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "engine/runtime/ledger.h"
 #include "engine/runtime/pool.h"
 
 #define SPIN_NANOSECONDS 150000
@@ -42,6 +43,7 @@ static struct {
     int workers;
     atomic_int unclaimed; /* worker numbers that no thread has taken */
     atomic_int busy;      /* threads inside a task, the host aside */
+    atomic_int permits;   /* how many of those the server's budget allows */
     _Atomic(Request *) requests;
 
     atomic_bool stopping;
@@ -120,7 +122,7 @@ static void spin_until(bool (*ready)(const void *), const void *argument)
 
 static bool work_is_offered(const void *unused)
 {
-    return pool.unclaimed > 0;
+    return pool.unclaimed > 0 && pool.busy < pool.permits;
 }
 
 static bool request_is_settled(const void *request)
@@ -164,8 +166,7 @@ static void *thread_main(void *unused)
     return NULL;
 }
 
-/* Starts as many of the missing threads as the system allows.  They inherit a mask of all signals. */
-static void start_threads(int wanted)
+bool pool_start_thread(void *(*body)(void *unused))
 {
     sigset_t all, before;
     pthread_attr_t attributes;
@@ -176,10 +177,25 @@ static void start_threads(int wanted)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    while (pool.threads < wanted && pthread_create(&thread, &attributes, thread_main, NULL) == 0)
-        pool.threads++;
+    bool started = pthread_create(&thread, &attributes, body, NULL) == 0;
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+/* A run that began while the budget was spent gains threads as other processes give them back. */
+static void offer_work(void)
+{
+    int gained = (int)ledger_take(ACCOUNT_THREADS, pool.workers - 1 - pool.permits, ledger_thread_limit);
+
+    if (gained == 0)
+        return;
+    pthread_mutex_lock(&pool.lock);
+    pool.permits += gained;
+    pthread_cond_broadcast(&pool.run_begun);
+    pthread_mutex_unlock(&pool.lock);
+    while (pool.threads < pool.permits && pool_start_thread(thread_main))
+        pool.threads++;
 }
 
 /* Restores rather than decrements: an error caught inside the call may have skipped inner levels. */
@@ -222,6 +238,8 @@ void pool_checkpoint(void)
             raise_on_host(pool.failure, pool.message);
         if (pool.requests)
             serve_requests();
+        if (pool.unclaimed > 0)
+            offer_work();
     }
     if (host)
         host->poll();
@@ -258,6 +276,8 @@ void pool_call_host(HostCall call, void *argument)
 
 static void end_run(void)
 {
+    ledger_add(ACCOUNT_THREADS, -ledger_own(ACCOUNT_THREADS));
+    pool.permits = 0;
     pool.requests = NULL;
     pool.stopping = false;
     running = false;
@@ -295,8 +315,9 @@ static void lead_run(void *workers)
     pthread_mutex_lock(&pool.lock);
     pool.workers = *(int *)workers;
     pool.unclaimed = pool.workers - 1;
-    pthread_cond_broadcast(&pool.run_begun);
     pthread_mutex_unlock(&pool.lock);
+    ledger_add(ACCOUNT_THREADS, 1);
+    offer_work();
 
     for (int worker = 0; worker >= 0;) {
         pool.task(pool.argument, worker);
@@ -319,8 +340,7 @@ void pool_run(int workers, WorkerTask task, void *argument)
             task(argument, worker);
         return;
     }
-    if (pool.threads < workers - 1)
-        start_threads(workers - 1);
+
     pool.task = task;
     pool.argument = argument;
     if (host)

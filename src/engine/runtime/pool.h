@@ -33,8 +33,8 @@ int pool_thread_limit(void);
 /*
  * Calls task once for each worker number below `workers`, and returns when all have.  If one fails, the
  * others stop at their next checkpoint and the error is raised.  A run inside another run, or one that
- * gets fewer threads than it asked for, calls tasks one after another, worker 0 first: so a task must
- * never wait for work that another has not begun.
+ * gets fewer threads than it asked for (all processes share a budget of them), calls tasks one after another,
+ * worker 0 first: so a task must never wait for work that another has not begun.
  */
 void pool_run(int workers, WorkerTask task, void *argument);
 
@@ -50,6 +50,9 @@ void pool_checkpoint(void);
 
 /* Runs call(argument) on the host thread, from any thread, and waits for it. */
 void pool_call_host(HostCall call, void *argument);
+
+/* Starts a detached thread that blocks all signals.  False if the system refuses. */
+bool pool_start_thread(void *(*body)(void *unused));
 
 /* Stops the current run and waits until its threads are parked.  For Host.guard alone. */
 void pool_abandon(void);

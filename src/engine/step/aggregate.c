@@ -5,16 +5,24 @@
  *
  * A DISTINCT aggregate's rows go first to an inner step, which groups by the keys and the distinct column.
  * Its groups are then this step's input, for the aggregates with that column alone.
+ *
+ * A table that outgrows the step's share of memory is written out, or, if the host holds its states, closed
+ * to new groups.
  */
 #include "engine/runtime/pool.h"
 #include "engine/step/aggregate_state.h"
 #include "engine/step/group_keys.h"
+#include "engine/step/group_overflow.h"
+#include "engine/step/group_spill.h"
 
 #define GROUPS_FOR_A_WORKER 8192
+#define LEAST_SPILLED_GROUPS 16
 
 typedef struct Grouper {
     GroupTable *table;
     GroupFinder *finder;
+    Arena *finder_arena;
+    Arena *spill_lists;
     Group only_group; /* without keys */
 } Grouper;
 
@@ -32,6 +40,11 @@ typedef struct AggregateStep {
     struct AggregateStep **inner;
     ColumnList distinct_args; /* one for each inner step */
     const Column *current_distinct_arg;
+    int current_source; /* 0 for the input, then each inner step */
+
+    GroupSpill spill;
+    Overflow *overflow;
+    bool is_later_phase; /* its rows come from the overflow */
 
     Morsels morsels;
 } AggregateStep;
@@ -39,6 +52,7 @@ typedef struct AggregateStep {
 typedef struct AggregateStream {
     Stream stream;
     Arena *partition_arena;
+    GroupReader reader;
     Group *groups;
     size_t count, given;
     VectorBuffer *buffers;
@@ -50,12 +64,14 @@ static Grouper *grouper_for(AggregateStep *self, int worker)
     Grouper *grouper = &self->groupers[worker];
 
     if (!grouper->table) {
-        grouper->table = group_table_create(self->step.job->arena, self->layout);
-        if (self->keys.count > 0)
-            grouper->finder = group_finder_create(arena_create_child(self->input_arena), &self->keys,
-                                                  grouper->table, self->step.input->row_bound);
-        else
+        grouper->table = group_table_create(self->step.arena, self->layout);
+        if (self->keys.count > 0) {
+            grouper->finder_arena = arena_create_child(self->input_arena);
+            grouper->finder = group_finder_create(grouper->finder_arena, &self->keys, grouper->table,
+                                                  self->step.input->row_bound);
+        } else {
             group_table_find(grouper->table, &(Group){&(uint64_t){0}}, 1, &grouper->only_group);
+        }
     }
     return grouper;
 }
@@ -78,16 +94,98 @@ static int update_from(const AggregateStep *self, const Aggregate *first, const 
     return (int)GREATER(end - first, 1);
 }
 
+static void add_inputs(Job *job, const Aggregate *aggregate, ColumnList *inputs)
+{
+    if (aggregate->arg)
+        column_list_add(job, inputs, aggregate->arg);
+    if (aggregate->distinct)
+        column_list_add(job, inputs, aggregate->distinct);
+    if (aggregate->host)
+        column_list_add_all(job, inputs, &aggregate->host->args);
+}
+
+/* Adds what the aggregates with this distinct column, or with none, read. */
+static void add_inputs_for(const AggregateStep *self, const Column *distinct, ColumnList *inputs)
+{
+    for (int i = 0; i < self->count; i++)
+        if (self->aggregates[i].distinct == distinct)
+            add_inputs(self->step.job, &self->aggregates[i], inputs);
+}
+
+static void write_table(void *argument, size_t index, int worker)
+{
+    AggregateStep *self = argument;
+    Grouper *grouper = &self->groupers[index];
+
+    if (!grouper->table)
+        return;
+    if (!grouper->spill_lists)
+        grouper->spill_lists = arena_create_child(self->step.arena);
+    group_spill_write(&self->spill, grouper->table, grouper->spill_lists);
+    arena_destroy(grouper->table->arena);
+    arena_destroy(grouper->finder_arena);
+    grouper->table = NULL;
+}
+
+static void close_table(AggregateStep *self, GroupTable *table)
+{
+    Job *job = self->step.job;
+
+    table->stranger = ARENA_NEW(table->arena, uint64_t);
+    if (self->overflow)
+        return;
+
+    ColumnList *sources = ARENA_ZEROS(job->arena, ColumnList, self->distinct_args.count + 1);
+    for (int i = 0; i <= self->distinct_args.count; i++) {
+        column_list_add_all(job, &sources[i], &self->key_columns);
+        add_inputs_for(self, i > 0 ? self->distinct_args.items[i - 1] : NULL, &sources[i]);
+    }
+    self->overflow = overflow_create(&self->step, &self->keys, sources, self->distinct_args.count + 1);
+}
+
+static void watch_host_states(void *argument)
+{
+    AggregateStep *self = argument;
+    GroupTable *table = self->groupers[0].table;
+    size_t bytes = 0;
+
+    for (int i = 0; i < self->count; i++)
+        if (self->aggregates[i].host && self->aggregates[i].host->held)
+            bytes += self->aggregates[i].host->held(self->aggregates[i].host);
+    arena_charge(table->arena, bytes);
+    if (step_is_full(&self->step, arena_held(self->step.arena)) && self->keys.count > 0 && !table->stranger)
+        close_table(self, table);
+}
+
+/* Of the workers, only those with a fair part of the memory write their tables. */
+static void stay_within_share(AggregateStep *self, int worker)
+{
+    const GroupTable *table = self->groupers[worker].table;
+    size_t held = arena_held(self->step.arena);
+
+    if (!self->layout.can_merge)
+        pool_call_host(watch_host_states, self);
+    else if (step_is_full(&self->step, held) && table->rows >= LEAST_SPILLED_GROUPS &&
+             arena_held(table->arena) >=
+                 LESSER(held, step_share(&self->step)) / (size_t)self->step.job->threads / 2)
+        write_table(self, (size_t)worker, worker);
+}
+
 static void consume(void *context, int worker, Stream *stream, uint32_t count)
 {
     AggregateStep *self = context;
     const Grouper *grouper = grouper_for(self, worker);
-    const Vector *batch = stream->worker->batch;
+    Vector *batch = stream->worker->batch;
     Group groups[VECTOR_ROWS];
     bool listed = grouper->finder != NULL;
 
+    for (int i = 0; self->current_source == 0 && !self->is_later_phase && i < self->distinct_args.count; i++)
+        consume(self->inner[i], worker, stream, count);
     if (listed)
         group_finder_find(grouper->finder, batch, count, groups);
+    if (grouper->table->stranger)
+        count = overflow_divert(self->overflow, self->current_source, batch, groups, grouper->table->stranger,
+                                count);
     for (const Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count;) {
         if (aggregate->distinct != self->current_distinct_arg ||
             (grouper->only_group && aggregate_update_one(aggregate, grouper->only_group, batch, count))) {
@@ -99,8 +197,7 @@ static void consume(void *context, int worker, Stream *stream, uint32_t count)
         listed = true;
         aggregate += update_from(self, aggregate, grouper, groups, batch, count);
     }
-    for (int i = 0; !self->current_distinct_arg && i < self->distinct_args.count; i++)
-        consume(self->inner[i], worker, stream, count);
+    stay_within_share(self, worker);
 }
 
 static bool use_summary(void *context, WholeExtent extent)
@@ -183,12 +280,27 @@ static void place_aggregates(AggregateStep *self)
             aggregate->seen_word = find_aggregate(self, count_of(aggregate->arg, aggregate->distinct))->word;
 }
 
-static void begin_input(AggregateStep *self)
+static size_t merge_rows(const void *step, Group *rows, size_t count, Arena *arena);
+
+static void describe_spill(AggregateStep *self, SpillFile *file)
+{
+    GroupSpill *spill = &self->spill;
+
+    *spill = (GroupSpill){file, &self->layout, ARENA_ARRAY(self->step.job->arena, int, self->count),
+                          0,    merge_rows,    self};
+    for (int i = 0; i < self->count; i++)
+        if (self->aggregates[i].state_type == VALUE_BYTES)
+            spill->string_words[spill->string_count++] = self->aggregates[i].word;
+}
+
+static void begin_input(AggregateStep *self, SpillFile *file)
 {
     Job *job = self->step.job;
 
     self->keys = group_keys_place(job->arena, &self->key_columns, &self->layout);
     place_aggregates(self);
+    describe_spill(self, file);
+    step_arena(&self->step);
     self->groupers = ARENA_ZEROS(job->arena, Grouper, job->threads);
     self->input_arena = arena_create_child(job->arena);
 }
@@ -198,6 +310,12 @@ static void end_input(AggregateStep *self)
     int threads = self->step.job->threads;
     size_t groups = 0;
 
+    if (self->spill.flushes) {
+        pool_for(threads, (size_t)threads, write_table, self);
+        groups = (size_t)threads * GROUPS_FOR_A_WORKER;
+    }
+    if (self->overflow)
+        overflow_flush(self->overflow);
     for (int worker = 0; worker < threads; worker++) {
         if (self->groupers[worker].table) {
             groups += self->groupers[worker].table->rows;
@@ -212,25 +330,13 @@ static void end_input(AggregateStep *self)
                      (int)LESSER((size_t)threads, 1 + groups / GROUPS_FOR_A_WORKER));
 }
 
-static void add_inputs(Job *job, const Aggregate *aggregate, ColumnList *inputs)
-{
-    if (aggregate->arg)
-        column_list_add(job, inputs, aggregate->arg);
-    if (aggregate->distinct)
-        column_list_add(job, inputs, aggregate->distinct);
-    if (aggregate->host)
-        column_list_add_all(job, inputs, &aggregate->host->args);
-}
-
 /* Has the inner step give the other columns that its aggregates read, from any row of each group. */
 static void carry_inputs(const AggregateStep *self, AggregateStep *inner, const Column *distinct)
 {
     Job *job = self->step.job;
     ColumnList inputs = {0};
 
-    for (int i = 0; i < self->count; i++)
-        if (self->aggregates[i].distinct == distinct)
-            add_inputs(job, &self->aggregates[i], &inputs);
+    add_inputs_for(self, distinct, &inputs);
     inputs = column_list_select(job, &inputs, &inner->key_columns, false);
     for (int i = 0; i < inputs.count; i++)
         append_aggregate(
@@ -249,22 +355,16 @@ static void begin_inner_steps(AggregateStep *self)
         column_list_add(job, &keys, self->distinct_args.items[i]);
         self->inner[i] = (AggregateStep *)aggregate_create(job, self->step.input, keys);
         carry_inputs(self, self->inner[i], self->distinct_args.items[i]);
-        begin_input(self->inner[i]);
+        self->inner[i]->step.outputs = self->inner[i]->step.columns;
+        begin_input(self->inner[i], &self->step.file);
     }
 }
 
-static void drain_inner_steps(AggregateStep *self, int workers)
+static void consume_source(AggregateStep *self, int source, Step *rows, int workers)
 {
-    for (int i = 0; i < self->distinct_args.count; i++) {
-        AggregateStep *inner = self->inner[i];
-
-        end_input(inner);
-        self->current_distinct_arg = self->distinct_args.items[i];
-        step_drain(&inner->step, workers, consume, self);
-        for (int worker = 0; worker < self->step.job->threads; worker++)
-            if (inner->groupers[worker].table)
-                arena_destroy(inner->groupers[worker].table->arena);
-    }
+    self->current_source = source;
+    self->current_distinct_arg = source > 0 ? self->distinct_args.items[source - 1] : NULL;
+    step_drain(rows, workers, consume, self);
 }
 
 static void aggregate_prepare(Step *step)
@@ -290,20 +390,55 @@ static void aggregate_prepare(Step *step)
     self->count = kept;
     step_prepare(step->input, &needed);
 
-    begin_input(self);
+    begin_input(self, &step->file);
     begin_inner_steps(self);
     if (self->keys.count == 0) {
         grouper_for(self, 0);
         scan_offer_summaries(step->input, use_summary, self);
     }
-    step_drain(step->input, workers, consume, self);
-    drain_inner_steps(self, workers);
+    consume_source(self, 0, step->input, workers);
+    for (int i = 0; i < self->distinct_args.count; i++)
+        end_input(self->inner[i]);
+    for (int i = 0; i < self->distinct_args.count; i++)
+        consume_source(self, i + 1, &self->inner[i]->step, workers);
     end_input(self);
 }
 
-/* Merges each of some rows into an earlier one with its key, and moves the others to the front. */
-static size_t merge_rows(const AggregateStep *self, Group *rows, size_t count, Arena *arena)
+static void forget_host_states(void *argument)
 {
+    const AggregateStep *self = argument;
+
+    for (int i = 0; i < self->count; i++)
+        if (self->aggregates[i].host && self->aggregates[i].host->forget)
+            self->aggregates[i].host->forget(self->aggregates[i].host);
+}
+
+static void aggregate_release(Step *step)
+{
+    pool_call_host(forget_host_states, step);
+}
+
+static bool aggregate_advance(Step *step)
+{
+    AggregateStep *self = (AggregateStep *)step;
+
+    if (!self->overflow || !overflow_advance(self->overflow))
+        return false;
+    aggregate_release(step);
+    arena_destroy(self->groupers[0].table->arena);
+    self->groupers[0].table = NULL;
+    self->input_arena = arena_create_child(step->job->arena);
+    self->is_later_phase = true;
+    for (int source = 0; source <= self->distinct_args.count; source++)
+        consume_source(self, source, overflow_rows(self->overflow, source), 1);
+    end_input(self);
+    return true;
+}
+
+/* Merges each of some rows into an earlier one with its key, and moves the others to the front. */
+static size_t merge_rows(const void *step, Group *rows, size_t count, Arena *arena)
+{
+    const AggregateStep *self = step;
     GroupTable *table = group_table_create_merging(arena, self->layout, count, self->morsels.count > 1);
     Group found[VECTOR_ROWS], repeats[VECTOR_ROWS];
     size_t kept = 0;
@@ -355,12 +490,30 @@ static void begin_morsel(AggregateStream *self)
     int tables;
 
     arena_reset(self->partition_arena);
-    self->given = 0;
     self->count = list_rows(step, first, first + partitions, NULL, &tables);
     self->groups = ARENA_ARRAY(self->partition_arena, Group, self->count);
     list_rows(step, first, first + partitions, self->groups, &tables);
     if (tables > 1)
         self->count = merge_rows(step, self->groups, self->count, self->partition_arena);
+}
+
+/* Lists the next groups, which may be none.  False when no morsel is left. */
+static bool list_groups(AggregateStream *self)
+{
+    AggregateStep *step = (AggregateStep *)self->stream.step;
+
+    self->given = self->count = 0;
+    if (self->reader.level)
+        self->count =
+            group_reader_next(&self->reader, step_share(&step->step) / (size_t)step->morsels.workers,
+                              self->partition_arena, &self->groups);
+    else if (!morsels_claim(&step->morsels, self->stream.worker))
+        return false;
+    else if (step->spill.flushes)
+        group_reader_begin(&self->reader, (int)self->stream.worker->morsel);
+    else
+        begin_morsel(self);
+    return true;
 }
 
 static uint32_t aggregate_next(Stream *stream)
@@ -370,11 +523,9 @@ static uint32_t aggregate_next(Stream *stream)
     Vector *batch = stream->worker->batch;
     VectorBuffer *buffer = self->buffers;
 
-    while (self->given == self->count) {
-        if (!morsels_claim(&step->morsels, stream->worker))
+    while (self->given == self->count)
+        if (!list_groups(self))
             return 0;
-        begin_morsel(self);
-    }
 
     const Group *groups = self->groups + self->given;
     uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, self->count - self->given);
@@ -397,6 +548,7 @@ static Stream *aggregate_open(Step *step, Worker *worker)
     AggregateStream *self = stream_create(step, worker, sizeof *self, aggregate_next, false);
 
     self->partition_arena = arena_create_child(worker->arena);
+    self->reader = (GroupReader){&aggregate->spill, arena_create_child(worker->arena)};
     self->strings = arena_create_child(worker->arena);
     self->buffers = ARENA_ARRAY(worker->arena, VectorBuffer, aggregate->keys.count + aggregate->count);
     return &self->stream;
@@ -414,8 +566,8 @@ static Morsels *aggregate_morsels(Step *step)
 
 Step *aggregate_create(Job *job, Step *input, ColumnList keys)
 {
-    static const StepMethods methods = {aggregate_prepare, aggregate_open, aggregate_narrow,
-                                        aggregate_morsels, NULL};
+    static const StepMethods methods = {aggregate_prepare, aggregate_open,    aggregate_narrow,
+                                        aggregate_morsels, aggregate_advance, aggregate_release};
     AggregateStep *self = step_create(job, sizeof *self, &methods, input);
 
     self->step.columns.count = 0;

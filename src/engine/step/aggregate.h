@@ -26,6 +26,8 @@ typedef struct HostAggregate {
     /* Sets out->nulls too. */
     void (*finish)(const struct HostAggregate *self, void **const *states, uint32_t count, VectorBuffer *out,
                    Arena *strings);
+    size_t (*held)(const struct HostAggregate *self); /* bytes, in all its states */
+    void (*forget)(const struct HostAggregate *self); /* frees them */
 } HostAggregate;
 
 /* The step gives the key columns themselves, and the columns that the next two functions return. */

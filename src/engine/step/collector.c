@@ -97,3 +97,9 @@ void collector_add(Collector *collector, const Vector *batch, uint32_t count)
     collector->last = chunk;
     collector->rows += count;
 }
+
+void chunk_to_batch(const Chunk *chunk, const ColumnList *columns, Vector *batch)
+{
+    for (int i = 0; i < columns->count; i++)
+        batch[columns->items[i]->slot] = chunk->vectors[i];
+}

@@ -276,7 +276,8 @@ static bool can_number(GroupFinder *finder, const Vector *batch, uint32_t count)
             return false;
         fits &= want.serial == have.serial && want.low == have.low && want.values == have.values;
     }
-    if (!fits && numbers <= finder->clearing_allowance) {
+    if (!fits && numbers <= finder->clearing_allowance &&
+        numbers * sizeof(Group) <= (double)arena_share(finder->arena) / 4) {
         restart_numbers(finder, (size_t)numbers,
                         finder->may_copy && finder->clearing_allowance > 8 * ALLOWANCE_A_ROW * VECTOR_ROWS);
         return true;

@@ -105,11 +105,6 @@ static void make_room(GroupTable *table, uint32_t count)
         grow(table, table->rows + count);
 }
 
-static KeyString *strings_of(const GroupLayout *layout, Group group)
-{
-    return (KeyString *)(group + 1 + layout->plain_words);
-}
-
 static __attribute__((noinline)) GroupRun *add_run(GroupTable *table, GroupRun **head)
 {
     uint32_t capacity = *head ? LESSER((*head)->capacity * 2, LONGEST_RUN_ROWS) : FIRST_RUN_ROWS;
@@ -138,8 +133,8 @@ static ALWAYS_INLINE Group add_group(GroupTable *table, const GroupLayout *layou
         group[word] = layout->new_states[word];
         __asm__("");
     }
-    for (KeyString *string = strings_of(layout, group); string < strings_of(layout, group) + layout->strings;
-         string++)
+    for (KeyString *string = group_strings(layout, group);
+         string < group_strings(layout, group) + layout->strings; string++)
         if (key_string_is_long(string))
             string->data = arena_copy_bytes(table->arena, key_string_bytes(string)).data;
     return group;
@@ -161,7 +156,7 @@ static ALWAYS_INLINE Group add_group(GroupTable *table, const GroupLayout *layou
 static ALWAYS_INLINE void hash_each(const GroupLayout *layout, const Group *keys, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
-        const KeyString *strings = strings_of(layout, keys[i]);
+        const KeyString *strings = group_strings(layout, keys[i]);
         uint64_t hash = 0;
 
         for (int word = 1; word <= layout->plain_words; word++)
@@ -185,7 +180,7 @@ static ALWAYS_INLINE bool same_key(const GroupLayout *layout, Group a, Group b)
     for (int word = 1; word <= layout->plain_words; word++)
         difference |= a[word] ^ b[word];
     for (int i = 0; i < layout->strings && difference == 0; i++) {
-        const KeyString *left = &strings_of(layout, a)[i], *right = &strings_of(layout, b)[i];
+        const KeyString *left = &group_strings(layout, a)[i], *right = &group_strings(layout, b)[i];
 
         difference = left->tail ^ right->tail;
         if (difference == 0 && left->head != right->head)
@@ -203,6 +198,7 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
         ROW_LEAD = 16
     };
     uint64_t *slots = table->slots;
+    Group stranger = table->stranger;
     const int same_bits = table->same_bits, shift = table->shift;
     const size_t mask = UINT64_MAX >> shift;
     const bool prefetches = 64 - shift > CACHED_SLOT_BITS, merges = table->merges;
@@ -225,6 +221,10 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
         for (size_t at = key[0] << same_bits >> shift;; at = (at + 1) & mask) {
             uint64_t slot = slots[at];
 
+            if (slot == 0 && UNLIKELY(stranger)) {
+                groups[i] = stranger;
+                break;
+            }
             if (slot == 0) {
                 groups[i] = merges ? key : add_group(table, layout, key);
                 slots[at] = tag | (uintptr_t)groups[i];
@@ -263,7 +263,7 @@ void group_table_find(GroupTable *table, const Group *keys, uint32_t count, Grou
         group_table_append(table, keys, count, groups);
         return;
     }
-    if (!table->merges)
+    if (!table->merges && !table->stranger)
         make_room(table, count);
     WITH_KNOWN_KEY(&table->layout, find_each, table, keys, count, groups);
 }

@@ -62,6 +62,11 @@ typedef struct GroupLayout {
     bool can_merge; /* else each key must have just one row */
 } GroupLayout;
 
+static inline KeyString *group_strings(const GroupLayout *layout, Group group)
+{
+    return (KeyString *)(group + 1 + layout->plain_words);
+}
+
 typedef struct GroupRun {
     struct GroupRun *next;
     uint32_t count;
@@ -78,8 +83,9 @@ typedef struct GroupTable {
     size_t indexed; /* rows that the slots lead to */
     size_t rows;
     bool has_repeats;
-    int same_bits; /* at the top of every hash */
-    bool merges;   /* it holds one partition of other tables' rows, and has none of its own */
+    int same_bits;  /* at the top of every hash */
+    bool merges;    /* it holds one partition of other tables' rows, and has none of its own */
+    Group stranger; /* if set, the table is full, and this is what it finds for any new key */
 
     bool forgets;     /* it empties its slots when they outgrow the cache */
     size_t looked_up; /* since it last did */

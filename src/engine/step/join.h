@@ -1,6 +1,7 @@
 /*
  * join.h
  *    The hash join.  It keeps its build side in memory, and streams its probe side past that.
+ *    If the build side does not fit, both go through the disk, and rows lose their order.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
  * join_build.c
  *    Runs a join's build side, indexes it, and passes its keys down to the probe side's scans.
  */
-#include "engine/step/join_step.h"
+#include "engine/step/join_spill.h"
 #include "engine/step/rowwise.h"
 
 /* A build side with fewer rows than this share of the probe side's keys is worth a Bloom filter. */
@@ -10,34 +10,15 @@
 
 #define MAX_ROW_BOUND 0x1p50
 
-typedef struct BuildSink {
-    JoinStep *join;
-    Collector **collectors;
-} BuildSink;
-
-static void collect(void *context, int worker, Stream *stream, uint32_t count)
-{
-    BuildSink *sink = context;
-
-    if (!sink->collectors[worker])
-        sink->collectors[worker] = collector_create(sink->join->step.job->arena, &sink->join->kept);
-    collector_add(sink->collectors[worker], stream->worker->batch, count);
-}
-
-static bool pads_build(const JoinSpec *spec)
-{
-    return spec->gives_pairs && spec->lone_probe == LONE_UNMATCHED;
-}
-
 static bool pads_probe(const JoinSpec *spec)
 {
     return spec->gives_pairs && spec->lone_build == LONE_UNMATCHED;
 }
 
-static void build_table(JoinStep *join)
+/* False if the join has spilled instead. */
+static bool build_table(JoinStep *join)
 {
     Job *job = join->step.job;
-    BuildSink sink = {join, ARENA_ZEROS(job->arena, Collector *, job->threads)};
 
     column_list_add_all(job, &join->kept, &join->build_outputs);
     column_list_add_all(job, &join->kept, &join->build_tested);
@@ -45,9 +26,11 @@ static void build_table(JoinStep *join)
     for (int i = 0; i < join->spec.key_count; i++)
         column_list_add(job, &join->kept, join->build_keys[i]);
     step_prepare(join->spec.build, &join->kept);
-    step_drain(join->spec.build, job->threads, collect, &sink);
-    join->table = table_freeze(job->arena, &join->kept, sink.collectors, job->threads, job->threads,
-                               pads_build(&join->spec));
+    Collector **collectors = join_collect_or_spill(join);
+    if (!collectors)
+        return false;
+    join->table = table_freeze(join->step.arena, &join->kept, collectors, job->threads, job->threads,
+                               join_pads_build(&join->spec));
 
     /* Tighter bounds and known dictionaries let an aggregate above number its groups. */
     for (int i = 0; i < join->kept.count; i++) {
@@ -58,9 +41,22 @@ static void build_table(JoinStep *join)
             shape->low = bounds.low;
             shape->high = bounds.high;
         }
-        join->kept.items[i]->fixed_dictionary =
-            join->table->columns[i].width > 0 ? join->table->columns[i].dictionary : NULL;
+        join->kept.items[i]->fixed_dictionary = table_fix_dictionary(&join->table->columns[i], job->arena);
     }
+    return true;
+}
+
+static void join_release(Step *step)
+{
+    table_save_dictionaries(((JoinStep *)step)->table, &step->outputs, step->job->arena);
+}
+
+void join_index_table(JoinStep *join, Arena *arena)
+{
+    join->index = key_index_build(arena, table_column(join->table, join->build_index_key), join->table->rows,
+                                  join->step.job->threads);
+    if (join->spec.lone_build != LONE_NONE)
+        join->build_matched = ARENA_ZEROS(arena, uint8_t, join->table->rows + 1);
 }
 
 /* Returns true if the probe side now gives exactly the rows that the join would. */
@@ -106,7 +102,8 @@ static void join_prepare(Step *step)
         term_collect_columns(job, join->spec.condition, &needed);
     split_by_side(join, &needed, &join->probe_tested, &join->build_tested);
     split_by_side(join, &step->outputs, &join->probe_outputs, &join->build_outputs);
-    build_table(join);
+    if (!build_table(join))
+        return;
 
     if (join->spec.lone_probe != LONE_UNMATCHED) {
         join->gives_nothing = join->table->rows == 0;
@@ -116,13 +113,11 @@ static void join_prepare(Step *step)
     }
     column_list_add_all(job, &needed, &join->probe_outputs);
     if (!step->passes_rows) {
-        join->index = key_index_build(job->arena, table_column(join->table, join->build_index_key),
-                                      join->table->rows, job->threads);
+        join_index_table(join, step->arena);
         term_collect_columns(job, join->probe_index_key, &needed);
         step->adds_no_rows = step->keeps_source && (join->index->unique || !join->spec.gives_pairs);
     }
-    if (join->spec.lone_build != LONE_NONE)
-        join->build_matched = ARENA_ZEROS(job->arena, uint8_t, join->table->rows + 1);
+
     step_prepare(join->spec.probe, &needed);
 }
 
@@ -132,7 +127,7 @@ static bool join_narrow(Step *step, Column *column, const ValueSet *set, bool re
     const JoinSpec *spec = &((JoinStep *)step)->spec;
 
     if (!column_list_has(&spec->probe->columns, column))
-        return !pads_build(spec) && step_narrow(spec->build, column, set, required);
+        return !join_pads_build(spec) && step_narrow(spec->build, column, set, required);
     return !pads_probe(spec) && step_narrow(spec->probe, column, set, required);
 }
 
@@ -247,7 +242,8 @@ static void offer_columns(JoinStep *join, const Step *side, bool padded)
 
 Step *join_create(Job *job, JoinSpec spec)
 {
-    static const StepMethods methods = {join_prepare, join_open, join_narrow, join_morsels, join_advance};
+    static const StepMethods methods = {join_prepare, join_open,    join_narrow,
+                                        join_morsels, join_advance, join_release};
     JoinStep *join = step_create(job, sizeof *join, &methods, spec.probe);
     double probe_rows = spec.probe->row_bound, build_rows = spec.build->row_bound;
 
@@ -256,7 +252,7 @@ Step *join_create(Job *job, JoinSpec spec)
     if (spec.gives_pairs || spec.lone_probe != LONE_NONE)
         offer_columns(join, spec.probe, pads_probe(&spec));
     if (spec.gives_pairs || spec.lone_build != LONE_NONE)
-        offer_columns(join, spec.build, pads_build(&spec));
+        offer_columns(join, spec.build, join_pads_build(&spec));
     join->step.row_bound =
         LESSER((spec.gives_pairs ? probe_rows * build_rows : 0) + probe_rows + build_rows, MAX_ROW_BOUND);
     join->step.keeps_source = spec.lone_build == LONE_NONE;

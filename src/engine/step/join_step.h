@@ -27,8 +27,18 @@ typedef struct JoinStep {
     uint8_t *build_matched; /* for each row of the table, if lone build rows are given */
     bool giving_lone_build;
     Morsels lone_build_morsels;
+
+    struct SpilledJoin *spilled;
 } JoinStep;
 
 #define LONE_ROWS_A_MORSEL (32 * VECTOR_ROWS)
+
+static inline bool join_pads_build(const JoinSpec *spec)
+{
+    return spec->gives_pairs && spec->lone_probe == LONE_UNMATCHED;
+}
+
+/* Makes what the probe half needs besides the table. */
+void join_index_table(JoinStep *join, Arena *arena);
 
 Stream *join_open(Step *step, Worker *worker);

@@ -97,7 +97,8 @@ static KeyFilter integer_filter(Arena *arena, const TableColumn *keys, uint32_t 
 
     ranges[0] = keys->bounds;
     set->range_count = 1;
-    if (span <= LESSER((Wide)rows * BITMAP_BITS_A_ROW + SMALL_BITMAP_BITS, MAX_BITMAP_BITS))
+    if (span <= LESSER((Wide)rows * BITMAP_BITS_A_ROW + SMALL_BITMAP_BITS, MAX_BITMAP_BITS) &&
+        span <= (Wide)arena_share(arena) * 2)
         return bitmap_filter(arena, set, keys, rows, (uint32_t)span);
     if (selective && rows <= MAX_BLOOM_ROWS) {
         set->bloom_shift = 64 - GREATER(bit_width(rows / BLOOM_ROWS_A_WORD), 6);

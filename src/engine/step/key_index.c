@@ -110,7 +110,8 @@ KeyIndex *key_index_build(Arena *arena, const TableColumn *keys, uint32_t rows, 
     Build build = {index, keys, rows, 0, threads > 1 && tasks > 2};
 
     index->unique = true;
-    index->dense = span <= LESSER((Wide)rows * HEADS_A_ROW + SMALL_SPAN, MAX_DENSE_SPAN);
+    index->dense = span <= LESSER((Wide)rows * HEADS_A_ROW + SMALL_SPAN, MAX_DENSE_SPAN) &&
+                   span <= (Wide)rows * 4 + arena_share(arena) / 2 / sizeof(uint32_t);
     if (index->dense) {
         index->low = keys->bounds.low;
         index->span = (uint32_t)span;

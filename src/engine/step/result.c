@@ -50,6 +50,9 @@ static void fill_lane(void *argument, int worker)
     if (!lane->stream)
         lane->stream = pipeline_open(result->step, arena);
     lane->collector = collector_create(arena, &result->columns);
+
+    size_t most_bytes =
+        LESSER(arena_share(lane->collector->strings) / (size_t)result->lanes_used, ROUND_BYTES);
     for (lane->stopped_early = false; !lane->stopped_early;) {
         uint32_t count = stream_next(lane->stream);
 
@@ -58,7 +61,7 @@ static void fill_lane(void *argument, int worker)
         collector_add(lane->collector, lane->stream->worker->batch, count);
         lane->collector->last->morsel = lane->stream->worker->morsel;
         lane->stopped_early =
-            lane->collector->rows >= result->lane_rows || lane->collector->bytes >= ROUND_BYTES;
+            lane->collector->rows >= result->lane_rows || arena_held(lane->collector->strings) >= most_bytes;
     }
     lane->next_chunk = lane->collector->first;
 }

@@ -180,18 +180,6 @@ static void limit_prepare(Step *step)
         step_prepare(step->input, &step->outputs);
 }
 
-static void drop_first_rows(Vector *batch, const ColumnList *columns, uint32_t count)
-{
-    for (int i = 0; i < columns->count; i++) {
-        Vector *vector = &batch[columns->items[i]->slot];
-
-        vector->values =
-            (uint8_t *)vector->values + count * vector_stride(vector, columns->items[i]->shape.type);
-        if (vector->nulls)
-            vector->nulls += count;
-    }
-}
-
 static uint32_t limit_next(Stream *stream)
 {
     LimitStep *self = (LimitStep *)stream->step;
@@ -207,7 +195,7 @@ static uint32_t limit_next(Stream *stream)
         count = (uint32_t)LESSER(count - skipped, self->to_give);
         self->to_give -= count;
         if (count > 0) {
-            drop_first_rows(stream->worker->batch, &self->step.outputs, skipped);
+            batch_skip(stream->worker->batch, &self->step.outputs, skipped);
             return count;
         }
     }

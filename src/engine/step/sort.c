@@ -3,11 +3,19 @@
  *    Collects rows and orders them.  For a top-N, each worker now and then cuts its rows down to the best
  *    N.  The worst of those is its cutoff: later rows that sort after it are dropped, by the scan's zone
  *    maps where they can be.
+ *
+ * A worker whose rows outgrow its part of the memory sorts them and writes them out as a run.  If any does,
+ * all rows end up in runs, which are merged as they are asked for.
  */
+#include "engine/runtime/pool.h"
+#include "engine/step/run_merge.h"
 #include "engine/step/scan.h"
 #include "engine/step/sort.h"
 
 #define SPARE_ROWS 1024
+
+/* To sort its rows takes a table as large as the collector, and this much more for each. */
+#define SORT_BYTES_A_ROW 40
 
 /* A row's values for the leading keys that need no host. */
 typedef struct CutoffValue {
@@ -17,7 +25,12 @@ typedef struct CutoffValue {
 } CutoffValue;
 
 typedef struct Gatherer {
+    Arena *arena;
     Collector *collector;
+    size_t need; /* to sort what it has collected */
+    Spool *runs;
+    int run_count, run_capacity;
+    Arena *cutoff_arena;
     VectorBuffer *buffers;
     CutoffValue *cutoff;
     ValueSet first_key_set;
@@ -32,8 +45,12 @@ typedef struct SortStep {
     uint64_t wanted;
     ColumnList kept;
     Gatherer **gatherers;
+    atomic_size_t need;
+    SpoolFormat *format;
+
     Table *table;
     uint32_t *order;
+    RunMerge *merge; /* instead of those two */
     Morsels whole;
 } SortStep;
 
@@ -45,8 +62,9 @@ typedef struct SortStream {
 
 static void set_cutoff(const SortStep *self, Gatherer *gatherer, const Table *table, uint32_t row)
 {
-    Arena *arena = gatherer->collector->strings;
+    Arena *arena = gatherer->cutoff_arena;
 
+    arena_reset(arena);
     gatherer->cutoff = ARENA_ZEROS(arena, CutoffValue, self->cutoff_keys);
     for (int i = 0; i < self->cutoff_keys; i++) {
         const TableColumn *column = table_column(table, self->keys[i].column);
@@ -74,25 +92,63 @@ static void tell_scan(const SortStep *self, Gatherer *gatherer, Stream *stream)
     scan_stream_watch(stream, key->column, &gatherer->first_key_set);
 }
 
-static void keep_best_rows(const SortStep *self, Gatherer *gatherer, Stream *stream)
+/* Sorts the worker's rows, and moves the wanted ones to a run, or else to a new collector. */
+static void keep_best_rows(const SortStep *self, Gatherer *gatherer, Stream *stream, Spool *run)
 {
     Collector *all = gatherer->collector;
     Table *table = table_freeze(all->strings, &self->kept, &all, 1, 1, false);
     uint32_t *order = table_order(table, self->keys, self->key_count, all->strings);
     Vector *batch = ARENA_ARRAY(all->strings, Vector, self->step.job->column_count);
+    SpoolWriter *writer = run ? spool_writer_create(self->format, gatherer->arena) : NULL;
+    uint64_t kept = LESSER(self->wanted, table->rows);
 
-    gatherer->collector = collector_create(self->step.job->arena, &self->kept);
-    for (uint64_t done = 0; done < self->wanted; done += VECTOR_ROWS) {
-        uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, self->wanted - done);
+    if (!gatherer->buffers)
+        gatherer->buffers = ARENA_ARRAY(gatherer->arena, VectorBuffer, self->kept.count);
+    gatherer->collector = collector_create(self->step.arena, &self->kept);
+    for (uint64_t done = 0; done < kept; done += VECTOR_ROWS) {
+        uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, kept - done);
 
+        pool_checkpoint();
         table_fetch_batch(table, &self->kept, order + done, count, batch, gatherer->buffers);
-        collector_add(gatherer->collector, batch, count);
+        if (writer)
+            spool_write(writer, run, batch, NULL, count);
+        else
+            collector_add(gatherer->collector, batch, count);
     }
-    if (self->cutoff_keys > 0) {
-        set_cutoff(self, gatherer, table, order[self->wanted - 1]);
+    if (self->cutoff_keys > 0 && kept == self->wanted && stream) {
+        set_cutoff(self, gatherer, table, order[kept - 1]);
         tell_scan(self, gatherer, stream);
     }
+    if (writer)
+        spool_writer_destroy(writer);
     collector_destroy(all);
+}
+
+static void write_run(const SortStep *self, Gatherer *gatherer, Stream *stream)
+{
+    gatherer->runs =
+        ARENA_GROW(gatherer->arena, Spool, gatherer->runs, gatherer->run_count, &gatherer->run_capacity);
+    gatherer->runs[gatherer->run_count] = (Spool){0};
+    keep_best_rows(self, gatherer, stream, &gatherer->runs[gatherer->run_count++]);
+}
+
+/* Returns what all the workers need together. */
+static size_t count_need(SortStep *self, Gatherer *gatherer)
+{
+    size_t before = gatherer->need;
+
+    gatherer->need =
+        2 * arena_held(gatherer->collector->strings) + gatherer->collector->rows * SORT_BYTES_A_ROW;
+    return self->need += gatherer->need - before;
+}
+
+static bool must_write_run(SortStep *self, Gatherer *gatherer)
+{
+    size_t need = count_need(self, gatherer), threads = (size_t)self->step.job->threads;
+
+    if (gatherer->collector->rows > INT32_MAX / threads)
+        return true;
+    return step_is_full(&self->step, need) && gatherer->need >= need / threads / 2;
 }
 
 /* Negative if the row's key sorts before the cutoff's. */
@@ -151,12 +207,12 @@ static void gather(void *context, int worker, Stream *stream, uint32_t count)
     uint16_t rows[VECTOR_ROWS + 1];
 
     if (!gatherer) {
-        Arena *arena = arena_create_child(self->step.job->arena);
+        Arena *arena = arena_create_child(self->step.arena);
 
         gatherer = self->gatherers[worker] = ARENA_NEW(arena, Gatherer);
-        gatherer->collector = collector_create(self->step.job->arena, &self->kept);
-        gatherer->buffers =
-            ARENA_ARRAY(arena, VectorBuffer, self->wanted == UINT64_MAX ? 0 : self->kept.count);
+        gatherer->arena = arena;
+        gatherer->cutoff_arena = arena_create_child(arena);
+        gatherer->collector = collector_create(self->step.arena, &self->kept);
     }
     if (gatherer->cutoff) {
         count = rows_before_cutoff(self, gatherer, stream->worker->batch, count, rows);
@@ -166,7 +222,35 @@ static void gather(void *context, int worker, Stream *stream, uint32_t count)
     }
     collector_add(gatherer->collector, stream->worker->batch, count);
     if (gatherer->collector->rows >= SPARE_ROWS && gatherer->collector->rows / 2 >= self->wanted)
-        keep_best_rows(self, gatherer, stream);
+        keep_best_rows(self, gatherer, stream, NULL);
+    if (must_write_run(self, gatherer)) {
+        write_run(self, gatherer, stream);
+        count_need(self, gatherer);
+    }
+}
+
+static void write_last_run(void *argument, size_t index, int worker)
+{
+    const SortStep *self = argument;
+
+    if (self->gatherers[index] && self->gatherers[index]->collector->rows > 0)
+        write_run(self, self->gatherers[index], NULL);
+}
+
+static void merge_runs(SortStep *self)
+{
+    int threads = self->step.job->threads, count = 0, capacity = 0;
+    Spool *runs = NULL;
+
+    pool_for(threads, (size_t)threads, write_last_run, self);
+    for (int worker = 0; worker < threads; worker++) {
+        for (int i = 0; self->gatherers[worker] && i < self->gatherers[worker]->run_count; i++) {
+            runs = ARENA_GROW(self->step.arena, Spool, runs, count, &capacity);
+            runs[count++] = self->gatherers[worker]->runs[i];
+        }
+    }
+    self->merge =
+        run_merge_create(&self->step, self->format, self->keys, self->key_count, runs, count, self->wanted);
 }
 
 static void sort_prepare(Step *step)
@@ -183,22 +267,33 @@ static void sort_prepare(Step *step)
         scan_prefer(step->input, self->keys[0].column, self->keys[0].descending);
 
     self->gatherers = ARENA_ZEROS(job->arena, Gatherer *, job->threads);
+    self->format = spool_format(step, &self->kept, false);
     step_drain(step->input, job->threads, gather, self);
-    for (int worker = 0; worker < job->threads; worker++)
-        collectors[worker] = self->gatherers[worker] ? self->gatherers[worker]->collector : NULL;
-    self->table = table_freeze(job->arena, &self->kept, collectors, job->threads, job->threads, false);
     for (int i = 0; i < self->kept.count; i++)
         self->kept.items[i]->fixed_dictionary = NULL;
-    self->order = table_order(self->table, self->keys, self->key_count, job->arena);
+    for (int worker = 0; worker < job->threads; worker++) {
+        const Gatherer *gatherer = self->gatherers[worker];
+
+        if (gatherer && gatherer->run_count > 0) {
+            merge_runs(self);
+            return;
+        }
+        collectors[worker] = gatherer ? gatherer->collector : NULL;
+    }
+    self->table = table_freeze(step->arena, &self->kept, collectors, job->threads, job->threads, false);
+    self->order = table_order(self->table, self->keys, self->key_count, step->arena);
 }
 
 static uint32_t sort_next(Stream *stream)
 {
     SortStream *self = (SortStream *)stream;
     SortStep *sort = (SortStep *)stream->step;
-    uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, LESSER(sort->table->rows, sort->wanted) - self->given);
 
     morsels_claim(&sort->whole, stream->worker);
+    if (sort->merge)
+        return run_merge_next(sort->merge, stream->worker->batch);
+
+    uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, LESSER(sort->table->rows, sort->wanted) - self->given);
     table_fetch_batch(sort->table, &sort->step.outputs, sort->order + self->given, count,
                       stream->worker->batch, self->buffers);
     self->given += count;

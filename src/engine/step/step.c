@@ -2,8 +2,19 @@
  * step.c
  *    What all steps share, and the loop that runs a pipeline on the pool.
  */
+#include "engine/runtime/ledger.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/step.h"
+
+/* A job that holds less than this never queues. */
+#define SMALL_JOB_BYTES ((size_t)8 * 1024 * 1024)
+
+#define CHECKS_A_PROGRESS_MARK 64
+
+typedef struct Slicer {
+    uint32_t count, given;
+    Vector whole[];
+} Slicer;
 
 void *step_create(Job *job, size_t size, const StepMethods *methods, Step *input)
 {
@@ -12,6 +23,7 @@ void *step_create(Job *job, size_t size, const StepMethods *methods, Step *input
     step->methods = methods;
     step->job = job;
     step->input = input;
+    step->file.host = job->files;
     if (input) {
         for (int i = 0; i < input->columns.count; i++)
             column_list_append(job, &step->columns, input->columns.items[i]);
@@ -44,6 +56,44 @@ bool step_advance(Step *step)
     if (step->methods->advance)
         return step->methods->advance(step);
     return !step->methods->morsels && step_advance(step->input);
+}
+
+Arena *step_arena(Step *step)
+{
+    if (!step->arena)
+        step->arena = arena_create_child(step->job->arena);
+    return step->arena;
+}
+
+size_t step_share(const Step *step)
+{
+    return step->job->forced_share ? step->job->forced_share : arena_share(step->arena);
+}
+
+bool step_is_full(const Step *step, size_t needed)
+{
+    static _Thread_local unsigned checks;
+    Job *job = step->job;
+
+    if (job->admitted) {
+        if (++checks % CHECKS_A_PROGRESS_MARK == 0)
+            ledger_add(ACCOUNT_PROGRESS, 1);
+    } else if (job->admit && arena_held(job->arena) > SMALL_JOB_BYTES && needed > SMALL_JOB_BYTES / 8) {
+        pool_call_host(job->admit, job);
+    }
+    return needed > step_share(step);
+}
+
+void step_release(Step *step)
+{
+    for (; step; step = step->input) {
+        if (step->arena && step->methods->release)
+            step->methods->release(step);
+        if (step->arena)
+            arena_destroy(step->arena);
+        step->arena = NULL;
+        spill_file_close(&step->file);
+    }
 }
 
 void morsels_init(Morsels *morsels, size_t count, int workers)
@@ -85,11 +135,49 @@ void *stream_create(Step *step, Worker *worker, size_t size, uint32_t (*next)(St
     return stream;
 }
 
+void batch_skip(Vector *batch, const ColumnList *columns, uint32_t count)
+{
+    for (int i = 0; i < columns->count; i++) {
+        Vector *vector = &batch[columns->items[i]->slot];
+
+        vector->values =
+            (uint8_t *)vector->values + count * vector_stride(vector, columns->items[i]->shape.type);
+        if (vector->nulls)
+            vector->nulls += count;
+    }
+}
+
+static uint32_t next_slice(Stream *stream)
+{
+    const ColumnList *outputs = &stream->step->outputs;
+    Vector *batch = stream->worker->batch;
+
+    if (!stream->slicer)
+        stream->slicer =
+            arena_alloc_zero(stream->worker->arena, sizeof(Slicer) + sizeof(Vector) * (size_t)outputs->count);
+
+    Slicer *slicer = stream->slicer;
+    if (slicer->given == slicer->count) {
+        slicer->count = stream->next(stream);
+        slicer->given = 0;
+        for (int i = 0; i < outputs->count; i++)
+            slicer->whole[i] = batch[outputs->items[i]->slot];
+    } else {
+        for (int i = 0; i < outputs->count; i++)
+            batch[outputs->items[i]->slot] = slicer->whole[i];
+        batch_skip(batch, outputs, slicer->given);
+    }
+
+    uint32_t count = LESSER(slicer->count - slicer->given, stream->step->job->batch_rows);
+    slicer->given += count;
+    return count;
+}
+
 uint32_t stream_next(Stream *stream)
 {
     pool_checkpoint();
 
-    uint32_t count = stream->next(stream);
+    uint32_t count = UNLIKELY(stream->step->job->batch_rows) ? next_slice(stream) : stream->next(stream);
     if (stream->step->job->counts_rows)
         atomic_fetch_add_explicit(&stream->step->rows, count, memory_order_relaxed);
     return count;
@@ -132,4 +220,5 @@ void step_drain(Step *step, int most_workers, Sink sink, void *context)
         pool_run(LESSER(most_workers, step_morsels(step)->workers), drain_worker, &drain);
     while (step_advance(step));
     arena_destroy(drain.arena);
+    step_release(step);
 }

@@ -40,6 +40,9 @@ typedef struct StepMethods {
     bool (*narrow)(Step *step, Column *column, const ValueSet *set, bool required);
     Morsels *(*morsels)(Step *step);
     bool (*advance)(Step *step);
+
+    /* Optional: called just before step_release() frees the step's arena. */
+    void (*release)(Step *step);
 } StepMethods;
 
 struct Step {
@@ -53,6 +56,9 @@ struct Step {
     bool keeps_source;  /* each row that it gives stems from one row of its input, whatever the others are */
     bool adds_no_rows;
     atomic_uint_fast64_t rows;
+
+    Arena *arena;   /* for the rows that it keeps; see step_arena() */
+    SpillFile file; /* for those that do not fit */
 };
 
 struct Stream {
@@ -61,6 +67,7 @@ struct Stream {
     Step *step;
     Stream *input;
     Worker *worker;
+    struct Slicer *slicer; /* with job->batch_rows */
 };
 
 /* Allocates a struct that begins with a Step, and gives it the input's columns and bound. */
@@ -81,6 +88,18 @@ Morsels *step_morsels(Step *step);
 /* Once every stream has run dry, begins the pipeline's next phase; false if there is none. */
 bool step_advance(Step *step);
 
+/* Makes step->arena if need be.  The first call must be on the host. */
+Arena *step_arena(Step *step);
+
+/* How many bytes the step's arena should hold at most.  It changes as other steps and queries come and go. */
+size_t step_share(const Step *step);
+
+/* Whether the step must spill rather than hold this much.  A job that has grown large may queue in here. */
+bool step_is_full(const Step *step, size_t needed);
+
+/* Frees the arenas and files of a pipeline that has given its last row.  step_drain() ends with this. */
+void step_release(Step *step);
+
 void morsels_init(Morsels *morsels, size_t count, int workers);
 
 /* Sets worker->morsel. */
@@ -97,6 +116,9 @@ uint32_t stream_next(Stream *stream);
 /* Replaces the batch's columns by the given rows of them.  There is one buffer for each column. */
 void batch_take(Vector *batch, const ColumnList *columns, const uint16_t *rows, uint32_t count,
                 VectorBuffer *buffers);
+
+/* Moves the batch's columns on by this many rows. */
+void batch_skip(Vector *batch, const ColumnList *columns, uint32_t count);
 
 /* Takes a batch from stream->worker.  Worker numbers are below job->threads. */
 typedef void (*Sink)(void *context, int worker, Stream *stream, uint32_t count);

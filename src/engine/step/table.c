@@ -225,6 +225,29 @@ Table *table_freeze(Arena *arena, const ColumnList *columns, Collector *const *c
     return freeze.table;
 }
 
+const Dictionary *table_fix_dictionary(TableColumn *column, Arena *lasting)
+{
+    if (!column->dictionary || column->width == 0)
+        return NULL;
+    return column->dictionary =
+               memcpy(ARENA_NEW(lasting, Dictionary), column->dictionary, sizeof(Dictionary));
+}
+
+void table_save_dictionaries(const Table *table, const ColumnList *columns, Arena *lasting)
+{
+    for (int i = 0; i < table->names->count; i++) {
+        Dictionary *dictionary = table->columns[i].dictionary;
+
+        if (!dictionary || table->columns[i].width == 0 || !column_list_has(columns, table->names->items[i]))
+            continue;
+
+        Bytes *entries = ARENA_ARRAY(lasting, Bytes, dictionary->count);
+        for (uint32_t code = 0; code < dictionary->count; code++)
+            entries[code] = arena_copy_bytes(lasting, dictionary->entries[code]);
+        dictionary->entries = entries;
+    }
+}
+
 const TableColumn *table_column(const Table *table, const Column *column)
 {
     int index = 0;

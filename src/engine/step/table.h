@@ -36,6 +36,9 @@ Collector *collector_create(Arena *parent, const ColumnList *columns);
 void collector_add(Collector *collector, const Vector *batch, uint32_t count);
 void collector_destroy(Collector *collector);
 
+/* `columns` are the collector's, or others that stand for them. */
+void chunk_to_batch(const Chunk *chunk, const ColumnList *columns, Vector *batch);
+
 /* Strings are always coded: by distinct value when there are few, else by row number. */
 typedef struct TableColumn {
     ValueType type;
@@ -56,6 +59,13 @@ typedef struct Table {
 /* Collectors may be NULL.  Their chunks are freed; their strings must outlive the table. */
 Table *table_freeze(Arena *arena, const ColumnList *columns, Collector *const *collectors, int count,
                     int threads, bool padded);
+
+/* The column's dictionary, if no two entries are equal, moved to an arena that outlives the table; else NULL.
+ */
+const Dictionary *table_fix_dictionary(TableColumn *column, Arena *lasting);
+
+/* Before the table is freed, copies the entries of those fixed dictionaries that these columns have. */
+void table_save_dictionaries(const Table *table, const ColumnList *columns, Arena *lasting);
 
 const TableColumn *table_column(const Table *table, const Column *column);
 Vector table_fetch(const TableColumn *column, const uint32_t *rows, uint32_t count, VectorBuffer *buffer);

@@ -29,9 +29,6 @@ ColumnView datum_view(const ColumnType *type);
 void datum_write(const ColumnType *type, Datum datum, bool is_null, VectorBuffer *out, uint32 row,
                  Arena *strings);
 
-/* Fails if the context, which grows with the rows, takes the query past its memory limit. */
-void host_check_memory(const Job *job, MemoryContext context);
-
 /* host_call.c */
 Value host_expression(Lowering *lowering, Expr *expression);
 

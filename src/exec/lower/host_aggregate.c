@@ -31,7 +31,6 @@ typedef struct Transition {
 
 typedef struct FunctionAggregate {
     HostAggregate base; /* its last argument is the FILTER, if there is one */
-    const Job *job;
     ExprContext *context;
     MemoryContext states;
     int arg_count;
@@ -112,7 +111,6 @@ static void update(const HostAggregate *base, void **const *states, const Vector
         ResetExprContext(self->context);
     }
     MemoryContextSwitchTo(before);
-    host_check_memory(self->job, self->states);
 }
 
 static NullableDatum final_value(const FunctionAggregate *self, const Transition *state)
@@ -148,6 +146,16 @@ static void finish(const HostAggregate *base, void **const *states, uint32 count
         ResetExprContext(self->context);
     }
     MemoryContextSwitchTo(before);
+}
+
+static size_t held(const HostAggregate *base)
+{
+    return MemoryContextMemAllocated(((const FunctionAggregate *)base)->states, true);
+}
+
+static void forget(const HostAggregate *base)
+{
+    ReScanExprContext(((AggState *)((const FunctionAggregate *)base)->step->context)->curaggcontext);
 }
 
 /* Just enough of an AggState for AggCheckCallContext() and its kin. */
@@ -224,8 +232,7 @@ Value host_aggregate(Lowering *lowering, Step *step, Step *compute, Aggref *aggr
     Job *job = lowering->job;
     int count = list_length(aggregate->args);
 
-    *self = (FunctionAggregate){{.update = update, .finish = finish},
-                                job,
+    *self = (FunctionAggregate){{.update = update, .finish = finish, .held = held, .forget = forget},
                                 lowering->context,
                                 caller->curaggcontext->ecxt_per_tuple_memory,
                                 count,

@@ -65,11 +65,6 @@ void datum_write(const ColumnType *type, Datum datum, bool is_null, VectorBuffer
         out->ints[row] = is_null ? 0 : column_int_from_datum(type, datum);
 }
 
-void host_check_memory(const Job *job, MemoryContext context)
-{
-    arena_check_room(job->arena, MemoryContextMemAllocated(context, true));
-}
-
 static bool uses_plan_parameter(Node *node, void *unused)
 {
     if (node && IsA(node, Param))

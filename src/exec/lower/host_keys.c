@@ -29,6 +29,7 @@ struct HostClasses {
     FmgrInfo hash;
     FmgrInfo equal;
     struct classes_hash *table;
+    Arena *charged; /* with the table's memory */
 };
 
 #define CLASSES(table) ((HostClasses *)(table)->private_data)
@@ -65,7 +66,8 @@ HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid
         return NULL;
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "aisle classes", ALLOCSET_DEFAULT_SIZES);
-    *classes = (HostClasses){lowering, type, collation, .table = classes_create(memory, 256, classes)};
+    *classes = (HostClasses){lowering, type, collation, .table = classes_create(memory, 256, classes),
+                             .charged = arena_create_child(lowering->job->arena)};
     fmgr_info(left_hash, &classes->hash);
     fmgr_info(get_opcode(equality), &classes->equal);
     return classes;
@@ -106,7 +108,7 @@ static void number_rows(const KernelCall *call)
         ResetExprContext(context);
     }
     MemoryContextSwitchTo(before);
-    host_check_memory(look_up->classes->lowering->job, look_up->classes->table->ctx);
+    arena_charge(look_up->classes->charged, MemoryContextMemAllocated(look_up->classes->table->ctx, false));
 }
 
 Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds)

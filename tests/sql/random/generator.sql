@@ -295,8 +295,10 @@ BEGIN
         engine := set_config('r.engine', r.pick('required', 'required', 'on'), false);
         most_rows := CASE WHEN engine = 'on' THEN 500 WHEN r.chance(0.15) THEN 40000 ELSE 4000 END;
         INSERT INTO r.trial VALUES (run_seed, (r.select(most_rows, r.up_to(3) - 1, true, ordered)).sql, engine, ordered,
-            format('SET TimeZone = %L; SET aisle.threads = %s; SET aisle.instruction_set = %s',
-                   r.pick('UTC', 'America/New_York', 'Australia/Lord_Howe'), r.pick('1', '3'), r.pick('portable', 'avx2', 'avx512')));
+            format('SET TimeZone = %L; SET aisle.threads = %s; SET aisle.instruction_set = %s; '
+                   'SET aisle.spill_after = %s; SET aisle.batch_rows = %s',
+                   r.pick('UTC', 'America/New_York', 'Australia/Lord_Howe'), r.pick('1', '3'), r.pick('portable', 'avx2', 'avx512'),
+                   r.pick('0', '0', '1', '100'), r.pick('0', '0', '0', '3', '65')));
     END LOOP;
     FOR item IN SELECT ctid, * FROM r.trial WHERE seed = run_seed LOOP
         EXECUTE item.settings;
