@@ -28,6 +28,7 @@
 #include "exec/lower/host.h"
 #include "exec/planner.h"
 #include "exec/settings.h"
+#include "exec/table_rows.h"
 #include "store/host.h"
 
 typedef struct EngineScan {
@@ -41,6 +42,8 @@ typedef struct EngineScan {
     RunCounts counts;
     Tuplestorestate *kept; /* the rows so far, for a cursor that may move backward */
     TupleTableSlot *kept_row;
+    TableRows *table_rows; /* may be NULL */
+    TupleTableSlot *row;   /* of the outputs */
 
     /* Of the current run, and in its memory. */
     MemoryContext memory;
@@ -110,8 +113,7 @@ static void start_keeping_rows(EngineScan *self)
     MemoryContext before = MemoryContextSwitchTo(estate->es_query_cxt);
 
     self->kept = tuplestore_begin_heap(true, false, work_mem);
-    self->kept_row = ExecInitExtraTupleSlot(estate, self->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor,
-                                            &TTSOpsMinimalTuple);
+    self->kept_row = ExecInitExtraTupleSlot(estate, self->row->tts_tupleDescriptor, &TTSOpsMinimalTuple);
     MemoryContextSwitchTo(before);
 }
 
@@ -120,6 +122,8 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
     EngineScan *self = (EngineScan *)node;
 
     open_relations(self, self->rel, flags);
+    self->table_rows = table_rows_begin(node);
+    self->row = self->table_rows ? table_rows_outputs(self->table_rows) : node->ss.ss_ScanTupleSlot;
     self->counts.operators = palloc0(sizeof(OperatorCounts) * self->operator_count);
     self->host_context = CreateExprContext(estate);
     self->memory = AllocSetContextCreate(CurrentMemoryContext, "aisle run", ALLOCSET_DEFAULT_SIZES);
@@ -153,6 +157,8 @@ static void start_run(EngineScan *self)
     }
     self->lowering = lowering;
     self->result = result_open(top, columns);
+    if (self->table_rows && rel_is_scan(self->rel))
+        table_rows_delete_extents(self->table_rows, lowering->steps[self->rel->id]);
 }
 
 static bool fetch_chunk(EngineScan *self)
@@ -171,7 +177,7 @@ static bool fetch_chunk(EngineScan *self)
 static TupleTableSlot *row_from_engine(EngineScan *self)
 {
     const ScanState *node = &self->base.ss;
-    TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+    TupleTableSlot *slot = ExecClearTuple(self->row);
 
     self->fetches += !self->finished;
 
@@ -192,7 +198,7 @@ static TupleTableSlot *row_from_engine(EngineScan *self)
 
 static TupleTableSlot *row_from_kept(EngineScan *self, bool forward)
 {
-    TupleTableSlot *slot = ExecClearTuple(self->base.ss.ss_ScanTupleSlot);
+    TupleTableSlot *slot = ExecClearTuple(self->row);
     bool at_end = tuplestore_ateof(self->kept);
 
     /* The store's end is past its last row, but until the run is over the cursor is on that row. */
@@ -228,16 +234,21 @@ static TupleTableSlot *next_row(ScanState *node)
 
     if (!forward && !self->kept)
         replay(self);
-    return self->kept ? row_from_kept(self, forward) : row_from_engine(self);
+
+    TupleTableSlot *row = self->kept ? row_from_kept(self, forward) : row_from_engine(self);
+    return self->table_rows ? table_rows_store(self->table_rows, row) : row;
 }
 
 /*
  * While a locked row is rechecked, some releases of PostgreSQL ask this for the rows of a subplan's scan.
- * Any other scan is beneath a subquery whose row was kept, and does not run.
+ * A scan of a table's rows is given one to test.  Any other is beneath a subquery whose row was kept, and
+ * does not run.
  */
 static bool recheck_next_row(ScanState *node, TupleTableSlot *slot)
 {
-    return !TTS_EMPTY(next_row(node));
+    TableRows *rows = ((EngineScan *)node)->table_rows;
+
+    return rows ? table_rows_recheck(rows, slot) : !TTS_EMPTY(next_row(node));
 }
 
 static TupleTableSlot *execute_scan(CustomScanState *node)

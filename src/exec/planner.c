@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
@@ -15,11 +17,14 @@
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "exec/engine_scan.h"
 #include "exec/planner.h"
 #include "exec/settings.h"
+#include "exec/table_rows.h"
 #include "plan/carve.h"
+#include "plan/lookup.h"
 #include "plan/optimize.h"
 #include "plan/translate.h"
 
@@ -29,6 +34,9 @@
 /* Against PostgreSQL's cost of reading the same rows. */
 #define ENGINE_COST_SHARE 0.05
 #define ENGINE_STARTUP_COST 1.0
+
+/* A statement that changes or locks rows of a smaller table is done before the engine would have started. */
+#define ROWS_WORTH_THE_ENGINE 4096
 
 int aisle_engine = ENGINE_ON;
 
@@ -41,6 +49,7 @@ typedef struct EnginePath {
     List *outputs; /* the engine's column for each */
     List *taken;   /* the conditions that the engine tests */
     int column_count;
+    bool gives_table_rows; /* see table_rows.h */
 } EnginePath;
 
 static void add_note(PlannedStmt *statement, const char *fell_back)
@@ -85,7 +94,9 @@ PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options
                               planner_hook_type plan_rest)
 {
     bool reads_aisle = query_reads_aisle(query);
-    Carving *carving = reads_aisle && aisle_engine != ENGINE_OFF ? carve_query(query, parameters) : NULL;
+    Carving *carving = reads_aisle && aisle_engine != ENGINE_OFF
+                           ? carve_query(query, parameters, cursor_options, aisle_engine != ENGINE_REQUIRED)
+                           : NULL;
 
     if (carving && carving->fell_back && aisle_engine == ENGINE_REQUIRED)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -182,7 +193,7 @@ static List *restrictions_left(const EnginePath *self, List *restrictions)
     return left;
 }
 
-/* False if the plan above needs a system column or a whole row. */
+/* False if the plan above needs a whole row, or a system column that the scan does not have. */
 static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo *rel, List *restrictions)
 {
     List *wanted = list_copy(rel->reltarget->exprs);
@@ -194,12 +205,23 @@ static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo 
         if ((Index)lfirst_node(Var, cell)->varno != rel->relid || list_member(self->vars, lfirst(cell)))
             continue;
 
+        AttrNumber attribute = lfirst_node(Var, cell)->varattno;
+        if (!mapping->fragment &&
+            (attribute == SelfItemPointerAttributeNumber || attribute == TableOidAttributeNumber)) {
+            self->gives_table_rows = true;
+            continue;
+        }
+
         Expr *output = engine_expression(mapping, lfirst(cell));
         if (!output)
             return false;
         self->vars = lappend(self->vars, lfirst(cell));
         self->outputs = lappend(self->outputs, rel_compute(mapping->algebra, &self->rel, output));
     }
+    if (self->gives_table_rows)
+        self->outputs =
+            lappend(self->outputs, get_column(mapping->algebra, mapping->get,
+                                              makeVar(0, ROW_NUMBER_ATTRIBUTE, INT8OID, -1, InvalidOid, 0)));
     return true;
 }
 
@@ -221,6 +243,26 @@ static List *parameters_of(const Rel *rel)
     return list_concat(list_concat(parameters, parameters_of(rel->left)), parameters_of(rel->right));
 }
 
+static bool has_triggers(const PlannerInfo *root, Index index)
+{
+    Relation relation = table_open(planner_rt_fetch(index, root)->relid, NoLock);
+    bool found = relation->trigdesc != NULL;
+
+    table_close(relation, NoLock);
+    return found;
+}
+
+/* Whether the statement deletes each row that the scan gives, and does nothing else with it. */
+static bool only_deletes(const PlannerInfo *root, const RelOptInfo *rel, const CustomScan *scan)
+{
+    const Query *query = root->parse;
+
+    return query->commandType == CMD_DELETE && !root->parent_root && !query->returningList &&
+           query->canSetTag && bms_membership(root->all_baserels) == BMS_SINGLETON &&
+           bms_is_member((int)rel->relid, root->leaf_result_relids) && scan->scan.plan.qual == NIL &&
+           !has_triggers(root, rel->relid) && !has_triggers(root, query->resultRelation);
+}
+
 static Plan *plan_engine_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
                               List *restrictions, List *children)
 {
@@ -237,12 +279,25 @@ static Plan *plan_engine_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *pa
             lappend(scan->custom_scan_tlist,
                     makeTargetEntry(copyObject(lfirst(cell)), (AttrNumber)(foreach_current_index(cell) + 1),
                                     NULL, false));
+    if (self->gives_table_rows)
+        table_rows_plan(scan, rel->relid, self->vars, self->taken, only_deletes(root, rel, scan));
     return &scan->scan.plan;
 }
 
 static double rows_read(const Rel *rel)
 {
     return !rel ? 0 : rel->kind == REL_GET ? rel->rows : rows_read(rel->left) + rows_read(rel->right);
+}
+
+static List *paths_of_type(const RelOptInfo *rel, NodeTag type)
+{
+    List *paths = NIL;
+    ListCell *cell;
+
+    foreach (cell, rel->pathlist)
+        if (nodeTag(lfirst(cell)) == type)
+            paths = lappend(paths, lfirst(cell));
+    return paths;
 }
 
 static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, ParamPathInfo *parameterization)
@@ -270,18 +325,30 @@ static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, Par
     custom->custom_private = list_make1(self);
     custom->methods = &methods;
 
-    rel->pathlist = rel->partial_pathlist = NIL;
+    rel->pathlist = current_carving->uses_indexes ? paths_of_type(rel, T_IndexPath) : NIL;
+    rel->partial_pathlist = NIL;
     rel->consider_parallel = false;
     add_path(rel, path);
+}
+
+static bool suits_engine(const PlannerInfo *root, const RelOptInfo *rel, const RangeTblEntry *entry)
+{
+    if (entry->rtekind != RTE_RELATION || entry->inh || entry->tablesample || !table_is_aisle(entry->relid) ||
+        paths_of_type(rel, T_TidPath) != NIL)
+        return false;
+    if ((root->rowMarks || root->parse->resultRelation) && root->parse->commandType != CMD_INSERT &&
+        rel->tuples < ROWS_WORTH_THE_ENGINE)
+        return false;
+    return !current_carving->uses_indexes || rel->indexlist == NIL ||
+           !table_is_looked_up(entry->relid, rel->relid, extract_actual_clauses(rel->baserestrictinfo, false),
+                               NULL);
 }
 
 void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
 {
     Fragment *fragment = current_carving ? fragment_for(current_carving, entry) : NULL;
 
-    if (!current_carving || IS_DUMMY_REL(rel) ||
-        (!fragment && (entry->rtekind != RTE_RELATION || entry->inh || entry->tablesample || root->rowMarks ||
-                       !table_is_aisle(entry->relid))))
+    if (!current_carving || IS_DUMMY_REL(rel) || (!fragment && !suits_engine(root, rel, entry)))
         return;
 
     EnginePath *self = palloc0(sizeof(EnginePath));
@@ -291,6 +358,7 @@ void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEn
 
     /* A subquery may be planned more than once. */
     self->rel = fragment ? copyObjectImpl(fragment->rel) : mapping.get;
+    self->gives_table_rows = !fragment && root->parse == current_carving->cursor;
     take_conditions(self, &mapping, rel->baserestrictinfo);
     if (!choose_outputs(self, &mapping, rel,
                         list_concat_copy(rel->baserestrictinfo,

@@ -10,8 +10,12 @@
 
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "nodes/extensible.h"
 #include "nodes/pathnodes.h"
+
+/* As the last of a REL_GET's attributes: the row's number, a bigint.  No condition may use it. */
+#define ROW_NUMBER_ATTRIBUTE SelfItemPointerAttributeNumber
 
 typedef enum RelKind {
     REL_GET,     /* the rows of an Aisle table */

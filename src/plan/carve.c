@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/carve.h"
+#include "plan/lookup.h"
 #include "plan/translate.h"
 
 #define STAND_IN_PREFIX "aisle fragment "
@@ -428,8 +429,11 @@ static bool carve_subqueries(Node *node, Descent *descent)
 
     if (query->commandType == CMD_UTILITY)
         return false;
-    if (query->setOperations ? query_reads_aisle(query)
-                             : reads_aisle_directly((Node *)query->jointree, query)) {
+    if (carving->uses_indexes && query_is_lookup(query)) {
+        carving->fell_back = carving->fell_back ? carving->fell_back : "an index finds the rows";
+    } else if (query != carving->cursor &&
+               (query->setOperations ? query_reads_aisle(query)
+                                     : reads_aisle_directly((Node *)query->jointree, query))) {
         /* The OFFSET below would keep PostgreSQL from making a join of it, and it would run for each row. */
         const char *reason = descent->rechecks_rows && contain_vars_of_level(node, 1)
                                  ? "the query uses a correlated subquery"
@@ -448,10 +452,24 @@ static bool carve_subqueries(Node *node, Descent *descent)
     return query_tree_walker(query, carve_subqueries, &below, QTW_IGNORE_JOINALIASES);
 }
 
-Carving *carve_query(Query *query, ParamListInfo parameters)
+static bool is_plain_scan(const Query *query)
+{
+    const RangeTblRef *item = query->jointree && list_length(query->jointree->fromlist) == 1
+                                  ? linitial(query->jointree->fromlist)
+                                  : NULL;
+
+    return item && IsA(item, RangeTblRef) &&
+           rt_fetch(item->rtindex, query->rtable)->rtekind == RTE_RELATION && !query->hasAggs &&
+           !query->hasWindowFuncs && !query->groupClause && !query->groupingSets && !query->distinctClause &&
+           !query->sortClause;
+}
+
+Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes)
 {
     Carving *carving = palloc0(sizeof(Carving));
 
+    carving->uses_indexes = uses_indexes;
+    carving->cursor = (cursor_options & CURSOR_OPT_FAST_PLAN) && is_plain_scan(query) ? query : NULL;
     carving->root = makeNode(PlannerInfo);
     carving->root->parse = query;
     carving->root->glob = makeNode(PlannerGlobal);

@@ -20,13 +20,15 @@ typedef struct Carving {
     PlannerInfo *root; /* its glob gathers the plan's dependencies on inlined functions */
     List *fragments;
     const char *fell_back; /* why PostgreSQL does some of the work on Aisle tables, or NULL */
+    bool uses_indexes;     /* lookups are left to PostgreSQL */
+    const Query *cursor;   /* the top level, if WHERE CURRENT OF could name its row */
 } Carving;
 
 /* True also for a parent of Aisle partitions. */
 bool query_reads_aisle(Query *query);
 
 /* Changes the query in place, as PostgreSQL's planner does. */
-Carving *carve_query(Query *query, ParamListInfo parameters);
+Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes);
 
 /* NULL unless the entry is a stand-in. */
 Fragment *fragment_for(const Carving *carving, const RangeTblEntry *entry);

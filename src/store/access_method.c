@@ -1,7 +1,6 @@
 /*
  * access_method.c
- *    The table access method's callbacks for inserts, single rows and files, and the routine that has them
- * all.
+ *    The table access method's callbacks for files and sizes, and the routine that has them all.
  */
 #include "postgres.h"
 
@@ -13,16 +12,20 @@
 #include "optimizer/plancat.h"
 #include "utils/snapmgr.h"
 
+#include "store/change.h"
 #include "store/fetch.h"
+#include "store/index.h"
 #include "store/meta.h"
+#include "store/move_map.h"
 #include "store/pending.h"
-#include "store/refusals.h"
+#include "store/rewrite.h"
 #include "store/scan.h"
 #include "store/slot.h"
 #include "store/statement_hooks.h"
 #include "store/statistics.h"
 #include "store/store.h"
 #include "store/table_view.h"
+#include "store/tree.h"
 #include "store/vacuum.h"
 
 /* What heap assumes of a table that was never vacuumed, lest a plan made while it is empty be kept. */
@@ -33,37 +36,11 @@ static const TupleTableSlotOps *slot_callbacks(Relation relation)
     return &aisle_slot_ops;
 }
 
-static void insert_row(Relation relation, TupleTableSlot *slot, CommandId command, int options,
-                       struct BulkInsertStateData *bulk)
-{
-    pending_insert(relation, slot, command, options);
-}
-
-static void insert_rows(Relation relation, TupleTableSlot **slots, int count, CommandId command, int options,
-                        struct BulkInsertStateData *bulk)
-{
-    for (int i = 0; i < count; i++)
-        pending_insert(relation, slots[i], command, options);
-}
-
 /* COPY calls this for a partition whenever it turns to others, long before it is done with it. */
 static void finish_bulk_insert(Relation relation, int options)
 {
     if (!(relation->rd_rel->relispartition && copy_is_running()))
         pending_finish_table(relation);
-}
-
-static bool tid_is_valid(TableScanDesc scan, ItemPointer tid)
-{
-    return tid_names_row(tid);
-}
-
-/* A row has only one version. */
-static void get_latest_tid(TableScanDesc scan, ItemPointer tid) {}
-
-static bool satisfies_snapshot(Relation relation, TupleTableSlot *slot, Snapshot snapshot)
-{
-    return stamp_is_visible(slot_stamp(slot), snapshot);
 }
 
 static void create_init_fork(SMgrRelation storage, const RelFileLocator *locator)
@@ -95,14 +72,25 @@ static void truncate_in_place(Relation relation)
     pending_finish_table(relation);
     fetch_forget();
     *table_hints(relation) = (TableHints){0};
-    if (RelationGetNumberOfBlocks(relation) == META_BLOCK + 1)
+    move_map_forget();
+    statistics_forget(relation);
+
+    /* ON COMMIT DELETE ROWS comes here at every commit. */
+    if (meta_read(relation).next_row == 0)
         return;
+
+    Buffer root = page_lock(relation, ROOT_BLOCK, PAGE_TREE, BUFFER_LOCK_EXCLUSIVE);
+    PGAlignedBlock empty;
+
+    tree_init_root(empty.data);
+    page_replace(relation, &root, &empty, 1);
+    UnlockReleaseBuffer(root);
 
     MetaChange change = meta_begin_change(relation);
 
-    memset(change.meta, 0, sizeof(Meta));
+    memset(&change.meta, 0, sizeof(Meta));
     meta_finish_change(&change);
-    RelationTruncate(relation, META_BLOCK + 1);
+    RelationTruncate(relation, ROOT_BLOCK + 1);
 }
 
 static void move_storage(Relation relation, const RelFileLocator *locator)
@@ -143,13 +131,7 @@ static void estimate_size(Relation relation, int32 *widths, BlockNumber *pages, 
 static TableAmRoutine routine = {
     .type = T_TableAmRoutine,
     .slot_callbacks = slot_callbacks,
-    .tuple_insert = insert_row,
-    .multi_insert = insert_rows,
     .finish_bulk_insert = finish_bulk_insert,
-    .tuple_fetch_row_version = fetch_row,
-    .tuple_tid_valid = tid_is_valid,
-    .tuple_get_latest_tid = get_latest_tid,
-    .tuple_satisfies_snapshot = satisfies_snapshot,
 #if PG_VERSION_NUM >= 160000
     .relation_set_new_filelocator = create_storage,
 #else
@@ -181,7 +163,10 @@ void store_init(void)
 {
     slot_init();
     scan_set_callbacks(&routine);
+    fetch_set_callbacks(&routine);
+    change_set_callbacks(&routine);
+    index_set_callbacks(&routine);
+    rewrite_set_callbacks(&routine);
     vacuum_set_callbacks(&routine);
-    refusals_set_callbacks(&routine);
     statement_hooks_install();
 }

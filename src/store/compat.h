@@ -19,6 +19,8 @@
 typedef RelFileNode RelFileLocator;
 typedef bool TU_UpdateIndexes;
 
+#define TU_None false
+#define TU_All true
 #define RelFileLocatorEquals RelFileNodeEquals
 #define RELATION_LOCATOR(relation) ((relation)->rd_node)
 #define SMGR_LOCATOR(smgr) ((smgr)->smgr_rnode)

@@ -3,36 +3,39 @@
  *    Lays an extent's segments and ordered zones out in a stream, and publishes it.
  *
  * The fact is logged after all the pages, and readers reach pages only through facts, so neither a standby
- * nor a recovered server sees half an extent.  An error or a crash before it leaves pages that nothing uses.
+ * nor a recovered server sees half an extent.  An error or a crash before it leaves pages for VACUUM to free.
  */
 #include "postgres.h"
 
 #include "pgstat.h"
+#include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "store/extent_writer.h"
-#include "store/fact_log.h"
+#include "store/fault.h"
 #include "store/host.h"
+#include "store/meta.h"
 #include "store/ordered_zones.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
+#include "store/tree.h"
 
-void extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
-                    const EncodedSegment *segments)
+ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                          const EncodedSegment *segments, uint32 level)
 {
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "aisle extent", ALLOCSET_DEFAULT_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);
     Arena *arena = arena_in_context(context, SIZE_MAX);
     TupleDesc descriptor = RelationGetDescr(relation);
-    size_t length = offsetof(ExtentFact, columns) + descriptor->natts * sizeof(ExtentColumn);
-    ExtentFact *extent = arena_alloc_zero(arena, length);
+    Extent *extent = arena_alloc_zero(arena, extent_length(descriptor->natts));
+    ExtentFact fact = {fact_make(FACT_EXTENT, stamp, first_row, rows, sizeof(ExtentFact))};
     Bytes *parts = ARENA_ARRAY(arena, Bytes, 2 * descriptor->natts);
     int part_count = 0;
     uint64 offset = 0;
 
-    extent->fact = fact_make(FACT_EXTENT, stamp, first_row, rows, descriptor->natts, length);
+    *extent = (Extent){first_row, level, descriptor->natts};
     for (int i = 0; i < descriptor->natts; i++) {
         if (TupleDescAttr(descriptor, i)->attisdropped)
             continue;
@@ -47,12 +50,17 @@ void extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 row
         parts[part_count++] = zones;
         offset += segments[i].summary.bytes + zones.length;
     }
-    extent->place = stream_write(relation, parts, part_count, arena);
     statistics_add_extent(relation, segments);
-    log_append(relation, LOG_DIRECTORY, &extent->fact);
+    LockRelationForExtension(relation, ExclusiveLock);
+    extent->place = stream_write(relation, parts, part_count, arena);
+    fault_point("extent_written");
+    fact.extent = directory_add(relation, extent, rows);
+    tree_add(relation, &fact.fact);
+    UnlockRelationForExtension(relation, ExclusiveLock);
 
     MemoryContextSwitchTo(outer);
     MemoryContextDelete(context);
+    return fact.extent;
 }
 
 void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments)
@@ -65,11 +73,12 @@ void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments
             rows = segments[i].summary.rows;
     if (rows == 0)
         elog(ERROR, "an extent needs a column that tells its number of rows");
-    refuse_insert_if_published(relation);
+    refuse_if_published(relation, CMD_INSERT);
 
     /* Rows that this backend inserts later must get higher numbers, for scans to keep their order. */
     table_hints(relation)->next_row = table_hints(relation)->end_row;
-    extent_publish(relation, stamp, meta_reserve_rows(relation, rows), rows, segments);
+    extent_publish(relation, stamp, meta_reserve_rows(relation, rows), rows, segments, 0);
+    statistics_count(relation, rows, 0);
     CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
     pgstat_count_heap_insert(relation, rows);
 }

@@ -9,6 +9,7 @@
 #include "utils/relcache.h"
 
 #include "engine/codec/segment_writer.h"
+#include "store/directory.h"
 #include "store/stamp.h"
 
 /* A load that has fewer rows and bytes than these left over puts them in the tail. */
@@ -26,5 +27,5 @@ void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments
 
 /* The same for the store's own writers, which have a stamp and row numbers, and do the checks and counting.
  */
-void extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
-                    const EncodedSegment *segments);
+ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                          const EncodedSegment *segments, uint32 level);

@@ -1,130 +1,333 @@
 /*
  * fetch.c
- *    Searches the rows held in memory, then the logs.
+ *    Looks among the rows held in memory, then in the tree.
  *
- * AFTER triggers and foreign keys fetch every inserted row in order, so the last fact found in each of a few
- * tables stays open, and a search of the tail starts where the last one ended.
+ * An extent's columns are read only when the slot is asked for them, so a check for uniqueness reads none.
+ * The extents last used stay open; more of them do once fetches come back to one that was closed.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
-#include "store/fact_log.h"
 #include "store/fetch.h"
+#include "store/meta.h"
 #include "store/pending.h"
 #include "store/row_cursor.h"
+#include "store/row_facts.h"
 #include "store/slot.h"
 
-#define MOST_FETCHERS 32
+#define MOST_OPEN_EXTENTS 256
+#define MOST_OPEN_BYTES ((size_t)256 * 1024 * 1024)
+#define COLUMN_OVERHEAD_BYTES ((size_t)32 * 1024)
+#define CLOSED_BITS 4096
 
-/* Facts to try, from the last one found or written, before searching a whole log. */
-#define NEARBY_FACTS 256
-
-typedef struct Fetcher {
-    MemoryContext context; /* NULL if unused */
-    Oid table;
+typedef struct OpenExtent {
+    uint64 first_row; /* NO_ROW while it is being opened */
     RelFileLocator locator;
     int columns;
+    MemoryContext context;
     RowCursor *cursor;
-    Fact fact; /* the head of the one in the cursor */
-    LogPosition found;
-} Fetcher;
+    size_t bytes;
+} OpenExtent;
 
-static Fetcher fetchers[MOST_FETCHERS];
-static uint64 fetchers_made;
+static struct {
+    OpenExtent extents[MOST_OPEN_EXTENTS];
+    int count;
+    int latest;
+    uint32 closings;
+    size_t bytes;
+    uint64 closed[CLOSED_BITS / 64]; /* by a hash of their first rows */
+} cache;
+
+static struct {
+    MemoryContext context;
+    RelFileLocator locator;
+    TupleTableSlot *slot;
+} scratch;
+
+/* What a slot needs to decode a row of an extent. */
+typedef struct FetchedRow {
+    RelFileLocator locator;
+    Oid table;
+    ExtentLink extent;
+    uint32 index;
+    MemoryContext memory;
+} FetchedRow;
 
 void fetch_forget(void)
 {
-    for (uint64 i = 0; i < Min(fetchers_made, MOST_FETCHERS); i++) {
-        if (fetchers[i].context)
-            MemoryContextDelete(fetchers[i].context);
-        fetchers[i] = (Fetcher){0};
-    }
-    fetchers_made = 0;
+    if (scratch.context)
+        MemoryContextDelete(scratch.context);
+    memset(&scratch, 0, sizeof scratch);
+    if (cache.count == 0)
+        return;
+    for (int i = 0; i < cache.count; i++)
+        MemoryContextDelete(cache.extents[i].context);
+    memset(&cache, 0, sizeof cache);
 }
 
-static Fetcher *fetcher_for(Relation relation)
+TupleTableSlot *fetch_scratch_slot(Relation relation)
 {
-    for (Fetcher *fetcher = fetchers; fetcher < fetchers + Min(fetchers_made, MOST_FETCHERS); fetcher++)
-        if (fetcher->table == RelationGetRelid(relation) &&
-            RelFileLocatorEquals(fetcher->locator, RELATION_LOCATOR(relation)) &&
-            fetcher->columns == RelationGetNumberOfAttributes(relation))
-            return fetcher;
+    if (scratch.slot && RelFileLocatorEquals(scratch.locator, RELATION_LOCATOR(relation)) &&
+        scratch.slot->tts_tupleDescriptor->natts == RelationGetNumberOfAttributes(relation))
+        return scratch.slot;
+    if (!scratch.context)
+        scratch.context = AllocSetContextCreate(TopTransactionContext, "aisle slot", ALLOCSET_DEFAULT_SIZES);
+    scratch.slot = NULL;
+    MemoryContextReset(scratch.context);
 
-    Fetcher *fetcher = &fetchers[fetchers_made++ % MOST_FETCHERS];
+    MemoryContext outer = MemoryContextSwitchTo(scratch.context);
 
-    if (fetcher->context)
-        MemoryContextDelete(fetcher->context);
-    *fetcher = (Fetcher){0};
-    fetcher->context = AllocSetContextCreate(TopTransactionContext, "aisle fetch", ALLOCSET_DEFAULT_SIZES);
-
-    MemoryContext outer = MemoryContextSwitchTo(fetcher->context);
-
-    fetcher->cursor = row_cursor_create(relation, CURSOR_PROBE);
+    scratch.slot =
+        MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(RelationGetDescr(relation)), &aisle_slot_ops);
+    scratch.locator = RELATION_LOCATOR(relation);
     MemoryContextSwitchTo(outer);
-    fetcher->table = RelationGetRelid(relation);
-    fetcher->locator = RELATION_LOCATOR(relation);
-    fetcher->columns = RelationGetNumberOfAttributes(relation);
-    fetcher->found = (LogPosition){table_hints(relation)->tail_block, table_hints(relation)->tail_offset};
-    return fetcher;
+    return scratch.slot;
 }
 
-static bool search(Fetcher *fetcher, Relation relation, uint64 row, LogPosition start, uint64 most_facts)
+static bool suits(const OpenExtent *open, const FetchedRow *row, int columns)
 {
-    LogReader reader;
-    const Fact *fact;
+    return RelFileLocatorEquals(open->locator, row->locator) && open->columns == columns;
+}
 
-    log_reader_begin(&reader, relation, start);
-    do
-        fact = most_facts-- > 0 ? log_reader_next(&reader) : NULL;
-    while (fact && !fact_has_row(fact, row));
-    if (fact) {
-        row_cursor_clear(fetcher->cursor);
-        row_cursor_add(fetcher->cursor, fact);
-        fetcher->fact = *fact;
-        /* Settled now, since the commit log may be truncated while the copy is kept. */
-        fetcher->fact.state = stamp_settle(fact_stamp(fact)).state;
-        fetcher->found = reader.position;
+static uint32 closed_bit(uint64 first_row)
+{
+    return (uint32)(first_row * UINT64CONST(0x9e3779b97f4a7c15) >> 32) % CLOSED_BITS;
+}
+
+static OpenExtent *entry_for(const FetchedRow *row, int columns)
+{
+    uint32 bit = closed_bit(row->extent.first_row);
+    bool reuses_latest = cache.count > 0 && !(cache.closed[bit / 64] >> bit % 64 & 1) &&
+                         suits(&cache.extents[cache.latest], row, columns);
+
+    if (!reuses_latest && cache.count < MOST_OPEN_EXTENTS && cache.bytes < MOST_OPEN_BYTES) {
+        MemoryContext context =
+            AllocSetContextCreate(TopTransactionContext, "aisle fetch", ALLOCSET_DEFAULT_SIZES);
+
+        cache.extents[cache.count] = (OpenExtent){NO_ROW, .context = context};
+        return &cache.extents[cache.count++];
     }
-    log_reader_end(&reader);
-    return fact != NULL;
+
+    OpenExtent *open = &cache.extents[reuses_latest ? (uint32)cache.latest : cache.closings++ % cache.count];
+
+    bit = closed_bit(open->first_row);
+    cache.closed[bit / 64] |= UINT64CONST(1) << bit % 64;
+    open->first_row = NO_ROW;
+    return open;
 }
 
-static bool find_fact(Fetcher *fetcher, Relation relation, uint64 row)
+static OpenExtent *open_extent(const FetchedRow *row, int columns)
 {
-    if (fact_has_row(&fetcher->fact, row) || search(fetcher, relation, row, fetcher->found, NEARBY_FACTS))
-        return true;
+    Relation relation = RelationIdGetRelation(row->table);
+    OpenExtent *open = entry_for(row, columns);
+    MemoryContext outer = MemoryContextSwitchTo(open->context);
 
-    Meta meta = meta_read(relation);
+    if (!suits(open, row, columns)) {
+        open->columns = -1;
+        MemoryContextReset(open->context);
+        open->cursor = row_cursor_create(relation, CURSOR_PROBE);
+        open->locator = row->locator;
+        open->columns = columns;
+    }
 
-    return row < meta.next_row &&
-           (search(fetcher, relation, row, log_start(&meta, LOG_DIRECTORY), UINT64_MAX) ||
-            search(fetcher, relation, row, log_start(&meta, LOG_TAIL), UINT64_MAX));
+    size_t bytes =
+        row_cursor_open(open->cursor, relation, &row->extent, FROZEN_STAMP) + columns * COLUMN_OVERHEAD_BYTES;
+
+    cache.bytes += bytes - open->bytes;
+    open->bytes = bytes;
+    open->first_row = row->extent.first_row;
+    MemoryContextSwitchTo(outer);
+    RelationClose(relation);
+    return open;
 }
 
-bool fetch_row(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
+static RowCursor *cursor_for(const FetchedRow *row, int columns)
 {
-    if (!tid_names_row(tid))
-        return false;
+    for (int i = 0; i < cache.count; i++) {
+        int index = cache.latest + i - (cache.latest + i >= cache.count ? cache.count : 0);
 
-    uint64 row = tid_row(tid);
-    const RowWriter *writer = pending_find(relation, row);
+        if (cache.extents[index].first_row == row->extent.first_row &&
+            suits(&cache.extents[index], row, columns)) {
+            cache.latest = index;
+            return cache.extents[index].cursor;
+        }
+    }
+    cache.latest = (int)(open_extent(row, columns) - cache.extents);
+    return cache.extents[cache.latest].cursor;
+}
 
-    PredicateLockRelation(relation, snapshot);
-    if (writer) {
-        if (!stamp_is_visible(writer->stamp, snapshot))
-            return false;
-        slot_store(slot, decode_tuple, writer->rows.tuples[row - writer->first_row]);
-        slot_set_origin(slot, RelationGetRelid(relation), row, writer->stamp);
+static void decode_fetched(void *source, TupleTableSlot *slot, int count)
+{
+    const FetchedRow *row = source;
+    RowCursor *cursor = cursor_for(row, slot->tts_tupleDescriptor->natts);
+    MemoryContext outer = MemoryContextSwitchTo(row->memory);
+
+    row_cursor_decode(cursor, row->index, slot, count);
+    MemoryContextSwitchTo(outer);
+}
+
+static void store_tuple(TupleTableSlot *slot, MinimalTuple tuple)
+{
+    void *copy = MemoryContextAlloc(slot_reset_memory(slot), tuple->t_len);
+
+    slot_store(slot, decode_tuple, memcpy(copy, tuple, tuple->t_len));
+}
+
+static void store_row(Relation relation, uint64 row, const RowFacts *facts, MinimalTuple tuple,
+                      TupleTableSlot *slot)
+{
+    if (facts->insert.kind == FACT_ROWS) {
+        store_tuple(slot, tuple);
+    } else if (facts->insert.kind == FACT_HELD) {
+        /* Only a Dirty snapshot sees it, and its user waits for the writer and then looks again. */
+        ExecStoreAllNullTuple(slot);
     } else {
-        Fetcher *fetcher = fetcher_for(relation);
+        MemoryContext outer = MemoryContextSwitchTo(slot_reset_memory(slot));
 
-        if (!find_fact(fetcher, relation, row) ||
-            !stamp_is_read(fact_stamp(&fetcher->fact), relation, snapshot))
-            return false;
-        row_cursor_store(fetcher->cursor, (uint32)(row - fetcher->fact.first_row), slot);
+        if (facts->insert.kind == FACT_WIDE_ROW) {
+            slot_store(slot, decode_tuple, wide_row_read(relation, &facts->in_stream));
+        } else {
+            FetchedRow *source = palloc(sizeof *source);
+
+            *source =
+                (FetchedRow){RELATION_LOCATOR(relation), RelationGetRelid(relation), facts->in_extent.extent,
+                             (uint32)(row - facts->in_extent.extent.first_row), CurrentMemoryContext};
+            slot_store(slot, decode_fetched, source);
+        }
+        MemoryContextSwitchTo(outer);
     }
-    ExecMaterializeSlot(slot);
+    slot_set_origin(slot, RelationGetRelid(relation), row, fact_stamp(&facts->insert));
+}
+
+/*
+ * A writer checks for predicate locks after its fact is in, so the facts are read again after locking.  A
+ * move turns the row locks that exist into one on the table, and a reader that comes later takes that itself.
+ */
+static void take_predicate_lock(Relation relation, uint64 row, RowFacts *facts, Snapshot snapshot)
+{
+    ItemPointerData tid;
+
+    tid_from_row(&tid, row);
+    PredicateLockTID(relation, &tid, snapshot, facts->insert.xid);
+    row_facts_read(relation, row, facts, NULL);
+    if (facts->move.kind != FACT_NONE)
+        PredicateLockRelation(relation, snapshot);
+
+    RowFacts copy = *facts;
+
+    do {
+        if (copy.end.kind != FACT_NONE)
+            stamp_is_read(fact_stamp(&copy.end), relation, snapshot);
+        row = row_copy(relation, row, &copy);
+        if (row != NO_ROW)
+            row_facts_read(relation, row, &copy, NULL);
+    } while (row != NO_ROW);
+}
+
+static bool fetch(Relation relation, uint64 row, Snapshot snapshot, TupleTableSlot *slot, bool *is_dead)
+{
+    const RowWriter *writer = pending_find(relation, row);
+    uint64 tuple[INLINE_ROW_BYTES / sizeof(uint64)];
+    RowFacts facts;
+
+    if (writer) {
+        facts = (RowFacts){.insert = fact_make(FACT_ROWS, writer->stamp, row, 1, 0)};
+        if (!row_is_visible(relation, row, &facts, snapshot))
+            return false;
+        if (slot)
+            store_row(relation, row, &facts, writer->rows.tuples[row - writer->first_row], slot);
+        return true;
+    }
+    row_facts_read(relation, row, &facts, slot ? tuple : NULL);
+    if (!row_is_visible(relation, row, &facts, snapshot)) {
+        if (is_dead)
+            *is_dead = row_is_dead(relation, &facts);
+        return false;
+    }
+    if (slot)
+        store_row(relation, row, &facts, (MinimalTuple)tuple, slot);
+    if (IsolationIsSerializable() && snapshot->snapshot_type == SNAPSHOT_MVCC)
+        take_predicate_lock(relation, row, &facts, snapshot);
     return true;
+}
+
+bool fetch_row(Relation relation, uint64 row, Snapshot snapshot, TupleTableSlot *slot)
+{
+    return fetch(relation, row, snapshot, slot, NULL);
+}
+
+static bool fetch_version(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
+{
+    return tid_names_row(tid) && fetch_row(relation, tid_row(tid), snapshot, slot);
+}
+
+static bool tid_is_valid(TableScanDesc scan, ItemPointer tid)
+{
+    return tid_names_row(tid);
+}
+
+static void get_latest_tid(TableScanDesc scan, ItemPointer tid)
+{
+    RowFacts facts;
+
+    for (uint64 row = tid_row(tid), copy; row != NO_ROW;) {
+        if (fetch_row(scan->rs_rd, row, scan->rs_snapshot, NULL))
+            tid_from_row(tid, row);
+        row_facts_read(scan->rs_rd, row, &facts, NULL);
+        copy = row_copy(scan->rs_rd, row, &facts);
+        row = copy == NO_ROW && facts.end.kind != FACT_NONE ? facts.successor : copy;
+    }
+}
+
+/* Whichever copy of a row is asked about, the answer is that for the row. */
+static bool satisfies_snapshot(Relation relation, TupleTableSlot *slot, Snapshot snapshot)
+{
+    uint64 row = tid_row(&slot->tts_tid);
+    RowFacts facts;
+
+    if (fetch_row(relation, row, snapshot, NULL))
+        return true;
+    row_facts_read(relation, row, &facts, NULL);
+    return (facts.end.kind == FACT_NONE || !stamp_hides(fact_stamp(&facts.end), relation, snapshot)) &&
+           row_existed_for(relation, row, snapshot);
+}
+
+static IndexFetchTableData *begin_index_fetch(Relation relation)
+{
+    IndexFetchTableData *state = palloc0(sizeof *state);
+
+    state->rel = relation;
+    return state;
+}
+
+static void reset_index_fetch(IndexFetchTableData *state) {}
+
+static void end_index_fetch(IndexFetchTableData *state)
+{
+    pfree(state);
+}
+
+static bool fetch_for_index(IndexFetchTableData *state, ItemPointer tid, Snapshot snapshot,
+                            TupleTableSlot *slot, bool *call_again, bool *all_dead)
+{
+    *call_again = false;
+    if (all_dead)
+        *all_dead = false;
+    return fetch(state->rel, tid_row(tid), snapshot, slot, all_dead);
+}
+
+void fetch_set_callbacks(TableAmRoutine *routine)
+{
+    routine->tuple_fetch_row_version = fetch_version;
+    routine->tuple_tid_valid = tid_is_valid;
+    routine->tuple_get_latest_tid = get_latest_tid;
+    routine->tuple_satisfies_snapshot = satisfies_snapshot;
+    routine->index_fetch_begin = begin_index_fetch;
+    routine->index_fetch_reset = reset_index_fetch;
+    routine->index_fetch_end = end_index_fetch;
+    routine->index_fetch_tuple = fetch_for_index;
 }

@@ -1,6 +1,6 @@
 /*
  * inspect.c
- *    Counts facts, and prints the bounds in the directory and in ordered zones.
+ *    Counts rows, and prints the bounds in the directory and in ordered zones.
  */
 #include "postgres.h"
 
@@ -9,33 +9,26 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "store/fact_log.h"
 #include "store/inspect.h"
+#include "store/meta.h"
 #include "store/ordered_zones.h"
 #include "store/pending.h"
+#include "store/walk.h"
 
 TableSummary inspect_table(Relation relation, Snapshot snapshot)
 {
     TableSummary summary = {0};
-    LogReader reader;
+    Walk *walk = walk_begin(relation, snapshot, 0, ROW_NUMBER_LIMIT);
 
     pending_flush_visible(relation, snapshot);
-
-    Meta meta = meta_read(relation);
-
-    for (LogName log = 0; log < LOG_COUNT; log++) {
-        log_reader_begin(&reader, relation, log_start(&meta, log));
-        for (const Fact *fact; (fact = log_reader_next(&reader));) {
-            if (stamp_is_visible(fact_stamp(fact), snapshot)) {
-                summary.rows += fact->rows;
-                summary.extents += fact->kind == FACT_EXTENT;
-                summary.tail_rows += fact->kind == FACT_ROWS ? fact->rows : 0;
-            } else if (stamp_settle(fact_stamp(fact)).state == STAMP_DROPPED) {
-                summary.deleted_rows += fact->rows;
-            }
-        }
-        log_reader_end(&reader);
+    walk_skip_values(walk);
+    for (const Found *found; (found = walk_next(walk));) {
+        summary.rows += found->live_rows;
+        summary.extents += !found->tuple;
+        summary.tail_rows += found->tuple != NULL;
     }
+    summary.deleted_rows = walk_dead_rows(walk);
+    walk_end(walk);
     summary.bytes = (int64)RelationGetNumberOfBlocks(relation) * BLCKSZ;
     return summary;
 }
@@ -93,29 +86,26 @@ void inspect_zone_maps(Relation relation, Snapshot snapshot, const Bitmapset *at
 {
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "aisle inspect", ALLOCSET_DEFAULT_SIZES);
-    LogReader reader;
+    Walk *walk = walk_begin(relation, snapshot, 0, ROW_NUMBER_LIMIT);
     int64 number = 0;
 
     pending_flush_visible(relation, snapshot);
-
-    Meta meta = meta_read(relation);
-
-    log_reader_begin(&reader, relation, log_start(&meta, LOG_DIRECTORY));
-    for (const Fact *fact; (fact = log_reader_next(&reader)); number++) {
-        if (!stamp_is_visible(fact_stamp(fact), snapshot))
+    walk_skip_values(walk);
+    for (const Found *found; (found = walk_next(walk));) {
+        if (found->tuple)
             continue;
 
         MemoryContext outer = MemoryContextSwitchTo(context);
-        const ExtentFact *extent = (const ExtentFact *)fact;
+        const Extent *extent = directory_read(relation, &found->extent, NULL, NULL);
         Stream stream = stream_open(table_files_create(relation), &extent->place);
 
-        for (int i = -1; (i = bms_next_member(attributes, i)) >= 0 && i <= fact->columns;) {
+        for (int i = -1; (i = bms_next_member(attributes, i)) >= 0 && i <= (int)extent->column_count;) {
             Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i - 1);
             const ExtentColumn *column = &extent->columns[i - 1];
             char encoding[128];
             ZoneMap zone = {.extent = number,
                             .column = &attribute->attname,
-                            .rows = fact->rows,
+                            .rows = found->rows,
                             .nulls = column->summary.nulls,
                             .encoding = encoding,
                             .bytes = (int64)column->summary.bytes + column->zone_bytes};
@@ -126,7 +116,8 @@ void inspect_zone_maps(Relation relation, Snapshot snapshot, const Bitmapset *at
         }
         MemoryContextSwitchTo(outer);
         MemoryContextReset(context);
+        number++;
     }
-    log_reader_end(&reader);
+    walk_end(walk);
     MemoryContextDelete(context);
 }

@@ -12,7 +12,7 @@
 
 typedef struct TableSummary {
     int64 rows;
-    int64 deleted_rows; /* that take up space and that nobody will see: those of aborted transactions */
+    int64 deleted_rows; /* deleted, replaced or aborted, and still taking up space */
     int64 tail_rows;
     int64 extents;
     int64 bytes;
@@ -21,7 +21,7 @@ typedef struct TableSummary {
 TableSummary inspect_table(Relation relation, Snapshot snapshot);
 
 typedef struct ZoneMap {
-    int64 extent; /* its place in the directory, from 0 */
+    int64 extent; /* its place among those seen, from 0 */
     const NameData *column;
     int64 rows;
     const char *minimum; /* NULL if unknown; a prefix ends in "..." */

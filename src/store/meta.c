@@ -8,15 +8,18 @@
 
 #include "store/meta.h"
 #include "store/page_file.h"
+#include "store/tree.h"
 
 void meta_create(SMgrRelation storage, const RelFileLocator *locator, ForkNumber fork, bool logged)
 {
-    char *memory = palloc(BLCKSZ + PAGE_FILE_ALIGNMENT);
+    char *memory = palloc(2 * BLCKSZ + PAGE_FILE_ALIGNMENT);
     Page page = (Page)TYPEALIGN(PAGE_FILE_ALIGNMENT, memory);
 
     page_init(page, PAGE_META, META_BLOCK, sizeof(Meta));
     page_seal(page);
-    page_file_append(storage, locator, fork, META_BLOCK, page, 1, logged);
+    tree_init_root(page + BLCKSZ);
+    page_seal(page + BLCKSZ);
+    page_file_append(storage, locator, fork, META_BLOCK, page, 2, logged);
     pfree(memory);
 }
 
@@ -31,32 +34,31 @@ Meta meta_read(Relation relation)
 
 MetaChange meta_begin_change(Relation relation)
 {
-    MetaChange change;
+    Buffer buffer = page_lock(relation, META_BLOCK, PAGE_META, BUFFER_LOCK_EXCLUSIVE);
 
-    change.buffer = page_lock(relation, META_BLOCK, PAGE_META, BUFFER_LOCK_EXCLUSIVE);
-    change.record = GenericXLogStart(relation);
-    change.page = GenericXLogRegisterBuffer(change.record, change.buffer, 0);
-    change.meta = page_payload(change.page);
-    return change;
+    return (MetaChange){relation, buffer, *(Meta *)page_payload(BufferGetPage(buffer))};
 }
 
 void meta_finish_change(MetaChange *change)
 {
-    page_seal(change->page);
-    GenericXLogFinish(change->record);
+    const Meta *stored = page_payload(BufferGetPage(change->buffer));
+    bool is_short = memcmp(stored->statistics, change->meta.statistics, sizeof stored->statistics) == 0;
+    PageEdit edit = {sizeof(PageHead), is_short ? offsetof(Meta, statistics) : sizeof(Meta), &change->meta};
+
+    page_edit(change->relation, change->buffer, &edit, 1);
     UnlockReleaseBuffer(change->buffer);
 }
 
 uint64 meta_reserve_rows(Relation relation, uint32 count)
 {
     MetaChange change = meta_begin_change(relation);
-    uint64 first = change.meta->next_row;
+    uint64 first = change.meta.next_row;
 
     if (first + count > ROW_NUMBER_LIMIT)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("table \"%s\" has run out of row numbers", RelationGetRelationName(relation)),
                 errhint("VACUUM FULL numbers its rows afresh."));
-    change.meta->next_row += count;
+    change.meta.next_row += count;
     meta_finish_change(&change);
     return first;
 }

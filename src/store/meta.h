@@ -1,6 +1,6 @@
 /*
  * meta.h
- *    Block 0 of a table, from which every other page is reached, and the row numbers that it hands out.
+ *    Block 0 of a table, and the row numbers that it hands out.
  */
 #pragma once
 
@@ -14,34 +14,26 @@
 #define META_BLOCK 0
 #define STATISTICS_PAGES 115
 
-typedef enum LogName {
-    LOG_DIRECTORY,
-    LOG_TAIL,
-    LOG_COUNT
-} LogName;
-
 /* A block number of 0 means that there is no such page yet. */
 typedef struct Meta {
     uint64 next_row;
-    uint64 dropped_rows; /* in facts that VACUUM has dropped */
-    struct {
-        BlockNumber first;
-        BlockNumber last;
-    } logs[LOG_COUNT];
+    int64 rows; /* these two are estimates */
+    int64 tail_rows;
+    BlockNumber directory; /* the page that takes the next description */
+    BlockNumber free_map;
+    uint32 free_pages;
     BlockNumber statistics[STATISTICS_PAGES];
 } Meta;
 
-/* Writes the meta page of an empty table into a new fork. */
+/* Writes the meta page and the root of an empty table into a new fork. */
 void meta_create(SMgrRelation storage, const RelFileLocator *locator, ForkNumber fork, bool logged);
 
 Meta meta_read(Relation relation);
 
-/* One WAL record, to which the caller may add pages that it locked earlier. */
 typedef struct MetaChange {
+    Relation relation;
     Buffer buffer;
-    GenericXLogState *record;
-    Page page;
-    Meta *meta;
+    Meta meta; /* a copy, which the caller changes */
 } MetaChange;
 
 MetaChange meta_begin_change(Relation relation);
@@ -50,12 +42,24 @@ void meta_finish_change(MetaChange *change);
 /* The first of `count` row numbers that nobody else will get. */
 uint64 meta_reserve_rows(Relation relation, uint32 count);
 
+#define LEAF_HINTS 4
+
+typedef struct LeafHint {
+    uint64 low;
+    uint64 high;
+    BlockNumber block;
+} LeafHint;
+
 /* What this backend remembers of a table between statements.  Any cache invalidation may zero it. */
 typedef struct TableHints {
     uint64 next_row; /* reserved and not yet used, up to end_row */
     uint64 end_row;
-    BlockNumber tail_block; /* where its latest tail fact begins */
-    uint32 tail_offset;
+    TransactionId holder; /* has a FACT_HELD on those */
+    LeafHint leaves[LEAF_HINTS];
+    uint32 leaves_found;
+    int64 known_rows;     /* Meta.rows, when this backend last changed it */
+    int64 uncounted_rows; /* still to be added to the meta page */
+    int64 uncounted_tail_rows;
 } TableHints;
 
 TableHints *table_hints(Relation relation);
@@ -70,7 +74,8 @@ static inline void tid_from_row(ItemPointer tid, uint64 row)
 
 static inline bool tid_names_row(ItemPointer tid)
 {
-    return ItemPointerIsValid(tid) && ItemPointerGetOffsetNumber(tid) <= TID_BLOCK_ROWS;
+    return ItemPointerIsValid(tid) && ItemPointerGetBlockNumber(tid) < MaxBlockNumber &&
+           ItemPointerGetOffsetNumber(tid) <= TID_BLOCK_ROWS;
 }
 
 static inline uint64 tid_row(ItemPointer tid)

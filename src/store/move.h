@@ -66,3 +66,6 @@ void move_finish(Move *move);
  * Call it in a later transaction than the moves.  Returns the number of pages freed.
  */
 uint32 move_reclaim(Relation relation);
+
+/* For the store itself: keeps a transaction from committing claims without their map. */
+void move_check_finished(void);

@@ -11,14 +11,14 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_index.h"
 #include "lib/ilist.h"
-#include "pgstat.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "store/meta.h"
 #include "store/pending.h"
-#include "store/refusals.h"
 #include "store/slot.h"
 
 /* For all writers together, as when one statement fills many partitions. */
@@ -31,13 +31,15 @@ typedef struct PendingKey {
     CommandId command;
 } PendingKey;
 
-typedef struct Pending {
+struct Pending {
     PendingKey key;
     dlist_node link;
     RelFileLocator locator;
     RowWriter *writer;
     size_t counted; /* its part of held_bytes */
-} Pending;
+    bool is_indexed;
+    bool writes_at_once;
+};
 
 static HTAB *by_key;
 static dlist_head by_age = DLIST_STATIC_INIT(by_age);
@@ -91,6 +93,25 @@ static void make_room(void)
             finish(pending);
 }
 
+/* Others check such a constraint against the values of a row that is not yet committed. */
+static bool has_exclusion_constraint(Relation relation)
+{
+    List *indexes = RelationGetIndexList(relation);
+    bool found = false;
+    ListCell *cell;
+
+    foreach (cell, indexes) {
+        HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+        if (HeapTupleIsValid(index)) {
+            found |= ((Form_pg_index)GETSTRUCT(index))->indisexclusion;
+            ReleaseSysCache(index);
+        }
+    }
+    list_free(indexes);
+    return found;
+}
+
 static Pending *pending_for(Relation relation, CommandId command, int options)
 {
     PendingKey key = {RelationGetRelid(relation), GetCurrentSubTransactionId(), command};
@@ -108,42 +129,80 @@ static Pending *pending_for(Relation relation, CommandId command, int options)
 
     Stamp stamp = stamp_now(command);
 
-    refuse_insert_if_published(relation);
     if (options & TABLE_INSERT_FROZEN)
         stamp.state = STAMP_FROZEN;
 
+    bool writes_at_once = relation->rd_rel->relhasindex && has_exclusion_constraint(relation);
     RowWriter *writer = row_writer_create(relation, stamp, TopTransactionContext);
 
     latest = hash_search(by_key, &key, HASH_ENTER, NULL);
     latest->locator = RELATION_LOCATOR(relation);
     latest->writer = writer;
     latest->counted = 0;
+    latest->is_indexed = relation->rd_rel->relhasindex;
+    latest->writes_at_once = writes_at_once;
     dlist_push_tail(&by_age, &latest->link);
     return latest;
 }
 
-void pending_insert(Relation relation, TupleTableSlot *slot, CommandId command, int options)
+Pending *pending_prepare(Relation relation, CommandId command, int options)
 {
     if (held_bytes > PENDING_MOST_BYTES)
         make_room();
 
     Pending *pending = pending_for(relation, command, options);
 
-    slot_set_origin(slot, RelationGetRelid(relation), row_writer_add(pending->writer, relation, slot),
-                    pending->writer->stamp);
-    recount(pending);
-    pgstat_count_heap_insert(relation, 1);
+    row_writer_next(pending->writer, relation);
+    return pending;
 }
 
-const RowWriter *pending_find(Relation relation, uint64 row)
+uint64 pending_next_row(const Pending *pending)
+{
+    return pending->writer->first_row + pending->writer->rows.count;
+}
+
+void pending_add(Pending *pending, Relation relation, TupleTableSlot *slot, uint32 token)
+{
+    RowWriter *writer = pending->writer;
+
+    if (token)
+        row_writer_flush(writer, relation);
+    slot_set_origin(slot, RelationGetRelid(relation), row_writer_add(writer, relation, slot), writer->stamp);
+    writer->token = token;
+    if (token || pending->writes_at_once)
+        row_writer_flush(writer, relation);
+    else if (pending->is_indexed)
+        row_writer_announce(writer, relation);
+    writer->token = 0;
+    recount(pending);
+}
+
+static Pending *holder_of(Relation relation, uint64 row)
 {
     Pending *pending;
 
     FOR_EACH_PENDING (pending)
         if (pending->key.table == RelationGetRelid(relation) &&
             row - pending->writer->first_row < pending->writer->rows.count)
-            return pending->writer;
+            return pending;
     return NULL;
+}
+
+const RowWriter *pending_find(Relation relation, uint64 row)
+{
+    const Pending *pending = holder_of(relation, row);
+
+    return pending ? pending->writer : NULL;
+}
+
+void pending_flush_row(Relation relation, uint64 row)
+{
+    Pending *pending = holder_of(relation, row);
+
+    if (pending) {
+        row_writer_flush(pending->writer, relation);
+        recount(pending);
+    }
 }
 
 void pending_flush_visible(Relation relation, Snapshot snapshot)

@@ -12,8 +12,18 @@
 
 #include "store/row_writer.h"
 
-/* Sets the slot's TID and stamp.  `options` are those of table_tuple_insert(). */
-void pending_insert(Relation relation, TupleTableSlot *slot, CommandId command, int options);
+typedef struct Pending Pending;
+
+/* Where the command's next row goes, until pending rows are next flushed.  Takes table_tuple_insert()'s
+ * options. */
+Pending *pending_prepare(Relation relation, CommandId command, int options);
+uint64 pending_next_row(const Pending *pending);
+
+/* Sets the slot's TID and stamp.  A row with a speculative token is written at once, in a fact of its own. */
+void pending_add(Pending *pending, Relation relation, TupleTableSlot *slot, uint32 token);
+
+/* Writes the row, if it is held, and those held with it. */
+void pending_flush_row(Relation relation, uint64 row);
 
 /* The writer that holds the row, or NULL. */
 const RowWriter *pending_find(Relation relation, uint64 row);

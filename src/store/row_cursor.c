@@ -18,6 +18,9 @@
 /* ANALYZE keeps 30,000 rows in memory, where heap's hold only pointers to values as large as this. */
 #define ANALYZE_VALUE_BYTES 8192
 
+#define CLOSE_ROWS 4
+#define PROBE_WINDOW_ROWS 64
+
 typedef struct CursorColumn {
     ColumnType type;
     SegmentReader *reader; /* NULL until first needed */
@@ -46,11 +49,13 @@ struct RowCursor {
     int column_count;
     CursorColumn *columns;
 
-    const ExtentFact *extent; /* NULL on tail rows */
+    Extent *extent; /* NULL on tail rows */
+    ExtentLink link;
+    Stamp stamp;
     Stream stream;
     uint32 row;
 
-    RowList tail; /* its arena also holds `extent` */
+    RowList tail;
     TailRow *tail_rows;
     uint32 tail_capacity;
 };
@@ -76,27 +81,33 @@ void row_cursor_clear(RowCursor *cursor)
 {
     for (int i = 0; i < cursor->column_count && cursor->extent; i++)
         cursor->columns[i].is_open = false;
+    if (cursor->extent)
+        pfree(cursor->extent);
     cursor->extent = NULL;
     row_list_clear(&cursor->tail);
 }
 
-void row_cursor_add(RowCursor *cursor, const Fact *fact)
+size_t row_cursor_open(RowCursor *cursor, Relation relation, const ExtentLink *link, Stamp stamp)
 {
-    if (fact->kind == FACT_EXTENT) {
-        cursor->extent = memcpy(arena_alloc(cursor->tail.arena, fact->length), fact, fact->length);
-        cursor->stream = stream_open(cursor->files, &cursor->extent->place);
-        return;
-    }
+    MemoryContext outer = MemoryContextSwitchTo(cursor->context);
 
-    uint32 first = cursor->tail.count;
+    row_cursor_clear(cursor);
+    cursor->extent = directory_read(relation, link, NULL, NULL);
+    cursor->link = *link;
+    cursor->stamp = stamp;
+    cursor->stream = stream_open(cursor->files, &cursor->extent->place);
+    MemoryContextSwitchTo(outer);
+    return stream_bytes(&cursor->extent->place);
+}
 
-    row_list_add_fact(&cursor->tail, fact);
+void row_cursor_add(RowCursor *cursor, const Found *row)
+{
+    row_list_add_tuple(&cursor->tail, row->tuple);
     if (cursor->tail.capacity > cursor->tail_capacity) {
         cursor->tail_rows = repalloc(cursor->tail_rows, cursor->tail.capacity * sizeof(TailRow));
         cursor->tail_capacity = cursor->tail.capacity;
     }
-    for (uint32 i = 0; i < fact->rows; i++)
-        cursor->tail_rows[first + i] = (TailRow){fact->first_row + i, fact_stamp(fact)};
+    cursor->tail_rows[cursor->tail.count - 1] = (TailRow){row->first_row, row->stamp};
 }
 
 static void open_column(RowCursor *cursor, CursorColumn *column, Form_pg_attribute attribute)
@@ -119,7 +130,7 @@ static void open_column(RowCursor *cursor, CursorColumn *column, Form_pg_attribu
     }
     segment_open(column->reader, &column->segment);
     if (cursor->use == CURSOR_SCAN)
-        segment_load(column->reader, all_blocks(cursor->extent->fact.rows));
+        segment_load(column->reader, all_blocks(cursor->link.rows));
     column->window_rows = 0;
     column->is_open = true;
 }
@@ -127,10 +138,12 @@ static void open_column(RowCursor *cursor, CursorColumn *column, Form_pg_attribu
 static void move_window(const RowCursor *cursor, CursorColumn *column)
 {
     uint16 rows[BLOCK_ROWS];
-    uint32 size = cursor->use == CURSOR_SCAN ? BLOCK_ROWS : 1;
+    bool is_close =
+        column->window_rows > 0 && cursor->row - (column->window + column->window_rows) < CLOSE_ROWS;
+    uint32 size = cursor->use == CURSOR_SCAN ? BLOCK_ROWS : is_close ? PROBE_WINDOW_ROWS : 1;
 
     column->window = cursor->row - cursor->row % size;
-    column->window_rows = Min(size, cursor->extent->fact.rows - column->window);
+    column->window_rows = Min(size, cursor->link.rows - column->window);
     for (uint32 i = 0; i < column->window_rows; i++)
         rows[i] = (uint16)(column->window + i);
     column->vector = segment_gather(column->reader, rows, column->window_rows);
@@ -169,7 +182,7 @@ static inline Datum extent_value(RowCursor *cursor, TupleDesc descriptor, int in
         *is_null = true;
         if (TupleDescAttr(descriptor, index)->attisdropped)
             return 0;
-        if (index >= cursor->extent->fact.columns)
+        if (index >= (int)cursor->extent->column_count)
             return getmissingattr(descriptor, index + 1, is_null);
         open_column(cursor, column, TupleDescAttr(descriptor, index));
     }
@@ -188,6 +201,14 @@ void decode_tuple(void *tuple, TupleTableSlot *slot, int count)
     slot->tts_nvalid = (AttrNumber)slot->tts_tupleDescriptor->natts;
 }
 
+void row_cursor_decode(RowCursor *cursor, uint32 index, TupleTableSlot *slot, int count)
+{
+    cursor->row = index;
+    for (int i = slot->tts_nvalid; i < count; i++)
+        slot->tts_values[i] = extent_value(cursor, slot->tts_tupleDescriptor, i, &slot->tts_isnull[i]);
+    slot->tts_nvalid = (AttrNumber)count;
+}
+
 static void decode_row(void *source, TupleTableSlot *slot, int count)
 {
     RowCursor *cursor = source;
@@ -196,9 +217,7 @@ static void decode_row(void *source, TupleTableSlot *slot, int count)
     if (cursor->extent) {
         MemoryContext outer = MemoryContextSwitchTo(cursor->row_context);
 
-        for (int i = first; i < count; i++)
-            slot->tts_values[i] = extent_value(cursor, slot->tts_tupleDescriptor, i, &slot->tts_isnull[i]);
-        slot->tts_nvalid = (AttrNumber)count;
+        row_cursor_decode(cursor, cursor->row, slot, count);
         MemoryContextSwitchTo(outer);
     } else {
         decode_tuple(cursor->tail.tuples[cursor->row], slot, count);
@@ -209,9 +228,8 @@ static void decode_row(void *source, TupleTableSlot *slot, int count)
 
 void row_cursor_store(RowCursor *cursor, uint32 index, TupleTableSlot *slot)
 {
-    const Fact *extent = cursor->extent ? &cursor->extent->fact : NULL;
     TailRow row =
-        extent ? (TailRow){extent->first_row + index, fact_stamp(extent)} : cursor->tail_rows[index];
+        cursor->extent ? (TailRow){cursor->link.first_row + index, cursor->stamp} : cursor->tail_rows[index];
 
     MemoryContextReset(cursor->row_context);
     cursor->row = index;

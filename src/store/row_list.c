@@ -71,13 +71,9 @@ void row_list_add_slot(RowList *list, TupleTableSlot *slot)
     append(list, tuple);
 }
 
-void row_list_add_fact(RowList *list, const Fact *fact)
+void row_list_add_tuple(RowList *list, MinimalTuple tuple)
 {
-    Bytes body = {(const uint8 *)fact_first_tuple(fact), fact->length - sizeof(Fact)};
-    MinimalTuple tuple = (MinimalTuple)arena_copy_bytes(list->arena, body).data;
-
-    for (uint32 i = 0; i < fact->rows; i++, tuple = fact_next_tuple(tuple))
-        append(list, tuple);
+    append(list, memcpy(arena_alloc(list->arena, tuple->t_len), tuple, tuple->t_len));
 }
 
 void row_list_clear(RowList *list)

@@ -24,8 +24,8 @@ typedef struct RowList {
 /* Copies the row.  It may leave detoasted values in the current memory context. */
 void row_list_add_slot(RowList *list, TupleTableSlot *slot);
 
-/* Copies the rows of a FACT_ROWS. */
-void row_list_add_fact(RowList *list, const Fact *fact);
+/* Copies a row of the tail. */
+void row_list_add_tuple(RowList *list, MinimalTuple tuple);
 
 /* Resets the arena too. */
 void row_list_clear(RowList *list);

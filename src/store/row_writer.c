@@ -13,11 +13,15 @@
 #include "utils/memutils.h"
 
 #include "store/extent_writer.h"
-#include "store/fact_log.h"
+#include "store/fault.h"
 #include "store/host.h"
+#include "store/meta.h"
 #include "store/row_writer.h"
+#include "store/statistics.h"
+#include "store/tree.h"
 
-StaticAssertDecl(sizeof(Fact) + TAIL_BATCH_BYTES <= FACT_MOST_BYTES, "a tail batch is one fact");
+/* Inserts leave this much of a leaf free, so that the first changes to its rows do not split it. */
+#define BYTES_FOR_MARKS 256
 
 RowWriter *row_writer_create(Relation relation, Stamp stamp, MemoryContext parent)
 {
@@ -31,29 +35,55 @@ RowWriter *row_writer_create(Relation relation, Stamp stamp, MemoryContext paren
     writer->rows.arena = arena_in_context(context, SIZE_MAX);
     writer->first_row = hints->next_row;
     writer->end_row = hints->end_row;
+    writer->holder = hints->holder;
     hints->next_row = hints->end_row;
     return writer;
 }
 
-static void write_to_tail(const RowWriter *writer, Relation relation)
+/* Writes as many rows, from this one on, as its leaf takes.  Returns how many. */
+static uint32 write_in_leaf(const RowWriter *writer, Relation relation, uint32 first)
 {
-    const RowList *rows = &writer->rows;
-    Fact *fact = palloc(sizeof(Fact) + rows->bytes);
-    MinimalTuple tuple = fact_first_tuple(fact);
+    const MinimalTuple *tuples = writer->rows.tuples + first;
+    Fact head = fact_make(FACT_ROWS, writer->stamp, writer->first_row + first, 0, sizeof(Fact));
+    Buffer leaf =
+        tree_lock_room(relation, head.first_row, sizeof(Fact) + tuple_bytes(tuples[0]) + BYTES_FOR_MARKS);
+    PGAlignedBlock fact;
 
-    *fact = fact_make(FACT_ROWS, writer->stamp, writer->first_row, rows->count,
-                      RelationGetNumberOfAttributes(relation), sizeof(Fact) + rows->bytes);
-    for (uint32 i = 0; i < rows->count; i++, tuple = fact_next_tuple(tuple))
-        memcpy(tuple, rows->tuples[i], TYPEALIGN(8, rows->tuples[i]->t_len));
+    for (; first + head.rows < writer->rows.count && fact_end(&head) < leaf_end_row(leaf); head.rows++) {
+        size_t bytes = tuple_bytes(tuples[head.rows]);
 
-    TableHints *hints = table_hints(relation);
-    LogPosition position = log_append(relation, LOG_TAIL, fact);
-
-    hints->tail_block = position.block;
-    hints->tail_offset = position.offset;
+        if (bytes > INLINE_ROW_BYTES || head.length + bytes + BYTES_FOR_MARKS > leaf_room(leaf))
+            break;
+        memcpy(fact.data + head.length, tuples[head.rows], bytes);
+        head.length += bytes;
+    }
+    head.detail = writer->token;
+    leaf_append(relation, leaf, memcpy(fact.data, &head, sizeof head));
+    UnlockReleaseBuffer(leaf);
+    return head.rows;
 }
 
-static void write_as_extent(const RowWriter *writer, Relation relation)
+static void write_wide_row(const RowWriter *writer, Relation relation, uint32 index)
+{
+    MinimalTuple tuple = writer->rows.tuples[index];
+    Fact head = fact_make(FACT_WIDE_ROW, writer->stamp, writer->first_row + index, 1, sizeof(StreamFact));
+
+    head.detail = writer->token;
+    tree_add_stream(relation, head, &(Bytes){(const uint8 *)tuple, tuple->t_len}, 1);
+}
+
+static void write_to_tail(RowWriter *writer, Relation relation)
+{
+    for (uint32 done = 0; done < writer->rows.count; writer->is_half_written = true) {
+        if (writer->rows.tuples[done]->t_len <= INLINE_ROW_BYTES)
+            done += write_in_leaf(writer, relation, done);
+        else
+            write_wide_row(writer, relation, done++);
+    }
+    statistics_count(relation, writer->rows.count, writer->rows.count);
+}
+
+static void write_as_extent(RowWriter *writer, Relation relation)
 {
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     TupleDesc descriptor = RelationGetDescr(relation);
@@ -69,7 +99,9 @@ static void write_as_extent(const RowWriter *writer, Relation relation)
 
     for (int i = 0; i < count; i++)
         segments[attributes[i] - 1] = encoded[i];
-    extent_publish(relation, writer->stamp, writer->first_row, writer->rows.count, segments);
+    writer->is_half_written = true;
+    extent_publish(relation, writer->stamp, writer->first_row, writer->rows.count, segments, 0);
+    statistics_count(relation, writer->rows.count, 0);
 }
 
 void row_writer_flush(RowWriter *writer, Relation relation)
@@ -85,13 +117,19 @@ void row_writer_flush(RowWriter *writer, Relation relation)
 
     MemoryContext outer = MemoryContextSwitchTo(writer->row_context);
 
-    if (writer->rows.count < TAIL_BATCH_ROWS && writer->rows.bytes < TAIL_BATCH_BYTES)
+    if (writer->is_half_written)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("could not finish writing to table \"%s\" after an earlier error",
+                       RelationGetRelationName(relation)));
+    fault_point("flush");
+    if (writer->token || (writer->rows.count < TAIL_BATCH_ROWS && writer->rows.bytes < TAIL_BATCH_BYTES))
         write_to_tail(writer, relation);
     else
         write_as_extent(writer, relation);
     MemoryContextSwitchTo(outer);
     MemoryContextReset(writer->row_context);
 
+    writer->is_half_written = false;
     writer->first_row += writer->rows.count;
     /* The few numbers left after a full extent could only start a short one. */
     if (writer->rows.count == EXTENT_ROWS)
@@ -112,24 +150,42 @@ static void reserve_row_numbers(RowWriter *writer, Relation relation)
         writer->first_row = first;
     }
     writer->end_row = first + count;
+    writer->holder = InvalidTransactionId;
 }
 
-uint64 row_writer_add(RowWriter *writer, Relation relation, TupleTableSlot *slot)
+uint64 row_writer_next(RowWriter *writer, Relation relation)
 {
-    RowList *rows = &writer->rows;
+    const RowList *rows = &writer->rows;
 
     writer->is_bulk |= rows->count >= TAIL_BATCH_ROWS;
     if (rows->count == EXTENT_ROWS || rows->weight >= EXTENT_VALUE_BYTES)
         row_writer_flush(writer, relation);
     if (writer->first_row + rows->count == writer->end_row)
         reserve_row_numbers(writer, relation);
+    return writer->first_row + rows->count;
+}
 
+uint64 row_writer_add(RowWriter *writer, Relation relation, TupleTableSlot *slot)
+{
+    uint64 row = row_writer_next(writer, relation);
     MemoryContext outer = MemoryContextSwitchTo(writer->row_context);
 
-    row_list_add_slot(rows, slot);
+    row_list_add_slot(&writer->rows, slot);
     MemoryContextSwitchTo(outer);
     MemoryContextReset(writer->row_context);
-    return writer->first_row + rows->count - 1;
+    return row;
+}
+
+void row_writer_announce(RowWriter *writer, Relation relation)
+{
+    if (writer->holder == writer->stamp.xid)
+        return;
+
+    Fact fact = fact_make(FACT_HELD, writer->stamp, writer->first_row,
+                          (uint32)(writer->end_row - writer->first_row), sizeof(Fact));
+
+    tree_add(relation, &fact);
+    writer->holder = writer->stamp.xid;
 }
 
 void row_writer_finish(RowWriter *writer, Relation relation)
@@ -140,5 +196,6 @@ void row_writer_finish(RowWriter *writer, Relation relation)
 
     hints->next_row = writer->first_row;
     hints->end_row = writer->end_row;
+    hints->holder = writer->holder;
     writer->first_row = writer->end_row;
 }

@@ -1,9 +1,10 @@
 /*
  * scan.c
- *    Lists the visible rows as pieces, and walks or samples them by their ordinal in that list.
+ *    Lists the visible rows as pieces, in the order of their numbers, and steps through them or samples them.
  *
- * The list depends only on the snapshot, so parallel workers each make their own and share just a counter.
- * Extents and tail rows are merged by row number, which keeps one connection's rows in the order inserted.
+ * Parallel workers each make their own list, and share the number of the first row that nobody has taken.
+ * Only under an MVCC snapshot is a piece of the tail sure to have the same rows when it is read as when it
+ * was listed.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "pgstat.h"
+#include "port/pg_bitutils.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -19,23 +21,25 @@
 #include "storage/read_stream.h"
 #endif
 
-#include "store/fact_log.h"
+#include "store/meta.h"
 #include "store/pending.h"
 #include "store/row_cursor.h"
+#include "store/row_facts.h"
 #include "store/scan.h"
 
 #define TAIL_PIECE_BYTES 65536
 
-/* An extent, or visible tail facts that follow each other. */
+/* An extent, or rows of the tail that follow each other. */
 typedef struct Piece {
-    LogPosition position;
+    Found found; /* of the tail: first_row and live_rows */
+    uint64 end_row;
     int64 first; /* ordinal */
-    uint32 rows;
+    bool is_tail;
 } Piece;
 
 typedef struct SharedScan {
     ParallelTableScanDescData base;
-    pg_atomic_uint64 next_piece;
+    pg_atomic_uint64 next_row;
 } SharedScan;
 
 typedef struct RowScan {
@@ -43,13 +47,20 @@ typedef struct RowScan {
     MemoryContext context;
     RowCursor *cursor; /* NULL until the pieces are listed */
     Piece *pieces;
-    size_t piece_count;
-    size_t piece_capacity;
+    int64 piece_count;
+    int64 piece_capacity;
     int64 rows;
-    const Piece *loaded;
 
-    int64 ordinal; /* of the row last returned; -1 before the first and `rows` after the last */
-    int64 end;     /* of the piece or sample block being returned */
+    const Piece *loaded;
+    uint16 *live_rows; /* of a loaded extent with a mask */
+    int32 loaded_rows;
+    bool has_unseen_removals;
+
+    int64 piece; /* of the row last returned; -1 before the first and piece_count after the last */
+    int32 index; /* among the piece's live rows */
+
+    int64 ordinal; /* these are for sampling */
+    int64 end;
     BlockNumber sample_block;
     BlockNumber analyzed_blocks;
 } RowScan;
@@ -59,64 +70,43 @@ static Snapshot snapshot_of(const RowScan *scan)
     return scan->base.rs_flags & SO_TYPE_ANALYZE ? SnapshotSelf : scan->base.rs_snapshot;
 }
 
-static const Fact *next_visible(const RowScan *scan, LogReader *reader)
+static void add_piece(RowScan *scan, const Found *found)
 {
-    const Fact *fact;
-
-    do
-        fact = log_reader_next(reader);
-    while (fact && !stamp_is_read(fact_stamp(fact), scan->base.rs_rd, snapshot_of(scan)));
-    return fact;
-}
-
-static void add_rows(RowScan *scan, LogPosition position, uint32 rows, bool begins_piece)
-{
-    if (begins_piece) {
-        if (scan->piece_count == scan->piece_capacity) {
-            scan->piece_capacity *= 2;
-            scan->pieces = repalloc_huge(scan->pieces, scan->piece_capacity * sizeof(Piece));
-        }
-        scan->pieces[scan->piece_count++] = (Piece){position, scan->rows, 0};
+    if (scan->piece_count == scan->piece_capacity) {
+        scan->piece_capacity *= 2;
+        scan->pieces = repalloc_huge(scan->pieces, scan->piece_capacity * sizeof(Piece));
     }
-    scan->pieces[scan->piece_count - 1].rows += rows;
-    scan->rows += rows;
+
+    Piece *piece = &scan->pieces[scan->piece_count++];
+
+    *piece = (Piece){*found, 0, scan->rows, found->tuple != NULL};
+    piece->found.live = found_copy_mask(found);
 }
 
 static void list_pieces(RowScan *scan)
 {
     Relation relation = scan->base.rs_rd;
     MemoryContext outer = MemoryContextSwitchTo(scan->context);
-    LogReader directory, tail;
+    Walk *walk = walk_begin(relation, snapshot_of(scan), 0, ROW_NUMBER_LIMIT);
     size_t piece_bytes = TAIL_PIECE_BYTES;
 
     pending_flush_visible(relation, snapshot_of(scan));
     PredicateLockRelation(relation, snapshot_of(scan));
-
-    Meta meta = meta_read(relation);
-
-    scan->piece_capacity = 16;
+    walk_skip_values(walk);
+    scan->piece_capacity = 8;
     scan->pieces = palloc(scan->piece_capacity * sizeof(Piece));
-    log_reader_begin(&directory, relation, log_start(&meta, LOG_DIRECTORY));
-    log_reader_begin(&tail, relation, log_start(&meta, LOG_TAIL));
-
-    const Fact *extent = next_visible(scan, &directory);
-    const Fact *batch = next_visible(scan, &tail);
-
-    while (extent || batch) {
-        if (extent && (!batch || extent->first_row < batch->first_row)) {
-            add_rows(scan, directory.position, extent->rows, true);
-            piece_bytes = TAIL_PIECE_BYTES;
-            extent = next_visible(scan, &directory);
+    for (const Found *found; (found = walk_next(walk));) {
+        if (found->tuple && piece_bytes < TAIL_PIECE_BYTES) {
+            scan->pieces[scan->piece_count - 1].found.live_rows++;
         } else {
-            bool begins_piece = piece_bytes >= TAIL_PIECE_BYTES;
-
-            add_rows(scan, tail.position, batch->rows, begins_piece);
-            piece_bytes = (begins_piece ? 0 : piece_bytes) + batch->length;
-            batch = next_visible(scan, &tail);
+            add_piece(scan, found);
+            piece_bytes = 0;
         }
+        piece_bytes += found->tuple ? found->tuple->t_len : TAIL_PIECE_BYTES;
+        scan->pieces[scan->piece_count - 1].end_row = found->first_row + found->rows;
+        scan->rows += found->live_rows;
     }
-    log_reader_end(&directory);
-    log_reader_end(&tail);
+    walk_end(walk);
     scan->cursor =
         row_cursor_create(relation, scan->base.rs_flags & SO_TYPE_ANALYZE ? CURSOR_ANALYZE : CURSOR_SCAN);
     MemoryContextSwitchTo(outer);
@@ -132,49 +122,86 @@ static inline RowScan *listed(TableScanDesc base)
     return scan;
 }
 
-static void load_piece_at(RowScan *scan, int64 ordinal)
+static void load_extent(RowScan *scan, const Found *found)
 {
-    size_t low = 0, high = scan->piece_count - 1;
-    LogReader reader;
+    row_cursor_open(scan->cursor, scan->base.rs_rd, &found->extent, found->stamp);
+    scan->has_unseen_removals = found->has_unseen_removals;
+    scan->loaded_rows = (int32)found->live_rows;
+    if (!found->live)
+        return;
+    if (!scan->live_rows)
+        scan->live_rows = palloc(EXTENT_ROWS * sizeof(uint16));
+    for (int i = 0, count = 0; i < EXTENT_WORDS; i++)
+        for (uint64 word = found->live[i]; word != 0; word &= word - 1)
+            scan->live_rows[count++] = (uint16)(i * 64 + pg_rightmost_one_pos64(word));
+}
+
+static void load_tail(RowScan *scan, uint64 first_row, uint64 end_row)
+{
+    Walk *walk = walk_begin(scan->base.rs_rd, snapshot_of(scan), first_row, end_row);
+
+    row_cursor_clear(scan->cursor);
+    scan->has_unseen_removals = false;
+    scan->loaded_rows = 0;
+    for (const Found *found; (found = walk_next(walk));) {
+        if (found->tuple) {
+            row_cursor_add(scan->cursor, found);
+            scan->has_unseen_removals |= found->has_unseen_removals;
+            scan->loaded_rows++;
+        }
+    }
+    walk_end(walk);
+}
+
+static void load_piece(RowScan *scan, const Piece *piece, uint64 first_row)
+{
+    if (scan->loaded == piece && !scan->base.rs_parallel)
+        return;
+
+    MemoryContext outer = MemoryContextSwitchTo(scan->context);
+
+    scan->loaded = NULL;
+    if (piece->is_tail)
+        load_tail(scan, Max(first_row, piece->found.first_row), piece->end_row);
+    else
+        load_extent(scan, &piece->found);
+    scan->loaded = piece;
+    MemoryContextSwitchTo(outer);
+}
+
+static void store_loaded(RowScan *scan, int32 index, TupleTableSlot *slot)
+{
+    row_cursor_store(scan->cursor, scan->loaded->found.live ? scan->live_rows[index] : (uint32)index, slot);
+}
+
+/* False if the row has gone since it was listed. */
+static bool store_row(RowScan *scan, int64 ordinal, TupleTableSlot *slot)
+{
+    int64 low = 0, high = scan->piece_count - 1;
 
     while (low < high) {
-        size_t middle = (low + high + 1) / 2;
+        int64 middle = (low + high + 1) / 2;
 
         if (scan->pieces[middle].first <= ordinal)
             low = middle;
         else
             high = middle - 1;
     }
-
-    const Piece *piece = &scan->pieces[low];
-
-    scan->loaded = NULL;
-    row_cursor_clear(scan->cursor);
-    log_reader_begin(&reader, scan->base.rs_rd, piece->position);
-    for (uint32 rows = 0; rows < piece->rows;) {
-        const Fact *fact = next_visible(scan, &reader);
-
-        if (!fact)
-            elog(ERROR, "rows of table \"%s\" vanished during a scan",
-                 RelationGetRelationName(reader.relation));
-        row_cursor_add(scan->cursor, fact);
-        rows += fact->rows;
-    }
-    log_reader_end(&reader);
-    scan->loaded = piece;
+    load_piece(scan, &scan->pieces[low], 0);
+    if (ordinal - scan->loaded->first >= scan->loaded_rows)
+        return false;
+    store_loaded(scan, (int32)(ordinal - scan->loaded->first), slot);
+    return true;
 }
 
-static void store_row(RowScan *scan, int64 ordinal, TupleTableSlot *slot)
+bool scan_has_unseen_removals(TableScanDesc scan)
 {
-    if (UNLIKELY(!scan->loaded || (uint64)(ordinal - scan->loaded->first) >= scan->loaded->rows))
-        load_piece_at(scan, ordinal);
-    row_cursor_store(scan->cursor, (uint32)(ordinal - scan->loaded->first), slot);
+    return ((RowScan *)scan)->has_unseen_removals;
 }
 
 static void rewind_scan(RowScan *scan)
 {
-    scan->ordinal = -1;
-    scan->end = 0;
+    scan->piece = -1;
     scan->sample_block = InvalidBlockNumber;
     if (scan->base.rs_flags & SO_TYPE_SEQSCAN)
         pgstat_count_heap_scan(scan->base.rs_rd);
@@ -215,34 +242,68 @@ static void rescan(TableScanDesc scan, ScanKey keys, bool set_params, bool allow
     rewind_scan((RowScan *)scan);
 }
 
-static void step_in_parallel(RowScan *scan)
+/* Loads the next piece that no other worker has. */
+static void take_shared_piece(RowScan *scan)
 {
-    if (++scan->ordinal < scan->end)
-        return;
+    pg_atomic_uint64 *shared = &((SharedScan *)scan->base.rs_parallel)->next_row;
+    uint64 first_row = pg_atomic_read_u64(shared);
 
-    uint64 piece = pg_atomic_fetch_add_u64(&((SharedScan *)scan->base.rs_parallel)->next_piece, 1);
+    for (scan->piece = Max(scan->piece, 0); scan->piece < scan->piece_count;) {
+        const Piece *piece = &scan->pieces[scan->piece];
 
-    scan->ordinal = piece < scan->piece_count ? scan->pieces[piece].first : scan->rows;
-    scan->end = piece < scan->piece_count ? scan->ordinal + scan->pieces[piece].rows : scan->rows;
+        if (piece->end_row <= first_row) {
+            scan->piece++;
+        } else if (pg_atomic_compare_exchange_u64(shared, &first_row, piece->end_row)) {
+            load_piece(scan, piece, first_row);
+            return;
+        }
+    }
+}
+
+static bool is_on_piece(const RowScan *scan)
+{
+    return scan->piece >= 0 && scan->piece < scan->piece_count;
+}
+
+/* As in heap, a scan that has run off either end starts again from the end that it is asked for. */
+static bool step_to_piece(RowScan *scan, int step)
+{
+    if (scan->base.rs_parallel) {
+        take_shared_piece(scan);
+    } else {
+        scan->piece = is_on_piece(scan) ? scan->piece + step : step > 0 ? 0 : scan->piece_count - 1;
+        if (is_on_piece(scan))
+            load_piece(scan, &scan->pieces[scan->piece], 0);
+    }
+    scan->index = step > 0 ? 0 : scan->loaded_rows - 1;
+    return is_on_piece(scan);
+}
+
+/* A Dirty snapshot is told whom to wait for, row by row. */
+static bool passes_dirty_snapshot(TableScanDesc scan, TupleTableSlot *slot)
+{
+    RowFacts facts;
+
+    row_facts_read(scan->rs_rd, tid_row(&slot->tts_tid), &facts, NULL);
+    return row_is_visible(scan->rs_rd, tid_row(&slot->tts_tid), &facts, scan->rs_snapshot);
 }
 
 static bool next_row(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot)
 {
     RowScan *scan = listed(base);
+    int step = ScanDirectionIsBackward(direction) ? -1 : 1;
 
-    /* As in heap, a scan that has run off either end starts again from the end that it is asked for. */
-    if (base->rs_parallel)
-        step_in_parallel(scan);
-    else if (ScanDirectionIsBackward(direction))
-        scan->ordinal = (scan->ordinal < 0 ? scan->rows : scan->ordinal) - 1;
-    else
-        scan->ordinal = scan->ordinal == scan->rows ? 0 : scan->ordinal + 1;
-
-    if (scan->ordinal < 0 || scan->ordinal >= scan->rows) {
-        ExecClearTuple(slot);
-        return false;
-    }
-    store_row(scan, scan->ordinal, slot);
+    do {
+        scan->index += step;
+        while (!is_on_piece(scan) || scan->index < 0 || scan->index >= scan->loaded_rows) {
+            if (!step_to_piece(scan, step)) {
+                ExecClearTuple(slot);
+                return false;
+            }
+        }
+        store_loaded(scan, scan->index, slot);
+    } while (UNLIKELY(base->rs_snapshot->snapshot_type == SNAPSHOT_DIRTY) &&
+             !passes_dirty_snapshot(base, slot));
     pgstat_count_heap_getnext(base->rs_rd);
     return true;
 }
@@ -260,13 +321,13 @@ static Size initialize_shared_scan(Relation relation, ParallelTableScanDesc shar
     shared->phs_relid = RelationGetRelid(relation);
 #endif
     shared->phs_syncscan = false;
-    pg_atomic_init_u64(&((SharedScan *)shared)->next_piece, 0);
+    pg_atomic_init_u64(&((SharedScan *)shared)->next_row, 0);
     return sizeof(SharedScan);
 }
 
 static void reinitialize_shared_scan(Relation relation, ParallelTableScanDesc shared)
 {
-    pg_atomic_write_u64(&((SharedScan *)shared)->next_piece, 0);
+    pg_atomic_write_u64(&((SharedScan *)shared)->next_row, 0);
 }
 
 /* To TABLESAMPLE, each TID_BLOCK_ROWS visible rows are a block. */
@@ -331,11 +392,10 @@ static bool next_analyzed_row(TableScanDesc base, TransactionId oldest_xmin, dou
 {
     RowScan *scan = (RowScan *)base;
 
-    if (++scan->ordinal >= scan->end) {
+    if (++scan->ordinal >= scan->end || !store_row(scan, scan->ordinal, slot)) {
         ExecClearTuple(slot);
         return false;
     }
-    store_row(scan, scan->ordinal, slot);
     *live_rows += 1;
     return true;
 }

@@ -10,3 +10,6 @@
 
 /* Sets the callbacks for sequential, parallel, sample and ANALYZE scans. */
 void scan_set_callbacks(TableAmRoutine *routine);
+
+/* False if nobody has removed the row last returned, even unseen by the snapshot. */
+bool scan_has_unseen_removals(TableScanDesc scan);

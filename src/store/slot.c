@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/xact.h"
+#include "utils/memutils.h"
 
 #include "store/meta.h"
 #include "store/slot.h"
@@ -16,6 +17,8 @@ typedef struct AisleSlot {
     DecodeRow decode;
     void *source;
     Stamp stamp; /* its xid is invalid when there is none */
+    TransactionId locker;
+    MemoryContext memory; /* NULL until needed */
 } AisleSlot;
 
 TupleTableSlotOps aisle_slot_ops;
@@ -23,7 +26,34 @@ TupleTableSlotOps aisle_slot_ops;
 static void clear(TupleTableSlot *slot)
 {
     ((AisleSlot *)slot)->stamp.xid = InvalidTransactionId;
+    ((AisleSlot *)slot)->locker = InvalidTransactionId;
     TTSOpsVirtual.clear(slot);
+}
+
+static void release(TupleTableSlot *slot)
+{
+    if (((AisleSlot *)slot)->memory)
+        MemoryContextDelete(((AisleSlot *)slot)->memory);
+}
+
+MemoryContext slot_reset_memory(TupleTableSlot *slot)
+{
+    AisleSlot *own = (AisleSlot *)slot;
+
+    if (slot->tts_ops != &aisle_slot_ops)
+        elog(ERROR, "a row of an aisle table needs a slot made for that table");
+    ExecClearTuple(slot);
+    if (own->memory)
+        MemoryContextReset(own->memory);
+    else
+        own->memory = AllocSetContextCreate(slot->tts_mcxt, "aisle slot", ALLOCSET_DEFAULT_SIZES);
+    return own->memory;
+}
+
+void slot_set_locker(TupleTableSlot *slot, TransactionId locker)
+{
+    if (slot->tts_ops == &aisle_slot_ops)
+        ((AisleSlot *)slot)->locker = locker;
 }
 
 static void get_some_attributes(TupleTableSlot *slot, int count)
@@ -56,7 +86,7 @@ static Datum get_system_attribute(TupleTableSlot *slot, int attribute, bool *is_
     if (attribute == MinTransactionIdAttributeNumber)
         return TransactionIdGetDatum(stamp.xid);
     if (attribute == MaxTransactionIdAttributeNumber)
-        return TransactionIdGetDatum(InvalidTransactionId);
+        return TransactionIdGetDatum(((AisleSlot *)slot)->locker);
     return CommandIdGetDatum(stamp.command);
 }
 
@@ -117,6 +147,7 @@ void slot_init(void)
     aisle_slot_ops = TTSOpsVirtual;
     aisle_slot_ops.base_slot_size = sizeof(AisleSlot);
     aisle_slot_ops.clear = clear;
+    aisle_slot_ops.release = release;
     aisle_slot_ops.getsomeattrs = get_some_attributes;
     aisle_slot_ops.getsysattr = get_system_attribute;
     aisle_slot_ops.materialize = materialize;

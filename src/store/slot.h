@@ -23,5 +23,11 @@ void slot_store(TupleTableSlot *slot, DecodeRow decode, void *source);
 /* Takes any slot, though only ours can keep the stamp. */
 void slot_set_origin(TupleTableSlot *slot, Oid table, uint64 row, Stamp stamp);
 
+/* What the row's xmax shows. */
+void slot_set_locker(TupleTableSlot *slot, TransactionId locker);
+
+/* Clears one of our slots, and returns memory that lasts until this is next called for it. */
+MemoryContext slot_reset_memory(TupleTableSlot *slot);
+
 /* Raises an error if the slot's row did not come from a table or go into one. */
 Stamp slot_stamp(TupleTableSlot *slot);

@@ -25,12 +25,17 @@ Stamp stamp_settle(Stamp stamp)
     return stamp;
 }
 
+bool stamp_is_own(Stamp stamp)
+{
+    return stamp.state == STAMP_OPEN && TransactionIdIsCurrentTransactionId(stamp.xid);
+}
+
 bool stamp_is_visible(Stamp stamp, Snapshot snapshot)
 {
     if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED)
         return stamp.state == STAMP_FROZEN;
 
-    bool is_own = stamp.state == STAMP_OPEN && TransactionIdIsCurrentTransactionId(stamp.xid);
+    bool is_own = stamp_is_own(stamp);
 
     switch (snapshot->snapshot_type) {
     case SNAPSHOT_MVCC:
@@ -40,12 +45,9 @@ bool stamp_is_visible(Stamp stamp, Snapshot snapshot)
                (stamp.state == STAMP_COMMITTED || TransactionIdDidCommit(stamp.xid));
     case SNAPSHOT_SELF:
         return is_own || stamp_settle(stamp).state == STAMP_COMMITTED;
-    case SNAPSHOT_ANY:
+    default:
         /* Aborted rows are left out: they may have columns that the table no longer has. */
         return is_own || stamp_settle(stamp).state != STAMP_DROPPED;
-    default:
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot look for a row to change in an aisle table"));
     }
 }
 
@@ -61,4 +63,25 @@ bool stamp_is_read(Stamp stamp, Relation relation, Snapshot snapshot)
             CheckForSerializableConflictOut(relation, writer, snapshot);
     }
     return false;
+}
+
+bool stamp_is_past(Stamp stamp, Relation relation)
+{
+    if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED)
+        return stamp.state == STAMP_FROZEN;
+    return GlobalVisTestIsRemovableXid(GlobalVisTestFor(relation), stamp.xid) &&
+           stamp_settle(stamp).state == STAMP_COMMITTED;
+}
+
+bool stamp_hides(Stamp stamp, Relation relation, Snapshot snapshot)
+{
+    switch (snapshot->snapshot_type) {
+    case SNAPSHOT_MVCC:
+        return stamp_is_read(stamp, relation, snapshot);
+    case SNAPSHOT_SELF:
+    case SNAPSHOT_DIRTY:
+        return stamp_is_visible(stamp, SnapshotSelf);
+    default:
+        return stamp_is_past(stamp, relation);
+    }
 }

@@ -11,10 +11,14 @@
 #include "executor/executor.h"
 #include "tcop/utility.h"
 
+#include "store/fault.h"
 #include "store/fetch.h"
+#include "store/move.h"
+#include "store/move_map.h"
 #include "store/pending.h"
 #include "store/refusals.h"
 #include "store/statement_hooks.h"
+#include "store/statistics.h"
 
 static ExecutorStart_hook_type next_executor_start;
 static ExecutorFinish_hook_type next_executor_finish;
@@ -33,8 +37,6 @@ static void start_executor(QueryDesc *query, int flags)
     if (query->plannedstmt->parallelModeNeeded && !IsInParallelMode())
         pending_finish_commands(FirstCommandId);
     next_executor_start(query, flags);
-    if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
-        refuse_unsupported_plan(query->plannedstmt);
 }
 
 static void finish_executor(QueryDesc *query)
@@ -75,13 +77,24 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
         refuse_publishing(statement);
 }
 
+static void discard(SubTransactionId subtransaction)
+{
+    pending_discard(subtransaction);
+    statistics_discard(subtransaction);
+    fetch_forget();
+    move_map_forget();
+}
+
 static void on_transaction_event(XactEvent event, void *unused)
 {
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
         pending_finish_subtransaction(TopSubTransactionId);
+        move_check_finished();
+        statistics_commit();
+        if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+            fault_point("commit");
     } else {
-        pending_discard(TopSubTransactionId);
-        fetch_forget();
+        discard(TopSubTransactionId);
     }
 }
 
@@ -91,8 +104,7 @@ static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, Su
     if (event == SUBXACT_EVENT_PRE_COMMIT_SUB) {
         pending_finish_subtransaction(own);
     } else if (event == SUBXACT_EVENT_ABORT_SUB) {
-        pending_discard(own);
-        fetch_forget();
+        discard(own);
     }
 }
 

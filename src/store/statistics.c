@@ -11,10 +11,12 @@
 #include "utils/snapmgr.h"
 
 #include "engine/codec/decimal.h"
-#include "store/fact_log.h"
 #include "store/host.h"
+#include "store/meta.h"
 #include "store/row_list.h"
+#include "store/space.h"
 #include "store/statistics.h"
+#include "store/walk.h"
 
 #define TAIL_SAMPLE_ROWS 1024
 #define TAIL_SAMPLE_BYTES ((size_t)64 * 1024)
@@ -73,11 +75,11 @@ static BlockNumber page_of_totals(Relation relation, int index)
         PGAlignedBlock page;
 
         page_init(page.data, PAGE_STATISTICS, 0, PAGE_COLUMNS * sizeof(ColumnTotal));
-        block = page_add(relation, page.data);
+        block = space_add_page(relation, page.data);
 
         MetaChange change = meta_begin_change(relation);
 
-        change.meta->statistics[index] = block;
+        change.meta.statistics[index] = block;
         meta_finish_change(&change);
     }
     UnlockRelationForExtension(relation, ExclusiveLock);
@@ -91,25 +93,15 @@ void statistics_add_extent(Relation relation, const EncodedSegment *segments)
     for (int first = 0; first < descriptor->natts; first += PAGE_COLUMNS) {
         BlockNumber block = page_of_totals(relation, first / PAGE_COLUMNS);
         Buffer buffer = page_lock(relation, block, PAGE_STATISTICS, BUFFER_LOCK_EXCLUSIVE);
-        GenericXLogState *record = GenericXLogStart(relation);
-        Page page = GenericXLogRegisterBuffer(record, buffer, 0);
-        ColumnTotal *totals = page_payload(page);
+        PGAlignedBlock page;
+        ColumnTotal *totals = page_payload(memcpy(page.data, BufferGetPage(buffer), BLCKSZ));
 
         for (int i = first; i < Min(first + PAGE_COLUMNS, descriptor->natts); i++)
             if (!TupleDescAttr(descriptor, i)->attisdropped)
                 add_segment(&totals[i - first], &segments[i]);
-        page_seal(page);
-        GenericXLogFinish(record);
+        page_replace(relation, &buffer, &page, 1);
         UnlockReleaseBuffer(buffer);
     }
-}
-
-double table_row_estimate(Relation relation)
-{
-    Meta meta = meta_read(relation);
-
-    return (double)(log_totals(relation, &meta, LOG_DIRECTORY).rows +
-                    log_totals(relation, &meta, LOG_TAIL).rows - meta.dropped_rows);
 }
 
 static ColumnTotal stored_total(Relation relation, const Meta *meta, AttrNumber attribute)
@@ -127,22 +119,17 @@ static ColumnTotal stored_total(Relation relation, const Meta *meta, AttrNumber 
 }
 
 /* Rows of transactions that are running or aborted are left out: they may have other columns. */
-static void add_tail_sample(ColumnTotal *total, Relation relation, const Meta *meta, AttrNumber attribute)
+static void add_tail_sample(ColumnTotal *total, Relation relation, AttrNumber attribute)
 {
     MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "aisle sample", ALLOCSET_SMALL_SIZES);
     RowList rows = {.arena = arena_in_context(context, SIZE_MAX)};
-    size_t bytes_read = 0;
-    LogReader reader;
-    const Fact *fact;
+    Walk *walk = walk_begin(relation, SnapshotSelf, 0, ROW_NUMBER_LIMIT);
 
-    log_reader_begin(&reader, relation, log_start(meta, LOG_TAIL));
-    while (rows.count < TAIL_SAMPLE_ROWS && bytes_read < TAIL_SAMPLE_BYTES &&
-           (fact = log_reader_next(&reader))) {
-        if (stamp_is_visible(fact_stamp(fact), SnapshotSelf))
-            row_list_add_fact(&rows, fact);
-        bytes_read += fact->length;
-    }
-    log_reader_end(&reader);
+    for (const Found *found;
+         rows.count < TAIL_SAMPLE_ROWS && rows.bytes < TAIL_SAMPLE_BYTES && (found = walk_next(walk));)
+        if (found->tuple)
+            row_list_add_tuple(&rows, found->tuple);
+    walk_end(walk);
     if (rows.count > 0)
         add_segment(total,
                     row_list_encode(&rows, RelationGetDescr(relation), &attribute, 1, true, rows.arena));
@@ -151,14 +138,17 @@ static void add_tail_sample(ColumnTotal *total, Relation relation, const Meta *m
 
 ColumnStatistics column_statistics(Relation relation, AttrNumber attribute)
 {
+    if (attribute <= 0)
+        return (ColumnStatistics){table_row_estimate(relation)};
+
     Meta meta = meta_read(relation);
     ColumnTotal total = stored_total(relation, &meta, attribute);
-    uint64 tail_rows = log_totals(relation, &meta, LOG_TAIL).rows;
+    uint64 tail_rows = Max(meta.tail_rows + table_hints(relation)->uncounted_tail_rows, 0);
     double covered = (double)(total.rows + tail_rows);
     bool mostly_tail = tail_rows > total.rows;
 
     if (mostly_tail)
-        add_tail_sample(&total, relation, &meta, attribute);
+        add_tail_sample(&total, relation, attribute);
     if (total.rows == 0)
         return (ColumnStatistics){0};
 

@@ -22,5 +22,14 @@ typedef struct ColumnStatistics {
 double table_row_estimate(Relation relation);
 ColumnStatistics column_statistics(Relation relation, AttrNumber attribute);
 
+/* Changes the table's count of rows, and of those in its tail. */
+void statistics_count(Relation relation, int64 rows, int64 tail_rows);
+
+/* The same, if the subtransaction commits: to count too few rows makes worse plans than too many. */
+void statistics_count_at_commit(Relation relation, int64 rows, int64 tail_rows);
+void statistics_commit(void);
+void statistics_discard(SubTransactionId subtransaction); /* and those under it */
+void statistics_forget(Relation relation);
+
 /* For the extent writer: one segment for each attribute. */
 void statistics_add_extent(Relation relation, const EncodedSegment *segments);

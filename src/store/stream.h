@@ -14,13 +14,27 @@
 /* Stored in facts.  Unused runs are empty. */
 typedef struct StreamPlace {
     uint64 id; /* random; every page repeats it */
-    struct {
-        BlockNumber first;
-        uint32 pages;
-    } runs[STREAM_RUNS];
+    PageRun runs[STREAM_RUNS];
 } StreamPlace;
 
-/* Writes the parts back to back.  The pages are in the file, and logged, when it returns. */
+static inline uint32 stream_page_count(uint64 bytes)
+{
+    return (uint32)((bytes + STREAM_PAGE_BYTES - 1) / STREAM_PAGE_BYTES);
+}
+
+static inline uint64 stream_bytes(const StreamPlace *place)
+{
+    uint64 pages = 0;
+
+    for (int run = 0; run < STREAM_RUNS; run++)
+        pages += place->runs[run].pages;
+    return pages * BLCKSZ;
+}
+
+/*
+ * Writes the parts back to back.  The pages are in the file, and logged, when it returns.  The caller holds
+ * the extension lock until a fact leads to them.
+ */
 StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch);
 
 /* A table's files, open for as long as the memory context that was current. */
@@ -39,5 +53,8 @@ Stream stream_open(TableFiles *files, const StreamPlace *place);
 
 /* A ReadPages. */
 void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest);
+
+/* Reads bytes once, through shared buffers, into the current memory context. */
+void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length);
 
 const uint8 *stream_read(const Stream *stream, uint64 offset, size_t length, Arena *arena);

@@ -197,9 +197,28 @@ void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, 
 const uint8 *stream_read(const Stream *stream, uint64 offset, size_t length, Arena *arena)
 {
     size_t lead = offset % STREAM_PAGE_BYTES;
-    uint32 count = (uint32)((lead + length + STREAM_PAGE_BYTES - 1) / STREAM_PAGE_BYTES);
+    uint32 count = stream_page_count(lead + length);
     uint8 *pages = arena_alloc(arena, (size_t)count * STREAM_PAGE_BYTES);
 
     stream_read_pages(stream, (uint32)(offset / STREAM_PAGE_BYTES), count, pages);
     return pages + lead;
+}
+
+void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length)
+{
+    TableFiles files = {RelationGetRelid(relation), RelationGetRelationName(relation)};
+    Stream stream = {&files, *place};
+    uint8 *copy = MemoryContextAllocHuge(CurrentMemoryContext, TYPEALIGN(8, length));
+    uint8 payload[STREAM_PAGE_BYTES];
+
+    for (size_t done = 0, step; done < length; done += step) {
+        Read read = {&stream, (uint32)((offset + done) / STREAM_PAGE_BYTES), 0, 1, payload, 1};
+        size_t lead = (offset + done) % STREAM_PAGE_BYTES;
+
+        step = Min(length - done, STREAM_PAGE_BYTES - lead);
+        locate(&read);
+        read_through_buffers(&read);
+        memcpy(copy + done, payload + lead, step);
+    }
+    return copy;
 }

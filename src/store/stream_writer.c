@@ -1,20 +1,21 @@
 /*
  * stream_writer.c
- *    Cuts bytes into sealed pages and appends them to the table, past shared buffers.
+ *    Cuts bytes into sealed pages and puts them in free pages, or at the table's end.
  *
- * The extension lock is held throughout, so the file never has a hole or a page that is to be filled later.
+ * New pages bypass shared buffers.  Reused ones cannot, since a buffer may hold what they were before.
  */
 #include "postgres.h"
 
 #include "common/pg_prng.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 
 #include "engine/checksum.h"
 #include "store/page_file.h"
+#include "store/space.h"
 #include "store/stream.h"
 
 #define PAGES_PER_WRITE 128
+#define PAGES_WORTH_FLUSHING 8
 
 typedef struct Source {
     const Bytes *part;
@@ -44,34 +45,81 @@ static void fill_page(Page page, uint64 stream_id, uint32 number, Source *source
     page_head(page)->checksum = checksum_of(payload, STREAM_PAGE_BYTES);
 }
 
-StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch)
+static void reuse_run(Relation relation, PageRun run, uint64 stream_id, uint32 number, Source *source)
 {
-    StreamPlace place = {.id = pg_prng_uint64(&pg_global_prng_state)};
-    Source source = {.part = parts};
+    PGAlignedBlock page;
 
-    for (int i = 0; i < count; i++)
-        source.left += parts[i].length;
-    if (source.left == 0)
-        return place;
+    for (uint32 i = 0; i < run.pages; i++) {
+        CHECK_FOR_INTERRUPTS();
+        fill_page(page.data, stream_id, number + i, source);
 
-    uint32 total = (uint32)((source.left + STREAM_PAGE_BYTES - 1) / STREAM_PAGE_BYTES);
-    void *memory = arena_alloc(scratch, (size_t)Min(total, PAGES_PER_WRITE) * BLCKSZ + PAGE_FILE_ALIGNMENT);
+        Buffer buffer = ReadBufferExtended(relation, MAIN_FORKNUM, run.first + i, RBM_ZERO_AND_LOCK, NULL);
+
+        page_overwrite(relation, buffer, page.data);
+        UnlockReleaseBuffer(buffer);
+    }
+}
+
+/* Threads read the file.  They would get by without this, but a page at a time. */
+static void flush_run(Relation relation, PageRun run)
+{
+    if (RelationUsesLocalBuffers(relation)) {
+        FlushRelationBuffers(relation);
+        return;
+    }
+    for (uint32 i = 0; i < run.pages; i++) {
+        Buffer buffer = ReadBuffer(relation, run.first + i);
+
+        LockBuffer(buffer, BUFFER_LOCK_SHARE);
+        FlushOneBuffer(buffer);
+        UnlockReleaseBuffer(buffer);
+    }
+}
+
+static void append_run(Relation relation, PageRun run, uint64 stream_id, uint32 number, Source *source,
+                       Arena *scratch)
+{
+    void *memory =
+        arena_alloc(scratch, (size_t)Min(run.pages, PAGES_PER_WRITE) * BLCKSZ + PAGE_FILE_ALIGNMENT);
     char *pages = (char *)TYPEALIGN(PAGE_FILE_ALIGNMENT, memory);
 
-    LockRelationForExtension(relation, ExclusiveLock);
-    place.runs[0].first = RelationGetNumberOfBlocks(relation);
-    place.runs[0].pages = total;
-    for (uint32 done = 0; done < total;) {
-        BlockNumber block = place.runs[0].first + done;
-        uint32 batch = Min(total - done, PAGES_PER_WRITE - block % PAGES_PER_WRITE);
+    for (uint32 done = 0; done < run.pages;) {
+        BlockNumber block = run.first + done;
+        uint32 batch = Min(run.pages - done, PAGES_PER_WRITE - block % PAGES_PER_WRITE);
 
         CHECK_FOR_INTERRUPTS();
         for (uint32 i = 0; i < batch; i++)
-            fill_page(pages + (size_t)i * BLCKSZ, place.id, done + i, &source);
+            fill_page(pages + (size_t)i * BLCKSZ, stream_id, number + done + i, source);
         page_file_append(RelationGetSmgr(relation), &RELATION_LOCATOR(relation), MAIN_FORKNUM, block, pages,
                          batch, RelationNeedsWAL(relation));
         done += batch;
     }
-    UnlockRelationForExtension(relation, ExclusiveLock);
+}
+
+StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch)
+{
+    StreamPlace place = {.id = pg_prng_uint64(&pg_global_prng_state)};
+    Source source = {.part = parts};
+    uint32 done = 0;
+    int reused = 0;
+
+    for (int i = 0; i < count; i++)
+        source.left += parts[i].length;
+    while (source.left > 0 && reused < STREAM_RUNS) {
+        PageRun run = space_take(relation, stream_page_count(source.left), reused < STREAM_RUNS - 1);
+
+        if (run.pages == 0)
+            break;
+        reuse_run(relation, run, place.id, done, &source);
+        place.runs[reused++] = run;
+        done += run.pages;
+    }
+    if (source.left > 0) {
+        place.runs[reused] = (PageRun){RelationGetNumberOfBlocks(relation), stream_page_count(source.left)};
+        append_run(relation, place.runs[reused], place.id, done, &source, scratch);
+    }
+    /* A flush waits for the WAL, which a wide row is not worth. */
+    for (int run = 0; run < reused && done >= PAGES_WORTH_FLUSHING; run++)
+        flush_run(relation, place.runs[run]);
     return place;
 }

@@ -1,6 +1,6 @@
 /*
  * table_view.c
- *    Walks the directory and the tail once, and keeps the wanted columns of the facts that a snapshot sees.
+ *    Walks the table once, and keeps the wanted columns of what a snapshot sees.
  */
 #include "postgres.h"
 
@@ -10,12 +10,14 @@
 
 #include "store/column_type.h"
 #include "store/extent_writer.h"
-#include "store/fact_log.h"
 #include "store/host.h"
+#include "store/meta.h"
 #include "store/ordered_zones.h"
 #include "store/pending.h"
 #include "store/row_list.h"
+#include "store/statistics.h"
 #include "store/table_view.h"
+#include "store/view_builder.h"
 
 /* An arena maps a request of about 2 MB as one huge page, which a fresh connection faults in only once. */
 #define HUGE_PAGE_BYTES ((size_t)2000 * 1024)
@@ -27,14 +29,21 @@ typedef struct ViewColumn {
     const EncodedSegment *missing; /* the last one made; most extents have the same number of rows */
 } ViewColumn;
 
-typedef struct View {
+struct ViewBuilder {
     TableView shown;
     Arena *arena;
     TableFiles *files;
     ViewColumn *columns;
     uint32 capacity;
     uint32 *zone_bytes; /* beside each segment */
-} View;
+    Relation relation;
+    AttrNumber *attributes;
+    RowList tail; /* the rows of the next extent to be made in memory */
+    uint64 *tail_numbers;
+    uint32 tail_capacity;
+};
+
+typedef ViewBuilder View;
 
 static void *regrow(Arena *arena, const void *items, size_t size, size_t used, size_t capacity)
 {
@@ -55,18 +64,25 @@ static void reserve_extents(View *view, uint32 capacity)
         regrow(view->arena, shown->segments, sizeof(Segment) * columns, shown->extent_count, capacity);
     view->zone_bytes =
         regrow(view->arena, view->zone_bytes, sizeof(uint32) * columns, shown->extent_count, capacity);
-    shown->live = arena_alloc_zero(view->arena, sizeof(uint64 *) * capacity);
+    shown->live = regrow(view->arena, shown->live, sizeof(uint64 *), shown->extent_count, capacity);
+    shown->first_rows = regrow(view->arena, shown->first_rows, sizeof(uint64), shown->extent_count, capacity);
+    shown->row_numbers =
+        regrow(view->arena, shown->row_numbers, sizeof(uint64 *), shown->extent_count, capacity);
     view->capacity = capacity;
 }
 
 /* Returns the index of the extent's first segment. */
-static size_t add_extent(View *view, uint32 rows)
+static size_t add_extent(View *view, uint32 rows, uint64 first_row, const uint64 *live,
+                         const uint64 *row_numbers)
 {
     TableView *shown = &view->shown;
 
     if (shown->extent_count == view->capacity)
         reserve_extents(view, view->capacity * 2);
     shown->extent_rows[shown->extent_count] = rows;
+    shown->first_rows[shown->extent_count] = first_row;
+    shown->live[shown->extent_count] = live;
+    shown->row_numbers[shown->extent_count] = row_numbers;
     return (size_t)shown->extent_count++ * shown->column_count;
 }
 
@@ -76,105 +92,140 @@ static void set_in_memory(View *view, size_t index, const EncodedSegment *segmen
     view->zone_bytes[index] = 0;
 }
 
-static void add_stored_extent(View *view, Relation relation, const ExtentFact *extent)
+static void set_missing(View *view, size_t index, ViewColumn *column, uint32 rows)
 {
-    TupleDesc descriptor = RelationGetDescr(relation);
-    size_t index = add_extent(view, extent->fact.rows);
+    if (!column->missing || column->missing->summary.rows != rows)
+        column->missing =
+            encode_missing_value(RelationGetDescr(view->relation), column->attribute, rows, view->arena);
+    set_in_memory(view, index, column->missing);
+}
+
+static void add_stored_extent(View *view, const Found *found)
+{
+    TupleDesc descriptor = RelationGetDescr(view->relation);
+    Bytes mask = {(const uint8 *)found->live, EXTENT_WORDS * sizeof(uint64)};
+    const uint64 *live = found->live ? (const uint64 *)arena_copy_bytes(view->arena, mask).data : NULL;
+    size_t index = add_extent(view, found->rows, found->first_row, live, NULL);
 
     if (view->shown.column_count == 0)
         return;
     if (!view->files)
-        view->files = table_files_create(relation);
+        view->files = table_files_create(view->relation);
 
+    Extent *extent = directory_read(view->relation, &found->extent, NULL, NULL);
     Stream *stream = ARENA_ARRAY(view->arena, Stream, 1);
 
     *stream = stream_open(view->files, &extent->place);
     for (uint32 i = 0; i < view->shown.column_count; i++, index++) {
         ViewColumn *column = &view->columns[i];
 
-        if (LIKELY(column->attribute <= extent->fact.columns)) {
-            const ExtentColumn *stored = &extent->columns[column->attribute - 1];
-
-            column_check_kind(&column->type, &stored->summary,
-                              TupleDescAttr(descriptor, column->attribute - 1));
-            view->shown.segments[index] = extent_segment(stored, stream);
-            view->zone_bytes[index] = stored->zone_bytes;
+        if (UNLIKELY(column->attribute > (int)extent->column_count)) {
+            set_missing(view, index, column, found->rows);
             continue;
         }
-        if (!column->missing || column->missing->summary.rows != extent->fact.rows)
-            column->missing =
-                encode_missing_value(descriptor, column->attribute, extent->fact.rows, view->arena);
-        set_in_memory(view, index, column->missing);
+
+        const ExtentColumn *stored = &extent->columns[column->attribute - 1];
+
+        column_check_kind(&column->type, &stored->summary, TupleDescAttr(descriptor, column->attribute - 1));
+        view->shown.segments[index] = extent_segment(stored, stream);
+        view->zone_bytes[index] = stored->zone_bytes;
     }
+    pfree(extent);
 }
 
-static void add_tail_extent(View *view, Relation relation, const AttrNumber *attributes, RowList *rows)
+void view_end_tail_extent(ViewBuilder *view)
 {
+    if (view->tail.count == 0)
+        return;
+
     int count = (int)view->shown.column_count;
-    size_t index = add_extent(view, rows->count);
-    const EncodedSegment *segments =
-        row_list_encode(rows, RelationGetDescr(relation), attributes, count, true, view->arena);
+    size_t index = add_extent(view, view->tail.count, view->tail_numbers[0], NULL, view->tail_numbers);
+    const EncodedSegment *segments = row_list_encode(&view->tail, RelationGetDescr(view->relation),
+                                                     view->attributes, count, true, view->arena);
 
     for (int i = 0; i < count; i++)
         set_in_memory(view, index + i, &segments[i]);
-    row_list_clear(rows);
+    row_list_clear(&view->tail);
+    view->tail_capacity = 0;
 }
 
-static void add_tail(View *view, Relation relation, Snapshot snapshot, const AttrNumber *attributes,
-                     LogPosition start)
+bool view_tail_is_full(const ViewBuilder *view)
 {
-    RowList rows = {.arena = arena_create_child(view->arena)};
-    LogReader reader;
+    return view->tail.count == EXTENT_ROWS || view->tail.weight >= EXTENT_VALUE_BYTES;
+}
 
-    log_reader_begin(&reader, relation, start);
-    for (const Fact *fact; (fact = log_reader_next(&reader));) {
-        if (!stamp_is_read(fact_stamp(fact), relation, snapshot))
-            continue;
-        if (rows.count + fact->rows > EXTENT_ROWS || rows.weight >= EXTENT_VALUE_BYTES)
-            add_tail_extent(view, relation, attributes, &rows);
-        row_list_add_fact(&rows, fact);
+void view_add(ViewBuilder *view, const Found *found)
+{
+    if (!found->tuple) {
+        add_stored_extent(view, found);
+        return;
     }
-    log_reader_end(&reader);
-    if (rows.count > 0)
-        add_tail_extent(view, relation, attributes, &rows);
-    arena_destroy(rows.arena);
+    if (view_tail_is_full(view))
+        view_end_tail_extent(view);
+    if (view->tail.count == view->tail_capacity) {
+        view->tail_capacity = Max(view->tail_capacity * 4, 256);
+        view->tail_numbers =
+            regrow(view->arena, view->tail_numbers, sizeof(uint64), view->tail.count, view->tail_capacity);
+    }
+    view->tail_numbers[view->tail.count] = found->first_row;
+    row_list_add_tuple(&view->tail, found->tuple);
+}
+
+void view_add_dead_extent(ViewBuilder *view, uint64 row)
+{
+    size_t index = add_extent(view, 1, row, ARENA_ZEROS(view->arena, uint64, EXTENT_WORDS), NULL);
+
+    for (uint32 i = 0; i < view->shown.column_count; i++)
+        set_missing(view, index + i, &view->columns[i], 1);
+}
+
+ViewBuilder *view_begin(Relation relation, const AttrNumber *attributes, int count, uint32 extents)
+{
+    View *view = palloc0(sizeof *view);
+
+    view->relation = relation;
+    view->arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
+    view->tail.arena = arena_create_child(view->arena);
+    view->attributes = ARENA_ARRAY(view->arena, AttrNumber, count);
+    view->columns = ARENA_ARRAY(view->arena, ViewColumn, count);
+    view->shown.column_count = count;
+    view->shown.views = ARENA_ARRAY(view->arena, ColumnView, count);
+    for (int i = 0; i < count; i++) {
+        Oid type = TupleDescAttr(RelationGetDescr(relation), attributes[i] - 1)->atttypid;
+
+        view->attributes[i] = attributes[i];
+        view->columns[i] = (ViewColumn){attributes[i], column_type_of(type, InvalidOid), NULL};
+    }
+    reserve_extents(view, extents + 1);
+    return view;
+}
+
+TableView *view_finish(ViewBuilder *view)
+{
+    TableView *shown = &view->shown;
+
+    view_end_tail_extent(view);
+    arena_destroy(view->tail.arena);
+    for (uint32 i = 0; i < shown->column_count; i++)
+        shown->views[i] = column_view_of(view->columns[i].type.kind, shown->segments + i, shown->extent_count,
+                                         shown->column_count);
+    return shown;
 }
 
 TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count)
 {
-    View *view = palloc0(sizeof *view);
-    TableView *shown = &view->shown;
-    LogReader reader;
-
     pending_flush_visible(relation, snapshot);
     PredicateLockRelation(relation, snapshot);
     pgstat_count_heap_scan(relation);
 
-    view->arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
-    view->columns = ARENA_ARRAY(view->arena, ViewColumn, count);
-    shown->column_count = count;
-    shown->views = ARENA_ARRAY(view->arena, ColumnView, count);
-    for (int i = 0; i < count; i++) {
-        Oid type = TupleDescAttr(RelationGetDescr(relation), attributes[i] - 1)->atttypid;
+    ViewBuilder *view = view_begin(relation, attributes, count,
+                                   (uint32)(table_row_estimate(relation) / EXTENT_ROWS * 1.1) + 4);
+    Walk *walk = walk_begin(relation, snapshot, 0, ROW_NUMBER_LIMIT);
 
-        view->columns[i] = (ViewColumn){attributes[i], column_type_of(type, InvalidOid), NULL};
-    }
-
-    Meta meta = meta_read(relation);
-
-    reserve_extents(view, log_totals(relation, &meta, LOG_DIRECTORY).facts + 1);
-    log_reader_begin(&reader, relation, log_start(&meta, LOG_DIRECTORY));
-    for (const Fact *fact; (fact = log_reader_next(&reader));)
-        if (stamp_is_read(fact_stamp(fact), relation, snapshot))
-            add_stored_extent(view, relation, (const ExtentFact *)fact);
-    log_reader_end(&reader);
-    if (meta.logs[LOG_TAIL].first != META_BLOCK)
-        add_tail(view, relation, snapshot, attributes, log_start(&meta, LOG_TAIL));
-
-    for (int i = 0; i < count; i++)
-        shown->views[i] =
-            column_view_of(view->columns[i].type.kind, shown->segments + i, shown->extent_count, count);
-    return shown;
+    for (const Found *found; (found = walk_next(walk));)
+        view_add(view, found);
+    walk_end(walk);
+    return view_finish(view);
 }
 
 void table_view_prune(TableView *view, int column, StrategyNumber strategy, FmgrInfo *compare, Oid collation,

@@ -21,6 +21,8 @@ typedef struct TableView {
     ColumnView *views; /* for each column */
     /* For each extent: NULL if all its rows are live, else EXTENT_ROWS bits, set for those that are. */
     const uint64 **live;
+    uint64 *first_rows;         /* for each extent, the number of its first row */
+    const uint64 **row_numbers; /* for each extent of tail rows, all their numbers; NULL for others */
 } TableView;
 
 bool relation_is_aisle(Relation relation);

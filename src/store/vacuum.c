@@ -1,29 +1,27 @@
 /*
  * vacuum.c
- *    Settles old stamps in place, and rewrites whole tables.
+ *    Tidies every leaf, frees the pages that nothing leads to any more, and cleans the indexes.
  *
  * After a VACUUM no open or committed stamp is older than relfrozenxid, so the commit log may be cut there.
  */
 #include "postgres.h"
 
 #include "access/multixact.h"
-#include "access/nbtxlog.h"
 #include "access/transam.h"
-#include "access/xloginsert.h"
 #include "commands/vacuum.h"
-#include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "store/fact_log.h"
-#include "store/row_writer.h"
-#include "store/slot.h"
-#include "store/statistics.h"
+#include "store/fault.h"
+#include "store/index.h"
+#include "store/inspect.h"
+#include "store/meta.h"
+#include "store/move.h"
+#include "store/space.h"
+#include "store/tree.h"
 #include "store/vacuum.h"
-
-#define PAGE_FACTS (STREAM_PAGE_BYTES / sizeof(Fact))
 
 typedef struct Vacuum {
     Relation relation;
@@ -31,15 +29,6 @@ typedef struct Vacuum {
     TransactionId freeze_limit;
     MultiXactId oldest_multi;
     TransactionId oldest_left;
-    uint64 live_rows;
-    uint64 dropped_rows; /* by earlier runs too */
-
-    /* The changes to one page. */
-    BlockNumber block;
-    int count;
-    uint32 offsets[PAGE_FACTS];
-    StampState states[PAGE_FACTS];
-    TransactionId newest_frozen;
 } Vacuum;
 
 static void find_limits(Vacuum *vacuum, VacuumParams *params)
@@ -60,35 +49,8 @@ static void find_limits(Vacuum *vacuum, VacuumParams *params)
 #endif
 }
 
-/* Generic WAL raises no recovery conflict, so borrow the B-tree record that does nothing else. */
-static void cancel_standby_readers(Relation relation, BlockNumber block, TransactionId newest_frozen)
+static void pause_for_others(void)
 {
-    FullTransactionId next = ReadNextFullTransactionId();
-    uint32 age = XidFromFullTransactionId(next) - newest_frozen;
-    FullTransactionId horizon = FullTransactionIdFromU64(U64FromFullTransactionId(next) - age);
-    xl_btree_reuse_page record = {.block = block};
-
-#if PG_VERSION_NUM >= 160000
-    record.locator = RELATION_LOCATOR(relation);
-    record.snapshotConflictHorizon = horizon;
-#else
-    record.node = RELATION_LOCATOR(relation);
-    record.latestRemovedFullXid = horizon;
-#endif
-    XLogBeginInsert();
-    XLogRegisterData((char *)&record, SizeOfBtreeReusePage);
-    XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
-}
-
-static void finish_page(Vacuum *vacuum)
-{
-    if (TransactionIdIsValid(vacuum->newest_frozen) && RelationNeedsWAL(vacuum->relation) &&
-        XLogStandbyInfoActive())
-        cancel_standby_readers(vacuum->relation, vacuum->block, vacuum->newest_frozen);
-    if (vacuum->count > 0)
-        log_set_states(vacuum->relation, vacuum->block, vacuum->offsets, vacuum->states, vacuum->count);
-    vacuum->count = 0;
-    vacuum->newest_frozen = InvalidTransactionId;
 #if PG_VERSION_NUM >= 180000
     vacuum_delay_point(false);
 #else
@@ -96,115 +58,113 @@ static void finish_page(Vacuum *vacuum)
 #endif
 }
 
-static void vacuum_fact(Vacuum *vacuum, const Fact *fact, uint32 offset)
+static void reach_stream(Sweep *sweep, const StreamPlace *place)
 {
-    StampState state = stamp_settle(fact_stamp(fact)).state;
+    for (int run = 0; run < STREAM_RUNS; run++)
+        sweep_reach(sweep, place->runs[run].first, place->runs[run].pages);
+}
 
-    if (state == STAMP_COMMITTED && TransactionIdPrecedes(fact->xid, vacuum->freeze_limit)) {
-        state = STAMP_FROZEN;
-        if (TransactionIdFollows(fact->xid, vacuum->newest_frozen))
-            vacuum->newest_frozen = fact->xid;
-    }
-    if ((state == STAMP_OPEN || state == STAMP_COMMITTED) &&
+static void reach_from_fact(Vacuum *vacuum, Sweep *sweep, const Fact *fact)
+{
+    if ((fact->state == STAMP_OPEN || fact->state == STAMP_COMMITTED) &&
         TransactionIdPrecedes(fact->xid, vacuum->oldest_left))
         vacuum->oldest_left = fact->xid;
-    if (state == STAMP_DROPPED)
-        vacuum->dropped_rows += fact->rows;
-    else if (state != STAMP_OPEN)
-        vacuum->live_rows += fact->rows;
-    if (state != fact->state) {
-        vacuum->offsets[vacuum->count] = offset;
-        vacuum->states[vacuum->count++] = state;
+    if (fact->kind == FACT_WIDE_ROW || fact->kind == FACT_MAP) {
+        reach_stream(sweep, &((const StreamFact *)fact)->place);
+    } else if (fact->kind == FACT_EXTENT) {
+        Extent *extent =
+            directory_read(vacuum->relation, &((const ExtentFact *)fact)->extent, sweep_reach, sweep);
+
+        reach_stream(sweep, &extent->place);
+        pfree(extent);
     }
 }
 
-static void vacuum_log(Vacuum *vacuum, LogPosition start)
+/* Returns the number of pages freed. */
+static uint32 reclaim(Vacuum *vacuum)
 {
-    LogReader reader;
+    Relation relation = vacuum->relation;
+    Tidying tidying = {vacuum->oldest_xmin, vacuum->freeze_limit};
+    PGAlignedBlock page;
 
-    log_reader_begin(&reader, vacuum->relation, start);
-    for (const Fact *fact; (fact = log_reader_next(&reader));) {
-        if (reader.position.block != vacuum->block)
-            finish_page(vacuum);
-        vacuum->block = reader.position.block;
-        vacuum_fact(vacuum, fact, reader.position.offset);
+    for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = tree_tidy(relation, row, &tidying))
+        pause_for_others();
+    fault_point("tidied");
+
+    Sweep *sweep = sweep_begin(relation);
+
+    vacuum->oldest_left = vacuum->oldest_xmin;
+    for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = page_head(page.data)->high) {
+        Buffer leaf = tree_descend(relation, row, BUFFER_LOCK_SHARE, sweep_reach, sweep);
+
+        memcpy(page.data, BufferGetPage(leaf), page_end(BufferGetPage(leaf)));
+        UnlockReleaseBuffer(leaf);
+        FOR_EACH_FACT (fact, page.data)
+            reach_from_fact(vacuum, sweep, fact);
+        pause_for_others();
     }
-    finish_page(vacuum);
-    log_reader_end(&reader);
+    return sweep_finish(sweep);
+}
+
+uint32 move_reclaim(Relation relation)
+{
+    return reclaim(&(Vacuum){relation, fact_horizon(relation)});
+}
+
+void set_relation_size(Relation relation, BlockNumber pages, double rows, bool has_indexes,
+                       TransactionId frozen_xid, MultiXactId oldest_multi)
+{
+#if PG_VERSION_NUM >= 180000
+    vac_update_relstats(relation, pages, rows, 0, 0, has_indexes, frozen_xid, oldest_multi, NULL, NULL,
+                        false);
+#else
+    vac_update_relstats(relation, pages, rows, 0, has_indexes, frozen_xid, oldest_multi, NULL, NULL, false);
+#endif
+}
+
+static TableSummary recount_rows(Relation relation)
+{
+    TableSummary summary = inspect_table(relation, SnapshotSelf);
+    MetaChange change = meta_begin_change(relation);
+
+    change.meta.rows = summary.rows;
+    change.meta.tail_rows = summary.tail_rows;
+    meta_finish_change(&change);
+    table_hints(relation)->uncounted_rows = table_hints(relation)->uncounted_tail_rows = 0;
+    return summary;
 }
 
 static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessStrategy strategy)
 {
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "aisle vacuum", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext outer = MemoryContextSwitchTo(context);
     Vacuum vacuum = {.relation = relation};
 #if PG_VERSION_NUM >= 180000
     TimestampTz started = GetCurrentTimestamp();
 #endif
 
     find_limits(&vacuum, params);
-    vacuum.oldest_left = vacuum.oldest_xmin;
 
-    Meta meta = meta_read(relation);
+    uint32 freed = reclaim(&vacuum);
+    int64 rows = recount_rows(relation).rows;
+    bool has_indexes = index_vacuum(relation, params, strategy, (double)rows);
 
-    for (LogName log = 0; log < LOG_COUNT; log++)
-        vacuum_log(&vacuum, log_start(&meta, log));
-    if (vacuum.dropped_rows != meta.dropped_rows) {
-        MetaChange change = meta_begin_change(relation);
-
-        change.meta->dropped_rows = vacuum.dropped_rows;
-        meta_finish_change(&change);
-    }
-
-    BlockNumber pages = RelationGetNumberOfBlocks(relation);
-    int64 rows = (int64)vacuum.live_rows;
-
+    set_relation_size(relation, RelationGetNumberOfBlocks(relation), (double)rows, has_indexes,
+                      vacuum.oldest_left, vacuum.oldest_multi);
 #if PG_VERSION_NUM >= 180000
-    vac_update_relstats(relation, pages, (double)rows, 0, 0, false, vacuum.oldest_left, vacuum.oldest_multi,
-                        NULL, NULL, false);
     pgstat_report_vacuum(RelationGetRelid(relation), false, rows, 0, started);
 #else
-    vac_update_relstats(relation, pages, (double)rows, 0, false, vacuum.oldest_left, vacuum.oldest_multi,
-                        NULL, NULL, false);
     pgstat_report_vacuum(RelationGetRelid(relation), false, rows, 0);
 #endif
     ereport(params->options & VACOPT_VERBOSE ? INFO : DEBUG2,
-            errmsg("table \"%s\": dropped " UINT64_FORMAT " aborted rows, " UINT64_FORMAT " rows remain",
-                   RelationGetRelationName(relation), vacuum.dropped_rows - meta.dropped_rows,
-                   vacuum.live_rows));
-}
-
-/* Rows that every snapshot sees share one frozen stamp, so the tail and short extents become full extents. */
-static void rewrite_table(Relation old, Relation new, Relation index, bool use_sort,
-                          TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
-                          double *rows, double *rows_removed, double *rows_recently_dead)
-{
-    const Stamp frozen = {FrozenTransactionId, FirstCommandId, STAMP_FROZEN};
-    TableScanDesc scan = table_beginscan(old, SnapshotAny, 0, NULL);
-    TupleTableSlot *slot = table_slot_create(old, NULL);
-    RowWriter *writer = row_writer_create(new, frozen, CurrentMemoryContext);
-
-    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-        Stamp stamp = slot_stamp(slot);
-
-        CHECK_FOR_INTERRUPTS();
-        if (stamp.state == STAMP_FROZEN || TransactionIdPrecedes(stamp.xid, oldest_xmin))
-            stamp = frozen;
-        /* Command ids no longer matter: under the exclusive lock, every writer has ended. */
-        if (stamp.xid != writer->stamp.xid) {
-            row_writer_flush(writer, new);
-            writer->stamp = stamp;
-        }
-        row_writer_add(writer, new, slot);
-        *rows += 1;
-    }
-    row_writer_flush(writer, new);
-    MemoryContextDelete(writer->context);
-    ExecDropSingleTupleTableSlot(slot);
-    table_endscan(scan);
-    *rows_removed = Max(table_row_estimate(old) - *rows, 0);
+            errmsg("table \"%s\": freed %u pages, " INT64_FORMAT " rows remain",
+                   RelationGetRelationName(relation), freed, rows));
+    MemoryContextSwitchTo(outer);
+    MemoryContextDelete(context);
 }
 
 void vacuum_set_callbacks(TableAmRoutine *routine)
 {
     routine->relation_vacuum = vacuum_table;
-    routine->relation_copy_for_cluster = rewrite_table;
 }

@@ -1,6 +1,6 @@
 /*
  * vacuum.h
- *    VACUUM and VACUUM FULL.
+ *    VACUUM.
  */
 #pragma once
 
@@ -9,3 +9,7 @@
 #include "access/tableam.h"
 
 void vacuum_set_callbacks(TableAmRoutine *routine);
+
+/* Records a table's or an index's size in pg_class.  Invalid limits are left as they are. */
+void set_relation_size(Relation relation, BlockNumber pages, double rows, bool has_indexes,
+                       TransactionId frozen_xid, MultiXactId oldest_multi);

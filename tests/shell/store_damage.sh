@@ -8,12 +8,10 @@ query='SELECT count(*), sum(i), sum(hashtext(md5)) FROM t'
 want=$(sql "$query")
 blocks=$(($(sql "SELECT pg_relation_size('t')") / 8192))
 
-# The file has the meta page, the extent's pages, then one page each of statistics, directory and tail.
-directory=$((blocks - 2))
-tail=$((blocks - 1))
-places=(0:64 0:81 1:24 1:36 1:40 1:64 2:5000 2:8191
-    "$directory:12" "$directory:48" "$directory:68" "$directory:72" "$directory:80" "$directory:100" "$directory:160"
-    "$tail:12" "$tail:68" "$tail:76" "$tail:112")
+# The file has the meta page, the tree's one leaf, a page of statistics, the extent's pages and the directory.
+directory=$((blocks - 1))
+places=(0:64 0:81 1:12 1:34 1:40 1:48 1:68 1:76 1:112 1:170 3:24 3:36 3:40 3:64 4:5000 4:8191
+    "$directory:12" "$directory:56" "$directory:68" "$directory:72" "$directory:80" "$directory:100" "$directory:160")
 
 # One damaged copy of the table for each place, and one whose pages are swapped.
 for index in "${!places[@]}" swapped; do
@@ -35,7 +33,7 @@ for index in "${!places[@]}"; do
         dd of="${files[t_$index]}" bs=1 seek="$offset" conv=notrunc status=none
 done
 cat "${files[t]}" >"${files[t_swapped]}"
-dd if="${files[t]}" of="${files[t_swapped]}" bs=8192 skip=2 seek=3 count=1 conv=notrunc status=none
+dd if="${files[t]}" of="${files[t_swapped]}" bs=8192 skip=4 seek=5 count=1 conv=notrunc status=none
 
 aisle start
 for engine in off required; do
@@ -43,7 +41,7 @@ for engine in off required; do
     for index in "${!places[@]}"; do
         fails "block ${places[index]%:*} of table \"t_$index\" is damaged" sql "SET aisle.engine = $engine; ${query}_$index"
     done
-    fails 'block 3 of table "t_swapped" is damaged' sql "SET aisle.engine = $engine; ${query}_swapped"
+    fails 'block 5 of table "t_swapped" is damaged' sql "SET aisle.engine = $engine; ${query}_swapped"
 done
 sql 'TRUNCATE t_0; DROP TABLE t_1'
 equal "$(sql 'SELECT count(*) FROM t_0')" 0

@@ -67,9 +67,10 @@ CREATE TABLE empty (id int) USING aisle;
 BEGIN;
 SELECT grow();
 ROLLBACK;
+SELECT t.equal(deleted_rows, 1502::bigint) FROM aisle.tables WHERE table_name = 'a.r'::regclass;
 SELECT pg_current_xact_id()::xid AS recent \gset
 VACUUM FREEZE a.r, empty;
-SELECT t.equal(rows, 1502::bigint), t.equal(deleted_rows, 1502::bigint), t.equal(tail_rows, 2::bigint),
+SELECT t.equal(rows, 1502::bigint), t.equal(deleted_rows, 0::bigint), t.equal(tail_rows, 2::bigint),
        t.equal(extents, 1::bigint), t.equal(bytes, pg_relation_size('a.r'))
 FROM aisle.tables WHERE table_name = 'a.r'::regclass;
 SELECT t.equal(count(*), 2::bigint) FROM pg_class
@@ -91,19 +92,13 @@ SELECT t.assert(count(*) BETWEEN 80000 AND 120000) FROM big TABLESAMPLE system (
 SELECT t.equal(t.same('SELECT * FROM r TABLESAMPLE system (100)', engine => 'on'), 1502);
 SELECT t.equal(count(*), 0::bigint) FROM empty TABLESAMPLE bernoulli (100);
 
--- Refusals do not depend on a row matching.
+-- What is refused.
 SELECT t.fails(statement, message) FROM (VALUES
-    ('UPDATE empty SET id = 1', 'cannot update aisle table "empty"'),
-    ('DELETE FROM empty WHERE false', 'cannot delete from aisle table'),
-    ('WITH gone AS (DELETE FROM empty RETURNING id) SELECT 1', 'cannot delete from aisle table'),
-    ('MERGE INTO empty USING h.r ON false WHEN MATCHED THEN DELETE', 'cannot delete from aisle table'),
-    ('SELECT FROM empty FOR SHARE', 'cannot lock rows in aisle table'),
-    ('INSERT INTO empty VALUES (1) ON CONFLICT DO NOTHING', 'cannot use ON CONFLICT with aisle table'),
-    ('CREATE INDEX ON empty (id)', 'cannot create an index or key on aisle table'),
-    ('CREATE TABLE keyed (id int PRIMARY KEY) USING aisle', 'cannot create an index or key on aisle table'),
+    ('CREATE INDEX ON empty USING brin (id)', 'cannot create a brin index on aisle table'),
+    ('CREATE INDEX ON empty USING gin ((ARRAY[id]))', 'cannot create a gin index on aisle table'),
     ('CREATE PUBLICATION news FOR TABLE empty', 'cannot publish aisle table')) refused (statement, message);
 \set ON_ERROR_STOP off
-CREATE INDEX CONCURRENTLY ON empty (id);
+CREATE INDEX CONCURRENTLY ON empty USING brin (id);
 \set ON_ERROR_STOP on
 SELECT t.equal(:'LAST_ERROR_SQLSTATE', '0A000'), t.equal(count(*), 0::bigint) FROM pg_index WHERE indrelid = 'empty'::regclass;
 MERGE INTO empty USING h.r ON false WHEN NOT MATCHED THEN INSERT VALUES (r.id);

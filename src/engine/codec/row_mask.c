@@ -23,6 +23,18 @@ void row_mask_fill(RowMask *mask, uint32_t rows, uint64_t blocks)
     }
 }
 
+void row_mask_intersect(RowMask *mask, const uint64_t *bits)
+{
+    FOR_EACH_BIT (block, mask->blocks) {
+        uint64_t any = 0;
+
+        for (int i = 0; i < BLOCK_WORDS; i++)
+            any |= mask->words[block][i] &= bits[block * BLOCK_WORDS + i];
+        if (!any)
+            mask->blocks &= ~(1ULL << block);
+    }
+}
+
 uint32_t row_mask_count(const RowMask *mask)
 {
     const MaskKernels *kernels = ISA_PICK(mask_kernels);

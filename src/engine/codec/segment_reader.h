@@ -18,6 +18,10 @@ typedef struct RowMask {
 
 /* Every row of the given blocks of an extent of `rows` rows. */
 void row_mask_fill(RowMask *mask, uint32_t rows, uint64_t blocks);
+
+/* Keeps only the rows that are set among these EXTENT_ROWS bits. */
+void row_mask_intersect(RowMask *mask, const uint64_t *bits);
+
 uint32_t row_mask_count(const RowMask *mask);
 
 /*

@@ -38,6 +38,9 @@ typedef struct ScanStep {
     Morsels morsels;
     uint64_t blocks_total;
     atomic_uint_fast64_t blocks_read;
+    const Column *row_numbers; /* may be NULL; these say what they are: */
+    const uint64_t *first_rows;
+    const uint64_t *const *number_lists;
 } ScanStep;
 
 /* A test as one worker has found it to behave. */
@@ -59,6 +62,7 @@ typedef struct ScanStream {
     ScanTest watched;
     Evaluator **conditions;
     RowMask *mask;
+    int64_t *row_numbers;
 } ScanStream;
 
 static const StepMethods scan_methods;
@@ -73,6 +77,11 @@ static int index_of(const ScanStep *scan, const Column *column)
 static const Segment *segment_at(const ScanStep *scan, uint32_t extent, int column)
 {
     return &scan->source.segments[(size_t)extent * scan->source.column_count + (size_t)column];
+}
+
+static const uint64_t *live_rows(const ScanStep *scan, uint32_t extent)
+{
+    return scan->source.live ? scan->source.live[extent] : NULL;
 }
 
 static Verdict judge(const ScanStep *scan, uint32_t extent, const ScanTest *test)
@@ -177,9 +186,11 @@ static void filter_rows(ScanStream *self)
 
 static void load_columns(ScanStream *self, const ColumnList *columns)
 {
+    const ScanStep *scan = (ScanStep *)self->stream.step;
+
     for (int i = 0; i < columns->count; i++)
-        segment_load(reader_for(self, index_of((ScanStep *)self->stream.step, columns->items[i])),
-                     self->mask->blocks);
+        if (columns->items[i] != scan->row_numbers)
+            segment_load(reader_for(self, index_of(scan, columns->items[i])), self->mask->blocks);
 }
 
 static void begin_extent(ScanStream *self)
@@ -194,17 +205,34 @@ static void begin_extent(ScanStream *self)
     atomic_fetch_add_explicit(&scan->blocks_read, (uint64_t)__builtin_popcountll(blocks),
                               memory_order_relaxed);
     row_mask_fill(self->mask, scan->source.extent_rows[self->extent], blocks);
+    if (live_rows(scan, self->extent))
+        row_mask_intersect(self->mask, live_rows(scan, self->extent));
     filter_rows(self);
     if (self->mask->blocks)
         load_columns(self, scan->condition_count > 0 ? &scan->conditions[0].columns : &scan->step.outputs);
 }
 
+static Vector gather_row_numbers(ScanStream *self, const uint16_t *rows, uint32_t count)
+{
+    const ScanStep *scan = (ScanStep *)self->stream.step;
+    const uint64_t *list = scan->number_lists[self->extent];
+
+    for (uint32_t i = 0; i < count; i++)
+        self->row_numbers[i] = (int64_t)(list ? list[rows[i]] : scan->first_rows[self->extent] + rows[i]);
+    return (Vector){.ints = self->row_numbers};
+}
+
 static void gather_columns(ScanStream *self, const ColumnList *columns, const uint16_t *rows, uint32_t count)
 {
-    for (int i = 0; i < columns->count; i++) {
-        SegmentReader *reader = reader_for(self, index_of((ScanStep *)self->stream.step, columns->items[i]));
+    const ScanStep *scan = (ScanStep *)self->stream.step;
 
-        self->stream.worker->batch[columns->items[i]->slot] = segment_gather(reader, rows, count);
+    for (int i = 0; i < columns->count; i++) {
+        const Column *column = columns->items[i];
+
+        self->stream.worker->batch[column->slot] =
+            column == scan->row_numbers
+                ? gather_row_numbers(self, rows, count)
+                : segment_gather(reader_for(self, index_of(scan, column)), rows, count);
     }
 }
 
@@ -262,6 +290,7 @@ static Stream *scan_open(Step *step, Worker *worker)
     self->open_for = ARENA_ZEROS(worker->arena, uint32_t, scan->source.column_count);
     self->mask = ARENA_ARRAY(worker->arena, RowMask, 1);
     self->mask->blocks = 0;
+    self->row_numbers = scan->row_numbers ? ARENA_ARRAY(worker->arena, int64_t, VECTOR_ROWS) : NULL;
     self->test_count = scan->test_count;
     self->tests = ARENA_ARRAY(worker->arena, TriedTest, scan->test_count);
     for (int i = 0; i < scan->test_count; i++)
@@ -352,6 +381,18 @@ Step *scan_create(Job *job, ScanSource source)
     return &scan->step;
 }
 
+Column *scan_add_row_numbers(Step *step, const uint64_t *first_rows, const uint64_t *const *lists)
+{
+    ScanStep *scan = (ScanStep *)step;
+    Column *column = column_create(step->job, (Shape){VALUE_INT, false, 0, INT64_MAX});
+
+    column_list_append(step->job, &step->columns, column);
+    scan->row_numbers = column;
+    scan->first_rows = first_rows;
+    scan->number_lists = lists;
+    return column;
+}
+
 void scan_add_condition(Step *step, Term *term)
 {
     ScanStep *scan = (ScanStep *)step;
@@ -386,7 +427,26 @@ const SegmentSummary *whole_extent_summary(WholeExtent extent, const Column *col
     return &segment_at(scan, extent.extent, index)->summary;
 }
 
-void scan_offer_summaries(Step *step, bool (*use)(void *context, WholeExtent extent), void *context)
+bool whole_extent_place(WholeExtent extent, uint64_t *first_row, uint32_t *rows)
+{
+    const ScanStep *scan = (const ScanStep *)extent.scan;
+
+    *first_row = scan->first_rows[extent.extent];
+    *rows = scan->source.extent_rows[extent.extent];
+    return !scan->number_lists[extent.extent];
+}
+
+static uint32_t count_live_rows(const uint64_t *live)
+{
+    uint32_t count = 0;
+
+    for (int i = 0; i < EXTENT_ROWS / 64; i++)
+        count += (uint32_t)__builtin_popcountll(live[i]);
+    return count;
+}
+
+static void offer_extents(Step *step, bool with_dead_rows, bool (*use)(void *context, WholeExtent extent),
+                          void *context)
 {
     while (step->passes_rows)
         step = step->input;
@@ -396,14 +456,28 @@ void scan_offer_summaries(Step *step, bool (*use)(void *context, WholeExtent ext
         return;
     for (uint32_t extent = 0; extent < scan->source.extent_count; extent++) {
         uint32_t rows = scan->source.extent_rows[extent];
+        const uint64_t *live = live_rows(scan, extent);
 
-        if (scan->blocks[extent] == all_blocks(rows) && judge_all(scan, extent) == VERDICT_ALL &&
-            use(context, (WholeExtent){step, extent, rows})) {
+        if ((live && !with_dead_rows) || scan->blocks[extent] != all_blocks(rows) ||
+            judge_all(scan, extent) != VERDICT_ALL)
+            continue;
+        rows = live ? count_live_rows(live) : rows;
+        if (use(context, (WholeExtent){step, extent, rows})) {
             scan->blocks[extent] = 0;
             step->rows += rows;
         }
     }
     list_extents(scan);
+}
+
+void scan_offer_summaries(Step *step, bool (*use)(void *context, WholeExtent extent), void *context)
+{
+    offer_extents(step, false, use, context);
+}
+
+void scan_offer_live_rows(Step *step, bool (*use)(void *context, WholeExtent extent), void *context)
+{
+    offer_extents(step, true, use, context);
 }
 
 /* The scan at the start of the step's pipeline, if it has this column of integers. */

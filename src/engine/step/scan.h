@@ -13,10 +13,19 @@ typedef struct ScanSource {
     const uint32_t *extent_rows;
     const Segment *segments; /* [extent * column_count + column] */
     const ColumnView *views;
+    /* May be NULL.  For each extent: NULL if all its rows are live, else EXTENT_ROWS bits, set for those that
+     * are. */
+    const uint64_t *const *live;
 } ScanSource;
 
 /* The step's columns are the source's, in order.  step_narrow() adds a test on encoded data. */
 Step *scan_create(Job *job, ScanSource source);
+
+/*
+ * Adds a column of the rows' numbers, for output only.  An extent's rows are numbered on from its first,
+ * unless it has a list of their numbers.
+ */
+Column *scan_add_row_numbers(Step *step, const uint64_t *first_rows, const uint64_t *const *lists);
 
 /* Conditions run after every test, in the order added, each on the rows that the one before left. */
 void scan_add_condition(Step *step, Term *term);
@@ -46,6 +55,12 @@ const SegmentSummary *whole_extent_summary(WholeExtent extent, const Column *col
  * that it takes, by returning true, is not read.
  */
 void scan_offer_summaries(Step *step, bool (*use)(void *context, WholeExtent extent), void *context);
+
+/* The same, but also for extents that have dead rows, and so no summary.  `rows` counts the live ones. */
+void scan_offer_live_rows(Step *step, bool (*use)(void *context, WholeExtent extent), void *context);
+
+/* For a scan with row numbers.  False if the extent's are not consecutive. */
+bool whole_extent_place(WholeExtent extent, uint64_t *first_row, uint32_t *rows);
 
 /*
  * For a top-N.  If the prepared step's pipeline begins with a scan of the column, has it start with the

@@ -155,7 +155,8 @@ static void add_condition(TableScan *scan, Expr *condition)
 static void open_table(TableScan *scan, const Rel *get)
 {
     Lowering *lowering = scan->lowering;
-    int count = list_length(get->attributes);
+    bool has_numbers = get->attributes && llast_int(get->attributes) == ROW_NUMBER_ATTRIBUTE;
+    int count = list_length(get->attributes) - has_numbers;
     AttrNumber *attributes = palloc(sizeof(AttrNumber) * count);
     Relation relation = NULL;
     ListCell *cell;
@@ -168,12 +169,17 @@ static void open_table(TableScan *scan, const Rel *get)
 
     TableView *view = scan->view =
         table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
-    scan->step = scan_create(lowering->job, (ScanSource){view->extent_count, view->column_count,
-                                                         view->extent_rows, view->segments, view->views});
-    scan->sets = palloc0(sizeof(ValueSet *) * count);
+    scan->step =
+        scan_create(lowering->job, (ScanSource){view->extent_count, view->column_count, view->extent_rows,
+                                                view->segments, view->views, view->live});
+    scan->sets = palloc0(sizeof(ValueSet *) * list_length(get->attributes));
     scan->is_empty = view->extent_count == 0;
     for (int i = 0; i < count; i++)
         bind_column(lowering, list_nth(get->columns, i), scan->step->columns.items[i], view->views[i]);
+    if (has_numbers)
+        bind_column(lowering, llast(get->columns),
+                    scan_add_row_numbers(scan->step, view->first_rows, view->row_numbers),
+                    (ColumnView){.kind = STORED_INT});
 }
 
 static void add_filters(TableScan *scan, const Rel *rel)

@@ -1,0 +1,51 @@
+/*
+ * directory.h
+ *    The descriptions of extents: where their columns are, and their zone maps.  They never change or move.
+ *    Who sees an extent is for its facts to say.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "store/stream.h"
+
+/* Stored in facts. */
+typedef struct ExtentLink {
+    uint64 first_row; /* the others are numbered on from it */
+    uint32 rows;
+    uint32 length; /* of the description, which begins here: */
+    BlockNumber block;
+    uint32 offset;
+} ExtentLink;
+
+typedef struct ExtentColumn {
+    SegmentSummary summary; /* zero for a column that was already dropped */
+    uint32 offset_words;    /* of the segment in the stream, in units of 8 bytes */
+    uint32 zone_bytes;      /* of the ordered zones that follow the segment; 0 if there are none */
+} ExtentColumn;
+
+typedef struct Extent {
+    uint64 first_row;
+    uint32 level;
+    uint32 column_count; /* that the table had then */
+    StreamPlace place;
+    ExtentColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} Extent;
+
+StaticAssertDecl(sizeof(ExtentColumn) == 80, "a new layout needs a new FORMAT_VERSION");
+
+static inline size_t extent_length(int columns)
+{
+    return offsetof(Extent, columns) + columns * sizeof(ExtentColumn);
+}
+
+static inline Segment extent_segment(const ExtentColumn *column, const Stream *stream)
+{
+    return (Segment){column->summary, NULL, stream_read_pages, stream, (uint64)column->offset_words * 8};
+}
+
+/* The caller holds the extension lock. */
+ExtentLink directory_add(Relation relation, const Extent *extent, uint32 rows);
+
+/* palloc'd.  If `visit` is given, it is told of each page read. */
+Extent *directory_read(Relation relation, const ExtentLink *link, VisitPages visit, void *argument);

@@ -1,0 +1,313 @@
+/*
+ * index.c
+ *    Every version and every copy of a row has entries of its own, so there are no chains to follow.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/multixact.h"
+#include "catalog/index.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
+
+#include "store/index.h"
+#include "store/meta.h"
+#include "store/refusals.h"
+#include "store/row_cursor.h"
+#include "store/row_facts.h"
+#include "store/row_set.h"
+#include "store/scan.h"
+#include "store/vacuum.h"
+#include "store/walk.h"
+
+/* Computes one index's entry for the row in a slot. */
+typedef struct EntryMaker {
+    IndexInfo *info;
+    EState *estate;
+    ExprState *predicate;
+    TupleTableSlot *slot;
+    Datum values[INDEX_MAX_KEYS];
+    bool nulls[INDEX_MAX_KEYS];
+} EntryMaker;
+
+static EntryMaker begin_entries(Relation relation, IndexInfo *info)
+{
+    EntryMaker maker = {info, CreateExecutorState(), NULL, table_slot_create(relation, NULL)};
+
+    GetPerTupleExprContext(maker.estate)->ecxt_scantuple = maker.slot;
+    maker.predicate = ExecPrepareQual(info->ii_Predicate, maker.estate);
+    return maker;
+}
+
+/* False if a partial index leaves the row out. */
+static bool make_entry(EntryMaker *maker)
+{
+    CHECK_FOR_INTERRUPTS();
+    ResetPerTupleExprContext(maker->estate);
+    if (!ExecQual(maker->predicate, GetPerTupleExprContext(maker->estate)))
+        return false;
+    FormIndexDatum(maker->info, maker->slot, maker->estate, maker->values, maker->nulls);
+    return true;
+}
+
+static void insert_entry(EntryMaker *maker, Relation relation, Relation index, IndexUniqueCheck check)
+{
+    index_insert(index, maker->values, maker->nulls, &maker->slot->tts_tid, relation, check, false,
+                 maker->info);
+}
+
+static void end_entries(EntryMaker *maker)
+{
+    ExecDropSingleTupleTableSlot(maker->slot);
+    FreeExecutorState(maker->estate);
+    maker->info->ii_ExpressionsState = NIL;
+    maker->info->ii_PredicateState = NULL;
+}
+
+/* Without CONCURRENTLY no other writer is running, so any removal stands. */
+static bool is_alive(TableScanDesc scan, TupleTableSlot *slot)
+{
+    RowFacts facts;
+
+    if (scan->rs_snapshot->snapshot_type != SNAPSHOT_ANY || !scan_has_unseen_removals(scan))
+        return true;
+    row_facts_read(scan->rs_rd, tid_row(&slot->tts_tid), &facts, NULL);
+    return fact_inserts(&facts.insert) && facts.end.kind == FACT_NONE && facts.move.kind == FACT_NONE;
+}
+
+static double build_index(Relation relation, Relation index, IndexInfo *info, bool allow_sync,
+                          bool any_visible, bool progress, BlockNumber start, BlockNumber blocks,
+                          IndexBuildCallback callback, void *state, TableScanDesc scan)
+{
+    refuse_bitmap_index(relation, index->rd_rel->relam);
+
+    EntryMaker maker = begin_entries(relation, info);
+    Snapshot snapshot = !scan && info->ii_Concurrent ? RegisterSnapshot(GetTransactionSnapshot()) : NULL;
+    double rows = 0;
+
+    if (!scan)
+        scan = table_beginscan(relation, snapshot ? snapshot : SnapshotAny, 0, NULL);
+    while (table_scan_getnextslot(scan, ForwardScanDirection, maker.slot)) {
+        bool alive = is_alive(scan, maker.slot);
+
+        rows += alive;
+        if (make_entry(&maker))
+            callback(index, &maker.slot->tts_tid, maker.values, maker.nulls, alive, state);
+    }
+    table_endscan(scan);
+    UnregisterSnapshot(snapshot);
+    end_entries(&maker);
+    return rows;
+}
+
+static int64 next_indexed(Tuplesortstate *sorted)
+{
+    Datum tid;
+    bool is_null;
+
+#if PG_VERSION_NUM >= 160000
+    return tuplesort_getdatum(sorted, true, false, &tid, &is_null, NULL) ? DatumGetInt64(tid) : PG_INT64_MAX;
+#else
+    return tuplesort_getdatum(sorted, true, &tid, &is_null, NULL) ? DatumGetInt64(tid) : PG_INT64_MAX;
+#endif
+}
+
+static void validate_entries(Relation relation, Relation index, IndexInfo *info, Snapshot snapshot,
+                             ValidateIndexState *state)
+{
+    EntryMaker maker = begin_entries(relation, info);
+    TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
+
+    for (int64 indexed = -1; table_scan_getnextslot(scan, ForwardScanDirection, maker.slot);
+         state->htups += 1) {
+        int64 tid = itemptr_encode(&maker.slot->tts_tid);
+
+        while (indexed < tid)
+            indexed = next_indexed(state->tuplesort);
+        if (indexed != tid && make_entry(&maker)) {
+            insert_entry(&maker, relation, index, info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO);
+            state->tups_inserted += 1;
+        }
+    }
+    table_endscan(scan);
+    end_entries(&maker);
+}
+
+static void add_copies_to(Relation relation, Relation index, RowCursor *cursor, uint32 rows)
+{
+    EntryMaker maker = begin_entries(relation, BuildIndexInfo(index));
+
+    for (uint32 row = 0; row < rows; row++) {
+        row_cursor_store(cursor, row, maker.slot);
+        if (make_entry(&maker))
+            insert_entry(&maker, relation, index, UNIQUE_CHECK_NO);
+    }
+    end_entries(&maker);
+}
+
+/* Index expressions are the owner's code, so they run as they do in VACUUM and REINDEX. */
+void index_add_copies(Relation relation, const ExtentLink *extent)
+{
+    if (!relation->rd_rel->relhasindex)
+        return;
+
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "aisle copies", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext outer = MemoryContextSwitchTo(context);
+    RowCursor *cursor = row_cursor_create(relation, CURSOR_SCAN);
+    int settings = NewGUCNestLevel(), security;
+    ListCell *cell;
+    Oid user;
+
+    GetUserIdAndSecContext(&user, &security);
+    SetUserIdAndSecContext(relation->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
+#if PG_VERSION_NUM >= 170000
+    RestrictSearchPath();
+#endif
+    row_cursor_open(cursor, relation, extent, FROZEN_STAMP);
+    foreach (cell, RelationGetIndexList(relation)) {
+        Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+
+        if (index->rd_index->indisready)
+            add_copies_to(relation, index, cursor, extent->rows);
+        index_close(index, NoLock);
+    }
+    AtEOXact_GUC(false, settings);
+    SetUserIdAndSecContext(user, security);
+    MemoryContextSwitchTo(outer);
+    MemoryContextDelete(context);
+}
+
+static void note_removal(const Fact *fact, Relation relation, TransactionId *newest)
+{
+    if (fact->kind != FACT_NONE && fact->state == STAMP_COMMITTED &&
+        stamp_is_past(fact_stamp(fact), relation) && TransactionIdFollows(fact->xid, *newest))
+        *newest = fact->xid;
+}
+
+/* Leaves only the entries that can go.  Removals that were tidied away have had their recovery conflict. */
+static TransactionId find_dead_entries(Relation relation, TM_IndexDeleteOp *operation)
+{
+    TransactionId newest = InvalidTransactionId;
+    int dead = 0;
+
+    for (int i = 0; i < operation->ndeltids; i++) {
+        TM_IndexDelete entry = operation->deltids[i];
+        TM_IndexStatus *status = &operation->status[entry.id];
+        RowFacts facts;
+
+        if (operation->bottomup && !status->promising)
+            continue;
+        row_facts_read(relation, tid_row(&entry.tid), &facts, NULL);
+        if (status->knowndeletable || row_is_dead(relation, &facts)) {
+            note_removal(&facts.end, relation, &newest);
+            note_removal(&facts.move, relation, &newest);
+            status->knowndeletable = true;
+            operation->deltids[dead++] = entry;
+        }
+    }
+    operation->ndeltids = dead;
+    return newest;
+}
+
+/* Rows that some snapshot saw when VACUUM looked. */
+typedef struct KeptRun {
+    uint64 first_row;
+    uint64 end_row;
+    const uint64 *live;
+} KeptRun;
+
+typedef struct KeptRows {
+    Relation relation;
+    KeptRun *runs;
+    size_t count;
+} KeptRows;
+
+static KeptRows list_kept_rows(Relation relation)
+{
+    size_t capacity = 64;
+    KeptRows kept = {relation, palloc(capacity * sizeof(KeptRun))};
+    Walk *walk = walk_begin(relation, SnapshotAny, 0, ROW_NUMBER_LIMIT);
+
+    walk_skip_values(walk);
+    for (const Found *found; (found = walk_next(walk));) {
+        KeptRun *last = kept.count > 0 ? &kept.runs[kept.count - 1] : NULL;
+
+        if (last && last->end_row == found->first_row && !last->live && !found->live) {
+            last->end_row += found->rows;
+            continue;
+        }
+        if (kept.count == capacity) {
+            capacity *= 2;
+            kept.runs = repalloc_huge(kept.runs, capacity * sizeof(KeptRun));
+        }
+        kept.runs[kept.count++] =
+            (KeptRun){found->first_row, found->first_row + found->rows, found_copy_mask(found)};
+    }
+    walk_end(walk);
+    return kept;
+}
+
+static int compare_row_with_run(const void *row, const void *run)
+{
+    return (*(const uint64 *)row >= ((const KeptRun *)run)->end_row) -
+           (*(const uint64 *)row < ((const KeptRun *)run)->first_row);
+}
+
+/* A row that is not listed may be newer than the list. */
+static bool entry_is_dead(ItemPointer tid, void *kept_rows)
+{
+    const KeptRows *kept = kept_rows;
+    uint64 row = tid_row(tid);
+    const KeptRun *run = bsearch(&row, kept->runs, kept->count, sizeof(KeptRun), compare_row_with_run);
+    RowFacts facts;
+
+    if (run)
+        return run->live && !bits_have(run->live, row - run->first_row);
+    row_facts_read(kept->relation, row, &facts, NULL);
+    return facts.insert.kind == FACT_NONE;
+}
+
+static void vacuum_index(Relation index, KeptRows *kept, BufferAccessStrategy strategy, double rows)
+{
+    IndexVacuumInfo info = {
+        .index = index, .message_level = DEBUG2, .num_heap_tuples = rows, .strategy = strategy};
+
+#if PG_VERSION_NUM >= 160000
+    info.heaprel = kept->relation;
+#endif
+
+    IndexBulkDeleteResult *result =
+        index_vacuum_cleanup(&info, index_bulk_delete(&info, NULL, entry_is_dead, kept));
+
+    if (result && !result->estimated_count)
+        set_relation_size(index, result->num_pages, result->num_index_tuples, false, InvalidTransactionId,
+                          InvalidMultiXactId);
+}
+
+bool index_vacuum(Relation relation, const VacuumParams *params, BufferAccessStrategy strategy, double rows)
+{
+    Relation *indexes;
+    int count;
+
+    vac_open_indexes(relation, RowExclusiveLock, &count, &indexes);
+    if (count > 0 && params->index_cleanup != VACOPTVALUE_DISABLED) {
+        KeptRows kept = list_kept_rows(relation);
+
+        for (int i = 0; i < count; i++)
+            vacuum_index(indexes[i], &kept, strategy, rows);
+    }
+    vac_close_indexes(count, indexes, NoLock);
+    return count > 0;
+}
+
+void index_set_callbacks(TableAmRoutine *routine)
+{
+    routine->index_build_range_scan = build_index;
+    routine->index_validate_scan = validate_entries;
+    routine->index_delete_tuples = find_dead_entries;
+}

@@ -1,0 +1,109 @@
+/*
+ * row_set.c
+ *    Windows are few, and the newest is wanted most, so they are searched one by one from the end.
+ */
+#include "postgres.h"
+
+#include "store/row_set.h"
+
+/* Of the word that starts at bit `start`, the bits from `first` up to `end`; the two must overlap. */
+static inline uint64 bits_between(uint64 start, uint64 first, uint64 end)
+{
+    return (first > start ? UINT64_MAX << (first - start) : UINT64_MAX) &
+           (end < start + 64 ? UINT64_MAX >> (start + 64 - end) : UINT64_MAX);
+}
+
+void bits_fill(uint64 *bits, uint64 first, uint64 end)
+{
+    for (uint64 word = first / 64; first < end && word * 64 < end; word++)
+        bits[word] |= bits_between(word * 64, first, end);
+}
+
+static RowWindow *find_window(const RowSet *set, uint64 row)
+{
+    for (int i = set->count - 1; i >= 0; i--)
+        if (set->windows[i].first_row == window_of(row))
+            return &set->windows[i];
+    return NULL;
+}
+
+static uint64 *words_for(RowSet *set, uint64 row)
+{
+    RowWindow *window = find_window(set, row);
+
+    if (window)
+        return window->words;
+    if (set->count == set->capacity) {
+        size_t bytes = sizeof(RowWindow) * (set->capacity * 2 + 3);
+
+        set->windows = set->windows ? repalloc(set->windows, bytes) : palloc(bytes);
+        set->capacity = set->capacity * 2 + 3;
+    }
+    window = &set->windows[set->count++];
+    window->first_row = window_of(row);
+    return memset(window->words, 0, sizeof window->words);
+}
+
+void row_set_add(RowSet *set, const Fact *fact)
+{
+    if (fact->form == FORM_RUN) {
+        for (uint64 row = fact->first_row; row < fact_end(fact); row = window_of(row) + WINDOW_ROWS)
+            bits_fill(words_for(set, row), row % WINDOW_ROWS,
+                      Min(fact_end(fact) - window_of(row), WINDOW_ROWS));
+        return;
+    }
+
+    uint64 *words = words_for(set, fact->first_row);
+
+    if (fact->form == FORM_LIST) {
+        const MarkEntry *entries = ((const Mark *)fact)->entries;
+
+        for (uint32 i = 0, count = fact->count; i < count; i++)
+            words[entries[i].row / 64] |= UINT64CONST(1) << entries[i].row % 64;
+        return;
+    }
+    words += fact->first_row % WINDOW_ROWS / 64;
+    for (size_t i = 0, count = (fact->length - sizeof(Mark)) / sizeof(uint64); i < count; i++)
+        words[i] |= mark_bitmap(fact)[i];
+}
+
+bool row_set_has(const RowSet *set, uint64 row)
+{
+    const RowWindow *window = find_window(set, row);
+
+    return window && bits_have(window->words, row % WINDOW_ROWS);
+}
+
+bool row_set_may_overlap(const RowSet *set, uint64 first, uint64 end)
+{
+    for (int i = 0; i < set->count; i++)
+        if (set->windows[i].first_row < end && set->windows[i].first_row + WINDOW_ROWS > first)
+            return true;
+    return false;
+}
+
+void row_set_export(const RowSet *set, uint64 first, uint64 end, uint64 base, uint64 *bits)
+{
+    for (const RowWindow *window = set->windows; window < set->windows + set->count; window++) {
+        uint64 stop = Min(end, window->first_row + WINDOW_ROWS);
+
+        for (uint64 start = Max(first - first % 64, window->first_row); start < stop; start += 64) {
+            uint64 word = window->words[start % WINDOW_ROWS / 64] & bits_between(start, first, end);
+            uint64 at = start - base;
+
+            if (start < base) {
+                bits[0] |= word >> (base - start);
+                continue;
+            }
+            bits[at / 64] |= word << at % 64;
+            if (at % 64 != 0 && word >> (64 - at % 64) != 0)
+                bits[at / 64 + 1] |= word >> (64 - at % 64);
+        }
+    }
+}
+
+void row_set_free(RowSet *set)
+{
+    if (set->windows)
+        pfree(set->windows);
+}

@@ -1,0 +1,250 @@
+/*
+ * walk.c
+ *    Sorts each leaf's visible inserts, and takes its visible removals from them.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "store/row_set.h"
+#include "store/tidy.h"
+#include "store/tree.h"
+#include "store/walk.h"
+
+#define LEAF_FACTS (STREAM_PAGE_BYTES / sizeof(Fact))
+#define BYTES_WORTH_TIDYING 1024
+
+struct Walk {
+    Relation relation;
+    Snapshot snapshot;
+    MemoryContext context;
+    uint64 next_leaf; /* the first row after the current leaf */
+    uint64 end;
+    int64 dead_rows;
+
+    PGAlignedBlock leaf;
+    const Fact *inserts[LEAF_FACTS];
+    int insert_count;
+    int next_insert;
+    RowSet removed;
+    RowSet moved;
+    bool has_unseen_removals;
+
+    /* In a FACT_ROWS. */
+    uint64 row;
+    MinimalTuple tuple;
+
+    bool skips_values;
+    uint64 stand_in[sizeof(MinimalTupleData) / sizeof(uint64)];
+    MinimalTuple wide_row;
+    Found found;
+    uint64 mask[EXTENT_WORDS];
+};
+
+Walk *walk_begin(Relation relation, Snapshot snapshot, uint64 first, uint64 end)
+{
+    Walk *walk = palloc(sizeof *walk);
+
+    memset(walk, 0, offsetof(Walk, mask));
+    walk->relation = relation;
+    walk->snapshot = snapshot;
+    walk->context = CurrentMemoryContext;
+    walk->next_leaf = first;
+    walk->end = end;
+    return walk;
+}
+
+static void add_insert(Walk *walk, const Fact *fact)
+{
+    int place = walk->insert_count++;
+
+    for (; place > 0 && walk->inserts[place - 1]->first_row > fact->first_row; place--)
+        walk->inserts[place] = walk->inserts[place - 1];
+    walk->inserts[place] = fact;
+}
+
+static void copy_leaf(Walk *walk)
+{
+    Buffer buffer = tree_lock_leaf(walk->relation, walk->next_leaf, BUFFER_LOCK_SHARE);
+    Page page = BufferGetPage(buffer);
+    uint64 end = Min(leaf_end_row(buffer), walk->end);
+
+    if (page_head(page)->low == walk->next_leaf && leaf_end_row(buffer) == end)
+        memcpy(walk->leaf.data, page, page_end(page));
+    else
+        leaf_clip(page, walk->next_leaf, end, walk->leaf.data);
+    UnlockReleaseBuffer(buffer);
+    walk->next_leaf = end;
+}
+
+static void read_leaf(Walk *walk)
+{
+    MemoryContext outer = MemoryContextSwitchTo(walk->context);
+    uint64 first = walk->next_leaf, stored_rows = 0, past_rows = 0, past_bytes = 0;
+
+    CHECK_FOR_INTERRUPTS();
+    copy_leaf(walk);
+    walk->insert_count = walk->next_insert = walk->removed.count = walk->moved.count = 0;
+    walk->has_unseen_removals = false;
+    FOR_EACH_FACT (fact, walk->leaf.data) {
+        Stamp stamp = fact_stamp(fact);
+
+        if (fact_inserts(fact)) {
+            stored_rows += fact->rows;
+            if (stamp_is_read(stamp, walk->relation, walk->snapshot))
+                add_insert(walk, fact);
+            else if (stamp_settle(stamp).state == STAMP_DROPPED)
+                walk->dead_rows += fact->rows;
+        } else if (fact_removes(fact) && !stamp_hides(stamp, walk->relation, walk->snapshot)) {
+            walk->has_unseen_removals = true;
+        } else if (fact_removes(fact)) {
+            row_set_add(&walk->removed, fact);
+            if (fact->kind == FACT_MOVED)
+                row_set_add(&walk->moved, fact);
+            if (stamp.state != STAMP_FROZEN && stamp_is_past(stamp, walk->relation)) {
+                past_rows += fact->form == FORM_LIST ? fact->count : fact->rows;
+                past_bytes += fact->length;
+            }
+        }
+    }
+    if ((past_bytes >= BYTES_WORTH_TIDYING || past_rows * 2 > stored_rows) && !RecoveryInProgress())
+        tree_tidy(walk->relation, first, &(Tidying){fact_horizon(walk->relation)});
+    MemoryContextSwitchTo(outer);
+}
+
+/* Marks rows of the extent, in the mask, as dead. */
+static uint64 *dead_bits(Walk *walk)
+{
+    if (!walk->found.live)
+        walk->found.live = memset(walk->mask, 0, sizeof walk->mask);
+    return walk->mask;
+}
+
+/* Takes the parts of the extent that this leaf has.  Those that are missing were tidied away. */
+static void take_extent_parts(Walk *walk, uint64 *covered, bool *is_moved)
+{
+    uint64 base = walk->found.first_row;
+
+    for (; walk->next_insert < walk->insert_count; walk->next_insert++) {
+        const Fact *part = walk->inserts[walk->next_insert];
+
+        if (part->first_row >= base + walk->found.rows)
+            break;
+        if (part->first_row > *covered)
+            bits_fill(dead_bits(walk), *covered - base, part->first_row - base);
+        if (row_set_may_overlap(&walk->removed, part->first_row, fact_end(part)))
+            row_set_export(&walk->removed, part->first_row, fact_end(part), base, dead_bits(walk));
+        *is_moved |= row_set_has(&walk->moved, part->first_row);
+        *covered = fact_end(part);
+    }
+    walk->found.has_unseen_removals |= walk->has_unseen_removals;
+}
+
+static bool find_extent(Walk *walk, const ExtentFact *first_part)
+{
+    ExtentLink extent = first_part->extent;
+    Found *found = &walk->found;
+    uint64 covered = extent.first_row, end = extent.first_row + extent.rows;
+    bool is_moved = false;
+
+    *found = (Found){extent.first_row, extent.rows, extent.rows, .stamp = fact_stamp(&first_part->fact),
+                     .extent = extent};
+    take_extent_parts(walk, &covered, &is_moved);
+    while (walk->next_leaf < Min(end, walk->end)) {
+        read_leaf(walk);
+        take_extent_parts(walk, &covered, &is_moved);
+    }
+    if (covered == end && !found->live)
+        return true;
+    bits_fill(dead_bits(walk), covered - extent.first_row, EXTENT_ROWS);
+    for (int i = 0; i < EXTENT_WORDS; i++)
+        walk->mask[i] = ~walk->mask[i];
+    found->live_rows = (uint32)pg_popcount((const char *)walk->mask, sizeof walk->mask);
+    if (found->live_rows == found->rows)
+        found->live = NULL;
+    walk->dead_rows += is_moved ? 0 : found->rows - found->live_rows;
+    return found->live_rows > 0;
+}
+
+MinimalTuple wide_row_read(Relation relation, const StreamFact *fact)
+{
+    return stream_copy(relation, &fact->place, 0, fact->bytes);
+}
+
+static bool find_tail_row(Walk *walk, const Fact *fact)
+{
+    if (!walk->tuple) {
+        walk->row = fact->first_row;
+        walk->tuple = fact_first_tuple(fact);
+    }
+
+    uint64 row = walk->row++;
+    MinimalTuple tuple = walk->tuple;
+
+    walk->tuple = walk->row < fact_end(fact) ? fact_next_tuple(tuple) : NULL;
+    walk->next_insert += !walk->tuple;
+    if (fact->kind == FACT_ROWS && tuple_is_hole(tuple))
+        return false;
+    if (row_set_has(&walk->removed, row)) {
+        walk->dead_rows += !row_set_has(&walk->moved, row);
+        return false;
+    }
+    if (fact->kind == FACT_WIDE_ROW && walk->skips_values) {
+        tuple = (MinimalTuple)walk->stand_in;
+        tuple->t_len = (uint32)((const StreamFact *)fact)->bytes;
+    } else if (fact->kind == FACT_WIDE_ROW) {
+        MemoryContext outer = MemoryContextSwitchTo(walk->context);
+
+        if (walk->wide_row)
+            pfree(walk->wide_row);
+        tuple = walk->wide_row = wide_row_read(walk->relation, (const StreamFact *)fact);
+        MemoryContextSwitchTo(outer);
+    }
+    walk->found = (Found){row, 1, 1, NULL, fact_stamp(fact), walk->has_unseen_removals, tuple};
+    return true;
+}
+
+const Found *walk_next(Walk *walk)
+{
+    for (;;) {
+        if (walk->next_insert < walk->insert_count) {
+            const Fact *fact = walk->inserts[walk->next_insert];
+
+            if (fact->kind == FACT_EXTENT ? find_extent(walk, (const ExtentFact *)fact)
+                                          : find_tail_row(walk, fact))
+                return &walk->found;
+        } else if (walk->next_leaf < walk->end) {
+            read_leaf(walk);
+        } else {
+            return NULL;
+        }
+    }
+}
+
+void walk_skip_values(Walk *walk)
+{
+    walk->skips_values = true;
+}
+
+const uint64 *found_copy_mask(const Found *found)
+{
+    size_t bytes = EXTENT_WORDS * sizeof(uint64);
+
+    return found->live ? memcpy(palloc(bytes), found->live, bytes) : NULL;
+}
+
+int64 walk_dead_rows(const Walk *walk)
+{
+    return walk->dead_rows;
+}
+
+void walk_end(Walk *walk)
+{
+    row_set_free(&walk->removed);
+    row_set_free(&walk->moved);
+    if (walk->wide_row)
+        pfree(walk->wide_row);
+    pfree(walk);
+}
