@@ -90,7 +90,7 @@ SELECT t.assert(avg((rows = 60)::int) > 0.8, 'most patterns are valid') FROM tri
 SELECT t.equal(t.host_calls($$substr(mixed, n), upper(plain), replace(long, 'a', short), concat(n, mixed), big::text::int8,
     plain ILIKE '%a%', mixed ~ 'a.*é$', plain ~* '\w{2}', regexp_replace(mixed, '^a?(?:b/)?([^/]+)/.*$', '\1'),
     substring(long FROM 'b(a+)'), nullif(plain, short), (plain, n) < (short, 1)$$, 's'), 0);
-SELECT t.equal(t.host_calls('lower(mixed || id)', 's'), (SELECT count(*) FROM h.s WHERE length(mixed) < octet_length(mixed)));
+SELECT t.equal(t.host_calls('lower((mixed || id) COLLATE "en-x-icu")', 's'), (SELECT count(*) FROM h.s WHERE length(mixed) < octet_length(mixed)));
 
 -- Patterns that would take a kernel quadratic time.
 SELECT t.both($$INSERT INTO s (id, long) VALUES (0, repeat('a', 3000) || 'cab')$$);

@@ -118,6 +118,36 @@ uint64_t segment_prune(SegmentReader *reader, const ValueSet *set, uint64_t bloc
     return verdict == VERDICT_ALL ? blocks : judge_blocks(reader, set, blocks, 0).passing;
 }
 
+/* Whether the set is that of = '' or <> ''. */
+static bool tests_emptiness(const ValueSet *set)
+{
+    const ByteRange *range = set->byte_ranges;
+
+    return set->range_count == 1 &&
+           (range->low.length == 0 ? is_one_value(range)
+                                   : range->unbounded && range->low.length == 1 && range->low.data[0] == 0);
+}
+
+/* A value is empty just when its stored form is. */
+static void filter_by_emptiness(const SegmentReader *reader, bool keeps_empty, uint32_t block,
+                                uint64_t *words)
+{
+    const BlockEntry *entry = &reader->source.head->blocks[block];
+    const uint8_t *packed = reader->source.segment + entry->offset;
+    uint32_t rows = rows_in_block(reader->source.rows, block);
+    int64_t lengths[BLOCK_ROWS + KERNEL_SLACK];
+    uint8_t flags[BLOCK_ROWS];
+    uint64_t filled[BLOCK_WORDS + 2] = {0};
+
+    ISA_PICK(decode_kernels)
+        ->unpack(packed, entry->width, rows, ((const BytesFrame *)packed)[-1].shortest, lengths);
+    for (uint32_t row = 0; row < rows; row++)
+        flags[row] = (uint32_t)lengths[row] != 0;
+    flags_to_bits(flags, rows, filled);
+    for (int word = 0; word < BLOCK_WORDS; word++)
+        words[word] &= keeps_empty ? ~filled[word] : filled[word];
+}
+
 static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t block, uint64_t *words)
 {
     const MaskKernels *masks = ISA_PICK(mask_kernels);
@@ -132,6 +162,10 @@ static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t bl
 
     if (count == 0)
         return;
+    if (tests_emptiness(&part) && reader->source.head->blocks[block].encoding != BLOCK_LZ4_VALUES) {
+        filter_by_emptiness(reader, part.byte_ranges->low.length == 0, block, words);
+        return;
+    }
     masks->list(words, block, count, rows);
     reader_gather_bytes(reader, rows, count, &reader->tested, values);
     if (part.range_count == 1 && is_one_value(part.byte_ranges)) {

@@ -47,7 +47,7 @@ static void decode_symbols(SegmentReader *reader, Arena **arena, Bytes *values, 
     for (uint32_t at = 0; at < count; at++)
         codes += values[at].length;
 
-    uint8_t *next = allocate_in(reader, arena, codes * SYMBOL_BYTES);
+    uint8_t *next = allocate_in(reader, arena, (codes + 1) * SYMBOL_BYTES);
 
     for (uint32_t at = 0; at < count; next += values[at++].length)
         values[at] = (Bytes){next, symbols_decode(table, values[at], next)};

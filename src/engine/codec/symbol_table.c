@@ -169,18 +169,33 @@ Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t
     return (Bytes){text.codes, length};
 }
 
+/* Eight codes at a time.  Those from an escape or the end on are made escapes, whose symbol is empty. */
 size_t symbols_decode(const SymbolTable *table, Bytes codes, uint8_t *value)
 {
+    const uint64_t ones = 0x0101010101010101U;
     uint8_t *next = value;
 
-    for (size_t at = 0; at < codes.length; at++) {
-        uint8_t code = codes.data[at];
+    for (size_t at = 0; at < codes.length;) {
+        uint64_t word = load_word(codes.data + at);
+        uint64_t escapes = (~word - ones) & word & ones << 7;
+        size_t plain = LESSER(codes.length - at, sizeof word);
 
-        if (UNLIKELY(code == SYMBOL_ESCAPE)) {
-            *next++ = codes.data[++at];
+        word |= UINT64_MAX << (8 * plain - 1) << 1;
+        escapes &= ~(UINT64_MAX << (8 * plain - 1) << 1);
+        if (UNLIKELY(escapes)) {
+            plain = (size_t)__builtin_ctzll(escapes) / 8;
+            word |= UINT64_MAX << 8 * plain;
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < sizeof word; i++, word >>= 8) {
+            store_word(next, table->symbols[(uint8_t)word]);
+            next += table->lengths[(uint8_t)word];
+        }
+        if (UNLIKELY(escapes)) {
+            *next++ = codes.data[at + plain + 1];
+            at += plain + 2;
         } else {
-            store_word(next, table->symbols[code]);
-            next += table->lengths[code];
+            at += sizeof word;
         }
     }
     return next - value;

@@ -32,5 +32,6 @@ static inline size_t symbols_work_bytes(size_t bytes)
 Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t count, uint8_t *work,
                      int64_t *lengths);
 
-/* `value` has room for SYMBOL_BYTES for each code.  Returns its length. */
+/* `value` has room for SYMBOL_BYTES for each code and one more.  Reads a word past the codes.  Returns its
+ * length. */
 size_t symbols_decode(const SymbolTable *table, Bytes codes, uint8_t *value);

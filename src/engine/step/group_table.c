@@ -190,6 +190,18 @@ static ALWAYS_INLINE bool same_key(const GroupLayout *layout, Group a, Group b)
     return difference == 0;
 }
 
+static ALWAYS_INLINE void prefetch_strings(const GroupLayout *layout, Group key)
+{
+    for (const KeyString *string = strings_of(layout, key);
+         string < strings_of(layout, key) + layout->strings; string++) {
+        Bytes bytes = key_string_bytes(string);
+
+        __builtin_prefetch(bytes.data);
+        __builtin_prefetch(bytes.data + bytes.length / 2);
+        __builtin_prefetch(bytes.data + bytes.length);
+    }
+}
+
 static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table, const Group *keys,
                                     uint32_t count, Group *groups)
 {
@@ -218,6 +230,8 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
 
             __builtin_prefetch(group_in((slot & wanted) | ((uintptr_t)key & ~wanted)) + 1);
         }
+        if (merges && layout->strings > 0 && i + ROW_LEAD < count)
+            prefetch_strings(layout, keys[i + ROW_LEAD]);
         for (size_t at = key[0] << same_bits >> shift;; at = (at + 1) & mask) {
             uint64_t slot = slots[at];
 

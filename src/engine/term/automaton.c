@@ -403,7 +403,7 @@ const Regex *regex_compile(Arena *arena, Bytes pattern, RegexOptions options)
     regex->at_end = ends_in_anchor(start, end);
 
     Positions final = parse(&parser, start, end - regex->at_end, options);
-    regex->uses_locale = parser.uses_locale || options.ignores_case;
+    regex->uses_locale = (parser.uses_locale || options.ignores_case) && !options.in_c_locale;
     if (parser.refused ||
         (parser.alternates && (regex->at_start || regex->at_end || parser.group_count > 0)) ||
         !build(arena, &parser, final, 0, &regex->whole))

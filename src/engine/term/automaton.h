@@ -24,6 +24,7 @@ typedef struct RegexOptions {
     bool utf8;
     bool ignores_case;
     bool needs_groups;
+    bool in_c_locale; /* only ASCII has cases and classes */
 } RegexOptions;
 
 #define REGEX_GROUPS 9

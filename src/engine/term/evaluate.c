@@ -126,7 +126,8 @@ static void run_kernel(void *call)
     ((const KernelCall *)call)->term->kernel(call);
 }
 
-static void run_with_fallback(KernelCall call)
+/* Not inlined, so that its array is not in every frame of a deep term. */
+static __attribute__((noinline)) void run_with_fallback(KernelCall call)
 {
     uint8_t accepted[VECTOR_ROWS];
 

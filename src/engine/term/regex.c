@@ -101,7 +101,9 @@ static bool find_match(Search *search, const uint8_t *at)
         return false;
     for (; at <= search->end && search->steps_left >= 0; at++) {
         search->bounds[0] = at;
-        search->match_end = longest(search, &regex->whole, at, search->end);
+        search->match_end = regex->at_start && regex->at_end && regex->group_count > 0
+                                ? search->end
+                                : longest(search, &regex->whole, at, search->end);
         if (search->match_end && (!regex->at_end || search->match_end == search->end))
             return regex->group_count == 0 || find_parts(search, 0);
         if (regex->at_start)

@@ -95,12 +95,12 @@ static Bytes concatenated_at(const KernelCall *call, uint32_t row)
 }
 
 /* Changes the case of the 26 letters from `first`. */
-static Bytes recased_at(const KernelCall *call, uint32_t row, uint8_t first)
+static Bytes recased_at(const KernelCall *call, uint32_t row, uint8_t first, bool in_c)
 {
     typedef uint8_t Sixteen __attribute__((vector_size(16), aligned(1)));
     Bytes text = text_arg(call, 0, row);
 
-    if (!ISA_PICK(search_kernels)->is_ascii(text))
+    if (!in_c && !ISA_PICK(search_kernels)->is_ascii(text))
         return decline_bytes(call, row);
 
     uint8_t *result = arena_alloc(call->scratch, text.length + sizeof(Sixteen));
@@ -233,8 +233,10 @@ BYTES_KERNEL(substring, substring_at(call, row))
 BYTES_KERNEL(left_part, left_at(call, row))
 BYTES_KERNEL(right_part, right_at(call, row))
 BYTES_KERNEL(concatenate, concatenated_at(call, row))
-BYTES_KERNEL(upper, recased_at(call, row, 'a'))
-BYTES_KERNEL(lower, recased_at(call, row, 'A'))
+BYTES_KERNEL(upper, recased_at(call, row, 'a', false))
+BYTES_KERNEL(lower, recased_at(call, row, 'A', false))
+BYTES_KERNEL(upper_in_c, recased_at(call, row, 'a', true))
+BYTES_KERNEL(lower_in_c, recased_at(call, row, 'A', true))
 BYTES_KERNEL(trim, trimmed_at(call, row, true, true))
 BYTES_KERNEL(trim_left, trimmed_at(call, row, true, false))
 BYTES_KERNEL(trim_right, trimmed_at(call, row, false, true))
@@ -255,6 +257,8 @@ Term *term_string_function(Job *job, StringFunction function, Term *const *args,
         [STRING_CONCATENATE] = concatenate,
         [STRING_UPPER] = upper,
         [STRING_LOWER] = lower,
+        [STRING_UPPER_IN_C] = upper_in_c,
+        [STRING_LOWER_IN_C] = lower_in_c,
         [STRING_TRIM] = trim,
         [STRING_TRIM_LEFT] = trim_left,
         [STRING_TRIM_RIGHT] = trim_right,

@@ -14,6 +14,8 @@ typedef enum StringFunction {
     STRING_CONCATENATE,
     STRING_UPPER,
     STRING_LOWER,
+    STRING_UPPER_IN_C, /* these two leave alone what is not ASCII */
+    STRING_LOWER_IN_C,
     STRING_TRIM,
     STRING_TRIM_LEFT,
     STRING_TRIM_RIGHT,

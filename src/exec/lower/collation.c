@@ -165,6 +165,15 @@ const Fold *text_order_extreme(const TextOrder *order, bool greatest)
     return &copy->fold;
 }
 
+bool letters_are_ascii(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+    return pg_newlocale_from_collation(collation)->ctype_is_c;
+#else
+    return lc_ctype_is_c(collation);
+#endif
+}
+
 bool ascii_case_is_plain(Oid collation)
 {
     static const char small[] = "abcdefghijklmnopqrstuvwxyz", capital[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";

@@ -19,6 +19,9 @@ Term *text_order_key(Job *job, const TextOrder *order, Term *text);
 
 const Fold *text_order_extreme(const TextOrder *order, bool greatest);
 
+/* Whether only ASCII has cases and classes. */
+bool letters_are_ascii(Oid collation);
+
 /* Whether upper() and lower() change the 26 letters of ASCII as the C locale does.  In Turkish they do not.
  */
 bool ascii_case_is_plain(Oid collation);

@@ -32,6 +32,8 @@ static bool is_utf8(void)
 static Value with_kernel(Lowering *lowering, StringFunction kernel, Oid function, Term **args, int count,
                          Oid collation)
 {
+    if ((kernel == STRING_UPPER || kernel == STRING_LOWER) && letters_are_ascii(collation))
+        kernel = kernel == STRING_UPPER ? STRING_UPPER_IN_C : STRING_LOWER_IN_C;
     return host_fallback(lowering, term_string_function(lowering->job, kernel, args, count, is_utf8()),
                          function, collation);
 }
@@ -105,7 +107,7 @@ static const Regex *compiled(Lowering *lowering, const Term *pattern, Oid collat
         (ignores_case && !ascii_case_is_plain(collation)))
         return NULL;
     return regex_compile(lowering->job->arena, pattern->bytes,
-                         (RegexOptions){is_utf8(), ignores_case, needs_groups});
+                         (RegexOptions){is_utf8(), ignores_case, needs_groups, letters_are_ascii(collation)});
 }
 
 static Term *regex_test(Lowering *lowering, Term **terms, Oid collation, bool ignores_case)
