@@ -192,8 +192,8 @@ static ALWAYS_INLINE bool same_key(const GroupLayout *layout, Group a, Group b)
 
 static ALWAYS_INLINE void prefetch_strings(const GroupLayout *layout, Group key)
 {
-    for (const KeyString *string = strings_of(layout, key);
-         string < strings_of(layout, key) + layout->strings; string++) {
+    for (const KeyString *string = group_strings(layout, key);
+         string < group_strings(layout, key) + layout->strings; string++) {
         Bytes bytes = key_string_bytes(string);
 
         __builtin_prefetch(bytes.data);
