@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "catalog/pg_am.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -26,6 +27,7 @@ typedef struct Lookup {
     Index index;
     List *conditions;
     const Bitmapset *known;
+    Oid family; /* if valid, any of its operators will do, and not only equality */
 } Lookup;
 
 static bool is_unknown(Node *node, const Lookup *lookup)
@@ -52,7 +54,12 @@ static bool fixes_key(const Lookup *lookup, const Expr *condition, const Expr *k
     const OpExpr *single = IsA(condition, OpExpr) ? (const OpExpr *)condition : NULL;
     List *operands = single ? single->args : list && list->useOr ? list->args : NIL;
 
-    if (list_length(operands) != 2 || get_oprrest(single ? single->opno : list->opno) != F_EQSEL)
+    if (list_length(operands) != 2)
+        return false;
+
+    Oid operator_id = single ? single->opno : list->opno;
+
+    if (OidIsValid(lookup->family) ? !op_in_opfamily(operator_id, lookup->family) : get_oprrest(operator_id) != F_EQSEL)
         return false;
     if (list && IsA(lsecond(operands), ArrayExpr) &&
         list_length(((ArrayExpr *)lsecond(operands))->elements) > FEW_ROWS)
@@ -91,9 +98,9 @@ static bool finds_few_rows(const Lookup *lookup, Relation table, Relation index)
     }
     if (fixed == 0)
         return false;
-    /* An index on an expression was made for this very condition, and zone maps could not serve it. */
+    /* GiST and indexes on expressions are made for conditions that zone maps could not serve. */
     if ((fixed == index->rd_index->indnkeyatts && index->rd_index->indisunique) ||
-        list_member_int(attributes, 0))
+        list_member_int(attributes, 0) || OidIsValid(lookup->family))
         return true;
 
     double rows = table_row_estimate(table);
@@ -113,9 +120,11 @@ bool table_is_looked_up(Oid table, Index index, List *conditions, const Bitmapse
                        ? RelationGetIndexList(relation)
                        : NIL) {
         Relation candidate = index_open(lfirst_oid(cell), AccessShareLock);
+        bool is_plain = candidate->rd_rel->relam == BTREE_AM_OID || candidate->rd_rel->relam == HASH_AM_OID;
+        Lookup lookup = {index, conditions, known, is_plain ? InvalidOid : candidate->rd_opfamily[0]};
 
         is_looked_up =
-            is_looked_up || finds_few_rows(&(Lookup){index, conditions, known}, relation, candidate);
+            is_looked_up || finds_few_rows(&lookup, relation, candidate);
         index_close(candidate, NoLock);
     }
     table_close(relation, NoLock);

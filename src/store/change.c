@@ -6,6 +6,7 @@
 
 #include "access/sysattr.h"
 #include "pgstat.h"
+#include "storage/predicate.h"
 #include "utils/datum.h"
 #include "utils/snapmgr.h"
 
@@ -23,6 +24,8 @@ static void insert_row(Relation relation, TupleTableSlot *slot, CommandId comman
                        struct BulkInsertStateData *bulk)
 {
     refuse_if_published(relation, CMD_INSERT);
+    /* The flush checks again, but by then a unique index would have raised another error. */
+    CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
     pending_add(pending_prepare(relation, command, options), relation, slot, 0);
     pgstat_count_heap_insert(relation, 1);
 }
@@ -197,8 +200,11 @@ static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot,
         result = row_claim(&claim, row);
         if (result == TM_Ok && (flags & TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS))
             result = lock_later_versions(claim);
-        if ((result != TM_Updated && result != TM_Deleted) || claim.facts.end.kind != FACT_REPLACED ||
-            !(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
+
+        /* Once on its way, the search also passes versions that this transaction has replaced. */
+        bool has_ended = result == TM_Updated || result == TM_Deleted || (failure->traversed && (result == TM_SelfModified || result == TM_Invisible));
+
+        if (!has_ended || claim.facts.end.kind != FACT_REPLACED || !(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
             break;
         row = claim.facts.successor;
     }
@@ -210,6 +216,11 @@ static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot,
                 errmsg("could not obtain lock on row in relation \"%s\"", RelationGetRelationName(relation)));
     tid_from_row(tid, row);
     fetch_row(relation, row, SnapshotAny, slot);
+    if (failure->traversed && (result == TM_SelfModified || result == TM_Invisible)) {
+        failure->xmax = claim.facts.insert.xid;
+        failure->cmax = claim.facts.insert.command;
+        return claim.facts.end.kind == FACT_NONE ? TM_SelfModified : TM_Deleted;
+    }
     return report(result == TM_BeingModified ? TM_WouldBlock : result, &claim, row, failure);
 }
 
