@@ -29,6 +29,7 @@
 #include "exec/planner.h"
 #include "exec/settings.h"
 #include "exec/table_rows.h"
+#include "plan/feed.h"
 #include "store/host.h"
 
 typedef struct EngineScan {
@@ -76,12 +77,16 @@ static bool check_functions(Node *node, void *unused)
 
 static void open_relations(EngineScan *self, const Rel *rel, int flags)
 {
+    ListCell *cell;
+
     if (!rel)
         return;
     self->operator_count++;
     check_functions((Node *)rel_expressions(rel), NULL);
-    if (rel->kind == REL_GET) {
-        Relation relation = table_open(rel->table, NoLock);
+    foreach (cell, rel->kind != REL_GET || rel->feed ? NIL
+                   : rel->members                    ? rel->members
+                                                     : list_make1_oid(rel->table)) {
+        Relation relation = table_open(lfirst_oid(cell), NoLock);
 
         self->relations = lappend(self->relations, relation);
         if (!(flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) && !RelationIsScannable(relation))
@@ -136,27 +141,15 @@ static void start_run(EngineScan *self)
 {
     Job *job = job_begin(self->memory, self->base.ss.ps.instrument != NULL);
     Lowering *lowering = palloc(sizeof(Lowering));
-    ColumnList columns = {0};
-    ListCell *cell;
 
-    *lowering = (Lowering){job,
-                           self->base.ss.ps.state,
-                           self->host_context,
-                           self->relations,
+    *lowering = (Lowering){job, self->base.ss.ps.state, self->host_context,
                            palloc0(sizeof(BoundColumn) * (self->column_count + 1)),
                            palloc0(sizeof(Step *) * self->operator_count)};
 
-    Step *top = compute_create(job, lower_rel(lowering, self->rel));
+    Step *top = lower_rel(lowering, self->rel);
     self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
-    foreach (cell, self->outputs) {
-        Value value = lower_expression(lowering, lfirst(cell));
-
-        self->readers[foreach_current_index(cell)] =
-            datum_reader(lowering, lfirst_node(Var, cell)->vartype, &value);
-        column_list_append(job, &columns, compute_add(top, value.term));
-    }
     self->lowering = lowering;
-    self->result = result_open(top, columns);
+    self->result = lower_result(lowering, top, self->outputs, self->readers);
     if (self->table_rows && rel_is_scan(self->rel))
         table_rows_delete_extents(self->table_rows, lowering->steps[self->rel->id]);
 }
@@ -280,7 +273,7 @@ static void count_operators(EngineScan *self, const Rel *rel)
     counts->rows += step->rows;
     counts->spilled_bytes += spilled_by(self, rel);
     counts->done_by_scan = rel->kind == REL_JOIN && step->passes_rows;
-    if (rel_is_scan(rel)) {
+    if (rel_is_scan(rel) && !feed_plans(rel)) {
         counts->blocks.blocks_read += scan_counts(step).blocks_read;
         counts->blocks.blocks_total += scan_counts(step).blocks_total;
     }

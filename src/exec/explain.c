@@ -19,6 +19,7 @@
 
 #include "exec/engine_scan.h"
 #include "exec/lower/lower.h"
+#include "plan/feed.h"
 
 typedef struct Explainer {
     ExplainState *state;
@@ -31,26 +32,42 @@ typedef struct Explainer {
     int tables;
 } Explainer;
 
+/* What a column that is not a table's is shown as. */
+static Node *column_source(const Rel *rel, int position)
+{
+    List *sources = rel->kind == REL_EXPAND ? rel->keys : rel->expressions;
+    Node *source = position < list_length(sources) ? list_nth(sources, position) : NULL;
+
+    return source && rel->kind == REL_UNION ? linitial((List *)source) : source;
+}
+
 static void name_columns(Explainer *self, const Rel *rel)
 {
     ListCell *cell;
 
     if (!rel)
         return;
-    name_columns(self, rel->left);
     name_columns(self, rel->right);
+    name_columns(self, rel->left);
     self->tables += rel->kind == REL_GET;
     foreach (cell, rel->columns) {
         int position = foreach_current_index(cell), number = lfirst_node(Var, cell)->varno;
 
         if (rel->kind == REL_GET) {
-            char *name = get_attname(rel->table, (AttrNumber)list_nth_int(rel->attributes, position), false);
+            char *name = get_column_name(rel, position);
 
             list_nth_node(RangeTblEntry, self->range_table, number - 1)->eref->colnames =
                 list_make1(makeString(name));
             lfirst(list_nth_cell(self->table_names, number - 1)) = rel->alias;
+        } else if (!column_source(rel, position)) {
+            char *name = rel->kind == REL_NUMBER     ? "row_number"
+                         : lnext(rel->columns, cell) ? "grouping_set"
+                                                     : "is_row";
+
+            list_nth_node(RangeTblEntry, self->range_table, number - 1)->eref->colnames =
+                list_make1(makeString(name));
         } else {
-            Expr *source = replace_columns(list_nth(rel->expressions, position), self->computed_columns,
+            Expr *source = replace_columns(column_source(rel, position), self->computed_columns,
                                            self->computed_expressions);
 
             self->computed_columns = lappend(self->computed_columns, lfirst(cell));
@@ -80,10 +97,20 @@ static void prepare_names(Explainer *self, const Rel *rel, int column_count, Lis
         linitial(plans), list_copy_tail(plans, 1));
 }
 
+static Node *scalars_as_columns(Node *node, void *unused)
+{
+    const Param *scalar = (Param *)node;
+
+    if (node && is_scalar(node))
+        return (Node *)makeVar(scalar->paramid, 1, scalar->paramtype, scalar->paramtypmod,
+                               scalar->paramcollid, 0);
+    return expression_tree_mutator(node, scalars_as_columns, NULL);
+}
+
 static char *expression_text(const Explainer *self, void *expression)
 {
-    expression =
-        copyObjectImpl(replace_columns(expression, self->computed_columns, self->computed_expressions));
+    expression = scalars_as_columns(
+        replace_columns(expression, self->computed_columns, self->computed_expressions), NULL);
     OffsetVarNodes(expression, list_length(self->state->pstmt->rtable), 0);
     return deparse_expression(expression, self->deparse_context, self->tables > 1 || self->state->verbose,
                               false);
@@ -125,7 +152,7 @@ static void show_sort_keys(const Explainer *self, const Rel *sort)
     ExplainPropertyList("Sort Key", texts, self->state);
 }
 
-static const char *operator_name(const Rel *rel)
+static const char *operator_name(const Rel *rel, const Rel *get)
 {
     static const char *const joins[] = {[JOIN_INNER] = "Join",
                                         [JOIN_LEFT] = "Left Join",
@@ -133,10 +160,14 @@ static const char *operator_name(const Rel *rel)
                                         [JOIN_SEMI] = "Semi Join",
                                         [JOIN_ANTI] = "Anti Join"};
     static const char *const names[] = {
-        [REL_FILTER] = "Filter", [REL_GROUP] = "Aggregate", [REL_SORT] = "Sort", [REL_LIMIT] = "Limit"};
+        [REL_FILTER] = "Filter",      [REL_GROUP] = "Aggregate", [REL_SORT] = "Sort",
+        [REL_LIMIT] = "Limit",        [REL_UNION] = "Append",    [REL_EXPAND] = "Grouping Sets",
+        [REL_NUMBER] = "Number Rows", [REL_READ] = "Shared Scan"};
 
-    if (rel_is_scan(rel))
-        return "Scan";
+    if (get)
+        return get->feed ? "PostgreSQL Scan" : "Scan";
+    if (rel->kind == REL_LET)
+        return rel->shared ? "With Shared Rows" : "With Scalar";
     if (rel->kind == REL_JOIN)
         return psprintf("%s %s", rel->keys ? "Hash" : "Loop", joins[rel->join_type]);
     return rel->kind == REL_SORT && rel->count ? "Top-N" : names[rel->kind];
@@ -146,10 +177,10 @@ static void show_heading(const Explainer *self, const Rel *rel, const Rel *get)
 {
     ExplainState *state = self->state;
     double actual_rows = (double)self->counts->operators[rel->id].rows / Max(self->counts->runs, 1);
-    char *table = get ? get_rel_name(get->table) : NULL;
+    char *table = !get ? NULL : OidIsValid(get->table) ? get_rel_name(get->table) : get->alias;
 
     if (state->format != EXPLAIN_FORMAT_TEXT) {
-        ExplainPropertyText("Operator", operator_name(rel), state);
+        ExplainPropertyText("Operator", operator_name(rel, get), state);
         if (get) {
             ExplainPropertyText("Relation Name", table, state);
             ExplainPropertyText("Alias", get->alias, state);
@@ -161,7 +192,7 @@ static void show_heading(const Explainer *self, const Rel *rel, const Rel *get)
         return;
     }
     appendStringInfoSpaces(state->str, state->indent * 2);
-    appendStringInfo(state->str, "->  %s", operator_name(rel));
+    appendStringInfo(state->str, "->  %s", operator_name(rel, get));
     if (get)
         appendStringInfo(state->str, " on %s", quote_identifier(table));
     if (get && strcmp(table, get->alias) != 0)
@@ -181,10 +212,13 @@ static void show_scan(const Explainer *self, const Rel *rel)
 
     for (; rel->kind != REL_GET; rel = rel->left)
         conditions = list_concat_copy(rel->conditions, conditions);
+    conditions = list_concat_copy(rel->conditions, conditions);
+    if (rel->members)
+        ExplainPropertyInteger("Partitions", NULL, list_length(rel->members), self->state);
     if (self->state->verbose)
         show_list(self, "Columns", rel->columns);
     show_conditions(self, "Filter", conditions);
-    if (self->state->analyze) {
+    if (self->state->analyze && !rel->feed) {
         ExplainPropertyUInteger("Blocks Read", NULL, blocks.blocks_read, self->state);
         ExplainPropertyUInteger("Blocks Skipped", NULL, blocks.blocks_total - blocks.blocks_read,
                                 self->state);
@@ -204,6 +238,11 @@ static void show_details(const Explainer *self, const Rel *rel)
     case REL_GROUP:
         show_list(self, "Group Key", rel->keys);
         show_list(self, "Aggregates", rel->expressions);
+        break;
+    case REL_LET:
+    case REL_READ:
+        if (rel->shared)
+            ExplainPropertyText("Name", rel->alias, self->state);
         break;
     case REL_SORT:
         show_sort_keys(self, rel);
@@ -240,7 +279,8 @@ static void show_operator(const Explainer *self, const Rel *rel)
             ExplainPropertyUInteger(
                 "Spilled", "kB", (self->counts->operators[rel->id].spilled_bytes + 1023) / 1024, self->state);
         ExplainOpenGroup("Inputs", "Inputs", false, self->state);
-        show_operator(self, rel->left);
+        if (rel->left)
+            show_operator(self, rel->left);
         if (rel->right)
             show_operator(self, rel->right);
         ExplainCloseGroup("Inputs", "Inputs", false, self->state);

@@ -24,6 +24,7 @@
 #include "exec/settings.h"
 #include "exec/table_rows.h"
 #include "plan/carve.h"
+#include "plan/feed.h"
 #include "plan/lookup.h"
 #include "plan/optimize.h"
 #include "plan/translate.h"
@@ -71,6 +72,23 @@ bool statement_reads_aisle(const PlannedStmt *statement, const char **fell_back)
     return true;
 }
 
+/* A cached plan must lock, and be made again for, all that its feeds' plans would. */
+static void add_dependencies(PlannedStmt *statement, const Carving *carving)
+{
+    ListCell *cell;
+
+    statement->invalItems = list_concat(statement->invalItems, carving->root->glob->invalItems);
+    foreach (cell, carving->feed_plans) {
+        const PlannedStmt *feed = lfirst(cell);
+
+        statement->invalItems = list_concat(statement->invalItems, feed->invalItems);
+        statement->relationOids = list_concat(statement->relationOids, feed->relationOids);
+        statement->rtable = list_concat(statement->rtable, locked_entries(feed->relationOids));
+        statement->transientPlan |= feed->transientPlan;
+        statement->dependsOnRole |= feed->dependsOnRole;
+    }
+}
+
 static PlannedStmt *plan_carved(Carving *carving, Query *query, const char *text, int cursor_options,
                                 ParamListInfo parameters, planner_hook_type plan_rest)
 {
@@ -105,7 +123,7 @@ PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options
 
     PlannedStmt *statement = plan_carved(carving, query, text, cursor_options, parameters, plan_rest);
     if (carving)
-        statement->invalItems = list_concat(statement->invalItems, carving->root->glob->invalItems);
+        add_dependencies(statement, carving);
     if (reads_aisle)
         add_note(statement, carving ? carving->fell_back : "aisle.engine is off");
     return statement;
@@ -227,7 +245,7 @@ static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo 
 
 static bool collect_parameters(Node *node, List **parameters)
 {
-    if (node && IsA(node, Param))
+    if (node && IsA(node, Param) && !is_scalar(node))
         *parameters = lappend(*parameters, node);
     return expression_tree_walker(node, collect_parameters, parameters);
 }
@@ -352,7 +370,8 @@ void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEn
         return;
 
     EnginePath *self = palloc0(sizeof(EnginePath));
-    Algebra algebra = {current_carving->root, fragment ? fragment->algebra.column_count : 0};
+    Algebra algebra = {current_carving->root, fragment ? fragment->algebra.column_count : 0,
+                       fragment ? fragment->algebra.definitions : NIL};
     Mapping mapping = {&algebra, fragment, fragment ? NULL : get_create(entry), index};
     ParamPathInfo *parameterization = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
 
@@ -369,5 +388,6 @@ void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEn
     }
     self->rel = optimize(&algebra, self->rel, self->outputs);
     self->column_count = algebra.column_count;
+    current_carving->feed_plans = list_concat(current_carving->feed_plans, feed_plans(self->rel));
     offer_path(self, root, rel, parameterization);
 }

@@ -9,6 +9,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 
 #include "plan/algebra.h"
 
@@ -32,6 +33,9 @@ static void copy_rel(ExtensibleNode *to, const ExtensibleNode *from)
     copy->count = copyObject(copy->count);
     copy->alias = copy->alias ? pstrdup(copy->alias) : NULL;
     copy->attributes = copyObject(copy->attributes);
+    copy->members = copyObject(copy->members);
+    copy->feed = copyObject(copy->feed);
+    copy->sets = copyObject(copy->sets);
     copy->probe_distinct = copyObject(copy->probe_distinct);
 }
 
@@ -126,7 +130,7 @@ Bitmapset *rel_output_columns(const Rel *rel)
     Bitmapset *own = columns_used(rel->columns);
 
     check_stack_depth();
-    if (rel->kind == REL_GET)
+    if (rel->kind == REL_GET || rel->kind == REL_UNION || rel->kind == REL_READ)
         return own;
     if (rel->kind == REL_GROUP)
         return bms_join(own, columns_used(rel->keys));
@@ -150,6 +154,36 @@ Bitmapset *columns_used(void *expression)
     return columns;
 }
 
+List *rel_defined_columns(const Rel *rel)
+{
+    if (!rel)
+        return NIL;
+    check_stack_depth();
+    return list_concat(list_concat(rel_defined_columns(rel->left), rel_defined_columns(rel->right)),
+                       rel->columns);
+}
+
+Param *scalar_for(const Var *column)
+{
+    Param *scalar = makeNode(Param);
+
+    scalar->paramkind = PARAM_MULTIEXPR;
+    scalar->paramid = column->varno;
+    scalar->paramtype = column->vartype;
+    scalar->paramtypmod = column->vartypmod;
+    scalar->paramcollid = column->varcollid;
+    scalar->location = -1;
+    return scalar;
+}
+
+bool is_hashable_equality(const Expr *condition)
+{
+    const OpExpr *equality = (const OpExpr *)condition;
+
+    return IsA(condition, OpExpr) && list_length(equality->args) == 2 &&
+           op_hashjoinable(equality->opno, exprType(linitial(equality->args))) && op_strict(equality->opno);
+}
+
 List *rel_expressions(const Rel *rel)
 {
     return list_make5(rel->expressions, rel->conditions, rel->keys, rel->offset, rel->count);
@@ -164,10 +198,12 @@ static Node *replace_in(Node *node, Replacement *replacement)
 {
     ListCell *column, *expression;
 
-    if (!node || !IsA(node, Var))
+    if (!node || (!IsA(node, Var) && !is_scalar(node)))
         return expression_tree_mutator(node, replace_in, replacement);
+
+    int number = IsA(node, Var) ? ((Var *)node)->varno : ((Param *)node)->paramid;
     forboth (column, replacement->columns, expression, replacement->expressions)
-        if (lfirst_node(Var, column)->varno == ((Var *)node)->varno)
+        if (lfirst_node(Var, column)->varno == number)
             return copyObject(lfirst(expression));
     return node;
 }

@@ -18,13 +18,18 @@
 #define ROW_NUMBER_ATTRIBUTE SelfItemPointerAttributeNumber
 
 typedef enum RelKind {
-    REL_GET,     /* the rows of an Aisle table */
-    REL_FILTER,  /* the rows where all of `conditions` hold, tested in order */
+    REL_GET,    /* the rows of an Aisle table or its `members`, or those of a `feed` that meet `conditions` */
+    REL_FILTER, /* the rows where all of `conditions` hold, tested in order */
     REL_COMPUTE, /* its input's columns, and `columns` from `expressions` */
     REL_JOIN,    /* `keys` are equalities of a left and a right expression; `conditions` must hold too */
     REL_GROUP,   /* `keys` are Vars; `columns` come from the Aggrefs in `expressions` */
     REL_SORT,    /* `keys` are Vars; with `count`, only so many rows past `offset` need be right */
     REL_LIMIT,   /* `count` rows past `offset`; either may be NULL */
+    REL_UNION,   /* the rows of both inputs; each of `expressions` lists a left and a right Var */
+    REL_EXPAND,  /* each row for each of `sets`; `columns` are those of expand_create() for `keys` */
+    REL_NUMBER,  /* its input's columns, and one that is different in every row */
+    REL_LET,     /* its left input, after keeping the right's `keys`: as `shared` rows, or else as scalars */
+    REL_READ,    /* `shared` rows, whose columns are in `expressions` */
 } RelKind;
 
 typedef struct Rel {
@@ -46,6 +51,12 @@ typedef struct Rel {
     Oid table;
     char *alias;
     List *attributes; /* an attribute number for each column */
+    List *members;    /* Oids of partitions or child tables */
+    Node *feed;       /* a Query, and once optimized its PlannedStmt */
+
+    int shared;   /* a number taken from those of columns */
+    List *sets;   /* for each grouping set, the positions of its keys */
+    int regroups; /* a group's key, if that is a REL_NUMBER's column: it keeps all of the numbered row */
 
     JoinType join_type; /* inner, left, full, semi or anti */
     bool builds_left;
@@ -58,6 +69,7 @@ typedef struct Rel {
 typedef struct Algebra {
     PlannerInfo *root; /* for folding constants */
     int column_count;
+    List *definitions; /* REL_LETs with no left input yet, each after those that it uses */
 } Algebra;
 
 void algebra_init(void);
@@ -79,10 +91,25 @@ Var *rel_compute(Algebra *algebra, Rel **rel, Expr *expression);
 Bitmapset *rel_output_columns(const Rel *rel);
 Bitmapset *columns_used(void *expression);
 
+/* The Vars that a whole tree defines. */
+List *rel_defined_columns(const Rel *rel);
+
+/* A Param that stands for a column of the one row that a REL_LET keeps. */
+Param *scalar_for(const Var *column);
+
+/* Parse analysis uses this kind only in UPDATE's target list, which the algebra never holds. */
+static inline bool is_scalar(const void *node)
+{
+    return IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_MULTIEXPR;
+}
+
+/* A strict equality that a hash join can test. */
+bool is_hashable_equality(const Expr *condition);
+
 /* The operator's own expressions, as one List. */
 List *rel_expressions(const Rel *rel);
 
-/* Replaces each of `columns` by the expression at the same place. */
+/* Replaces each of `columns`, or the scalar for it, by the expression at the same place. */
 void *replace_columns(void *expression, List *columns, List *expressions);
 
 /* Looks through casts that change no bytes. */

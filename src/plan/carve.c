@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/carve.h"
+#include "plan/feed.h"
 #include "plan/lookup.h"
 #include "plan/translate.h"
 
@@ -89,7 +90,7 @@ static Node *output_column(Remainder *remainder, Node *expression)
 
 static Node *over_outputs(Node *node, Remainder *remainder)
 {
-    if (node && IsA(node, Var))
+    if (node && (IsA(node, Var) || is_scalar(node)))
         return output_column(remainder, node);
     return expression_tree_mutator(node, over_outputs, remainder);
 }
@@ -131,7 +132,7 @@ static Node *rewrite_remainder(Node *node, Remainder *remainder)
 #endif
         var->varlevelsup = 0;
         /* Grouping sets null whole columns; otherwise a subquery's expression keeps any guard around it. */
-        if (scope->query->groupingSets)
+        if (scope->query->groupingSets && !scope->groups)
             return output_column(remainder, (Node *)translate_operand(scope, (Node *)var));
         return over_outputs((Node *)translate_expression(scope, (Node *)var), remainder);
     }
@@ -140,8 +141,11 @@ static Node *rewrite_remainder(Node *node, Remainder *remainder)
             refuse(scope->translator, "the query uses an aggregate of an outer query");
         return over_outputs((Node *)translate_expression(scope, node), remainder);
     }
-    if (grouped && IsA(node, GroupingFunc))
-        refuse(scope->translator, "the query uses GROUPING");
+    if (grouped && IsA(node, GroupingFunc) && remainder->depth > 0)
+        refuse(scope->translator, "the query uses GROUPING of an outer query");
+    if (IsA(node, SubLink) && remainder->depth == 0 && !scope->distinct &&
+        known_sublink(scope, (SubLink *)node))
+        return over_outputs((Node *)translate_expression(scope, node), remainder);
 
     Node *whole = grouped && remainder->depth == 0 ? try_whole(remainder, node) : NULL;
     return whole ? whole : expression_tree_mutator(node, rewrite_remainder, remainder);
@@ -182,6 +186,7 @@ static Remainder *remainder_after(Scope scope, Stage stage, List *left_over)
     Remainder *remainder = palloc0(sizeof(Remainder));
     const Query *query = scope.query;
 
+    scope.is_closed = true;
     *remainder = (Remainder){scope, list_length(query->rtable) + 1};
     remainder->target_list = rewrite_targets(remainder, stage);
     if (left_over)
@@ -213,7 +218,7 @@ static char *column_name(const Rel *rel, const Var *column)
         if (lfirst_node(Var, cell)->varno != column->varno)
             continue;
         if (rel->kind == REL_GET)
-            return get_attname(rel->table, (AttrNumber)list_nth_int(rel->attributes, position), false);
+            return get_column_name(rel, position);
         return rel->kind == REL_GROUP
                    ? get_func_name(list_nth_node(Aggref, rel->expressions, position)->aggfnoid)
                    : NULL;
@@ -314,7 +319,7 @@ static void drop_stages(Query *query, Stage stage)
 {
     if (stage >= STAGE_GROUPS) {
         query->hasAggs = false;
-        query->groupClause = query->constraintDeps = NIL;
+        query->groupClause = query->groupingSets = query->constraintDeps = NIL;
 #if PG_VERSION_NUM >= 180000
         query->hasGroupRTE = false;
 #endif
@@ -325,6 +330,55 @@ static void drop_stages(Query *query, Stage stage)
         query->sortClause = NIL;
     if (stage >= STAGE_LIMIT)
         query->limitCount = query->limitOffset = NULL;
+}
+
+List *locked_entries(List *tables)
+{
+    List *entries = NIL;
+    ListCell *cell;
+
+    foreach (cell, tables) {
+        RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+        entry->rtekind = RTE_RELATION;
+        entry->relid = lfirst_oid(cell);
+        entry->relkind = get_rel_relkind(entry->relid);
+        entry->rellockmode = AccessShareLock;
+        entry->eref = makeAlias("member", NIL);
+        entries = lappend(entries, entry);
+    }
+    return entries;
+}
+
+typedef struct NameSearch {
+    const char *name;
+    Index depth;
+} NameSearch;
+
+static bool reads_with_query(Node *node, NameSearch *search)
+{
+    if (node && IsA(node, RangeTblEntry)) {
+        const RangeTblEntry *entry = (RangeTblEntry *)node;
+
+        return entry->rtekind == RTE_CTE && entry->ctelevelsup == search->depth &&
+               strcmp(entry->ctename, search->name) == 0;
+    }
+    if (node && IsA(node, Query))
+        return query_tree_walker((Query *)node, reads_with_query,
+                                 &(NameSearch){search->name, search->depth + 1}, QTW_EXAMINE_RTES_BEFORE);
+    return expression_tree_walker(node, reads_with_query, search);
+}
+
+static void drop_unread_with_queries(Query *query)
+{
+    for (int i = list_length(query->cteList) - 1; i >= 0; i--) {
+        const CommonTableExpr *with = list_nth(query->cteList, i);
+
+        if (castNode(Query, with->ctequery)->commandType == CMD_SELECT &&
+            !query_tree_walker(query, reads_with_query, &(NameSearch){with->ctename, 0},
+                               QTW_EXAMINE_RTES_BEFORE))
+            query->cteList = list_delete_nth_cell(query->cteList, i);
+    }
 }
 
 static void replace_by_stand_in(Carving *carving, const Remainder *remainder, Stage stage)
@@ -338,7 +392,8 @@ static void replace_by_stand_in(Carving *carving, const Remainder *remainder, St
     *fragment = (Fragment){remainder->scope.translator->algebra, remainder->scope.rel, remainder->outputs};
     query->rtable = lappend(emptied_range_table(query, remainder),
                             stand_in_entry(fragment, list_length(carving->fragments)));
-    query->rtable = list_concat(query->rtable, checked);
+    query->rtable = list_concat(list_concat(query->rtable, checked),
+                                locked_entries(remainder->scope.translator->member_tables));
 #if PG_VERSION_NUM >= 160000
     query->rteperminfos = permissions;
 #endif
@@ -348,7 +403,9 @@ static void replace_by_stand_in(Carving *carving, const Remainder *remainder, St
     query->jointree = makeFromExpr(list_make1(reference), remainder->conditions);
     query->targetList = remainder->target_list;
     query->havingQual = remainder->having;
+    query->setOperations = NULL;
     drop_stages(query, stage);
+    drop_unread_with_queries(query);
 }
 
 /* PostgreSQL's own LIMIT costs nothing, and leaves the scan below it its threads. */
@@ -374,8 +431,33 @@ static bool reads_aisle_directly(Node *item, const Query *query)
 
     const RangeTblEntry *entry = rt_fetch(castNode(RangeTblRef, item)->rtindex, query->rtable);
     if (entry->rtekind == RTE_SUBQUERY)
-        return query->commandType != CMD_INSERT && query_reads_aisle(entry->subquery);
+        return query->commandType != CMD_INSERT &&
+               query_reads_aisle(query->cteList ? (Query *)query : entry->subquery);
     return entry->rtekind == RTE_CTE || entry_is_aisle(entry);
+}
+
+/* Joins the target list's correlated subqueries to the rows while that cannot yet disturb their order. */
+static bool join_target_subqueries(Node *node, Scope *scope)
+{
+    if (!node || IsA(node, Aggref))
+        return false;
+    if (!IsA(node, SubLink))
+        return expression_tree_walker(node, join_target_subqueries, scope);
+
+    /* PostgreSQL runs any other only if it needs the value.  With LIMIT it needs few of any kind. */
+    if (scope->query->cteList || (contain_vars_of_level(node, 0) && !scope->query->limitCount) ||
+        scope->translator->takes_all_inputs) {
+        Scope attempt = *scope;
+
+        attempt.guards++;
+        translate_sublink(&attempt, (SubLink *)node);
+        if (!scope->translator->refusal) {
+            scope->rel = attempt.rel;
+            scope->known_links = attempt.known_links;
+        }
+        scope->translator->refusal = NULL;
+    }
+    return false;
 }
 
 /* Returns why some stage stays with PostgreSQL, or NULL. */
@@ -385,7 +467,7 @@ static const char *carve_level(Carving *carving, Query *query)
                                                        [STAGE_DISTINCT] = translate_distinct,
                                                        [STAGE_ORDER] = translate_order,
                                                        [STAGE_LIMIT] = translate_limit};
-    Translator translator = {{carving->root}};
+    Translator translator = {{carving->root}, .takes_all_inputs = !carving->uses_indexes};
     Scope after[STAGE_LIMIT + 1] = {scope_create(&translator, query)};
     int last = limit_belongs_in_engine(query) ? STAGE_LIMIT : STAGE_ORDER, stage = STAGE_ROWS;
     List *left_over = NIL;
@@ -396,6 +478,8 @@ static const char *carve_level(Carving *carving, Query *query)
     while (!translator.refusal && stage < last) {
         after[stage + 1] = after[stage];
         translate_stage[stage + 1](&after[stage + 1]);
+        if (stage + 1 == STAGE_GROUPS && !translator.refusal)
+            join_target_subqueries((Node *)query->targetList, &after[STAGE_GROUPS]);
         stage += !translator.refusal;
     }
 
@@ -411,6 +495,15 @@ static const char *carve_level(Carving *carving, Query *query)
         reason = reason ? reason : translator.refusal;
     }
     return reason;
+}
+
+static bool is_worth_carving(const Carving *carving, Query *query)
+{
+    if (query->setOperations)
+        return query_reads_aisle(query);
+    return reads_aisle_directly((Node *)query->jointree, query) ||
+           (!carving->uses_indexes && query->commandType == CMD_SELECT && query->jointree->fromlist &&
+            query->hasSubLinks && query_reads_aisle(query));
 }
 
 typedef struct Descent {
@@ -431,9 +524,7 @@ static bool carve_subqueries(Node *node, Descent *descent)
         return false;
     if (carving->uses_indexes && query_is_lookup(query)) {
         carving->fell_back = carving->fell_back ? carving->fell_back : "an index finds the rows";
-    } else if (query != carving->cursor &&
-               (query->setOperations ? query_reads_aisle(query)
-                                     : reads_aisle_directly((Node *)query->jointree, query))) {
+    } else if (query != carving->cursor && is_worth_carving(carving, query)) {
         /* The OFFSET below would keep PostgreSQL from making a join of it, and it would run for each row. */
         const char *reason = descent->rechecks_rows && contain_vars_of_level(node, 1)
                                  ? "the query uses a correlated subquery"

@@ -19,6 +19,8 @@ typedef struct Fragment {
 typedef struct Carving {
     PlannerInfo *root; /* its glob gathers the plan's dependencies on inlined functions */
     List *fragments;
+    List *feed_plans;
+
     const char *fell_back; /* why PostgreSQL does some of the work on Aisle tables, or NULL */
     bool uses_indexes;     /* lookups are left to PostgreSQL */
     const Query *cursor;   /* the top level, if WHERE CURRENT OF could name its row */
@@ -29,6 +31,9 @@ bool query_reads_aisle(Query *query);
 
 /* Changes the query in place, as PostgreSQL's planner does. */
 Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes);
+
+/* Range table entries that need no privileges, but make a cached plan lock these tables. */
+List *locked_entries(List *tables);
 
 /* NULL unless the entry is a stand-in. */
 Fragment *fragment_for(const Carving *carving, const RangeTblEntry *entry);

@@ -7,7 +7,9 @@
 
 #include <math.h>
 
+#include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -16,6 +18,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "plan/estimate.h"
@@ -26,6 +29,7 @@
 #define INEQUALITY_SELECTIVITY (1.0 / 3)
 #define UNKNOWN_DISTINCT 200.0
 #define UNKNOWN_LIST_LENGTH 10
+#define MEMBER_SAMPLES 16
 
 Estimator *estimator_create(Algebra *algebra)
 {
@@ -33,6 +37,97 @@ Estimator *estimator_create(Algebra *algebra)
 
     *estimator = (Estimator){algebra, palloc0(sizeof(ColumnEstimate) * (algebra->column_count + 1))};
     return estimator;
+}
+
+static double table_rows(Oid table)
+{
+    Relation relation = table_open(table, NoLock);
+    double rows = table_row_estimate(relation);
+
+    table_close(relation, NoLock);
+    return rows;
+}
+
+static ColumnStatistics table_column_statistics(Oid table, AttrNumber attribute)
+{
+    Relation relation = table_open(table, NoLock);
+    ColumnStatistics statistics = column_statistics(relation, attribute);
+
+    table_close(relation, NoLock);
+    return statistics;
+}
+
+/* Member number `sample` of MEMBER_SAMPLES, spread evenly from the first to the last. */
+static Oid sampled_member(const Rel *get, int sample)
+{
+    int count = list_length(get->members);
+
+    return list_nth_oid(get->members,
+                        count <= MEMBER_SAMPLES ? sample : sample * (count - 1) / (MEMBER_SAMPLES - 1));
+}
+
+static double get_rows(const Rel *get)
+{
+    int samples = Min(list_length(get->members), MEMBER_SAMPLES);
+    double rows = 0;
+
+    if (get->feed)
+        return castNode(PlannedStmt, get->feed)->planTree->plan_rows;
+    if (samples == 0)
+        return table_rows(get->table);
+    for (int sample = 0; sample < samples; sample++)
+        rows += table_rows(sampled_member(get, sample));
+    return rows / samples * list_length(get->members);
+}
+
+/* Members whose ranges are apart have different values; others are taken to share theirs. */
+static ColumnStatistics members_statistics(const Rel *get, AttrNumber attribute)
+{
+    int samples = Min(list_length(get->members), MEMBER_SAMPLES);
+    const char *name = get_attname(get->table, attribute, false);
+    ColumnStatistics all = {0};
+    double widest = 0;
+
+    for (int sample = 0; sample < samples; sample++) {
+        Oid member = sampled_member(get, sample);
+        ColumnStatistics one = table_column_statistics(member, get_attnum(member, name));
+
+        if (one.has_range) {
+            all.low = all.has_range ? Min(all.low, one.low) : one.low;
+            all.high = all.has_range ? Max(all.high, one.high) : one.high;
+            all.has_range = true;
+            widest = Max(widest, one.high - one.low);
+        }
+        all.distinct = Max(all.distinct, one.distinct);
+        all.null_fraction += one.null_fraction / samples;
+    }
+    if (all.has_range && isfinite(all.high - all.low))
+        all.distinct *= Min((all.high - all.low + 1) / (widest + 1), list_length(get->members));
+    return all;
+}
+
+/* What ANALYZE found, for a table that is not Aisle's.  Without that, its values are taken to be unique. */
+static ColumnStatistics feed_statistics(const Rel *get, AttrNumber attribute)
+{
+    HeapTuple tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(get->table), Int16GetDatum(attribute),
+                                      BoolGetDatum(false));
+    ColumnStatistics statistics = {.distinct = get->rows};
+
+    if (HeapTupleIsValid(tuple)) {
+        Form_pg_statistic form = (Form_pg_statistic)GETSTRUCT(tuple);
+
+        statistics.distinct = form->stadistinct < 0 ? -form->stadistinct * get->rows : form->stadistinct;
+        statistics.null_fraction = form->stanullfrac;
+        ReleaseSysCache(tuple);
+    }
+    return statistics;
+}
+
+static ColumnStatistics get_column_statistics(const Rel *get, AttrNumber attribute)
+{
+    if (get->feed)
+        return feed_statistics(get, attribute);
+    return get->members ? members_statistics(get, attribute) : table_column_statistics(get->table, attribute);
 }
 
 static const ColumnEstimate *column_estimate(Estimator *estimator, int number)
@@ -46,11 +141,21 @@ static const ColumnEstimate *column_estimate(Estimator *estimator, int number)
     while (list_nth_node(Var, rel->columns, position)->varno != number)
         position++;
     if (rel->kind == REL_GET) {
-        Relation relation = table_open(rel->table, NoLock);
+        estimate->statistics =
+            get_column_statistics(rel, (AttrNumber)list_nth_int(rel->attributes, position));
+    } else if (rel->kind == REL_READ || rel->kind == REL_UNION ||
+               (rel->kind == REL_EXPAND && position < list_length(rel->keys))) {
+        Node *source = list_nth(rel->kind == REL_EXPAND ? rel->keys : rel->expressions, position);
 
         estimate->statistics =
-            column_statistics(relation, (AttrNumber)list_nth_int(rel->attributes, position));
-        table_close(relation, NoLock);
+            column_estimate(estimator,
+                            castNode(Var, IsA(source, List) ? linitial((List *)source) : source)->varno)
+                ->statistics;
+        if (rel->kind == REL_UNION)
+            estimate->statistics.distinct = Max(
+                estimate->statistics.distinct, Max(2, estimate_distinct(estimator, lsecond((List *)source))));
+    } else if (rel->kind == REL_EXPAND) {
+        estimate->statistics.distinct = list_length(rel->sets);
     } else {
         estimate->statistics.distinct =
             rel->kind == REL_COMPUTE ? estimate_distinct(estimator, list_nth(rel->expressions, position))
@@ -243,23 +348,13 @@ double estimate_selectivity(Estimator *estimator, List *conditions)
     return selectivity;
 }
 
-static double table_rows(Oid table)
-{
-    Relation relation = table_open(table, NoLock);
-    double rows = table_row_estimate(relation);
-
-    table_close(relation, NoLock);
-    return rows;
-}
-
 static double group_rows(Estimator *estimator, const Rel *group)
 {
     double groups = 1, most_distinct = 1;
-    ListCell *cell;
 
     /* Keys are seldom independent, so each after the most varied one counts for less. */
-    foreach (cell, group->keys) {
-        double distinct = estimate_distinct(estimator, lfirst(cell));
+    for (int i = 0; i < list_length(group->clauses); i++) {
+        double distinct = estimate_distinct(estimator, list_nth(group->keys, i));
 
         groups *= sqrt(distinct);
         most_distinct = Max(most_distinct, distinct);
@@ -267,22 +362,41 @@ static double group_rows(Estimator *estimator, const Rel *group)
     return Min(groups * sqrt(most_distinct), Max(group->left->rows, 1));
 }
 
+double estimate_join_factor(Estimator *estimator, JoinType type, List *conditions, const Rel *right)
+{
+    const Bitmapset *right_columns = rel_output_columns(right);
+    double left_values = 1, right_values = 1, left_source = 1, others = 1;
+    ListCell *cell;
+
+    foreach (cell, conditions) {
+        List *args = is_hashable_equality(lfirst(cell)) ? lfirst_node(OpExpr, cell)->args : NIL;
+        bool flipped = args && bms_overlap(columns_used(linitial(args)), right_columns);
+
+        if (args) {
+            left_source = Max(left_source, estimate_source_rows(estimator, list_nth(args, flipped)));
+            left_values =
+                Min(left_values * estimate_distinct(estimator, list_nth(args, flipped)), left_source);
+            right_values =
+                Min(right_values * estimate_distinct(estimator, list_nth(args, !flipped)), right->rows);
+        } else {
+            others *= estimate_selectivity(estimator, list_make1(lfirst(cell)));
+        }
+    }
+
+    double matches = right->rows / right_values * others;
+    double matched = Min(right_values / left_values, 1) * Min(matches, 1);
+    if (type == JOIN_SEMI)
+        return matched;
+    return type == JOIN_ANTI ? Max(1 - matched, UNKNOWN_SELECTIVITY) : Max(matched * matches, 1);
+}
+
 static double join_rows(Estimator *estimator, const Rel *join)
 {
-    double left = join->left->rows, right = join->right->rows;
-    double pairs =
-        left * right * estimate_selectivity(estimator, list_concat_copy(join->keys, join->conditions));
+    double rows =
+        join->left->rows * estimate_join_factor(estimator, join->join_type,
+                                                list_concat_copy(join->keys, join->conditions), join->right);
 
-    switch (join->join_type) {
-    case JOIN_SEMI:
-        return Min(pairs, left);
-    case JOIN_ANTI:
-        return Max(left - pairs, left * UNKNOWN_SELECTIVITY);
-    case JOIN_FULL:
-        return Max(pairs, Max(left, right));
-    default:
-        return Max(pairs, left);
-    }
+    return join->join_type == JOIN_FULL ? Max(rows, join->right->rows) : rows;
 }
 
 static double limited_rows(const Rel *rel)
@@ -298,7 +412,13 @@ static double rows_of(Estimator *estimator, const Rel *rel)
 {
     switch (rel->kind) {
     case REL_GET:
-        return table_rows(rel->table);
+        return get_rows(rel);
+    case REL_UNION:
+        return rel->left->rows + rel->right->rows;
+    case REL_EXPAND:
+        return rel->left->rows * list_length(rel->sets);
+    case REL_READ:
+        return estimator->columns[rel->shared].table_rows;
     case REL_FILTER:
         return rel->left->rows * estimate_selectivity(estimator, rel->conditions);
     case REL_JOIN:

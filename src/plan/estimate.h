@@ -26,6 +26,9 @@ void estimate_rows(Estimator *estimator, Rel *rel);
 
 double estimate_selectivity(Estimator *estimator, List *conditions);
 
+/* How many rows a join other than an inner one gives for each row of its left side. */
+double estimate_join_factor(Estimator *estimator, JoinType type, List *conditions, const Rel *right);
+
 /* Before any filter. */
 double estimate_distinct(Estimator *estimator, Expr *expression);
 

@@ -1,9 +1,10 @@
 /*
  * join_order.c
- *    Orders each region of inner joins by cost, and picks every join's keys and build side.
+ *    Orders each region of joins by cost, and picks every join's keys and build side.
  *
  * A small region is searched whole, by dynamic programming over its connected subsets.  A larger one is
- * joined greedily, the cheapest pair first.
+ * joined greedily, the cheapest pair first.  The right side of a left, semi or anti join is an input too, but
+ * one that can only be attached, whole, to inputs that include all those which its conditions use.
  */
 #include "postgres.h"
 
@@ -46,6 +47,13 @@ typedef struct Equivalence {
     InputSet inputs;
 } Equivalence;
 
+typedef struct Attachment {
+    JoinType type;
+    List *conditions;
+    InputSet needs;
+    double factor;
+} Attachment;
+
 typedef struct Candidate {
     InputSet inputs;
     InputSet neighbours;
@@ -59,20 +67,14 @@ typedef struct Region {
     int count;
     Rel *inputs[MAX_INPUTS];
     Bitmapset *columns[MAX_INPUTS];
+    Attachment attachments[MAX_INPUTS];
+    InputSet attached;
     List *conditions;
     List *predicates;
     List *equivalences;
 } Region;
 
 static Rel *order_below(Estimator *estimator, Rel *rel);
-
-static bool is_hashable_equality(const Expr *condition)
-{
-    const OpExpr *equality = (const OpExpr *)condition;
-
-    return IsA(condition, OpExpr) && list_length(equality->args) == 2 &&
-           op_hashjoinable(equality->opno, exprType(linitial(equality->args))) && op_strict(equality->opno);
-}
 
 static bool uses_only(Node *expression, const Bitmapset *columns)
 {
@@ -116,22 +118,15 @@ static void choose_keys(Estimator *estimator, Rel *join)
     join->conditions = others;
 }
 
-static bool is_inner_join(const Rel *rel)
+static bool begins_region(const Rel *rel)
 {
-    return rel->kind == REL_JOIN && rel->join_type == JOIN_INNER;
+    if (rel->kind == REL_FILTER && !rel->is_barrier)
+        return begins_region(rel->left);
+    return rel->kind == REL_JOIN && rel->join_type != JOIN_FULL;
 }
 
-/* `room` is how many inputs this subtree may add. */
-static void gather_region(Region *region, Rel *rel, int room)
+static void add_input(Region *region, Rel *rel)
 {
-    if (is_inner_join(rel) && room >= 2) {
-        int before = region->count;
-
-        gather_region(region, rel->left, room - 1);
-        gather_region(region, rel->right, room - (region->count - before));
-        region->conditions = list_concat(region->conditions, rel->conditions);
-        return;
-    }
     region->inputs[region->count] = order_below(region->estimator, rel);
     region->columns[region->count] = rel_output_columns(region->inputs[region->count]);
     region->count++;
@@ -146,6 +141,38 @@ static InputSet inputs_of(const Region *region, void *expression)
         if (bms_overlap(used, region->columns[i]))
             inputs |= (InputSet)1 << i;
     return inputs;
+}
+
+static void attach_right_side(Region *region, const Rel *join, InputSet left_side)
+{
+    InputSet needs = inputs_of(region, join->conditions);
+    int index = region->count;
+
+    add_input(region, join->right);
+    region->attached |= (InputSet)1 << index;
+    region->attachments[index] = (Attachment){
+        join->join_type, join->conditions, needs ? needs : left_side,
+        estimate_join_factor(region->estimator, join->join_type, join->conditions, region->inputs[index])};
+}
+
+/* `room` is how many inputs this subtree may add. */
+static void gather_region(Region *region, Rel *rel, int room)
+{
+    int before = region->count;
+
+    check_stack_depth();
+    if (!begins_region(rel) || room < 2) {
+        add_input(region, rel);
+        return;
+    }
+    gather_region(region, rel->left, rel->kind == REL_FILTER ? room : room - 1);
+    if (rel->kind == REL_JOIN && rel->join_type != JOIN_INNER) {
+        attach_right_side(region, rel, ((InputSet)1 << region->count) - ((InputSet)1 << before));
+        return;
+    }
+    if (rel->kind == REL_JOIN)
+        gather_region(region, rel->right, room - (region->count - before));
+    region->conditions = list_concat(region->conditions, rel->conditions);
 }
 
 static Equivalence *equivalence_of(Region *region, OpExpr *equality, Expr *expression)
@@ -177,7 +204,8 @@ static bool absorb_equality(Region *region, Expr *condition)
 {
     OpExpr *equality = (OpExpr *)condition;
 
-    if (!is_hashable_equality(condition) || get_commutator(equality->opno) != equality->opno ||
+    if (!is_hashable_equality(condition) || (inputs_of(region, condition) & region->attached) ||
+        get_commutator(equality->opno) != equality->opno ||
         !IsA(strip_relabels(linitial(equality->args)), Var) ||
         !IsA(strip_relabels(lsecond(equality->args)), Var))
         return false;
@@ -225,16 +253,46 @@ static const Member *member_among(const Equivalence *equivalence, InputSet input
     return best;
 }
 
-static bool first_applies(const Predicate *predicate, InputSet left, InputSet right)
+static bool is_lone_attachment(const Region *region, InputSet inputs)
 {
-    return (predicate->inputs & ~(left | right)) == 0 && (predicate->inputs & left) &&
-           (predicate->inputs & right);
+    return (inputs & (inputs - 1)) == 0 && (inputs & region->attached);
+}
+
+static const Attachment *attachment_of(const Region *region, const Candidate *candidate)
+{
+    return is_lone_attachment(region, candidate->inputs)
+               ? &region->attachments[pg_rightmost_one_pos64(candidate->inputs)]
+               : NULL;
+}
+
+static bool can_join(const Region *region, const Candidate *a, const Candidate *b)
+{
+    const Attachment *of_a = attachment_of(region, a), *of_b = attachment_of(region, b);
+
+    if (of_a && of_b)
+        return false;
+    return of_a ? (of_a->needs & ~b->inputs) == 0 : !of_b || (of_b->needs & ~a->inputs) == 0;
+}
+
+/* Whether this is the first join at which the predicate can be tested.  One with no column waits for the
+ * last. */
+static bool first_applies(const Region *region, const Predicate *predicate, InputSet left, InputSet right)
+{
+    InputSet inputs = predicate->inputs ? predicate->inputs : UINT64_MAX >> (64 - region->count);
+
+    if (inputs & ~(left | right))
+        return false;
+    return ((inputs & right) || is_lone_attachment(region, left)) &&
+           ((inputs & left) || is_lone_attachment(region, right));
 }
 
 static double joined_rows(const Region *region, const Candidate *left, const Candidate *right)
 {
     double combinations = 1, most_distinct = 1, left_source = 1, right_source = 1;
-    double rows = left->rows * right->rows;
+    const Attachment *attachment =
+        attachment_of(region, right) ? attachment_of(region, right) : attachment_of(region, left);
+    double rows = attachment ? (attachment_of(region, right) ? left : right)->rows * attachment->factor
+                             : left->rows * right->rows;
     ListCell *cell;
 
     foreach (cell, region->equivalences) {
@@ -255,7 +313,7 @@ static double joined_rows(const Region *region, const Candidate *left, const Can
     /* A key of several columns has no more values than the smaller table has rows. */
     rows /= Max(most_distinct, Min(combinations, Min(left_source, right_source)));
     foreach (cell, region->predicates)
-        if (first_applies(lfirst(cell), left->inputs, right->inputs))
+        if (first_applies(region, lfirst(cell), left->inputs, right->inputs))
             rows *= ((Predicate *)lfirst(cell))->selectivity;
     return clamp_row_est(rows);
 }
@@ -283,6 +341,9 @@ static Candidate single_input(const Region *region, int index)
         if ((predicate->inputs & candidate.inputs) && is_hashable_equality(predicate->condition))
             candidate.neighbours |= predicate->inputs;
     }
+    for (int i = 0; i < region->count; i++)
+        if (i == index ? region->attached >> i & 1 : (region->attachments[i].needs & candidate.inputs) != 0)
+            candidate.neighbours |= region->attachments[i].needs | (InputSet)1 << i;
     return candidate;
 }
 
@@ -298,7 +359,7 @@ static const Candidate *search_all_orders(const Region *region)
         for (InputSet part = (set - 1) & set; part > (set ^ part); part = (part - 1) & set) {
             const Candidate *left = &best[part], *right = &best[set ^ part];
 
-            if (!left->inputs || !(left->neighbours & right->inputs))
+            if (!left->inputs || !(left->neighbours & right->inputs) || !can_join(region, left, right))
                 continue;
 
             Candidate candidate =
@@ -330,7 +391,7 @@ static const Candidate *join_greedily(const Region *region)
             for (int j = i + 1; j < count; j++) {
                 bool linked = (open[i]->neighbours & open[j]->inputs) != 0;
 
-                if (best_is_linked && !linked)
+                if ((best_is_linked && !linked) || !can_join(region, open[i], open[j]))
                     continue;
 
                 double score = joined_rows(region, open[i], open[j]);
@@ -356,7 +417,8 @@ static Rel *build_joins(const Region *region, const Candidate *candidate)
     if (!candidate->left)
         return region->inputs[pg_rightmost_one_pos64(candidate->inputs)];
 
-    bool swapped = candidate->left->rows < candidate->right->rows;
+    bool swapped = !attachment_of(region, candidate->right) &&
+                   (attachment_of(region, candidate->left) || candidate->left->rows < candidate->right->rows);
     const Candidate *probe = swapped ? candidate->right : candidate->left,
                     *build = swapped ? candidate->left : candidate->right;
     Rel *join = rel_make(REL_JOIN, build_joins(region, probe), build_joins(region, build));
@@ -373,11 +435,18 @@ static Rel *build_joins(const Region *region, const Candidate *candidate)
         }
     }
     foreach (cell, region->predicates)
-        if (first_applies(lfirst(cell), probe->inputs, build->inputs))
+        if (first_applies(region, lfirst(cell), probe->inputs, build->inputs))
             join->conditions = lappend(join->conditions, ((Predicate *)lfirst(cell))->condition);
-    join->rows = candidate->rows;
+    const Attachment *attachment = attachment_of(region, build);
+    Rel *top = attachment ? rel_filter(join, join->conditions) : join;
+
+    if (attachment) {
+        join->join_type = attachment->type;
+        join->conditions = attachment->conditions;
+    }
+    top->rows = join->rows = candidate->rows;
     choose_keys(region->estimator, join);
-    return join;
+    return top;
 }
 
 static Rel *order_region(Estimator *estimator, Rel *top)
@@ -395,10 +464,12 @@ static Rel *order_region(Estimator *estimator, Rel *top)
 static Rel *order_below(Estimator *estimator, Rel *rel)
 {
     check_stack_depth();
-    if (!rel || is_inner_join(rel))
+    if (!rel || begins_region(rel))
         return rel ? order_region(estimator, rel) : NULL;
-    rel->left = order_below(estimator, rel->left);
     rel->right = order_below(estimator, rel->right);
+    if (rel->kind == REL_LET && rel->right)
+        estimator->columns[rel->shared].table_rows = rel->right->rows;
+    rel->left = order_below(estimator, rel->left);
     if (rel->kind == REL_JOIN)
         choose_keys(estimator, rel);
     estimate_rows(estimator, rel);

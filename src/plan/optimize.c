@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
+#include "plan/feed.h"
 #include "plan/optimize.h"
 
 static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
@@ -28,20 +29,44 @@ static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
     rel->attributes = attributes;
 }
 
-Rel *drop_unused_columns(Rel *rel, Bitmapset *needed)
+static bool note_needed(Node *node, Bitmapset **needed)
+{
+    if (node && (IsA(node, Var) || is_scalar(node)))
+        *needed = bms_add_member(*needed, IsA(node, Var) ? ((Var *)node)->varno : ((Param *)node)->paramid);
+    return expression_tree_walker(node, note_needed, needed);
+}
+
+static void keep_needed_keys(Rel *rel, int first, const Bitmapset *needed)
+{
+    for (int i = list_length(rel->keys) - 1; i >= first; i--)
+        if (!bms_is_member(list_nth_node(Var, rel->keys, i)->varno, needed))
+            rel->keys = list_delete_nth_cell(rel->keys, i);
+}
+
+/* Every user of a column is visited before the operator that defines it. */
+static Rel *drop_unused_columns(Rel *rel, Bitmapset **needed)
 {
     if (!rel)
         return NULL;
     check_stack_depth();
-    keep_needed_columns(rel, needed);
+    if (rel->kind == REL_LET) {
+        rel->left = drop_unused_columns(rel->left, needed);
+        keep_needed_keys(rel, 0, *needed);
+        if (rel->shared ? !bms_is_member(rel->shared, *needed) : rel->keys == NIL)
+            return rel->left;
+        rel->right = drop_unused_columns(rel->right, needed);
+        return rel;
+    }
+    if (rel->kind != REL_EXPAND && rel->kind != REL_NUMBER)
+        keep_needed_columns(rel, *needed);
     if (rel->kind == REL_COMPUTE && rel->columns == NIL)
         return drop_unused_columns(rel->left, needed);
+    if (rel->kind == REL_GROUP)
+        keep_needed_keys(rel, list_length(rel->clauses), *needed);
+    if (rel->kind == REL_READ)
+        *needed = bms_add_member(*needed, rel->shared);
 
-    for (int i = list_length(rel->keys) - 1; rel->kind == REL_GROUP && i >= list_length(rel->clauses); i--)
-        if (!bms_is_member(list_nth_node(Var, rel->keys, i)->varno, needed))
-            rel->keys = list_delete_nth_cell(rel->keys, i);
-
-    needed = bms_union(needed, columns_used(rel_expressions(rel)));
+    note_needed((Node *)rel_expressions(rel), needed);
     rel->left = drop_unused_columns(rel->left, needed);
     rel->right = drop_unused_columns(rel->right, needed);
     return rel;
@@ -59,10 +84,17 @@ static void finish(Rel *rel, int *next_id)
 
 Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
 {
+    Bitmapset *needed = columns_used(outputs);
     int next_id = 0;
 
-    rel = push_conditions_down(algebra, rel);
-    rel = drop_unused_columns(rel, columns_used(outputs));
+    for (int i = list_length(algebra->definitions) - 1; i >= 0; i--) {
+        Rel *definition = copyObjectImpl(list_nth(algebra->definitions, i));
+
+        definition->left = rel;
+        rel = definition;
+    }
+    rel = push_conditions_down(algebra, finish_groups(algebra, rel));
+    rel = plan_feeds(drop_unused_columns(rel, &needed));
     rel = order_joins(algebra, rel);
     finish(rel, &next_id);
     return rel;

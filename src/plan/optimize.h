@@ -9,7 +9,13 @@
 /* `outputs` are the expressions that will be taken from the result.  The tree given is used up. */
 Rel *optimize(Algebra *algebra, Rel *rel, List *outputs);
 
-/* The passes, in order. */
+/* The passes, in order.  Between the last two, unused columns are dropped and feeds are planned. */
+Rel *finish_groups(Algebra *algebra, Rel *rel);
 Rel *push_conditions_down(Algebra *algebra, Rel *rel);
-Rel *drop_unused_columns(Rel *rel, Bitmapset *needed);
 Rel *order_joins(Algebra *algebra, Rel *rel);
+
+/* Whether a group's aggregates can be computed from their results for parts of each group. */
+bool group_can_split(const Rel *group);
+
+/* Moves the aggregates to `partial`, somewhere beneath the group, and returns what gives their columns. */
+Rel *group_split(Algebra *algebra, Rel *group, Rel *partial);

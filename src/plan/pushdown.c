@@ -17,6 +17,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
+#include "plan/build.h"
 #include "plan/optimize.h"
 
 static Rel *push(Algebra *algebra, Rel *rel, List *conditions);
@@ -67,18 +68,24 @@ static List *take_within(List **conditions, const Bitmapset *columns)
     return within;
 }
 
-static List *take_leakproof(List **conditions)
+static bool may_leak(void *condition)
 {
-    List *leakproof = NIL, *others = NIL;
+    return contain_leaked_vars(condition);
+}
+
+/* Takes the conditions that do not have the fault out of the list. */
+static List *take_unless(List **conditions, bool (*has_fault)(void *condition))
+{
+    List *taken = NIL, *others = NIL;
     ListCell *cell;
 
     foreach (cell, *conditions) {
-        List **list = contain_leaked_vars(lfirst(cell)) ? &others : &leakproof;
+        List **list = has_fault(lfirst(cell)) ? &others : &taken;
 
         *list = lappend(*list, lfirst(cell));
     }
     *conditions = others;
-    return leakproof;
+    return taken;
 }
 
 /* What an OR implies about these columns alone: (a1 AND b1) OR (a2 AND b2) gives a1 OR a2.  Or NULL. */
@@ -92,7 +99,7 @@ static Expr *implied_by_or(BoolExpr *condition, const Bitmapset *columns)
         List *within = take_within(&conjuncts, columns);
 
         /* Only these are sure not to fail on rows that the whole condition never sees. */
-        within = take_leakproof(&within);
+        within = take_unless(&within, may_raise);
         if (within == NIL)
             return NULL;
         arms = lappend(arms, make_ands_explicit(within));
@@ -135,12 +142,16 @@ static void reduce_outer_join(Rel *join, List *conditions)
         join->join_type = JOIN_INNER;
 }
 
-static List *take_for_side(List **conditions, const Rel *side)
+static List *take_for_columns(List **conditions, const Bitmapset *columns)
 {
-    Bitmapset *columns = rel_output_columns(side);
     List *taken = take_within(conditions, columns);
 
     return list_concat(taken, implied_for_side(*conditions, columns));
+}
+
+static List *take_for_side(List **conditions, const Rel *side)
+{
+    return take_for_columns(conditions, rel_output_columns(side));
 }
 
 static Rel *push_into_join(Algebra *algebra, Rel *join, List *above)
@@ -186,6 +197,63 @@ static Bitmapset *identical_keys(const Rel *group)
     return keys;
 }
 
+static List *folded(Algebra *algebra, Expr *condition)
+{
+    return make_ands_implicit(
+        canonicalize_qual((Expr *)eval_const_expressions(algebra->root, (Node *)condition), false));
+}
+
+static Rel *push_into_union(Algebra *algebra, Rel *all, List *conditions)
+{
+    Rel **inputs[] = {&all->left, &all->right};
+    ListCell *cell;
+
+    for (int side = 0; side < 2; side++) {
+        List *sources = NIL;
+
+        foreach (cell, all->expressions)
+            sources = lappend(sources, list_nth(lfirst(cell), side));
+        *inputs[side] = push(algebra, *inputs[side], replace_columns(conditions, all->columns, sources));
+    }
+    return all;
+}
+
+static bool uses_scalar(Node *node, void *unused)
+{
+    return node && (is_scalar(node) || expression_tree_walker(node, uses_scalar, NULL));
+}
+
+static bool cannot_be_shared(void *condition)
+{
+    return may_raise(condition) || uses_scalar(condition, NULL);
+}
+
+/* For each reader of the shared rows, what it demands of them: a List of conditions. */
+static List *readers_demands(const Rel *rel, int shared, List *above)
+{
+    if (!rel)
+        return NIL;
+    check_stack_depth();
+    if (rel->kind == REL_READ && rel->shared == shared)
+        return list_make1(
+            replace_columns(take_unless(&above, cannot_be_shared), rel->columns, rel->expressions));
+    return list_concat(readers_demands(rel->left, shared, rel->kind == REL_FILTER ? rel->conditions : NIL),
+                       readers_demands(rel->right, shared, NIL));
+}
+
+/* Shared rows that no reader wants need not be made. */
+static Rel *push_into_let(Algebra *algebra, Rel *let, List *conditions)
+{
+    List *arms = NIL;
+    ListCell *cell;
+
+    let->left = push(algebra, let->left, conditions);
+    foreach (cell, let->shared ? readers_demands(let->left, let->shared, NIL) : NIL)
+        arms = lappend(arms, make_ands_explicit(lfirst(cell)));
+    let->right = push(algebra, let->right, arms ? folded(algebra, make_orclause(arms)) : NIL);
+    return let;
+}
+
 static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
 {
     List *below = NIL;
@@ -193,27 +261,39 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
     check_stack_depth();
     switch (rel->kind) {
     case REL_GET:
+    case REL_READ:
         return stop_above(rel, conditions);
+    case REL_UNION:
+        return push_into_union(algebra, rel, conditions);
+    case REL_LET:
+        return push_into_let(algebra, rel, conditions);
+    case REL_NUMBER:
+        below = take_within(&conditions, rel_output_columns(rel->left));
+        break;
     case REL_FILTER:
         if (!rel->is_barrier)
             return push(algebra, rel->left, list_concat_copy(rel->conditions, conditions));
-        below = take_leakproof(&conditions);
+        below = take_unless(&conditions, may_leak);
         break;
     case REL_COMPUTE:
         below = replace_columns(conditions, rel->columns, rel->expressions);
+        if (!equal(below, conditions) && !may_raise(below))
+            below = folded(algebra, make_ands_explicit(below));
         conditions = NIL;
         break;
     case REL_JOIN:
         return push_into_join(algebra, rel, conditions);
     case REL_GROUP:
         if (rel->clauses != NIL)
-            below = take_within(&conditions, identical_keys(rel));
+            below = take_for_columns(&conditions, rel->regroups ? rel_output_columns(rel->left->left)
+                                                                : identical_keys(rel));
         break;
     case REL_SORT:
         below = conditions;
         conditions = NIL;
         break;
     case REL_LIMIT:
+    case REL_EXPAND:
         break;
     }
     rel->left = push(algebra, rel->left, below);

@@ -12,7 +12,10 @@
 typedef struct Translator {
     Algebra algebra;
     const char *refusal;
-    List *queries; /* all that were translated, whose tables still need their privileges checked */
+    List *queries;         /* all that were translated, whose tables still need their privileges checked */
+    List *member_tables;   /* Oids of the partitions and children that are read */
+    List *shared_queries;  /* translated once for all their readers */
+    bool takes_all_inputs; /* even those that PostgreSQL might read quicker */
 } Translator;
 
 /* After grouping, these expressions are these columns. */
@@ -20,6 +23,8 @@ typedef struct Grouping {
     List *expressions;
     List *columns;
     Rel *rel;
+    List *sets; /* as expand_grouping_sets() gives them */
+    Var *set_number;
 } Grouping;
 
 typedef struct Binding {
@@ -35,11 +40,32 @@ typedef struct Scope {
     Rel *rel;
     Grouping *groups;
     Grouping *distinct;
+    struct Scope *outer; /* NULL if PostgreSQL runs the levels above */
+
+    /* For subqueries in expressions. */
+    Rel **rows;           /* inside an aggregate, the rows to join them to; else NULL for `rel` */
+    bool is_closed;       /* no more can be joined */
+    int guards;           /* enclosing CASE, COALESCE, AND and OR */
+    List *known_links;    /* each SubLink, then its value */
+    List *positive_links; /* where null counts as false */
 } Scope;
 
 void refuse(Translator *translator, const char *format, ...) pg_attribute_printf(2, 3);
 
 Scope scope_create(Translator *translator, Query *query);
+Scope *scope_above(Scope *scope, Index levels);
+
+/* A whole subquery, and an expression for each of its columns.  Constants are not folded. */
+typedef struct Select {
+    Rel *rel;
+    List *outputs;
+} Select;
+
+/* With `nullable`, the outputs are null where an outer join pads the rows. */
+Select translate_select(Scope *outer, Query *query, bool nullable);
+
+/* Filters the scope's rows.  With `left_over`, conditions that cannot be translated are listed there. */
+void translate_filter(Scope *scope, Node *condition, List **left_over);
 
 /* FROM and WHERE.  With `left_over`, conditions that cannot be translated are listed, not refused. */
 void translate_rows(Scope *scope, List **left_over);
@@ -56,6 +82,25 @@ Expr *translate_expression(Scope *scope, Node *expression);
 /* The same, folded and ready to be part of an operator. */
 Expr *translate_operand(Scope *scope, Node *expression);
 List *translate_conditions(Scope *scope, Node *condition);
+
+Expr *fold_expression(Scope *scope, Expr *expression);
+List *fold_conditions(Scope *scope, Expr *condition);
+
+/* A part of the expression being translated: over groups, unless that is an aggregate's argument. */
+Node *translate_row_expression(Scope *scope, Node *expression);
+
+/* translate_from.c */
+Rel *translate_from(Scope *scope);
+
+/* translate_sets.c */
+void translate_set_operations(Scope *scope);
+void add_grouping_sets(Scope *scope, Grouping *grouping);
+Expr *translate_grouping_function(const Grouping *grouping, const GroupingFunc *function);
+
+/* translate_sublink.c */
+Node *translate_sublink(Scope *scope, const SubLink *link);
+Expr *known_sublink(const Scope *scope, const SubLink *link);
+void translate_subquery_condition(Scope *scope, Node *condition);
 
 /* A new REL_GET, and its column for an attribute. */
 Rel *get_create(const RangeTblEntry *entry);

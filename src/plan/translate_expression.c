@@ -14,6 +14,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "plan/build.h"
 #include "plan/translate.h"
 
 #define NUMERIC_DIVIDE_OPERATOR 1761
@@ -60,10 +61,25 @@ static bool is_virtual_column(Oid table, AttrNumber attribute)
 
 static Node *over_rows(Node *node, Scope *scope);
 
+static Node *over_groups(Node *node, Scope *scope);
+
+static Node *translate_outer_var(Scope *scope, const Var *var)
+{
+    Scope *owner = scope_above(scope, var->varlevelsup);
+    Var own = *var;
+
+    if (!owner)
+        return refuse_expression(scope, (Node *)var, "a correlated subquery");
+    own.varlevelsup = 0;
+
+    Node *value = over_rows((Node *)&own, owner);
+    return owner->groups && !owner->rows && !scope->translator->refusal ? over_groups(value, owner) : value;
+}
+
 static Node *translate_var(Scope *scope, Var *var)
 {
     if (var->varlevelsup > 0)
-        return refuse_expression(scope, (Node *)var, "a correlated subquery");
+        return translate_outer_var(scope, var);
     if (var->varattno <= 0)
         return refuse_expression(scope, (Node *)var,
                                  var->varattno == 0 ? "a whole row as a value" : "a system column");
@@ -81,9 +97,29 @@ static Node *translate_var(Scope *scope, Var *var)
         return copyObject(list_nth(binding->outputs, var->varattno - 1));
     if (!binding->get)
         return refuse_expression(scope, (Node *)var, "a column that the engine cannot read");
-    if (is_virtual_column(binding->get->table, var->varattno))
+    if (!binding->get->feed && is_virtual_column(binding->get->table, var->varattno))
         return refuse_expression(scope, (Node *)var, "a virtual generated column");
     return copyObject((Node *)get_column(&scope->translator->algebra, binding->get, var));
+}
+
+static Node *translate_guarded(Scope *scope, Node *node)
+{
+    scope->guards++;
+    node = expression_tree_mutator(node, over_rows, scope);
+    scope->guards--;
+    return node;
+}
+
+/* A subquery among an aggregate's arguments is joined to the rows beneath the group. */
+static Node *translate_arguments(Scope *scope, Node *aggregate)
+{
+    Rel **outer_rows = scope->rows;
+
+    if (scope->groups)
+        scope->rows = scope->groups->sets ? &scope->groups->rel->left->left : &scope->groups->rel->left;
+    aggregate = translate_guarded(scope, aggregate);
+    scope->rows = outer_rows;
+    return aggregate;
 }
 
 /* Aggregates stay in place, with their arguments translated. */
@@ -96,20 +132,33 @@ static Node *over_rows(Node *node, Scope *scope)
         return translate_var(scope, (Var *)node);
     case T_Aggref:
         if (((Aggref *)node)->agglevelsup > 0)
-            return refuse_expression(scope, node, "a correlated subquery");
-        break;
+            return refuse_expression(scope, node, "an aggregate of an outer query");
+        return translate_arguments(scope, node);
+    case T_CaseExpr:
+    case T_CoalesceExpr:
+    case T_BoolExpr:
+        return translate_guarded(scope, node);
     case T_SubLink:
-        return refuse_expression(scope, node, "a subquery in an expression");
+        return translate_sublink(scope, (SubLink *)node);
     case T_WindowFunc:
         return refuse_expression(scope, node, "a window function");
     case T_GroupingFunc:
-        return refuse_expression(scope, node, "GROUPING");
+        if (((GroupingFunc *)node)->agglevelsup > 0 || !scope->groups)
+            return refuse_expression(scope, node, "GROUPING of an outer query");
+        return (Node *)translate_grouping_function(scope->groups, (GroupingFunc *)node);
     case T_CurrentOfExpr:
         return refuse_expression(scope, node, "CURRENT OF");
     default:
         break;
     }
     return expression_tree_mutator(node, over_rows, scope);
+}
+
+Node *translate_row_expression(Scope *scope, Node *expression)
+{
+    Node *result = over_rows(expression, scope);
+
+    return scope->groups && !scope->rows && !scope->translator->refusal ? over_groups(result, scope) : result;
 }
 
 static Node *grouped_column(const Grouping *grouping, Node *node)
@@ -130,7 +179,8 @@ static Node *over_groups(Node *node, Scope *scope)
         return column;
     if (IsA(node, Aggref))
         return (Node *)translate_aggregate(scope, (Aggref *)node);
-    if (IsA(node, Var) && !list_member(scope->groups->rel->keys, node))
+    if (IsA(node, Var) && !list_member(scope->groups->rel->keys, node) &&
+        bms_is_member(((Var *)node)->varno, columns_used(rel_defined_columns(scope->groups->rel->left))))
         scope->groups->rel->keys = lappend(scope->groups->rel->keys, node);
     return expression_tree_mutator(node, over_groups, scope);
 }
@@ -151,7 +201,7 @@ Expr *translate_expression(Scope *scope, Node *expression)
 }
 
 /* Folding can inline a function or fill in a default argument, and so bring a volatile call to light. */
-static Expr *fold(Scope *scope, Expr *expression)
+Expr *fold_expression(Scope *scope, Expr *expression)
 {
     Node *folded = eval_const_expressions(scope->translator->algebra.root, (Node *)expression);
 
@@ -164,7 +214,12 @@ Expr *translate_operand(Scope *scope, Node *expression)
 {
     Expr *result = translate_expression(scope, expression);
 
-    return scope->translator->refusal ? result : fold(scope, result);
+    return scope->translator->refusal ? result : fold_expression(scope, result);
+}
+
+List *fold_conditions(Scope *scope, Expr *condition)
+{
+    return make_ands_implicit(canonicalize_qual(fold_expression(scope, condition), false));
 }
 
 List *translate_conditions(Scope *scope, Node *condition)
@@ -175,16 +230,7 @@ List *translate_conditions(Scope *scope, Node *condition)
 
 static Expr *aggregate_column(Scope *scope, Aggref *aggregate)
 {
-    Rel *group = scope->groups->rel;
-    ListCell *known, *column;
-
-    forboth (known, group->expressions, column, group->columns)
-        if (equal(lfirst(known), aggregate))
-            return copyObject(lfirst(column));
-    group->expressions = lappend(group->expressions, aggregate);
-    group->columns =
-        lappend(group->columns, algebra_column_for(&scope->translator->algebra, (Expr *)aggregate));
-    return copyObject(llast(group->columns));
+    return (Expr *)group_aggregate(&scope->translator->algebra, scope->groups->rel, aggregate);
 }
 
 static Expr *numeric_aggregate(Scope *scope, Aggref *model, Oid function)

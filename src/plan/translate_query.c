@@ -5,35 +5,16 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "catalog/pg_am.h"
-#include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "plan/translate.h"
-#include "store/table_view.h"
-
-/* Asks the catalogs alone: a partition that the planner will prune is neither locked nor worth opening. */
-bool table_is_aisle(Oid table)
-{
-    char kind = get_rel_relkind(table);
-
-    if (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW)
-        return false;
-
-    Oid method = GetSysCacheOid1(RELOID, Anum_pg_class_relam, ObjectIdGetDatum(table));
-    if (!OidIsValid(method) || method == HEAP_TABLE_AM_OID)
-        return false;
-    return handler_is_aisle(GetSysCacheOid1(AMOID, Anum_pg_am_amhandler, ObjectIdGetDatum(method)));
-}
 
 Scope scope_create(Translator *translator, Query *query)
 {
@@ -41,29 +22,11 @@ Scope scope_create(Translator *translator, Query *query)
     return (Scope){translator, query, palloc0(sizeof(Binding) * (list_length(query->rtable) + 1))};
 }
 
-Rel *get_create(const RangeTblEntry *entry)
+Scope *scope_above(Scope *scope, Index levels)
 {
-    Rel *get = rel_make(REL_GET, NULL, NULL);
-
-    get->table = entry->relid;
-    get->alias = entry->eref->aliasname;
-    return get;
-}
-
-static Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
-{
-    Rel *rel = scope->bindings[index].get = get_create(entry);
-    ListCell *cell;
-
-    if (!table_is_aisle(entry->relid))
-        refuse(scope->translator, "\"%s\" is not an Aisle table", get_rel_name(entry->relid));
-    else if (entry->inh && has_subclass(entry->relid))
-        refuse(scope->translator, "table \"%s\" has child tables", get_rel_name(entry->relid));
-    else if (entry->tablesample)
-        refuse(scope->translator, "the query uses TABLESAMPLE");
-    foreach (cell, entry->securityQuals)
-        rel = rel_barrier(rel_filter(rel, translate_conditions(scope, lfirst(cell))));
-    return rel;
+    for (; scope && levels > 0; levels--)
+        scope = scope->outer;
+    return scope;
 }
 
 /*
@@ -74,19 +37,26 @@ static Expr *nullable_output(Scope *scope, Node *expression)
 {
     Expr *output = translate_operand(scope, expression);
 
-    if (columns_used(output) && !contain_nonstrict_functions((Node *)output))
+    const Bitmapset *own = columns_used(rel_defined_columns(scope->rel));
+
+    if (scope->translator->refusal ||
+        (bms_overlap(columns_used(output), own) && !contain_nonstrict_functions((Node *)output)))
         return output;
+    if (!bms_is_subset(columns_used(output), own))
+        refuse(scope->translator, "a subquery under an outer join returns the outer row's values");
     return (Expr *)rel_compute(&scope->translator->algebra, &scope->rel, output);
 }
 
-static Rel *translate_subquery(Scope *outer, int index, const RangeTblEntry *entry, bool nullable)
+Select translate_select(Scope *outer, Query *query, bool nullable)
 {
-    Scope scope = scope_create(outer->translator, entry->subquery);
+    Scope scope = scope_create(outer->translator, query);
     void (*const stages[])(Scope *) = {translate_groups, translate_distinct, translate_order,
                                        translate_limit};
     List *outputs = NIL;
     ListCell *cell;
 
+    check_stack_depth();
+    scope.outer = outer;
     translate_rows(&scope, NULL);
     for (size_t i = 0; i < lengthof(stages) && !scope.translator->refusal; i++)
         stages[i](&scope);
@@ -99,43 +69,7 @@ static Rel *translate_subquery(Scope *outer, int index, const RangeTblEntry *ent
         outputs = lappend(outputs, nullable ? nullable_output(&scope, (Node *)target->expr)
                                             : translate_expression(&scope, (Node *)target->expr));
     }
-    outer->bindings[index].outputs = scope.translator->refusal ? NIL : outputs;
-    return entry->security_barrier ? rel_barrier(scope.rel) : scope.rel;
-}
-
-static Rel *translate_from_item(Scope *scope, Node *item, bool nullable);
-
-static Rel *translate_join(Scope *scope, const JoinExpr *join, bool nullable)
-{
-    JoinType type = join->jointype;
-    Rel *left = translate_from_item(scope, join->larg, nullable || type == JOIN_RIGHT || type == JOIN_FULL);
-    Rel *right = translate_from_item(scope, join->rarg, nullable || type == JOIN_LEFT || type == JOIN_FULL);
-    Rel *rel = type == JOIN_RIGHT ? rel_make(REL_JOIN, right, left) : rel_make(REL_JOIN, left, right);
-
-    rel->join_type = type == JOIN_RIGHT ? JOIN_LEFT : type;
-    if (!scope->translator->refusal)
-        rel->conditions = translate_conditions(scope, join->quals);
-    return rel;
-}
-
-static Rel *translate_from_item(Scope *scope, Node *item, bool nullable)
-{
-    check_stack_depth();
-    if (IsA(item, JoinExpr))
-        return translate_join(scope, (JoinExpr *)item, nullable);
-
-    int index = castNode(RangeTblRef, item)->rtindex;
-    const RangeTblEntry *entry = rt_fetch(index, scope->query->rtable);
-
-    if (entry->rtekind == RTE_RELATION)
-        return translate_table(scope, index, entry);
-    if (entry->rtekind == RTE_SUBQUERY)
-        return translate_subquery(scope, index, entry, nullable);
-    refuse(scope->translator, "the query reads from %s",
-           entry->rtekind == RTE_CTE      ? "a WITH query"
-           : entry->rtekind == RTE_VALUES ? "VALUES"
-                                          : "a function");
-    return NULL;
+    return (Select){scope.rel, outputs};
 }
 
 static List *conjuncts_of(Node *condition)
@@ -151,50 +85,66 @@ static List *conjuncts_of(Node *condition)
     return conjuncts;
 }
 
-static void translate_where(Scope *scope, List **left_over)
+static void translate_conjunct(Scope *scope, Node *conjunct, List **conditions, List **left_over)
 {
     Translator *translator = scope->translator;
-    List *conditions = NIL;
+    const char *before = translator->refusal;
+    Scope attempt = *scope;
+    List *translated = NIL;
+
+    if (before && !left_over)
+        return;
+    translator->refusal = NULL;
+    if (conditions)
+        translated = translate_conditions(&attempt, conjunct);
+    else
+        translate_subquery_condition(&attempt, conjunct);
+
+    if (translator->refusal && left_over)
+        *left_over = lappend(*left_over, conjunct);
+    if (!translator->refusal) {
+        *scope = attempt;
+        if (conditions)
+            *conditions = list_concat(*conditions, translated);
+    }
+    if (before)
+        translator->refusal = before;
+}
+
+/* Subqueries are joined to the rows that the other conditions leave. */
+void translate_filter(Scope *scope, Node *condition, List **left_over)
+{
+    List *conditions = NIL, *with_subqueries = NIL;
     ListCell *cell;
 
-    foreach (cell, conjuncts_of(scope->query->jointree->quals)) {
-        const char *before = translator->refusal;
-
-        translator->refusal = NULL;
-
-        List *translated = translate_conditions(scope, lfirst(cell));
-        if (!translator->refusal)
-            conditions = list_concat(conditions, translated);
-        else if (left_over)
-            *left_over = lappend(*left_over, lfirst(cell));
-        if (before)
-            translator->refusal = before;
+    foreach (cell, conjuncts_of(condition)) {
+        if (checkExprHasSubLink(lfirst(cell)))
+            with_subqueries = lappend(with_subqueries, lfirst(cell));
+        else
+            translate_conjunct(scope, lfirst(cell), &conditions, left_over);
     }
     scope->rel = rel_filter(scope->rel, conditions);
+    foreach (cell, with_subqueries)
+        translate_conjunct(scope, lfirst(cell), NULL, left_over);
 }
 
 void translate_rows(Scope *scope, List **left_over)
 {
     const Query *query = scope->query;
     Translator *translator = scope->translator;
-    ListCell *cell;
 
     if (query->commandType != CMD_SELECT)
         refuse(translator, "the statement changes rows");
-    else if (query->setOperations)
-        refuse(translator, "the query uses UNION, INTERSECT or EXCEPT");
     else if (query->rowMarks)
         refuse(translator, "the query locks rows");
-    else if (query->jointree->fromlist == NIL)
-        refuse(translator, "a subquery has no FROM");
-
-    foreach (cell, query->jointree->fromlist) {
-        Rel *item = translator->refusal ? NULL : translate_from_item(scope, lfirst(cell), false);
-
-        scope->rel = scope->rel ? rel_make(REL_JOIN, scope->rel, item) : item;
-    }
+    if (translator->refusal)
+        return;
+    if (query->setOperations)
+        translate_set_operations(scope);
+    else
+        scope->rel = translate_from(scope);
     if (!translator->refusal)
-        translate_where(scope, left_over);
+        translate_filter(scope, query->jointree->quals, left_over);
 }
 
 bool can_group_by(const SortGroupClause *clause, Node *key)
@@ -226,15 +176,16 @@ void translate_groups(Scope *scope)
 {
     const Query *query = scope->query;
 
-    if (query->groupingSets)
-        refuse(scope->translator, "the query uses grouping sets");
-    if (query->groupingSets || (!query->hasAggs && !query->groupClause && !query->havingQual))
+    if (!query->hasAggs && !query->groupClause && !query->groupingSets && !query->havingQual)
         return;
     /* HAVING alone makes one group that no row affects, and PostgreSQL reads none. */
-    if (!query->hasAggs && !query->groupClause)
+    if (!query->hasAggs && !query->groupClause && !query->groupingSets)
         scope->rel = rel_filter(scope->rel, list_make1(makeBoolConst(false, false)));
     scope->groups = group_by(scope, query->groupClause);
-    scope->rel = rel_filter(scope->rel, translate_conditions(scope, query->havingQual));
+    if (query->groupingSets && !scope->translator->refusal)
+        add_grouping_sets(scope, scope->groups);
+    if (!scope->translator->refusal)
+        translate_filter(scope, query->havingQual, NULL);
 }
 
 void translate_distinct(Scope *scope)
@@ -273,7 +224,7 @@ void translate_order(Scope *scope)
 void translate_limit(Scope *scope)
 {
     const Query *query = scope->query;
-    Scope ungrouped = {scope->translator, scope->query, scope->bindings};
+    Scope ungrouped = {scope->translator, scope->query, scope->bindings, .is_closed = true};
     Rel *limit = rel_make(REL_LIMIT, scope->rel, NULL);
 
     if (!query->limitCount && !query->limitOffset)

@@ -21,42 +21,43 @@ SELECT t.assert(t.same(query) > 0, query) FROM unnest(ARRAY[
     'SELECT shop, generate_series(1, shop) FROM sale GROUP BY shop ORDER BY shop LIMIT 4']) query;
 SELECT t.equal(t.same('SELECT * FROM unfilled'), -1::bigint);
 
+-- Those with no reason run in the engine alone.
 CREATE TABLE refused (query text, reason text) USING heap;
 INSERT INTO refused VALUES
-    ('SELECT id FROM sale WHERE shop IN (SELECT shop FROM shop) AND id < 99', 'subquery'),
-    ('SELECT id FROM sale WHERE shop NOT IN (SELECT shop FROM shop WHERE shop > 0)', 'subquery'),
-    ('SELECT * FROM shop p WHERE NOT EXISTS (SELECT FROM sale WHERE shop = p.shop AND id > 9)', 'subquery'),
-    ('SELECT shop, (SELECT max(id) FROM sale WHERE shop = p.shop) FROM shop p', 'correlated'),
-    ('SELECT shop, (SELECT name FROM shop WHERE shop = s.shop), count(*) FROM sale s GROUP BY shop', 'correlated'),
+    ('SELECT id FROM sale WHERE shop IN (SELECT shop FROM shop) AND id < 99', NULL),
+    ('SELECT id FROM sale WHERE shop NOT IN (SELECT shop FROM shop WHERE shop > 0)', NULL),
+    ('SELECT * FROM shop p WHERE NOT EXISTS (SELECT FROM sale WHERE shop = p.shop AND id > 9)', NULL),
+    ('SELECT shop, (SELECT max(id) FROM sale WHERE shop = p.shop) FROM shop p', NULL),
+    ('SELECT shop, (SELECT name FROM shop WHERE shop = s.shop), count(*) FROM sale s GROUP BY shop', NULL),
     ('SELECT shop, (SELECT max(s.id) FROM shop LIMIT 1) FROM sale s GROUP BY shop', 'outer|correlated'),
-    ('SELECT shop FROM sale GROUP BY shop HAVING count(*) > (SELECT avg(n) FROM totals)', 'subquery'),
-    ('SELECT count(*) FROM sale WHERE id > (SELECT max(shop) FROM shop)', 'subquery'),
-    ('SELECT * FROM shop p, LATERAL (SELECT count(*) FROM sale WHERE id <= p.shop) c', 'correlated'),
-    ('SELECT * FROM shop p LEFT JOIN LATERAL (SELECT id, p.name FROM sale WHERE shop = p.shop AND id < 30) c ON true', 'correlated'),
-    ('SELECT * FROM shop p, LATERAL (SELECT id FROM sale ORDER BY id DESC LIMIT p.shop) c WHERE p.shop > 0', 'correlated'),
-    ('WITH w AS MATERIALIZED (SELECT * FROM totals) SELECT * FROM w p JOIN w q USING (shop)', 'WITH'),
-    ('WITH w AS (SELECT * FROM totals) SELECT n FROM w WHERE shop = 2', 'WITH'),
+    ('SELECT shop FROM sale GROUP BY shop HAVING count(*) > (SELECT avg(n) FROM totals)', NULL),
+    ('SELECT count(*) FROM sale WHERE id > (SELECT max(shop) FROM shop)', NULL),
+    ('SELECT * FROM shop p, LATERAL (SELECT count(*) FROM sale WHERE id <= p.shop) c', NULL),
+    ('SELECT * FROM shop p LEFT JOIN LATERAL (SELECT id, p.name FROM sale WHERE shop = p.shop AND id < 30) c ON true', 'outer row'),
+    ('SELECT * FROM shop p, LATERAL (SELECT id FROM sale ORDER BY id DESC LIMIT p.shop) c WHERE p.shop > 0', 'correlated|outer row'),
+    ('WITH w AS MATERIALIZED (SELECT * FROM totals) SELECT * FROM w p JOIN w q USING (shop)', NULL),
+    ('WITH w AS (SELECT * FROM totals) SELECT n FROM w WHERE shop = 2', NULL),
     ('WITH RECURSIVE w (i) AS (SELECT min(id) FROM sale UNION ALL SELECT id FROM w JOIN sale ON id = i + 1 WHERE i < 9) TABLE w', 'WITH'),
-    ('SELECT shop FROM sale UNION SELECT 9 FROM shop EXCEPT SELECT shop FROM shop', 'UNION'),
-    ('SELECT * FROM (SELECT shop, n FROM totals UNION ALL SELECT shop, 1 FROM shop) u WHERE shop < 3', 'UNION'),
+    ('SELECT shop FROM sale UNION SELECT 9 FROM shop EXCEPT SELECT shop FROM shop', NULL),
+    ('SELECT * FROM (SELECT shop, n FROM totals UNION ALL SELECT shop, 1 FROM shop) u WHERE shop < 3', NULL),
     ('SELECT shop, rank() OVER (ORDER BY sum(id)), sum(count(*)) OVER () FROM sale GROUP BY shop', 'window'),
     ('SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY shop ORDER BY id) AS n FROM sale) w WHERE n < 3', 'window'),
-    ('SELECT shop, name, grouping(shop, name), count(*) FROM sale LEFT JOIN shop USING (shop) GROUP BY ROLLUP (shop, name)', 'grouping sets'),
+    ('SELECT shop, name, grouping(shop, name), count(*) FROM sale LEFT JOIN shop USING (shop) GROUP BY ROLLUP (shop, name)', NULL),
     ('SELECT c, d, count(*) FROM (SELECT 1 AS c, shop + 1 AS d FROM sale) s GROUP BY GROUPING SETS (c, d, ())', 'grouping sets'),
     ('SELECT c, d, count(*) FROM (SELECT shop AS c, shop AS d FROM sale) s GROUP BY GROUPING SETS (c, d)', 'grouping sets'),
-    ('SELECT shop, grouping(shop) FROM sale GROUP BY shop', 'GROUPING'),
+    ('SELECT shop, grouping(shop) FROM sale GROUP BY shop', NULL),
     ('SELECT DISTINCT ON (shop) shop, id FROM sale ORDER BY shop, id DESC', 'DISTINCT ON'),
     ('SELECT shop, percentile_disc(0.5) WITHIN GROUP (ORDER BY id), array_agg(DISTINCT note) FROM sale GROUP BY shop', 'ordered'),
     ('SELECT s FROM shop s', 'whole row'),
     ('SELECT s FROM totals s', 'whole row'),
     ('SELECT count(DISTINCT ctid) FROM sale', 'system column'),
     ('SELECT count(*) FROM sale WHERE random() < 2 AND id < 9', 'volatile'),
-    ('SELECT * FROM plain JOIN totals USING (shop)', 'not an Aisle table'),
-    ('SELECT shop, count(*) FROM parted WHERE id BETWEEN 1500 AND 4500 GROUP BY shop', 'parted'),
-    ('SELECT * FROM parted WHERE id = (SELECT max(shop) * 1000 FROM shop)', 'parted'),
+    ('SELECT * FROM plain JOIN totals USING (shop)', NULL),
+    ('SELECT shop, count(*) FROM parted WHERE id BETWEEN 1500 AND 4500 GROUP BY shop', NULL),
+    ('SELECT * FROM parted WHERE id = (SELECT max(shop) * 1000 FROM shop)', NULL),
     ('SELECT * FROM plain WHERE shop IN (SELECT shop FROM totals WHERE n > 714) FOR UPDATE', 'x'),
     ('SELECT * FROM plain JOIN totals USING (shop) FOR UPDATE OF plain', 'x');
-SELECT t.assert(t.same(query, engine => 'on') > 0, query) FROM refused;
+SELECT t.assert(t.same(query, engine => CASE WHEN reason IS NULL THEN 'required' ELSE 'on' END) > 0, query) FROM refused;
 SET search_path = a, public;
 SET aisle.engine = required;
 SELECT t.fails(query, 'cannot run this query in the engine alone: .*(' || reason || ')') FROM refused WHERE reason <> 'x';
@@ -99,7 +100,7 @@ SELECT t.assert(plan('ANALYZE', :'star') ~ 'Top-N.*sum\(sale.id\) DESC.*Aggregat
        t.assert(plan('FORMAT json, ANALYZE', :'star')::jsonb @? '$.** ? (@."Relation Name" == "shop" && @."Actual Rows" == 4)'),
        t.assert(plan('FORMAT xml', :'star') ~ '<Operator>Hash Join</Operator>'),
        t.assert(plan('FORMAT yaml', :'star') ~ 'Operator: "Hash Join"'),
-       t.assert(plan('COSTS off', 'SELECT (SELECT max(id) FROM sale WHERE shop = p.shop) FROM shop p') ~ 'Fell Back: .*Filter: \(.*shop = aisle.shop\)');
+       t.assert(plan('COSTS off', 'SELECT (SELECT max(id) FROM sale WHERE shop = p.shop) FROM shop p LIMIT 9') ~ 'Fell Back: .*Filter: \(.*shop = aisle.shop\)');
 
 SELECT count(*) FROM sale WHERE id % 2 = 0 AND id BETWEEN 10 AND 20;
 SELECT t.equal((blocks_read, blocks_total, fell_back)::text, '(1,6,)') FROM aisle.last_query;

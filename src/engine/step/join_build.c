@@ -32,16 +32,9 @@ static bool build_table(JoinStep *join)
     join->table = table_freeze(join->step.arena, &join->kept, collectors, job->threads, job->threads,
                                join_pads_build(&join->spec));
 
-    /* Tighter bounds and known dictionaries let an aggregate above number its groups. */
     for (int i = 0; i < join->kept.count; i++) {
-        IntRange bounds = join->table->columns[i].bounds;
-        Shape *shape = &join->kept.items[i]->shape;
-
-        if (shape->type == VALUE_INT && bounds.low <= bounds.high) {
-            shape->low = bounds.low;
-            shape->high = bounds.high;
-        }
-        join->kept.items[i]->fixed_dictionary = table_fix_dictionary(&join->table->columns[i], job->arena);
+        table_fix_dictionary(&join->table->columns[i], job->arena);
+        column_describe(join->kept.items[i], &join->table->columns[i]);
     }
     return true;
 }
@@ -121,14 +114,33 @@ static void join_prepare(Step *step)
     step_prepare(join->spec.probe, &needed);
 }
 
+/* In a match the two keys are equal, so what narrows one narrows the other. */
+static void narrow_equal_keys(const JoinStep *join, const Column *column, const ValueSet *set)
+{
+    const JoinSpec *spec = &join->spec;
+
+    for (int i = 0; i < spec->key_count; i++) {
+        const Term *probe = spec->keys[i].probe;
+
+        if (probe->form != TERM_COLUMN)
+            continue;
+        if (probe->column == column && spec->lone_build != LONE_UNMATCHED)
+            step_narrow(spec->build, join->build_keys[i], set, false);
+        else if (join->build_keys[i] == column && spec->lone_probe != LONE_UNMATCHED)
+            step_narrow(spec->probe, probe->column, set, false);
+    }
+}
+
 /* Dropping a row of one side must not make a row of the other look unmatched. */
 static bool join_narrow(Step *step, Column *column, const ValueSet *set, bool required)
 {
     const JoinSpec *spec = &((JoinStep *)step)->spec;
+    bool of_probe = column_list_has(&spec->probe->columns, column);
 
-    if (!column_list_has(&spec->probe->columns, column))
-        return !join_pads_build(spec) && step_narrow(spec->build, column, set, required);
-    return !pads_probe(spec) && step_narrow(spec->probe, column, set, required);
+    if (of_probe ? pads_probe(spec) : join_pads_build(spec))
+        return false;
+    narrow_equal_keys((JoinStep *)step, column, set);
+    return step_narrow(of_probe ? spec->probe : spec->build, column, set, required);
 }
 
 static Morsels *join_morsels(Step *step)

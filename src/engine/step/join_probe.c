@@ -173,21 +173,6 @@ static uint32_t list_lone_probe_rows(ProbeStream *self)
     return count;
 }
 
-static void pad_probe_side(ProbeStream *self, uint32_t count)
-{
-    const ColumnList *columns = &((JoinStep *)self->stream.step)->probe_outputs;
-
-    for (int i = 0; i < columns->count; i++) {
-        VectorBuffer *buffer = &self->probe_buffers[i];
-        const Dictionary *dictionary = columns->items[i]->fixed_dictionary;
-
-        for (uint32_t row = 0; row < count; row++)
-            buffer->bytes[row] = dictionary ? (Bytes){0} : EMPTY_BYTES;
-        self->stream.worker->batch[columns->items[i]->slot] = (Vector){
-            .values = buffer->ints, .nulls = memset(buffer->nulls, 1, count), .dictionary = dictionary};
-    }
-}
-
 static uint32_t next_lone_build_rows(ProbeStream *self)
 {
     JoinStep *join = (JoinStep *)self->stream.step;
@@ -207,7 +192,7 @@ static uint32_t next_lone_build_rows(ProbeStream *self)
             count += join->build_matched[self->lone_next] == wanted;
         }
     }
-    pad_probe_side(self, count);
+    batch_set_nulls(self->stream.worker->batch, &join->probe_outputs, count, self->probe_buffers);
     fetch_build(self, &join->build_outputs, self->build_rows, count);
     return count;
 }

@@ -193,6 +193,18 @@ void batch_take(Vector *batch, const ColumnList *columns, const uint16_t *rows, 
     }
 }
 
+void batch_set_nulls(Vector *batch, const ColumnList *columns, uint32_t count, VectorBuffer *buffers)
+{
+    for (int i = 0; i < columns->count; i++) {
+        const Dictionary *dictionary = columns->items[i]->fixed_dictionary;
+
+        for (uint32_t row = 0; row < count; row++)
+            buffers[i].bytes[row] = dictionary ? (Bytes){0} : EMPTY_BYTES;
+        batch[columns->items[i]->slot] = (Vector){
+            .values = buffers[i].ints, .nulls = memset(buffers[i].nulls, 1, count), .dictionary = dictionary};
+    }
+}
+
 typedef struct Drain {
     Step *step;
     Sink sink;

@@ -120,6 +120,9 @@ void batch_take(Vector *batch, const ColumnList *columns, const uint16_t *rows, 
 /* Moves the batch's columns on by this many rows. */
 void batch_skip(Vector *batch, const ColumnList *columns, uint32_t count);
 
+/* Makes these columns of the batch null. */
+void batch_set_nulls(Vector *batch, const ColumnList *columns, uint32_t count, VectorBuffer *buffers);
+
 /* Takes a batch from stream->worker.  Worker numbers are below job->threads. */
 typedef void (*Sink)(void *context, int worker, Stream *stream, uint32_t count);
 

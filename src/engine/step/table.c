@@ -248,6 +248,15 @@ void table_save_dictionaries(const Table *table, const ColumnList *columns, Aren
     }
 }
 
+void column_describe(Column *column, const TableColumn *source)
+{
+    if (source->type == VALUE_INT && source->bounds.low <= source->bounds.high) {
+        column->shape.low = source->bounds.low;
+        column->shape.high = source->bounds.high;
+    }
+    column->fixed_dictionary = source->width > 0 ? source->dictionary : NULL;
+}
+
 const TableColumn *table_column(const Table *table, const Column *column)
 {
     int index = 0;

@@ -67,6 +67,9 @@ const Dictionary *table_fix_dictionary(TableColumn *column, Arena *lasting);
 /* Before the table is freed, copies the entries of those fixed dictionaries that these columns have. */
 void table_save_dictionaries(const Table *table, const ColumnList *columns, Arena *lasting);
 
+/* For a column whose values all come from the table's: tight bounds and a known dictionary number groups. */
+void column_describe(Column *column, const TableColumn *source);
+
 const TableColumn *table_column(const Table *table, const Column *column);
 Vector table_fetch(const TableColumn *column, const uint32_t *rows, uint32_t count, VectorBuffer *buffer);
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/step/order.h"
+#include "engine/step/result.h"
 #include "exec/lower/lower.h"
 
 /* Turns a vector's rows into Datums. */
@@ -22,6 +23,9 @@ static inline NullableDatum datum_read(const DatumReader *reader, const Vector *
         return (NullableDatum){0, true};
     return (NullableDatum){column_datum(&reader->type, reader->view, vector, row), false};
 }
+
+/* inputs.c: starts the step for these columns, and sets a reader for each */
+Result *lower_result(Lowering *lowering, Step *step, List *vars, DatumReader *readers);
 
 /* The shape and view of any value that PostgreSQL may give for a type. */
 Shape datum_shape(const ColumnType *type);

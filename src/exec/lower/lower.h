@@ -27,6 +27,7 @@ typedef struct Value {
 typedef struct BoundColumn {
     Column *column;
     ColumnView view;
+    struct SharedRows *rows; /* instead, under the number of a REL_LET */
 } BoundColumn;
 
 typedef struct Lowered {
@@ -38,7 +39,7 @@ typedef struct Lowering {
     Job *job;
     EState *estate;
     ExprContext *context; /* for everything that PostgreSQL evaluates */
-    List *relations;      /* open, for every REL_GET */
+
     BoundColumn *columns; /* by number */
     Step **steps;         /* by Rel.id */
     int guards;           /* how many CASE or COALESCE branches enclose the current expression */
@@ -55,6 +56,13 @@ void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView 
 /* scan.c: a REL_GET, or a stack of filters on one */
 bool rel_is_scan(const Rel *rel);
 Step *lower_scan(Lowering *lowering, const Rel *rel);
+
+/* inputs.c */
+Step *lower_union(Lowering *lowering, const Rel *rel, Step *left);
+Step *lower_expand(Lowering *lowering, const Rel *rel, Step *input);
+Step *lower_number(Lowering *lowering, const Rel *rel, Step *input);
+Step *lower_let(Lowering *lowering, const Rel *rel);
+Step *lower_read(Lowering *lowering, const Rel *rel);
 
 /* grouping.c */
 Step *lower_group(Lowering *lowering, const Rel *rel, Step *input);

@@ -129,6 +129,12 @@ static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
         return lower_compute(lowering, rel, input);
     case REL_JOIN:
         return lower_join(lowering, rel, input, lower_rel(lowering, rel->right));
+    case REL_UNION:
+        return lower_union(lowering, rel, input);
+    case REL_EXPAND:
+        return lower_expand(lowering, rel, input);
+    case REL_NUMBER:
+        return lower_number(lowering, rel, input);
     case REL_GROUP:
         return lower_group(lowering, rel, input);
     case REL_SORT:
@@ -146,6 +152,9 @@ static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
 Step *lower_rel(Lowering *lowering, const Rel *rel)
 {
     check_stack_depth();
+    if (rel->kind == REL_LET || rel->kind == REL_READ)
+        return lowering->steps[rel->id] =
+                   rel->kind == REL_LET ? lower_let(lowering, rel) : lower_read(lowering, rel);
     return lowering->steps[rel->id] = rel_is_scan(rel)
                                           ? lower_scan(lowering, rel)
                                           : lower_over(lowering, rel, lower_rel(lowering, rel->left));

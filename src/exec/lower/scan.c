@@ -9,19 +9,19 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/typcache.h"
 
 #include "engine/step/scan.h"
 #include "engine/term/ranges.h"
 #include "exec/lower/membership.h"
-#include "store/table_view.h"
+#include "exec/lower/table_source.h"
 
 #define MAX_PRUNING_LIST 64
 
 typedef struct TableScan {
     Lowering *lowering;
-    TableView *view;
+    const TableSource *source;
+    const TableView *view;
     Step *step;
     ValueSet **sets; /* for each column */
     bool is_empty;   /* no row will reach a further condition, so none is evaluated */
@@ -57,7 +57,7 @@ static void prune_by_comparison(const TableScan *scan, const Var *var, Oid opera
     if (!OidIsValid(get_opfamily_proc(family, left, right, BTORDER_PROC)))
         return;
     fmgr_info(get_opfamily_proc(family, left, right, BTORDER_PROC), &compare);
-    table_view_prune(scan->view, position, strategy, &compare, collation, value, blocks);
+    table_source_prune(scan->source, position, strategy, &compare, collation, value, blocks);
 }
 
 static uint64 *copy_blocks(const TableScan *scan, const uint64 *blocks)
@@ -157,18 +157,10 @@ static void open_table(TableScan *scan, const Rel *get)
     Lowering *lowering = scan->lowering;
     bool has_numbers = get->attributes && llast_int(get->attributes) == ROW_NUMBER_ATTRIBUTE;
     int count = list_length(get->attributes) - has_numbers;
-    AttrNumber *attributes = palloc(sizeof(AttrNumber) * count);
-    Relation relation = NULL;
-    ListCell *cell;
 
-    foreach (cell, lowering->relations)
-        if (RelationGetRelid((Relation)lfirst(cell)) == get->table)
-            relation = lfirst(cell);
-    for (int i = 0; i < count; i++)
-        attributes[i] = (AttrNumber)list_nth_int(get->attributes, i);
+    scan->source = table_source_open(lowering, get, count);
 
-    TableView *view = scan->view =
-        table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
+    const TableView *view = scan->view = &scan->source->whole;
     scan->step =
         scan_create(lowering->job, (ScanSource){view->extent_count, view->column_count, view->extent_rows,
                                                 view->segments, view->views, view->live});
@@ -186,10 +178,11 @@ static void add_filters(TableScan *scan, const Rel *rel)
 {
     ListCell *cell;
 
-    if (rel->kind == REL_GET)
+    if (rel->kind == REL_GET) {
         open_table(scan, rel);
-    else
-        add_filters(scan, rel->left);
+        return;
+    }
+    add_filters(scan, rel->left);
     foreach (cell, rel->conditions)
         add_condition(scan, lfirst(cell));
 }

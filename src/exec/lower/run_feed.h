@@ -1,0 +1,14 @@
+/*
+ * run_feed.h
+ *    Has PostgreSQL's executor run the query for an input that is not an Aisle table.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/execnodes.h"
+
+#include "engine/runtime/arena.h"
+
+/* Uses the outer statement's snapshot and parameters.  Returns a TableView for each extent of the rows. */
+List *run_feed(PlannedStmt *plan, EState *outer, Arena *arena);

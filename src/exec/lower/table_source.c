@@ -1,0 +1,88 @@
+/*
+ * table_source.c
+ *    Partitions become one run of extents, which zone maps prune as they do any other.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/lsyscache.h"
+
+#include "exec/lower/run_feed.h"
+#include "exec/lower/table_source.h"
+
+static TableView *open_member(Lowering *lowering, const Rel *get, int count, Oid table)
+{
+    AttrNumber *attributes = palloc(sizeof(AttrNumber) * count);
+    Relation relation = table_open(table, NoLock);
+
+    for (int i = 0; i < count; i++) {
+        attributes[i] = (AttrNumber)list_nth_int(get->attributes, i);
+        if (table != get->table)
+            attributes[i] = get_attnum(table, get_attname(get->table, attributes[i], false));
+    }
+
+    /* The scan keeps the relation open for as long as the view. */
+    TableView *view = table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
+    table_close(relation, NoLock);
+    return view;
+}
+
+static TableView concatenated(List *parts, List *columns)
+{
+    TableView whole = {.column_count = list_length(columns)};
+    uint32 extents = 0;
+    ListCell *cell;
+
+    foreach (cell, parts)
+        extents += ((TableView *)lfirst(cell))->extent_count;
+    whole.extent_rows = palloc(sizeof(uint32) * extents);
+    whole.segments = palloc_extended(sizeof(Segment) * extents * whole.column_count, MCXT_ALLOC_HUGE);
+    whole.views = palloc(sizeof(ColumnView) * whole.column_count);
+    whole.live = palloc0(sizeof(uint64 *) * extents);
+    foreach (cell, parts) {
+        const TableView *part = lfirst(cell);
+
+        for (uint32 extent = 0; extent < part->extent_count; extent++, whole.extent_count++) {
+            whole.extent_rows[whole.extent_count] = part->extent_rows[extent];
+            whole.live[whole.extent_count] = part->live ? part->live[extent] : NULL;
+            memcpy(whole.segments + (size_t)whole.extent_count * whole.column_count,
+                   part->segments + (size_t)extent * whole.column_count,
+                   sizeof(Segment) * whole.column_count);
+        }
+    }
+    foreach (cell, columns) {
+        int i = foreach_current_index(cell);
+
+        whole.views[i] = column_view_of(column_type_of(lfirst_node(Var, cell)->vartype, InvalidOid).kind,
+                                        whole.segments + i, extents, whole.column_count);
+    }
+    return whole;
+}
+
+TableSource *table_source_open(Lowering *lowering, const Rel *get, int count)
+{
+    TableSource *source = palloc0(sizeof(TableSource));
+    ListCell *cell;
+
+    if (get->feed) {
+        source->whole = concatenated(
+            run_feed(castNode(PlannedStmt, get->feed), lowering->estate, lowering->job->arena), get->columns);
+        return source;
+    }
+    foreach (cell, get->members ? get->members : list_make1_oid(get->table))
+        source->parts = lappend(source->parts, open_member(lowering, get, count, lfirst_oid(cell)));
+    source->whole =
+        get->members ? concatenated(source->parts, get->columns) : *(TableView *)linitial(source->parts);
+    return source;
+}
+
+void table_source_prune(const TableSource *source, int column, StrategyNumber strategy, FmgrInfo *compare,
+                        Oid collation, Datum value, uint64 *blocks)
+{
+    ListCell *cell;
+
+    foreach (cell, source->parts) {
+        table_view_prune(lfirst(cell), column, strategy, compare, collation, value, blocks);
+        blocks += ((TableView *)lfirst(cell))->extent_count;
+    }
+}

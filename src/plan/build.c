@@ -1,0 +1,184 @@
+/*
+ * build.c
+ *    Expression nodes, filled in as the parser would.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+
+#include "plan/build.h"
+
+Expr *build_int4(int32 value)
+{
+    return (Expr *)makeConst(INT4OID, -1, InvalidOid, sizeof value, Int32GetDatum(value), false, true);
+}
+
+Expr *build_int8(int64 value)
+{
+    return (Expr *)makeConst(INT8OID, -1, InvalidOid, sizeof value, Int64GetDatum(value), false, true);
+}
+
+Expr *build_call(Oid function, List *args)
+{
+    return (Expr *)makeFuncExpr(function, get_func_rettype(function), args, InvalidOid, InvalidOid,
+                                COERCE_EXPLICIT_CALL);
+}
+
+Expr *build_comparison(Oid operator_id, Expr *left, Expr *right)
+{
+    OpExpr *comparison =
+        (OpExpr *)make_opclause(operator_id, BOOLOID, false, left, right, InvalidOid, InvalidOid);
+
+    set_opfuncid(comparison);
+    return (Expr *)comparison;
+}
+
+Expr *build_null_test(Expr *arg, NullTestType test)
+{
+    NullTest *node = makeNode(NullTest);
+
+    node->arg = arg;
+    node->nulltesttype = test;
+    node->location = -1;
+    return (Expr *)node;
+}
+
+Expr *build_coalesce(Expr *first, Expr *second)
+{
+    CoalesceExpr *node = makeNode(CoalesceExpr);
+
+    node->coalescetype = exprType((Node *)first);
+    node->coalescecollid = exprCollation((Node *)first);
+    node->args = list_make2(first, second);
+    node->location = -1;
+    return (Expr *)node;
+}
+
+Expr *build_if(Expr *condition, Expr *then, Expr *otherwise)
+{
+    CaseExpr *node = makeNode(CaseExpr);
+    CaseWhen *when = makeNode(CaseWhen);
+
+    when->expr = condition;
+    when->result = then;
+    when->location = node->location = -1;
+    node->casetype = exprType((Node *)then);
+    node->casecollid = exprCollation((Node *)then);
+    node->args = list_make1(when);
+    node->defresult = otherwise
+                          ? otherwise
+                          : (Expr *)makeNullConst(node->casetype, exprTypmod((Node *)then), node->casecollid);
+    return (Expr *)node;
+}
+
+Aggref *build_aggregate(Oid function, Expr *arg)
+{
+    Aggref *aggregate = makeNode(Aggref);
+
+    aggregate->aggfnoid = function;
+    aggregate->aggtype = get_func_rettype(function);
+    aggregate->aggkind = AGGKIND_NORMAL;
+    aggregate->aggstar = arg == NULL;
+    aggregate->aggno = aggregate->aggtransno = aggregate->location = -1;
+    if (arg) {
+        aggregate->args = list_make1(makeTargetEntry(arg, 1, NULL, false));
+        aggregate->aggargtypes = list_make1_oid(exprType((Node *)arg));
+    }
+    return aggregate;
+}
+
+void aggregate_restrict(Aggref *aggregate, Expr *condition)
+{
+    aggregate->aggfilter =
+        aggregate->aggfilter ? make_andclause(list_make2(condition, aggregate->aggfilter)) : condition;
+}
+
+Var *group_aggregate(Algebra *algebra, Rel *group, Aggref *aggregate)
+{
+    ListCell *known, *column;
+
+    forboth (known, group->expressions, column, group->columns)
+        if (equal(lfirst(known), aggregate))
+            return copyObject(lfirst(column));
+    group->expressions = lappend(group->expressions, aggregate);
+    group->columns = lappend(group->columns, algebra_column_for(algebra, (Expr *)aggregate));
+    return copyObject(llast(group->columns));
+}
+
+void group_add_key(Rel *group, Var *key, Oid equality)
+{
+    SortGroupClause *clause = makeNode(SortGroupClause);
+
+    clause->eqop = equality;
+    clause->hashable = true;
+    group->keys = list_insert_nth(list_copy(group->keys), list_length(group->clauses), key);
+    group->clauses = lappend(list_copy(group->clauses), clause);
+}
+
+static bool is_listed(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool function_may_raise(Oid function, void *unused)
+{
+    static const char *const safe[] = {
+        "abs",   "btrim", "date",   "date_part", "date_trunc", "extract",   "float8",
+        "int8",  "left",  "length", "lower",     "ltrim",      "numeric",   "right",
+        "round", "rtrim", "substr", "substring", "text",       "timestamp", "upper"};
+
+    return !get_func_leakproof(function) &&
+           (function >= FirstGenbkiObjectId || !is_listed(get_func_name(function), safe, lengthof(safe)));
+}
+
+static bool operator_may_raise(Oid operator_id, List *args)
+{
+    static const char *const safe[] = {"=", "<>", "<",  "<=", ">",   ">=",  "+",
+                                       "-", "*",  "||", "~~", "!~~", "~~*", "!~~*"};
+    const char *name = get_opname(operator_id);
+
+    if (operator_id >= FirstGenbkiObjectId)
+        return !get_func_leakproof(get_opcode(operator_id));
+
+    /* A constant divisor of zero would fail on the first row in PostgreSQL too. */
+    return !is_listed(name, safe, lengthof(safe)) &&
+           !((strcmp(name, "/") == 0 || strcmp(name, "%") == 0) && IsA(llast(args), Const));
+}
+
+static bool find_risk(Node *node, void *unused)
+{
+    if (!node)
+        return false;
+    if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr)) {
+        if (operator_may_raise(((OpExpr *)node)->opno, ((OpExpr *)node)->args))
+            return true;
+    } else if (IsA(node, ScalarArrayOpExpr)) {
+        if (operator_may_raise(((ScalarArrayOpExpr *)node)->opno, ((ScalarArrayOpExpr *)node)->args))
+            return true;
+    } else if (IsA(node, Aggref) || IsA(node, WindowFunc)) {
+        if ((IsA(node, Aggref) ? ((Aggref *)node)->aggfnoid : ((WindowFunc *)node)->winfnoid) >=
+            FirstGenbkiObjectId)
+            return true;
+    } else if (IsA(node, FuncExpr) && list_length(((FuncExpr *)node)->args) > 1 &&
+               ((FuncExpr *)node)->funcformat != COERCE_EXPLICIT_CALL &&
+               ((FuncExpr *)node)->funcformat != COERCE_SQL_SYNTAX) {
+        return true; /* a cast to a limited length or precision */
+    } else if (IsA(node, CoerceToDomain) || IsA(node, CoerceViaIO) || IsA(node, ArrayCoerceExpr) ||
+               check_functions_in_node(node, function_may_raise, NULL)) {
+        return true;
+    }
+    return expression_tree_walker(node, find_risk, NULL);
+}
+
+bool may_raise(void *expression)
+{
+    return find_risk(expression, NULL);
+}

@@ -1,0 +1,130 @@
+/*
+ * feed.c
+ *    A feed's query reads one range table entry, so privileges, row security, partitions and indexes work
+ *    as in any other query.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/planner.h"
+#include "parser/parse_relation.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+
+#include "plan/feed.h"
+
+static void add_entry(Query *feed, const Query *query, int index)
+{
+    RangeTblEntry *entry = copyObject(rt_fetch(index, query->rtable));
+    RangeTblRef *reference = makeNode(RangeTblRef);
+
+    ChangeVarNodes((Node *)entry->securityQuals, index, 1, 0);
+#if PG_VERSION_NUM >= 160000
+    if (entry->perminfoindex != 0) {
+        feed->rteperminfos = list_make1(copyObject(getRTEPermissionInfo(query->rteperminfos, entry)));
+        entry->perminfoindex = 1;
+    }
+#endif
+    entry->lateral = false;
+    reference->rtindex = 1;
+    feed->rtable = list_make1(entry);
+    feed->jointree->fromlist = list_make1(reference);
+    feed->hasSubLinks = checkExprHasSubLink((Node *)entry->securityQuals);
+}
+
+Rel *feed_create(const Query *query, int index)
+{
+    Rel *get = rel_make(REL_GET, NULL, NULL);
+    Query *feed = makeNode(Query);
+
+    feed->commandType = CMD_SELECT;
+    feed->canSetTag = true;
+    feed->jointree = makeFromExpr(NIL, NULL);
+    get->feed = (Node *)feed;
+    get->alias = "result";
+    if (index > 0) {
+        const RangeTblEntry *entry = rt_fetch(index, query->rtable);
+
+        add_entry(feed, query, index);
+        get->table = entry->rtekind == RTE_RELATION ? entry->relid : InvalidOid;
+        get->alias = entry->eref->aliasname;
+    }
+    return get;
+}
+
+static bool uses_own_parameter(Node *node, void *unused)
+{
+    if (node && IsA(node, Param))
+        return ((Param *)node)->paramkind != PARAM_EXTERN;
+    return expression_tree_walker(node, uses_own_parameter, NULL);
+}
+
+/* Returns the conditions that the feed cannot test. */
+static List *plan_feed(Rel *get, List *conditions)
+{
+    Query *query = castNode(Query, get->feed);
+    List *vars = NIL, *left_over = NIL;
+    ListCell *cell;
+
+    foreach (cell, get->columns) {
+        const Var *column = lfirst(cell);
+        int position = foreach_current_index(cell);
+        AttrNumber attribute = (AttrNumber)list_nth_int(get->attributes, position);
+
+        vars = lappend(vars, makeVar(1, attribute, column->vartype, column->vartypmod, column->varcollid, 0));
+        query->targetList =
+            lappend(query->targetList, makeTargetEntry(llast(vars), (AttrNumber)(position + 1),
+                                                       get_column_name(get, position), false));
+    }
+    foreach (cell, conditions) {
+        List **list = left_over || uses_own_parameter(lfirst(cell), NULL) ? &left_over : &get->conditions;
+
+        *list = lappend(*list, lfirst(cell));
+    }
+    if (get->conditions)
+        query->jointree->quals =
+            copyObjectImpl(replace_columns(make_ands_explicit(get->conditions), get->columns, vars));
+    get->feed = (Node *)standard_planner(query, "", 0, NULL);
+    return left_over;
+}
+
+static bool is_feed(const Rel *rel)
+{
+    return rel->kind == REL_GET && rel->feed;
+}
+
+Rel *plan_feeds(Rel *rel)
+{
+    if (!rel)
+        return NULL;
+    check_stack_depth();
+    if (rel->kind == REL_FILTER && !rel->is_barrier && is_feed(rel->left))
+        return rel_filter(rel->left, plan_feed(rel->left, rel->conditions));
+    if (is_feed(rel))
+        plan_feed(rel, NIL);
+    rel->left = plan_feeds(rel->left);
+    rel->right = plan_feeds(rel->right);
+    return rel;
+}
+
+List *feed_plans(const Rel *rel)
+{
+    if (!rel)
+        return NIL;
+    return is_feed(rel) ? list_make1(rel->feed) : list_concat(feed_plans(rel->left), feed_plans(rel->right));
+}
+
+char *get_column_name(const Rel *get, int position)
+{
+    AttrNumber attribute = (AttrNumber)list_nth_int(get->attributes, position);
+
+    if (!get->feed)
+        return get_attname(get->table, attribute, false);
+    if (IsA(get->feed, Query))
+        return get_rte_attribute_name(linitial(((Query *)get->feed)->rtable), attribute);
+    return list_nth_node(TargetEntry, castNode(PlannedStmt, get->feed)->planTree->targetlist, position)
+        ->resname;
+}

@@ -1,0 +1,318 @@
+/*
+ * translate_from.c
+ *    The items of FROM: tables, subqueries, WITH queries and joins.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "plan/feed.h"
+#include "plan/unnest.h"
+#include "store/table_view.h"
+
+/* Past this many rows, a table with indexes may be quicker to look into than to read. */
+#define MOST_ROWS_TO_READ_PAST_INDEXES 100000
+
+typedef struct SharedQuery {
+    const CommonTableExpr *source;
+    Rel *definition;
+} SharedQuery;
+
+/* Asks the catalogs alone: a partition that the planner will prune is neither locked nor worth opening. */
+bool table_is_aisle(Oid table)
+{
+    char kind = get_rel_relkind(table);
+
+    if (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW)
+        return false;
+
+    Oid method = GetSysCacheOid1(RELOID, Anum_pg_class_relam, ObjectIdGetDatum(table));
+    if (!OidIsValid(method) || method == HEAP_TABLE_AM_OID)
+        return false;
+    return handler_is_aisle(GetSysCacheOid1(AMOID, Anum_pg_am_amhandler, ObjectIdGetDatum(method)));
+}
+
+Rel *get_create(const RangeTblEntry *entry)
+{
+    Rel *get = rel_make(REL_GET, NULL, NULL);
+
+    get->table = entry->relid;
+    get->alias = entry->eref->aliasname;
+    return get;
+}
+
+static bool is_better_looked_into(Oid table)
+{
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+
+    if (!HeapTupleIsValid(tuple))
+        elog(ERROR, "cache lookup failed for relation %u", table);
+
+    Form_pg_class form = (Form_pg_class)GETSTRUCT(tuple);
+    bool better = form->relkind == RELKIND_FOREIGN_TABLE ||
+                  (form->relhasindex && form->reltuples > MOST_ROWS_TO_READ_PAST_INDEXES);
+
+    ReleaseSysCache(tuple);
+    return better;
+}
+
+static bool uses_rows_or_subqueries(Node *node, void *unused)
+{
+    return node && (IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) ||
+                    expression_tree_walker(node, uses_rows_or_subqueries, NULL));
+}
+
+static Rel *translate_fed_item(Scope *scope, int index, const RangeTblEntry *entry)
+{
+    Translator *translator = scope->translator;
+    Node *expressions =
+        (Node *)list_make4(entry->functions, entry->values_lists, entry->tablefunc, entry->tablesample);
+
+    if (uses_rows_or_subqueries(expressions, NULL))
+        refuse(translator, "a function or VALUES in FROM uses columns or subqueries");
+    else if (contain_volatile_functions(expressions) ||
+             contain_volatile_functions((Node *)entry->securityQuals))
+        refuse(translator, "the query uses a volatile function");
+    else if (entry->rtekind == RTE_RELATION && !translator->takes_all_inputs &&
+             is_better_looked_into(entry->relid))
+        refuse(translator, "\"%s\" is not an Aisle table, and may be quicker to look into than to read",
+               get_rel_name(entry->relid));
+    return scope->bindings[index].get = feed_create(scope->query, index);
+}
+
+/* The tables with rows under a parent, locked as the parent is; NIL unless all are Aisle tables. */
+static List *aisle_members(Translator *translator, const RangeTblEntry *entry)
+{
+    List *family = find_all_inheritors(entry->relid, entry->rellockmode, NULL), *members = NIL;
+    ListCell *cell;
+
+    foreach (cell, family) {
+        if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+            continue;
+        if (!table_is_aisle(lfirst_oid(cell)) || isOtherTempNamespace(get_rel_namespace(lfirst_oid(cell))))
+            return NIL;
+        members = lappend_oid(members, lfirst_oid(cell));
+    }
+    translator->member_tables = list_concat(translator->member_tables, family);
+    return members;
+}
+
+static Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
+{
+    bool has_members = entry->inh && has_subclass(entry->relid);
+    List *members = has_members ? aisle_members(scope->translator, entry) : NIL;
+    ListCell *cell;
+
+    if (entry->tablesample)
+        refuse(scope->translator, "the query uses TABLESAMPLE");
+    if (has_members ? members == NIL : !table_is_aisle(entry->relid))
+        return translate_fed_item(scope, index, entry);
+
+    Scope policies = *scope;
+    policies.rel = scope->bindings[index].get = get_create(entry);
+    policies.rel->members = members;
+    policies.known_links = NIL;
+    foreach (cell, entry->securityQuals) {
+        translate_filter(&policies, lfirst(cell), NULL);
+        policies.rel = rel_barrier(policies.rel);
+    }
+    return policies.rel;
+}
+
+static Rel *bind_select(Scope *scope, int index, Select select, bool is_barrier)
+{
+    scope->bindings[index].outputs = scope->translator->refusal ? NIL : select.outputs;
+    return is_barrier ? rel_barrier(select.rel) : select.rel;
+}
+
+static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *source)
+{
+    Translator *translator = owner->translator;
+    ListCell *cell;
+
+    foreach (cell, translator->shared_queries)
+        if (((SharedQuery *)lfirst(cell))->source == source)
+            return lfirst(cell);
+
+    Select select = translate_select(owner, castNode(Query, source->ctequery), false);
+    if (!translator->refusal &&
+        (free_columns(select.rel) ||
+         !bms_is_subset(columns_used(select.outputs), columns_used(rel_defined_columns(select.rel)))))
+        refuse(translator, "a WITH query that is read twice uses an outer query's columns");
+    if (translator->refusal)
+        return NULL;
+
+    SharedQuery *shared = palloc(sizeof(SharedQuery));
+    *shared = (SharedQuery){source, rel_make(REL_LET, NULL, select.rel)};
+    shared->definition->alias = source->ctename;
+    shared->definition->shared = ++translator->algebra.column_count;
+    foreach (cell, select.outputs)
+        shared->definition->keys =
+            lappend(shared->definition->keys, rel_compute(&translator->algebra, &shared->definition->right,
+                                                          fold_expression(owner, lfirst(cell))));
+    translator->algebra.definitions = lappend(translator->algebra.definitions, shared->definition);
+    translator->shared_queries = lappend(translator->shared_queries, shared);
+    return shared;
+}
+
+static Rel *read_shared_query(Scope *scope, int index, const SharedQuery *shared, const char *alias)
+{
+    Rel *read = rel_make(REL_READ, NULL, NULL);
+    ListCell *cell;
+
+    if (!shared)
+        return NULL;
+    read->alias = pstrdup(alias);
+    read->shared = shared->definition->shared;
+    read->expressions = list_copy(shared->definition->keys);
+    foreach (cell, read->expressions)
+        read->columns = lappend(read->columns, algebra_column_for(&scope->translator->algebra, lfirst(cell)));
+    return bind_select(scope, index, (Select){read, list_copy(read->columns)}, false);
+}
+
+static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *entry, bool nullable)
+{
+    Scope *owner = scope_above(scope, entry->ctelevelsup);
+    const CommonTableExpr *source = NULL;
+    ListCell *cell;
+
+    foreach (cell, owner ? owner->query->cteList : NIL)
+        if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, entry->ctename) == 0)
+            source = lfirst(cell);
+    if (!source || source->cterecursive) {
+        refuse(scope->translator, source ? "the query uses WITH RECURSIVE"
+                                         : "the query reads a WITH query that PostgreSQL runs");
+        return NULL;
+    }
+    if (source->cterefcount > 1 && source->ctematerialized != CTEMaterializeNever)
+        return read_shared_query(scope, index, shared_query(owner, source), entry->eref->aliasname);
+
+    /* As a fence, MATERIALIZED keeps conditions that could fail from the rows that it filters out. */
+    return bind_select(scope, index, translate_select(owner, castNode(Query, source->ctequery), nullable),
+                       source->ctematerialized == CTEMaterializeAlways);
+}
+
+static const RangeTblEntry *entry_of(const Scope *scope, const Node *item)
+{
+    return IsA(item, RangeTblRef) ? rt_fetch(((const RangeTblRef *)item)->rtindex, scope->query->rtable)
+                                  : NULL;
+}
+
+static Rel *translate_item(Scope *scope, Node *item, bool nullable);
+
+static List *translate_on(Scope *scope, Node *condition)
+{
+    Scope closed = *scope;
+
+    /* There is no one input to join a correlated subquery to, so it is refused by the stand-in below. */
+    closed.rel = rel_make(REL_GET, NULL, NULL);
+    closed.known_links = NIL;
+
+    List *conditions = scope->translator->refusal ? NIL : translate_conditions(&closed, condition);
+    if (closed.rel->kind != REL_GET)
+        refuse(scope->translator, "the condition of an outer join has a correlated subquery");
+    return conditions;
+}
+
+/* Joins the next item to those before it, whose columns it may use if it is a LATERAL subquery. */
+static Rel *join_item(Scope *scope, Rel *left, Node *item, JoinType type, bool nullable)
+{
+    Translator *translator = scope->translator;
+    const RangeTblEntry *entry = entry_of(scope, item);
+    Rel *right = translator->refusal
+                     ? NULL
+                     : translate_item(scope, item, nullable || type == JOIN_LEFT || type == JOIN_FULL);
+
+    if (translator->refusal)
+        return NULL;
+    if (entry && entry->lateral && entry->rtekind == RTE_SUBQUERY &&
+        bms_overlap(free_columns(right), columns_used(rel_defined_columns(left)))) {
+        Binding *binding = &scope->bindings[((RangeTblRef *)item)->rtindex];
+
+        if (gives_one_row(right) && tree_may_raise(right))
+            refuse(translator, "a subquery could raise an error on rows that it does not need");
+        if (!gives_one_row(right) || type != JOIN_INNER) {
+            unnest_join(translator, &left, right, type, NIL);
+            return left;
+        }
+        binding->outputs = unnest_aggregates(translator, &left, right, binding->outputs);
+        return left;
+    }
+
+    Rel *join = type == JOIN_RIGHT ? rel_make(REL_JOIN, right, left) : rel_make(REL_JOIN, left, right);
+    join->join_type = type == JOIN_RIGHT ? JOIN_LEFT : type;
+    return join;
+}
+
+static bool is_always_true(const Node *condition)
+{
+    return !condition || (IsA(condition, Const) && !((const Const *)condition)->constisnull &&
+                          DatumGetBool(((const Const *)condition)->constvalue));
+}
+
+static Rel *translate_join(Scope *scope, const JoinExpr *join, bool nullable)
+{
+    JoinType type = join->jointype;
+    const RangeTblEntry *right = entry_of(scope, join->rarg);
+    Rel *left = translate_item(scope, join->larg, nullable || type == JOIN_RIGHT || type == JOIN_FULL);
+
+    /* A subquery that aggregates all its rows always has one to join. */
+    if (type == JOIN_LEFT && is_always_true(join->quals) && right && right->rtekind == RTE_SUBQUERY &&
+        right->subquery->hasAggs && !right->subquery->groupClause && !right->subquery->groupingSets &&
+        !right->subquery->havingQual && !right->subquery->limitCount && !right->subquery->limitOffset)
+        type = JOIN_INNER;
+
+    Scope joined = *scope;
+    joined.rel = join_item(scope, left, join->rarg, type, nullable);
+    joined.known_links = NIL;
+    if (scope->translator->refusal)
+        return NULL;
+    if (type == JOIN_INNER)
+        translate_filter(&joined, join->quals, NULL);
+    else
+        joined.rel->conditions = list_concat(joined.rel->conditions, translate_on(scope, join->quals));
+    return joined.rel;
+}
+
+static Rel *translate_item(Scope *scope, Node *item, bool nullable)
+{
+    check_stack_depth();
+    if (IsA(item, JoinExpr))
+        return translate_join(scope, (JoinExpr *)item, nullable);
+
+    int index = castNode(RangeTblRef, item)->rtindex;
+    const RangeTblEntry *entry = entry_of(scope, item);
+
+    switch (entry->rtekind) {
+    case RTE_RELATION:
+        return translate_table(scope, index, entry);
+    case RTE_SUBQUERY:
+        return bind_select(scope, index, translate_select(scope, entry->subquery, nullable),
+                           entry->security_barrier);
+    case RTE_CTE:
+        return translate_with_query(scope, index, entry, nullable);
+    default:
+        return translate_fed_item(scope, index, entry);
+    }
+}
+
+Rel *translate_from(Scope *scope)
+{
+    List *items = scope->query->jointree->fromlist;
+    Rel *rel = items ? translate_item(scope, linitial(items), false) : feed_create(scope->query, 0);
+
+    for (int i = 1; i < list_length(items); i++)
+        rel = join_item(scope, rel, list_nth(items, i), JOIN_INNER, false);
+    return rel;
+}

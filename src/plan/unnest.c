@@ -1,0 +1,227 @@
+/*
+ * unnest.c
+ *    Pulls the conditions that use outer columns up out of a subquery, where they become those of a join.
+ *
+ * An equality passes a group by becoming one of its keys.  Where aggregates depend on the outer row in any
+ * other way, the join comes first, and the rows are then grouped by the outer row's number.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "plan/build.h"
+#include "plan/unnest.h"
+
+#define INT8_EQUAL_OPERATOR 410
+
+typedef struct Pull {
+    Algebra *algebra;
+    Bitmapset *outer_columns;
+    bool failed;
+} Pull;
+
+static Bitmapset *tree_columns_used(const Rel *rel)
+{
+    if (!rel)
+        return NULL;
+    check_stack_depth();
+    return bms_join(rel->kind == REL_READ ? NULL : columns_used(rel_expressions(rel)),
+                    bms_join(tree_columns_used(rel->left), tree_columns_used(rel->right)));
+}
+
+Bitmapset *free_columns(const Rel *rel)
+{
+    Bitmapset *columns = bms_difference(tree_columns_used(rel), columns_used(rel_defined_columns(rel)));
+
+    return bms_is_empty(columns) ? NULL : columns;
+}
+
+bool tree_may_raise(const Rel *rel)
+{
+    return rel &&
+           (may_raise(rel_expressions(rel)) || tree_may_raise(rel->left) || tree_may_raise(rel->right));
+}
+
+bool gives_one_row(const Rel *rel)
+{
+    return rel->kind == REL_GROUP && rel->clauses == NIL;
+}
+
+static bool is_correlated(const Pull *pull, void *expression)
+{
+    return bms_overlap(columns_used(expression), pull->outer_columns);
+}
+
+static bool is_all_outer(const Pull *pull, void *expression)
+{
+    return bms_is_subset(columns_used(expression), pull->outer_columns);
+}
+
+/* For `inner = outer`, the position of the inner argument and the operator that groups by it.  Else -1. */
+static int inner_side(const Pull *pull, const OpExpr *equality, Oid *grouping_operator)
+{
+    if (!is_hashable_equality((const Expr *)equality))
+        return -1;
+
+    int side = is_correlated(pull, linitial(equality->args));
+    Node *inner = list_nth(equality->args, side);
+
+    if (is_correlated(pull, inner) || !is_all_outer(pull, list_nth(equality->args, !side)) ||
+        equality->inputcollid != exprCollation(inner) ||
+        !get_compatible_hash_operators(equality->opno, side == 0 ? grouping_operator : NULL,
+                                       side == 0 ? NULL : grouping_operator))
+        return -1;
+    return side;
+}
+
+static bool can_pass_group(const Pull *pull, List *conditions)
+{
+    ListCell *cell;
+    Oid unused;
+
+    foreach (cell, conditions)
+        if (!is_all_outer(pull, lfirst(cell)) && inner_side(pull, lfirst(cell), &unused) < 0)
+            return false;
+    return true;
+}
+
+/* Changes the conditions to use the keys that they add. */
+static void pass_group(const Pull *pull, Rel *group, List *conditions)
+{
+    ListCell *cell;
+
+    foreach (cell, conditions) {
+        Oid equality = InvalidOid;
+        int side = is_all_outer(pull, lfirst(cell)) ? -1 : inner_side(pull, lfirst(cell), &equality);
+
+        if (side >= 0) {
+            ListCell *inner = list_nth_cell(lfirst_node(OpExpr, cell)->args, side);
+
+            lfirst(inner) = rel_compute(pull->algebra, &group->left, lfirst(inner));
+            group_add_key(group, lfirst(inner), equality);
+        }
+    }
+}
+
+static List *take_correlated(const Pull *pull, List **conditions)
+{
+    List *taken = NIL, *kept = NIL;
+    ListCell *cell;
+
+    foreach (cell, *conditions) {
+        List **list = is_correlated(pull, lfirst(cell)) ? &taken : &kept;
+
+        *list = lappend(*list, lfirst(cell));
+    }
+    *conditions = kept;
+    return taken;
+}
+
+static List *pull_up(Pull *pull, Rel *rel)
+{
+    if (!rel || !bms_overlap(tree_columns_used(rel), pull->outer_columns))
+        return NIL;
+
+    List *pulled = pull_up(pull, rel->left), *from_right = pull_up(pull, rel->right);
+    bool is_inner_join = rel->kind == REL_JOIN && rel->join_type == JOIN_INNER;
+
+    if (is_inner_join || (rel->kind == REL_FILTER && !rel->is_barrier))
+        return list_concat(list_concat(pulled, from_right), take_correlated(pull, &rel->conditions));
+
+    pull->failed |= from_right != NIL || is_correlated(pull, rel_expressions(rel));
+    if (rel->kind == REL_GROUP && !gives_one_row(rel) && can_pass_group(pull, pulled))
+        pass_group(pull, rel, pulled);
+    else if (rel->kind == REL_JOIN)
+        pull->failed |= rel->join_type == JOIN_FULL;
+    else
+        pull->failed |= rel->kind != REL_COMPUTE && rel->kind != REL_NUMBER && rel->kind != REL_SORT;
+    return pulled;
+}
+
+static List *pull_conditions(Translator *translator, Pull *pull, Rel *inner)
+{
+    List *conditions = pull_up(pull, inner);
+
+    if (pull->failed)
+        refuse(translator, "a subquery depends on the outer row in a way that is no join");
+    return conditions;
+}
+
+static Rel *join_of(Rel *left, Rel *right, JoinType type, List *conditions)
+{
+    Rel *join = rel_make(REL_JOIN, left, right);
+
+    join->join_type = type;
+    join->conditions = conditions;
+    return join;
+}
+
+void unnest_join(Translator *translator, Rel **outer, Rel *inner, JoinType type, List *conditions)
+{
+    Pull pull = {&translator->algebra, free_columns(inner)};
+
+    *outer = join_of(*outer, inner, type, list_concat(pull_conditions(translator, &pull, inner), conditions));
+}
+
+/* Of no rows, a built-in aggregate gives null, or 0 if it counts. */
+static bool all_built_in(List *aggregates)
+{
+    ListCell *cell;
+
+    foreach (cell, aggregates)
+        if (lfirst_node(Aggref, cell)->aggfnoid >= FirstGenbkiObjectId ||
+            lfirst_node(Aggref, cell)->aggdirectargs)
+            return false;
+    return true;
+}
+
+static List *group_then_join(const Pull *pull, Rel **outer, Rel *group, List *conditions, List *expressions)
+{
+    List *values = NIL;
+    ListCell *column, *cell;
+
+    pass_group(pull, group, conditions);
+    *outer = join_of(*outer, group, JOIN_LEFT, conditions);
+    forboth (column, group->columns, cell, group->expressions) {
+        Oid function = lfirst_node(Aggref, cell)->aggfnoid;
+        bool counts = function == F_COUNT_ || function == F_COUNT_ANY || function == F_REGR_COUNT;
+
+        values = lappend(values, counts ? build_coalesce(lfirst(column), build_int8(0)) : lfirst(column));
+    }
+    return replace_columns(expressions, group->columns, values);
+}
+
+static void join_then_group(Algebra *algebra, Rel **outer, Rel *group, List *conditions)
+{
+    Rel *numbered = rel_make(REL_NUMBER, *outer, NULL);
+    Var *matched = rel_compute(algebra, &group->left, (Expr *)makeBoolConst(true, false));
+    ListCell *cell;
+
+    numbered->columns = list_make1(algebra_column(algebra, INT8OID, -1, InvalidOid));
+    group->left = join_of(numbered, group->left, JOIN_LEFT, conditions);
+    group->regroups = ((Var *)linitial(numbered->columns))->varno;
+    group_add_key(group, linitial(numbered->columns), INT8_EQUAL_OPERATOR);
+    foreach (cell, group->expressions)
+        aggregate_restrict(lfirst(cell), (Expr *)matched);
+    *outer = group;
+}
+
+List *unnest_aggregates(Translator *translator, Rel **outer, Rel *group, List *expressions)
+{
+    Pull pull = {&translator->algebra, free_columns(group)};
+    List *conditions = pull_conditions(translator, &pull, group->left);
+
+    if (!is_correlated(&pull, rel_expressions(group)) && can_pass_group(&pull, conditions) &&
+        all_built_in(group->expressions))
+        return group_then_join(&pull, outer, group, conditions, expressions);
+    join_then_group(&translator->algebra, outer, group, conditions);
+    return expressions;
+}
