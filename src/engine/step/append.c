@@ -87,6 +87,8 @@ static bool append_advance(Step *step)
         return true;
     if (self->current == 1)
         return false;
+    step_release(self->inputs[0]);
+    step->input = self->inputs[1]; /* for step_release() to find */
     self->current = 1;
     return true;
 }
