@@ -26,7 +26,7 @@ typedef struct Command {
 } Command;
 
 extern const Command start_command, stop_command, status_command, url_command, sql_command, load_command,
-    demo_command;
+    check_command, demo_command;
 
 /* options.c */
 

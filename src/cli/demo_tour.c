@@ -13,7 +13,13 @@ typedef struct Step {
     const char *explanation;
     const char *sql;
     bool on_twin; /* also run it on the heap tables and compare; the query must fix the order of its rows */
+    const char *commands[2]; /* run before the query, each in a transaction of its own */
 } Step;
+
+#define PRODUCT_QUERY                                                                                        \
+    "SELECT count(*) AS sales, sum(amount) AS revenue\n"                                                     \
+    "FROM sale\n"                                                                                            \
+    "WHERE product_id BETWEEN 300 AND 309"
 
 static const Step steps[] = {
     {"Columns pack tightly", "Each column is stored apart, in the encoding that suits its values.",
@@ -60,6 +66,13 @@ static const Step steps[] = {
      "WHERE customer_id IS NOT NULL\n"
      "GROUP BY customer_id ORDER BY spent DESC, customer_id LIMIT 3",
      true},
+    {"Scattered goods", "The sales are in time order, so every block may hold any product.", PRODUCT_QUERY,
+     true},
+    {"Restocking the aisles",
+     "Grooming reorders the rows, online, so that either key skips most blocks.  There is no second copy.",
+     PRODUCT_QUERY,
+     true,
+     {"ALTER TABLE sale SET (organize_on = 'sale_date, product_id')", "CALL aisle.groom('sale')"}},
 };
 
 typedef struct Answer {
@@ -155,6 +168,14 @@ static bool compare_with_twin(PGconn *conn, const char *sql, Answer answer)
     return agreed;
 }
 
+static void run_command(PGconn *conn, const char *sql)
+{
+    double start = monotonic_seconds();
+
+    run_sql(conn, sql);
+    printf("    %s;   -- %.0f ms\n", sql, 1000 * (monotonic_seconds() - start));
+}
+
 bool run_tour(PGconn *conn)
 {
     bool agreed = true;
@@ -163,8 +184,10 @@ bool run_tour(PGconn *conn)
         const Step *step = &steps[i];
 
         printf("\n%zu. %s\n   %s\n\n", i + 1, step->title, step->explanation);
-        print_sql(step->sql);
         run_sql(conn, "SET search_path = " DEMO_SCHEMA);
+        for (size_t at = 0; at < ARRAY_LENGTH(step->commands) && step->commands[at]; at++)
+            run_command(conn, step->commands[at]);
+        print_sql(step->sql);
 
         Answer answer =
             step->on_twin ? time_query(conn, step->sql) : (Answer){run_query(conn, step->sql, 0, NULL), 0};

@@ -8,8 +8,8 @@
 #include "cli/cli.h"
 
 static const Command *const commands[] = {
-    &start_command, &stop_command, &status_command, &url_command,
-    &sql_command,   &load_command, &demo_command,   NULL,
+    &start_command, &stop_command,  &status_command, &url_command, &sql_command,
+    &load_command,  &check_command, &demo_command,   NULL,
 };
 
 static void print_overview(FILE *out)

@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "extension/groom_worker.h"
 #include "extension/option_statements.h"
 #include "extension/query_hooks.h"
 #include "extension/settings.h"
@@ -25,6 +26,7 @@ void _PG_init(void)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
     fault_init();
+    groom_worker_init(); /* before the settings, which close their prefix */
     settings_init();
     host_init();
     query_hooks_init();

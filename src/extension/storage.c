@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/relation.h"
 #include "access/xlog.h"
 #include "funcapi.h"
@@ -17,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
+#include "store/groom/survey.h"
 #include "store/inspect.h"
 #include "store/store.h"
 #include "store/table_view.h"
@@ -24,6 +27,7 @@
 PG_FUNCTION_INFO_V1(aisle_handler);
 PG_FUNCTION_INFO_V1(aisle_table_summary);
 PG_FUNCTION_INFO_V1(aisle_table_zone_maps);
+PG_FUNCTION_INFO_V1(aisle_percent_organized);
 
 Datum aisle_handler(PG_FUNCTION_ARGS)
 {
@@ -119,4 +123,16 @@ Datum aisle_table_zone_maps(PG_FUNCTION_ARGS)
     inspect_zone_maps(relation, GetActiveSnapshot(), attributes, put_zone_map, fcinfo);
     relation_close(relation, AccessShareLock);
     return 0;
+}
+
+/* Rounded down, so that 100 means all. */
+Datum aisle_percent_organized(PG_FUNCTION_ARGS)
+{
+    Relation relation = open_if_readable(PG_GETARG_OID(0));
+    double percent = 0;
+
+    fcinfo->isnull = !relation || !percent_organized(relation, &percent);
+    if (relation)
+        relation_close(relation, AccessShareLock);
+    PG_RETURN_FLOAT8(floor(percent * 100) / 100);
 }

@@ -8,6 +8,7 @@
 #include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "engine/codec/decimal.h"
 #include "store/column_type.h"
@@ -159,4 +160,16 @@ void column_kind_mismatch(Form_pg_attribute attribute)
             errmsg("column \"%s\" was stored as a type that cannot be read as %s",
                    NameStr(attribute->attname), format_type_be(attribute->atttypid)),
             errhint("Change the column back, then change it with a USING clause that rewrites the table."));
+}
+
+int live_attributes(Relation relation, AttrNumber **attributes)
+{
+    TupleDesc descriptor = RelationGetDescr(relation);
+    int count = 0;
+
+    *attributes = palloc(descriptor->natts * sizeof(AttrNumber));
+    for (int i = 0; i < descriptor->natts; i++)
+        if (!TupleDescAttr(descriptor, i)->attisdropped)
+            (*attributes)[count++] = (AttrNumber)(i + 1);
+    return count;
 }

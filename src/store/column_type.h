@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_attribute.h"
+#include "utils/relcache.h"
 
 #include "engine/codec/value_set.h"
 
@@ -37,6 +38,9 @@ Datum column_datum(const ColumnType *type, ColumnView view, const Vector *vector
 Datum column_datum_from_int(const ColumnType *type, int64 value);
 Datum column_datum_from_bytes(const ColumnType *type, Bytes value);
 Datum column_datum_from_decimal(const ColumnType *type, Wide digits, int scale);
+
+/* Lists the attributes that are not dropped, and returns how many. */
+int live_attributes(Relation relation, AttrNumber **attributes);
 
 _Noreturn void column_kind_mismatch(Form_pg_attribute attribute);
 

@@ -45,6 +45,7 @@ static HTAB *by_key;
 static dlist_head by_age = DLIST_STATIC_INIT(by_age);
 static Pending *latest;
 static size_t held_bytes;
+static CommandId plain_insert = InvalidCommandId;
 
 static void recount(Pending *pending)
 {
@@ -135,6 +136,9 @@ static Pending *pending_for(Relation relation, CommandId command, int options)
     bool writes_at_once = relation->rd_rel->relhasindex && has_exclusion_constraint(relation);
     RowWriter *writer = row_writer_create(relation, stamp, TopTransactionContext);
 
+    /* PostgreSQL skips the free space map when it fills a new table, and then returns no row. */
+    writer->may_sort = (command == plain_insert || options & TABLE_INSERT_SKIP_FSM) &&
+                       !relation->rd_rel->relhasindex && !relation->trigdesc;
     latest = hash_search(by_key, &key, HASH_ENTER, NULL);
     latest->locator = RELATION_LOCATOR(relation);
     latest->writer = writer;
@@ -156,8 +160,14 @@ Pending *pending_prepare(Relation relation, CommandId command, int options)
     return pending;
 }
 
+void pending_note_plain_insert(CommandId command)
+{
+    plain_insert = command;
+}
+
 uint64 pending_next_row(const Pending *pending)
 {
+    pending->writer->may_sort = false;
     return pending->writer->first_row + pending->writer->rows.count;
 }
 
@@ -192,6 +202,8 @@ const RowWriter *pending_find(Relation relation, uint64 row)
 {
     const Pending *pending = holder_of(relation, row);
 
+    if (pending)
+        pending->writer->may_sort = false;
     return pending ? pending->writer : NULL;
 }
 
@@ -200,6 +212,7 @@ void pending_flush_row(Relation relation, uint64 row)
     Pending *pending = holder_of(relation, row);
 
     if (pending) {
+        pending->writer->may_sort = false;
         row_writer_flush(pending->writer, relation);
         recount(pending);
     }

@@ -19,6 +19,12 @@ typedef struct Pending Pending;
 Pending *pending_prepare(Relation relation, CommandId command, int options);
 uint64 pending_next_row(const Pending *pending);
 
+/*
+ * The rows of this command may be sorted by their table's organizing keys, unless one is asked for by number.
+ * InvalidCommandId for none.
+ */
+void pending_note_plain_insert(CommandId command);
+
 /* Sets the slot's TID and stamp.  A row with a speculative token is written at once, in a fact of its own. */
 void pending_add(Pending *pending, Relation relation, TupleTableSlot *slot, uint32 token);
 

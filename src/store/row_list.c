@@ -171,10 +171,9 @@ static EncodedSegment *encode_columns(Column *columns, int count, uint32 rows, A
     return encoding.segments;
 }
 
-EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
-                                int count, bool transient, Arena *output)
+static Column *split_columns(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
+                             int count, bool transient, Arena *scratch)
 {
-    Arena *scratch = arena_create_child(output);
     Column *columns = ARENA_ARRAY(scratch, Column, count);
     Datum *values = ARENA_ARRAY(scratch, Datum, descriptor->natts);
     bool *nulls = ARENA_ARRAY(scratch, bool, descriptor->natts);
@@ -188,11 +187,43 @@ EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const
         for (int i = 0; i < count; i++)
             column_set(&columns[i], row, values[attributes[i] - 1], nulls[attributes[i] - 1], scratch);
     }
+    return columns;
+}
 
+EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
+                                int count, bool transient, Arena *output)
+{
+    Arena *scratch = arena_create_child(output);
+    Column *columns = split_columns(list, descriptor, attributes, count, transient, scratch);
     EncodedSegment *segments = encode_columns(columns, count, list->count, output, scratch);
 
     arena_destroy(scratch);
     return segments;
+}
+
+void row_list_sort(RowList *list, TupleDesc descriptor, OrderKeys keys, Arena *scratch)
+{
+    AttrNumber attributes[MOST_KEYS];
+    ColumnValues values[MOST_KEYS];
+
+    for (int i = 0; i < keys.count; i++)
+        attributes[i] = (AttrNumber)(keys.keys[i].column + 1);
+
+    const Column *columns = split_columns(list, descriptor, attributes, keys.count, false, scratch);
+
+    for (int i = 0; i < keys.count; i++) {
+        values[i] = columns[i].values;
+        keys.keys[i].column = i;
+        if (values[i].kind == STORED_DECIMAL)
+            scale_numerics(&values[i], scratch);
+    }
+
+    const uint32 *order = order_rows(&keys, fetch_from_array, values, list->count, 1, scratch);
+    MinimalTuple *sorted = ARENA_ARRAY(scratch, MinimalTuple, list->count);
+
+    for (uint32 row = 0; row < list->count; row++)
+        sorted[row] = list->tuples[order[row]];
+    memcpy(list->tuples, sorted, list->count * sizeof(MinimalTuple));
 }
 
 EncodedSegment *encode_missing_value(TupleDesc descriptor, AttrNumber attribute, uint32 rows, Arena *output)

@@ -9,6 +9,7 @@
 #include "executor/tuptable.h"
 
 #include "engine/codec/segment_writer.h"
+#include "engine/organize/row_order.h"
 #include "store/fact.h"
 
 /* Zero but for the arena when empty. */
@@ -32,6 +33,9 @@ void row_list_clear(RowList *list);
 
 /* Fills in a value for every attribute, with the defaults of those added since the tuple was made. */
 void row_deform(MinimalTuple tuple, TupleDesc descriptor, Datum *values, bool *nulls);
+
+/* There is at least one key, and one row. */
+void row_list_sort(RowList *list, TupleDesc descriptor, OrderKeys keys, Arena *scratch);
 
 /* One segment for each of the attributes, none of them dropped.  The list has at least one row. */
 EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,

@@ -16,6 +16,7 @@
 #include "store/fault.h"
 #include "store/host.h"
 #include "store/meta.h"
+#include "store/organizing_keys.h"
 #include "store/row_writer.h"
 #include "store/statistics.h"
 #include "store/tree.h"
@@ -94,6 +95,11 @@ static void write_as_extent(RowWriter *writer, Relation relation)
     for (int i = 0; i < descriptor->natts; i++)
         if (!TupleDescAttr(descriptor, i)->attisdropped)
             attributes[count++] = (AttrNumber)(i + 1);
+
+    OrderKeys keys = writer->may_sort ? organizing_keys(relation) : (OrderKeys){0};
+
+    if (keys.count > 0)
+        row_list_sort(&writer->rows, descriptor, keys, arena);
 
     EncodedSegment *encoded = row_list_encode(&writer->rows, descriptor, attributes, count, false, arena);
 

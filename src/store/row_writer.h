@@ -21,6 +21,7 @@ typedef struct RowWriter {
     TransactionId holder; /* has a FACT_HELD on the numbers reserved */
     uint32 token;         /* of a speculative insertion, for the rows next written */
     bool is_bulk;
+    bool may_sort; /* nobody keeps the numbers that its rows were given */
     bool is_half_written;
 } RowWriter;
 

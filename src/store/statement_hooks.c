@@ -31,12 +31,20 @@ bool copy_is_running(void)
     return running_copies > 0;
 }
 
+static bool is_plain_insert(const PlannedStmt *plan)
+{
+    return plan->commandType == CMD_INSERT && !plan->hasReturning && !plan->hasModifyingCTE;
+}
+
 static void start_executor(QueryDesc *query, int flags)
 {
     /* Parallel workers can read only what is in pages. */
     if (query->plannedstmt->parallelModeNeeded && !IsInParallelMode())
         pending_finish_commands(FirstCommandId);
     next_executor_start(query, flags);
+    if (query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE)
+        pending_note_plain_insert(is_plain_insert(query->plannedstmt) ? query->estate->es_output_cid
+                                                                      : InvalidCommandId);
 }
 
 static void finish_executor(QueryDesc *query)
@@ -80,6 +88,7 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
 static void discard(SubTransactionId subtransaction)
 {
     pending_discard(subtransaction);
+    pending_note_plain_insert(InvalidCommandId);
     statistics_discard(subtransaction);
     fetch_forget();
     move_map_forget();

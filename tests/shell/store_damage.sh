@@ -2,7 +2,7 @@
 # A flipped bit anywhere that matters gives an error, never a wrong answer, without PostgreSQL's checksums too.
 source tests/lib/shell.sh
 
-aisle start --set shared_buffers=16MB --set autovacuum=off
+aisle start --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off
 sql 'CREATE TABLE t USING aisle AS SELECT i, md5(i::text) FROM generate_series(1, 2000) i; INSERT INTO t VALUES (0, 0)'
 query='SELECT count(*), sum(i), sum(hashtext(md5)) FROM t'
 want=$(sql "$query")

@@ -97,3 +97,14 @@ SELECT format('TRUNCATE a.loaded; ALTER TABLE a.loaded SET (organize_on = %s); C
        format($$SELECT t.equal(array_agg(%1$s ORDER BY ctid), array_agg(%1$s ORDER BY %1$s)) FROM a.loaded$$, key),
        $$SELECT t.equal(t.same('TABLE loaded'), 20000)$$
 FROM unnest('{i, n, s, c, u}'::text[]) AS key \gexec
+
+-- So do other loads, unless the statement hands out ctids.
+CREATE TABLE inserted USING aisle WITH (organize_on = 'n') AS SELECT i, n FROM h.loaded;
+SELECT t.equal(array_agg(n ORDER BY ctid), array_agg(n ORDER BY n)) FROM inserted;
+TRUNCATE inserted;
+INSERT INTO inserted SELECT i, n FROM h.loaded;
+SELECT t.equal(array_agg(n ORDER BY ctid), array_agg(n ORDER BY n)) FROM inserted;
+TRUNCATE inserted;
+CREATE TABLE places (place tid, i int) USING heap;
+WITH rows AS (INSERT INTO inserted SELECT i, n FROM h.loaded RETURNING ctid, i) INSERT INTO places TABLE rows;
+SELECT t.equal(count(*), 20000) FROM inserted JOIN places ON inserted.ctid = place AND inserted.i = places.i;

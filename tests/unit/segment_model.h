@@ -16,6 +16,7 @@
 #include "engine/codec/decimal.h"
 #include "engine/codec/format.h"
 #include "engine/codec/segment_reader.h"
+#include "engine/codec/segment_verify.h"
 #include "engine/codec/segment_writer.h"
 #include "engine/hash.h"
 #include "engine/runtime/isa.h"
@@ -416,6 +417,7 @@ static inline uint8_t check_column(Column *column)
     RowMask mask;
 
     check_summary(column);
+    CHECK(segment_verify(&column->in_memory, arena) == NULL);
     for (int round = 0; round < 6; round++) {
         isa_select(round % 3);
         if (below(2))

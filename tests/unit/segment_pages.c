@@ -260,6 +260,44 @@ static void masks_give_up_their_rows_in_order(void **state)
     }
 }
 
+/* The segment verifies, fails with one bit of `field` flipped, and is put right again. */
+static void assert_verify_notices(Column *column, void *field, uint8_t bit)
+{
+    assert_null(segment_verify(&column->in_memory, case_arena));
+    *(uint8_t *)field ^= bit;
+    assert_non_null(segment_verify(&column->in_memory, case_arena));
+    *(uint8_t *)field ^= bit;
+}
+
+static void verifying_finds_wrong_zone_maps(void **state)
+{
+    Column *column = new_column(STORED_INT, EXTENT_ROWS);
+    SegmentSummary *summary = &column->in_memory.summary;
+
+    for (uint32_t row = 0; row < EXTENT_ROWS; row++)
+        column->ints[row] = (int64_t)random_bits(60) | 1;
+    encode_column(column);
+
+    SegmentHead *head = (SegmentHead *)column->encoded.data;
+    uint8_t *bloom = (uint8_t *)head + head->blocks_end;
+
+    while (*bloom == 0)
+        bloom++;
+    assert_verify_notices(column, &summary->low, 1);
+    assert_verify_notices(column, &summary->high, 1);
+    assert_verify_notices(column, &summary->sum, 1);
+    assert_verify_notices(column, &summary->nulls, 1);
+    assert_verify_notices(column, (uint8_t *)&head->blocks[5].high + 7, 4);
+    assert_verify_notices(column, bloom, *bloom);
+
+    column = new_column(STORED_BYTES, 3);
+    for (uint32_t row = 0; row < 3; row++)
+        column->bytes[row] = (Bytes){(const uint8_t *)"bdfh" + row, 2};
+    encode_column(column);
+    assert_verify_notices(column, column->in_memory.summary.low_bytes.data, 1);
+    assert_verify_notices(column, column->in_memory.summary.high_bytes.data, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +309,7 @@ int main(void)
         cmocka_unit_test(bloom_filters_rule_out_most_absent_keys),
         cmocka_unit_test(each_pattern_gets_its_encoding),
         cmocka_unit_test(a_damaged_head_is_an_error),
+        cmocka_unit_test(verifying_finds_wrong_zone_maps),
         cmocka_unit_test(masks_give_up_their_rows_in_order),
     };
 

@@ -9,8 +9,9 @@
 #include "engine/organize/rebuild.h"
 #include "engine/runtime/pool.h"
 
-/* A word, its rank, its dealt copy and its place in the order, with room for a key's own numbering. */
-#define SORT_BYTES_PER_ROW 28
+/* A word, its rank, its dealt copy and its place in the order, with room for a key's numbering and the
+ * caller's map. */
+#define SORT_BYTES_PER_ROW 32
 #define LZ4_GREATEST_RATIO 255
 
 typedef struct Encoding {

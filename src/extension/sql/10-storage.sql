@@ -13,6 +13,9 @@ CREATE FUNCTION aisle.table_option(regclass, name text) RETURNS text
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'aisle_table_option';
 COMMENT ON FUNCTION aisle.table_option IS 'the value of an option such as organize_on, as SET takes it';
 
+CREATE FUNCTION aisle.percent_organized(regclass) RETURNS float8
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'aisle_percent_organized';
+
 CREATE FUNCTION aisle.table_zone_maps(regclass)
     RETURNS TABLE (extent bigint, column_name name, rows bigint, minimum text, maximum text, nulls bigint,
                    encoding text, bytes bigint)
@@ -21,7 +24,7 @@ CREATE FUNCTION aisle.table_zone_maps(regclass)
 -- A condition on table_name applies to pg_class, so the functions run only for the tables that pass it.
 CREATE VIEW aisle.tables AS
     SELECT class.oid::regclass AS table_name, summary.*,
-           aisle.table_option(class.oid, 'organize_on') AS organize_on
+           aisle.table_option(class.oid, 'organize_on') AS organize_on, aisle.percent_organized(class.oid)
     FROM pg_catalog.pg_class AS class, aisle.table_summary(class.oid) AS summary
     WHERE class.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'aisle');
 COMMENT ON VIEW aisle.tables IS 'the size of each aisle table';

@@ -1,0 +1,128 @@
+/*
+ * only_where.c
+ *    Selects the matching rows' ctids.  The condition goes into the query as a parse tree, never as text.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "parser/parser.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "store/groom/only_where.h"
+#include "store/meta.h"
+
+typedef struct Marker {
+    DestReceiver receiver;
+    const Survey *survey;
+    bool *is_marked;
+    const MoveUnit *latest; /* extent marked */
+} Marker;
+
+/* Positions in errors are in the condition, and not in the CALL. */
+static void point_into_condition(void *text)
+{
+    int position = geterrposition();
+
+    if (position > 0) {
+        errposition(0);
+        internalerrposition(position);
+        internalerrquery(text);
+    }
+    errcontext("the condition in only_where");
+}
+
+static Node *parse_expression(const char *text)
+{
+    const RawStmt *raw = linitial(raw_parser(text, RAW_PARSE_PLPGSQL_EXPR));
+    const SelectStmt *select = castNode(SelectStmt, raw->stmt);
+    SelectStmt *bare = makeNode(SelectStmt);
+
+    /* This mode takes all that may follow the word SELECT. */
+    bare->targetList = select->targetList;
+    if (list_length(select->targetList) != 1 || linitial_node(ResTarget, select->targetList)->name ||
+        !equal(select, bare))
+        ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+                errmsg("only_where must be one condition and nothing else"));
+    return linitial_node(ResTarget, select->targetList)->val;
+}
+
+static PlannedStmt *plan_selection(Relation relation, const char *text, const char *alias)
+{
+    RawStmt *raw = linitial(raw_parser("SELECT ctid FROM ONLY t", RAW_PARSE_DEFAULT));
+    SelectStmt *select = castNode(SelectStmt, raw->stmt);
+    RangeVar *table = linitial(select->fromClause);
+
+    table->schemaname = get_namespace_name(RelationGetNamespace(relation));
+    table->relname = pstrdup(RelationGetRelationName(relation));
+    table->alias = makeAlias(alias, NIL);
+    select->whereClause = parse_expression(text);
+    return pg_plan_query(linitial(pg_analyze_and_rewrite_fixedparams(raw, text, NULL, 0, NULL)), text, 0,
+                         NULL);
+}
+
+static bool unit_spans(const MoveUnit *unit, uint64 row)
+{
+    return row >= unit->first_row && row < unit->end_row;
+}
+
+/* The tail's numbers lie between extents', so a row that is in no extent marks the units that span it. */
+static bool mark_row(TupleTableSlot *slot, DestReceiver *receiver)
+{
+    Marker *marker = (Marker *)receiver;
+    const Unit *units = marker->survey->units;
+    bool is_null;
+    uint64 row = tid_row((ItemPointer)DatumGetPointer(slot_getattr(slot, 1, &is_null)));
+    int after = 0;
+
+    if (marker->latest && unit_spans(marker->latest, row))
+        return true;
+    for (int end = marker->survey->unit_count; after < end;) {
+        int middle = (after + end) / 2;
+
+        if (units[middle].stored.first_row <= row)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    while (--after >= 0) {
+        if (unit_spans(&units[after].stored, row)) {
+            marker->is_marked[after] = true;
+            marker->latest = units[after].stored.is_tail ? NULL : &units[after].stored;
+            break;
+        }
+    }
+    return true;
+}
+
+List *only_where_units(const Survey *survey, const char *text, const char *alias)
+{
+    ErrorContextCallback context = {error_context_stack, point_into_condition, unconstify(char *, text)};
+    Marker marker = {*None_Receiver, survey, palloc0(survey->unit_count * sizeof(bool))};
+    List *units = NIL;
+
+    error_context_stack = &context;
+    marker.receiver.receiveSlot = mark_row;
+
+    QueryDesc *query = CreateQueryDesc(plan_selection(survey->relation, text, alias), text,
+                                       GetActiveSnapshot(), InvalidSnapshot, &marker.receiver, NULL, NULL, 0);
+
+    ExecutorStart(query, 0);
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(query, ForwardScanDirection, 0);
+#else
+    ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
+    error_context_stack = context.previous;
+
+    for (int i = 0; i < survey->unit_count; i++)
+        if (marker.is_marked[i])
+            units = lappend(units, &survey->units[i]);
+    return units;
+}
