@@ -37,7 +37,8 @@ typedef struct Predicate {
 typedef struct Member {
     Expr *expression;
     InputSet input;
-    double distinct;
+    double distinct; /* before its input was filtered */
+    double input_rows;
 } Member;
 
 /* Columns that must all be equal, so that any two of them can be joined. */
@@ -194,6 +195,7 @@ static Equivalence *equivalence_of(Region *region, OpExpr *equality, Expr *expre
 
     *only =
         (Member){expression, inputs_of(region, expression), estimate_distinct(region->estimator, expression)};
+    only->input_rows = region->inputs[pg_rightmost_one_pos64(only->input)]->rows;
     *fresh = (Equivalence){equality, list_make1(only), only->input};
     region->equivalences = lappend(region->equivalences, fresh);
     return fresh;
@@ -286,6 +288,14 @@ static bool first_applies(const Region *region, const Predicate *predicate, Inpu
            ((inputs & left) || is_lone_attachment(region, right));
 }
 
+/* A calendar may span far more days than the facts do, but the days that a query picks are among theirs. */
+static double common_values(const Member *a, const Member *b)
+{
+    const Member *wider = a->distinct > b->distinct ? a : b;
+
+    return Max(Min(a->distinct, b->distinct), Min(wider->distinct, wider->input_rows));
+}
+
 static double joined_rows(const Region *region, const Candidate *left, const Candidate *right)
 {
     double combinations = 1, most_distinct = 1, left_source = 1, right_source = 1;
@@ -300,8 +310,8 @@ static double joined_rows(const Region *region, const Candidate *left, const Can
                      *b = member_among(lfirst(cell), right->inputs);
 
         if (a && b) {
-            combinations *= Max(a->distinct, b->distinct);
-            most_distinct = Max(most_distinct, Max(a->distinct, b->distinct));
+            combinations *= common_values(a, b);
+            most_distinct = Max(most_distinct, common_values(a, b));
             left_source *= a->distinct;
             right_source *= b->distinct;
             left_source =

@@ -142,6 +142,17 @@ static void reduce_outer_join(Rel *join, List *conditions)
         join->join_type = JOIN_INNER;
 }
 
+/* The conditions of a join that drops unmatched rows reject padded rows anywhere in its inputs. */
+static void reduce_joins_below(Rel *rel, List *conditions)
+{
+    if (rel->kind == REL_JOIN) {
+        reduce_outer_join(rel, conditions);
+        reduce_joins_below(rel->right, conditions);
+    }
+    if (rel->kind == REL_JOIN || (rel->kind == REL_FILTER && !rel->is_barrier))
+        reduce_joins_below(rel->left, conditions);
+}
+
 static List *take_for_columns(List **conditions, const Bitmapset *columns)
 {
     List *taken = take_within(conditions, columns);
@@ -170,6 +181,10 @@ static Rel *push_into_join(Algebra *algebra, Rel *join, List *above)
             left = list_concat(left, take_for_side(&on, join->left));
         right = take_for_side(&on, join->right);
     }
+    if (join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI)
+        reduce_joins_below(join->left, on);
+    if (join->join_type != JOIN_FULL)
+        reduce_joins_below(join->right, on);
     join->conditions = cheapest_first(on);
     join->left = push(algebra, join->left, list_concat_copy(gates, left));
     join->right = push(algebra, join->right, list_concat_copy(gates, right));
