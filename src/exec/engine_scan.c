@@ -26,10 +26,12 @@
 #include "exec/job_host.h"
 #include "exec/last_query.h"
 #include "exec/lower/host.h"
+#include "exec/outlet/outlet.h"
 #include "exec/planner.h"
 #include "exec/settings.h"
 #include "exec/table_rows.h"
 #include "plan/feed.h"
+#include "engine/step/shared.h"
 #include "store/host.h"
 
 typedef struct EngineScan {
@@ -41,6 +43,8 @@ typedef struct EngineScan {
     List *relations;
     ExprContext *host_context;
     RunCounts counts;
+    Outlet *outlet; /* may be NULL */
+    bool was_diverted;
     Tuplestorestate *kept; /* the rows so far, for a cursor that may move backward */
     TupleTableSlot *kept_row;
     TableRows *table_rows; /* may be NULL */
@@ -146,9 +150,13 @@ static void start_run(EngineScan *self)
                            palloc0(sizeof(BoundColumn) * (self->column_count + 1)),
                            palloc0(sizeof(Step *) * self->operator_count)};
 
-    Step *top = lower_rel(lowering, self->rel);
-    self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
+Step *top = lower_rel(lowering, self->rel);
     self->lowering = lowering;
+    if (self->outlet && outlet_take(self->outlet, lowering, compute_create(job, top))) {
+        self->was_diverted = true;
+        return;
+    }
+self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
     self->result = lower_result(lowering, top, self->outputs, self->readers);
     if (self->table_rows && rel_is_scan(self->rel))
         table_rows_delete_extents(self->table_rows, lowering->steps[self->rel->id]);
@@ -158,9 +166,9 @@ static bool fetch_chunk(EngineScan *self)
 {
     MemoryContext before = MemoryContextSwitchTo(self->memory);
 
-    if (!self->result)
+    if (!self->lowering)
         start_run(self);
-    self->chunk = result_next(self->result);
+    self->chunk = self->result ? result_next(self->result) : NULL;
     self->next_row = 0;
     MemoryContextSwitchTo(before);
     self->finished = self->chunk == NULL;
@@ -255,9 +263,9 @@ static uint64 spilled_by(const EngineScan *self, const Rel *rel)
     Step *const *steps = self->lowering->steps;
     const Step *left = rel->left ? steps[rel->left->id] : NULL;
     const Step *right = rel->right ? steps[rel->right->id] : NULL;
-    uint64 bytes = 0;
+    uint64 bytes = rel->kind == REL_LET && rel->shared ? shared_rows_spilled(self->lowering->columns[rel->shared].rows) : 0;
 
-    for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
+ for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
         bytes += step->file.used;
     return bytes;
 }
@@ -293,6 +301,7 @@ static void end_run(EngineScan *self)
     }
     self->lowering = NULL;
     self->result = NULL;
+    self->outlet = NULL;
     self->chunk = NULL;
     self->fetches = 0;
     self->finished = false;
@@ -333,6 +342,8 @@ static void explain_scan(CustomScanState *node, List *ancestors, ExplainState *e
     end_run(self);
     if (statement_reads_aisle(node->ss.ps.state->es_plannedstmt, &fell_back) && fell_back)
         ExplainPropertyText("Fell Back", fell_back, explain);
+    if (self->was_diverted)
+        ExplainPropertyBool("Writes Batches", true, explain);
     explain_algebra(self->rel, self->column_count, &self->counts,
                     lcons(node->ss.ps.plan, list_copy(ancestors)), explain);
 }
@@ -352,6 +363,20 @@ static Node *create_state(CustomScan *plan)
     self->outputs = lsecond(plan->custom_private);
     self->column_count = intVal(lthird(plan->custom_private));
     return (Node *)self;
+}
+
+List *engine_scan_outputs(PlanState *node)
+{
+    const EngineScan *self = (EngineScan *)node;
+
+    if (!IsA(node, CustomScanState) || self->base.methods->ExecCustomScan != execute_scan)
+        return NIL;
+    return self->lowering || self->table_rows ? NIL : self->outputs;
+}
+
+void engine_scan_divert(PlanState *node, Outlet *outlet)
+{
+    ((EngineScan *)node)->outlet = outlet;
 }
 
 static const CustomScanMethods scan_methods = {ENGINE_SCAN_NAME, create_state};

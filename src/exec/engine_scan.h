@@ -21,6 +21,13 @@ CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count);
 /* Whether a cursor on it moves backward without SCROLL, as one on PostgreSQL's scan or sort does. */
 bool engine_scan_scrolls(const Rel *rel);
 
+/* The engine's columns that make the node's scan tuple.  NIL unless it is an engine scan that has yet to run.
+ */
+List *engine_scan_outputs(PlanState *node);
+
+struct Outlet;
+void engine_scan_divert(PlanState *node, struct Outlet *outlet);
+
 /* What one operator did, over all executions. */
 typedef struct OperatorCounts {
     uint64 rows;

@@ -8,12 +8,14 @@
 
 #include "exec/engine_scan.h"
 #include "exec/last_query.h"
+#include "exec/outlet/outlet.h"
 #include "exec/planner.h"
 #include "extension/query_hooks.h"
 
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_set_paths;
 static ExecutorEnd_hook_type next_executor_end;
+static ExecutorRun_hook_type next_executor_run;
 
 static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
                                    ParamListInfo parameters)
@@ -29,6 +31,24 @@ static void set_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblE
     add_engine_path(root, rel, index, entry);
 }
 
+#if PG_VERSION_NUM >= 180000
+#define RUN_PARAMETERS
+#define RUN_ARGUMENTS
+#else
+#define RUN_PARAMETERS , bool once
+#define RUN_ARGUMENTS , once
+#endif
+
+static void run_statement(QueryDesc *statement, ScanDirection direction, uint64 count RUN_PARAMETERS)
+{
+    const char *fell_back;
+
+    if (count == 0 && ScanDirectionIsForward(direction) &&
+        statement_reads_aisle(statement->plannedstmt, &fell_back))
+        outlet_attach(statement);
+    next_executor_run(statement, direction, count RUN_ARGUMENTS);
+}
+
 static void end_statement(QueryDesc *statement)
 {
     last_query_end_statement(statement, next_executor_end ? next_executor_end : standard_ExecutorEnd);
@@ -41,6 +61,8 @@ void query_hooks_init(void)
     planner_hook = plan_statement;
     next_set_paths = set_rel_pathlist_hook;
     set_rel_pathlist_hook = set_paths;
+    next_executor_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+    ExecutorRun_hook = run_statement;
     next_executor_end = ExecutorEnd_hook;
     ExecutorEnd_hook = end_statement;
 }

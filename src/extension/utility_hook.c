@@ -7,6 +7,7 @@
 #include "tcop/utility.h"
 
 #include "exec/copy/statement.h"
+#include "exec/outlet/outlet.h"
 #include "exec/settings.h"
 #include "extension/utility_hook.h"
 
@@ -26,7 +27,19 @@ static void process_utility(PlannedStmt *plan, const char *query_text, bool read
             SetQueryCompletion(completion, CMDTAG_COPY, rows);
         return;
     }
-    next_hook(plan, query_text, read_only_tree, context, parameters, environment, destination, completion);
+    const CopyStmt *outer = outlet_copy;
+
+    outlet_copy = IsA(plan->utilityStmt, CopyStmt) ? (CopyStmt *)plan->utilityStmt : NULL;
+    PG_TRY();
+    {
+        next_hook(plan, query_text, read_only_tree, context, parameters, environment, destination,
+                  completion);
+    }
+    PG_FINALLY();
+    {
+        outlet_copy = outer;
+    }
+    PG_END_TRY();
 }
 
 void utility_hook_init(void)

@@ -6,6 +6,7 @@
  */
 #include "engine/runtime/pool.h"
 #include "engine/step/result.h"
+#include "engine/step/step.h"
 
 #define ROUND_ROWS EXTENT_ROWS
 #define ROUND_BYTES ((size_t)64 * 1024 * 1024)
@@ -25,6 +26,10 @@ struct Result {
     size_t lane_rows; /* a lane stops early once it has this many */
     size_t round_morsels;
     bool finished;
+
+    bool holds;
+    Collector **held;
+    int held_count, held_capacity;
 };
 
 Result *result_open(Step *step, ColumnList columns)
@@ -86,6 +91,26 @@ static bool release_morsels(Result *result, size_t rows_before)
     return true;
 }
 
+void result_hold_chunks(Result *result)
+{
+    result->holds = true;
+}
+
+void result_free_held(Result *result)
+{
+    while (result->held_count > 0)
+        collector_destroy(result->held[--result->held_count]);
+}
+
+static void retire(Result *result, Collector *collector)
+{
+    result->held = ARENA_GROW(result->step->job->arena, Collector *, result->held, result->held_count,
+                              &result->held_capacity);
+    result->held[result->held_count++] = collector;
+    if (!result->holds)
+        result_free_held(result);
+}
+
 static bool run_round(Result *result)
 {
     size_t rows = 0;
@@ -95,7 +120,7 @@ static bool run_round(Result *result)
         rows += lane->collector->rows;
         unfinished |= lane->stopped_early;
         if (!lane->next_chunk)
-            collector_destroy(lane->collector);
+            retire(result, lane->collector);
     }
     if (!unfinished && !release_morsels(result, rows))
         return false;

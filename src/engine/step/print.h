@@ -1,0 +1,41 @@
+/*
+ * print.h
+ *    Turns each row into the bytes that a client is sent: a message of the protocol, or a line of COPY.
+ */
+#pragma once
+
+#include "engine/step/step.h"
+
+typedef enum PrintKind {
+    PRINT_BYTES,
+    PRINT_BOOLEAN,
+    PRINT_NUMBER,    /* an INT, at the view's scale */
+    PRINT_DATE,      /* in ISO style; days from 2000 */
+    PRINT_TIMESTAMP, /* likewise, in microseconds */
+} PrintKind;
+
+/* Dates and timestamps must lie within these days, which are those of the years 1 to 9999. */
+#define PRINT_FIRST_DAY (-730119)
+#define PRINT_LAST_DAY 2921939
+#define PRINT_DAY_MICROSECONDS 86400000000
+
+typedef struct PrintField {
+    Column *column;
+    PrintKind kind;
+    ColumnView view; /* a scale is at most DECIMAL_MAX_SCALE */
+} PrintField;
+
+typedef enum Framing {
+    FRAMING_DATA_ROW,
+    FRAMING_TEXT,
+    FRAMING_CSV
+} Framing;
+
+typedef struct PrintFormat {
+    Framing framing;
+    uint8_t delimiter, quote, escape;
+    Bytes null;
+} PrintFormat;
+
+/* The step has one column. */
+Step *print_create(Job *job, Step *input, const PrintField *fields, int count, PrintFormat format);

@@ -1,0 +1,320 @@
+/*
+ * batch_writer.c
+ *    Takes the result's chunks in waves of an extent for each thread.  All threads encode a wave's columns,
+ *    straight from the chunks, while the host first writes the wave before.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "utils/rel.h"
+
+#include "engine/codec/decimal.h"
+#include "engine/runtime/pool.h"
+#include "exec/outlet/batch_writer.h"
+#include "store/column_type.h"
+#include "store/extent_writer.h"
+#include "store/organizing_keys.h"
+
+/* Some rows of a chunk. */
+typedef struct Piece {
+    const Chunk *chunk;
+    uint32 first, count;
+} Piece;
+
+typedef struct NewExtent {
+    const struct Writer *writer;
+    Piece *pieces;
+    int piece_count, piece_capacity;
+    uint32 rows;
+    size_t bytes;
+    const uint32 *order; /* in an organized table */
+    EncodedSegment *segments;
+} NewExtent;
+
+typedef struct Wave {
+    Arena *arena;
+    Arena **outputs; /* for each worker */
+    NewExtent *extents;
+    int count;
+} Wave;
+
+typedef struct Writer {
+    const WriteTarget *target;
+    TupleDesc descriptor;
+    int column_count;
+    ColumnType *types;
+    const ColumnView *views;
+    OrderKeys keys;
+    Job *job;
+    Result *result;
+    Piece rest; /* of the latest chunk */
+    uint64 rows;
+
+    Arena **scratches; /* for each worker */
+    Wave encoding;
+    Wave encoded;
+    atomic_int next_task;
+} Writer;
+
+static bool is_dropped(const Writer *self, int column)
+{
+    return TupleDescAttr(self->descriptor, column)->attisdropped;
+}
+
+static void form_row(const Writer *self, const Chunk *chunk, uint32 row, TupleTableSlot *slot)
+{
+    ExecClearTuple(slot);
+    for (int i = 0; i < self->column_count; i++) {
+        slot->tts_isnull[i] = vector_is_null(&chunk->vectors[i], row);
+        slot->tts_values[i] =
+            slot->tts_isnull[i] ? 0 : column_datum(&self->types[i], self->views[i], &chunk->vectors[i], row);
+    }
+    ExecStoreVirtualTuple(slot);
+}
+
+/* PostgreSQL words the error, for the first row that has one. */
+static void check_nulls(const Writer *self, const Chunk *chunk)
+{
+    uint32 first = chunk->count;
+
+    for (int i = 0; i < self->column_count; i++) {
+        const uint8 *nulls = chunk->vectors[i].nulls;
+        const uint8 *found =
+            nulls && TupleDescAttr(self->descriptor, i)->attnotnull ? memchr(nulls, 1, first) : NULL;
+
+        if (found)
+            first = (uint32)(found - nulls);
+    }
+    if (first < chunk->count) {
+        TupleTableSlot *slot = MakeSingleTupleTableSlot(self->descriptor, &TTSOpsVirtual);
+
+        form_row(self, chunk, first, slot);
+        ExecConstraints(self->target->result, slot, self->target->estate);
+        elog(ERROR, "a null passed a NOT NULL constraint");
+    }
+}
+
+static size_t weigh(const Writer *self, Piece piece)
+{
+    size_t bytes = (size_t)piece.count * self->column_count * sizeof(int64);
+
+    for (int i = 0; i < self->column_count; i++)
+        for (uint32 row = 0; self->views[i].kind == STORED_BYTES && row < piece.count; row++)
+            bytes += vector_bytes(&piece.chunk->vectors[i], piece.first + row).length;
+    return bytes;
+}
+
+/* False if the result ended before the extent was full. */
+static bool fill_extent(Writer *self, NewExtent *extent)
+{
+    for (bool is_heavy = false;
+         extent->rows < EXTENT_ROWS && extent->bytes < EXTENT_VALUE_BYTES && !is_heavy;) {
+        if (self->rest.count == 0) {
+            const Chunk *chunk = result_next(self->result);
+
+            if (!chunk)
+                return false;
+            check_nulls(self, chunk);
+            self->rest = (Piece){chunk, 0, chunk->count};
+        }
+
+        Piece piece = {self->rest.chunk, self->rest.first, Min(self->rest.count, EXTENT_ROWS - extent->rows)};
+        size_t bytes = weigh(self, piece);
+
+        for (; bytes > EXTENT_VALUE_BYTES && piece.count > 1; is_heavy = true) {
+            piece.count /= 2;
+            bytes = weigh(self, piece);
+        }
+        extent->pieces = ARENA_GROW(self->encoding.arena, Piece, extent->pieces, extent->piece_count,
+                                    &extent->piece_capacity);
+        extent->pieces[extent->piece_count++] = piece;
+        extent->rows += piece.count;
+        extent->bytes += bytes;
+        self->rows += piece.count;
+        self->rest.first += piece.count;
+        self->rest.count -= piece.count;
+    }
+    return true;
+}
+
+static void put_decimals(ColumnValues *values, uint32 at, ColumnView view, const int64 *integers,
+                         uint32 count)
+{
+    if (!view.packed) {
+        memcpy(values->ints + at, integers, count * sizeof(int64));
+        memset(values->scales + at, view.scale, count);
+        return;
+    }
+    for (uint32 i = 0; i < count; i++) {
+        int scale = (int)Min(integers[i] & ((1 << DECIMAL_PACK_BITS) - 1), view.scale);
+
+        values->ints[at + i] = (integers[i] >> DECIMAL_PACK_BITS) / (int64)decimal_power(view.scale - scale);
+        values->scales[at + i] = (uint8)scale;
+    }
+}
+
+static void put_piece(ColumnValues *values, uint32 at, ColumnView view, const Vector *vector, Piece piece,
+                      Arena *arena)
+{
+    if (vector->nulls && !values->nulls)
+        values->nulls = ARENA_ZEROS(arena, uint8, values->rows);
+    if (vector->nulls)
+        memcpy(values->nulls + at, vector->nulls + piece.first, piece.count);
+
+    if (view.kind == STORED_DECIMAL) {
+        put_decimals(values, at, view, vector->ints + piece.first, piece.count);
+    } else if (view.kind != STORED_BYTES) {
+        memcpy(values->ints + at, vector->ints + piece.first, piece.count * sizeof(int64));
+    } else {
+        for (uint32 i = 0; i < piece.count; i++)
+            values->bytes[at + i] = vector_bytes(vector, piece.first + i);
+        for (uint32 i = 0; values->kind == STORED_DECIMAL && i < piece.count; i++)
+            if (!vector_is_null(vector, piece.first + i))
+                decimal_set_numeric(values, at + i, values->bytes[at + i]);
+    }
+}
+
+static ColumnValues fetch_column(void *source, int column, Arena *arena)
+{
+    const NewExtent *extent = source;
+    ColumnView view = extent->writer->views[column];
+    ColumnValues values = {extent->writer->types[column].kind, extent->rows};
+    uint32 at = 0;
+
+    if (values.kind != STORED_BYTES)
+        values.ints = ARENA_ZEROS(arena, int64, values.rows);
+    if (values.kind == STORED_DECIMAL)
+        values.scales = ARENA_ZEROS(arena, uint8, values.rows);
+    if (view.kind == STORED_BYTES)
+        values.bytes = ARENA_ARRAY(arena, Bytes, values.rows);
+    for (const Piece *piece = extent->pieces; piece < extent->pieces + extent->piece_count;
+         at += piece++->count)
+        put_piece(&values, at, view, &piece->chunk->vectors[column], *piece, arena);
+    return values;
+}
+
+static void order_extent(void *argument, size_t index, int worker)
+{
+    const Writer *self = argument;
+    NewExtent *extent = &self->encoding.extents[index];
+
+    extent->order =
+        order_rows(&self->keys, fetch_column, extent, extent->rows, 1, self->encoding.outputs[worker]);
+}
+
+static void encode_column(const Writer *self, NewExtent *extent, int column, int worker)
+{
+    Arena *scratch = self->scratches[worker];
+    ColumnValues values = fetch_column(extent, column, scratch);
+
+    if (extent->order)
+        values = column_values_take(&values, extent->order, values.rows, scratch);
+    segment_encode(&values, self->encoding.outputs[worker], scratch, &extent->segments[column]);
+    arena_reset(scratch);
+}
+
+static void write_encoded(Writer *self)
+{
+    for (int i = 0; i < self->encoded.count; i++) {
+        Stamp stamp = stamp_now(self->target->command);
+
+        if (self->target->options & TABLE_INSERT_FROZEN)
+            stamp.state = STAMP_FROZEN;
+        extent_write(self->target->relation, stamp, self->encoded.extents[i].segments);
+    }
+    if (self->encoded.arena)
+        arena_destroy(self->encoded.arena);
+    self->encoded = (Wave){0};
+}
+
+/* Text is last in many tables and slowest to encode, so columns are taken from the end. */
+static void write_and_encode(void *argument, int worker)
+{
+    Writer *self = argument;
+    int extents = self->encoding.count;
+
+    if (worker == 0)
+        write_encoded(self);
+    for (int task; (task = self->next_task++) < extents * self->column_count;) {
+        int column = self->column_count - 1 - task / extents;
+
+        pool_checkpoint();
+        if (!is_dropped(self, column))
+            encode_column(self, &self->encoding.extents[task % extents], column, worker);
+    }
+}
+
+static void insert_rows(const Writer *self, const NewExtent *extent)
+{
+    const WriteTarget *target = self->target;
+    TupleTableSlot *slot = table_slot_create(target->relation, NULL);
+
+    for (const Piece *piece = extent->pieces; piece < extent->pieces + extent->piece_count; piece++) {
+        for (uint32 row = piece->first; row < piece->first + piece->count; row++) {
+            form_row(self, piece->chunk, row, slot);
+            table_tuple_insert(target->relation, slot, target->command, target->options, NULL);
+        }
+    }
+    ExecDropSingleTupleTableSlot(slot);
+}
+
+/* False after the last.  A remainder that is too small for an extent goes in row by row. */
+static bool run_wave(Writer *self)
+{
+    int threads = self->job->threads;
+    Arena *arena = arena_create_child(self->job->arena);
+    Wave *wave = &self->encoding;
+    const NewExtent *remainder = NULL;
+    bool goes_on = true;
+
+    *wave = (Wave){arena, arena_create_children(arena, threads), ARENA_ZEROS(arena, NewExtent, threads)};
+    for (size_t bytes = 0; goes_on && wave->count < threads && bytes < arena_share(arena) / 2;) {
+        NewExtent *extent = &wave->extents[wave->count];
+
+        extent->writer = self;
+        extent->segments = ARENA_ZEROS(arena, EncodedSegment, self->column_count);
+        goes_on = fill_extent(self, extent);
+        bytes += extent->bytes;
+        if (!goes_on && extent->rows < TAIL_BATCH_ROWS && extent->bytes < TAIL_BATCH_BYTES)
+            remainder = extent;
+        else
+            wave->count++;
+    }
+    if (self->keys.count > 0)
+        pool_for(threads, wave->count, order_extent, self);
+    self->next_task = 0;
+    pool_run(Max(Min(threads, wave->count * self->column_count), 1), write_and_encode, self);
+    self->encoded = *wave;
+    if (!goes_on) {
+        self->encoded.arena = NULL;
+        write_encoded(self);
+    }
+    if (remainder)
+        insert_rows(self, remainder);
+    result_free_held(self->result);
+    return goes_on;
+}
+
+uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views)
+{
+    TupleDesc descriptor = RelationGetDescr(target->relation);
+    Writer *self = palloc(sizeof(Writer));
+
+    *self = (Writer){target,
+                     descriptor,
+                     descriptor->natts,
+                     palloc0(sizeof(ColumnType) * descriptor->natts),
+                     views,
+                     organizing_keys(target->relation),
+                     job,
+                     result,
+                     .scratches = arena_create_children(job->arena, job->threads)};
+    for (int i = 0; i < descriptor->natts; i++)
+        if (!is_dropped(self, i))
+            self->types[i] = column_type_of(TupleDescAttr(descriptor, i)->atttypid, InvalidOid);
+    result_hold_chunks(result);
+    while (run_wave(self))
+        continue;
+    return self->rows;
+}

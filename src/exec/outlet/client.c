@@ -1,0 +1,159 @@
+/*
+ * client.c
+ *    The outlet to the client, for a query's rows in text and for COPY (query) TO STDOUT.  The engine's
+ * threads print the rows, and the host only sends them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "commands/copy.h"
+#include "libpq/libpq.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
+
+#include "engine/codec/decimal.h"
+#include "engine/step/print.h"
+#include "engine/step/result.h"
+#include "engine/step/rowwise.h"
+#include "exec/outlet/outlet.h"
+
+#define LEAST_ESTIMATED_ROWS 1000
+
+#define DATA_ROW_MESSAGE 'D'
+#define COPY_DATA_MESSAGE 'd'
+
+const CopyStmt *outlet_copy;
+
+/* PostgreSQL does not export this receiver. */
+typedef struct CopyReceiver {
+    DestReceiver base;
+    CopyToState state;
+    uint64 processed;
+} CopyReceiver;
+
+typedef struct ClientOutlet {
+    Outlet base;
+    PrintFormat format;
+} ClientOutlet;
+
+static bool is_within_days(Shape shape, int64 units_a_day)
+{
+    return DateStyle == USE_ISO_DATES && shape.low >= (Wide)PRINT_FIRST_DAY * units_a_day &&
+           shape.high <= (Wide)PRINT_LAST_DAY * units_a_day;
+}
+
+/* False if only the type's output function can print it. */
+static bool lower_field(Lowering *lowering, Step *top, Expr *expression, PrintField *field)
+{
+    Oid type = exprType((Node *)expression);
+    bool is_text = type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
+    bool is_number = type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
+
+    if (!is_text && !is_number && type != BOOLOID && type != DATEOID && type != TIMESTAMPOID)
+        return false;
+
+    Value value = lower_expression(lowering, expression);
+    Shape shape = value.term->shape;
+
+    *field = (PrintField){compute_add(top, value.term), PRINT_BYTES, value.view};
+    if (is_text)
+        return true;
+    field->kind = is_number         ? PRINT_NUMBER
+                  : type == BOOLOID ? PRINT_BOOLEAN
+                  : type == DATEOID ? PRINT_DATE
+                                    : PRINT_TIMESTAMP;
+    if (field->kind >= PRINT_DATE)
+        return is_within_days(shape, type == DATEOID ? 1 : PRINT_DAY_MICROSECONDS);
+    return shape.type == VALUE_INT && value.view.scale <= DECIMAL_MAX_SCALE;
+}
+
+static PrintField printed_by_host(Lowering *lowering, Step *top, Expr *expression)
+{
+    CoerceViaIO *cast = makeNode(CoerceViaIO);
+
+    cast->arg = expression;
+    cast->resulttype = TEXTOID;
+    cast->location = -1;
+    return (PrintField){compute_add(top, lower_expression(lowering, (Expr *)cast).term), PRINT_BYTES};
+}
+
+static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
+{
+    PrintFormat format = ((ClientOutlet *)outlet)->format;
+    bool copies = format.framing != FRAMING_DATA_ROW;
+    int count = list_length(outlet->expressions), by_host = 0;
+    PrintField *fields = palloc(sizeof(PrintField) * count);
+    int64 rows = 0;
+
+    for (int i = 0; i < count; i++) {
+        Expr *expression = list_nth(outlet->expressions, i);
+
+        if (!lower_field(lowering, top, expression, &fields[i])) {
+            fields[i] = printed_by_host(lowering, top, expression);
+            by_host++;
+        }
+    }
+    if (2 * by_host >= count)
+        return -1;
+
+    Step *print = print_create(lowering->job, top, fields, count, format);
+    Result *result = result_open(print, print->columns);
+
+    for (const Chunk *chunk; (chunk = result_next(result)); rows += chunk->count) {
+        CHECK_FOR_INTERRUPTS();
+        for (const Bytes *row = chunk->vectors->bytes; row < chunk->vectors->bytes + chunk->count; row++)
+            (void)pq_putmessage(copies ? COPY_DATA_MESSAGE : DATA_ROW_MESSAGE, (const char *)row->data,
+                                row->length);
+    }
+    ereport(DEBUG1, errmsg_internal("the engine printed " INT64_FORMAT " rows", rows));
+    if (copies)
+        ((CopyReceiver *)outlet->statement->dest)->processed += (uint64)rows;
+    return rows;
+}
+
+static bool wants_text_rows(const QueryDesc *statement, PrintFormat *format)
+{
+    if (!ActivePortal || ActivePortal->queryDesc != statement)
+        return false;
+    for (int i = 0; ActivePortal->formats && i < statement->tupDesc->natts; i++)
+        if (ActivePortal->formats[i] != 0)
+            return false;
+    *format = (PrintFormat){FRAMING_DATA_ROW, .null = EMPTY_BYTES};
+    return true;
+}
+
+static bool wants_copy_lines(PrintFormat *format)
+{
+    CopyFormatOptions options = {0};
+
+    if (!outlet_copy || outlet_copy->is_from || outlet_copy->filename || whereToSendOutput != DestRemote)
+        return false;
+    ProcessCopyOptions(NULL, &options, false, outlet_copy->options);
+    *format = (PrintFormat){options.csv_mode ? FRAMING_CSV : FRAMING_TEXT,
+                            options.delim[0],
+                            options.csv_mode ? options.quote[0] : 0,
+                            options.csv_mode ? options.escape[0] : 0,
+                            {(const uint8 *)options.null_print, options.null_print_len}};
+    return !options.binary && !options.force_quote && !options.force_quote_all && options.file_encoding < 0;
+}
+
+Outlet *client_outlet(QueryDesc *statement)
+{
+    CommandDest destination = statement->dest->mydest;
+    PrintFormat format;
+
+    if (statement->operation != CMD_SELECT || statement->planstate->plan->plan_rows < LEAST_ESTIMATED_ROWS ||
+        pg_get_client_encoding() != GetDatabaseEncoding())
+        return NULL;
+    if (destination == DestRemote || destination == DestRemoteExecute
+            ? !wants_text_rows(statement, &format)
+            : destination != DestCopyOut || !wants_copy_lines(&format))
+        return NULL;
+
+    ClientOutlet *self = palloc(sizeof(ClientOutlet));
+    *self = (ClientOutlet){{send_rows}, format};
+    return &self->base;
+}

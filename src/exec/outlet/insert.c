@@ -1,0 +1,116 @@
+/*
+ * insert.c
+ *    The outlet into an Aisle table, for INSERT, CREATE TABLE AS and materialized views, when nothing needs
+ *    to see the rows one by one.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaddress.h"
+#include "executor/executor.h"
+#include "utils/rel.h"
+
+#include "engine/codec/decimal.h"
+#include "engine/step/rowwise.h"
+#include "exec/copy/target.h"
+#include "exec/outlet/batch_writer.h"
+#include "exec/outlet/outlet.h"
+#include "plan/translate.h"
+
+/* PostgreSQL does not export these two receivers.  They have begun like this since release 12. */
+typedef struct IntoReceiver {
+    DestReceiver base;
+    IntoClause *into;
+    Relation relation;
+    ObjectAddress address;
+    CommandId command;
+    int options;
+} IntoReceiver;
+
+typedef struct RefreshReceiver {
+    DestReceiver base;
+    Oid table;
+    Relation relation;
+    CommandId command;
+    int options;
+} RefreshReceiver;
+
+/* The receivers open their tables only once the plan runs. */
+static WriteTarget target_of(const QueryDesc *statement)
+{
+    if (statement->operation == CMD_INSERT) {
+        ResultRelInfo *result = ((ModifyTableState *)statement->planstate)->resultRelInfo;
+
+        return (WriteTarget){result->ri_RelationDesc, statement->estate->es_output_cid, 0, result,
+                             statement->estate};
+    }
+    if (statement->dest->mydest == DestIntoRel) {
+        const IntoReceiver *into = (IntoReceiver *)statement->dest;
+
+        return (WriteTarget){into->relation, into->command, into->options};
+    }
+
+    const RefreshReceiver *refresh = (RefreshReceiver *)statement->dest;
+    return (WriteTarget){refresh->relation, refresh->command, refresh->options};
+}
+
+/* A NUMERIC is written from its integer only if every value is sure to be stored as one. */
+static Value value_for_table(Lowering *lowering, Value value)
+{
+    Shape shape = value.term->shape;
+    bool fits = shape.type == VALUE_INT && value.view.scale <= DECIMAL_MAX_SCALE &&
+                shape_magnitude(shape) < decimal_power(DECIMAL_MAX_SCALE);
+
+    return fits ? value : value_for_host(lowering, value);
+}
+
+static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
+{
+    WriteTarget target = target_of(outlet->statement);
+    TupleDesc descriptor = RelationGetDescr(target.relation);
+    ColumnView *views = palloc(sizeof(ColumnView) * descriptor->natts);
+    ColumnList columns = {0};
+    bool has_column = false;
+    ListCell *cell;
+
+    for (int i = 0; i < descriptor->natts; i++)
+        has_column |= !TupleDescAttr(descriptor, i)->attisdropped;
+    if (!has_column || list_length(outlet->expressions) != descriptor->natts ||
+        !table_is_aisle(RelationGetRelid(target.relation)))
+        return -1;
+    foreach (cell, outlet->expressions) {
+        Value value = value_for_table(lowering, lower_expression(lowering, lfirst(cell)));
+
+        views[foreach_current_index(cell)] = value.view;
+        column_list_append(lowering->job, &columns, compute_add(top, value.term));
+    }
+    return (int64)batch_write(&target, lowering->job, result_open(top, columns), views);
+}
+
+static bool inserts_plainly(const ModifyTableState *insert)
+{
+    const ModifyTable *plan = (ModifyTable *)insert->ps.plan;
+    Relation relation = insert->resultRelInfo->ri_RelationDesc;
+    TupleDesc descriptor = RelationGetDescr(relation);
+
+    for (int i = 0; i < descriptor->natts; i++)
+        if (TupleDescAttr(descriptor, i)->attgenerated)
+            return false;
+    return plan->onConflictAction == ONCONFLICT_NONE && !plan->returningLists &&
+           !plan->withCheckOptionLists && !target_refuse_table(relation) &&
+           !relation->rd_rel->relispartition && !(descriptor->constr && descriptor->constr->num_check > 0);
+}
+
+Outlet *insert_outlet(QueryDesc *statement)
+{
+    CommandDest destination = statement->dest->mydest;
+    bool suits = statement->operation == CMD_INSERT
+                     ? IsA(statement->planstate, ModifyTableState) &&
+                           inserts_plainly((ModifyTableState *)statement->planstate)
+                     : statement->operation == CMD_SELECT &&
+                           (destination == DestIntoRel || destination == DestTransientRel);
+    Outlet *outlet = suits ? palloc(sizeof(Outlet)) : NULL;
+
+    if (outlet)
+        outlet->take = write_rows;
+    return outlet;
+}

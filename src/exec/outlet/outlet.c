@@ -1,0 +1,98 @@
+/*
+ * outlet.c
+ *    Finds the engine scan beneath nodes that only project, and their projections as one list.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
+#include "exec/engine_scan.h"
+#include "exec/outlet/outlet.h"
+
+typedef struct Substitution {
+    List *inputs;
+    bool failed;
+} Substitution;
+
+static Node *substitute(Node *node, Substitution *substitution)
+{
+    if (!node || !IsA(node, Var))
+        return expression_tree_mutator(node, substitute, substitution);
+
+    int number = ((Var *)node)->varattno;
+    if (number > 0)
+        return copyObject(list_nth(substitution->inputs, number - 1));
+    substitution->failed = true;
+    return node;
+}
+
+/* NULL unless the node gives one row for each row of that input. */
+static PlanState *projected_input(PlanState *node)
+{
+    if (IsA(node, SubqueryScanState))
+        return ((SubqueryScanState *)node)->subplan;
+    return IsA(node, ResultState) && !((ResultState *)node)->resconstantqual ? outerPlanState(node) : NULL;
+}
+
+/* Returns the scan, or NULL. */
+static PlanState *find_scan(PlanState *node, List **expressions)
+{
+    Node *targets = (Node *)node->plan->targetlist;
+    Substitution substitution = {engine_scan_outputs(node)};
+    PlanState *scan = node;
+    ListCell *cell;
+
+    if (substitution.inputs == NIL)
+        scan = projected_input(node) ? find_scan(projected_input(node), &substitution.inputs) : NULL;
+    if (!scan || node->plan->qual || contain_subplans(targets) || contain_volatile_functions(targets))
+        return NULL;
+    *expressions = NIL;
+    foreach (cell, node->plan->targetlist)
+        *expressions =
+            lappend(*expressions, substitute((Node *)lfirst_node(TargetEntry, cell)->expr, &substitution));
+    return substitution.failed ? NULL : scan;
+}
+
+void outlet_attach(QueryDesc *statement)
+{
+    PlanState *plan = statement->planstate;
+    List *expressions, *wanted = NIL;
+    ListCell *target, *expression;
+
+    if (statement->plannedstmt->parallelModeNeeded || statement->estate->es_top_eflags & EXEC_FLAG_BACKWARD)
+        return;
+    if (IsA(plan, ModifyTableState))
+        plan = outerPlanState(plan);
+
+    MemoryContext before = MemoryContextSwitchTo(statement->estate->es_query_cxt);
+    PlanState *scan = find_scan(plan, &expressions);
+    Outlet *outlet = scan ? insert_outlet(statement) : NULL;
+
+    if (scan && !outlet)
+        outlet = client_outlet(statement);
+    if (outlet) {
+        forboth (target, plan->plan->targetlist, expression, expressions)
+            if (!lfirst_node(TargetEntry, target)->resjunk)
+                wanted = lappend(wanted, lfirst(expression));
+        *outlet = (Outlet){outlet->take, statement, plan, wanted};
+        engine_scan_divert(scan, outlet);
+    }
+    MemoryContextSwitchTo(before);
+}
+
+bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top)
+{
+    PlanState *root = outlet->statement->planstate;
+    int64 rows = outlet->take(outlet, lowering, top);
+
+    if (rows < 0)
+        return false;
+    if (!IsA(root, ModifyTableState) || ((ModifyTableState *)root)->canSetTag)
+        outlet->statement->estate->es_processed += (uint64)rows;
+    for (PlanState *node = outlet->plan; node && node->instrument; node = projected_input(node))
+        InstrUpdateTupleCount(node->instrument, (double)rows);
+    return true;
+}

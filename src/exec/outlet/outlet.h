@@ -1,0 +1,40 @@
+/*
+ * outlet.h
+ *    Ways for a statement's rows to leave the engine in batches, past PostgreSQL's executor.
+ *
+ * An outlet takes all the rows of the engine scan at the top of a plan.  The plan then runs as usual, and
+ * finds none.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "executor/execdesc.h"
+
+#include "exec/lower/lower.h"
+
+typedef struct Outlet Outlet;
+
+struct Outlet {
+    /*
+     * Called when the scan is first asked for a row, with a compute step on top of its steps.  Returns how
+     * many rows it took, or -1 before running anything to leave them to the plan.
+     */
+    int64 (*take)(Outlet *self, Lowering *lowering, Step *top);
+    QueryDesc *statement;
+    PlanState *plan;   /* whose rows these are */
+    List *expressions; /* its target list, over the engine's columns */
+};
+
+/* For a statement that is about to run to its end.  Gives its engine scan an outlet, if one suits. */
+void outlet_attach(QueryDesc *statement);
+
+/* The innermost utility statement in progress, if it is a COPY. */
+extern const CopyStmt *outlet_copy;
+
+/* For the scan.  False if the rows are left to the plan. */
+bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top);
+
+/* insert.c and client.c.  Each sets only `take`, and gives NULL if the statement is not for it. */
+Outlet *insert_outlet(QueryDesc *statement);
+Outlet *client_outlet(QueryDesc *statement);
