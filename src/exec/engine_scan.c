@@ -22,6 +22,7 @@
 #include "engine/runtime/pool.h"
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
+#include "engine/step/shared.h"
 #include "exec/engine_scan.h"
 #include "exec/job_host.h"
 #include "exec/last_query.h"
@@ -31,7 +32,6 @@
 #include "exec/settings.h"
 #include "exec/table_rows.h"
 #include "plan/feed.h"
-#include "engine/step/shared.h"
 #include "store/host.h"
 
 typedef struct EngineScan {
@@ -150,13 +150,13 @@ static void start_run(EngineScan *self)
                            palloc0(sizeof(BoundColumn) * (self->column_count + 1)),
                            palloc0(sizeof(Step *) * self->operator_count)};
 
-Step *top = lower_rel(lowering, self->rel);
+    Step *top = lower_rel(lowering, self->rel);
     self->lowering = lowering;
     if (self->outlet && outlet_take(self->outlet, lowering, compute_create(job, top))) {
         self->was_diverted = true;
         return;
     }
-self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
+    self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
     self->result = lower_result(lowering, top, self->outputs, self->readers);
     if (self->table_rows && rel_is_scan(self->rel))
         table_rows_delete_extents(self->table_rows, lowering->steps[self->rel->id]);
@@ -263,9 +263,11 @@ static uint64 spilled_by(const EngineScan *self, const Rel *rel)
     Step *const *steps = self->lowering->steps;
     const Step *left = rel->left ? steps[rel->left->id] : NULL;
     const Step *right = rel->right ? steps[rel->right->id] : NULL;
-    uint64 bytes = rel->kind == REL_LET && rel->shared ? shared_rows_spilled(self->lowering->columns[rel->shared].rows) : 0;
+    uint64 bytes = rel->kind == REL_LET && rel->shared
+                       ? shared_rows_spilled(self->lowering->columns[rel->shared].rows)
+                       : 0;
 
- for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
+    for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
         bytes += step->file.used;
     return bytes;
 }

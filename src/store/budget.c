@@ -23,6 +23,7 @@
 
 #define NAP_MILLISECONDS 10
 #define NAPS_WITHOUT_PROGRESS 100
+#define CALLS_A_PROGRESS_MARK 64
 
 int aisle_total_memory_kb;
 int aisle_total_threads;
@@ -141,4 +142,12 @@ void budget_leave(void)
 {
     if (--entered == 0)
         ledger_add(ACCOUNT_RUNNING, -1);
+}
+
+void budget_note_progress(void)
+{
+    static unsigned calls;
+
+    if (entered > 0 && ++calls % CALLS_A_PROGRESS_MARK == 0)
+        ledger_add(ACCOUNT_PROGRESS, 1);
 }

@@ -19,3 +19,6 @@ void budget_join(void);
 /* Waits until there is room for another large query.  A process that already runs one does not wait. */
 void budget_enter(void);
 void budget_leave(void);
+
+/* Tells those who wait that this process is at work.  Call it often. */
+void budget_note_progress(void);

@@ -36,6 +36,7 @@ static void raise_failure(Failure failure, const char *message)
 
 static void poll_for_cancel(void)
 {
+    budget_note_progress();
     CHECK_FOR_INTERRUPTS();
 }
 

@@ -59,9 +59,14 @@ FROM unnest(ARRAY['INNER', 'LEFT', 'RIGHT', 'FULL']) kind,
      unnest(ARRAY['b.k = o.k', 'b.hot = o.hot AND b.id % 5 <> o.id % 7', '''name '' || b.k = o.name AND b.id % 2 = o.id % 2']) condition;
 SELECT spills('Join', format('SELECT count(*), count(p.id), count(q.id), sum(p.id), sum(q.id) FROM skewed p %s JOIN skewed q ON p.hot = q.hot AND p.id = q.id / 2 + (p.id - p.id)', kind))
 FROM unnest(ARRAY['LEFT', 'FULL']) kind;
+SELECT spills('Join', format('SELECT %s.id FROM %s WHERE %s EXISTS (SELECT FROM %s WHERE %s)', left(outer_side, 1), outer_side || ' ' || left(outer_side, 1), negation, inner_side || ' ' || left(inner_side, 1), condition))
+FROM (VALUES ('big', 'other'), ('other', 'big')) sides (outer_side, inner_side), unnest(ARRAY['', 'NOT']) negation,
+     unnest(ARRAY['b.k = o.k', 'b.hot = o.hot AND b.id < o.id']) condition;
 SELECT spills('Join', format(query, '(SELECT * FROM skewed WHERE id % 2 = 0)')) FROM unnest(ARRAY[
     'SELECT count(*), sum(p.id - q.hot) FROM %s p, %1$s q',
-    'SELECT p.id, q.id FROM %s p LEFT JOIN %1$s q ON p.id > q.id * 2 + 2000 AND p.id < q.id * 2 + 2010']) query;
+    'SELECT p.id, q.id FROM %s p LEFT JOIN %1$s q ON p.id > q.id * 2 + 2000 AND p.id < q.id * 2 + 2010',
+    'SELECT p.id FROM %s p WHERE EXISTS (SELECT FROM %1$s q WHERE q.id + p.id > 5000)',
+    'SELECT p.id FROM %s p WHERE NOT EXISTS (SELECT FROM %1$s q WHERE q.id + p.id > 5000)']) query;
 SELECT spills('Join', 'SELECT label, o.name, b.word, b.wide FROM big b JOIN tag ON tag.id = b.id % 97 JOIN other o ON o.k = b.k JOIN other p ON p.id = o.hot');
 SELECT t.equal(t.same('SELECT 1 FROM big b JOIN other o USING (k) WHERE b.id <> o.id LIMIT 5000'), 5000::bigint);
 
@@ -69,6 +74,10 @@ SELECT t.equal(t.same('SELECT 1 FROM big b JOIN other o USING (k) WHERE b.id <> 
 SELECT spills('Sort|Top-N', 'SELECT id, phrase, wide FROM big ORDER BY ' || keys, true) FROM unnest(ARRAY[
     'k DESC, id', 'phrase NULLS FIRST, id DESC', 'word COLLATE "und-x-icu" DESC NULLS LAST, wide * 1e18, f, id',
     'hot, id LIMIT 9000 OFFSET 500', 'phrase DESC, id LIMIT 700']) keys;
+
+-- A WITH query that is read twice, and set operations.
+SELECT spills('With', 'WITH w AS MATERIALIZED (SELECT id, k, phrase FROM big) SELECT count(*), max(p.phrase) FROM w p JOIN w q ON p.id = q.k');
+SELECT spills('Aggregate', 'SELECT k, word FROM big EXCEPT SELECT k, ''w4'' FROM other');
 
 -- Values far larger than a block.
 SELECT t.twin('essay', 'id int, body text COLLATE "C"');

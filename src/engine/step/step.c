@@ -2,14 +2,13 @@
  * step.c
  *    What all steps share, and the loop that runs a pipeline on the pool.
  */
-#include "engine/runtime/ledger.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/step.h"
 
-/* A job that holds less than this never queues. */
+/* A job queues only when one step needs more than the first, and either would spill or the job holds the
+ * second. */
+#define SMALL_STEP_BYTES ((size_t)1024 * 1024)
 #define SMALL_JOB_BYTES ((size_t)8 * 1024 * 1024)
-
-#define CHECKS_A_PROGRESS_MARK 64
 
 typedef struct Slicer {
     uint32_t count, given;
@@ -72,15 +71,11 @@ size_t step_share(const Step *step)
 
 bool step_is_full(const Step *step, size_t needed)
 {
-    static _Thread_local unsigned checks;
     Job *job = step->job;
 
-    if (job->admitted) {
-        if (++checks % CHECKS_A_PROGRESS_MARK == 0)
-            ledger_add(ACCOUNT_PROGRESS, 1);
-    } else if (job->admit && arena_held(job->arena) > SMALL_JOB_BYTES && needed > SMALL_JOB_BYTES / 8) {
+    if (!job->admitted && job->admit && needed > SMALL_STEP_BYTES &&
+        (arena_held(job->arena) > SMALL_JOB_BYTES || needed > arena_share(step->arena)))
         pool_call_host(job->admit, job);
-    }
     return needed > step_share(step);
 }
 
