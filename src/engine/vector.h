@@ -93,6 +93,14 @@ static inline size_t vector_stride(const Vector *vector, ValueType type)
     return vector->dictionary ? sizeof(int64_t) : value_size(type);
 }
 
+/* The same vector, less its first rows. */
+static inline Vector vector_from(const Vector *vector, ValueType type, uint32_t row)
+{
+    return (Vector){.values = (uint8_t *)vector->values + row * vector_stride(vector, type),
+                    .nulls = vector->nulls ? vector->nulls + row : NULL,
+                    .dictionary = vector->dictionary};
+}
+
 static inline Wide vector_wide(const Vector *vector, ValueType type, uint32_t row)
 {
     return type == VALUE_WIDE ? vector->wides[row] : vector->ints[row];

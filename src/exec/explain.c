@@ -142,6 +142,9 @@ static void show_sort_keys(const Explainer *self, const Rel *sort)
         const SortGroupClause *clause = lfirst(cell);
         bool descending = false;
 
+        if (foreach_current_index(key) < sort->partition_keys)
+            continue;
+
         get_equality_op_for_ordering_op(clause->sortop, &descending);
         texts =
             lappend(texts, psprintf("%s%s%s", expression_text(self, lfirst(key)), descending ? " DESC" : "",
@@ -149,7 +152,8 @@ static void show_sort_keys(const Explainer *self, const Rel *sort)
                                     : clause->nulls_first             ? " NULLS FIRST"
                                                                       : " NULLS LAST"));
     }
-    ExplainPropertyList("Sort Key", texts, self->state);
+    if (texts != NIL)
+        ExplainPropertyList("Sort Key", texts, self->state);
 }
 
 static const char *operator_name(const Rel *rel, const Rel *get)
@@ -159,10 +163,11 @@ static const char *operator_name(const Rel *rel, const Rel *get)
                                         [JOIN_FULL] = "Full Join",
                                         [JOIN_SEMI] = "Semi Join",
                                         [JOIN_ANTI] = "Anti Join"};
-    static const char *const names[] = {
-        [REL_FILTER] = "Filter",      [REL_GROUP] = "Aggregate", [REL_SORT] = "Sort",
-        [REL_LIMIT] = "Limit",        [REL_UNION] = "Append",    [REL_EXPAND] = "Grouping Sets",
-        [REL_NUMBER] = "Number Rows", [REL_READ] = "Shared Scan"};
+    static const char *const names[] = {[REL_FILTER] = "Filter",        [REL_GROUP] = "Aggregate",
+                                        [REL_WINDOW] = "Window",        [REL_SORT] = "Sort",
+                                        [REL_LIMIT] = "Limit",          [REL_UNION] = "Append",
+                                        [REL_EXPAND] = "Grouping Sets", [REL_NUMBER] = "Number Rows",
+                                        [REL_READ] = "Shared Scan"};
 
     if (get)
         return get->feed ? "PostgreSQL Scan" : "Scan";
@@ -243,6 +248,11 @@ static void show_details(const Explainer *self, const Rel *rel)
     case REL_READ:
         if (rel->shared)
             ExplainPropertyText("Name", rel->alias, self->state);
+        break;
+    case REL_WINDOW:
+        show_list(self, "Partition Key", list_truncate(list_copy(rel->keys), rel->partition_keys));
+        show_sort_keys(self, rel);
+        show_list(self, "Functions", rel->expressions);
         break;
     case REL_SORT:
         show_sort_keys(self, rel);

@@ -31,6 +31,7 @@ static void copy_rel(ExtensibleNode *to, const ExtensibleNode *from)
     copy->clauses = copyObject(copy->clauses);
     copy->offset = copyObject(copy->offset);
     copy->count = copyObject(copy->count);
+    copy->frames = copyObject(copy->frames);
     copy->alias = copy->alias ? pstrdup(copy->alias) : NULL;
     copy->attributes = copyObject(copy->attributes);
     copy->members = copyObject(copy->members);
@@ -186,7 +187,8 @@ bool is_hashable_equality(const Expr *condition)
 
 List *rel_expressions(const Rel *rel)
 {
-    return list_make5(rel->expressions, rel->conditions, rel->keys, rel->offset, rel->count);
+    return lappend(list_make5(rel->expressions, rel->conditions, rel->keys, rel->offset, rel->count),
+                   rel->frames);
 }
 
 typedef struct Replacement {

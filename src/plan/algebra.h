@@ -23,6 +23,7 @@ typedef enum RelKind {
     REL_COMPUTE, /* its input's columns, and `columns` from `expressions` */
     REL_JOIN,    /* `keys` are equalities of a left and a right expression; `conditions` must hold too */
     REL_GROUP,   /* `keys` are Vars; `columns` come from the Aggrefs in `expressions` */
+    REL_WINDOW,  /* its input's columns, and `columns` from the Aggrefs in `expressions`, over `frames` */
     REL_SORT,    /* `keys` are Vars; with `count`, only so many rows past `offset` need be right */
     REL_LIMIT,   /* `count` rows past `offset`; either may be NULL */
     REL_UNION,   /* the rows of both inputs; each of `expressions` lists a left and a right Var */
@@ -47,6 +48,9 @@ typedef struct Rel {
     List *clauses; /* a SortGroupClause for each key.  Further keys of a group depend on those. */
     Expr *offset;
     Expr *count;
+
+    int partition_keys; /* so many of a window's `keys` come before those that order it */
+    List *frames;       /* a WindowClause for each of its columns */
 
     Oid table;
     char *alias;

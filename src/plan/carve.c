@@ -113,7 +113,7 @@ static Node *try_whole(Remainder *remainder, Node *node)
 static Node *rewrite_remainder(Node *node, Remainder *remainder)
 {
     Scope *scope = &remainder->scope;
-    bool grouped = scope->groups || scope->distinct;
+    bool grouped = scope->groups || scope->windows || scope->distinct;
 
     if (!node)
         return NULL;
@@ -219,7 +219,7 @@ static char *column_name(const Rel *rel, const Var *column)
             continue;
         if (rel->kind == REL_GET)
             return get_column_name(rel, position);
-        return rel->kind == REL_GROUP
+        return rel->kind == REL_GROUP || rel->kind == REL_WINDOW
                    ? get_func_name(list_nth_node(Aggref, rel->expressions, position)->aggfnoid)
                    : NULL;
     }
@@ -324,8 +324,14 @@ static void drop_stages(Query *query, Stage stage)
         query->hasGroupRTE = false;
 #endif
     }
-    if (stage >= STAGE_DISTINCT)
-        query->distinctClause = NIL;
+    if (stage >= STAGE_DISTINCT) {
+        query->distinctClause = query->windowClause = NIL;
+        query->hasDistinctOn = query->hasWindowFuncs = false;
+    }
+    if (stage >= STAGE_ORDER && query->limitOption == LIMIT_OPTION_WITH_TIES) {
+        query->limitOption = LIMIT_OPTION_COUNT;
+        query->limitCount = NULL;
+    }
     if (stage >= STAGE_ORDER)
         query->sortClause = NIL;
     if (stage >= STAGE_LIMIT)

@@ -12,13 +12,15 @@
 
 static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
 {
-    List *columns = NIL, *expressions = NIL, *attributes = NIL;
+    List *columns = NIL, *expressions = NIL, *attributes = NIL, *frames = NIL;
     ListCell *cell;
 
     foreach (cell, rel->columns) {
         if (!bms_is_member(lfirst_node(Var, cell)->varno, needed))
             continue;
         columns = lappend(columns, lfirst(cell));
+        if (rel->frames)
+            frames = lappend(frames, list_nth(rel->frames, foreach_current_index(cell)));
         if (rel->kind == REL_GET)
             attributes = lappend_int(attributes, list_nth_int(rel->attributes, foreach_current_index(cell)));
         else
@@ -27,6 +29,7 @@ static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
     rel->columns = columns;
     rel->expressions = expressions;
     rel->attributes = attributes;
+    rel->frames = frames;
 }
 
 static bool note_needed(Node *node, Bitmapset **needed)
@@ -59,7 +62,7 @@ static Rel *drop_unused_columns(Rel *rel, Bitmapset **needed)
     }
     if (rel->kind != REL_EXPAND && rel->kind != REL_NUMBER)
         keep_needed_columns(rel, *needed);
-    if (rel->kind == REL_COMPUTE && rel->columns == NIL)
+    if ((rel->kind == REL_COMPUTE || rel->kind == REL_WINDOW) && rel->columns == NIL)
         return drop_unused_columns(rel->left, needed);
     if (rel->kind == REL_GROUP)
         keep_needed_keys(rel, list_length(rel->clauses), *needed);

@@ -303,6 +303,11 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
             below = take_for_columns(&conditions, rel->regroups ? rel_output_columns(rel->left->left)
                                                                 : identical_keys(rel));
         break;
+    case REL_WINDOW:
+        below = take_within(&conditions, identical_keys(&(Rel){
+                                             .keys = list_truncate(list_copy(rel->keys), rel->partition_keys),
+                                             .clauses = rel->clauses}));
+        break;
     case REL_SORT:
         below = conditions;
         conditions = NIL;

@@ -40,6 +40,7 @@ typedef struct Scope {
     Rel *rel;
     Grouping *groups;
     Grouping *distinct;
+    Grouping *windows;   /* each WindowFunc, and its value */
     struct Scope *outer; /* NULL if PostgreSQL runs the levels above */
 
     /* For subqueries in expressions. */
@@ -72,6 +73,7 @@ void translate_rows(Scope *scope, List **left_over);
 
 /* GROUP BY, the aggregates and HAVING. */
 void translate_groups(Scope *scope);
+/* Window functions, then DISTINCT. */
 void translate_distinct(Scope *scope);
 void translate_order(Scope *scope);
 void translate_limit(Scope *scope);
@@ -108,8 +110,5 @@ Var *get_column(Algebra *algebra, Rel *get, const Var *attribute);
 
 /* The aggregate's value, over columns of the REL_GROUP, which gains what that needs. */
 Expr *translate_aggregate(Scope *scope, Aggref *aggregate);
-
-/* Whether the engine can find the equal values of a key: by its own form of them, or by PostgreSQL's hash. */
-bool can_group_by(const SortGroupClause *clause, Node *key);
 
 bool table_is_aisle(Oid table);

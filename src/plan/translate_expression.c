@@ -16,6 +16,7 @@
 
 #include "plan/build.h"
 #include "plan/translate.h"
+#include "plan/window.h"
 
 #define NUMERIC_DIVIDE_OPERATOR 1761
 
@@ -141,7 +142,8 @@ static Node *over_rows(Node *node, Scope *scope)
     case T_SubLink:
         return translate_sublink(scope, (SubLink *)node);
     case T_WindowFunc:
-        return refuse_expression(scope, node, "a window function");
+        return scope->windows ? (Node *)window_value(scope, (WindowFunc *)node)
+                              : refuse_expression(scope, node, "a window function");
     case T_GroupingFunc:
         if (((GroupingFunc *)node)->agglevelsup > 0 || !scope->groups)
             return refuse_expression(scope, node, "GROUPING of an outer query");
@@ -258,33 +260,17 @@ static Expr *average(Scope *scope, Aggref *aggregate, Oid sum)
     return (Expr *)division;
 }
 
-/* Others see their distinct values in sorted order, which may show in the result. */
-static bool takes_distinct_in_any_order(const Aggref *aggregate)
-{
-    static const char *const names[] = {"count", "sum", "avg", "min", "max"};
-    const SortGroupClause *clause = linitial(aggregate->aggdistinct);
-
-    for (size_t i = 0; i < lengthof(names); i++)
-        if (aggregate->aggfnoid < FirstGenbkiObjectId &&
-            strcmp(get_func_name(aggregate->aggfnoid), names[i]) == 0)
-            return can_group_by(clause, (Node *)linitial_node(TargetEntry, aggregate->args)->expr) &&
-                   aggregate->aggtype != INTERVALOID;
-    return false;
-}
-
 Expr *translate_aggregate(Scope *scope, Aggref *aggregate)
 {
-    if (aggregate->aggkind != AGGKIND_NORMAL || aggregate->aggorder)
-        return (Expr *)refuse_expression(scope, (Node *)aggregate, "an ordered aggregate");
-    if (aggregate->aggdistinct && !takes_distinct_in_any_order(aggregate))
+    if (columns_used(aggregate->aggdirectargs))
         return (Expr *)refuse_expression(scope, (Node *)aggregate,
-                                         psprintf("%s with DISTINCT", get_func_name(aggregate->aggfnoid)));
+                                         "a column as an ordered-set aggregate's direct argument");
 
     aggregate = castNode(Aggref, eval_const_expressions(scope->translator->algebra.root, (Node *)aggregate));
     if (contain_volatile_functions((Node *)aggregate))
         return (Expr *)refuse_expression(scope, (Node *)aggregate, "a volatile function");
     /* As with an inlined function, one that the user may not call stays, and fails when the plan starts. */
-    if (!user_may_execute(aggregate->aggfnoid))
+    if (!user_may_execute(aggregate->aggfnoid) || aggregate->aggorder)
         return aggregate_column(scope, aggregate);
     switch (aggregate->aggfnoid) {
     case F_AVG_INT2:

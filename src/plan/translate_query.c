@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/translate.h"
+#include "plan/window.h"
 
 Scope scope_create(Translator *translator, Query *query)
 {
@@ -147,11 +148,6 @@ void translate_rows(Scope *scope, List **left_over)
         translate_filter(scope, query->jointree->quals, left_over);
 }
 
-bool can_group_by(const SortGroupClause *clause, Node *key)
-{
-    return clause->hashable || (clause->eqop < FirstGenbkiObjectId && getBaseType(exprType(key)) == MONEYOID);
-}
-
 static Grouping *group_by(Scope *scope, List *clauses)
 {
     Grouping *grouping = palloc0(sizeof(Grouping));
@@ -160,8 +156,6 @@ static Grouping *group_by(Scope *scope, List *clauses)
     foreach (cell, clauses) {
         Node *key = get_sortgroupclause_expr(lfirst(cell), scope->query->targetList);
 
-        if (!can_group_by(lfirst(cell), key))
-            refuse(scope->translator, "the query groups by a type that cannot be hashed");
         grouping->expressions = lappend(grouping->expressions, translate_expression(scope, key));
         grouping->columns = lappend(grouping->columns, rel_compute(&scope->translator->algebra, &scope->rel,
                                                                    translate_operand(scope, key)));
@@ -192,10 +186,11 @@ void translate_distinct(Scope *scope)
 {
     const Query *query = scope->query;
 
-    if (query->hasWindowFuncs)
-        refuse(scope->translator, "the query uses a window function");
-    else if (query->hasDistinctOn)
-        refuse(scope->translator, "the query uses DISTINCT ON");
+    translate_windows(scope);
+    if (scope->translator->refusal)
+        return;
+    if (query->hasDistinctOn)
+        translate_distinct_on(scope);
     else if (query->distinctClause)
         scope->distinct = group_by(scope, query->distinctClause);
 }
@@ -205,9 +200,8 @@ void translate_order(Scope *scope)
     List *keys = NIL;
     ListCell *cell;
 
-    /* PostgreSQL's LIMIT finds the ties by the sort clause, so it must keep that too. */
     if (scope->query->limitOption == LIMIT_OPTION_WITH_TIES)
-        refuse(scope->translator, "the query uses WITH TIES");
+        translate_ties(scope);
     foreach (cell, scope->query->sortClause) {
         Node *key = get_sortgroupclause_expr(lfirst(cell), scope->query->targetList);
 
@@ -229,7 +223,8 @@ void translate_limit(Scope *scope)
 
     if (!query->limitCount && !query->limitOffset)
         return;
-    limit->count = translate_operand(&ungrouped, query->limitCount);
+    if (query->limitOption != LIMIT_OPTION_WITH_TIES)
+        limit->count = translate_operand(&ungrouped, query->limitCount);
     limit->offset = translate_operand(&ungrouped, query->limitOffset);
     if (query->sortClause && !scope->translator->refusal) {
         limit->left = memcpy(palloc(sizeof(Rel)), scope->rel, sizeof(Rel));

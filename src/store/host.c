@@ -26,6 +26,8 @@ static void raise_failure(Failure failure, const char *message)
         [FAILURE_DISK_FULL] = ERRCODE_DISK_FULL,
         [FAILURE_OUT_OF_RANGE] = ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
         [FAILURE_DIVISION_BY_ZERO] = ERRCODE_DIVISION_BY_ZERO,
+        [FAILURE_NTILE_ARGUMENT] = ERRCODE_INVALID_ARGUMENT_FOR_NTILE,
+        [FAILURE_NTH_VALUE_ARGUMENT] = ERRCODE_INVALID_ARGUMENT_FOR_NTH_VALUE,
     };
 
     ereport(ERROR, errcode(states[failure]), errmsg("%s", message),

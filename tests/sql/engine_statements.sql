@@ -40,14 +40,14 @@ INSERT INTO refused VALUES
     ('WITH RECURSIVE w (i) AS (SELECT min(id) FROM sale UNION ALL SELECT id FROM w JOIN sale ON id = i + 1 WHERE i < 9) TABLE w', 'WITH'),
     ('SELECT shop FROM sale UNION SELECT 9 FROM shop EXCEPT SELECT shop FROM shop', NULL),
     ('SELECT * FROM (SELECT shop, n FROM totals UNION ALL SELECT shop, 1 FROM shop) u WHERE shop < 3', NULL),
-    ('SELECT shop, rank() OVER (ORDER BY sum(id)), sum(count(*)) OVER () FROM sale GROUP BY shop', 'window'),
-    ('SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY shop ORDER BY id) AS n FROM sale) w WHERE n < 3', 'window'),
+    ('SELECT shop, rank() OVER (ORDER BY sum(id)), sum(count(*)) OVER () FROM sale GROUP BY shop', NULL),
+    ('SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY shop ORDER BY id) AS n FROM sale) w WHERE n < 3', NULL),
     ('SELECT shop, name, grouping(shop, name), count(*) FROM sale LEFT JOIN shop USING (shop) GROUP BY ROLLUP (shop, name)', NULL),
     ('SELECT c, d, count(*) FROM (SELECT 1 AS c, shop + 1 AS d FROM sale) s GROUP BY GROUPING SETS (c, d, ())', 'grouping sets'),
     ('SELECT c, d, count(*) FROM (SELECT shop AS c, shop AS d FROM sale) s GROUP BY GROUPING SETS (c, d)', 'grouping sets'),
     ('SELECT shop, grouping(shop) FROM sale GROUP BY shop', NULL),
-    ('SELECT DISTINCT ON (shop) shop, id FROM sale ORDER BY shop, id DESC', 'DISTINCT ON'),
-    ('SELECT shop, percentile_disc(0.5) WITHIN GROUP (ORDER BY id), array_agg(DISTINCT note) FROM sale GROUP BY shop', 'ordered'),
+    ('SELECT DISTINCT ON (shop) shop, id FROM sale ORDER BY shop, id DESC', NULL),
+    ('SELECT shop, percentile_disc(0.5) WITHIN GROUP (ORDER BY id), array_agg(DISTINCT note) FROM sale GROUP BY shop', NULL),
     ('SELECT s FROM shop s', 'whole row'),
     ('SELECT s FROM totals s', 'whole row'),
     ('SELECT count(DISTINCT ctid) FROM sale', 'system column'),
@@ -104,9 +104,9 @@ SELECT t.assert(plan('ANALYZE', :'star') ~ 'Top-N.*sum\(sale.id\) DESC.*Aggregat
 
 SELECT count(*) FROM sale WHERE id % 2 = 0 AND id BETWEEN 10 AND 20;
 SELECT t.equal((blocks_read, blocks_total, fell_back)::text, '(1,6,)') FROM aisle.last_query;
-SELECT rank() OVER () FROM shop;
+SELECT sum(random()) FROM shop;
 EXPLAIN SELECT * FROM sale;
-SELECT t.assert(fell_back LIKE '%window function%' AND blocks_total = 1) FROM aisle.last_query;
+SELECT t.assert(fell_back LIKE '%volatile function%' AND blocks_total = 1) FROM aisle.last_query;
 
 -- Writes that read Aisle tables.
 SELECT t.equal(t.both('UPDATE plain p SET total = s.total FROM totals s WHERE s.shop = p.shop'), 4::bigint),

@@ -25,7 +25,7 @@ SELECT t.same('SELECT k, count(*) FROM wide GROUP BY k');
 
 -- Rows so many that threads pause within an extent still come in the order of the extents.
 SELECT t.equal(count(*) FILTER (WHERE id = n / 20 * 1000003), 120000 * 20::bigint)
-FROM (SELECT p.id, row_number() OVER () - 1 AS n FROM a.wide p, a.wide q WHERE q.id < 20 * 1000003) s;
+FROM (SELECT p.id, count(random()) OVER (ROWS UNBOUNDED PRECEDING) - 1 AS n FROM a.wide p, a.wide q WHERE q.id < 20 * 1000003) s;
 
 -- Each of these would run for hours.
 SET aisle.engine = required;

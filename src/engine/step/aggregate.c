@@ -588,22 +588,28 @@ static bool bound_sum(Shape *shape, int64_t rows)
     return true;
 }
 
+bool aggregate_shape(AggregateKind kind, const Column *arg, int64_t rows, bool may_be_empty, Shape *shape)
+{
+    *shape = int_shape(0, rows, false);
+    if (kind == AGGREGATE_COUNT || !arg)
+        return true;
+    *shape = kind == AGGREGATE_SUM_DOUBLE || kind == AGGREGATE_SUM_SINGLE || kind >= AGGREGATE_BIT_AND
+                 ? any_shape(VALUE_INT)
+                 : arg->shape;
+    shape->nullable = arg->shape.nullable || may_be_empty;
+    return kind != AGGREGATE_SUM || bound_sum(shape, rows);
+}
+
 Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct)
 {
     AggregateStep *self = (AggregateStep *)step;
-    int64_t rows = (int64_t)step->input->row_bound;
-    Shape result = int_shape(0, rows, false);
     Aggregate aggregate = {.kind = kind, .arg = arg, .distinct = distinct};
     const Aggregate *same = find_aggregate(self, aggregate);
+    Shape result;
 
     if (same)
         return same->result;
-    if (kind != AGGREGATE_COUNT && arg) {
-        result =
-            kind == AGGREGATE_SUM_DOUBLE || kind == AGGREGATE_SUM_SINGLE ? any_shape(VALUE_INT) : arg->shape;
-        result.nullable = arg->shape.nullable || self->key_columns.count == 0;
-    }
-    if (kind == AGGREGATE_SUM && !bound_sum(&result, rows))
+    if (!aggregate_shape(kind, arg, (int64_t)step->input->row_bound, self->key_columns.count == 0, &result))
         return NULL;
     aggregate.result = column_create(step->job, result);
     return append_aggregate(self, aggregate);

@@ -16,6 +16,9 @@ typedef enum AggregateKind {
     AGGREGATE_MAX,
     AGGREGATE_ANY, /* some value that is not null */
     AGGREGATE_FOLD,
+    AGGREGATE_BIT_AND,
+    AGGREGATE_BIT_OR,
+    AGGREGATE_MOMENTS, /* of a float or a float_pair(): the sum of products of deviations */
 } AggregateKind;
 
 /* An aggregate that the host computes.  Its functions run on the host thread; a new state is NULL. */
@@ -28,7 +31,13 @@ typedef struct HostAggregate {
                    Arena *strings);
     size_t (*held)(const struct HostAggregate *self); /* bytes, in all its states */
     void (*forget)(const struct HostAggregate *self); /* frees them */
+
+    /* For windows; may be NULL.  If it fails, the state is lost. */
+    bool (*take_back)(const struct HostAggregate *self, void **state, const Vector *batch, uint32_t count);
 } HostAggregate;
+
+/* The shape of an aggregate of up to so many rows.  False if a sum might not fit a WIDE. */
+bool aggregate_shape(AggregateKind kind, const Column *arg, int64_t rows, bool may_be_empty, Shape *shape);
 
 /* The step gives the key columns themselves, and the columns that the next two functions return. */
 Step *aggregate_create(Job *job, Step *input, ColumnList keys);

@@ -7,6 +7,7 @@
 #include "engine/codec/decimal.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/aggregate_state.h"
+#include "engine/step/moments.h"
 #include "engine/term/kernels.h"
 
 #define STATE(type, group, aggregate) (*(type *)((group) + (aggregate)->word))
@@ -33,7 +34,9 @@ void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_st
     ValueType type = aggregate->state_type;
 
     aggregate->word = layout->row_words;
-    layout->row_words += aggregate->host || type == VALUE_INT ? 1 : 2;
+    layout->row_words += aggregate->kind == AGGREGATE_MOMENTS   ? (int)(sizeof(Moments) / sizeof(uint64_t))
+                         : aggregate->host || type == VALUE_INT ? 1
+                                                                : 2;
     if (aggregate->host)
         return;
     if (has_own_seen_word(aggregate))
@@ -43,6 +46,8 @@ void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_st
         STATE(Bytes, new_states, aggregate) = EMPTY_BYTES;
     } else if (sums_floats(aggregate)) {
         STATE(double, new_states, aggregate) = -0.0;
+    } else if (aggregate->kind == AGGREGATE_BIT_AND) {
+        STATE(int64_t, new_states, aggregate) = -1;
     } else if (aggregate->kind == AGGREGATE_MIN || aggregate->kind == AGGREGATE_MAX) {
         Wide worst = aggregate->kind == AGGREGATE_MIN ? any_shape(type).high : any_shape(type).low;
 
@@ -180,6 +185,8 @@ static ALWAYS_INLINE void fold_number(const Aggregate *aggregate, AggregateKind 
         state = type == VALUE_INT ? LESSER((int64_t)state, (int64_t)value) : LESSER(state, value);
     else if (kind == AGGREGATE_MAX)
         state = type == VALUE_INT ? GREATER((int64_t)state, (int64_t)value) : GREATER(state, value);
+    else if (kind == AGGREGATE_BIT_AND || kind == AGGREGATE_BIT_OR)
+        state = kind == AGGREGATE_BIT_AND ? state & value : state | value;
     else
         state = kind == AGGREGATE_ANY ? value : state + value;
 
@@ -220,6 +227,16 @@ static void update_others(const Aggregate *shared, const Group *groups, const Ve
     }
 }
 
+static void update_moments(const Aggregate *aggregate, const Group *groups, Vector arg, uint32_t count)
+{
+    const size_t word = (size_t)aggregate->word;
+    const ValueType type = aggregate->arg->shape.type;
+
+    for (uint32_t row = 0; row < count; row++)
+        if (!vector_is_null(&arg, row))
+            moments_add((Moments *)(groups[row] + word), &arg, type, row);
+}
+
 typedef struct HostWork {
     const Aggregate *aggregate;
     const Group *groups;
@@ -255,6 +272,8 @@ void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vec
     const Vector *arg = &batch[aggregate->arg->slot];
     if (aggregate->kind == AGGREGATE_SUM)
         update_wide_sum(aggregate, groups, *arg, count);
+    else if (aggregate->kind == AGGREGATE_MOMENTS)
+        update_moments(aggregate, groups, *arg, count);
     else if (aggregate->fold)
         fold_strings(aggregate, groups, arg, count, arena);
     else if (aggregate->state_type == VALUE_INT &&
@@ -280,7 +299,7 @@ static void fold_many(const Aggregate *aggregate, Group group, uint32_t values, 
 
 static bool folds_many(const Aggregate *aggregate)
 {
-    if (aggregate->host || sums_floats(aggregate) || aggregate->kind == AGGREGATE_ANY)
+    if (aggregate->host || sums_floats(aggregate) || aggregate->kind >= AGGREGATE_ANY)
         return false;
     return aggregate->kind == AGGREGATE_COUNT || (aggregate->arg && aggregate->arg->shape.type == VALUE_INT);
 }
@@ -348,6 +367,9 @@ void aggregate_merge(const Aggregate *shared, const Group *into, const Group *fr
         } else if (sums_floats(&aggregate)) {
             STATE(double, into[i], &aggregate) = add_floats(&aggregate, STATE(double, into[i], &aggregate),
                                                             STATE(double, from[i], &aggregate));
+        } else if (aggregate.kind == AGGREGATE_MOMENTS) {
+            STATE(Moments, into[i], &aggregate) =
+                moments_merge(STATE(Moments, into[i], &aggregate), STATE(Moments, from[i], &aggregate));
         } else {
             fold_number(&aggregate, aggregate.kind, type, into[i],
                         type == VALUE_INT ? STATE(int64_t, from[i], &aggregate)
@@ -368,6 +390,8 @@ Vector aggregate_finish(const Aggregate *aggregate, const Group *groups, uint32_
         for (uint32_t i = 0; i < count; i++) {
             if (sums_floats(aggregate))
                 buffer->ints[i] = float_to_key(STATE(double, groups[i], aggregate));
+            else if (aggregate->kind == AGGREGATE_MOMENTS)
+                buffer->ints[i] = float_to_key(STATE(Moments, groups[i], aggregate).products);
             else if (aggregate->state_type != VALUE_INT)
                 buffer->bytes[i] = STATE(Bytes, groups[i], aggregate);
             else if (aggregate->result->shape.type == VALUE_INT)

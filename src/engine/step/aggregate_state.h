@@ -34,7 +34,7 @@ void aggregates_add(const Aggregate *aggregates, int aggregate_count, const Grou
                     const Vector *batch, uint32_t count);
 
 /* The most words that an aggregate takes. */
-#define AGGREGATE_WORDS 3
+#define AGGREGATE_WORDS 4
 
 /* Gives the aggregate its words at the end of the row, and their values in a new group. */
 void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_states);

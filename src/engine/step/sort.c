@@ -281,7 +281,8 @@ static void sort_prepare(Step *step)
         collectors[worker] = gatherer ? gatherer->collector : NULL;
     }
     self->table = table_freeze(step->arena, &self->kept, collectors, job->threads, job->threads, false);
-    self->order = table_order(self->table, self->keys, self->key_count, step->arena);
+    self->order =
+        table_sort(self->table, (SortRequest){self->keys, self->key_count, job->threads}, step->arena).rows;
 }
 
 static uint32_t sort_next(Stream *stream)

@@ -8,6 +8,7 @@
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -16,17 +17,9 @@
 #include "engine/step/aggregate.h"
 #include "engine/step/rowwise.h"
 #include "exec/lower/comparison.h"
+#include "exec/lower/grouping.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
-
-/* The steps of one GROUP BY, from the bottom up. */
-typedef struct GroupSteps {
-    Lowering *lowering;
-    Step *args;    /* computes each argument once */
-    Step *derived; /* computes keys, and parts of arguments */
-    Step *step;
-    List *known_args; /* pairs of an expression, with its filter, and its Value */
-} GroupSteps;
 
 /* One aggregate's argument, as a column. */
 typedef struct Input {
@@ -34,8 +27,7 @@ typedef struct Input {
     Column *distinct;
 } Input;
 
-/* A column that is equal just where the value is.  It is the value's own if equal values are the same. */
-static Column *equality_column(const GroupSteps *group, Value value, Expr *expression, Oid equality)
+Column *equality_column(const GroupSteps *group, Value value, Expr *expression, Oid equality)
 {
     Lowering *lowering = group->lowering;
     Oid collation = exprCollation((Node *)expression);
@@ -46,9 +38,7 @@ static Column *equality_column(const GroupSteps *group, Value value, Expr *expre
     if (!term)
         term = collated_term(lowering, equality, collation, value);
     if (!term)
-        term = host_class_of(lowering,
-                             host_classes_create(lowering, equality, exprType((Node *)expression), collation),
-                             value, true);
+        term = host_equality_term(lowering, value, equality, exprType((Node *)expression), collation);
     return compute_add(group->derived, term);
 }
 
@@ -75,16 +65,22 @@ static Value argument(GroupSteps *group, Expr *expression, Expr *filter)
     return *value;
 }
 
-static Term *add_state(const GroupSteps *group, AggregateKind kind, Term *arg, Column *distinct)
+Term *add_state(const GroupSteps *group, AggregateKind kind, Term *arg, Column *distinct)
 {
+    Column *column = arg ? compute_add(group->derived, arg) : NULL;
     Column *result =
-        aggregate_add(group->step, kind, arg ? compute_add(group->derived, arg) : NULL, distinct);
+        group->frame
+            ? window_add(group->step, (WindowFunction){WINDOW_FOLD, group->frame, column, .aggregate = kind})
+            : aggregate_add(group->step, kind, column, distinct);
 
     return result ? term_column(group->lowering->job, result) : NULL;
 }
 
 static Value add_fold(const GroupSteps *group, const Fold *fold, Value arg, Column *distinct)
 {
+    if (group->frame)
+        return NO_VALUE;
+
     Column *column = compute_add(group->derived, value_for_host(group->lowering, arg).term);
 
     return bytes_value(
@@ -143,16 +139,42 @@ static Value sum_of_numerics(const GroupSteps *group, Input input)
     return result.term ? result : add_fold(group, &sum_fold, input.value, input.distinct);
 }
 
-/* min, max, bool_and and bool_or say what they are by naming the operator whose first value they give. */
+Value add_numeric_sum(const GroupSteps *group, Value value)
+{
+    return sum_of_numerics(group, (Input){value});
+}
+
+Oid extreme_operator(const Aggref *aggregate)
+{
+    if (aggregate->aggfnoid >= FirstGenbkiObjectId)
+        return InvalidOid;
+    return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop, ObjectIdGetDatum(aggregate->aggfnoid));
+}
+
+/* Values of one char(n) type compare without their padding, which the winner then gets back. */
+static Value padded_extreme(const GroupSteps *group, AggregateKind kind, Value value, int32 typmod)
+{
+    Var *winner = makeVar(1, 1, BPCHAROID, -1, InvalidOid, 0);
+    List *args = list_make3(
+        winner, makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(typmod), false, true),
+        makeBoolConst(false, false));
+
+    value.term = add_state(group, kind, comparable_term(group->lowering, FAMILY_PADDED, value), NULL);
+    return host_apply(group->lowering,
+                      (Expr *)makeFuncExpr(F_BPCHAR_BPCHAR_INT4_BOOL, BPCHAROID, args, InvalidOid, InvalidOid,
+                                           COERCE_EXPLICIT_CALL),
+                      list_make1(winner), &value);
+}
+
 static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value value)
 {
-    Oid sort_operator =
-        GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop, ObjectIdGetDatum(aggregate->aggfnoid));
-
-    if (!OidIsValid(sort_operator) || aggregate->aggfnoid >= FirstGenbkiObjectId)
-        return NO_VALUE;
-
+    Oid sort_operator = extreme_operator(aggregate);
+    int32 typmod = exprTypmod((Node *)linitial_node(TargetEntry, aggregate->args)->expr);
     Relationship order = operator_relationship(sort_operator, aggregate->inputcollid);
+    AggregateKind kind = order.test == TEST_LESS ? AGGREGATE_MIN : AGGREGATE_MAX;
+
+    if (order.family == FAMILY_PADDED && typmod >= 0)
+        return padded_extreme(group, kind, value, typmod);
     if (order.family == FAMILY_NUMERIC && value.view.kind == STORED_BYTES)
         return add_fold(group, order.test == TEST_LESS ? &least_fold : &greatest_fold, value, NULL);
     if (order.family == FAMILY_NONE || order.family == FAMILY_PADDED) {
@@ -160,13 +182,13 @@ static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value val
 
         return fold ? add_fold(group, fold, value, NULL) : NO_VALUE;
     }
-    return (Value){
-        add_state(group, order.test == TEST_LESS ? AGGREGATE_MIN : AGGREGATE_MAX, value.term, NULL),
-        value.view};
+    return (Value){add_state(group, kind, value.term, NULL), value.view};
 }
 
-static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, Input input)
+Value lower_native_aggregate(const GroupSteps *group, const Aggref *aggregate, const Value *args,
+                             Column *distinct)
 {
+    Input input = {args[0], distinct};
     Term *arg = input.value.term;
 
     switch (aggregate->aggfnoid) {
@@ -192,14 +214,21 @@ static Value native_aggregate(const GroupSteps *group, const Aggref *aggregate, 
         return float_value(term_float_mean(group->lowering->job,
                                            add_state(group, AGGREGATE_SUM_DOUBLE, arg, input.distinct),
                                            count_of(group, input, false)));
+    case F_BIT_AND_INT2:
+    case F_BIT_AND_INT4:
+    case F_BIT_AND_INT8:
+        return int_value(add_state(group, AGGREGATE_BIT_AND, arg, NULL));
+    case F_BIT_OR_INT2:
+    case F_BIT_OR_INT4:
+    case F_BIT_OR_INT8:
+        return int_value(add_state(group, AGGREGATE_BIT_OR, arg, NULL));
     default:
-        return extreme(group, aggregate, input.value);
+        return OidIsValid(extreme_operator(aggregate)) ? extreme(group, aggregate, input.value)
+                                                       : lower_statistic(group, aggregate, args);
     }
 }
 
-/* One for each argument, or for count(*) with a filter a value that is null where that fails; then the
- * filter. */
-static Value *lower_arguments(GroupSteps *group, const Aggref *aggregate)
+Value *lower_arguments(GroupSteps *group, const Aggref *aggregate)
 {
     int count = Max(list_length(aggregate->args), 1);
     Value *args = palloc0(sizeof(Value) * (count + 1));
@@ -224,13 +253,16 @@ static Value lower_aggregate(GroupSteps *group, Aggref *aggregate, const Value *
         distinct = equality_column(group, args[0], linitial_node(TargetEntry, aggregate->args)->expr,
                                    linitial_node(SortGroupClause, aggregate->aggdistinct)->eqop);
 
-    Value value = native_aggregate(group, aggregate, (Input){args[0], distinct});
+    Value value = lower_native_aggregate(group, aggregate, args, distinct);
     if (value.term)
         return value;
 
     /* Those that take DISTINCT all pass over nulls, so the filter has done its work in the argument. */
-    Term *filter = distinct ? NULL : args[Max(list_length(aggregate->args), 1)].term;
-    return host_aggregate(group->lowering, group->step, group->derived, aggregate, args, filter, distinct);
+    HostResult host = host_aggregate_create(group->lowering, group->derived, aggregate, args,
+                                            distinct ? NULL : filter_among(aggregate, args), false);
+    return (Value){term_column(group->lowering->job,
+                               aggregate_add_host(group->step, host.aggregate, distinct, host.shape)),
+                   host.view};
 }
 
 static List *unfiltered_arguments(List *aggregates)
@@ -271,13 +303,19 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
                             equality_column(&group, results[i], lfirst(cell),
                                             list_nth_node(SortGroupClause, rel->clauses, i)->eqop));
     }
+
+    List *ordered = lower_ordered_aggregates(&group, rel->expressions, arguments, &keys);
     group.step = aggregate_create(job, group.derived, keys);
     for (int i = 0; i < list_length(rel->keys); i++)
         if (!column_list_has(&keys, results[i].term->column))
             results[i].term = add_state(&group, AGGREGATE_ANY, results[i].term, NULL);
-    foreach (cell, rel->expressions)
-        results[list_length(rel->keys) + foreach_current_index(cell)] =
-            lower_aggregate(&group, lfirst(cell), list_nth(arguments, foreach_current_index(cell)));
+    foreach (cell, rel->expressions) {
+        int i = foreach_current_index(cell);
+
+        results[list_length(rel->keys) + i] =
+            list_nth(ordered, i) ? finish_ordered(&group, list_nth(ordered, i))
+                                 : lower_aggregate(&group, lfirst(cell), list_nth(arguments, i));
+    }
 
     Step *finals = compute_create(job, group.step);
     foreach (cell, vars)

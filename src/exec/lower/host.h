@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/step/aggregate.h"
 #include "engine/step/order.h"
 #include "engine/step/result.h"
 #include "exec/lower/lower.h"
@@ -60,10 +61,21 @@ HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid
 /* Unless `adds`, a value of no class so far gives null. */
 Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds);
 
+/* Numbers the value's class, by hashing or else by the order that the operator belongs to. */
+Term *host_equality_term(Lowering *lowering, Value value, Oid equality, Oid type, Oid collation);
+
 /* The key that sorts by an operator which the engine lacks.  The compute step gains its column. */
 OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,
                         Oid collation);
 
-/* host_aggregate.c.  The compute step, which is the input of `step`, gains the arguments and any filter. */
-Value host_aggregate(Lowering *lowering, Step *step, Step *compute, Aggref *aggregate, const Value *args,
-                     Term *filter, Column *distinct);
+/* host_aggregate.c */
+typedef struct HostResult {
+    const HostAggregate *aggregate;
+    Shape shape;
+    ColumnView view;
+} HostResult;
+
+/* The compute step gains the arguments and any filter.  With `moves`, it takes rows back if it knows how. */
+HostResult host_aggregate_create(Lowering *lowering, Step *compute, Aggref *aggregate, const Value *args,
+                                 Term *filter, bool moves);
+Term *host_aggregate_of_nothing(Job *job, const HostAggregate *aggregate, Shape shape);

@@ -1,6 +1,6 @@
 /*
  * host_aggregate.c
- *    Runs any plain aggregate's own transition and final functions on the engine's groups.
+ *    Runs any aggregate's own transition and final functions on the engine's groups and frames.
  */
 #include "postgres.h"
 
@@ -20,6 +20,7 @@
 
 #include "engine/step/aggregate.h"
 #include "engine/step/rowwise.h"
+#include "engine/term/kernels.h"
 #include "exec/lower/host.h"
 #include "store/compat.h"
 
@@ -27,6 +28,7 @@ typedef struct Transition {
     Datum value;
     bool is_null;
     bool awaits_first; /* a strict function with no initial value starts from its first input */
+    int64 inputs;
 } Transition;
 
 typedef struct FunctionAggregate {
@@ -39,7 +41,9 @@ typedef struct FunctionAggregate {
     int16 state_length;
     bool state_by_value;
     FunctionCallInfo step;
-    FunctionCallInfo final; /* may be NULL */
+    FunctionCallInfo step_back; /* may be NULL */
+    FunctionCallInfo final;     /* may be NULL */
+    NullableDatum *final_args;  /* after the state: the direct arguments, then nulls */
     ColumnType result;
 } FunctionAggregate;
 
@@ -65,21 +69,8 @@ static Transition *state_of(const FunctionAggregate *self, void **state)
     return *state;
 }
 
-static void advance(const FunctionAggregate *self, Transition *state)
+static void transform(const FunctionAggregate *self, FunctionCallInfo call, Transition *state)
 {
-    FunctionCallInfo call = self->step;
-
-    if (call->flinfo->fn_strict) {
-        for (int i = 1; i <= self->arg_count; i++)
-            if (call->args[i].isnull)
-                return;
-        if (state->awaits_first) {
-            *state = (Transition){keep_state(self, call->args[1].value), false, false};
-            return;
-        }
-        if (state->is_null)
-            return;
-    }
     call->args[0] = (NullableDatum){state->value, state->is_null};
     call->isnull = false;
 
@@ -91,26 +82,77 @@ static void advance(const FunctionAggregate *self, Transition *state)
         else if (!state->is_null)
             pfree(DatumGetPointer(state->value));
     }
-    *state = (Transition){next, call->isnull, false};
+    *state = (Transition){next, call->isnull, false, state->inputs};
+}
+
+/* False if the filter rejects the row, or if the function is strict and an argument is null. */
+static bool load_row(const FunctionAggregate *self, FunctionCallInfo call, const Vector *batch, uint32 row)
+{
+    Column *const *columns = self->base.args.items;
+    const Vector *filter =
+        self->base.args.count > self->arg_count ? &batch[columns[self->arg_count]->slot] : NULL;
+
+    if (filter && (vector_is_null(filter, row) || !filter->ints[row]))
+        return false;
+    CHECK_FOR_INTERRUPTS();
+    ResetExprContext(self->context);
+    for (int i = 0; i < self->arg_count; i++) {
+        call->args[i + 1] = datum_read(&self->readers[i], &batch[columns[i]->slot], row);
+        if (call->args[i + 1].isnull && call->flinfo->fn_strict)
+            return false;
+    }
+    return true;
+}
+
+static void advance(const FunctionAggregate *self, Transition *state)
+{
+    FunctionCallInfo call = self->step;
+
+    state->inputs++;
+    if (call->flinfo->fn_strict && state->awaits_first)
+        *state = (Transition){keep_state(self, call->args[1].value), false, false, 1};
+    else if (!call->flinfo->fn_strict || !state->is_null)
+        transform(self, call, state);
+    if (self->step_back && state->is_null)
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("moving-aggregate transition function must not return null"));
 }
 
 static void update(const HostAggregate *base, void **const *states, const Vector *batch, uint32 count)
 {
     const FunctionAggregate *self = (const FunctionAggregate *)base;
-    const Vector *filter =
-        base->args.count > self->arg_count ? &batch[base->args.items[self->arg_count]->slot] : NULL;
     MemoryContext before = MemoryContextSwitchTo(self->context->ecxt_per_tuple_memory);
 
-    for (uint32 row = 0; row < count; row++) {
-        if (filter && (vector_is_null(filter, row) || !filter->ints[row]))
+    for (uint32 row = 0; row < count; row++)
+        if (load_row(self, self->step, batch, row))
+            advance(self, state_of(self, states[row]));
+    MemoryContextSwitchTo(before);
+    ResetExprContext(self->context);
+}
+
+/* Taking back the only input must give the initial state, which the function need not know how to make. */
+static bool take_back(const HostAggregate *base, void **state, const Vector *batch, uint32 count)
+{
+    const FunctionAggregate *self = (const FunctionAggregate *)base;
+    MemoryContext before = MemoryContextSwitchTo(self->context->ecxt_per_tuple_memory);
+    bool holds = true;
+
+    for (uint32 row = 0; row < count && holds; row++) {
+        Transition *transition = *state;
+
+        if (!load_row(self, self->step_back, batch, row))
             continue;
-        CHECK_FOR_INTERRUPTS();
-        for (int i = 0; i < self->arg_count; i++)
-            self->step->args[i + 1] = datum_read(&self->readers[i], &batch[base->args.items[i]->slot], row);
-        advance(self, state_of(self, states[row]));
-        ResetExprContext(self->context);
+        if (--transition->inputs == 0) {
+            base->forget(base);
+            *state = NULL;
+        } else {
+            transform(self, self->step_back, transition);
+            holds = !transition->is_null;
+        }
     }
     MemoryContextSwitchTo(before);
+    ResetExprContext(self->context);
+    return holds;
 }
 
 static NullableDatum final_value(const FunctionAggregate *self, const Transition *state)
@@ -121,11 +163,11 @@ static NullableDatum final_value(const FunctionAggregate *self, const Transition
 
     if (!call)
         return value;
-    if (call->flinfo->fn_strict && (value.isnull || call->nargs > 1))
-        return (NullableDatum){0, true};
-    call->args[0] = value;
-    for (int i = 1; i < call->nargs; i++)
-        call->args[i] = (NullableDatum){0, true};
+    for (int i = 0; i < call->nargs; i++) {
+        call->args[i] = i == 0 ? value : self->final_args[i - 1];
+        if (call->args[i].isnull && call->flinfo->fn_strict)
+            return (NullableDatum){0, true};
+    }
     call->isnull = false;
     value.value = FunctionCallInvoke(call);
     value.isnull = call->isnull;
@@ -153,6 +195,7 @@ static size_t held(const HostAggregate *base)
     return MemoryContextMemAllocated(((const FunctionAggregate *)base)->states, true);
 }
 
+/* This also runs the callbacks with which ordered-set aggregates close their files. */
 static void forget(const HostAggregate *base)
 {
     ReScanExprContext(((AggState *)((const FunctionAggregate *)base)->step->context)->curaggcontext);
@@ -183,12 +226,12 @@ static FunctionCallInfo prepare_call(Oid function, Expr *expression, int arg_cou
     return call;
 }
 
-static NullableDatum initial_value(HeapTuple tuple, Oid state_type)
+static NullableDatum initial_value(HeapTuple tuple, AttrNumber attribute, Oid state_type)
 {
     NullableDatum initial;
     Oid input, parameter;
 
-    initial.value = SysCacheGetAttr(AGGFNOID, tuple, Anum_pg_aggregate_agginitval, &initial.isnull);
+    initial.value = SysCacheGetAttr(AGGFNOID, tuple, attribute, &initial.isnull);
     if (!initial.isnull) {
         getTypeInputInfo(state_type, &input, &parameter);
         initial.value = OidInputFunctionCall(input, TextDatumGetCString(initial.value), parameter, -1);
@@ -196,50 +239,72 @@ static NullableDatum initial_value(HeapTuple tuple, Oid state_type)
     return initial;
 }
 
-static void look_up_functions(FunctionAggregate *self, Aggref *aggregate, AggState *caller)
+static void look_up_functions(FunctionAggregate *self, Aggref *aggregate, AggState *caller, bool moves)
 {
     HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate->aggfnoid));
     Oid types[FUNC_MAX_ARGS];
-    Expr *expression;
+    Expr *expression, *inverse;
 
     if (!HeapTupleIsValid(tuple))
         elog(ERROR, "cache lookup failed for aggregate %u", aggregate->aggfnoid);
 
     Form_pg_aggregate form = (Form_pg_aggregate)GETSTRUCT(tuple);
-    int count = get_aggregate_argtypes(aggregate, types);
-    Oid state_type = resolve_aggregate_transtype(aggregate->aggfnoid, form->aggtranstype, types, count);
-    int final_args = form->aggfinalextra ? count + 1 : 1;
+    moves &= OidIsValid(form->aggminvtransfn);
 
+    int count = get_aggregate_argtypes(aggregate, types), direct = list_length(aggregate->aggdirectargs);
+    Oid state_type = resolve_aggregate_transtype(
+        aggregate->aggfnoid, moves ? form->aggmtranstype : form->aggtranstype, types, count);
+    Oid step = moves ? form->aggmtransfn : form->aggtransfn,
+        step_back = moves ? form->aggminvtransfn : InvalidOid;
+    Oid final = moves ? form->aggmfinalfn : form->aggfinalfn, collation = aggregate->inputcollid;
+    int final_args = 1 + ((moves ? form->aggmfinalextra : form->aggfinalextra) ? count : direct);
+
+    self->arg_count = count - direct;
     get_typlenbyval(state_type, &self->state_length, &self->state_by_value);
-    self->initial = initial_value(tuple, state_type);
-    build_aggregate_transfn_expr(types, count, 0, aggregate->aggvariadic, state_type, aggregate->inputcollid,
-                                 form->aggtransfn, InvalidOid, &expression, NULL);
-    self->step =
-        prepare_call(form->aggtransfn, expression, self->arg_count + 1, aggregate->inputcollid, caller);
-    if (OidIsValid(form->aggfinalfn)) {
-        build_aggregate_finalfn_expr(types, final_args, state_type, aggregate->aggtype,
-                                     aggregate->inputcollid, form->aggfinalfn, &expression);
-        self->final = prepare_call(form->aggfinalfn, expression, final_args, aggregate->inputcollid, caller);
+    self->initial = initial_value(tuple, moves ? Anum_pg_aggregate_aggminitval : Anum_pg_aggregate_agginitval,
+                                  state_type);
+    build_aggregate_transfn_expr(types, count, direct, aggregate->aggvariadic, state_type, collation, step,
+                                 step_back, &expression, &inverse);
+    self->step = prepare_call(step, expression, self->arg_count + 1, collation, caller);
+    if (moves) {
+        self->step_back = prepare_call(step_back, inverse, self->arg_count + 1, collation, caller);
+        self->base.take_back = take_back;
+    }
+    if (OidIsValid(final)) {
+        build_aggregate_finalfn_expr(types, final_args, state_type, aggregate->aggtype, collation, final,
+                                     &expression);
+        self->final = prepare_call(final, expression, final_args, collation, caller);
     }
     ReleaseSysCache(tuple);
 }
 
-Value host_aggregate(Lowering *lowering, Step *step, Step *compute, Aggref *aggregate, const Value *args,
-                     Term *filter, Column *distinct)
+static NullableDatum *final_arguments(Lowering *lowering, const Aggref *aggregate)
+{
+    NullableDatum *args = palloc(sizeof(NullableDatum) * list_length(aggregate->aggargtypes));
+
+    for (int i = 0; i < list_length(aggregate->aggargtypes); i++) {
+        args[i] = (NullableDatum){0, true};
+        if (i < list_length(aggregate->aggdirectargs))
+            constant_datum(lowering, list_nth(aggregate->aggdirectargs, i), &args[i].value, &args[i].isnull);
+    }
+    return args;
+}
+
+HostResult host_aggregate_create(Lowering *lowering, Step *compute, Aggref *aggregate, const Value *args,
+                                 Term *filter, bool moves)
 {
     FunctionAggregate *self = palloc(sizeof(FunctionAggregate));
     AggState *caller = calling_context(lowering, aggregate);
     Job *job = lowering->job;
-    int count = list_length(aggregate->args);
 
     *self = (FunctionAggregate){{.update = update, .finish = finish, .held = held, .forget = forget},
                                 lowering->context,
                                 caller->curaggcontext->ecxt_per_tuple_memory,
-                                count,
-                                palloc(sizeof(DatumReader) * count),
+                                .readers = palloc(sizeof(DatumReader) * list_length(aggregate->args)),
+                                .final_args = final_arguments(lowering, aggregate),
                                 .result = column_type_of(aggregate->aggtype, InvalidOid)};
-    look_up_functions(self, aggregate, caller);
-    for (int i = 0; i < count; i++) {
+    look_up_functions(self, aggregate, caller, moves);
+    for (int i = 0; i < self->arg_count; i++) {
         Value arg = args[i];
 
         self->readers[i] = datum_reader(
@@ -248,7 +313,18 @@ Value host_aggregate(Lowering *lowering, Step *step, Step *compute, Aggref *aggr
     }
     if (filter)
         column_list_append(job, &self->base.args, compute_add(compute, filter));
-    return (Value){
-        term_column(job, aggregate_add_host(step, &self->base, distinct, datum_shape(&self->result))),
-        datum_view(&self->result)};
+    return (HostResult){&self->base, datum_shape(&self->result), datum_view(&self->result)};
+}
+
+/* For a group without keys, which is one row. */
+static void finish_nothing(const KernelCall *call)
+{
+    void *state = NULL;
+
+    finish(call->term->data, &(void **){&state}, 1, call->out, call->scratch);
+}
+
+Term *host_aggregate_of_nothing(Job *job, const HostAggregate *aggregate, Shape shape)
+{
+    return term_host(job, finish_nothing, aggregate, shape, NULL, 0);
 }

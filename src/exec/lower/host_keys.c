@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "lib/rbtree.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -117,6 +118,83 @@ Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool 
 
     *look_up = (ClassLookUp){classes, datum_reader(lowering, classes->type, &value), adds};
     return term_host(lowering->job, number_rows, look_up, int_shape(0, PG_UINT32_MAX, true), &value.term, 1);
+}
+
+typedef struct OrderedClass {
+    RBTNode node;
+    Datum value;
+    uint32 number;
+} OrderedClass;
+
+typedef struct OrderedClasses {
+    Lowering *lowering;
+    DatumReader reader;
+    SortSupportData order;
+    RBTree *tree;
+    Arena *charged; /* with the tree's memory */
+    uint32 count;
+} OrderedClasses;
+
+static int compare_classes(const RBTNode *a, const RBTNode *b, void *classes)
+{
+    return ApplySortComparator(((const OrderedClass *)a)->value, false, ((const OrderedClass *)b)->value,
+                               false, &((OrderedClasses *)classes)->order);
+}
+
+static void keep_first_value(RBTNode *existing, const RBTNode *fresh, void *classes) {}
+
+static RBTNode *allocate_class(void *classes)
+{
+    return MemoryContextAlloc(((OrderedClasses *)classes)->order.ssup_cxt, sizeof(OrderedClass));
+}
+
+static void number_rows_by_order(const KernelCall *call)
+{
+    OrderedClasses *self = (OrderedClasses *)call->term->data;
+    const ColumnType *type = &self->reader.type;
+    ExprContext *context = self->lowering->context;
+    MemoryContext before = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+
+    for (uint32 row = 0; row < call->count; row++) {
+        bool is_new;
+
+        if (call_skips(call, row) || vector_is_null(&call->args[0], row))
+            continue;
+
+        OrderedClass wanted = {.value = datum_read(&self->reader, &call->args[0], row).value};
+        OrderedClass *entry = (OrderedClass *)rbt_insert(self->tree, &wanted.node, &is_new);
+        if (is_new) {
+            MemoryContextSwitchTo(self->order.ssup_cxt);
+            entry->value = datumCopy(wanted.value, datum_view(type).kind != STORED_BYTES, type->length);
+            entry->number = self->count++;
+            MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+        }
+        call->out->nulls[row] = 0;
+        call->out->ints[row] = entry->number;
+        ResetExprContext(context);
+    }
+    MemoryContextSwitchTo(before);
+    arena_charge(self->charged, MemoryContextMemAllocated(self->order.ssup_cxt, false));
+}
+
+Term *host_equality_term(Lowering *lowering, Value value, Oid equality, Oid type, Oid collation)
+{
+    Oid sort_operator = get_ordering_op_for_equality_op(equality, true);
+
+    if (op_hashjoinable(equality, type) || !OidIsValid(sort_operator))
+        return host_class_of(lowering, host_classes_create(lowering, equality, type, collation), value, true);
+
+    OrderedClasses *self = palloc(sizeof(OrderedClasses));
+    *self = (OrderedClasses){
+        lowering,
+        datum_reader(lowering, type, &value),
+        {.ssup_cxt = AllocSetContextCreate(CurrentMemoryContext, "aisle classes", ALLOCSET_DEFAULT_SIZES),
+         .ssup_collation = collation},
+        rbt_create(sizeof(OrderedClass), compare_classes, keep_first_value, allocate_class, NULL, self),
+        arena_create_child(lowering->job->arena)};
+    PrepareSortSupportFromOrderingOp(sort_operator, &self->order);
+    return term_host(lowering->job, number_rows_by_order, self, int_shape(0, PG_UINT32_MAX, true),
+                     &value.term, 1);
 }
 
 typedef struct OperatorOrder {

@@ -11,6 +11,7 @@
 #include "engine/step/rowwise.h"
 #include "engine/step/sort.h"
 #include "exec/lower/comparison.h"
+#include "exec/lower/grouping.h"
 #include "exec/lower/host.h"
 
 void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView view)
@@ -94,14 +95,15 @@ static uint64 row_count(Lowering *lowering, Expr *expression, uint64 if_absent, 
     return is_null ? if_absent : (uint64)DatumGetInt64(datum);
 }
 
-static OrderKey lower_order_key(Lowering *lowering, Step *compute, Var *var, const SortGroupClause *clause)
+OrderKey lower_order_key(Lowering *lowering, Step *compute, Value value, Expr *expression,
+                         const SortGroupClause *clause)
 {
-    Relationship order = operator_relationship(clause->sortop, var->varcollid);
-    Value value = lower_expression(lowering, (Expr *)var);
+    Oid collation = exprCollation((Node *)expression);
+    Relationship order = operator_relationship(clause->sortop, collation);
     Term *term = comparable_term(lowering, order.family, value);
-    OrderKey key =
-        term ? (OrderKey){compute_add(compute, term), order.test == TEST_GREATER}
-             : host_order_key(lowering, compute, value, var->vartype, clause->sortop, var->varcollid);
+    OrderKey key = term ? (OrderKey){compute_add(compute, term), order.test == TEST_GREATER}
+                        : host_order_key(lowering, compute, value, exprType((Node *)expression),
+                                         clause->sortop, collation);
 
     key.nulls_first = clause->nulls_first;
     return key;
@@ -115,7 +117,8 @@ static Step *lower_sort(Lowering *lowering, const Rel *rel, Step *input)
            count = row_count(lowering, rel->count, UINT64_MAX, false);
 
     for (int i = 0; i < list_length(rel->keys); i++)
-        keys[i] = lower_order_key(lowering, compute, list_nth(rel->keys, i), list_nth(rel->clauses, i));
+        keys[i] = lower_order_key(lowering, compute, lower_expression(lowering, list_nth(rel->keys, i)),
+                                  list_nth(rel->keys, i), list_nth(rel->clauses, i));
     return sort_create(lowering->job, compute, keys, list_length(rel->keys),
                        count == UINT64_MAX ? count : Max(offset + count, 1));
 }
@@ -137,12 +140,16 @@ static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
         return lower_number(lowering, rel, input);
     case REL_GROUP:
         return lower_group(lowering, rel, input);
+    case REL_WINDOW:
+        return lower_window(lowering, rel, input);
     case REL_SORT:
         return lower_sort(lowering, rel, input);
     case REL_LIMIT:
         offset = row_count(lowering, rel->offset, 0, true);
         return limit_create(lowering->job, input, offset, row_count(lowering, rel->count, UINT64_MAX, false));
     default:
+        if (rel->left->kind == REL_WINDOW)
+            narrow_window(lowering, rel->left, input, rel->conditions);
         return rel->conditions
                    ? filter_create(lowering->job, input, lower_conjunction(lowering, rel->conditions))
                    : input;
