@@ -172,6 +172,24 @@ static ALWAYS_INLINE void write_keys(GroupFinder *finder, const Vector *batch, c
     group_hash_keys(&finder->table->layout, finder->key_rows, count);
 }
 
+/* Lengths settle most rows, and all of the empty ones, without a branch. */
+static void mark_string_changes(const Vector *vector, uint32_t count, uint8_t *restrict starts)
+{
+    const Bytes *values = vector->bytes;
+    uint16_t doubtful[VECTOR_ROWS];
+    uint32_t doubts = 0;
+
+    for (uint32_t row = 1; vector->nulls && row < count; row++)
+        starts[row] |= vector->nulls[row] ^ vector->nulls[row - 1];
+    for (uint32_t row = 1; row < count; row++) {
+        starts[row] |= values[row].length != values[row - 1].length;
+        doubtful[doubts] = (uint16_t)row;
+        doubts += (starts[row] ^ 1) & (values[row].length > 0);
+    }
+    for (uint32_t i = 0; i < doubts; i++)
+        starts[doubtful[i]] = !bytes_equal(values[doubtful[i]], values[doubtful[i] - 1]);
+}
+
 /* Marks the rows that may have another key than the row before, and lists them. */
 static uint32_t find_run_starts(const GroupKeys *keys, const Vector *batch, uint32_t count, uint8_t *starts,
                                 uint16_t *rows)
@@ -184,7 +202,11 @@ static uint32_t find_run_starts(const GroupKeys *keys, const Vector *batch, uint
         const Vector *vector = &batch[keys->places[i].column->slot];
         bool is_narrow = vector_stride(vector, keys->places[i].shape.type) == sizeof(int64_t);
 
-        ISA_PICK(term_kernels)->mark_changes(is_narrow ? vector->ints : NULL, vector->nulls, count, starts);
+        if (is_narrow || keys->places[i].shape.type == VALUE_WIDE)
+            ISA_PICK(term_kernels)
+                ->mark_changes(is_narrow ? vector->ints : NULL, vector->nulls, count, starts);
+        else
+            mark_string_changes(vector, count, starts);
     }
     for (uint32_t row = 0; row < count; row++) {
         rows[found] = (uint16_t)row;

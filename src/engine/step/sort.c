@@ -33,6 +33,7 @@ typedef struct Gatherer {
     Arena *cutoff_arena;
     VectorBuffer *buffers;
     CutoffValue *cutoff;
+    size_t cut_in; /* the morsel in which the cutoff was last set */
     ValueSet first_key_set;
     IntRange first_key_range;
 } Gatherer;
@@ -221,8 +222,14 @@ static void gather(void *context, int worker, Stream *stream, uint32_t count)
         batch_take(stream->worker->batch, &self->kept, rows, count, gatherer->buffers);
     }
     collector_add(gatherer->collector, stream->worker->batch, count);
-    if (gatherer->collector->rows >= SPARE_ROWS && gatherer->collector->rows / 2 >= self->wanted)
+
+    /* After a selective filter few rows come, but an early cutoff still spares the scan whole extents. */
+    bool is_due = gatherer->collector->rows >= SPARE_ROWS ||
+                  (self->cutoff_keys > 0 && stream->worker->morsel != gatherer->cut_in);
+    if (is_due && gatherer->collector->rows / 2 >= self->wanted) {
         keep_best_rows(self, gatherer, stream, NULL);
+        gatherer->cut_in = stream->worker->morsel;
+    }
     if (must_write_run(self, gatherer)) {
         write_run(self, gatherer, stream);
         count_need(self, gatherer);
