@@ -371,7 +371,7 @@ static bool reads_with_query(Node *node, NameSearch *search)
     }
     if (node && IsA(node, Query))
         return query_tree_walker((Query *)node, reads_with_query,
-                                 &(NameSearch){search->name, search->depth + 1}, QTW_EXAMINE_RTES_BEFORE);
+                                 (&(NameSearch){search->name, search->depth + 1}), QTW_EXAMINE_RTES_BEFORE);
     return expression_tree_walker(node, reads_with_query, search);
 }
 
@@ -381,7 +381,7 @@ static void drop_unread_with_queries(Query *query)
         const CommonTableExpr *with = list_nth(query->cteList, i);
 
         if (castNode(Query, with->ctequery)->commandType == CMD_SELECT &&
-            !query_tree_walker(query, reads_with_query, &(NameSearch){with->ctename, 0},
+            !query_tree_walker(query, reads_with_query, (&(NameSearch){with->ctename, 0}),
                                QTW_EXAMINE_RTES_BEFORE))
             query->cteList = list_delete_nth_cell(query->cteList, i);
     }
