@@ -59,7 +59,8 @@ static bool fixes_key(const Lookup *lookup, const Expr *condition, const Expr *k
 
     Oid operator_id = single ? single->opno : list->opno;
 
-    if (OidIsValid(lookup->family) ? !op_in_opfamily(operator_id, lookup->family) : get_oprrest(operator_id) != F_EQSEL)
+    if (OidIsValid(lookup->family) ? !op_in_opfamily(operator_id, lookup->family)
+                                   : get_oprrest(operator_id) != F_EQSEL)
         return false;
     if (list && IsA(lsecond(operands), ArrayExpr) &&
         list_length(((ArrayExpr *)lsecond(operands))->elements) > FEW_ROWS)
@@ -123,8 +124,7 @@ bool table_is_looked_up(Oid table, Index index, List *conditions, const Bitmapse
         bool is_plain = candidate->rd_rel->relam == BTREE_AM_OID || candidate->rd_rel->relam == HASH_AM_OID;
         Lookup lookup = {index, conditions, known, is_plain ? InvalidOid : candidate->rd_opfamily[0]};
 
-        is_looked_up =
-            is_looked_up || finds_few_rows(&lookup, relation, candidate);
+        is_looked_up = is_looked_up || finds_few_rows(&lookup, relation, candidate);
         index_close(candidate, NoLock);
     }
     table_close(relation, NoLock);

@@ -202,9 +202,11 @@ static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot,
             result = lock_later_versions(claim);
 
         /* Once on its way, the search also passes versions that this transaction has replaced. */
-        bool has_ended = result == TM_Updated || result == TM_Deleted || (failure->traversed && (result == TM_SelfModified || result == TM_Invisible));
+        bool has_ended = result == TM_Updated || result == TM_Deleted ||
+                         (failure->traversed && (result == TM_SelfModified || result == TM_Invisible));
 
-        if (!has_ended || claim.facts.end.kind != FACT_REPLACED || !(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
+        if (!has_ended || claim.facts.end.kind != FACT_REPLACED ||
+            !(flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION))
             break;
         row = claim.facts.successor;
     }

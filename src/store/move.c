@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "pgstat.h"
 #include "port/pg_bitutils.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
@@ -294,6 +295,9 @@ void move_write(Move *move, const EncodedSegment *segments, const uint32 *source
     fault_point("move_written");
     index_add_copies(move->relation, &extent);
     move->unwritten -= rows;
+    /* The originals' index entries are work for autovacuum.  This function takes the change's negative. */
+    if (move->relation->rd_rel->relhasindex)
+        pgstat_update_heap_dead_tuples(move->relation, -(int)rows);
 }
 
 static uint32 list_runs(const Move *move, MapRun *runs)

@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "catalog/pg_index.h"
 #include "lib/ilist.h"
+#include "replication/logicalworker.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -127,6 +128,10 @@ static Pending *pending_for(Relation relation, CommandId command, int options)
     latest = hash_search(by_key, &key, HASH_FIND, NULL);
     if (latest)
         return latest;
+
+    /* Logical replication applies each row as a command of its own, and no hook hears it end. */
+    if (IsLogicalWorker())
+        pending_finish_table(relation);
 
     Stamp stamp = stamp_now(command);
 

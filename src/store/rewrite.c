@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "store/meta.h"
+#include "store/move_map.h"
 #include "store/rewrite.h"
 #include "store/row_facts.h"
 #include "store/row_writer.h"
@@ -53,11 +54,12 @@ static void keep_delete(Rewrite *rewrite, const Fact *removal, uint64 row)
 }
 
 /* Of a moved row that was then deleted, snapshots see the move first. */
-static const Fact *removal_of(Relation relation, uint64 row, RowFacts *facts)
+static const Fact *removal_of(const Rewrite *rewrite, uint64 row, RowFacts *facts)
 {
-    row_facts_read(relation, row, facts, NULL);
+    row_facts_read(rewrite->old, row, facts, NULL);
     if (facts->move.kind != FACT_NONE &&
-        (facts->end.kind == FACT_NONE || row_copy(relation, row, facts) != NO_ROW))
+        (facts->end.kind == FACT_NONE || is_past(rewrite, fact_stamp(&facts->move)) ||
+         move_map_forward(rewrite->old, facts->move_link, row) != NO_ROW))
         return &facts->move;
     return facts->end.kind != FACT_NONE ? &facts->end : NULL;
 }
@@ -66,7 +68,7 @@ static void copy_row(Rewrite *rewrite, TupleTableSlot *slot, bool may_be_removed
 {
     Stamp stamp = is_past(rewrite, slot_stamp(slot)) ? FROZEN_STAMP : slot_stamp(slot);
     RowFacts facts;
-    const Fact *removal = may_be_removed ? removal_of(rewrite->old, tid_row(&slot->tts_tid), &facts) : NULL;
+    const Fact *removal = may_be_removed ? removal_of(rewrite, tid_row(&slot->tts_tid), &facts) : NULL;
 
     CHECK_FOR_INTERRUPTS();
     if (may_be_removed &&

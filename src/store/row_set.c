@@ -82,23 +82,40 @@ bool row_set_may_overlap(const RowSet *set, uint64 first, uint64 end)
     return false;
 }
 
+static inline void export_word(uint64 word, uint64 start, uint64 base, uint64 *bits)
+{
+    uint64 at = start - base;
+
+    if (start < base) {
+        bits[0] |= word >> (base - start);
+        return;
+    }
+    bits[at / 64] |= word << at % 64;
+    if (at % 64 != 0 && word >> (64 - at % 64) != 0)
+        bits[at / 64 + 1] |= word >> (64 - at % 64);
+}
+
 void row_set_export(const RowSet *set, uint64 first, uint64 end, uint64 base, uint64 *bits)
 {
+    uint32 shift = -base % 64;
+
     for (const RowWindow *window = set->windows; window < set->windows + set->count; window++) {
-        uint64 stop = Min(end, window->first_row + WINDOW_ROWS);
+        uint64 start = Max(first - first % 64, window->first_row),
+               stop = Min(end, window->first_row + WINDOW_ROWS);
 
-        for (uint64 start = Max(first - first % 64, window->first_row); start < stop; start += 64) {
-            uint64 word = window->words[start % WINDOW_ROWS / 64] & bits_between(start, first, end);
-            uint64 at = start - base;
+        if (start >= stop)
+            continue;
 
-            if (start < base) {
-                bits[0] |= word >> (base - start);
-                continue;
-            }
-            bits[at / 64] |= word << at % 64;
-            if (at % 64 != 0 && word >> (64 - at % 64) != 0)
-                bits[at / 64 + 1] |= word >> (64 - at % 64);
+        const uint64 *words = window->words + start % WINDOW_ROWS / 64;
+        uint64 last = (stop - 1 - start) / 64;
+        uint64 *whole = bits + (start + 64 - base) / 64;
+
+        export_word(words[0] & bits_between(start, first, end), start, base, bits);
+        for (uint64 i = 1; i < last; i++) {
+            whole[i - 1] |= words[i] << shift;
+            whole[i] |= words[i] >> 1 >> (63 - shift);
         }
+        export_word(words[last] & bits_between(start + last * 64, first, end), start + last * 64, base, bits);
     }
 }
 

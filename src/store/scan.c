@@ -63,6 +63,7 @@ typedef struct RowScan {
     int64 end;
     BlockNumber sample_block;
     BlockNumber analyzed_blocks;
+    double dead_rows_a_block;
 } RowScan;
 
 static Snapshot snapshot_of(const RowScan *scan)
@@ -207,6 +208,21 @@ static void rewind_scan(RowScan *scan)
         pgstat_count_heap_scan(scan->base.rs_rd);
 }
 
+/*
+ * ANALYZE replaces the count of dead rows that autovacuum goes by, so it is given that count back.  Rows that
+ * were tidied away cannot be sampled, yet their pages and index entries still wait for VACUUM.
+ */
+static double unvacuumed_rows(Relation relation)
+{
+    const PgStat_StatTabEntry *entry = pgstat_fetch_stat_tabentry(RelationGetRelid(relation));
+
+#if PG_VERSION_NUM >= 160000
+    return entry ? (double)entry->dead_tuples : 0;
+#else
+    return entry ? (double)entry->n_dead_tuples : 0;
+#endif
+}
+
 static TableScanDesc begin_scan(Relation relation, Snapshot snapshot, int key_count, ScanKey keys,
                                 ParallelTableScanDesc parallel, uint32 flags)
 {
@@ -222,8 +238,10 @@ static TableScanDesc begin_scan(Relation relation, Snapshot snapshot, int key_co
     scan->base.rs_flags = flags;
     scan->base.rs_parallel = parallel;
     scan->context = context;
-    if (flags & SO_TYPE_ANALYZE)
+    if (flags & SO_TYPE_ANALYZE) {
         scan->analyzed_blocks = RelationGetNumberOfBlocks(relation);
+        scan->dead_rows_a_block = unvacuumed_rows(relation) / scan->analyzed_blocks;
+    }
     rewind_scan(scan);
     return &scan->base;
 }
@@ -393,6 +411,7 @@ static bool next_analyzed_row(TableScanDesc base, TransactionId oldest_xmin, dou
     RowScan *scan = (RowScan *)base;
 
     if (++scan->ordinal >= scan->end || !store_row(scan, scan->ordinal, slot)) {
+        *dead_rows += scan->dead_rows_a_block;
         ExecClearTuple(slot);
         return false;
     }

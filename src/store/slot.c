@@ -99,7 +99,10 @@ static void materialize(TupleTableSlot *slot)
 static void copy_slot(TupleTableSlot *destination, TupleTableSlot *source)
 {
     TTSOpsVirtual.copyslot(destination, source);
-    ((AisleSlot *)destination)->stamp = has_stamp(source) ? slot_stamp(source) : (Stamp){0};
+    if (has_stamp(source)) {
+        slot_set_origin(destination, source->tts_tableOid, tid_row(&source->tts_tid), slot_stamp(source));
+        slot_set_locker(destination, ((AisleSlot *)source)->locker);
+    }
 }
 
 /* Triggers read the system columns of NEW from this tuple. */

@@ -29,7 +29,7 @@ catch_up
 want=$(sql "$digest")
 matches "$want" '^100001\|'
 file=$scratch/standby/data/$(sql "SELECT pg_relation_filepath('t')")
-cmp -n 8192 -i 16384:0 "$file" /dev/zero
+cmp -n 8192 -i 32768:0 "$file" /dev/zero
 for engine in off required; do
     equal "$(standby sql "SET aisle.engine = $engine; $digest")" "$want"
 done
@@ -49,6 +49,21 @@ catch_up
 want=$(sql "$digest")
 equal "$(standby sql "$digest")" "$want"
 
+# So does removing rows that it still sees, before their pages are used again.
+sql 'CREATE TABLE gone USING aisle AS TABLE t; CREATE INDEX ON gone (i)'
+catch_up
+standby sql "BEGIN ISOLATION LEVEL REPEATABLE READ; $digest; SELECT pg_sleep(600)" &>"$scratch/reader" &
+reader=$!
+wait_until prints 1 standby sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+sql 'DELETE FROM gone' -c 'VACUUM (INDEX_CLEANUP off) gone' -c 'INSERT INTO gone TABLE t' -c 'UPDATE gone SET i = -i WHERE i % 9 = 0'
+wait "$reader" && fail "the reader was not cancelled"
+matches "$(<"$scratch/reader")" 'conflict with recovery'
+catch_up
+for query in "${digest/FROM t/FROM gone}" 'SELECT * FROM gone WHERE i = -9'; do
+    equal "$(standby sql "$query")" "$(sql "$query")"
+done
+sql 'DROP TABLE gone'
+
 standby sql 'SELECT pg_promote()' >/dev/null
 standby sql "$load"
 equal "$(standby sql 'SELECT count(*) FROM t')" 300003
@@ -59,10 +74,25 @@ aisle sql -Xq -v ON_ERROR_STOP=1 -f "$scratch/dump.sql" >/dev/null
 equal "$(sql "$digest")" "$want"
 equal "$(sql "SELECT rows FROM aisle.tables WHERE table_name = 't'::regclass")" 200002
 
+# Aisle tables subscribe: one by its key, and one by whole rows.
+tables='CREATE TABLE keyed (i int PRIMARY KEY, note text); CREATE TABLE keyless (i int, note text); ALTER TABLE keyless REPLICA IDENTITY FULL'
+fill='INSERT INTO keyed SELECT generate_series(1, 3000), 0; INSERT INTO keyless SELECT generate_series(1, 1500), 0'
+contents='SELECT count(*), sum(hashtext(r::text)) FROM (TABLE keyed UNION ALL TABLE keyless) r'
+sql "SET default_table_access_method = heap; $tables; $fill; CREATE PUBLICATION heaps FOR TABLE keyed, keyless"
+standby sql "$tables" -c "CREATE SUBSCRIPTION heaps CONNECTION '$primary' PUBLICATION heaps"
+wait_until prints "$(sql "$contents")" standby sql "$contents"
+for table in keyed keyless; do
+    sql "INSERT INTO $table SELECT generate_series(-50, -1); UPDATE $table SET note = 1 WHERE i % 20 = 0; DELETE FROM $table WHERE i % 30 = 0"
+done
+wait_until prints "$(sql "$contents")" standby sql "$contents"
+standby sql 'DROP SUBSCRIPTION heaps'
+sql 'DROP PUBLICATION heaps'
+
 fails 'cannot publish aisle table "t"' sql 'CREATE PUBLICATION named FOR TABLE t'
 sql 'CREATE PUBLICATION everything FOR ALL TABLES'
 fails 'cannot insert into published aisle table "t"' sql 'INSERT INTO t VALUES (1)'
 fails 'cannot insert into published aisle table "t"' sql 'COPY t (i) FROM STDIN' < <(seq 100000)
+fails 'cannot delete from published aisle table "t"' sql 'ALTER TABLE t REPLICA IDENTITY FULL; DELETE FROM t'
 sql 'VACUUM FULL t'
 sql 'DROP PUBLICATION everything; INSERT INTO t VALUES (1)'
 equal "$(sql 'SELECT count(*) FROM t')" 200003
