@@ -26,7 +26,7 @@ generate() {
 }
 
 load() {
-    "$aisle" load --no-header "$1" "$2" 2>/dev/null
+    "$aisle" load --no-header "$1" "$2" >/dev/null
 }
 
 fresh_table() {

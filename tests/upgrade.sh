@@ -35,7 +35,7 @@ use "$1" "$old"
 aisle start --set shared_buffers=32MB --set aisle.auto_groom=off
 fill_warehouse
 sql 'BEGIN; DELETE FROM sale WHERE id % 3 = 0; INSERT INTO split SELECT 1, i FROM generate_series(1, 2000) i; ROLLBACK'
-want=$(describe_warehouse)
+want=$(describe_warehouse -d postgres)
 aisle stop
 old_bin=$(gather_programs)
 
@@ -52,7 +52,7 @@ install -d -o "$(stat -c %u "$old/data")" "$scratch/work"
     fail "$(tail -n 20 "$new"/data/pg_upgrade_output.d/*/log/*.log)"
 
 aisle start
-equal "$(describe_warehouse)" "$want"
+equal "$(describe_warehouse -d postgres)" "$want"
 aisle check
 equal "$(sql "SELECT aisle.percent_organized('split_0')")" 100
 sql "SET default_table_access_method = heap; DROP TABLE split_0;
