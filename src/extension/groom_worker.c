@@ -59,10 +59,10 @@ static BackgroundWorker describe_worker(const char *function, const char *name)
     return worker;
 }
 
-static void begin_process(Oid database)
+static void begin_process(Oid database, pqsigfunc on_termination)
 {
     pqsignal(SIGHUP, SignalHandlerForConfigReload);
-    pqsignal(SIGTERM, die);
+    pqsignal(SIGTERM, on_termination);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
     SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
@@ -154,7 +154,7 @@ void aisle_groom_worker(Datum database)
     MemoryContext context = AllocSetContextCreate(TopMemoryContext, "aisle worker", ALLOCSET_DEFAULT_SIZES);
     ListCell *cell;
 
-    begin_process(DatumGetObjectId(database));
+    begin_process(DatumGetObjectId(database), die);
     if (!auto_groom || DefaultXactReadOnly)
         return;
 
@@ -174,12 +174,20 @@ static Oid id_if_open_database(HeapTuple tuple)
                : InvalidOid;
 }
 
+/* Status 1 has the postmaster start the launcher again, unless it is shutting down. */
+static void heed_signals(void)
+{
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+    if (ShutdownRequestPending)
+        proc_exit(1);
+    reload_settings();
+}
+
 static void wait_for_latch(long milliseconds)
 {
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-    reload_settings();
+    heed_signals();
 }
 
 /* Dropping, renaming, moving or copying a database locks it against new connections, and then waits for old
@@ -240,7 +248,7 @@ void aisle_groom_launcher(Datum unused)
     MemoryContext context = AllocSetContextCreate(TopMemoryContext, "aisle launcher", ALLOCSET_DEFAULT_SIZES);
     ListCell *cell;
 
-    begin_process(InvalidOid);
+    begin_process(InvalidOid, SignalHandlerForShutdownRequest);
     for (;;) {
         wait_for_latch(interval_milliseconds);
         MemoryContextSwitchTo(context);
@@ -253,8 +261,7 @@ void aisle_groom_launcher(Datum unused)
                 visit(lfirst_oid(cell));
 
         /* The end of a worker sets the latch, and must not start the next round. */
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
+        heed_signals();
     }
 }
 

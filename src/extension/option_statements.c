@@ -110,6 +110,8 @@ static void take_from_alter(Request *request, AlterTableStmt *alter)
     foreach (cell, alter->cmds) {
         AlterTableCmd *command = lfirst(cell);
 
+        if (command->subtype == AT_SetAccessMethod)
+            add_setting(request, &access_method_option, NULL);
         if (command->subtype != AT_SetRelOptions && command->subtype != AT_ResetRelOptions)
             continue;
 

@@ -153,10 +153,11 @@ static void check_extent(Check *check)
     const TableView *view = check->view;
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     Bytes stream = {NULL};
+    int workers = pool_thread_limit();
 
     check->segments = ARENA_ARRAY(arena, Segment, view->column_count);
     check->problems = ARENA_ARRAY(arena, const char *, view->column_count);
-    check->scratches = arena_create_children(arena, pool_thread_limit());
+    check->scratches = arena_create_children(arena, workers);
     for (uint32 column = 0; column < view->column_count; column++) {
         Segment *segment = &check->segments[column];
 
@@ -170,7 +171,7 @@ static void check_extent(Check *check)
                     errmsg("extent %u is shorter than its columns", check->extent));
         segment->memory = stream.data + segment->offset;
     }
-    pool_for(pool_thread_limit(), view->column_count, verify_segment, check);
+    pool_for(workers, view->column_count, verify_segment, check);
     for (uint32 column = 0; column < view->column_count; column++) {
         const char *problem = check->problems[column] ? check->problems[column]
                                                       : verify_ordered_zones(check, column, stream, arena);

@@ -30,6 +30,8 @@
  */
 #define TAIL_UNIT_BYTES (EXTENT_VALUE_BYTES / 2)
 
+#define PREFETCH_ROWS 32
+
 struct Move {
     Relation relation;
     MemoryContext context;
@@ -281,7 +283,11 @@ void move_write(Move *move, const EncodedSegment *segments, const uint32 *source
         elog(ERROR, "too many rows were inserted during one move");
     for (uint32 i = 0; i < rows; i++) {
         uint32 extent = sources[i] / EXTENT_ROWS, row = sources[i] % EXTENT_ROWS;
+        uint32 ahead = sources[Min(i + PREFETCH_ROWS, rows - 1)];
 
+        if (ahead / EXTENT_ROWS < shape->extent_count)
+            __builtin_prefetch(move->targets + move->first_targets[ahead / EXTENT_ROWS] + ahead % EXTENT_ROWS,
+                               1);
         if (extent >= shape->extent_count || row >= shape->extent_rows[extent] ||
             (shape->live[extent] && !bits_have(shape->live[extent], row)) ||
             move->targets[move->first_targets[extent] + row] != 0)

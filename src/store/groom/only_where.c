@@ -8,6 +8,7 @@
 #include "nodes/makefuncs.h"
 #include "parser/parser.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -104,6 +105,9 @@ List *only_where_units(const Survey *survey, const char *text, const char *alias
     Marker marker = {*None_Receiver, survey, palloc0(survey->unit_count * sizeof(bool))};
     List *units = NIL;
 
+    /* The engine scans and filters, but PostgreSQL hands out the ctids. */
+    if (strcmp(GetConfigOption("aisle.engine", false, false), "required") == 0)
+        set_config_option("aisle.engine", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
     error_context_stack = &context;
     marker.receiver.receiveSlot = mark_row;
 

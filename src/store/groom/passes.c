@@ -21,6 +21,7 @@
 #define SORT_BATCHES 4
 #define LEAST_SORT_BYTES ((uint64)16 * 1024 * 1024)
 #define OTHER_BATCHES 8
+#define MOST_OTHER_BYTES ((uint64)64 * 1024 * 1024)
 
 /* A batch that takes fewer extents from each run is mostly edges. */
 #define EXTENTS_FROM_EACH_RUN 4
@@ -204,6 +205,11 @@ static List *without_settled(const List *line, const Run *largest)
     return moving;
 }
 
+static Limit modest_limit(const Planning *planning, uint64 rows)
+{
+    return (Limit){Min(planning->survey.bytes / OTHER_BATCHES, MOST_OTHER_BYTES), rows};
+}
+
 static List *plan_merge(Planning *planning)
 {
     List *runs = runs_to_merge(survey_runs(planning->units), 0);
@@ -221,8 +227,7 @@ static List *plan_merge(Planning *planning)
         units = units_of_runs(planning, runs);
     }
 
-    Limit limit = {planning->survey.bytes / OTHER_BATCHES,
-                   (uint64)list_length(runs) * EXTENTS_FROM_EACH_RUN * EXTENT_ROWS};
+    Limit limit = modest_limit(planning, (uint64)list_length(runs) * EXTENTS_FROM_EACH_RUN * EXTENT_ROWS);
 
     return cut_steps(planning, without_settled(in_key_order(&planning->survey, units), linitial(runs)), limit,
                      ((const Run *)linitial(runs))->id);
@@ -234,25 +239,57 @@ static bool has_dead_to_purge(const Planning *planning, const MoveUnit *stored)
                                  : stored->dead_rows * DEAD_ONE_IN >= stored->live_rows + stored->dead_rows;
 }
 
+static int fewer_rows_first(const ListCell *a, const ListCell *b)
+{
+    return (int)((const Unit *)lfirst(a))->stored.live_rows -
+           (int)((const Unit *)lfirst(b))->stored.live_rows;
+}
+
+static int by_row_number(const ListCell *a, const ListCell *b)
+{
+    return (lfirst(a) > lfirst(b)) - (lfirst(a) < lfirst(b)); /* as they are in the survey */
+}
+
+/* Unasked, a short extent is not copied again for every few rows that trickle in. */
+static List *with_short_extents(const Planning *planning, List *units, List *shorts)
+{
+    uint64 smaller = live_rows(units);
+    int joining = 0;
+    ListCell *cell;
+
+    list_sort(shorts, fewer_rows_first);
+    foreach (cell, shorts) {
+        uint32 rows = ((const Unit *)lfirst(cell))->stored.live_rows;
+
+        if (planning->is_thorough || rows < TINY_ROWS || rows < LEVEL_RATIO * smaller)
+            joining = foreach_current_index(cell) + 1;
+        smaller += rows;
+    }
+    if (!units && joining < 2)
+        return NIL;
+    units = list_concat(units, list_truncate(shorts, joining));
+    list_sort(units, by_row_number);
+    return units;
+}
+
 static List *pack_run(Planning *planning, int run)
 {
-    bool with_tail = tail_is_due(planning), is_worthwhile = false;
-    List *units = NIL;
+    bool with_tail = tail_is_due(planning);
+    List *units = NIL, *shorts = NIL;
     ListCell *cell;
 
     foreach (cell, planning->units) {
         Unit *unit = lfirst(cell);
-        bool must_move = unit->stored.is_tail ? with_tail : has_dead_to_purge(planning, &unit->stored);
 
-        if (unit->run == run && (must_move || unit->is_short)) {
-            is_worthwhile |= must_move || units != NIL;
+        if (unit->run != run)
+            continue;
+        if (unit->stored.is_tail ? with_tail : has_dead_to_purge(planning, &unit->stored))
             units = lappend(units, unit);
-        }
+        else if (unit->is_short)
+            shorts = lappend(shorts, unit);
     }
-    if (!is_worthwhile)
-        return NIL;
-    return cut_steps(planning, in_key_order(&planning->survey, units),
-                     (Limit){planning->survey.bytes / OTHER_BATCHES, EXTENT_ROWS}, run);
+    units = in_key_order(&planning->survey, with_short_extents(planning, units, shorts));
+    return cut_steps(planning, units, modest_limit(planning, EXTENT_ROWS), run);
 }
 
 static List *plan_pack(Planning *planning)

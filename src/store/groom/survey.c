@@ -107,7 +107,7 @@ List *survey_runs(const List *units)
         }
         run->id = unit->run;
         run->rows += unit->stored.live_rows;
-        run->is_short = ++run->units == 1 && unit->is_short;
+        run->is_tiny = ++run->units == 1 && unit->is_short && run->rows < TINY_ROWS;
     }
     pfree(by_id);
     list_sort(runs, larger_first);
@@ -122,7 +122,7 @@ List *runs_to_merge(const List *runs, uint64 more_rows)
     for (int i = list_length(runs) - 1; i >= 0; i--) {
         const Run *run = list_nth(runs, i);
 
-        if (smaller > 0 && (run->is_short || run->rows < LEVEL_RATIO * smaller))
+        if (smaller > 0 && (run->is_tiny || run->rows < LEVEL_RATIO * smaller))
             first = i;
         smaller += run->rows;
     }

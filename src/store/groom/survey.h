@@ -13,7 +13,10 @@
 #include "store/move.h"
 #include "store/organizing_keys.h"
 
+/* A run or a short extent takes in new rows only while it is less than this many times as large, or is tiny.
+ */
 #define LEVEL_RATIO 4
+#define TINY_ROWS 4096
 
 #define LOOSE 0
 #define RUN_BITS 13
@@ -30,7 +33,7 @@ typedef struct Run {
     int id;
     uint64 rows;
     int units;
-    bool is_short;
+    bool is_tiny;
 } Run;
 
 typedef struct Survey {
