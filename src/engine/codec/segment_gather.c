@@ -42,15 +42,20 @@ static Bytes inflate_value(SegmentReader *reader, Arena **arena, Bytes stored)
 static void decode_symbols(SegmentReader *reader, Arena **arena, Bytes *values, uint32_t count)
 {
     const SymbolTable *table = (const SymbolTable *)reader_table(reader);
+    uint16_t filled[BLOCK_ROWS];
+    uint32_t filled_count = 0;
     size_t codes = 0;
 
-    for (uint32_t at = 0; at < count; at++)
+    for (uint32_t at = 0; at < count; at++) {
         codes += values[at].length;
+        filled[filled_count] = (uint16_t)at;
+        filled_count += values[at].length > 0;
+    }
 
     uint8_t *next = allocate_in(reader, arena, (codes + 1) * SYMBOL_BYTES);
 
-    for (uint32_t at = 0; at < count; next += values[at++].length)
-        values[at] = (Bytes){next, symbols_decode(table, values[at], next)};
+    for (uint32_t i = 0; i < filled_count; next += values[filled[i++]].length)
+        values[filled[i]] = (Bytes){next, symbols_decode(table, values[filled[i]], next)};
 }
 
 void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,

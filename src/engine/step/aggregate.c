@@ -171,6 +171,15 @@ static void stay_within_share(AggregateStep *self, int worker)
         write_table(self, (size_t)worker, worker);
 }
 
+/* Then the inner steps bring every group, and the input's own rows need not look for theirs. */
+static bool has_only_distinct_aggregates(const AggregateStep *self)
+{
+    for (int i = 0; i < self->count; i++)
+        if (!self->aggregates[i].distinct)
+            return false;
+    return self->count > 0;
+}
+
 static void consume(void *context, int worker, Stream *stream, uint32_t count)
 {
     AggregateStep *self = context;
@@ -181,6 +190,8 @@ static void consume(void *context, int worker, Stream *stream, uint32_t count)
 
     for (int i = 0; self->current_source == 0 && !self->is_later_phase && i < self->distinct_args.count; i++)
         consume(self->inner[i], worker, stream, count);
+    if (self->current_source == 0 && has_only_distinct_aggregates(self))
+        return;
     if (listed)
         group_finder_find(grouper->finder, batch, count, groups);
     if (grouper->table->stranger)
