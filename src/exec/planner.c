@@ -15,6 +15,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -72,6 +73,33 @@ bool statement_reads_aisle(const PlannedStmt *statement, const char **fell_back)
     return true;
 }
 
+/* They are checked as the statement starts, and so for the user who opens a cursor, and even if no row is
+ * read. */
+static void take_privilege_checks(PlannedStmt *statement, PlannedStmt *feed)
+{
+    ListCell *cell;
+
+    foreach (cell, feed->rtable) {
+        RangeTblEntry *entry = lfirst(cell), *moved = copyObject(entry);
+
+#if PG_VERSION_NUM >= 160000
+        if (entry->perminfoindex == 0)
+            continue;
+        statement->permInfos = lappend(statement->permInfos, getRTEPermissionInfo(feed->permInfos, entry));
+        moved->perminfoindex = list_length(statement->permInfos);
+        entry->perminfoindex = 0;
+#else
+        if (entry->requiredPerms == 0)
+            continue;
+        entry->requiredPerms = 0;
+#endif
+        statement->rtable = lappend(statement->rtable, moved);
+    }
+#if PG_VERSION_NUM >= 160000
+    feed->permInfos = NIL;
+#endif
+}
+
 /* A cached plan must lock, and be made again for, all that its feeds' plans would. */
 static void add_dependencies(PlannedStmt *statement, const Carving *carving)
 {
@@ -79,8 +107,9 @@ static void add_dependencies(PlannedStmt *statement, const Carving *carving)
 
     statement->invalItems = list_concat(statement->invalItems, carving->root->glob->invalItems);
     foreach (cell, carving->feed_plans) {
-        const PlannedStmt *feed = lfirst(cell);
+        PlannedStmt *feed = lfirst(cell);
 
+        take_privilege_checks(statement, feed);
         statement->invalItems = list_concat(statement->invalItems, feed->invalItems);
         statement->relationOids = list_concat(statement->relationOids, feed->relationOids);
         statement->rtable = list_concat(statement->rtable, locked_entries(feed->relationOids));

@@ -11,6 +11,7 @@
 #include "exec/outlet/outlet.h"
 #include "exec/planner.h"
 #include "extension/query_hooks.h"
+#include "plan/family.h"
 
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_set_paths;
@@ -57,6 +58,7 @@ static void end_statement(QueryDesc *statement)
 void query_hooks_init(void)
 {
     engine_scan_init();
+    family_init();
     next_planner = planner_hook;
     planner_hook = plan_statement;
     next_set_paths = set_rel_pathlist_hook;

@@ -98,6 +98,14 @@ Rel *rel_barrier(Rel *input)
     return barrier;
 }
 
+Rel *rel_fence(Rel *input)
+{
+    Rel *fence = rel_barrier(input);
+
+    fence->is_fence = true;
+    return fence;
+}
+
 Var *algebra_column(Algebra *algebra, Oid type, int32 typmod, Oid collation)
 {
     return makeVar(++algebra->column_count, 1, type, typmod, collation, 0);

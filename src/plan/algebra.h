@@ -67,6 +67,7 @@ typedef struct Rel {
     List *probe_distinct; /* for each key, an estimate; a List of int */
 
     bool is_barrier; /* only leakproof expressions may pass below this filter */
+    bool is_fence;   /* a barrier that keeps no secret: it stops a condition only if that could then fail */
 } Rel;
 
 /* What is shared while one tree is made and optimized. */
@@ -83,6 +84,7 @@ Rel *rel_make(RelKind kind, Rel *left, Rel *right);
 /* The input itself if there are no conditions. */
 Rel *rel_filter(Rel *input, List *conditions);
 Rel *rel_barrier(Rel *input);
+Rel *rel_fence(Rel *input);
 
 /* A new column of the expression's type. */
 Var *algebra_column(Algebra *algebra, Oid type, int32 typmod, Oid collation);

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/carve.h"
+#include "plan/family.h"
 #include "plan/feed.h"
 #include "plan/lookup.h"
 #include "plan/translate.h"
@@ -45,18 +46,10 @@ typedef struct Remainder {
 
 static bool entry_is_aisle(const RangeTblEntry *entry)
 {
-    ListCell *cell;
-
     if (entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW)
         return false;
-    if (table_is_aisle(entry->relid))
-        return true;
-    if (!entry->inh || !has_subclass(entry->relid))
-        return false;
-    foreach (cell, find_all_inheritors(entry->relid, NoLock, NULL))
-        if (table_is_aisle(lfirst_oid(cell)))
-            return true;
-    return false;
+    return table_is_aisle(entry->relid) ||
+           (entry->inh && has_subclass(entry->relid) && family_has_aisle(entry->relid));
 }
 
 static bool find_aisle_table(Node *node, void *unused)
@@ -144,7 +137,7 @@ static Node *rewrite_remainder(Node *node, Remainder *remainder)
     if (grouped && IsA(node, GroupingFunc) && remainder->depth > 0)
         refuse(scope->translator, "the query uses GROUPING of an outer query");
     if (IsA(node, SubLink) && remainder->depth == 0 && !scope->distinct &&
-        known_sublink(scope, (SubLink *)node))
+        (scope->groups || !scope->query->groupingSets) && known_sublink(scope, (SubLink *)node))
         return over_outputs((Node *)translate_expression(scope, node), remainder);
 
     Node *whole = grouped && remainder->depth == 0 ? try_whole(remainder, node) : NULL;
@@ -165,6 +158,8 @@ static List *rewrite_targets(Remainder *remainder, Stage stage)
                                  : NULL;
         const Rel *sort = remainder->scope.rel;
 
+        if (target->resjunk && remainder->scope.distinct)
+            continue; /* a key of GROUP BY that DISTINCT has left behind */
         if (clause) {
             int position = 0;
 

@@ -14,6 +14,9 @@ Rel *finish_groups(Algebra *algebra, Rel *rel);
 Rel *push_conditions_down(Algebra *algebra, Rel *rel);
 Rel *order_joins(Algebra *algebra, Rel *rel);
 
+/* The REL_NUMBER whose rows a group with `regroups` restores. */
+const Rel *numbering_for(const Rel *group);
+
 /* Whether a group's aggregates can be computed from their results for parts of each group. */
 bool group_can_split(const Rel *group);
 

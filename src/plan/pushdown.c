@@ -73,6 +73,13 @@ static bool may_leak(void *condition)
     return contain_leaked_vars(condition);
 }
 
+/* A condition on a computed column takes the column's expression down with it. */
+static bool computes_may_raise(const Rel *rel)
+{
+    return rel && ((rel->kind == REL_COMPUTE && may_raise(rel->expressions)) ||
+                   computes_may_raise(rel->left) || computes_may_raise(rel->right));
+}
+
 /* Takes the conditions that do not have the fault out of the list. */
 static List *take_unless(List **conditions, bool (*has_fault)(void *condition))
 {
@@ -263,8 +270,9 @@ static Rel *push_into_let(Algebra *algebra, Rel *let, List *conditions)
     ListCell *cell;
 
     let->left = push(algebra, let->left, conditions);
-    foreach (cell, let->shared ? readers_demands(let->left, let->shared, NIL) : NIL)
-        arms = lappend(arms, make_ands_explicit(lfirst(cell)));
+    if (let->shared && !computes_may_raise(let->right))
+        foreach (cell, readers_demands(let->left, let->shared, NIL))
+            arms = lappend(arms, make_ands_explicit(lfirst(cell)));
     let->right = push(algebra, let->right, arms ? folded(algebra, make_orclause(arms)) : NIL);
     return let;
 }
@@ -288,7 +296,10 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
     case REL_FILTER:
         if (!rel->is_barrier)
             return push(algebra, rel->left, list_concat_copy(rel->conditions, conditions));
-        below = take_unless(&conditions, may_leak);
+        if (!rel->is_fence)
+            below = take_unless(&conditions, may_leak);
+        else if (!computes_may_raise(rel->left))
+            below = take_unless(&conditions, may_raise);
         break;
     case REL_COMPUTE:
         below = replace_columns(conditions, rel->columns, rel->expressions);
@@ -300,7 +311,7 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
         return push_into_join(algebra, rel, conditions);
     case REL_GROUP:
         if (rel->clauses != NIL)
-            below = take_for_columns(&conditions, rel->regroups ? rel_output_columns(rel->left->left)
+            below = take_for_columns(&conditions, rel->regroups ? rel_output_columns(numbering_for(rel))
                                                                 : identical_keys(rel));
         break;
     case REL_WINDOW:

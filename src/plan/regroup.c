@@ -96,16 +96,18 @@ static Rel *finish_grouping_sets(Algebra *algebra, Rel *group)
     return group_split(algebra, group, expand->left);
 }
 
-static const Rel *numbering_of(const Rel *rel, int number)
+const Rel *numbering_for(const Rel *group)
 {
-    while (rel->kind != REL_NUMBER || linitial_node(Var, rel->columns)->varno != number)
+    const Rel *rel = group;
+
+    while (rel->kind != REL_NUMBER || linitial_node(Var, rel->columns)->varno != group->regroups)
         rel = rel->left;
     return rel;
 }
 
 static void keep_numbered_columns(Rel *group)
 {
-    const Rel *numbered = numbering_of(group, group->regroups)->left;
+    const Rel *numbered = numbering_for(group)->left;
     const Bitmapset *outputs = rel_output_columns(numbered);
     ListCell *cell;
 

@@ -25,6 +25,7 @@ typedef struct Grouping {
     Rel *rel;
     List *sets; /* as expand_grouping_sets() gives them */
     Var *set_number;
+    List *known_aggregates; /* each that has a subquery, then its translation */
 } Grouping;
 
 typedef struct Binding {

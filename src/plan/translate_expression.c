@@ -11,6 +11,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -114,13 +115,22 @@ static Node *translate_guarded(Scope *scope, Node *node)
 /* A subquery among an aggregate's arguments is joined to the rows beneath the group. */
 static Node *translate_arguments(Scope *scope, Node *aggregate)
 {
+    Grouping *groups = scope->groups;
     Rel **outer_rows = scope->rows;
 
-    if (scope->groups)
-        scope->rows = scope->groups->sets ? &scope->groups->rel->left->left : &scope->groups->rel->left;
-    aggregate = translate_guarded(scope, aggregate);
+    if (!groups || !checkExprHasSubLink(aggregate))
+        return translate_guarded(scope, aggregate);
+    for (int i = 0; i < list_length(groups->known_aggregates); i += 2)
+        if (equal(list_nth(groups->known_aggregates, i), aggregate))
+            return copyObject(list_nth(groups->known_aggregates, i + 1));
+    scope->rows = groups->sets ? &groups->rel->left->left : &groups->rel->left;
+
+    Node *translated = translate_guarded(scope, aggregate);
     scope->rows = outer_rows;
-    return aggregate;
+    if (!scope->translator->refusal)
+        groups->known_aggregates =
+            lappend(lappend(groups->known_aggregates, aggregate), copyObject(translated));
+    return translated;
 }
 
 /* Aggregates stay in place, with their arguments translated. */

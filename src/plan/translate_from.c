@@ -130,10 +130,26 @@ static Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
     return policies.rel;
 }
 
-static Rel *bind_select(Scope *scope, int index, Select select, bool is_barrier)
+static Rel *bind_select(Scope *scope, int index, Select select)
 {
     scope->bindings[index].outputs = scope->translator->refusal ? NIL : select.outputs;
-    return is_barrier ? rel_barrier(select.rel) : select.rel;
+    return select.rel;
+}
+
+static Select with_outputs_computed(Scope *scope, Select select)
+{
+    ListCell *cell;
+
+    foreach (cell, scope->translator->refusal ? NIL : select.outputs)
+        lfirst(cell) =
+            rel_compute(&scope->translator->algebra, &select.rel, fold_expression(scope, lfirst(cell)));
+    return select;
+}
+
+/* Outputs are computed beneath the barrier, or a condition on a constant one would be tested with no row. */
+static Rel *bind_behind_barrier(Scope *scope, int index, Select select)
+{
+    return rel_barrier(bind_select(scope, index, with_outputs_computed(scope, select)));
 }
 
 static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *source)
@@ -145,7 +161,8 @@ static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *sour
         if (((SharedQuery *)lfirst(cell))->source == source)
             return lfirst(cell);
 
-    Select select = translate_select(owner, castNode(Query, source->ctequery), false);
+    Select select =
+        with_outputs_computed(owner, translate_select(owner, castNode(Query, source->ctequery), false));
     if (!translator->refusal &&
         (free_columns(select.rel) ||
          !bms_is_subset(columns_used(select.outputs), columns_used(rel_defined_columns(select.rel)))))
@@ -157,10 +174,7 @@ static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *sour
     *shared = (SharedQuery){source, rel_make(REL_LET, NULL, select.rel)};
     shared->definition->alias = source->ctename;
     shared->definition->shared = ++translator->algebra.column_count;
-    foreach (cell, select.outputs)
-        shared->definition->keys =
-            lappend(shared->definition->keys, rel_compute(&translator->algebra, &shared->definition->right,
-                                                          fold_expression(owner, lfirst(cell))));
+    shared->definition->keys = select.outputs;
     translator->algebra.definitions = lappend(translator->algebra.definitions, shared->definition);
     translator->shared_queries = lappend(translator->shared_queries, shared);
     return shared;
@@ -178,7 +192,7 @@ static Rel *read_shared_query(Scope *scope, int index, const SharedQuery *shared
     read->expressions = list_copy(shared->definition->keys);
     foreach (cell, read->expressions)
         read->columns = lappend(read->columns, algebra_column_for(&scope->translator->algebra, lfirst(cell)));
-    return bind_select(scope, index, (Select){read, list_copy(read->columns)}, false);
+    return bind_select(scope, index, (Select){read, list_copy(read->columns)});
 }
 
 static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *entry, bool nullable)
@@ -198,9 +212,9 @@ static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *e
     if (source->cterefcount > 1 && source->ctematerialized != CTEMaterializeNever)
         return read_shared_query(scope, index, shared_query(owner, source), entry->eref->aliasname);
 
-    /* As a fence, MATERIALIZED keeps conditions that could fail from the rows that it filters out. */
-    return bind_select(scope, index, translate_select(owner, castNode(Query, source->ctequery), nullable),
-                       source->ctematerialized == CTEMaterializeAlways);
+    Rel *rel =
+        bind_select(scope, index, translate_select(owner, castNode(Query, source->ctequery), nullable));
+    return source->ctematerialized == CTEMaterializeAlways ? rel_fence(rel) : rel;
 }
 
 static const RangeTblEntry *entry_of(const Scope *scope, const Node *item)
@@ -225,7 +239,19 @@ static List *translate_on(Scope *scope, Node *condition)
     return conditions;
 }
 
-/* Joins the next item to those before it, whose columns it may use if it is a LATERAL subquery. */
+/* A LATERAL subquery that aggregates all its rows.  Its count of none is 0, but null once a join pads it. */
+static Rel *join_aggregates(Scope *scope, Rel *left, int index, Rel *group, bool nullable)
+{
+    if (tree_may_raise(group))
+        refuse(scope->translator, "a subquery could raise an error on rows that it does not need");
+
+    List *outputs = unnest_aggregates(scope->translator, &left, group, scope->bindings[index].outputs);
+    Select select = {left, outputs};
+
+    return bind_select(scope, index, nullable ? with_outputs_computed(scope, select) : select);
+}
+
+/* Joins the next item to those before it, whose columns it may use if it is or holds a LATERAL subquery. */
 static Rel *join_item(Scope *scope, Rel *left, Node *item, JoinType type, bool nullable)
 {
     Translator *translator = scope->translator;
@@ -236,17 +262,11 @@ static Rel *join_item(Scope *scope, Rel *left, Node *item, JoinType type, bool n
 
     if (translator->refusal)
         return NULL;
-    if (entry && entry->lateral && entry->rtekind == RTE_SUBQUERY &&
+    if ((!entry || entry->lateral) &&
         bms_overlap(free_columns(right), columns_used(rel_defined_columns(left)))) {
-        Binding *binding = &scope->bindings[((RangeTblRef *)item)->rtindex];
-
-        if (gives_one_row(right) && tree_may_raise(right))
-            refuse(translator, "a subquery could raise an error on rows that it does not need");
-        if (!gives_one_row(right) || type != JOIN_INNER) {
-            unnest_join(translator, &left, right, type, NIL);
-            return left;
-        }
-        binding->outputs = unnest_aggregates(translator, &left, right, binding->outputs);
+        if (entry && gives_one_row(right) && type == JOIN_INNER)
+            return join_aggregates(scope, left, ((RangeTblRef *)item)->rtindex, right, nullable);
+        unnest_join(translator, &left, right, type, NIL);
         return left;
     }
 
@@ -298,8 +318,8 @@ static Rel *translate_item(Scope *scope, Node *item, bool nullable)
     case RTE_RELATION:
         return translate_table(scope, index, entry);
     case RTE_SUBQUERY:
-        return bind_select(scope, index, translate_select(scope, entry->subquery, nullable),
-                           entry->security_barrier);
+        return (entry->security_barrier ? bind_behind_barrier : bind_select)(
+            scope, index, translate_select(scope, entry->subquery, nullable));
     case RTE_CTE:
         return translate_with_query(scope, index, entry, nullable);
     default:

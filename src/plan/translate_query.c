@@ -48,11 +48,21 @@ static Expr *nullable_output(Scope *scope, Node *expression)
     return (Expr *)rel_compute(&scope->translator->algebra, &scope->rel, output);
 }
 
+/* A join above the sort would disturb its order. */
+static void join_subqueries_before_sort(Scope *scope)
+{
+    ListCell *cell;
+
+    foreach (cell, scope->query->sortClause && !scope->query->hasWindowFuncs ? scope->query->targetList : NIL)
+        if (checkExprHasSubLink(lfirst(cell)))
+            translate_expression(scope, (Node *)lfirst_node(TargetEntry, cell)->expr);
+}
+
 Select translate_select(Scope *outer, Query *query, bool nullable)
 {
     Scope scope = scope_create(outer->translator, query);
-    void (*const stages[])(Scope *) = {translate_groups, translate_distinct, translate_order,
-                                       translate_limit};
+    void (*const stages[])(Scope *) = {translate_groups, join_subqueries_before_sort, translate_distinct,
+                                       translate_order, translate_limit};
     List *outputs = NIL;
     ListCell *cell;
 
@@ -175,6 +185,9 @@ void translate_groups(Scope *scope)
     /* HAVING alone makes one group that no row affects, and PostgreSQL reads none. */
     if (!query->hasAggs && !query->groupClause && !query->groupingSets)
         scope->rel = rel_filter(scope->rel, list_make1(makeBoolConst(false, false)));
+    /* A subquery's value for a row is not its value for a group whose keys are nulled. */
+    if (query->groupingSets)
+        scope->known_links = NIL;
     scope->groups = group_by(scope, query->groupClause);
     if (query->groupingSets && !scope->translator->refusal)
         add_grouping_sets(scope, scope->groups);

@@ -49,7 +49,8 @@ static Rel *keep_by_marks(Scope *scope, Rel *group, Var *mark, SetOperation oper
     Expr *last = (Expr *)group_aggregate(algebra, group, build_aggregate(F_MAX_INT4, (Expr *)mark));
 
     if (operation == SETOP_EXCEPT)
-        return rel_filter(group, list_make1(build_comparison(Int4LessOperator, last, build_int4(1))));
+        return rel_fence(
+            rel_filter(group, list_make1(build_comparison(Int4LessOperator, last, build_int4(1)))));
     return rel_filter(
         group,
         list_make1(build_comparison(
@@ -117,6 +118,23 @@ void translate_set_operations(Scope *scope)
     scope->rel = select.rel;
 }
 
+static bool holds_a_key(Node *node, List *keys)
+{
+    return node && (list_member(keys, node) || expression_tree_walker(node, holds_a_key, keys));
+}
+
+/* If a subquery's column y is x + 1, and both are keys, nothing tells y from an x + 1 above the group. */
+static bool key_is_ambiguous(const Scope *scope, const Grouping *grouping)
+{
+    ListCell *key;
+
+    for (int index = 1; index <= list_length(scope->query->rtable); index++)
+        foreach (key, list_intersection(grouping->expressions, scope->bindings[index].outputs))
+            if (expression_tree_walker(lfirst(key), holds_a_key, grouping->expressions))
+                return true;
+    return false;
+}
+
 void add_grouping_sets(Scope *scope, Grouping *grouping)
 {
     Algebra *algebra = &scope->translator->algebra;
@@ -126,6 +144,8 @@ void add_grouping_sets(Scope *scope, Grouping *grouping)
     grouping->sets = expand_grouping_sets(scope->query->groupingSets, scope->query->groupDistinct, -1);
     if (list_length(list_concat_unique(NIL, grouping->expressions)) < list_length(grouping->expressions))
         refuse(scope->translator, "two keys of grouping sets are the same value");
+    if (key_is_ambiguous(scope, grouping))
+        refuse(scope->translator, "a key of grouping sets is computed from another by a subquery");
     foreach (cell, grouping->expressions)
         if (!columns_used(lfirst(cell)))
             refuse(scope->translator, "a key of grouping sets is constant");

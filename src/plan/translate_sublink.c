@@ -70,6 +70,8 @@ static Rows deciding_rows(Scope *scope, const SubLink *link, Expr **test)
     if (!untied || scope->translator->refusal)
         return (Rows){select.rel};
     *test = (Expr *)fill_in_outputs(untied, select.outputs);
+    if (!free_columns(select.rel) && (may_raise(*test) || tree_may_raise(select.rel)))
+        select.rel = rel_fence(select.rel);
     return (Rows){select.rel,
                   fold_conditions(scope, link->subLinkType == ALL_SUBLINK ? make_notclause(*test) : *test)};
 }

@@ -137,7 +137,8 @@ static List *pull_up(Pull *pull, Rel *rel)
         return list_concat(list_concat(pulled, from_right), take_correlated(pull, &rel->conditions));
 
     pull->failed |= from_right != NIL || is_correlated(pull, rel_expressions(rel));
-    if (rel->kind == REL_GROUP && !gives_one_row(rel) && can_pass_group(pull, pulled))
+    /* Groups are then made for every key, also for those that no outer row asks for and that may fail. */
+    if (rel->kind == REL_GROUP && !gives_one_row(rel) && can_pass_group(pull, pulled) && !tree_may_raise(rel))
         pass_group(pull, rel, pulled);
     else if (rel->kind == REL_JOIN)
         pull->failed |= rel->join_type == JOIN_FULL;
