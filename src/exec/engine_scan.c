@@ -146,8 +146,11 @@ static void start_run(EngineScan *self)
     Job *job = job_begin(self->memory, self->base.ss.ps.instrument != NULL);
     Lowering *lowering = palloc(sizeof(Lowering));
 
-    *lowering = (Lowering){job, self->base.ss.ps.state, self->host_context,
+    *lowering = (Lowering){job,
+                           self->base.ss.ps.state,
+                           self->host_context,
                            palloc0(sizeof(BoundColumn) * (self->column_count + 1)),
+                           palloc0(sizeof(Step *) * self->operator_count),
                            palloc0(sizeof(Step *) * self->operator_count)};
 
     Step *top = lower_rel(lowering, self->rel);
@@ -269,6 +272,8 @@ static uint64 spilled_by(const EngineScan *self, const Rel *rel)
 
     for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
         bytes += step->file.used;
+    for (rel = rel_is_scan(rel) ? rel : NULL; rel; rel = rel->left)
+        bytes += self->lowering->feeds[rel->id] ? self->lowering->feeds[rel->id]->file.used : 0;
     return bytes;
 }
 

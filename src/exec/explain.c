@@ -281,13 +281,13 @@ static void show_operator(const Explainer *self, const Rel *rel)
 
     ExplainOpenGroup("Operator", NULL, true, self->state);
     show_heading(self, rel, get);
+    if (self->counts->operators[rel->id].spilled_bytes > 0)
+        ExplainPropertyUInteger("Spilled", "kB",
+                                (self->counts->operators[rel->id].spilled_bytes + 1023) / 1024, self->state);
     if (get) {
         show_scan(self, rel);
     } else {
         show_details(self, rel);
-        if (self->counts->operators[rel->id].spilled_bytes > 0)
-            ExplainPropertyUInteger(
-                "Spilled", "kB", (self->counts->operators[rel->id].spilled_bytes + 1023) / 1024, self->state);
         ExplainOpenGroup("Inputs", "Inputs", false, self->state);
         if (rel->left)
             show_operator(self, rel->left);

@@ -79,6 +79,9 @@ SELECT spills('Sort|Top-N', 'SELECT id, phrase, wide FROM big ORDER BY ' || keys
 SELECT spills('With', 'WITH w AS MATERIALIZED (SELECT id, k, phrase FROM big) SELECT count(*), max(p.phrase) FROM w p JOIN w q ON p.id = q.k');
 SELECT spills('Aggregate', 'SELECT k, word FROM big EXCEPT SELECT k, ''w4'' FROM other');
 
+-- An input that PostgreSQL supplies.
+SELECT spills('PostgreSQL Scan', 'SELECT b.id, b.phrase, b.wide, label FROM h.big b JOIN tag ON tag.id = b.k');
+
 -- Values far larger than a block.
 SELECT t.twin('essay', 'id int, body text COLLATE "C"');
 SELECT t.both($$INSERT INTO essay SELECT i, repeat(md5((i % 30)::text), 5000) FROM generate_series(1, 40) i$$);

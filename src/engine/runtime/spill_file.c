@@ -58,12 +58,11 @@ void spill_file_write(SpillFile *file, uint64_t offset, const void *data, size_t
     pool_checkpoint();
 }
 
-void *spill_file_read(SpillFile *file, uint64_t offset, size_t size, Arena *arena)
+void *spill_file_read(const SpillFile *file, uint64_t offset, void *data, size_t size)
 {
-    uint8_t *data = arena_alloc(arena, size);
 
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(file->descriptor, data + done, size - done, (off_t)(offset + done));
+        ssize_t got = pread(file->descriptor, (uint8_t *)data + done, size - done, (off_t)(offset + done));
 
         if (got > 0)
             done += (size_t)got;

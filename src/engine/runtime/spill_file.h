@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/runtime/arena.h"
+#include "engine/base.h"
 
 /* Each is called on the host thread, and may raise an error.  Files that stay open are the host's to close.
  */
@@ -32,8 +32,8 @@ uint64_t spill_file_reserve(SpillFile *file, size_t size);
 
 void spill_file_write(SpillFile *file, uint64_t offset, const void *data, size_t size);
 
-/* The bytes, in the arena. */
-void *spill_file_read(SpillFile *file, uint64_t offset, size_t size, Arena *arena);
+/* Returns `data`. */
+void *spill_file_read(const SpillFile *file, uint64_t offset, void *data, size_t size);
 
 /* `used` stays, as the count of what was written. */
 void spill_file_close(SpillFile *file);

@@ -190,9 +190,8 @@ static size_t load_piece(const GroupSpill *spill, Piece piece, Arena *arena, Gro
     for (const Flush *flush = piece.first; flush != piece.last; flush = flush->next) {
         size_t end = count + rows_in(flush, piece.from, piece.to);
         uint64_t offset = flush->offsets[piece.from];
-        Group row = end > count
-                        ? spill_file_read(spill->file, offset, flush->offsets[piece.to] - offset, arena)
-                        : NULL;
+        size_t size = flush->offsets[piece.to] - offset;
+        Group row = size > 0 ? spill_file_read(spill->file, offset, arena_alloc(arena, size), size) : NULL;
 
         for (; count < end; row = restore_row(spill, row))
             (*groups)[count++] = row;

@@ -261,7 +261,7 @@ static uint8_t *get_column(uint8_t *in, ValueType type, Vector *vector, uint32_t
 
 uint32_t spool_read(const SpoolFormat *format, const SpoolBlock *block, Vector *batch, Arena *arena)
 {
-    uint8_t *in = spill_file_read(format->file, block->offset, block->size, arena);
+    uint8_t *in = spill_file_read(format->file, block->offset, arena_alloc(arena, block->size), block->size);
 
     for (int i = 0; i < format->columns->count; i++) {
         Vector *vector = &batch[format->columns->items[i]->slot];

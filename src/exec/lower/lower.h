@@ -42,6 +42,7 @@ typedef struct Lowering {
 
     BoundColumn *columns; /* by number */
     Step **steps;         /* by Rel.id */
+    Step **feeds;         /* likewise: what holds a feed's rows */
     int guards;           /* how many CASE or COALESCE branches enclose the current expression */
     uint64 host_calls;    /* how many values PostgreSQL has computed, for EXPLAIN */
     int depth;            /* of calls to lower_expression() */

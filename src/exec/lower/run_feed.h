@@ -8,7 +8,10 @@
 
 #include "nodes/execnodes.h"
 
-#include "engine/runtime/arena.h"
+#include "engine/step/step.h"
 
-/* Uses the outer statement's snapshot and parameters.  Returns a TableView for each extent of the rows. */
-List *run_feed(PlannedStmt *plan, EState *outer, Arena *arena);
+/*
+ * Uses the outer statement's snapshot and parameters.  Returns a TableView for each extent of the rows, which
+ * are in the memory or the file of `owner`, a step that never runs.
+ */
+List *run_feed(PlannedStmt *plan, EState *outer, Step *owner);

@@ -65,8 +65,9 @@ TableSource *table_source_open(Lowering *lowering, const Rel *get, int count)
     ListCell *cell;
 
     if (get->feed) {
-        source->whole = concatenated(
-            run_feed(castNode(PlannedStmt, get->feed), lowering->estate, lowering->job->arena), get->columns);
+        Step *owner = lowering->feeds[get->id] = step_create(lowering->job, sizeof(Step), NULL, NULL);
+        source->whole =
+            concatenated(run_feed(castNode(PlannedStmt, get->feed), lowering->estate, owner), get->columns);
         return source;
     }
     foreach (cell, get->members ? get->members : list_make1_oid(get->table))
