@@ -139,7 +139,7 @@ static const char *verify_ordered_zones(Check *check, uint32 column, Bytes strea
     return NULL;
 }
 
-static Bytes read_whole(const Stream *stream, Arena *arena)
+static Bytes read_whole(const PageStream *stream, Arena *arena)
 {
     size_t length = 0;
 

@@ -39,7 +39,7 @@ static inline size_t extent_length(int columns)
     return offsetof(Extent, columns) + columns * sizeof(ExtentColumn);
 }
 
-static inline Segment extent_segment(const ExtentColumn *column, const Stream *stream)
+static inline Segment extent_segment(const ExtentColumn *column, const PageStream *stream)
 {
     return (Segment){column->summary, NULL, stream_read_pages, stream, (uint64)column->offset_words * 8};
 }

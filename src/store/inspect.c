@@ -55,7 +55,7 @@ static char *print_prefix(const ColumnType *type, const ByteBound *bound)
 }
 
 static void print_bounds(ZoneMap *zone, Form_pg_attribute attribute, const ExtentColumn *column,
-                         const Stream *stream)
+                         const PageStream *stream)
 {
     const SegmentSummary *summary = &column->summary;
     ColumnType type = column_type_of(attribute->atttypid, attribute->attcollation);
@@ -97,7 +97,7 @@ void inspect_zone_maps(Relation relation, Snapshot snapshot, const Bitmapset *at
 
         MemoryContext outer = MemoryContextSwitchTo(context);
         const Extent *extent = directory_read(relation, &found->extent, NULL, NULL);
-        Stream stream = stream_open(table_files_create(relation), &extent->place);
+        PageStream stream = stream_open(table_files_create(relation), &extent->place);
 
         for (int i = -1; (i = bms_next_member(attributes, i)) >= 0 && i <= (int)extent->column_count;) {
             Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i - 1);

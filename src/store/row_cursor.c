@@ -52,7 +52,7 @@ struct RowCursor {
     Extent *extent; /* NULL on tail rows */
     ExtentLink link;
     Stamp stamp;
-    Stream stream;
+    PageStream stream;
     uint32 row;
 
     RowList tail;

@@ -43,13 +43,13 @@ typedef struct TableFiles TableFiles;
 TableFiles *table_files_create(Relation relation);
 
 /* What a Segment's `stream` points to. */
-typedef struct Stream {
+typedef struct PageStream {
     const TableFiles *files;
     StreamPlace place;
-} Stream;
+} PageStream;
 
 /* Host thread only, and while no other thread reads from these files. */
-Stream stream_open(TableFiles *files, const StreamPlace *place);
+PageStream stream_open(TableFiles *files, const StreamPlace *place);
 
 /* A ReadPages. */
 void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest);
@@ -57,4 +57,4 @@ void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, 
 /* Reads bytes once, through shared buffers, into the current memory context. */
 void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length);
 
-const uint8 *stream_read(const Stream *stream, uint64 offset, size_t length, Arena *arena);
+const uint8 *stream_read(const PageStream *stream, uint64 offset, size_t length, Arena *arena);

@@ -83,7 +83,7 @@ static void keep_open(TableFiles *files, uint32 file)
         ReleaseExternalFD();
 }
 
-Stream stream_open(TableFiles *files, const StreamPlace *place)
+PageStream stream_open(TableFiles *files, const StreamPlace *place)
 {
     for (int run = 0; run < STREAM_RUNS && place->runs[run].pages > 0; run++) {
         BlockNumber last = place->runs[run].first + place->runs[run].pages - 1;
@@ -91,12 +91,12 @@ Stream stream_open(TableFiles *files, const StreamPlace *place)
         for (uint32 file = place->runs[run].first / RELSEG_SIZE; file <= last / RELSEG_SIZE; file++)
             keep_open(files, file);
     }
-    return (Stream){files, *place};
+    return (PageStream){files, *place};
 }
 
 /* Pages that follow each other in one file. */
 typedef struct Read {
-    const Stream *stream;
+    const PageStream *stream;
     uint32 first_page;
     BlockNumber first_block;
     uint32 count;
@@ -194,7 +194,7 @@ void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, 
     }
 }
 
-const uint8 *stream_read(const Stream *stream, uint64 offset, size_t length, Arena *arena)
+const uint8 *stream_read(const PageStream *stream, uint64 offset, size_t length, Arena *arena)
 {
     size_t lead = offset % STREAM_PAGE_BYTES;
     uint32 count = stream_page_count(lead + length);
@@ -207,7 +207,7 @@ const uint8 *stream_read(const Stream *stream, uint64 offset, size_t length, Are
 void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length)
 {
     TableFiles files = {RelationGetRelid(relation), RelationGetRelationName(relation)};
-    Stream stream = {&files, *place};
+    PageStream stream = {&files, *place};
     uint8 *copy = MemoryContextAllocHuge(CurrentMemoryContext, TYPEALIGN(8, length));
     uint8 payload[STREAM_PAGE_BYTES];
 

@@ -113,7 +113,7 @@ static void add_stored_extent(View *view, const Found *found)
         view->files = table_files_create(view->relation);
 
     Extent *extent = directory_read(view->relation, &found->extent, NULL, NULL);
-    Stream *stream = ARENA_ARRAY(view->arena, Stream, 1);
+    PageStream *stream = ARENA_ARRAY(view->arena, PageStream, 1);
 
     *stream = stream_open(view->files, &extent->place);
     for (uint32 i = 0; i < view->shown.column_count; i++, index++) {
