@@ -161,8 +161,10 @@ static Expr *add_with_default(Scope *scope, Rel *window, const WindowFunc *funct
         call_of(plain, function->wintype, function->wincollid, list_make2(linitial(args), lsecond(args)));
     Expr *outside = make_andclause(list_make2(build_null_test(add_call(scope, window, found, frame), IS_NULL),
                                               build_null_test(lsecond(args), IS_NOT_NULL)));
+    Expr *choice = build_if(outside, lthird(args), add_call(scope, window, value, frame));
 
-    return build_if(outside, lthird(args), add_call(scope, window, value, frame));
+    castNode(CaseExpr, choice)->casecollid = function->wincollid;
+    return choice;
 }
 
 /* There PostgreSQL seeks the current row among its peers, though the frame does not hold it. */

@@ -33,6 +33,8 @@ SELECT public.try(ARRAY[
       percent_rank(1.5) WITHIN GROUP (ORDER BY price), cume_dist(NULL) WITHIN GROUP (ORDER BY word)$$,
     'bit_and(few), bit_or(some_), bit_and(big) FILTER (WHERE flag), min(code), max(code)',
     'count(DISTINCT bits), count(DISTINCT words), max(DISTINCT cash)']);
+SELECT t.assert(t.same(format($$SELECT few, string_agg(word, '' ORDER BY id), array_agg(DISTINCT some_), rank(2) WITHIN GROUP (ORDER BY some_), stddev(price)
+                                FROM o WHERE id < %s GROUP BY ROLLUP (few)$$, most)) > 0) FROM unnest('{0, 50}'::int[]) most;
 SELECT t.equal(t.same('SELECT percentile_disc(1.5) WITHIN GROUP (ORDER BY id) FROM o'), -1);
 
 SELECT public.try(ARRAY[format('var_pop(%1$s), var_samp(%1$s), stddev_pop(%1$s), stddev(%1$s) FILTER (WHERE flag)', arg)])

@@ -25,6 +25,8 @@ SELECT t.equal(t.same_order('SELECT id, ntile(7) OVER (ORDER BY id) FROM w ORDER
 SELECT t.equal(t.same($$SELECT a.id, b.n FROM w a LEFT JOIN (SELECT id, row_number() OVER (ORDER BY id DESC) n FROM w WHERE flag) b USING (id)$$), 1300);
 SELECT t.equal(t.same('SELECT rank() OVER (ORDER BY id), sum(id) OVER () FROM w WHERE id < 0'), 0);
 SELECT t.equal(t.same('SELECT generate_series(1, 2), rank() OVER (ORDER BY few) FROM w WHERE id < 9'), 16);
+SELECT t.equal(t.same('SELECT few, code, grouping(code), rank() OVER (PARTITION BY grouping(few, code), few ORDER BY sum(price)) FROM w GROUP BY ROLLUP (few, code)'), 41);
+SELECT t.equal(t.same('SELECT id, sum((SELECT count(*) FROM w b WHERE b.some_ = a.some_)) OVER (ORDER BY id), lag(icu, 1, ''c'') OVER (ORDER BY id) < ''D'' FROM w a WHERE id < 50'), 49);
 
 -- Conditions above a window: on its ranks, on its partitions, and on anything else.
 SELECT t.assert(t.same(format('SELECT * FROM (SELECT few, some_, %2$s k, %1$s() OVER (%3$s ORDER BY %2$s %4$s) n FROM w) s WHERE %5$s',
@@ -56,6 +58,15 @@ SET aisle.threads = 3;
 SELECT t.equal(t.same($$SELECT part, sum(hashtext(concat(id, ' ', n, ' ', s, ' ', m, ' ', l))) FROM (
     SELECT *, dense_rank() OVER o n, sum(id) OVER o s, min(id) OVER (o GROUPS 2 PRECEDING) m, last_value(word) OVER o l
     FROM long WINDOW o AS (PARTITION BY part ORDER BY word DESC)) s GROUP BY part$$), 125);
+SELECT t.equal(count(*), 160000::bigint) FROM (SELECT id, row_number() OVER () n FROM a.long) s WHERE id = n;
+
+-- Spilled: dealt twice over, and with a partition that no dealing divides.
+SET aisle.spill_after = '64kB';
+SELECT t.equal(t.same($$SELECT count(*), sum(hashtext(concat(id, ' ', n, ' ', s))) FROM (
+    SELECT id, lag(word) OVER (PARTITION BY nullif(id % 2, 0), word ORDER BY id) n, sum(id) OVER (PARTITION BY part) s FROM long) s$$), 1);
+SELECT t.equal(t.same($$SELECT id % 500, md5(string_agg(word, '' ORDER BY id)), mode() WITHIN GROUP (ORDER BY part) FROM long WHERE id < 30000 GROUP BY 1$$), 500);
+SELECT t.equal(t.same('SELECT id, rank() OVER (PARTITION BY id % 77 ORDER BY word) FROM long WHERE id < 9000'), 8999);
+RESET aisle.spill_after;
 RESET aisle.threads;
 
 -- Random calls.  One whose answer depends on the order of peers has none, or takes the ordering key itself.

@@ -13,6 +13,7 @@
 typedef struct LeaderStep {
     Step step;
     LeaderSpec spec;
+    size_t most_bytes;
     GroupKeys keys;
     GroupLayout layout; /* a group's states are its scores, worst first */
 } LeaderStep;
@@ -103,7 +104,8 @@ static uint32_t leaders_next(Stream *stream)
     uint16_t rows[VECTOR_ROWS];
 
     for (uint32_t count; (count = stream_next(stream->input)) > 0;) {
-        if (self->table->rows * sizeof(uint64_t) * (size_t)self->table->layout.row_words > MOST_TABLE_BYTES)
+        if (self->table->rows * sizeof(uint64_t) * (size_t)self->table->layout.row_words >
+            ((LeaderStep *)stream->step)->most_bytes)
             return count;
 
         uint32_t kept = leading_rows(self, batch, count, rows);
@@ -138,6 +140,8 @@ static void leaders_prepare(Step *step)
 
     step_prepare(step->input, &step->outputs);
     scan_prefer(step->input, self->spec.key.column, self->spec.key.descending);
+    self->most_bytes =
+        LESSER(MOST_TABLE_BYTES, arena_share(step_arena(step)) / 4 / (size_t)step->job->threads);
     self->keys = group_keys_place(arena, &self->spec.partition, &self->layout);
     self->layout.row_words = self->layout.key_words + (int)self->spec.wanted;
 

@@ -1,13 +1,16 @@
 /*
  * window.c
- *    Collects rows, sorts them on all threads, and cuts them into spans of whole partitions.
+ *    Sorts each pile of rows on all threads, and cuts it into spans of whole partitions.
  *
  * A short span is one morsel: the worker that gives its rows computes its functions, within its cache.  A
  * long one has its functions computed beforehand, one to a thread, and is then given as many morsels.
  */
 #include "engine/window/leaders.h"
+#include "engine/window/piles.h"
 #include "engine/window/span.h"
 
+#define SORT_BYTES_A_ROW 32
+#define MEMBER_BYTES_A_ROW 24
 #define MORSEL_ROWS 8192
 #define LONG_SPAN_ROWS (16 * MORSEL_ROWS)
 
@@ -39,9 +42,10 @@ typedef struct WindowStep {
     LeaderSpec leaders;
     ColumnList passed; /* the outputs that are the input's */
     ColumnList kept;
-    Collector **collectors;
+    Piles *piles;
 
-    Arena *arena; /* of all that follows */
+    /* Of the current pile. */
+    Arena *arena;
     Table *table;
     Ordering ordering;
     Portion *portions;
@@ -149,15 +153,21 @@ static void cut_into_spans(WindowStep *self)
     }
 }
 
-/* Takes a table of whole partitions, and makes it the step's morsels. */
-static void begin_table(WindowStep *self, Table *table)
+/* Makes the next pile the step's morsels. */
+static bool window_advance(Step *step)
 {
-    int threads = self->step.job->threads;
-    LongWork work = {self, arena_create_child(self->arena), false};
+    WindowStep *self = (WindowStep *)step;
+    int threads = step->job->threads;
+    Pile pile = piles_next(self->piles);
 
-    self->table = table;
-    for (int i = 0; i < self->kept.count; i++)
-        self->kept.items[i]->fixed_dictionary = NULL;
+    if (!pile.table)
+        return false;
+
+    LongWork work = {self, arena_create_child(pile.arena), false};
+    Table *table = self->table = pile.table;
+
+    self->arena = pile.arena;
+    self->portion_count = self->portion_capacity = self->long_count = self->long_capacity = 0;
     self->ordering = table_sort(
         table, (SortRequest){self->keys, self->key_count, threads, true, self->partition_keys}, self->arena);
     for (Member *member = self->members; member < self->members + self->count; member++)
@@ -170,15 +180,7 @@ static void begin_table(WindowStep *self, Table *table)
     }
     arena_destroy(work.frames);
     morsels_init(&self->morsels, (size_t)self->portion_count, threads);
-}
-
-static void collect(void *context, int worker, Stream *stream, uint32_t count)
-{
-    WindowStep *self = context;
-
-    if (!self->collectors[worker])
-        self->collectors[worker] = collector_create(self->arena, &self->kept);
-    collector_add(self->collectors[worker], stream->worker->batch, count);
+    return true;
 }
 
 static void keep_columns_of(WindowStep *self, const WindowFunction *function)
@@ -228,8 +230,6 @@ static void add_leaders(WindowStep *self)
     if (self->leaders.wanted == 0 || self->key_count == self->partition_keys ||
         self->keys[self->partition_keys].host)
         return;
-    for (int i = 0; i < self->partition_keys; i++)
-        column_list_add(job, &self->leaders.partition, self->keys[i].column);
     self->leaders.key = self->keys[self->partition_keys];
     self->step.input = leaders_create(job, self->step.input, self->leaders);
 }
@@ -243,15 +243,15 @@ static void window_prepare(Step *step)
     column_list_add_all(job, &self->kept, &self->passed);
     for (int i = 0; i < self->key_count; i++)
         column_list_add(job, &self->kept, self->keys[i].column);
+    for (int i = 0; i < self->partition_keys; i++)
+        column_list_add(job, &self->leaders.partition, self->keys[i].column);
     if (choose_members(self))
         add_leaders(self);
     step_prepare(step->input, &self->kept);
 
-    self->arena = arena_create_child(job->arena);
-    self->collectors = ARENA_ZEROS(job->arena, Collector *, job->threads);
-    step_drain(step->input, job->threads, collect, self);
-    begin_table(self,
-                table_freeze(self->arena, &self->kept, self->collectors, job->threads, job->threads, false));
+    self->piles = piles_gather(step, &self->kept, &self->leaders.partition,
+                               SORT_BYTES_A_ROW + MEMBER_BYTES_A_ROW * (size_t)self->count);
+    window_advance(step);
 }
 
 static void begin_portion(WindowStream *self, const Portion *portion)
@@ -351,8 +351,11 @@ static Morsels *window_morsels(Step *step)
 
 Step *window_create(Job *job, Step *input, const OrderKey *keys, int key_count, int partition_keys)
 {
-    static const StepMethods methods = {
-        .prepare = window_prepare, .open = window_open, .narrow = window_narrow, .morsels = window_morsels};
+    static const StepMethods methods = {.prepare = window_prepare,
+                                        .open = window_open,
+                                        .narrow = window_narrow,
+                                        .morsels = window_morsels,
+                                        .advance = window_advance};
     WindowStep *self = step_create(job, sizeof *self, &methods, input);
 
     self->step.adds_no_rows = true;

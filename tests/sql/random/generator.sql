@@ -233,9 +233,11 @@ BEGIN
         outputs := outputs || item;
         order_keys := CASE WHEN i = 1 AND r.chance(0.5) THEN item || order_keys ELSE order_keys END;
     END LOOP;
-    IF keys <> '{}' AND NOT is_distinct AND r.leaves_engine(0.2) THEN
+    IF keys <> '{}' AND NOT is_distinct AND NOT may_fail AND r.chance(0.2) THEN
         kinds := kinds || 'big'::text;
-        outputs := outputs || format(r.pick('count(*) OVER (PARTITION BY %s)', 'rank() OVER (ORDER BY %s)'), keys[1]);
+        outputs := outputs || format(r.pick('count(*) OVER (PARTITION BY %s)', 'rank() OVER (ORDER BY %s)', 'dense_rank() OVER (PARTITION BY %2$s ORDER BY %1$s DESC)',
+                                            'count(%2$s) OVER (ORDER BY %1$s GROUPS BETWEEN 2 PRECEDING AND 1 FOLLOWING EXCLUDE TIES)'),
+                                     keys[1], keys[cardinality(keys)]);
     END IF;
     RETURN (concat('SELECT ', CASE WHEN is_distinct THEN 'DISTINCT ' END,
                    (SELECT string_agg(format('%s AS c%s', o, n), ', ') FROM unnest(outputs) WITH ORDINALITY u (o, n)),
@@ -247,7 +249,8 @@ BEGIN
                    CASE WHEN has_having THEN ' HAVING ' || r.fill(r.pick('count(*) ~ 2', 'min(@int) ~ #int', 'count(@) ~ 1'), 'int', source.scope, 1, false) END,
                    CASE WHEN limited OR ordered THEN ' ORDER BY ' ||
                        (SELECT string_agg(k || r.pick('', ' DESC', ' NULLS FIRST', ' DESC NULLS LAST'), ', ') FROM unnest(order_keys) k) END,
-                   CASE WHEN limited THEN ' LIMIT ' || r.pick('0', '1', '5', '5', '40', '600') || r.pick('', '', ' OFFSET 3') END),
+                   CASE WHEN limited THEN format(r.pick(' LIMIT %s', ' LIMIT %s', ' FETCH FIRST %s ROWS WITH TIES'), r.pick('0', '1', '5', '5', '40', '600')) ||
+                                          r.pick('', '', ' OFFSET 3') END),
             ARRAY(SELECT format('%s c%s', k, n) FROM unnest(kinds) WITH ORDINALITY u (k, n)))::r.source;
 END $$;
 

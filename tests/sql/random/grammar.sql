@@ -109,7 +109,11 @@ INSERT INTO r.aggregate VALUES
     ('big', 'sum(@small)'), ('big', 'sum(@int)'), ('big', 'sum(DISTINCT @int)'), ('numeric', 'sum(@big)'),
     ('numeric', 'sum(@numeric)'), ('numeric', 'sum(@numeric)'), ('numeric', 'avg(@numeric)'), ('numeric', 'avg(@int)'),
     ('numeric', 'avg(@big)'), ('numeric', 'avg(DISTINCT @small)'), ('numeric', 'var_pop(@int)'), ('int', 'bit_xor(@int)'),
-    ('float', 'sum(@int::float8)'), ('float', 'avg(@small::float4)'), ('bool', 'bool_and(@bool)'), ('bool', 'bool_or(@bool)');
+    ('float', 'sum(@int::float8)'), ('float', 'avg(@small::float4)'), ('bool', 'bool_and(@bool)'), ('bool', 'bool_or(@bool)'),
+    ('int', 'bit_and(@int)'), ('big', 'bit_or(@big)'), ('numeric', 'stddev(@numeric)'), ('numeric', 'var_samp(DISTINCT @big)'),
+    ('int', 'mode() WITHIN GROUP (ORDER BY @int)'), ('date', 'percentile_disc(0.3) WITHIN GROUP (ORDER BY @date DESC)'),
+    ('float', 'percentile_cont(0.5) WITHIN GROUP (ORDER BY @small)'), ('big', 'rank(#int) WITHIN GROUP (ORDER BY @int)'),
+    ('text', 'string_agg(DISTINCT @int::text, '','')');
 INSERT INTO r.aggregate
 SELECT name, format('%s(@%s)', extreme, name) FROM (SELECT DISTINCT name FROM r.kind ORDER BY 1) kinds, unnest('{min,max}'::text[]) extreme
 WHERE name NOT IN ('bool', 'uuid');
