@@ -177,8 +177,11 @@ static bool skips_ties_beside_the_row(int options)
 static Expr *add_function(Scope *scope, Rel *window, const WindowFunc *function, WindowClause *frame)
 {
     Oid id = function->winfnoid;
-    List *args = (List *)translate_operand(scope, (Node *)function->args);
+    List *args = NIL;
+    ListCell *cell;
 
+    foreach (cell, function->args)
+        args = lappend(args, translate_operand(scope, lfirst(cell)));
     if (scope->translator->refusal)
         return NULL;
 

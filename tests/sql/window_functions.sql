@@ -38,6 +38,11 @@ WHERE (partition, condition) <> ('', 'n <= 30 AND few IS NOT NULL AND some_ <> 1
 SELECT t.equal(t.same('SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY few ORDER BY id) n, count(*) OVER (PARTITION BY few ORDER BY id ROWS BETWEEN 1 PRECEDING AND 9 FOLLOWING) FROM w) s WHERE n < 3'), 8);
 SELECT t.assert(t.same('SELECT * FROM (SELECT id, day, count(*) OVER (PARTITION BY day), sum(id) OVER (PARTITION BY few, day) FROM w) s WHERE day > ''2024-02-01'' AND id > 9') > 0);
 
+-- Left to PostgreSQL.
+SELECT t.equal(t.same(format('SELECT id, %s FROM w', call), engine => 'on'), 1300), t.fails(format('SELECT t.same(''SELECT %s FROM w'')', call), reason)
+FROM (VALUES ('count(random()) OVER (ORDER BY id)', 'volatile'),
+             ('last_value(id) OVER (ORDER BY id ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING EXCLUDE TIES)', 'EXCLUDE TIES')) v (call, reason);
+
 -- Errors.
 SELECT t.equal(t.same(format('SELECT %s FROM w', call)), -1, call) FROM unnest(ARRAY[
     'ntile(0) OVER ()', 'nth_value(id, few) OVER ()', 'sum(id) OVER (ROWS -1 PRECEDING)', 'sum(id) OVER (ORDER BY id GROUPS NULL PRECEDING)',

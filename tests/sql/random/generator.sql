@@ -249,7 +249,7 @@ BEGIN
                    CASE WHEN has_having THEN ' HAVING ' || r.fill(r.pick('count(*) ~ 2', 'min(@int) ~ #int', 'count(@) ~ 1'), 'int', source.scope, 1, false) END,
                    CASE WHEN limited OR ordered THEN ' ORDER BY ' ||
                        (SELECT string_agg(k || r.pick('', ' DESC', ' NULLS FIRST', ' DESC NULLS LAST'), ', ') FROM unnest(order_keys) k) END,
-                   CASE WHEN limited THEN format(r.pick(' LIMIT %s', ' LIMIT %s', ' FETCH FIRST %s ROWS WITH TIES'), r.pick('0', '1', '5', '5', '40', '600')) ||
+                   CASE WHEN limited THEN format(r.pick(' LIMIT %s', ' LIMIT %s', CASE WHEN order_keys = '{}' THEN ' LIMIT %s' ELSE ' FETCH FIRST %s ROWS WITH TIES' END), r.pick('0', '1', '5', '5', '40', '600')) ||
                                           r.pick('', '', ' OFFSET 3') END),
             ARRAY(SELECT format('%s c%s', k, n) FROM unnest(kinds) WITH ORDINALITY u (k, n)))::r.source;
 END $$;
