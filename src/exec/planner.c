@@ -26,6 +26,7 @@
 #include "exec/table_rows.h"
 #include "plan/carve.h"
 #include "plan/feed.h"
+#include "plan/join_keys.h"
 #include "plan/lookup.h"
 #include "plan/optimize.h"
 #include "plan/translate.h"
@@ -52,6 +53,7 @@ typedef struct EnginePath {
     List *taken;   /* the conditions that the engine tests */
     int column_count;
     bool gives_table_rows; /* see table_rows.h */
+    bool is_filtered_by_join;
 } EnginePath;
 
 static void add_note(PlannedStmt *statement, const char *fell_back)
@@ -272,6 +274,49 @@ static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo 
     return true;
 }
 
+static Node *over_either_side(Node *node, Mapping **sides)
+{
+    if (node && IsA(node, Var))
+        return over_engine_columns(node, sides[(Index)((Var *)node)->varno != sides[0]->index]);
+    return expression_tree_mutator(node, over_either_side, sides);
+}
+
+/*
+ * PostgreSQL runs the joins under a change, since it may have to run them again for one row.  A semi join
+ * with their smallest input gives the scan its zone maps and threads all the same, and leaves PostgreSQL only
+ * rows that match.
+ */
+static void filter_by_join(EnginePath *self, Mapping *mapping, PlannerInfo *root, RelOptInfo *rel)
+{
+    List *equalities = NIL, *conditions = NIL;
+    const RelOptInfo *source = find_key_source(root, rel, &equalities);
+    ListCell *cell;
+
+    if (!source)
+        return;
+
+    const RangeTblEntry *entry = planner_rt_fetch(source->relid, root);
+    Rel *get = entry->rtekind == RTE_RELATION && table_is_aisle(entry->relid)
+                   ? get_create(entry)
+                   : feed_create(root->parse, (int)source->relid);
+    Mapping other = {mapping->algebra, NULL, get, source->relid};
+
+    mapping->failed = false;
+    equalities = (List *)over_either_side((Node *)equalities, (Mapping *[]){mapping, &other});
+    if (mapping->failed || other.failed)
+        return;
+    foreach (cell, extract_actual_clauses(source->baserestrictinfo, false)) {
+        Expr *condition = engine_expression(&other, lfirst(cell));
+
+        if (condition)
+            conditions = lappend(conditions, condition);
+    }
+    self->rel = rel_make(REL_JOIN, self->rel, rel_filter(get, conditions));
+    self->rel->join_type = JOIN_SEMI;
+    self->rel->conditions = equalities;
+    self->is_filtered_by_join = true;
+}
+
 static bool collect_parameters(Node *node, List **parameters)
 {
     if (node && IsA(node, Param) && !is_scalar(node))
@@ -354,9 +399,11 @@ static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, Par
     CustomPath *custom = makeNode(CustomPath);
     Path *path = &custom->path;
 
-    rel->rows = clamp_row_est(
-        self->rel->rows *
-        clauselist_selectivity(root, restrictions_left(self, rel->baserestrictinfo), 0, JOIN_INNER, NULL));
+    /* The join above would count its own selectivity a second time. */
+    if (!self->is_filtered_by_join)
+        rel->rows = clamp_row_est(self->rel->rows *
+                                  clauselist_selectivity(root, restrictions_left(self, rel->baserestrictinfo),
+                                                         0, JOIN_INNER, NULL));
     rel->tuples = Max(rel->tuples, rel->rows);
     *path = (Path){.type = T_CustomPath,
                    .pathtype = T_CustomScan,
@@ -415,6 +462,8 @@ void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEn
             elog(ERROR, "the plan needs a whole row of an Aisle fragment");
         return;
     }
+    if (self->gives_table_rows && root->parse->resultRelation == (int)index)
+        filter_by_join(self, &mapping, root, rel);
     self->rel = optimize(&algebra, self->rel, self->outputs);
     self->column_count = algebra.column_count;
     current_carving->feed_plans = list_concat(current_carving->feed_plans, feed_plans(self->rel));

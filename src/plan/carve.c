@@ -507,10 +507,31 @@ static bool is_worth_carving(const Carving *carving, Query *query)
             query->hasSubLinks && query_reads_aisle(query));
 }
 
+static bool is_plain_scan(const Query *query)
+{
+    const RangeTblRef *item = query->jointree && list_length(query->jointree->fromlist) == 1
+                                  ? linitial(query->jointree->fromlist)
+                                  : NULL;
+
+    return item && IsA(item, RangeTblRef) &&
+           rt_fetch(item->rtindex, query->rtable)->rtekind == RTE_RELATION && !query->hasAggs &&
+           !query->hasWindowFuncs && !query->groupClause && !query->groupingSets && !query->distinctClause &&
+           !query->sortClause;
+}
+
 typedef struct Descent {
     Carving *carving;
     bool rechecks_rows; /* an enclosing level may have to fetch a row of its inputs again */
+    bool changes_aisle; /* the level just above does */
 } Descent;
+
+/* The planner gives its table an engine scan, with TIDs for a cursor, or with keys for the table being
+ * changed. */
+static bool is_left_whole(const Descent *descent, const Query *query)
+{
+    return query == descent->carving->cursor ||
+           (descent->changes_aisle && !query->hasSubLinks && is_plain_scan(query));
+}
 
 static bool carve_subqueries(Node *node, Descent *descent)
 {
@@ -525,7 +546,7 @@ static bool carve_subqueries(Node *node, Descent *descent)
         return false;
     if (carving->uses_indexes && query_is_lookup(query)) {
         carving->fell_back = carving->fell_back ? carving->fell_back : "an index finds the rows";
-    } else if (query != carving->cursor && is_worth_carving(carving, query)) {
+    } else if (!is_left_whole(descent, query) && is_worth_carving(carving, query)) {
         /* The OFFSET below would keep PostgreSQL from making a join of it, and it would run for each row. */
         const char *reason = descent->rechecks_rows && contain_vars_of_level(node, 1)
                                  ? "the query uses a correlated subquery"
@@ -541,19 +562,9 @@ static bool carve_subqueries(Node *node, Descent *descent)
 
     Descent below = {carving, descent->rechecks_rows || query->rowMarks ||
                                   (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)};
+    below.changes_aisle = query->resultRelation > 0 && query->commandType != CMD_INSERT &&
+                          table_is_aisle(rt_fetch(query->resultRelation, query->rtable)->relid);
     return query_tree_walker(query, carve_subqueries, &below, QTW_IGNORE_JOINALIASES);
-}
-
-static bool is_plain_scan(const Query *query)
-{
-    const RangeTblRef *item = query->jointree && list_length(query->jointree->fromlist) == 1
-                                  ? linitial(query->jointree->fromlist)
-                                  : NULL;
-
-    return item && IsA(item, RangeTblRef) &&
-           rt_fetch(item->rtindex, query->rtable)->rtekind == RTE_RELATION && !query->hasAggs &&
-           !query->hasWindowFuncs && !query->groupClause && !query->groupingSets && !query->distinctClause &&
-           !query->sortClause;
 }
 
 Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes)

@@ -122,10 +122,10 @@ static void validate_entries(Relation relation, Relation index, IndexInfo *info,
     EntryMaker maker = begin_entries(relation, info);
     TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
 
-    for (int64 indexed = -1; table_scan_getnextslot(scan, ForwardScanDirection, maker.slot);
-         state->htups += 1) {
+    for (int64 indexed = -1; table_scan_getnextslot(scan, ForwardScanDirection, maker.slot);) {
         int64 tid = itemptr_encode(&maker.slot->tts_tid);
 
+        state->htups += 1;
         while (indexed < tid)
             indexed = next_indexed(state->tuplesort);
         if (indexed != tid && make_entry(&maker)) {

@@ -20,7 +20,10 @@ DECLARE
     probe int := random() * 8000;
 BEGIN
     ASSERT got = want, format('heap has %s, aisle %s', want, got);
-    ASSERT ARRAY(SELECT twin::text FROM twin WHERE id = probe) = ARRAY(SELECT kept::text FROM kept WHERE id = probe), 'a lookup differs';
+    -- REPEATABLE READ can see two rows with one key: one that another deleted, and its own.
+    want := ARRAY(SELECT twin::text FROM twin WHERE id = probe ORDER BY 1);
+    got := ARRAY(SELECT kept::text FROM kept WHERE id = probe ORDER BY 1);
+    ASSERT got = want, format('heap finds %s, aisle %s', want, got);
 END $$;
 
 -- The twin goes first and takes the locks.  The rows that it changed must then be changed in the Aisle table too.
@@ -83,7 +86,7 @@ until_crash() {
 }
 
 has_failed() {
-    grep -H -A 3 ERROR "$scratch"/*.err
+    grep -sH -A 3 ERROR "$scratch"/*.err
 }
 
 has_reached() {

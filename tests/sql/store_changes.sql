@@ -60,6 +60,24 @@ SELECT t.equal(t.both('DELETE FROM days WHERE day = 3'), 1000::bigint), t.equal(
 ROLLBACK;
 SELECT t.equal(t.both('DELETE FROM days WHERE day = 3 AND random() > 2'), 0::bigint), t.equal(same('TABLE days'), 16000);
 SELECT t.equal(t.same('DELETE FROM days WHERE day = 4 RETURNING k', 'on'), 3000);
+
+-- The keys of a join's small input, of any kind, skip the target's blocks.
+SELECT t.twin('holidays', 'day int8, k int'), t.both('INSERT INTO holidays VALUES (7, 1), (7, 1), (8, 2), (NULL, 3), (99, 1)');
+ANALYZE a.holidays, h.holidays, a.days;
+BEGIN;
+SELECT t.assert(blocks_read(statement) BETWEEN 1 AND 7, statement) FROM unnest(ARRAY[
+    'UPDATE a.days SET k = 0 FROM h.holidays s WHERE days.day = s.day AND days.k = s.k AND s.k = 1',
+    'DELETE FROM a.days WHERE day IN (SELECT day FROM a.holidays WHERE k = 2)',
+    'MERGE INTO a.days USING (VALUES (5), (50)) s (day) ON days.day = s.day WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (s.day)']) statement;
+ROLLBACK;
+BEGIN;
+SELECT t.equal(t.both('UPDATE days SET k = 0 FROM holidays s WHERE days.day = s.day AND days.k = s.k'), 2000::bigint);
+SELECT t.both('MERGE INTO days USING (SELECT * FROM holidays WHERE k > 1) s ON days.day = s.day AND days.k = 1
+               WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (s.day, s.k)'), same('TABLE days');
+SELECT t.both('DELETE FROM days WHERE NOT EXISTS (SELECT FROM holidays s WHERE s.day = days.day)'), t.equal(same('TABLE days'), 5000);
+ROLLBACK;
+
+-- Triggers see every row.
 SELECT t.twin('log', 'operation text, before int, after int');
 CREATE FUNCTION log_row() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
