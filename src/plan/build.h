@@ -6,6 +6,8 @@
 
 #include "plan/algebra.h"
 
+#define INT8_EQUAL_OPERATOR 410
+
 Expr *build_int4(int32 value);
 Expr *build_int8(int64 value);
 Expr *build_call(Oid function, List *args);

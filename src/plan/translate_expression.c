@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
@@ -11,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -52,15 +54,6 @@ Var *get_column(Algebra *algebra, Rel *get, const Var *attribute)
     return llast(get->columns);
 }
 
-static bool is_virtual_column(Oid table, AttrNumber attribute)
-{
-#if PG_VERSION_NUM >= 180000
-    return get_attgenerated(table, attribute) == ATTRIBUTE_GENERATED_VIRTUAL;
-#else
-    return false;
-#endif
-}
-
 static Node *over_rows(Node *node, Scope *scope);
 
 static Node *over_groups(Node *node, Scope *scope);
@@ -77,6 +70,35 @@ static Node *translate_outer_var(Scope *scope, const Var *var)
     Node *value = over_rows((Node *)&own, owner);
     return owner->groups && !owner->rows && !scope->translator->refusal ? over_groups(value, owner) : value;
 }
+
+#if PG_VERSION_NUM >= 180000
+static bool pads_with_nulls(const Query *query)
+{
+    ListCell *cell;
+
+    foreach (cell, query->rtable)
+        if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_JOIN &&
+            lfirst_node(RangeTblEntry, cell)->jointype != JOIN_INNER)
+            return true;
+    return false;
+}
+
+/* Its expression stands in its place, wherever that is null just when the column would be. */
+static Node *translate_virtual_column(Scope *scope, Oid table, const Var *var)
+{
+    Relation relation = table_open(table, NoLock);
+    Node *expression = build_generation_expression(relation, var->varattno);
+
+    table_close(relation, NoLock);
+    if (scope->query->groupingSets ||
+        (pads_with_nulls(scope->query) &&
+         (!contain_var_clause(expression) || contain_nonstrict_functions(expression))))
+        return refuse_expression(scope, (Node *)var,
+                                 "a virtual generated column that a join or grouping set may null");
+    ChangeVarNodes(expression, 1, var->varno, 0);
+    return over_rows(expression, scope);
+}
+#endif
 
 static Node *translate_var(Scope *scope, Var *var)
 {
@@ -99,8 +121,11 @@ static Node *translate_var(Scope *scope, Var *var)
         return copyObject(list_nth(binding->outputs, var->varattno - 1));
     if (!binding->get)
         return refuse_expression(scope, (Node *)var, "a column that the engine cannot read");
-    if (!binding->get->feed && is_virtual_column(binding->get->table, var->varattno))
-        return refuse_expression(scope, (Node *)var, "a virtual generated column");
+#if PG_VERSION_NUM >= 180000
+    if (!binding->get->feed &&
+        get_attgenerated(binding->get->table, var->varattno) == ATTRIBUTE_GENERATED_VIRTUAL)
+        return translate_virtual_column(scope, binding->get->table, var);
+#endif
     return copyObject((Node *)get_column(&scope->translator->algebra, binding->get, var));
 }
 

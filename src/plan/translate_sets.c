@@ -17,6 +17,7 @@
 
 #include "plan/build.h"
 #include "plan/translate.h"
+#include "plan/window.h"
 
 static Select translate_operation(Scope *scope, Node *operation);
 
@@ -58,6 +59,26 @@ static Rel *keep_by_marks(Scope *scope, Rel *group, Var *mark, SetOperation oper
             (Expr *)group_aggregate(algebra, group, build_aggregate(F_MIN_INT4, (Expr *)mark)), last)));
 }
 
+/* Numbered copies of a row are distinct, so ALL comes down to the plain operation. */
+static void number_copies(Scope *scope, const SetOperationStmt *operation, Rel *all, Select *operands)
+{
+    Algebra *algebra = &scope->translator->algebra;
+    ListCell *sources, *clause;
+
+    for (int side = 0; side < 2; side++) {
+        Rel *window = rel_make(REL_WINDOW, operands[side].rel, NULL);
+
+        forboth (sources, all->expressions, clause, operation->groupClauses)
+            if (!window_add_partition_key(window, list_nth(lfirst(sources), side),
+                                          lfirst_node(SortGroupClause, clause)->eqop))
+                refuse(scope->translator,
+                       "the query uses INTERSECT ALL or EXCEPT ALL on a type that cannot be sorted");
+        operands[side].outputs = lappend(operands[side].outputs, window_rank(algebra, window, F_ROW_NUMBER));
+        operands[side].rel = window;
+    }
+    add_union_column(scope, all, operands, algebra_column(algebra, INT8OID, -1, InvalidOid));
+}
+
 static Select combine_operands(Scope *scope, const SetOperationStmt *operation, Select *operands)
 {
     Algebra *algebra = &scope->translator->algebra;
@@ -68,12 +89,16 @@ static Select combine_operands(Scope *scope, const SetOperationStmt *operation, 
         add_union_column(
             scope, all, operands,
             algebra_column(algebra, lfirst_oid(type), lfirst_int(typmod), lfirst_oid(collation)));
-    if (operation->all)
+    if (operation->all && operation->op == SETOP_UNION)
         return (Select){all, list_copy(all->columns)};
 
     Select distinct = {rel_make(REL_GROUP, all, NULL), list_copy(all->columns)};
     distinct.rel->keys = list_copy(all->columns);
     distinct.rel->clauses = operation->groupClauses;
+    if (operation->all) {
+        number_copies(scope, operation, all, operands);
+        group_add_key(distinct.rel, llast(all->columns), INT8_EQUAL_OPERATOR);
+    }
     if (operation->op != SETOP_UNION) {
         operands[0].outputs = lappend(operands[0].outputs, build_int4(0));
         operands[1].outputs = lappend(operands[1].outputs, build_int4(1));
@@ -96,8 +121,6 @@ static Select translate_operation(Scope *scope, Node *node)
     Select operands[2];
     operands[0] = translate_operation(scope, operation->larg);
     operands[1] = translate_operation(scope, operation->rarg);
-    if (operation->op != SETOP_UNION && operation->all)
-        refuse(scope->translator, "the query uses INTERSECT ALL or EXCEPT ALL");
     if (operation->colTypes == NIL)
         refuse(scope->translator, "a set operation has no columns");
     foreach (cell, operation->groupClauses)

@@ -2,14 +2,16 @@
  * unnest.c
  *    Pulls the conditions that use outer columns up out of a subquery, where they become those of a join.
  *
- * An equality passes a group by becoming one of its keys.  Where aggregates depend on the outer row in any
- * other way, the join comes first, and the rows are then grouped by the outer row's number.
+ * An equality passes a group or a window by becoming one of its keys, and a top-N becomes such a window.
+ * Where aggregates depend on the outer row in any other way, the join comes first, and the rows are then
+ * grouped by the outer row's number.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
+#include "common/int.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -18,13 +20,14 @@
 #include "utils/lsyscache.h"
 
 #include "plan/build.h"
+#include "plan/optimize.h"
 #include "plan/unnest.h"
-
-#define INT8_EQUAL_OPERATOR 410
+#include "plan/window.h"
 
 typedef struct Pull {
     Algebra *algebra;
     Bitmapset *outer_columns;
+    bool passed_sort; /* whose order the joined rows do not keep */
     bool failed;
 } Pull;
 
@@ -82,7 +85,7 @@ static int inner_side(const Pull *pull, const OpExpr *equality, Oid *grouping_op
     return side;
 }
 
-static bool can_pass_group(const Pull *pull, List *conditions)
+static bool can_pass_as_keys(const Pull *pull, List *conditions)
 {
     ListCell *cell;
     Oid unused;
@@ -94,7 +97,7 @@ static bool can_pass_group(const Pull *pull, List *conditions)
 }
 
 /* Changes the conditions to use the keys that they add. */
-static void pass_group(const Pull *pull, Rel *group, List *conditions)
+static void pass_as_keys(Pull *pull, Rel *rel, List *conditions)
 {
     ListCell *cell;
 
@@ -105,10 +108,54 @@ static void pass_group(const Pull *pull, Rel *group, List *conditions)
         if (side >= 0) {
             ListCell *inner = list_nth_cell(lfirst_node(OpExpr, cell)->args, side);
 
-            lfirst(inner) = rel_compute(pull->algebra, &group->left, lfirst(inner));
-            group_add_key(group, lfirst(inner), equality);
+            lfirst(inner) = rel_compute(pull->algebra, &rel->left, lfirst(inner));
+            if (rel->kind == REL_GROUP)
+                group_add_key(rel, lfirst(inner), equality);
+            else
+                pull->failed |= !window_add_partition_key(rel, lfirst(inner), equality);
         }
     }
+}
+
+/* False unless the count is a constant that LIMIT takes as it stands. */
+static bool read_count(const Expr *expression, int64 *count)
+{
+    const Const *constant = (const Const *)expression;
+
+    if (!expression)
+        return true;
+    if (!IsA(expression, Const) || constant->constisnull)
+        return false;
+    *count = DatumGetInt64(constant->constvalue);
+    return *count >= 0;
+}
+
+/* Makes the REL_LIMIT a filter on row numbers.  Returns the window beneath that, or NULL. */
+static Rel *number_top_rows(Algebra *algebra, Rel *limit)
+{
+    const Rel *sort = limit->left;
+    int64 count = PG_INT64_MAX, offset = 0, last;
+
+    if (sort->kind != REL_SORT || !read_count(limit->count, &count) || !read_count(limit->offset, &offset))
+        return NULL;
+    if (pg_add_s64_overflow(count, offset, &last))
+        last = PG_INT64_MAX;
+
+    Rel *window = rel_make(REL_WINDOW, sort->left, NULL);
+    window->keys = sort->keys;
+    window->clauses = sort->clauses;
+
+    Expr *number = window_rank(algebra, window, F_ROW_NUMBER);
+    *limit = *rel_filter(window, list_make1(rank_at_most(number, last)));
+    if (offset > 0)
+        limit->conditions = lappend(limit->conditions, make_notclause(rank_at_most(number, offset)));
+    return window;
+}
+
+/* As array_agg does, over a subquery with ORDER BY. */
+static bool needs_lost_order(const Pull *pull, const Rel *rel)
+{
+    return pull->passed_sort && (rel->kind == REL_GROUP ? !group_can_split(rel) : rel->kind == REL_WINDOW);
 }
 
 static List *take_correlated(const Pull *pull, List **conditions)
@@ -137,9 +184,14 @@ static List *pull_up(Pull *pull, Rel *rel)
         return list_concat(list_concat(pulled, from_right), take_correlated(pull, &rel->conditions));
 
     pull->failed |= from_right != NIL || is_correlated(pull, rel_expressions(rel));
-    /* Groups are then made for every key, also for those that no outer row asks for and that may fail. */
-    if (rel->kind == REL_GROUP && !gives_one_row(rel) && can_pass_group(pull, pulled) && !tree_may_raise(rel))
-        pass_group(pull, rel, pulled);
+    pull->failed |= needs_lost_order(pull, rel);
+    pull->passed_sort |= rel->kind == REL_SORT;
+
+    Rel *keyed = rel->kind == REL_LIMIT ? number_top_rows(pull->algebra, rel) : rel;
+    /* The work is then done for every key, also for those that no outer row asks for and that may fail. */
+    if (keyed && (keyed->kind == REL_WINDOW || (keyed->kind == REL_GROUP && !gives_one_row(keyed))) &&
+        can_pass_as_keys(pull, pulled) && !tree_may_raise(keyed))
+        pass_as_keys(pull, keyed, pulled);
     else if (rel->kind == REL_JOIN)
         pull->failed |= rel->join_type == JOIN_FULL;
     else
@@ -184,12 +236,12 @@ static bool all_built_in(List *aggregates)
     return true;
 }
 
-static List *group_then_join(const Pull *pull, Rel **outer, Rel *group, List *conditions, List *expressions)
+static List *group_then_join(Pull *pull, Rel **outer, Rel *group, List *conditions, List *expressions)
 {
     List *values = NIL;
     ListCell *column, *cell;
 
-    pass_group(pull, group, conditions);
+    pass_as_keys(pull, group, conditions);
     *outer = join_of(*outer, group, JOIN_LEFT, conditions);
     forboth (column, group->columns, cell, group->expressions) {
         Oid function = lfirst_node(Aggref, cell)->aggfnoid;
@@ -220,7 +272,9 @@ List *unnest_aggregates(Translator *translator, Rel **outer, Rel *group, List *e
     Pull pull = {&translator->algebra, free_columns(group)};
     List *conditions = pull_conditions(translator, &pull, group->left);
 
-    if (!is_correlated(&pull, rel_expressions(group)) && can_pass_group(&pull, conditions) &&
+    if (needs_lost_order(&pull, group))
+        refuse(translator, "an aggregate takes the rows of a correlated subquery in their order");
+    if (!is_correlated(&pull, rel_expressions(group)) && can_pass_as_keys(&pull, conditions) &&
         all_built_in(group->expressions))
         return group_then_join(&pull, outer, group, conditions, expressions);
     join_then_group(&translator->algebra, outer, group, conditions);

@@ -114,9 +114,9 @@ static Aggref *call_of(Oid function, Oid type, Oid collation, List *args)
     return call;
 }
 
-static Expr *add_call(Scope *scope, Rel *window, Aggref *call, WindowClause *frame)
+static Expr *add_call(Algebra *algebra, Rel *window, Aggref *call, WindowClause *frame)
 {
-    window->columns = lappend(window->columns, algebra_column_for(&scope->translator->algebra, (Expr *)call));
+    window->columns = lappend(window->columns, algebra_column_for(algebra, (Expr *)call));
     window->expressions = lappend(window->expressions, call);
     window->frames = lappend(window->frames, frame);
     return copyObject(llast(window->columns));
@@ -159,9 +159,11 @@ static Expr *add_with_default(Scope *scope, Rel *window, const WindowFunc *funct
         call_of(plain, BOOLOID, InvalidOid, list_make2(makeBoolConst(true, false), lsecond(args)));
     Aggref *value =
         call_of(plain, function->wintype, function->wincollid, list_make2(linitial(args), lsecond(args)));
-    Expr *outside = make_andclause(list_make2(build_null_test(add_call(scope, window, found, frame), IS_NULL),
-                                              build_null_test(lsecond(args), IS_NOT_NULL)));
-    Expr *choice = build_if(outside, lthird(args), add_call(scope, window, value, frame));
+    Expr *outside = make_andclause(
+        list_make2(build_null_test(add_call(&scope->translator->algebra, window, found, frame), IS_NULL),
+                   build_null_test(lsecond(args), IS_NOT_NULL)));
+    Expr *choice =
+        build_if(outside, lthird(args), add_call(&scope->translator->algebra, window, value, frame));
 
     castNode(CaseExpr, choice)->casecollid = function->wincollid;
     return choice;
@@ -200,7 +202,7 @@ static Expr *add_function(Scope *scope, Rel *window, const WindowFunc *function,
                get_func_name(id));
     if (list_length(args) == 3)
         return add_with_default(scope, window, function, args, frame);
-    return add_call(scope, window, call, frame);
+    return add_call(&scope->translator->algebra, window, call, frame);
 }
 
 static bool find_functions(Node *node, List **functions)
@@ -252,16 +254,38 @@ void translate_windows(Scope *scope)
     scope->windows = windows;
 }
 
-static void keep_first_ranks(Scope *scope, Rel *window, Oid function, int64 most)
+Expr *window_rank(Algebra *algebra, Rel *window, Oid function)
 {
     WindowClause *frame = makeNode(WindowClause);
 
     frame->frameOptions = FRAMEOPTION_DEFAULTS;
+    return add_call(algebra, window, call_of(function, INT8OID, InvalidOid, NIL), frame);
+}
 
-    Expr *rank = add_call(scope, window, call_of(function, INT8OID, InvalidOid, NIL), frame);
+Expr *rank_at_most(Expr *rank, int64 most)
+{
+    return build_comparison(INT8_LESS_OR_EQUAL_OPERATOR, rank, build_int8(most));
+}
+
+bool window_add_partition_key(Rel *window, Var *key, Oid equality)
+{
+    SortGroupClause *clause = makeNode(SortGroupClause);
+
+    clause->eqop = equality;
+    clause->sortop = get_ordering_op_for_equality_op(equality, true);
+    clause->hashable = true;
+    window->keys = lcons(key, list_copy(window->keys));
+    window->clauses = lcons(clause, list_copy(window->clauses));
+    window->partition_keys++;
+    return OidIsValid(clause->sortop);
+}
+
+static void keep_first_ranks(Scope *scope, Rel *window, Oid function, int64 most)
+{
+    Expr *rank = window_rank(&scope->translator->algebra, window, function);
+
     window->left = scope->rel;
-    scope->rel =
-        rel_filter(window, list_make1(build_comparison(INT8_LESS_OR_EQUAL_OPERATOR, rank, build_int8(most))));
+    scope->rel = rel_filter(window, list_make1(rank_at_most(rank, most)));
 }
 
 /* PostgreSQL evaluates these before it drops any row. */

@@ -15,5 +15,12 @@ void translate_ties(Scope *scope);
 
 Expr *window_value(const Scope *scope, const WindowFunc *function);
 
+/* Adds row_number() or rank() to a REL_WINDOW, and returns its column. */
+Expr *window_rank(Algebra *algebra, Rel *window, Oid function);
+Expr *rank_at_most(Expr *rank, int64 most);
+
+/* False if the key's type cannot be sorted, and the window must be thrown away. */
+bool window_add_partition_key(Rel *window, Var *key, Oid equality);
+
 /* Whether a group's rows must be sorted for the aggregate. */
 bool aggregate_needs_order(const Aggref *aggregate);

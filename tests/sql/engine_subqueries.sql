@@ -46,6 +46,9 @@ SELECT t.assert(t.same(query) > 0, query) FROM unnest(ARRAY[
     'SELECT p.id, c.* FROM shop p, LATERAL (SELECT id, qty + p.boss FROM sale WHERE shop = p.id AND id < 50) c',
     'SELECT p.id, c.* FROM shop p LEFT JOIN LATERAL (SELECT count(*), min(note) FROM sale WHERE shop = p.id) c ON true',
     'SELECT p.id, c.* FROM shop p LEFT JOIN LATERAL (SELECT qty, count(*) FROM sale WHERE shop = p.id GROUP BY qty) c ON c.qty > 5',
+    'SELECT p.id, c.* FROM shop p LEFT JOIN LATERAL (SELECT id, note FROM sale WHERE shop = p.id ORDER BY qty DESC, id LIMIT 3 OFFSET 1) c ON true',
+    'SELECT p.id, c.* FROM shop p, LATERAL (SELECT id, rank() OVER (ORDER BY qty) FROM sale WHERE shop = p.id AND p.boss > 2) c',
+    'SELECT id, (SELECT note FROM sale WHERE shop = p.id ORDER BY amount, id LIMIT 1) FROM shop p',
     -- WITH
     'WITH r AS (SELECT shop, sum(amount) total FROM sale GROUP BY shop) SELECT * FROM r WHERE total = (SELECT max(total) FROM r)',
     'WITH r AS (SELECT shop, qty, note, count(*) n FROM sale GROUP BY 1, 2, 3) SELECT * FROM r x JOIN r y USING (shop, note) WHERE x.qty = 1 AND y.qty = 2',
@@ -56,6 +59,8 @@ SELECT t.assert(t.same(query) > 0, query) FROM unnest(ARRAY[
     'SELECT region FROM shop UNION SELECT note FROM sale',
     'SELECT id FROM shop INTERSECT SELECT shop FROM sale',
     'SELECT id, boss FROM shop EXCEPT SELECT shop, qty FROM sale',
+    'SELECT boss, region FROM shop INTERSECT ALL SELECT qty, ''r1'' FROM sale WHERE id < 12',
+    'SELECT qty, qty FROM sale EXCEPT ALL SELECT boss, boss FROM shop',
     'SELECT kind, region, count(*) FROM (SELECT ''a'' kind, id FROM shop UNION ALL SELECT ''b'', shop FROM sale) u JOIN shop USING (id) WHERE kind = ''b'' OR size > 3 GROUP BY 1, 2',
     'SELECT * FROM shop LEFT JOIN (SELECT 1 one, item FROM sale WHERE id < 9 UNION ALL SELECT 2, id FROM nothing) u ON item = id',
     -- grouping sets
@@ -72,6 +77,17 @@ SELECT t.assert(t.same(query) > 0, query) FROM unnest(ARRAY[
 
 SELECT t.equal(t.same_order('SELECT id FROM shop UNION SELECT qty FROM sale ORDER BY 1 DESC LIMIT 5 OFFSET 1'), 5);
 SELECT t.equal(t.same_order('SELECT id, (SELECT count(*) FROM sale WHERE shop = p.id AND qty < p.size) FROM shop p ORDER BY 2, 1'), 40);
+
+SELECT t.equal(t.same('SELECT (SELECT array_agg(id) FROM (SELECT id FROM sale WHERE shop = p.id ORDER BY qty, id) s) FROM shop p', engine => 'on'), 40);
+
+SELECT current_setting('server_version_num')::int >= 180000 AS has_virtual_columns \gset
+\if :has_virtual_columns
+SELECT t.twin('priced', 'id int, twice int GENERATED ALWAYS AS (id * 2), known int GENERATED ALWAYS AS (coalesce(id, 0))');
+SELECT t.both('INSERT INTO priced VALUES (1), (2), (NULL)');
+SELECT t.equal(t.same('SELECT known, sum(twice) FROM priced WHERE known < 2 GROUP BY known'), 2);
+SELECT t.equal(t.same('SELECT twice FROM shop LEFT JOIN priced USING (id)'), 40);
+SELECT t.equal(t.same('SELECT known FROM shop LEFT JOIN priced USING (id)', engine => 'on'), 40);
+\endif
 
 -- More than one row is an error, but only for a row that asks.
 SELECT t.equal(t.same('SELECT id FROM shop p WHERE (SELECT qty FROM sale WHERE shop = p.id) = 1'), -1);

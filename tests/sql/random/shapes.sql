@@ -28,8 +28,9 @@ BEGIN
     IF depth > 0 AND r.chance(0.2) THEN
         source := r.tables(names, scope, depth - 1);
         value := r.number(CASE WHEN r.chance(0.15) THEN source.scope || scope ELSE source.scope END, names, 0);
-        RETURN format('(SELECT %s FROM %s%s)', CASE WHEN r.chance(0.85) THEN r.summary(source.scope, names, depth - 1) ELSE value END,
-                      source.sql, r.restriction(source.scope, scope, names, depth - 1));
+        RETURN format(CASE WHEN r.chance(0.7) THEN '(SELECT %s FROM %3$s%s)'
+                           ELSE '(SELECT %2$s FROM %s%s' || r.pick(')', ' ORDER BY 1 LIMIT 1)', ' ORDER BY 1 DESC LIMIT 1)') END,
+                      r.summary(source.scope, names, depth - 1), value, source.sql, r.restriction(source.scope, scope, names, depth - 1));
     END IF;
     RETURN format(CASE WHEN r.chance(0.75) THEN '%s' ELSE r.pick('(%s + 1)', 'coalesce(%s, 2)', '(%s - %s)', '(1 + 1)', 'nullif(%s, %s)') END,
                   r.pick(VARIADIC scope), r.pick(VARIADIC scope));
@@ -128,6 +129,8 @@ BEGIN
     FOR i IN 1..width LOOP
         outputs := outputs || format('%s AS %s', CASE
             WHEN NOT grouped AND r.chance(0.06) THEN format('(%s)::int', r.test(source.scope, names, depth))
+            WHEN NOT grouped AND r.chance(0.05) THEN
+                format(r.pick('rank() OVER (ORDER BY %s)', 'count(*) OVER (PARTITION BY %s)'), r.number(source.scope, names, depth))
             WHEN NOT grouped THEN r.number(source.scope || CASE WHEN r.chance(0.1) THEN outside END, names, depth)
             WHEN i < width AND keys <> '{}' THEN CASE WHEN r.chance(0.1) THEN format('grouping(%s)', keys[1]) ELSE r.number(keys, names, depth) END
             ELSE r.summary(source.scope, names, depth) END, chr(96 + i));
@@ -139,7 +142,7 @@ BEGIN
                   CASE WHEN grouped AND r.chance(0.25) THEN
                       ' HAVING ' || CASE WHEN keys <> '{}' AND r.chance(0.6) THEN r.test(keys, names, depth)
                                          ELSE r.summary(source.scope, names, 0) || ' > ' || r.number('{1}', names, depth) END END,
-                  CASE WHEN r.chance(0.1) THEN ' ORDER BY ' || left('1 DESC, 2     , 3', 8 * width - 2) || r.pick(' LIMIT 1', ' LIMIT 3', ' LIMIT 2 OFFSET 1', '') END);
+                  CASE WHEN r.chance(0.15) THEN ' ORDER BY ' || left('1 DESC, 2     , 3', 8 * width - 2) || r.pick(' LIMIT 1', ' LIMIT 3', ' LIMIT 2 OFFSET 1', '') END);
 END $$;
 
 -- Records in r.trial how `count` queries went.  One that the engine refuses is run with PostgreSQL's help.
