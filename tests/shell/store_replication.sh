@@ -33,6 +33,8 @@ cmp -n 8192 -i 32768:0 "$file" /dev/zero
 for engine in off required; do
     equal "$(standby sql "SET aisle.engine = $engine; $digest")" "$want"
 done
+shared='WITH w AS (SELECT i FROM t WHERE i < 9) SELECT count(*) FROM w, w o, generate_series(1, 3) WHERE NOT EXISTS (TABLE marker)'
+equal "$(standby sql "SET aisle.engine = required; $shared")" "$(sql "SET aisle.engine = off; $shared")"
 standby aisle stop
 equal "$(standby sql "$digest")" "$want"
 

@@ -131,11 +131,19 @@ DECLARE
 BEGIN
     IF depth <= 0 OR r.chance(0.3) THEN
         SELECT name, scope INTO one FROM r.twin WHERE rows <= most_rows ORDER BY random() * ln(rows + 3) DESC LIMIT 1;
-        RETURN r.aliased((CASE WHEN r.leaves_engine(0.15) THEN 'h.' ELSE '' END || one.sql, one.scope)::r.source);
+        RETURN r.aliased((CASE WHEN r.chance(0.1) THEN 'h.' ELSE '' END || one.sql, one.scope)::r.source);
+    ELSIF r.chance(0.1) THEN
+        one := r.from_item(most_rows, 0);
+        other := r.from_item(most_rows, 0);
+        kind := r.any_kind();
+        RETURN r.aliased((format('(SELECT %s AS c1, %s AS c2 FROM %s UNION ALL SELECT %s, %s FROM %s)',
+                                 r.expression(kind, one.scope, 0), r.expression('numeric', one.scope, 1), one.sql,
+                                 r.expression(kind, other.scope, 0), r.expression(r.pick('numeric', 'int'), other.scope, 1), other.sql),
+                          ARRAY[kind || ' c1', 'numeric c2'])::r.source);
     ELSIF r.chance(0.35) THEN
         one := r.select(most_rows, depth - 1, false);
-        IF r.leaves_engine(0.4) THEN
-            one.sql := format(r.pick('(%s) UNION ALL (%1$s)', 'WITH w AS (%s) TABLE w', 'WITH w AS MATERIALIZED (%s) TABLE w'), one.sql);
+        IF r.chance(0.3) THEN
+            one.sql := format(r.pick('(%s) UNION ALL (%1$s)', 'WITH w AS (%s) TABLE w UNION ALL TABLE w', 'WITH w AS (%s) TABLE w', 'WITH w AS MATERIALIZED (%s) TABLE w'), one.sql);
         END IF;
         RETURN r.aliased(('(' || one.sql || ')', one.scope)::r.source);
     END IF;

@@ -145,6 +145,15 @@ BEGIN
                   CASE WHEN r.chance(0.15) THEN ' ORDER BY ' || left('1 DESC, 2     , 3', 8 * width - 2) || r.pick(' LIMIT 1', ' LIMIT 3', ' LIMIT 2 OFFSET 1', '') END);
 END $$;
 
+-- Long enough for either way of ordering joins.
+CREATE FUNCTION r.chain() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    source r.source := r.tables('{three}', '{}', 0, 3 + r.up_to(8));
+BEGIN
+    RETURN format('SELECT count(*), count(%s), sum(%s) FROM %s%s', r.pick(VARIADIC source.scope), r.pick(VARIADIC source.scope),
+                  source.sql, r.restriction(source.scope, '{}', '{three, six}', 1));
+END $$;
+
 -- Records in r.trial how `count` queries went.  One that the engine refuses is run with PostgreSQL's help.
 CREATE PROCEDURE r.run_shapes(run_seed int, count int) LANGUAGE plpgsql AS $$
 DECLARE
@@ -153,7 +162,9 @@ BEGIN
     PERFORM setseed(run_seed / 2147483647.0);
     CALL r.make_shape_tables();
     FOR i IN 1..count LOOP
-        trial := (run_seed, r.query('{three, six, six, nine, nine, parted}', '{}', r.pick('1', '1', '2')::int, 3), r.pick('required', 'required', 'on'), false,
+        trial := (run_seed, CASE WHEN r.chance(0.12) THEN r.chain()
+                                 ELSE r.query('{three, six, six, nine, nine, parted}', '{}', r.pick('1', '1', '2')::int, 3) END,
+                  r.pick('required', 'required', 'on'), false,
                   format('SET aisle.threads = %s; SET aisle.spill_after = %s; SET aisle.batch_rows = %s',
                          r.pick('1', '1', '3'), r.pick('0', '0', '0', '1'), r.pick('0', '0', '3')), NULL, NULL);
         CONTINUE WHEN length(trial.query) > 1500;
