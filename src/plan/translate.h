@@ -15,6 +15,7 @@ typedef struct Translator {
     List *queries;         /* all that were translated, whose tables still need their privileges checked */
     List *member_tables;   /* Oids of the partitions and children that are read */
     List *shared_queries;  /* translated once for all their readers */
+    int null_tests;        /* of NOT IN, around what is being translated */
     bool takes_all_inputs; /* even those that PostgreSQL might read quicker */
 } Translator;
 

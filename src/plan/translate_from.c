@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
@@ -116,6 +117,9 @@ static Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
 
     if (entry->tablesample)
         refuse(scope->translator, "the query uses TABLESAMPLE");
+    foreach (cell, !RecoveryInProgress() ? NIL : members ? members : list_make1_oid(entry->relid))
+        if (get_rel_persistence(lfirst_oid(cell)) != RELPERSISTENCE_PERMANENT)
+            refuse(scope->translator, "a standby cannot read an unlogged table");
     if (has_members ? members == NIL : !table_is_aisle(entry->relid))
         return translate_fed_item(scope, index, entry);
 

@@ -67,6 +67,7 @@ Select translate_select(Scope *outer, Query *query, bool nullable)
     ListCell *cell;
 
     check_stack_depth();
+    CHECK_FOR_INTERRUPTS();
     scope.outer = outer;
     translate_rows(&scope, NULL);
     for (size_t i = 0; i < lengthof(stages) && !scope.translator->refusal; i++)

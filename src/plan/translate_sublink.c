@@ -23,6 +23,9 @@
 #include "plan/build.h"
 #include "plan/unnest.h"
 
+/* NOT IN reads its subquery three times, so the work triples with each level of nesting. */
+#define MOST_NESTED_NULL_TESTS 3
+
 /* A subquery's rows, and what they must also meet, which may use outer columns. */
 typedef struct Rows {
     Rel *rel;
@@ -140,7 +143,7 @@ static bool is_plain_comparison(const Expr *test)
 }
 
 /* Whether the test is null for some row of the subquery.  Asked of each argument apart, it needs no loop. */
-static Expr *any_test_is_null(Scope *scope, const SubLink *link)
+static Expr *build_any_test_is_null(Scope *scope, const SubLink *link)
 {
     Expr *test = NULL;
     Rows rows = deciding_rows(scope, link, &test);
@@ -161,6 +164,16 @@ static Expr *any_test_is_null(Scope *scope, const SubLink *link)
     Expr *has_rows = any_exist(scope, (Rows){deciding_rows(scope, link, &test).rel});
 
     return make_orclause(list_make2(inner_has_null, make_andclause(list_make2(has_rows, outer_is_null))));
+}
+
+static Expr *any_test_is_null(Scope *scope, const SubLink *link)
+{
+    if (++scope->translator->null_tests > MOST_NESTED_NULL_TESTS)
+        refuse(scope->translator, "the query nests NOT IN more than %d deep", MOST_NESTED_NULL_TESTS);
+
+    Expr *is_null = build_any_test_is_null(scope, link);
+    scope->translator->null_tests--;
+    return is_null;
 }
 
 static Expr *quantified_value(Scope *scope, const SubLink *link, bool null_is_false)

@@ -24,7 +24,7 @@ standby aisle start --set "primary_conninfo=$primary" --set bgwriter_lru_maxpage
 
 sql "CREATE TABLE t (i int, note text) USING aisle; $load"
 sql "BEGIN; $load; ROLLBACK"
-sql 'CREATE TABLE marker () USING heap'
+sql 'CREATE TABLE marker () USING heap; CREATE UNLOGGED TABLE fleeting USING aisle AS SELECT 1 i'
 catch_up
 want=$(sql "$digest")
 matches "$want" '^100001\|'
@@ -35,6 +35,7 @@ for engine in off required; do
 done
 shared='WITH w AS (SELECT i FROM t WHERE i < 9) SELECT count(*) FROM w, w o, generate_series(1, 3) WHERE NOT EXISTS (TABLE marker)'
 equal "$(standby sql "SET aisle.engine = required; $shared")" "$(sql "SET aisle.engine = off; $shared")"
+fails 'unlogged relations during recovery' standby sql 'SELECT count(*) FROM fleeting'
 standby aisle stop
 equal "$(standby sql "$digest")" "$want"
 

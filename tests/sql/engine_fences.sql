@@ -26,6 +26,8 @@ SELECT pg_temp.check('on',
     'SELECT * FROM kind o, LATERAL (SELECT s, sum(s::int) FROM word w WHERE w.k = o.k GROUP BY s) x WHERE is_number');
 SELECT t.same_order('SELECT * FROM (SELECT k, v, (SELECT count(*) FROM generate_series(1, 99) n WHERE n = p.k) FROM pair p ORDER BY k DESC, v) s');
 
+SELECT t.same(format('SELECT k FROM kind WHERE %s true %s', repeat('k NOT IN (SELECT k FROM kind WHERE ', 20), repeat(')', 20)), 'on');
+
 DROP ROLE IF EXISTS fence_reader;
 CREATE ROLE fence_reader;
 CREATE FUNCTION snoop(value text) RETURNS boolean IMMUTABLE COST 0.0001 LANGUAGE plpgsql AS $$
