@@ -202,7 +202,7 @@ static ALWAYS_INLINE Answers fold_frames(Method method, const SpanCall *call, co
 {
     const Span span = *call->span;
     const Range *frames = call->frames;
-    Slider before = {.newer = nothing(method)}, after = before;
+    Slider before = {.newer = nothing(method), .suffixes = arena_alloc(input.scratch, 0)}, after = before;
     Answers answers = {0};
     Range peers = {0, 0};
 

@@ -79,12 +79,13 @@ static uint32_t leading_rows(LeaderStream *self, const Vector *batch, uint32_t c
 
     if (self->finder)
         group_finder_find(self->finder, batch, count, groups);
-    for (uint32_t row = 0; !self->finder && row < count; row++)
-        groups[row] = self->only_group;
+    else
+        for (uint32_t row = 0; row < count; row++)
+            groups[row] = self->only_group;
     score_rows(&step->spec.key, &batch[step->spec.key.column->slot], count, scores);
     for (uint32_t row = 0; row < count; row++) {
         rows[hopeful] = (uint16_t)row;
-        hopeful += scores[row] <= (int64_t)groups[row][first_word];
+        hopeful += scores[row] <= (int64_t)groups[row][first_word] ? 1 : 0;
     }
     for (uint32_t i = 0; i < hopeful; i++)
         if (scores[rows[i]] < (int64_t)groups[rows[i]][first_word])

@@ -100,10 +100,10 @@ static void take(void *context, int worker, Stream *stream, uint32_t count)
     collector->last->morsel = stream->worker->morsel;
 
     size_t own_need = 2 * arena_held(collector->strings) + collector->rows * self->bytes_a_row;
-    size_t need = self->need += own_need - self->gatherers[worker].need;
 
+    self->need += own_need - self->gatherers[worker].need;
     self->gatherers[worker].need = own_need;
-    if (step_is_full(self->step, need) && self->source.divides && collector->rows > VECTOR_ROWS)
+    if (step_is_full(self->step, self->need) && self->source.divides && collector->rows > VECTOR_ROWS)
         pool_call_host(start_dealing, self);
 }
 

@@ -19,4 +19,4 @@ typedef struct Pile {
 Piles *piles_gather(Step *step, const ColumnList *columns, const ColumnList *partition, size_t bytes_a_row);
 
 /* On the host.  There is at least one pile, though it may have no rows. */
-Pile piles_next(Piles *piles);
+Pile piles_next(Piles *self);

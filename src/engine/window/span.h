@@ -92,7 +92,7 @@ static ALWAYS_INLINE Pieces frame_pieces(const SpanCall *call, uint32_t place, R
 }
 
 /* span.c */
-Vector span_column(const Span *span, const Column *column, Arena *arena);
+Vector span_column(const Span *span, const Column *name, Arena *arena);
 Vector span_vector(const Span *span, ValueType type, bool all_null, Arena *arena);
 Range *span_frames(const Span *span, const Frame *frame, Arena *arena);
 

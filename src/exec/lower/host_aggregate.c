@@ -138,10 +138,10 @@ static bool take_back(const HostAggregate *base, void **state, const Vector *bat
     bool holds = true;
 
     for (uint32 row = 0; row < count && holds; row++) {
-        Transition *transition = *state;
-
         if (!load_row(self, self->step_back, batch, row))
             continue;
+
+        Transition *transition = state_of(self, state);
         if (--transition->inputs == 0) {
             base->forget(base);
             *state = NULL;
