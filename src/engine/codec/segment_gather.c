@@ -42,7 +42,7 @@ static Bytes inflate_value(SegmentReader *reader, Arena **arena, Bytes stored)
 static void decode_symbols(SegmentReader *reader, Arena **arena, Bytes *values, uint32_t count)
 {
     const SymbolTable *table = (const SymbolTable *)reader_table(reader);
-    uint16_t filled[BLOCK_ROWS];
+    uint16_t filled[BLOCK_ROWS] = {0};
     uint32_t filled_count = 0;
     size_t codes = 0;
 
