@@ -62,3 +62,10 @@ exec 3>&-
 wait $! || true
 aisle start 2>/dev/null
 equal "$(files) $(resources '*')" '0 0|0|0|0|0'
+
+# A standby spills too.
+aisle stop 2>/dev/null
+touch "$AISLE_DIR/data/standby.signal"
+aisle start --set aisle.memory_limit=16MB 2>/dev/null
+equal "$(sql 'SELECT pg_is_in_recovery()')" t
+matches "$(sql "EXPLAIN ANALYZE $large")" Spilled

@@ -50,7 +50,7 @@ SELECT spills('Aggregate', query) FROM unnest(ARRAY[
     'SELECT word, count(DISTINCT hot), count(*) FROM big GROUP BY 1',
     'SELECT label, k, count(*) FROM big JOIN tag ON tag.id = big.id % 97 GROUP BY 1, 2',
     'SELECT k, bit_xor(id), length(string_agg(phrase, '','')), count(DISTINCT word), sum(id) FROM big GROUP BY k',
-    'SELECT label, phrase, bit_or(k) FROM big JOIN tag ON tag.id = big.id % 97 GROUP BY 1, 2',
+    'SELECT label, phrase, bit_xor(k) FROM big JOIN tag ON tag.id = big.id % 97 GROUP BY 1, 2',
     'SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM big, tag WHERE tag.id < 14 GROUP BY big.id, tag.id) g']) query;
 
 -- Joins of every kind, on spread keys, on one heavy key, on strings, and with no key at all.
@@ -136,6 +136,6 @@ CREATE TABLE a.many USING aisle AS SELECT i * 1000003::int8 AS key, i % 1000 AS 
 SET aisle.engine = required;
 SELECT within_limit(query, :keys) FROM unnest(ARRAY[
     'SELECT key, count(*) FROM many GROUP BY key',
-    'SELECT key, bit_or(small) FROM many GROUP BY key',
+    'SELECT key, bit_xor(small) FROM many GROUP BY key',
     'SELECT key FROM many ORDER BY small, key DESC',
     'SELECT p.small, q.small FROM many p JOIN many q USING (key)']) query;

@@ -38,7 +38,7 @@ static size_t round_up(size_t size, size_t step)
 
 size_t stock_size_for(size_t wanted)
 {
-    size_t step = (size_t)1 << (bit_width(wanted) - 3);
+    size_t step = (size_t)1 << GREATER(bit_width(wanted) - 3, 6);
 
     return round_up(wanted, wanted > HUGE_PAGE ? GREATER(step, HUGE_PAGE) : step);
 }

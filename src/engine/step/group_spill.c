@@ -191,8 +191,11 @@ static size_t load_piece(const GroupSpill *spill, Piece piece, Arena *arena, Gro
         size_t end = count + rows_in(flush, piece.from, piece.to);
         uint64_t offset = flush->offsets[piece.from];
         size_t size = flush->offsets[piece.to] - offset;
-        Group row = size > 0 ? spill_file_read(spill->file, offset, arena_alloc(arena, size), size) : NULL;
 
+        if (size == 0)
+            continue;
+
+        Group row = spill_file_read(spill->file, offset, arena_alloc(arena, size), size);
         for (; count < end; row = restore_row(spill, row))
             (*groups)[count++] = row;
     }

@@ -281,7 +281,7 @@ static void collect(void *context, int worker, Stream *stream, uint32_t count)
         collection->collectors[worker] = collector_create(collection->arena, &join->kept);
     collector_add(collection->collectors[worker], stream->worker->batch, count);
 
-    size_t rows = collection->rows += count;
+    size_t rows = atomic_fetch_add(&collection->rows, count) + count;
     if (collection->may_spill &&
         (step_is_full(&join->step, table_need(arena_held(collection->arena), rows)) || rows > INT32_MAX))
         pool_call_host(begin_spill, collection);

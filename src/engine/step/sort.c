@@ -140,7 +140,7 @@ static size_t count_need(SortStep *self, Gatherer *gatherer)
 
     gatherer->need =
         2 * arena_held(gatherer->collector->strings) + gatherer->collector->rows * SORT_BYTES_A_ROW;
-    return self->need += gatherer->need - before;
+    return atomic_fetch_add(&self->need, gatherer->need - before) + gatherer->need - before;
 }
 
 static bool must_write_run(SortStep *self, Gatherer *gatherer)

@@ -182,9 +182,9 @@ static ColumnValues fetch_column(void *source, int column, Arena *arena)
     ColumnValues values = {extent->writer->types[column].kind, extent->rows};
     uint32 at = 0;
 
-    if (values.kind != STORED_BYTES)
+    if (view.kind != STORED_BYTES || values.kind == STORED_DECIMAL)
         values.ints = ARENA_ZEROS(arena, int64, values.rows);
-    if (values.kind == STORED_DECIMAL)
+    if (view.kind == STORED_DECIMAL || values.kind == STORED_DECIMAL)
         values.scales = ARENA_ZEROS(arena, uint8, values.rows);
     if (view.kind == STORED_BYTES)
         values.bytes = ARENA_ARRAY(arena, Bytes, values.rows);

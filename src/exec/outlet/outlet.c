@@ -23,7 +23,7 @@ static Node *substitute(Node *node, Substitution *substitution)
         return expression_tree_mutator(node, substitute, substitution);
 
     int number = ((Var *)node)->varattno;
-    if (number > 0)
+    if (number > 0 && substitution->inputs != NIL)
         return copyObject(list_nth(substitution->inputs, number - 1));
     substitution->failed = true;
     return node;
