@@ -47,6 +47,7 @@ equal "$(files)" 0
 mkfifo "$scratch/commands"
 PGAPPNAME=idle aisle sql -XqAt -o /dev/null <"$scratch/commands" &
 exec 3>"$scratch/commands"
+echo "SET aisle.memory_limit = '16MB';" >&3
 echo 'BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT key, count(*) FROM n GROUP BY key; FETCH c;' >&3
 wait_until prints 1 sql "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction' AND query LIKE 'FETCH%'"
 equal "$(resources large_queries) $(files)" '1 1'
