@@ -36,6 +36,8 @@ aisle start --set shared_buffers=32MB --set aisle.auto_groom=off
 fill_warehouse
 sql 'BEGIN; DELETE FROM sale WHERE id % 3 = 0; INSERT INTO split SELECT 1, i FROM generate_series(1, 2000) i; ROLLBACK'
 want=$(describe_warehouse -d postgres)
+# Late minor releases of 15 give columns an option, pg_attver, that earlier ones of 18 refuse for any table.
+sql "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'"
 aisle stop
 old_bin=$(gather_programs)
 
@@ -46,10 +48,12 @@ sql 'DROP SCHEMA aisle'
 aisle stop
 new_bin=$(gather_programs)
 
+# conda-forge's build looks for libraries where it is installed, wherever its programs are.
+libraries=$new/server$("$bin/pg_config" --pkglibdir)
 install -d -o "$(stat -c %u "$old/data")" "$scratch/work"
 (cd "$scratch/work" && as_server "$bin/pg_upgrade" --username postgres --no-sync --old-bindir "$old_bin" --new-bindir "$new_bin" \
-    --old-datadir "$old/data" --new-datadir "$new/data") ||
-    fail "$(tail -n 20 "$new"/data/pg_upgrade_output.d/*/log/*.log)"
+    --old-datadir "$old/data" --new-datadir "$new/data" --new-options "--dynamic_library_path=$libraries") ||
+    fail "$(grep -h -i -A 3 error "$new"/data/pg_upgrade_output.d/*/log/*.log)"
 
 aisle start
 equal "$(describe_warehouse -d postgres)" "$want"

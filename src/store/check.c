@@ -124,7 +124,7 @@ static const char *verify_ordered_zones(Check *check, uint32 column, Bytes strea
 {
     const Segment *segment = &check->segments[column];
 
-    if (!segment->stream)
+    if (!segment->stream || !stream.data)
         return NULL;
 
     Bytes made = ordered_zones_build(attribute_of(check, column),

@@ -11,7 +11,7 @@
 #include "engine/organize/row_order.h"
 
 /* Raises an error if the column's type has no order. */
-void organizing_key_check(Relation relation, AttrNumber attribute);
+void organizing_key_check(Relation relation, AttrNumber number);
 
 /*
  * Each key's column is its attribute's number less one.  A key whose type has lost its order is left out.  A

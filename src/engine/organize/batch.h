@@ -30,7 +30,7 @@ void batch_number_rows(Batch *batch);
 void batch_locate_rows(const Batch *batch, uint32_t *rows, Arena *scratch);
 
 /* A FetchColumn whose source is a Batch. */
-ColumnValues batch_decode(void *batch, int column, Arena *arena);
+ColumnValues batch_decode(void *source, int column, Arena *arena);
 
 /* The length of each row's byte strings together, or NULL if no column has any. */
 uint32_t *batch_weigh(const Batch *batch, Arena *arena);

@@ -108,11 +108,12 @@ void curve_positions(uint16_t *const *coordinates, int dimensions, uint32_t coun
                      Arena *scratch, int64_t *positions)
 {
     unsigned states = (unsigned)dimensions << dimensions;
+    unsigned inputs = 1U << levels_per_step(dimensions) * dimensions;
     Curve curve = {coordinates, dimensions, count, positions,
                    ARENA_ARRAY(scratch, uint16_t, states << DIGIT_BITS)};
 
     for (unsigned state = 0; state < states; state++)
-        for (unsigned input = 0; input < 1U << levels_per_step(dimensions) * dimensions; input++)
+        for (unsigned input = 0; input < inputs; input++)
             curve.steps[state << DIGIT_BITS | input] = make_step(state, input, dimensions);
     pool_for(workers, slice_count(count), walk_slice, &curve);
 }

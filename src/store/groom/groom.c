@@ -25,12 +25,18 @@
 #include "store/groom/only_where.h"
 #include "store/groom/passes.h"
 #include "store/host.h"
+#include "store/tidy.h"
 
 /* The second joins the short extents that the first leaves. */
 #define PACK_PASSES 2
 
 /* How long an unasked groom watches for rows that are being changed. */
 #define WATCH_MILLISECONDS 100
+
+/* How many milliseconds a batch waits for snapshots that still see the rows that the last one moved. */
+#define PATIENCE 1000
+#define UNASKED_PATIENCE 15000
+#define POLL_MILLISECONDS 20
 
 /* A groom reports as a CLUSTER does, and the view aisle.progress reads these slots, which that leaves unused.
  */
@@ -44,6 +50,8 @@ typedef struct Groom {
     const GroomRequest *request;
     MemoryContext context; /* for one pass */
     bool is_stopped;
+    bool is_impatient;
+    TransactionId latest_move;
     uint32 fingerprint; /* of the keys that the pass was planned for */
     int runs;           /* when it was */
 } Groom;
@@ -83,6 +91,31 @@ static void reclaim(Groom *groom)
     if (relation)
         move_reclaim(relation);
     close_table(groom, relation);
+}
+
+static bool has_older_snapshot(Groom *groom)
+{
+    Relation relation = open_table(groom);
+    bool has_one = relation && !TransactionIdPrecedes(groom->latest_move, fact_horizon(relation));
+
+    close_table(groom, relation);
+    return has_one;
+}
+
+/* So that the next batch takes the last one's pages, and the file does not grow.  It gives up for good. */
+static void outwait_snapshots(Groom *groom)
+{
+    int patience = groom->request->is_unasked ? UNASKED_PATIENCE : PATIENCE;
+    int waited = 0;
+
+    for (; TransactionIdIsValid(groom->latest_move) && !groom->is_impatient && has_older_snapshot(groom);
+         waited++) {
+        pg_usleep(POLL_MILLISECONDS * 1000L);
+        CHECK_FOR_INTERRUPTS();
+        groom->is_impatient = waited * POLL_MILLISECONDS >= patience;
+    }
+    if (waited > 0)
+        reclaim(groom);
 }
 
 static void write_extents(const Survey *survey, Move *move, int run)
@@ -138,14 +171,14 @@ static bool is_same_unit(const MoveUnit *now, const MoveUnit *planned)
 
 /*
  * Deleted rows leave the tail, so there an update shows as new numbers with no more rows.  Rows that never
- * rest are moved all the same once their extent is a third dead, or the tail is long.
+ * rest are moved all the same once their extent is an eighth dead, or the tail is long.
  */
 static bool is_hot(const MoveUnit *now, const MoveUnit *planned)
 {
     if (now->is_tail)
         return now->end_row != planned->end_row && now->live_rows <= planned->live_rows &&
                now->live_rows < EXTENT_ROWS / 4;
-    return (now->is_busy || now->dead_rows != planned->dead_rows) && now->dead_rows < now->live_rows / 2;
+    return (now->is_busy || now->dead_rows != planned->dead_rows) && now->dead_rows < now->live_rows / 7;
 }
 
 static int find_units(const Groom *groom, const Survey *survey, const GroomStep *step, MoveUnit *units)
@@ -185,6 +218,7 @@ static void run_step(Groom *groom, const GroomStep *step)
 
         if (count > 0)
             move_units(&survey, units, count, step->run);
+        groom->latest_move = GetTopTransactionIdIfAny();
     }
     close_table(groom, relation);
     fault_point("groom_committed");
@@ -244,6 +278,8 @@ static void run_steps(Groom *groom, Phase phase, const List *steps)
     if (groom->request->is_unasked)
         pg_usleep(WATCH_MILLISECONDS * 1000L);
     foreach (cell, steps) {
+        if (foreach_current_index(cell) > 0)
+            outwait_snapshots(groom);
         if (groom->is_stopped)
             break;
         run_step(groom, lfirst(cell));

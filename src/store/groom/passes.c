@@ -27,7 +27,7 @@
 #define EXTENTS_FROM_EACH_RUN 4
 
 /* What is worth a move to a groom that nobody asked for. */
-#define DEAD_ONE_IN 8
+#define DEAD_ONE_IN 12
 #define LEAST_TAIL_ROWS 256
 
 /* A batch may pass `bytes` until it has `rows`. */
