@@ -43,5 +43,9 @@ for engine in off required; do
     done
     fails 'block 5 of table "t_swapped" is damaged' sql "SET aisle.engine = $engine; ${query}_swapped"
 done
+aisle check t
+fails "checked $((${#places[@]} + 2)) tables: $((${#places[@]} + 1)) errors" aisle check
+fails 'error: t_swapped: block 5 of table "t_swapped" is damaged' aisle check t t_swapped
+fails 'relation "nothing" does not exist' aisle check nothing
 sql 'TRUNCATE t_0; DROP TABLE t_1'
 equal "$(sql 'SELECT count(*) FROM t_0')" 0
