@@ -9,6 +9,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "plan/build.h"
@@ -135,6 +136,10 @@ static bool function_may_raise(Oid function, void *unused)
         "int8",  "left",  "length", "lower",     "ltrim",      "numeric",   "right",
         "round", "rtrim", "substr", "substring", "text",       "timestamp", "upper"};
 
+    /* These casts share their names with harmless ones. */
+    if (function == F_INT8_NUMERIC || function == F_INT8_FLOAT4 || function == F_INT8_FLOAT8 ||
+        function == F_INT8_JSONB || function == F_NUMERIC_JSONB || function == F_FLOAT8_JSONB)
+        return true;
     return !get_func_leakproof(function) &&
            (function >= FirstGenbkiObjectId || !is_listed(get_func_name(function), safe, lengthof(safe)));
 }

@@ -184,6 +184,12 @@ static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *sour
     return shared;
 }
 
+/* Whether CASE or the like may keep a reader of the owner's WITH query from running. */
+static bool is_guarded(const Scope *reader, const Scope *owner)
+{
+    return reader->guards > 0 || (reader != owner && is_guarded(reader->outer, owner));
+}
+
 static Rel *read_shared_query(Scope *scope, int index, const SharedQuery *shared, const char *alias)
 {
     Rel *read = rel_make(REL_READ, NULL, NULL);
@@ -213,8 +219,13 @@ static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *e
                                          : "the query reads a WITH query that PostgreSQL runs");
         return NULL;
     }
-    if (source->cterefcount > 1 && source->ctematerialized != CTEMaterializeNever)
-        return read_shared_query(scope, index, shared_query(owner, source), entry->eref->aliasname);
+    if (source->cterefcount > 1 && source->ctematerialized != CTEMaterializeNever) {
+        const SharedQuery *shared = shared_query(owner, source);
+
+        if (shared && is_guarded(scope, owner) && tree_may_raise(shared->definition))
+            refuse(scope->translator, "a WITH query could raise an error where no row asks for it");
+        return read_shared_query(scope, index, shared, entry->eref->aliasname);
+    }
 
     Rel *rel =
         bind_select(scope, index, translate_select(owner, castNode(Query, source->ctequery), nullable));

@@ -19,7 +19,7 @@
 #include "plan/translate.h"
 #include "plan/window.h"
 
-static Select translate_operation(Scope *scope, Node *operation);
+static Select translate_operation(Scope *scope, Node *node);
 
 static Var *operand_column(Scope *scope, Select *operand, int position, const Var *result)
 {

@@ -5,6 +5,7 @@ SELECT t.twin('pair', 'k int, v int'), t.twin('word', 'k int, s text'), t.twin('
 SELECT t.both($$INSERT INTO pair VALUES (1, 0), (1, 2), (2, 5), (3, NULL), (NULL, 1);
                 INSERT INTO word VALUES (1, '1'), (2, 'two'), (3, '5');
                 INSERT INTO kind VALUES (1, true), (2, false), (3, true)$$);
+SELECT t.twin('odd', 'k int, doc jsonb, n numeric'), t.both($$INSERT INTO odd VALUES (1, '1', 1), (2, '"two"', 'NaN')$$);
 
 CREATE FUNCTION pg_temp.check(engine text, VARIADIC queries text[]) RETURNS void LANGUAGE sql
 AS 'SELECT t.assert(t.same(query, engine) > 0, query) FROM unnest(queries) query';
@@ -21,6 +22,8 @@ SELECT pg_temp.check('required',
     'WITH n AS MATERIALIZED (SELECT s::int i FROM word JOIN kind USING (k) WHERE is_number GROUP BY 1) SELECT * FROM n WHERE i = 1',
     'SELECT k, (SELECT count(*) FROM word w WHERE w.k = p.k) FROM pair p WHERE (SELECT count(*) FROM word w WHERE w.k = p.k) > 0 GROUP BY ROLLUP (k)');
 SELECT pg_temp.check('on',
+    'WITH w AS (SELECT 1 / v x FROM pair) SELECT CASE WHEN k > 9 THEN (SELECT max(x) FROM w) + (SELECT min(x) FROM w) END FROM pair',
+    'SELECT (SELECT sum(doc::numeric) + sum(n::int8) FROM odd o WHERE o.k = p.k) FROM pair p WHERE k = 1',
     'SELECT x + 1, y FROM (SELECT k x, k + 1 y FROM pair) s GROUP BY ROLLUP (x, y)',
     'SELECT k FROM kind o WHERE is_number AND EXISTS (SELECT FROM word w WHERE w.k = o.k GROUP BY s HAVING sum(s::int) > 0)',
     'SELECT * FROM kind o, LATERAL (SELECT s, sum(s::int) FROM word w WHERE w.k = o.k GROUP BY s) x WHERE is_number');
