@@ -103,7 +103,7 @@ SELECT t.equal(count(*), 1::bigint, 'an open cursor keeps its file') FROM tempor
 MOVE ALL IN sorted;
 COMMIT;
 SET temp_file_limit = '100kB';
-SELECT t.fails('SELECT id FROM a.big ORDER BY phrase', 'exceeds temp_file_limit');
+SELECT t.fails('SELECT id FROM a.big ORDER BY phrase', 'exceeds "?temp_file_limit');
 RESET temp_file_limit;
 SELECT t.fails('SELECT sum(1 / (n - 1)) FROM (SELECT count(*) AS n FROM a.big GROUP BY hot) g', '22012');
 SELECT t.equal(count(*), 0::bigint, 'files left behind') FROM temporary_file;
