@@ -145,7 +145,7 @@ clean:
 # Linting.  A stamp depends on the file's object, and so on its headers.  FILES='a.c b.h' narrows the run.
 
 FILES ?= $(call find,src tests bench scripts,%.c %.h)
-shell_scripts = .ci/run $(wildcard scripts/setup tests/run bench/run bench/writes) $(call find,scripts tests bench,%.sh)
+shell_scripts = .ci/run $(wildcard scripts/setup tests/run bench/run) $(call find,scripts tests bench,%.sh)
 tidy_stamps = $(patsubst $(BUILD)/obj/%.o,$(BUILD)/lint/%,$(filter $(all_objects),$(call objects,$(filter %.c,$(FILES)))))
 tidy = clang-tidy --quiet $< -- $(call flags_for,$<) $(CPPFLAGS) -Wno-unknown-warning-option \
 	-Wno-ignored-optimization-argument -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=20000

@@ -66,6 +66,17 @@ static const Step steps[] = {
      "WHERE customer_id IS NOT NULL\n"
      "GROUP BY customer_id ORDER BY spent DESC, customer_id LIMIT 3",
      true},
+    {"Subqueries and windows",
+     "They run in the engine too: the subquery becomes a join, and the rank a partial sort.",
+     "SELECT region, store_name, revenue\n"
+     "FROM (SELECT region, store_name, sum(amount) AS revenue,\n"
+     "             rank() OVER (PARTITION BY region ORDER BY sum(amount) DESC) AS place\n"
+     "      FROM sale JOIN store USING (store_id)\n"
+     "      WHERE product_id IN (SELECT product_id FROM product WHERE department = 'Dairy')\n"
+     "      GROUP BY region, store_name) ranked\n"
+     "WHERE place = 1\n"
+     "ORDER BY revenue DESC, store_name LIMIT 3",
+     true},
     {"Scattered goods", "The sales are in time order, so every block may hold any product.", PRODUCT_QUERY,
      true},
     {"Restocking the aisles",

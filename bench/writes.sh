@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times writes on Aisle tables beside heap tables, in a scratch warehouse.  bench/README.md describes each part.
 #
-#   bench/writes [inserts] [merge] [hot] [deleted] [lookups]      all of them if none is named
+#   bench/writes.sh [inserts] [merge] [hot] [deleted] [lookups]      all of them if none is named
 #
 # ROWS sizes the large table (10 million), SECONDS_EACH the pgbench runs (10), UPDATES the hot run (100,000).
 
