@@ -70,3 +70,8 @@ FROM unnest('{few, "price DESC", "icu, word"}'::text[]) key, unnest('{0, 1, 70, 
 SELECT t.assert(t.same_order('SELECT some_ FROM o ORDER BY some_ OFFSET 100 FETCH FIRST 30 ROWS WITH TIES') > 30);
 SELECT t.assert(t.same('SELECT count(*) FROM (SELECT DISTINCT few, code FROM o ORDER BY few OFFSET 2 FETCH FIRST 5 ROWS WITH TIES) s WHERE few > 0') > 0);
 SELECT t.equal(t.same('SELECT id FROM o ORDER BY few OFFSET 5 FETCH FIRST 0 ROWS WITH TIES'), 0);
+
+-- Squares of these have more digits than NUMERIC holds.
+SELECT t.twin('extreme', 'huge numeric, tiny numeric');
+SELECT t.both('INSERT INTO extreme SELECT 9e131071 + i, 4e-500 + i * 1e-500 + i % 2 * 1e-16383 FROM generate_series(1, 5) i');
+SELECT t.equal(t.same('SELECT variance(huge), variance(tiny), stddev_pop(tiny) FROM extreme'), 1);

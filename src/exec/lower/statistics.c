@@ -105,6 +105,9 @@ static Value lower_exact_spread(const GroupSteps *group, Spread spread, Value va
 {
     Lowering *lowering = group->lowering;
 
+    /* Its square may pass NUMERIC's limits, which PostgreSQL's own sums of squares are free of. */
+    if (value.view.kind == STORED_BYTES)
+        return NO_VALUE;
     if (value.view.kind == STORED_INT)
         value = decimal_value(value.term, 0);
 
