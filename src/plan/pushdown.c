@@ -263,6 +263,15 @@ static List *readers_demands(const Rel *rel, int shared, List *above)
                        readers_demands(rel->right, shared, NIL));
 }
 
+static Bitmapset *stored_columns(const Rel *rel)
+{
+    if (!rel)
+        return NULL;
+    check_stack_depth();
+    return rel->kind == REL_GET ? columns_used(rel->columns)
+                                : bms_join(stored_columns(rel->left), stored_columns(rel->right));
+}
+
 /* Shared rows that no reader wants need not be made. */
 static Rel *push_into_let(Algebra *algebra, Rel *let, List *conditions)
 {
@@ -270,9 +279,14 @@ static Rel *push_into_let(Algebra *algebra, Rel *let, List *conditions)
     ListCell *cell;
 
     let->left = push(algebra, let->left, conditions);
-    if (let->shared && !computes_may_raise(let->right))
-        foreach (cell, readers_demands(let->left, let->shared, NIL))
-            arms = lappend(arms, make_ands_explicit(lfirst(cell)));
+    foreach (cell, let->shared ? readers_demands(let->left, let->shared, NIL) : NIL) {
+        List *demands = lfirst(cell);
+
+        /* A condition on a computed column would carry that expression down, past whatever guards it. */
+        if (computes_may_raise(let->right))
+            demands = take_within(&demands, stored_columns(let->right));
+        arms = lappend(arms, make_ands_explicit(demands));
+    }
     let->right = push(algebra, let->right, arms ? folded(algebra, make_orclause(arms)) : NIL);
     return let;
 }

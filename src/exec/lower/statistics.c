@@ -12,6 +12,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 
+#include "engine/codec/decimal.h"
 #include "engine/step/moments.h"
 #include "engine/term/kernels.h"
 #include "exec/lower/grouping.h"
@@ -69,6 +70,26 @@ static Datum root_at_same_scale(Datum value)
     return root;
 }
 
+/* The same root, if the work fits 128 bits; else 0. */
+static Datum small_root_at_same_scale(Datum value)
+{
+    ColumnType type = column_type_of(NUMERICOID, InvalidOid);
+    Wide square;
+    int scale;
+
+    if (!decimal_from_numeric(column_bytes_from_datum(&type, value), &square, &scale) || square <= 0 ||
+        square >= decimal_power(DECIMAL_MAX_DIGITS - scale))
+        return 0;
+    square *= decimal_power(scale);
+
+    /* A step of Newton's method from any guess lands at or above the root. */
+    Wide root = (Wide)sqrt((double)square);
+    root = (root + square / root) / 2;
+    while (root * root > square)
+        root--;
+    return column_datum_from_decimal(&type, root + (square - root * root > root), scale);
+}
+
 static Datum exact_spread(Spread spread, int64 count, Datum sum, Datum squares)
 {
     Datum dividend = minus(times(numeric_of(count), squares), times(sum, sum));
@@ -80,7 +101,11 @@ static Datum exact_spread(Spread spread, int64 count, Datum sum, Datum squares)
 
     Datum variance = DirectFunctionCall2(numeric_div, dividend,
                                          times(numeric_of(count), numeric_of(count - spread.of_sample)));
-    return spread.takes_root ? root_at_same_scale(variance) : variance;
+    if (!spread.takes_root)
+        return variance;
+
+    Datum root = small_root_at_same_scale(variance);
+    return root ? root : root_at_same_scale(variance);
 }
 
 static void finish_exact_spreads(const KernelCall *call)
