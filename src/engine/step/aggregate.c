@@ -565,11 +565,6 @@ static Stream *aggregate_open(Step *step, Worker *worker)
     return &self->stream;
 }
 
-static bool aggregate_narrow(Step *step, Column *column, const ValueSet *set, bool required)
-{
-    return step_narrow(step->input, column, set, required);
-}
-
 static Morsels *aggregate_morsels(Step *step)
 {
     return &((AggregateStep *)step)->morsels;
@@ -577,7 +572,7 @@ static Morsels *aggregate_morsels(Step *step)
 
 Step *aggregate_create(Job *job, Step *input, ColumnList keys)
 {
-    static const StepMethods methods = {aggregate_prepare, aggregate_open,    aggregate_narrow,
+    static const StepMethods methods = {aggregate_prepare, aggregate_open,    step_narrow_input,
                                         aggregate_morsels, aggregate_advance, aggregate_release};
     AggregateStep *self = step_create(job, sizeof *self, &methods, input);
 

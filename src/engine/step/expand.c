@@ -143,15 +143,10 @@ static Stream *number_open(Step *step, Worker *worker)
     return stream_create(step, worker, sizeof(NumberStream), number_next, true);
 }
 
-static bool number_narrow(Step *step, Column *column, const ValueSet *set, bool required)
-{
-    return step_narrow(step->input, column, set, required);
-}
-
 Step *number_create(Job *job, Step *input)
 {
     static const StepMethods methods = {
-        .prepare = number_prepare, .open = number_open, .narrow = number_narrow};
+        .prepare = number_prepare, .open = number_open, .narrow = step_narrow_input};
     Step *step = step_create(job, sizeof(NumberStep), &methods, input);
 
     step->adds_no_rows = true;

@@ -5,11 +5,6 @@
 #include "engine/step/rowwise.h"
 #include "engine/term/evaluate.h"
 
-static bool narrow_input(Step *step, Column *column, const ValueSet *set, bool required)
-{
-    return step_narrow(step->input, column, set, required);
-}
-
 static void prepare_input_for(Step *step, Term *const *terms, int count)
 {
     ColumnList needed = {0};
@@ -67,7 +62,7 @@ static Stream *filter_open(Step *step, Worker *worker)
 Step *filter_create(Job *job, Step *input, Term *condition)
 {
     static const StepMethods methods = {
-        .prepare = filter_prepare, .open = filter_open, .narrow = narrow_input};
+        .prepare = filter_prepare, .open = filter_open, .narrow = step_narrow_input};
     FilterStep *self = step_create(job, sizeof *self, &methods, input);
 
     self->condition = term_add_memos(job, condition);
@@ -135,7 +130,7 @@ static Stream *compute_open(Step *step, Worker *worker)
 Step *compute_create(Job *job, Step *input)
 {
     static const StepMethods methods = {
-        .prepare = compute_prepare, .open = compute_open, .narrow = narrow_input};
+        .prepare = compute_prepare, .open = compute_open, .narrow = step_narrow_input};
 
     return step_create(job, sizeof(ComputeStep), &methods, input);
 }

@@ -45,6 +45,11 @@ bool step_narrow(Step *step, Column *column, const ValueSet *set, bool required)
            step->methods->narrow(step, column, set, required);
 }
 
+bool step_narrow_input(Step *step, Column *column, const ValueSet *set, bool required)
+{
+    return step_narrow(step->input, column, set, required);
+}
+
 Morsels *step_morsels(Step *step)
 {
     return step->methods->morsels ? step->methods->morsels(step) : step_morsels(step->input);

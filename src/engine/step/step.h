@@ -82,6 +82,9 @@ void step_prepare(Step *step, const ColumnList *needed);
  */
 bool step_narrow(Step *step, Column *column, const ValueSet *set, bool required);
 
+/* The `narrow` method of a step that can pass every set on to its input. */
+bool step_narrow_input(Step *step, Column *column, const ValueSet *set, bool required);
+
 /* Those of the pipeline's current phase. */
 Morsels *step_morsels(Step *step);
 
