@@ -53,7 +53,7 @@ engine_libs := -pthread -llz4 -lzstd -lm
 cli_libs := -pthread -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq -lm
 
 # $(call flags_for,FILE): what the file's folder is compiled with.
-flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/cli/% bench/%,$1),$(cli_flags),$(server_flags)))
+flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/dialect/% src/cli/% bench/%,$1),$(cli_flags),$(server_flags)))
 compile = $(CC) $(call flags_for,$<) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(unpacked_libs)
 
@@ -63,8 +63,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.isa.c,$1)) \
 	$(foreach isa,$(isas),$(patsubst %.isa.c,$(BUILD)/obj/%.$(isa).o,$(filter %.isa.c,$1)))
 
 engine_objects := $(call objects,$(call find,src/engine,%.c))
-server_objects := $(call objects,$(call find,src/store src/plan src/exec src/extension,%.c))
-cli_objects := $(call objects,$(call find,src/cli,%.c))
+server_objects := $(call objects,$(call find,src/store src/plan src/exec src/joinindex src/grid src/extension,%.c))
+cli_objects := $(call objects,$(call find,src/dialect src/cli,%.c))
 unit_objects := $(call objects,$(wildcard tests/unit/*.c))
 bench_objects := $(call objects,$(wildcard bench/src/*.c))
 all_objects := $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects) $(bench_objects)
