@@ -3,7 +3,6 @@
 #
 #   bench/groom.sh [MILLIONS-OF-ROWS [speed] [blocks] [trickle] [merges]]
 
-set -euo pipefail
 # shellcheck source=bench/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -13,10 +12,7 @@ parts=("${@:2}")
 ((${#parts[@]} > 0)) || parts=(speed blocks trickle merges)
 columns='id bigint, a int, b int, c int, d int, y int, z int, amount numeric(10, 2)'
 
-work=$(mktemp -d "${TMPDIR:-/tmp}/aisle-bench.XXXXXX")
-export AISLE_DIR=$work/warehouse
-trap '"$aisle" stop 2>/dev/null || true; rm -rf "$work"' EXIT
-trap 'exit 1' INT TERM
+make_scratch
 
 # generate FIRST COUNT FILE: a to d are even over a million values; a tenth of y and z are below 100.
 generate() {
@@ -31,7 +27,7 @@ load() {
 
 fresh_table() {
     sql -c 'SET client_min_messages = warning' -c 'DROP TABLE IF EXISTS t' -c "CREATE TABLE t ($columns) ${1:-}"
-    load t "$work/rows.csv"
+    load t "$scratch/rows.csv"
     sql -c CHECKPOINT
 }
 
@@ -66,17 +62,17 @@ percent_read() {
 }
 
 measure_speed() {
-    "${duckdb[@]}" "$work/peer.duckdb" -c "CREATE TABLE t ($columns); COPY t FROM '${work//\'/\'\'}/rows.csv'; CHECKPOINT"
-    echo "DuckDB's CREATE TABLE AS ... ORDER BY a, b: $(seconds "${duckdb[@]}" "$work/peer.duckdb" \
+    "${duckdb[@]}" "$scratch/peer.duckdb" -c "CREATE TABLE t ($columns); COPY t FROM '${scratch//\'/\'\'}/rows.csv'; CHECKPOINT"
+    echo "DuckDB's CREATE TABLE AS ... ORDER BY a, b: $(seconds "${duckdb[@]}" "$scratch/peer.duckdb" \
         -c 'CREATE TABLE sorted AS SELECT * FROM t ORDER BY a, b; CHECKPOINT') s"
-    rm "$work/peer.duckdb"
-    generate "$rows" $((rows / 100)) "$work/more.csv"
+    rm "$scratch/peer.duckdb"
+    generate "$rows" $((rows / 100)) "$scratch/more.csv"
     for keys in a 'a, b'; do
         fresh_table
         before=$(megabytes t)
         sql -c "ALTER TABLE t SET (organize_on = '$keys')"
         echo "full groom on $keys: $(seconds sql -c "CALL aisle.groom('t')") s, from $before to $(megabytes t) MB"
-        load t "$work/more.csv"
+        load t "$scratch/more.csv"
         echo "  after 1% more rows: $(seconds sql -c "CALL aisle.groom('t')") s"
     done
 }
@@ -100,8 +96,8 @@ measure_trickle() {
     pgbench=$("$(<"$build/obj/pg_config")" --bindir)/pgbench
     auto_groom on
     sql -c "CREATE TABLE trickled ($columns)"
-    echo 'INSERT INTO trickled SELECT 1, r, r, r, r, r, r, r / 1000.0 FROM (SELECT (random() * 1e6)::int) AS one (r)' >"$work/insert.sql"
-    PGOPTIONS='-c synchronous_commit=off' "$pgbench" -n -c 4 -t 75000 -M prepared -f "$work/insert.sql" "$("$aisle" url)" >/dev/null
+    echo 'INSERT INTO trickled SELECT 1, r, r, r, r, r, r, r / 1000.0 FROM (SELECT (random() * 1e6)::int) AS one (r)' >"$scratch/insert.sql"
+    PGOPTIONS='-c synchronous_commit=off' "$pgbench" -n -c 4 -t 75000 -M prepared -f "$scratch/insert.sql" "$("$aisle" url)" >/dev/null
     sleep 15
     sql -c 'CREATE TABLE bulk AS TABLE trickled'
     echo "scan 15 s after 300,000 single inserts: $(scan_milliseconds trickled) ms; after a bulk load: $(scan_milliseconds bulk) ms"
@@ -128,7 +124,7 @@ measure_merges() {
 find_duckdb
 "$aisle" start
 auto_groom off
-generate 0 "$rows" "$work/rows.csv"
+generate 0 "$rows" "$scratch/rows.csv"
 echo "$rows rows, DuckDB ${duckdb_version%% *}, $cores cores"
 for part in "${parts[@]}"; do
     declare -F "measure_$part" >/dev/null || die "there is no part \"$part\""

@@ -1,5 +1,8 @@
 # shellcheck shell=bash
-# Sourced by the scripts in bench/.  It sets root, build and aisle.
+# Sourced by the scripts in bench/.  It sets root, build and aisle, and ends the script at its first
+# failing command.
+
+set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(cd "$root" && realpath -m "${BUILD:-build}")
@@ -25,6 +28,19 @@ find_duckdb() {
     duckdb_version=$("$duckdb" --version) || die "could not run $duckdb"
     cores=$(nproc)
     duckdb=("$duckdb" -init /dev/null -batch -bail -csv -noheader -cmd "SET threads = $cores")
+}
+
+# Makes the folder $scratch, and points $AISLE_DIR into it.  At exit its warehouses stop, and it is removed.
+make_scratch() {
+    scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-bench.XXXXXX")
+    chmod 755 "$scratch" # under root, the server's account must reach the files in it
+    export AISLE_DIR=$scratch/warehouse
+    trap 'find "$scratch" -name aisle.lock -execdir "$aisle" stop --force -D . \; 2>/dev/null; rm -rf "$scratch"' EXIT
+    trap 'exit 1' INT TERM
+}
+
+pgbench() {
+    "$("$(<"$build/obj/pg_config")" --bindir)/pgbench" "$@"
 }
 
 sql() {

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # bench/memory.sh WAREHOUSE QUERY-FOLDER LIMIT: what a limit on memory costs each query.  Run make first.
-set -euo pipefail
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 

@@ -1,15 +1,11 @@
 #!/usr/bin/env bash
 # bench/outlets.sh [MILLIONS]: times CREATE TABLE AS, and sending a million rows.  Run make first.
-set -euo pipefail
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 rows=$((${1:-10} * 1000000))
 find_duckdb
-scratch=$(mktemp -d)
-chmod 755 "$scratch"
-export AISLE_DIR=$scratch/warehouse
-trap '"$aisle" stop --force 2>/dev/null; rm -rf "$scratch"' EXIT
+make_scratch
 "$aisle" start 2>/dev/null
 
 peer() {

@@ -4,14 +4,10 @@
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-set -euo pipefail
 find_duckdb
 rows=${ROWS:-10000000}
 runs=${RUNS:-3}
-scratch=$(mktemp -d)
-chmod 755 "$scratch"
-export AISLE_DIR=$scratch/warehouse
-trap '"$aisle" stop 2>/dev/null; rm -rf "$scratch"' EXIT
+make_scratch
 "$aisle" start 2>/dev/null
 
 columns='id int, shop int, customer int, amount numeric(9, 2), score float8, city text COLLATE "C", token text COLLATE "C"'

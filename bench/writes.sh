@@ -5,27 +5,28 @@
 #
 # ROWS sizes the large table (10 million), SECONDS_EACH the pgbench runs (10), UPDATES the hot run (100,000).
 
-# shellcheck source=tests/lib/shell.sh
-source "$(dirname "$0")/../tests/lib/shell.sh"
+# shellcheck source=bench/lib.sh
+source "$(dirname "$0")/lib.sh"
 
 rows=${ROWS:-10000000}
 columns='id bigint, day date, shop int, quantity int, amount numeric(10, 2), note text'
 
-aisle start --set max_wal_size=8GB --set checkpoint_timeout=1h 2>/dev/null
-url=$(aisle url)
+make_scratch
+"$aisle" start --set max_wal_size=8GB --set checkpoint_timeout=1h 2>/dev/null
+url=$("$aisle" url)
 
 # pgbench_rate SCRIPT ARGUMENT...: transactions a second.
 pgbench_rate() {
-    "$("$pg_config" --bindir)/pgbench" -n -M prepared -f <(echo "$1") "${@:2}" "$url" | awk '$1 == "tps" { printf "%d", $3 }'
+    pgbench -n -M prepared -f <(echo "$1") "${@:2}" "$url" | awk '$1 == "tps" { printf "%d", $3 }'
 }
 
 # milliseconds STATEMENT...: the time of the fastest.
 milliseconds() {
-    sql '\timing on' "${@/#/--command=}" | awk '$1 == "Time:" && (!best || $2 < best) { best = $2 } END { printf "%.1f", best }'
+    sql -c '\timing on' "${@/#/--command=}" | awk '$1 == "Time:" && (!best || $2 < best) { best = $2 } END { printf "%.1f", best }'
 }
 
 make_sales() {
-    sql "SET client_min_messages = warning; DROP TABLE IF EXISTS sale; CREATE TABLE sale ($columns) USING $1;
+    sql -c "SET client_min_messages = warning; DROP TABLE IF EXISTS sale; CREATE TABLE sale ($columns) USING $1;
          INSERT INTO sale SELECT i, date '2020-01-01' + i / 10000, abs(hashint4(i)) % 500, i % 7, abs(hashint4(-i)) % 10000 / 100.0, 'note ' || i % 1000
          FROM generate_series(1, $rows) i" -c 'VACUUM ANALYZE sale' -c CHECKPOINT
 }
@@ -40,10 +41,10 @@ inserts() {
     for commit in on off; do
         for key in '' 'PRIMARY KEY'; do
             for method in heap aisle; do
-                sql "CREATE TABLE trickle (${columns/bigint/bigserial $key}) USING $method"
+                sql -c "CREATE TABLE trickle (${columns/bigint/bigserial $key}) USING $method"
                 echo "inserts, 4 clients, synchronous_commit $commit, ${key:-no key}, $method:" \
                     "$(PGOPTIONS="-c synchronous_commit=$commit" pgbench_rate "$script" -c 4 -j 2 -T "${SECONDS_EACH:-10}") a second"
-                sql 'DROP TABLE trickle'
+                sql -c 'DROP TABLE trickle'
             done
         done
     done
@@ -51,13 +52,13 @@ inserts() {
 
 merge() {
     local statement='MERGE INTO sale USING change ON sale.id = change.id WHEN MATCHED THEN UPDATE SET amount = change.amount'
-    sql "CREATE TABLE change USING heap AS SELECT i::bigint AS id, 1.00 AS amount FROM generate_series(1, $rows) i
+    sql -c "CREATE TABLE change USING heap AS SELECT i::bigint AS id, 1.00 AS amount FROM generate_series(1, $rows) i
          WHERE hashint4(i + 1) % 50 = 0 ORDER BY hashint4(i)" -c 'ANALYZE change'
     for method in heap aisle; do
         make_sales "$method"
         echo "MERGE of 2%, $method: $(milliseconds "$statement") ms"
         make_sales "$method"
-        sql 'ALTER TABLE sale ADD PRIMARY KEY (id)' -c CHECKPOINT
+        sql -c 'ALTER TABLE sale ADD PRIMARY KEY (id)' -c CHECKPOINT
         echo "MERGE of 2%, with a key, $method: $(milliseconds "$statement") ms"
     done
 }
@@ -66,14 +67,14 @@ hot() {
     local script=$'\\set id random(1, 100)\nUPDATE hot SET v = v + 1 WHERE id = :id' rates
     for key in '' 'PRIMARY KEY'; do
         for method in heap aisle; do
-            sql "CREATE TABLE hot (id int $key, v int) USING $method; INSERT INTO hot SELECT generate_series(1, 100), 0"
+            sql -c "CREATE TABLE hot (id int $key, v int) USING $method; INSERT INTO hot SELECT generate_series(1, 100), 0"
             rates=()
             for _ in 1 2 3 4 5; do
                 rates+=("$(PGOPTIONS='-c synchronous_commit=off' pgbench_rate "$script" -t $((${UPDATES:-100000} / 5)))")
             done
             echo "updates of 100 rows, ${key:-no key}, $method, each fifth: ${rates[*]} a second;" \
-                "$(sql "SELECT pg_size_pretty(pg_total_relation_size('hot'))")"
-            sql 'DROP TABLE hot'
+                "$(sql -c "SELECT pg_size_pretty(pg_total_relation_size('hot'))")"
+            sql -c 'DROP TABLE hot'
         done
     done
 }
@@ -90,7 +91,7 @@ lookups() {
     local script=$'\\set id random(1, '$rows$')\nSELECT * FROM sale WHERE id = :id'
     for method in heap aisle; do
         make_sales "$method"
-        sql 'ALTER TABLE sale ADD PRIMARY KEY (id)'
+        sql -c 'ALTER TABLE sale ADD PRIMARY KEY (id)'
         echo "lookups by key, $method: $(pgbench_rate "$script" -T "${SECONDS_EACH:-10}") a second"
     done
 }
@@ -99,6 +100,6 @@ lookups() {
 for part; do
     case $part in
     inserts | merge | hot | deleted | lookups) "$part" ;;
-    *) fail "there is no part \"$part\"" ;;
+    *) die "there is no part \"$part\"" ;;
     esac
 done
