@@ -40,6 +40,12 @@ SELECT t.equal(t.same('SELECT percentile_disc(1.5) WITHIN GROUP (ORDER BY id) FR
 SELECT public.try(ARRAY[format('var_pop(%1$s), var_samp(%1$s), stddev_pop(%1$s), stddev(%1$s) FILTER (WHERE flag)', arg)])
 FROM unnest('{few, some_, big, price, mixed, wild, price / 1e9, 5}'::text[]) arg;
 
+-- Roots of every length, also those whose squares pass 128 bits.
+SELECT t.twin('roots', 'k int, n int8, d numeric(38, 18)');
+SELECT t.both($$INSERT INTO roots SELECT i / 3, hashint8(i)::int8 * hashint4(i) >> i / 3 % 64,
+                round(hashint4(-i) * 10.0 ^ (i / 3 % 30 - 22), 18) FROM generate_series(1, 3000) i$$);
+SELECT t.equal(t.same($$SELECT k, stddev(n), stddev_pop(n % 1000), variance(n), stddev(d), stddev_pop(d), stddev(d::numeric(20, 3)) FROM roots GROUP BY k$$), 1001);
+
 -- One thread adds floats in PostgreSQL's order, and so gives its very digits.
 SET aisle.threads = 1;
 \set by_id '(SELECT * FROM o ORDER BY id OFFSET 0) o'

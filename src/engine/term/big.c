@@ -323,3 +323,21 @@ Big big_modulo(Arena *arena, Big a, Big b)
         return a;
     return big_subtract(arena, a, big_multiply(arena, truncated_quotient(arena, a, b, 0), b));
 }
+
+/* Newton's method, from above, falls until it reaches the root cut off after the decimals that it keeps. */
+Big big_square_root(Arena *arena, Big value)
+{
+    static const BigGroup small[] = {1, 2};
+    const Big two = {small + 1, 1, .kind = BIG_POSITIVE};
+    int decimal_groups = value.scale / GROUP_DIGITS + 1;
+    Big root = {small, 1, value.weight / 2 + 1, .kind = BIG_POSITIVE};
+
+    for (;;) {
+        Big sum = big_add(arena, root, truncated_quotient(arena, value, root, decimal_groups));
+        Big next = truncated_quotient(arena, sum, two, decimal_groups);
+
+        if (big_compare(next, root) >= 0)
+            return big_round(arena, root, value.scale, ROUND_HALF_AWAY);
+        root = next;
+    }
+}

@@ -57,6 +57,9 @@ Big big_multiply(Arena *arena, Big a, Big b);
 Big big_divide(Arena *arena, Big a, Big b);
 Big big_modulo(Arena *arena, Big a, Big b);
 
+/* Of a positive and finite value, rounded to that value's scale. */
+Big big_square_root(Arena *arena, Big value);
+
 /* The scale is at most BIG_MAX_SCALE either side of 0. */
 Big big_round(Arena *arena, Big value, int scale, Rounding rounding);
 

@@ -12,6 +12,9 @@
 
 #define FLOAT_SOURCE_GROUPS 64
 
+/* A double's root of a square this long is so close that what it leaves over fits 128 bits. */
+#define SQUARE_DIGITS 50
+
 typedef unsigned __int128 Unsigned;
 
 typedef struct DecimalForm {
@@ -232,6 +235,45 @@ Term *term_rounded_quotient(Job *job, Term *quotient, int scale, Rounding roundi
                                  (Shape){most <= INT64_MAX ? VALUE_INT : VALUE_WIDE, false, -most, most},
                                  quotient->args, 2),
                      division);
+}
+
+/* The integer nearest to the root of digits * unit.  The squares may wrap, but their difference does not. */
+static Wide nearest_root(Wide digits, Wide unit)
+{
+    Wide root = (Wide)sqrt((double)digits * (double)unit);
+
+    for (;;) {
+        Wide rest = (Wide)((Unsigned)digits * (Unsigned)unit - (Unsigned)root * (Unsigned)root);
+
+        if (rest > -root && rest <= root)
+            return root;
+
+        int64_t step = (int64_t)((double)rest / (2 * (double)root));
+        root += rest > 0 ? GREATER(step, 1) : LESSER(step, -1);
+    }
+}
+
+static Bytes spread_of(Arena *arena, Bytes variance, bool takes_root)
+{
+    Big value = big_read(variance);
+    Wide digits;
+    int scale;
+
+    if (value.kind == BIG_ZERO)
+        return big_write(arena, (Big){.kind = BIG_ZERO});
+    if (!takes_root)
+        return variance;
+    if (decimal_from_numeric(variance, &digits, &scale) &&
+        digit_count((Unsigned)digits) + scale <= SQUARE_DIGITS)
+        return stored_form(arena, nearest_root(digits, decimal_power(scale)), (DecimalForm){scale});
+    return big_write(arena, big_square_root(arena, value));
+}
+
+BYTES_KERNEL(spread, spread_of(call->scratch, call->args[0].bytes[row], call->term->integer != 0))
+
+Term *term_numeric_spread(Job *job, Term *variance, bool takes_root)
+{
+    return with_integer(term_kernel(job, spread, any_shape(VALUE_BYTES), &variance, 1), takes_root);
 }
 
 static Bytes fitted_at(const KernelCall *call, uint32_t row)

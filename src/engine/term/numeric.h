@@ -25,6 +25,9 @@ Term *term_numeric_quotient(Job *job, Term *dividend, int dividend_scale, Term *
 /* Such a quotient, rounded to a scaled integer.  NULL for any other term, or if that might not fit. */
 Term *term_rounded_quotient(Job *job, Term *quotient, int scale, Rounding rounding);
 
+/* A variance as PostgreSQL shows it, where 0 has no decimals; or its square root, to as many decimals. */
+Term *term_numeric_spread(Job *job, Term *variance, bool takes_root);
+
 /* Casts, which decline what is out of range.  The second argument of the first is ignored. */
 Term *term_numeric_fit(Job *job, Term *arg, Term *ignored, int precision, int scale);
 Term *term_numeric_to_integer(Job *job, Term *arg, Shape range);

@@ -152,13 +152,13 @@ static void add_condition(TableScan *scan, Expr *condition)
     }
 }
 
-static void open_table(TableScan *scan, const Rel *get)
+static void open_table(TableScan *scan, const Rel *get, List *conditions)
 {
     Lowering *lowering = scan->lowering;
     bool has_numbers = get->attributes && llast_int(get->attributes) == ROW_NUMBER_ATTRIBUTE;
     int count = list_length(get->attributes) - has_numbers;
 
-    scan->source = table_source_open(lowering, get, count);
+    scan->source = table_source_open(lowering, get, count, conditions);
 
     const TableView *view = scan->view = &scan->source->whole;
     scan->step =
@@ -174,24 +174,17 @@ static void open_table(TableScan *scan, const Rel *get)
                     (ColumnView){.kind = STORED_INT});
 }
 
-static void add_filters(TableScan *scan, const Rel *rel)
-{
-    ListCell *cell;
-
-    if (rel->kind == REL_GET) {
-        open_table(scan, rel);
-        return;
-    }
-    add_filters(scan, rel->left);
-    foreach (cell, rel->conditions)
-        add_condition(scan, lfirst(cell));
-}
-
 Step *lower_scan(Lowering *lowering, const Rel *rel)
 {
     TableScan scan = {lowering};
+    List *conditions = NIL;
+    ListCell *cell;
 
-    add_filters(&scan, rel);
+    for (; rel->kind != REL_GET; rel = rel->left)
+        conditions = list_concat_copy(rel->conditions, conditions);
+    open_table(&scan, rel, conditions);
+    foreach (cell, conditions)
+        add_condition(&scan, lfirst(cell));
     for (int i = 0; i < scan.step->columns.count; i++)
         if (scan.sets[i])
             step_narrow(scan.step, scan.step->columns.items[i], scan.sets[i], true);

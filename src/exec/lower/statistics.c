@@ -6,17 +6,11 @@
 
 #include <math.h>
 
-#include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "utils/fmgroids.h"
-#include "utils/fmgrprotos.h"
-#include "utils/numeric.h"
 
-#include "engine/codec/decimal.h"
 #include "engine/step/moments.h"
 #include "engine/term/kernels.h"
 #include "exec/lower/grouping.h"
-#include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
 
 #define SPREAD_OF(type)                                                                                      \
@@ -35,100 +29,20 @@ typedef struct Spread {
 static const Spread spreads[] = {SPREAD_OF(INT2),    SPREAD_OF(INT4),   SPREAD_OF(INT8),
                                  SPREAD_OF(NUMERIC), SPREAD_OF(FLOAT4), SPREAD_OF(FLOAT8)};
 
-typedef struct ExactSpread {
-    Spread spread;
-    ExprContext *context;
-    DatumReader reader;
-} ExactSpread;
-
-static Datum numeric_of(int64 value)
+static Term *null_where(Job *job, Term *condition, Term *value)
 {
-    return NumericGetDatum(int64_to_numeric(value));
+    return term_if(job, condition, term_null(job, VALUE_INT), value);
 }
 
-static Datum times(Datum a, Datum b)
+static Value times(Lowering *lowering, Value a, Value b)
 {
-    return DirectFunctionCall2(numeric_mul, a, b);
-}
-
-static Datum minus(Datum a, Datum b)
-{
-    return DirectFunctionCall2(numeric_sub, a, b);
-}
-
-/* To as many decimals as the value shows.  sqrt() may give more, and rounding twice can go one too high. */
-static Datum root_at_same_scale(Datum value)
-{
-    Datum scale = DirectFunctionCall1(numeric_scale, value);
-    Datum root = DirectFunctionCall2(numeric_round, DirectFunctionCall1(numeric_sqrt, value), scale);
-    Datum half = NumericGetDatum(int64_div_fast_to_numeric(5, DatumGetInt32(scale) + 1));
-    Datum least = minus(root, half);
-
-    if (DatumGetBool(DirectFunctionCall2(numeric_gt, times(least, least), value)) &&
-        DatumGetBool(DirectFunctionCall2(numeric_gt, root, half)))
-        return DirectFunctionCall2(numeric_round, minus(least, half), scale);
-    return root;
-}
-
-/* The same root, if the work fits 128 bits; else 0. */
-static Datum small_root_at_same_scale(Datum value)
-{
-    ColumnType type = column_type_of(NUMERICOID, InvalidOid);
-    Wide square;
-    int scale;
-
-    if (!decimal_from_numeric(column_bytes_from_datum(&type, value), &square, &scale) || square <= 0 ||
-        square >= decimal_power(DECIMAL_MAX_DIGITS - scale))
-        return 0;
-    square *= decimal_power(scale);
-
-    /* A step of Newton's method from any guess lands at or above the root. */
-    Wide root = (Wide)sqrt((double)square);
-    root = (root + square / root) / 2;
-    while (root * root > square)
-        root--;
-    return column_datum_from_decimal(&type, root + (square - root * root > root), scale);
-}
-
-static Datum exact_spread(Spread spread, int64 count, Datum sum, Datum squares)
-{
-    Datum dividend = minus(times(numeric_of(count), squares), times(sum, sum));
-
-    if (numeric_is_nan(DatumGetNumeric(dividend)))
-        return dividend;
-    if (DatumGetBool(DirectFunctionCall2(numeric_le, dividend, numeric_of(0))))
-        return numeric_of(0);
-
-    Datum variance = DirectFunctionCall2(numeric_div, dividend,
-                                         times(numeric_of(count), numeric_of(count - spread.of_sample)));
-    if (!spread.takes_root)
-        return variance;
-
-    Datum root = small_root_at_same_scale(variance);
-    return root ? root : root_at_same_scale(variance);
-}
-
-static void finish_exact_spreads(const KernelCall *call)
-{
-    const ExactSpread *self = call->term->data;
-    MemoryContext before = MemoryContextSwitchTo(self->context->ecxt_per_tuple_memory);
-
-    for (uint32 row = 0; row < call->count; row++) {
-        if (call_skips(call, row) || call->args[0].ints[row] <= self->spread.of_sample)
-            continue;
-        datum_write(&self->reader.type,
-                    exact_spread(self->spread, call->args[0].ints[row],
-                                 datum_read(&self->reader, &call->args[1], row).value,
-                                 datum_read(&self->reader, &call->args[2], row).value),
-                    false, call->out, row, call->scratch);
-        ResetExprContext(self->context);
-    }
-    MemoryContextSwitchTo(before);
+    return numeric_operation(lowering, F_NUMERIC_MUL, a, b);
 }
 
 static Value lower_exact_spread(const GroupSteps *group, Spread spread, Value value)
 {
     Lowering *lowering = group->lowering;
+    Job *job = lowering->job;
 
     /* Its square may pass NUMERIC's limits, which PostgreSQL's own sums of squares are free of. */
     if (value.view.kind == STORED_BYTES)
@@ -136,19 +50,21 @@ static Value lower_exact_spread(const GroupSteps *group, Spread spread, Value va
     if (value.view.kind == STORED_INT)
         value = decimal_value(value.term, 0);
 
-    Value square = numeric_operation(lowering, F_NUMERIC_MUL, value, value);
-    Value squares = square.term ? add_numeric_sum(group, square) : NO_VALUE;
+    Value squares = add_numeric_sum(group, times(lowering, value, value));
     Value sum = squares.term ? add_numeric_sum(group, value) : NO_VALUE;
     if (!sum.term)
         return NO_VALUE;
 
-    ExactSpread *self = palloc(sizeof(ExactSpread));
-    *self = (ExactSpread){spread, lowering->context, datum_reader(lowering, NUMERICOID, &sum)};
+    Term *count = add_state(group, AGGREGATE_COUNT, value.term, NULL),
+         *fewer = term_integer(job, spread.of_sample);
+    Value rows = decimal_value(count, 0);
+    Value freedom = decimal_value(
+        null_where(job, term_compare(job, LESS_OR_EQUAL, count, fewer), term_subtract(job, count, fewer)), 0);
+    Value dividend =
+        numeric_operation(lowering, F_NUMERIC_SUB, times(lowering, rows, squares), times(lowering, sum, sum));
+    Value variance = numeric_operation(lowering, F_NUMERIC_DIV, dividend, times(lowering, rows, freedom));
 
-    Term *args[] = {add_state(group, AGGREGATE_COUNT, value.term, NULL), sum.term,
-                    value_for_host(lowering, squares).term};
-    return bytes_value(
-        term_host(lowering->job, finish_exact_spreads, self, any_shape(VALUE_BYTES), args, lengthof(args)));
+    return bytes_value(term_numeric_spread(job, variance.term, spread.takes_root));
 }
 
 /* Defines a kernel of floats, which are x(0), x(1) and so on.  Like PostgreSQL's formulas, it never fails. */
@@ -166,11 +82,6 @@ FORMULA(determination, X(2) == 0 ? 1 : X(1) * X(1) / (X(0) * X(2)))
 FORMULA(slope, X(1) / X(0))
 FORMULA(intercept, (X(3) + 0.0 - X(2) * X(1) / X(0)) / (double)call->args[4].ints[row])
 BINARY_KERNEL(pair_up, int64_t, ints, wides, float_pair(a, b))
-
-static Term *null_where(Job *job, Term *condition, Term *value)
-{
-    return term_if(job, condition, term_null(job, VALUE_INT), value);
-}
 
 /* The sum of products over the count, or over one less. */
 static Term *per_row(Job *job, Term *products, Term *count, bool of_sample)

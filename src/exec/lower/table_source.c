@@ -1,12 +1,13 @@
 /*
  * table_source.c
- *    Partitions become one run of extents, which zone maps prune as they do any other.
+ *    The partitions that their bounds admit become one run of extents, which zone maps prune further.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "utils/lsyscache.h"
 
+#include "exec/lower/partitions.h"
 #include "exec/lower/run_feed.h"
 #include "exec/lower/table_source.h"
 
@@ -59,7 +60,7 @@ static TableView concatenated(List *parts, List *columns)
     return whole;
 }
 
-TableSource *table_source_open(Lowering *lowering, const Rel *get, int count)
+TableSource *table_source_open(Lowering *lowering, const Rel *get, int count, List *conditions)
 {
     TableSource *source = palloc0(sizeof(TableSource));
     ListCell *cell;
@@ -70,7 +71,7 @@ TableSource *table_source_open(Lowering *lowering, const Rel *get, int count)
             concatenated(run_feed(castNode(PlannedStmt, get->feed), lowering->estate, owner), get->columns);
         return source;
     }
-    foreach (cell, get->members ? get->members : list_make1_oid(get->table))
+    foreach (cell, get->members ? members_to_read(lowering, get, conditions) : list_make1_oid(get->table))
         source->parts = lappend(source->parts, open_member(lowering, get, count, lfirst_oid(cell)));
     source->whole =
         get->members ? concatenated(source->parts, get->columns) : *(TableView *)linitial(source->parts);

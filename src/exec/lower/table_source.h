@@ -13,7 +13,7 @@ typedef struct TableSource {
 } TableSource;
 
 /* For the first `count` of its columns; any further one is not stored. */
-TableSource *table_source_open(Lowering *lowering, const Rel *get, int count);
+TableSource *table_source_open(Lowering *lowering, const Rel *get, int count, List *conditions);
 
 /* As table_view_prune(). */
 void table_source_prune(const TableSource *source, int column, StrategyNumber strategy, FmgrInfo *compare,
