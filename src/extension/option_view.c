@@ -13,15 +13,24 @@
 
 PG_FUNCTION_INFO_V1(aisle_table_option);
 
-static char *column_names(Oid table, const List *attributes)
+static const char *quote_column(const Option *option, const char *name)
 {
+    for (size_t i = 0; i < lengthof(option->words); i++)
+        if (option->words[i] && strcmp(option->words[i], name) == 0)
+            return psprintf("\"%s\"", name);
+    return quote_identifier(name);
+}
+
+static char *column_names(Oid table, const Option *option)
+{
+    List *attributes = option_columns(table, option);
     StringInfoData names;
     ListCell *cell;
 
     initStringInfo(&names);
     foreach (cell, attributes)
         appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
-                         quote_identifier(get_attname(table, (AttrNumber)lfirst_int(cell), false)));
+                         quote_column(option, get_attname(table, (AttrNumber)lfirst_int(cell), false)));
     return attributes ? names.data : NULL;
 }
 
@@ -34,9 +43,10 @@ Datum aisle_table_option(PG_FUNCTION_ARGS)
     if (!option)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("aisle has no option \"%s\"", name));
 
-    const char *value = option->most_columns > 0 ? column_names(table, option_columns(table, option))
-                                                 : option_word(table, option);
+    const char *value = option_word(table, option);
 
+    if (!value && option->most_columns > 0)
+        value = column_names(table, option);
     if (!value)
         PG_RETURN_NULL();
     PG_RETURN_TEXT_P(cstring_to_text(value));

@@ -22,11 +22,22 @@
 #include "store/organizing_keys.h"
 
 #define PROVIDER "aisle"
+#define MOST_PLACES 9 /* a column's place is one digit */
 
 const Option organize_on_option = {"organize_on", MOST_KEYS, organizing_key_check};
 const Option access_method_option = {"access_method", .is_internal = true};
 
-static const Option *const options[] = {&organize_on_option, &access_method_option};
+const Option distribute_on_option = {"distribute_on", 4, .words = {"random", "replicated"}};
+const Option node_group_option = {"node_group"};
+const Option follows_option = {"follows"};
+const Option node_unique_option = {"node_unique", MOST_PLACES};
+const Option follows_key_option = {"follows_key", MOST_PLACES, .is_internal = true};
+const Option criteria_option = {"criteria", .is_internal = true};
+const Option criteria_columns_option = {"criteria_columns", MOST_PLACES, .is_internal = true};
+
+static const Option *const options[] = {&organize_on_option, &access_method_option, &distribute_on_option,
+                                        &node_group_option,  &follows_option,       &node_unique_option,
+                                        &follows_key_option, &criteria_option,      &criteria_columns_option};
 
 /* One option in one label. */
 typedef struct Entry {
@@ -55,8 +66,19 @@ static int place_of(const Entry *entry)
     return strlen(entry->value) == 1 ? entry->value[0] - '0' : 0;
 }
 
+/* The word that the value is, or NULL.  In double quotes it is a column's name. */
+static const char *word_of(const Option *option, const char *value)
+{
+    for (size_t i = 0; i < lengthof(option->words); i++)
+        if (option->words[i] && pg_strcasecmp(option->words[i], value) == 0)
+            return option->words[i];
+    return NULL;
+}
+
 static bool entry_is_valid(const Entry *entry)
 {
+    if (entry->option && entry->attribute == 0 && word_of(entry->option, entry->value))
+        return true;
     if (!entry->option || (entry->option->most_columns > 0) != (entry->attribute != 0))
         return false;
     return entry->attribute == 0 || (place_of(entry) >= 1 && place_of(entry) <= entry->option->most_columns);
@@ -189,11 +211,8 @@ static List *parse_columns(Relation relation, const Option *option, const char *
     return entries;
 }
 
-void option_set(Relation relation, const Option *option, const char *value)
+static void replace_entries(Relation relation, const Option *option, List *entries)
 {
-    List *entries = !value                      ? NIL
-                    : option->most_columns == 0 ? add_entry(NIL, 0, option, value)
-                                                : parse_columns(relation, option, value);
     List *earlier = read_entries(RelationGetRelid(relation));
     Bitmapset *changed = NULL;
     ListCell *cell;
@@ -211,6 +230,30 @@ void option_set(Relation relation, const Option *option, const char *value)
     for (int attribute = -1; (attribute = bms_next_member(changed, attribute)) >= 0;)
         write_label(RelationGetRelid(relation), (AttrNumber)attribute, entries);
     CommandCounterIncrement();
+}
+
+void option_set(Relation relation, const Option *option, const char *value)
+{
+    const char *word = !value || option->most_columns == 0 ? value : word_of(option, value);
+
+    replace_entries(relation, option,
+                    word    ? add_entry(NIL, 0, option, word)
+                    : value ? parse_columns(relation, option, value)
+                            : NIL);
+}
+
+void option_set_columns(Relation relation, const Option *option, const List *attributes)
+{
+    List *entries = NIL;
+    ListCell *cell;
+
+    if (list_length(attributes) > option->most_columns)
+        ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+                errmsg("%s cannot name more than %d columns", option->name, option->most_columns));
+    foreach (cell, attributes)
+        entries = add_entry(entries, (AttrNumber)lfirst_int(cell), option,
+                            psprintf("%d", list_length(entries) + 1));
+    replace_entries(relation, option, entries);
 }
 
 static int compare_places(const ListCell *a, const ListCell *b)
@@ -244,7 +287,9 @@ char *option_word(Oid table, const Option *option)
 {
     List *entries = nearest_entries(&table, option);
 
-    return entries ? ((Entry *)linitial(entries))->value : NULL;
+    const Entry *entry = entries ? linitial(entries) : NULL;
+
+    return entry && entry->attribute == 0 ? entry->value : NULL;
 }
 
 List *option_columns(Oid table, const Option *option)
@@ -257,6 +302,8 @@ List *option_columns(Oid table, const Option *option)
     foreach (cell, entries) {
         AttrNumber attribute = ((const Entry *)lfirst(cell))->attribute;
 
+        if (attribute == 0)
+            return NIL;
         if (holder != table)
             attribute = get_attnum(table, get_attname(holder, attribute, false));
         attributes = list_append_unique_int(attributes, attribute);

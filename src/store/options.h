@@ -18,13 +18,23 @@ typedef struct Option {
     int most_columns; /* 0 for an option whose value is a word */
     /* Raises an error if the option cannot name the column.  May be NULL. */
     void (*check_column)(Relation relation, AttrNumber attribute);
-    bool is_internal; /* not for WITH or SET */
+    bool is_internal;     /* not for WITH or SET */
+    const char *words[2]; /* that it takes in place of columns */
 } Option;
 
 extern const Option organize_on_option;
 
 /* Before PostgreSQL 17 a partitioned table has no access method, so this stands in for it. */
 extern const Option access_method_option;
+
+/* Where the grid should put the table's rows. */
+extern const Option distribute_on_option, node_group_option, follows_option, node_unique_option;
+
+/* The columns of the foreign key that it follows. */
+extern const Option follows_key_option;
+
+/* An array of nodes, each followed by its condition, in which $n stands for the nth of the columns. */
+extern const Option criteria_option, criteria_columns_option;
 
 void options_init(void);
 
@@ -33,6 +43,9 @@ const Option *option_named(const char *name);
 
 /* A value of NULL removes the option.  The caller has checked ownership, and holds a lock. */
 void option_set(Relation relation, const Option *option, const char *value);
+
+/* The same for an option that names columns.  NIL removes it. */
+void option_set_columns(Relation relation, const Option *option, const List *attributes);
 
 /* These two look in a partition's ancestors, nearest first, if it lacks the option. */
 char *option_word(Oid table, const Option *option);
