@@ -108,7 +108,7 @@ static RelKind ordering_kind(const Rel *rel)
 {
     while (rel->kind == REL_FILTER || rel->kind == REL_COMPUTE || rel->kind == REL_LIMIT)
         rel = rel->left;
-    return rel->kind;
+    return rel->kind == REL_EXCHANGE ? REL_SORT : rel->kind; /* neither need repeat its order */
 }
 
 bool engine_scan_scrolls(const Rel *rel)
@@ -144,14 +144,10 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
 static void start_run(EngineScan *self)
 {
     Job *job = job_begin(self->memory, self->base.ss.ps.instrument != NULL);
-    Lowering *lowering = palloc(sizeof(Lowering));
+    Lowering *lowering = lowering_create(job, self->base.ss.ps.state, self->host_context, self->column_count,
+                                         self->operator_count);
 
-    *lowering = (Lowering){job,
-                           self->base.ss.ps.state,
-                           self->host_context,
-                           palloc0(sizeof(BoundColumn) * (self->column_count + 1)),
-                           palloc0(sizeof(Step *) * self->operator_count),
-                           palloc0(sizeof(Step *) * self->operator_count)};
+    lowering->counts = self->counts.operators;
 
     Step *top = lower_rel(lowering, self->rel);
     self->lowering = lowering;
@@ -261,45 +257,50 @@ static TupleTableSlot *execute_scan(CustomScanState *node)
 }
 
 /* An operator is lowered to a chain of steps, which ends above those of its inputs. */
-static uint64 spilled_by(const EngineScan *self, const Rel *rel)
+static uint64 spilled_by(const Lowering *lowering, const Rel *rel)
 {
-    Step *const *steps = self->lowering->steps;
+    Step *const *steps = lowering->steps;
     const Step *left = rel->left ? steps[rel->left->id] : NULL;
     const Step *right = rel->right ? steps[rel->right->id] : NULL;
-    uint64 bytes = rel->kind == REL_LET && rel->shared
-                       ? shared_rows_spilled(self->lowering->columns[rel->shared].rows)
-                       : 0;
+    uint64 bytes =
+        rel->kind == REL_LET && rel->shared ? shared_rows_spilled(lowering->columns[rel->shared].rows) : 0;
 
+    if (rel->kind == REL_EXCHANGE)
+        return lowering->feeds[rel->id]->file.used;
     for (const Step *step = steps[rel->id]; step && step != left && step != right; step = step->input)
         bytes += step->file.used;
     for (rel = rel_is_scan(rel) ? rel : NULL; rel; rel = rel->left)
-        bytes += self->lowering->feeds[rel->id] ? self->lowering->feeds[rel->id]->file.used : 0;
+        bytes += lowering->feeds[rel->id] ? lowering->feeds[rel->id]->file.used : 0;
     return bytes;
 }
 
-static void count_operators(EngineScan *self, const Rel *rel)
+static void count_operator(const Lowering *lowering, const Rel *rel, const Step *step)
 {
-    const Step *step = rel ? self->lowering->steps[rel->id] : NULL;
+    OperatorCounts *counts = &lowering->counts[rel->id];
 
-    if (!step)
-        return;
-
-    OperatorCounts *counts = &self->counts.operators[rel->id];
     counts->rows += step->rows;
-    counts->spilled_bytes += spilled_by(self, rel);
+    counts->spilled_bytes += spilled_by(lowering, rel);
     counts->done_by_scan = rel->kind == REL_JOIN && step->passes_rows;
     if (rel_is_scan(rel) && !feed_plans(rel)) {
         counts->blocks.blocks_read += scan_counts(step).blocks_read;
         counts->blocks.blocks_total += scan_counts(step).blocks_total;
     }
-    count_operators(self, rel->left);
-    count_operators(self, rel->right);
+}
+
+void count_operators(const Lowering *lowering, const Rel *rel)
+{
+    if (!rel)
+        return;
+    if (lowering->steps[rel->id])
+        count_operator(lowering, rel, lowering->steps[rel->id]);
+    count_operators(lowering, rel->left);
+    count_operators(lowering, rel->right);
 }
 
 static void end_run(EngineScan *self)
 {
     if (self->lowering) {
-        count_operators(self, self->rel);
+        count_operators(self->lowering, self->rel);
         self->counts.runs++;
         self->counts.host_calls += self->lowering->host_calls;
         self->counts.threads = self->lowering->job->threads;

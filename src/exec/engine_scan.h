@@ -33,7 +33,9 @@ typedef struct OperatorCounts {
     uint64 rows;
     ScanCounts blocks;
     uint64 spilled_bytes;
-    bool done_by_scan; /* a join whose keys filtered the scan, which left it nothing to do */
+    bool done_by_scan;  /* a join whose keys filtered the scan, which left it nothing to do */
+    uint64 moved_bytes; /* by an exchange */
+    List *node_runs;    /* the grid's notes on each node that gave an exchange rows */
 } OperatorCounts;
 
 typedef struct RunCounts {
@@ -43,6 +45,10 @@ typedef struct RunCounts {
     size_t peak_memory;
     uint64 host_calls;
 } RunCounts;
+
+/* Adds what a run's steps did to lowering->counts. */
+struct Lowering;
+void count_operators(const struct Lowering *lowering, const Rel *rel);
 
 /* explain.c.  `plans` are the scan and then its ancestors, which give parameters their names. */
 void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, List *plans,

@@ -18,6 +18,7 @@
 #endif
 
 #include "exec/engine_scan.h"
+#include "exec/exchange.h"
 #include "exec/lower/lower.h"
 #include "plan/feed.h"
 
@@ -168,7 +169,12 @@ static const char *operator_name(const Rel *rel, const Rel *get)
                                         [REL_LIMIT] = "Limit",          [REL_UNION] = "Append",
                                         [REL_EXPAND] = "Grouping Sets", [REL_NUMBER] = "Number Rows",
                                         [REL_READ] = "Shared Scan"};
+    static const char *const exchanges[] = {[EXCHANGE_GATHER] = "Gather",
+                                            [EXCHANGE_BROADCAST] = "Broadcast",
+                                            [EXCHANGE_REPARTITION] = "Repartition"};
 
+    if (rel->kind == REL_EXCHANGE)
+        return exchanges[rel->exchange];
     if (get)
         return get->feed ? "PostgreSQL Scan" : "Scan";
     if (rel->kind == REL_LET)
@@ -232,6 +238,10 @@ static void show_scan(const Explainer *self, const Rel *rel)
 
 static void show_details(const Explainer *self, const Rel *rel)
 {
+    if (rel->placing)
+        ExplainPropertyText("Placement", rel->placing, self->state);
+    if (rel->placing_reason)
+        ExplainPropertyText("Reason", rel->placing_reason, self->state);
     switch (rel->kind) {
     case REL_JOIN:
         show_conditions(self, "Keys", rel->keys);
@@ -256,6 +266,11 @@ static void show_details(const Explainer *self, const Rel *rel)
         break;
     case REL_SORT:
         show_sort_keys(self, rel);
+        break;
+    case REL_EXCHANGE:
+        show_list(self, "Hash Key", rel->expressions);
+        show_list(self, "Columns", self->state->verbose ? rel->keys : NIL);
+        exchanging->explain(rel, &self->counts->operators[rel->id], self->state);
         break;
     case REL_LIMIT:
         show_list(self, "Count", rel->count ? list_make1(rel->count) : NIL);

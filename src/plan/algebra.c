@@ -33,6 +33,8 @@ static void copy_rel(ExtensibleNode *to, const ExtensibleNode *from)
     copy->count = copyObject(copy->count);
     copy->frames = copyObject(copy->frames);
     copy->alias = copy->alias ? pstrdup(copy->alias) : NULL;
+    copy->placing = copy->placing ? pstrdup(copy->placing) : NULL;
+    copy->placing_reason = copy->placing_reason ? pstrdup(copy->placing_reason) : NULL;
     copy->attributes = copyObject(copy->attributes);
     copy->members = copyObject(copy->members);
     copy->feed = copyObject(copy->feed);
@@ -141,7 +143,7 @@ Bitmapset *rel_output_columns(const Rel *rel)
     check_stack_depth();
     if (rel->kind == REL_GET || rel->kind == REL_UNION || rel->kind == REL_READ)
         return own;
-    if (rel->kind == REL_GROUP)
+    if (rel->kind == REL_GROUP || rel->kind == REL_EXCHANGE)
         return bms_join(own, columns_used(rel->keys));
     if (rel->kind == REL_JOIN && join_gives_right_side(rel->join_type))
         own = rel_output_columns(rel->right);

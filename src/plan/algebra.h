@@ -20,18 +20,31 @@
 typedef enum RelKind {
     REL_GET,    /* the rows of an Aisle table or its `members`, or those of a `feed` that meet `conditions` */
     REL_FILTER, /* the rows where all of `conditions` hold, tested in order */
-    REL_COMPUTE, /* its input's columns, and `columns` from `expressions` */
-    REL_JOIN,    /* `keys` are equalities of a left and a right expression; `conditions` must hold too */
-    REL_GROUP,   /* `keys` are Vars; `columns` come from the Aggrefs in `expressions` */
-    REL_WINDOW,  /* its input's columns, and `columns` from the Aggrefs in `expressions`, over `frames` */
-    REL_SORT,    /* `keys` are Vars; with `count`, only so many rows past `offset` need be right */
-    REL_LIMIT,   /* `count` rows past `offset`; either may be NULL */
-    REL_UNION,   /* the rows of both inputs; each of `expressions` lists a left and a right Var */
-    REL_EXPAND,  /* each row for each of `sets`; `columns` are those of expand_create() for `keys` */
-    REL_NUMBER,  /* its input's columns, and one that is different in every row */
-    REL_LET,     /* its left input, after keeping the right's `keys`: as `shared` rows, or else as scalars */
-    REL_READ,    /* `shared` rows, whose columns are in `expressions` */
+    REL_COMPUTE,  /* its input's columns, and `columns` from `expressions` */
+    REL_JOIN,     /* `keys` are equalities of a left and a right expression; `conditions` must hold too */
+    REL_GROUP,    /* `keys` are Vars; `columns` come from the Aggrefs in `expressions` */
+    REL_WINDOW,   /* its input's columns, and `columns` from the Aggrefs in `expressions`, over `frames` */
+    REL_SORT,     /* `keys` are Vars; with `count`, only so many rows past `offset` need be right */
+    REL_LIMIT,    /* `count` rows past `offset`; either may be NULL */
+    REL_UNION,    /* the rows of both inputs; each of `expressions` lists a left and a right Var */
+    REL_EXPAND,   /* each row for each of `sets`; `columns` are those of expand_create() for `keys` */
+    REL_NUMBER,   /* its input's columns, and one that is different in every row */
+    REL_LET,      /* its left input, after keeping the right's `keys`: as `shared` rows, or else as scalars */
+    REL_READ,     /* `shared` rows, whose columns are in `expressions` */
+    REL_EXCHANGE, /* its input's `keys`, moved between servers; a repartition hashes `expressions` */
 } RelKind;
+
+typedef enum ExchangeKind {
+    EXCHANGE_GATHER,     /* to the controller */
+    EXCHANGE_BROADCAST,  /* each row to every node */
+    EXCHANGE_REPARTITION /* each row to one node */
+} ExchangeKind;
+
+typedef enum ExchangeSource {
+    FROM_CONTROLLER,
+    FROM_NODES,
+    FROM_ONE_NODE /* any will do, since each has all the rows */
+} ExchangeSource;
 
 typedef struct Rel {
     ExtensibleNode node;
@@ -65,6 +78,11 @@ typedef struct Rel {
     JoinType join_type; /* inner, left, full, semi or anti */
     bool builds_left;
     List *probe_distinct; /* for each key, an estimate; a List of int */
+
+    ExchangeKind exchange;
+    ExchangeSource source;
+    int source_group, target_group; /* of nodes */
+    char *placing, *placing_reason; /* for EXPLAIN: how the operator is spread over nodes, and why */
 
     bool is_barrier; /* only leakproof expressions may pass below this filter */
     bool is_fence;   /* a barrier that keeps no secret: it stops a condition only if that could then fail */

@@ -20,6 +20,7 @@
 #include "plan/family.h"
 #include "plan/feed.h"
 #include "plan/lookup.h"
+#include "plan/remote.h"
 #include "plan/translate.h"
 
 #define STAND_IN_PREFIX "aisle fragment "
@@ -409,10 +410,11 @@ static void replace_by_stand_in(Carving *carving, const Remainder *remainder, St
     drop_unread_with_queries(query);
 }
 
-/* PostgreSQL's own LIMIT costs nothing, and leaves the scan below it its threads. */
-static bool limit_belongs_in_engine(const Query *query)
+/* PostgreSQL's own LIMIT costs nothing, and leaves the scan below it its threads.  But it cannot stop nodes.
+ */
+static bool limit_belongs_in_engine(const Query *query, const Rel *rows)
 {
-    return query->sortClause && !query->hasTargetSRFs &&
+    return (query->sortClause || tree_reads_remote(rows)) && !query->hasTargetSRFs &&
            !contain_volatile_functions((Node *)query->targetList);
 }
 
@@ -470,12 +472,14 @@ static const char *carve_level(Carving *carving, Query *query)
                                                        [STAGE_LIMIT] = translate_limit};
     Translator translator = {{carving->root}, .takes_all_inputs = !carving->uses_indexes};
     Scope after[STAGE_LIMIT + 1] = {scope_create(&translator, query)};
-    int last = limit_belongs_in_engine(query) ? STAGE_LIMIT : STAGE_ORDER, stage = STAGE_ROWS;
+    int stage = STAGE_ROWS;
     List *left_over = NIL;
 
     translate_rows(&after[STAGE_ROWS], &left_over);
     if (translator.refusal && left_over == NIL)
         return translator.refusal;
+
+    int last = limit_belongs_in_engine(query, after[STAGE_ROWS].rel) ? STAGE_LIMIT : STAGE_ORDER;
     while (!translator.refusal && stage < last) {
         after[stage + 1] = after[stage];
         translate_stage[stage + 1](&after[stage + 1]);

@@ -9,6 +9,7 @@
 
 #include "plan/feed.h"
 #include "plan/optimize.h"
+#include "plan/remote.h"
 
 static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
 {
@@ -99,6 +100,8 @@ Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
     rel = push_conditions_down(algebra, finish_groups(algebra, rel));
     rel = plan_feeds(drop_unused_columns(rel, &needed));
     rel = order_joins(algebra, rel);
+    if (tree_reads_remote(rel))
+        rel = remote_planning->place_operators(algebra, rel, outputs);
     finish(rel, &next_id);
     return rel;
 }

@@ -299,6 +299,7 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
     switch (rel->kind) {
     case REL_GET:
     case REL_READ:
+    case REL_EXCHANGE:
         return stop_above(rel, conditions);
     case REL_UNION:
         return push_into_union(algebra, rel, conditions);

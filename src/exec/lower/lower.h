@@ -48,9 +48,12 @@ typedef struct Lowering {
     int depth;            /* of calls to lower_expression() */
     List *lowered;        /* the parts of the outermost expression so far */
     List *common;         /* the parts that share_common_parts() has computed */
+
+    struct OperatorCounts *counts; /* by Rel.id: an exchange adds what other servers did */
 } Lowering;
 
 /* operators.c */
+Lowering *lowering_create(Job *job, EState *estate, ExprContext *context, int columns, int operators);
 Step *lower_rel(Lowering *lowering, const Rel *rel);
 void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView view);
 

@@ -10,9 +10,23 @@
 #include "engine/step/join.h"
 #include "engine/step/rowwise.h"
 #include "engine/step/sort.h"
+#include "exec/exchange.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/grouping.h"
 #include "exec/lower/host.h"
+
+Lowering *lowering_create(Job *job, EState *estate, ExprContext *context, int columns, int operators)
+{
+    Lowering *lowering = palloc(sizeof(Lowering));
+
+    *lowering = (Lowering){job,
+                           estate,
+                           context,
+                           palloc0(sizeof(BoundColumn) * (columns + 1)),
+                           palloc0(sizeof(Step *) * operators),
+                           palloc0(sizeof(Step *) * operators)};
+    return lowering;
+}
 
 void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView view)
 {
@@ -159,6 +173,8 @@ static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
 Step *lower_rel(Lowering *lowering, const Rel *rel)
 {
     check_stack_depth();
+    if (rel->kind == REL_EXCHANGE)
+        return lowering->steps[rel->id] = lower_exchange(lowering, rel);
     if (rel->kind == REL_LET || rel->kind == REL_READ)
         return lowering->steps[rel->id] =
                    rel->kind == REL_LET ? lower_let(lowering, rel) : lower_read(lowering, rel);

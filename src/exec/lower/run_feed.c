@@ -29,7 +29,7 @@ static void read_spilled_pages(const void *file, uint32 first_page, uint32 count
     spill_file_read(file, (uint64)first_page * STREAM_PAGE_BYTES, dest, (size_t)count * STREAM_PAGE_BYTES);
 }
 
-static void spill_segments(SpillFile *file, Segment *segments, int count)
+void spill_segments(SpillFile *file, Segment *segments, int count)
 {
     size_t bytes = 0;
 

@@ -15,3 +15,6 @@
  * are in the memory or the file of `owner`, a step that never runs.
  */
 List *run_feed(PlannedStmt *plan, EState *outer, Step *owner);
+
+/* Writes an extent's segments to the file, back to back, and points them there. */
+void spill_segments(SpillFile *file, Segment *segments, int count);

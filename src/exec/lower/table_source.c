@@ -10,12 +10,15 @@
 #include "exec/lower/partitions.h"
 #include "exec/lower/run_feed.h"
 #include "exec/lower/table_source.h"
+#include "plan/remote.h"
 
 static TableView *open_member(Lowering *lowering, const Rel *get, int count, Oid table)
 {
     AttrNumber *attributes = palloc(sizeof(AttrNumber) * count);
     Relation relation = table_open(table, NoLock);
 
+    if (table_is_remote(table))
+        elog(ERROR, "the plan reads table \"%s\" here, but its rows are on nodes", get_rel_name(table));
     for (int i = 0; i < count; i++) {
         attributes[i] = (AttrNumber)list_nth_int(get->attributes, i);
         if (table != get->table)
@@ -28,7 +31,7 @@ static TableView *open_member(Lowering *lowering, const Rel *get, int count, Oid
     return view;
 }
 
-static TableView concatenated(List *parts, List *columns)
+TableView concatenate_views(List *parts, List *columns)
 {
     TableView whole = {.column_count = list_length(columns)};
     uint32 extents = 0;
@@ -67,14 +70,14 @@ TableSource *table_source_open(Lowering *lowering, const Rel *get, int count, Li
 
     if (get->feed) {
         Step *owner = lowering->feeds[get->id] = step_create(lowering->job, sizeof(Step), NULL, NULL);
-        source->whole =
-            concatenated(run_feed(castNode(PlannedStmt, get->feed), lowering->estate, owner), get->columns);
+        source->whole = concatenate_views(run_feed(castNode(PlannedStmt, get->feed), lowering->estate, owner),
+                                          get->columns);
         return source;
     }
     foreach (cell, get->members ? members_to_read(lowering, get, conditions) : list_make1_oid(get->table))
         source->parts = lappend(source->parts, open_member(lowering, get, count, lfirst_oid(cell)));
     source->whole =
-        get->members ? concatenated(source->parts, get->columns) : *(TableView *)linitial(source->parts);
+        get->members ? concatenate_views(source->parts, get->columns) : *(TableView *)linitial(source->parts);
     return source;
 }
 

@@ -18,3 +18,6 @@ TableSource *table_source_open(Lowering *lowering, const Rel *get, int count, Li
 /* As table_view_prune(). */
 void table_source_prune(const TableSource *source, int column, StrategyNumber strategy, FmgrInfo *compare,
                         Oid collation, Datum value, uint64 *blocks);
+
+/* One view of the extents of all `parts`, whose columns have the types of these Vars. */
+TableView concatenate_views(List *parts, List *columns);

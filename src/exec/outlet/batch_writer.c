@@ -9,25 +9,15 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
-#include "engine/codec/decimal.h"
 #include "engine/runtime/pool.h"
 #include "exec/outlet/batch_writer.h"
+#include "exec/outlet/portion.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/organizing_keys.h"
 
-/* Some rows of a chunk. */
-typedef struct Piece {
-    const Chunk *chunk;
-    uint32 first, count;
-} Piece;
-
 typedef struct NewExtent {
-    const struct Writer *writer;
-    Piece *pieces;
-    int piece_count, piece_capacity;
-    uint32 rows;
-    size_t bytes;
+    Portion portion;
     const uint32 *order; /* in an organized table */
     EncodedSegment *segments;
 } NewExtent;
@@ -47,8 +37,7 @@ typedef struct Writer {
     const ColumnView *views;
     OrderKeys keys;
     Job *job;
-    Result *result;
-    Piece rest; /* of the latest chunk */
+    PortionSource source;
     uint64 rows;
 
     Arena **scratches; /* for each worker */
@@ -95,103 +84,16 @@ static void check_nulls(const Writer *self, const Chunk *chunk)
     }
 }
 
-static size_t weigh(const Writer *self, Piece piece)
-{
-    size_t bytes = (size_t)piece.count * self->column_count * sizeof(int64);
-
-    for (int i = 0; i < self->column_count; i++)
-        for (uint32 row = 0; self->views[i].kind == STORED_BYTES && row < piece.count; row++)
-            bytes += vector_bytes(&piece.chunk->vectors[i], piece.first + row).length;
-    return bytes;
-}
-
 /* False if the result ended before the extent was full. */
-static bool fill_extent(Writer *self, NewExtent *extent)
+static bool fill_extent(Writer *self, Portion *portion)
 {
-    for (bool is_heavy = false;
-         extent->rows < EXTENT_ROWS && extent->bytes < EXTENT_VALUE_BYTES && !is_heavy;) {
-        if (self->rest.count == 0) {
-            const Chunk *chunk = result_next(self->result);
+    bool is_full = portion_fill(portion, &self->source, self->encoding.arena);
 
-            if (!chunk)
-                return false;
-            check_nulls(self, chunk);
-            self->rest = (Piece){chunk, 0, chunk->count};
-        }
-
-        Piece piece = {self->rest.chunk, self->rest.first, Min(self->rest.count, EXTENT_ROWS - extent->rows)};
-        size_t bytes = weigh(self, piece);
-
-        for (; bytes > EXTENT_VALUE_BYTES && piece.count > 1; is_heavy = true) {
-            piece.count /= 2;
-            bytes = weigh(self, piece);
-        }
-        extent->pieces = ARENA_GROW(self->encoding.arena, Piece, extent->pieces, extent->piece_count,
-                                    &extent->piece_capacity);
-        extent->pieces[extent->piece_count++] = piece;
-        extent->rows += piece.count;
-        extent->bytes += bytes;
-        self->rows += piece.count;
-        self->rest.first += piece.count;
-        self->rest.count -= piece.count;
-    }
-    return true;
-}
-
-static void put_decimals(ColumnValues *values, uint32 at, ColumnView view, const int64 *integers,
-                         uint32 count)
-{
-    if (!view.packed) {
-        memcpy(values->ints + at, integers, count * sizeof(int64));
-        memset(values->scales + at, view.scale, count);
-        return;
-    }
-    for (uint32 i = 0; i < count; i++) {
-        int scale = (int)Min(integers[i] & ((1 << DECIMAL_PACK_BITS) - 1), view.scale);
-
-        values->ints[at + i] = (integers[i] >> DECIMAL_PACK_BITS) / (int64)decimal_power(view.scale - scale);
-        values->scales[at + i] = (uint8)scale;
-    }
-}
-
-static void put_piece(ColumnValues *values, uint32 at, ColumnView view, const Vector *vector, Piece piece,
-                      Arena *arena)
-{
-    if (vector->nulls && !values->nulls)
-        values->nulls = ARENA_ZEROS(arena, uint8, values->rows);
-    if (vector->nulls)
-        memcpy(values->nulls + at, vector->nulls + piece.first, piece.count);
-
-    if (view.kind == STORED_DECIMAL) {
-        put_decimals(values, at, view, vector->ints + piece.first, piece.count);
-    } else if (view.kind != STORED_BYTES) {
-        memcpy(values->ints + at, vector->ints + piece.first, piece.count * sizeof(int64));
-    } else {
-        for (uint32 i = 0; i < piece.count; i++)
-            values->bytes[at + i] = vector_bytes(vector, piece.first + i);
-        for (uint32 i = 0; values->kind == STORED_DECIMAL && i < piece.count; i++)
-            if (!vector_is_null(vector, piece.first + i))
-                decimal_set_numeric(values, at + i, values->bytes[at + i]);
-    }
-}
-
-static ColumnValues fetch_column(void *source, int column, Arena *arena)
-{
-    const NewExtent *extent = source;
-    ColumnView view = extent->writer->views[column];
-    ColumnValues values = {extent->writer->types[column].kind, extent->rows};
-    uint32 at = 0;
-
-    if (view.kind != STORED_BYTES || values.kind == STORED_DECIMAL)
-        values.ints = ARENA_ZEROS(arena, int64, values.rows);
-    if (view.kind == STORED_DECIMAL || values.kind == STORED_DECIMAL)
-        values.scales = ARENA_ZEROS(arena, uint8, values.rows);
-    if (view.kind == STORED_BYTES)
-        values.bytes = ARENA_ARRAY(arena, Bytes, values.rows);
-    for (const Piece *piece = extent->pieces; piece < extent->pieces + extent->piece_count;
-         at += piece++->count)
-        put_piece(&values, at, view, &piece->chunk->vectors[column], *piece, arena);
-    return values;
+    for (int i = 0; i < portion->piece_count; i++)
+        if (portion->pieces[i].first == 0)
+            check_nulls(self, portion->pieces[i].chunk);
+    self->rows += portion->rows;
+    return is_full;
 }
 
 static void order_extent(void *argument, size_t index, int worker)
@@ -199,14 +101,14 @@ static void order_extent(void *argument, size_t index, int worker)
     const Writer *self = argument;
     NewExtent *extent = &self->encoding.extents[index];
 
-    extent->order =
-        order_rows(&self->keys, fetch_column, extent, extent->rows, 1, self->encoding.outputs[worker]);
+    extent->order = order_rows(&self->keys, portion_column, &extent->portion, extent->portion.rows, 1,
+                               self->encoding.outputs[worker]);
 }
 
 static void encode_column(const Writer *self, NewExtent *extent, int column, int worker)
 {
     Arena *scratch = self->scratches[worker];
-    ColumnValues values = fetch_column(extent, column, scratch);
+    ColumnValues values = portion_column(&extent->portion, column, scratch);
 
     if (extent->order)
         values = column_values_take(&values, extent->order, values.rows, scratch);
@@ -245,12 +147,12 @@ static void write_and_encode(void *argument, int worker)
     }
 }
 
-static void insert_rows(const Writer *self, const NewExtent *extent)
+static void insert_rows(const Writer *self, const Portion *portion)
 {
     const WriteTarget *target = self->target;
     TupleTableSlot *slot = table_slot_create(target->relation, NULL);
 
-    for (const Piece *piece = extent->pieces; piece < extent->pieces + extent->piece_count; piece++) {
+    for (const Piece *piece = portion->pieces; piece < portion->pieces + portion->piece_count; piece++) {
         for (uint32 row = piece->first; row < piece->first + piece->count; row++) {
             form_row(self, piece->chunk, row, slot);
             table_tuple_insert(target->relation, slot, target->command, target->options, NULL);
@@ -265,19 +167,18 @@ static bool run_wave(Writer *self)
     int threads = self->job->threads;
     Arena *arena = arena_create_child(self->job->arena);
     Wave *wave = &self->encoding;
-    const NewExtent *remainder = NULL;
+    const Portion *remainder = NULL;
     bool goes_on = true;
 
     *wave = (Wave){arena, arena_create_children(arena, threads), ARENA_ZEROS(arena, NewExtent, threads)};
     for (size_t bytes = 0; goes_on && wave->count < threads && bytes < arena_share(arena) / 2;) {
         NewExtent *extent = &wave->extents[wave->count];
 
-        extent->writer = self;
         extent->segments = ARENA_ZEROS(arena, EncodedSegment, self->column_count);
-        goes_on = fill_extent(self, extent);
-        bytes += extent->bytes;
-        if (!goes_on && extent->rows < TAIL_BATCH_ROWS && extent->bytes < TAIL_BATCH_BYTES)
-            remainder = extent;
+        goes_on = fill_extent(self, &extent->portion);
+        bytes += extent->portion.bytes;
+        if (!goes_on && extent->portion.rows < TAIL_BATCH_ROWS && extent->portion.bytes < TAIL_BATCH_BYTES)
+            remainder = &extent->portion;
         else
             wave->count++;
     }
@@ -292,7 +193,7 @@ static bool run_wave(Writer *self)
     }
     if (remainder)
         insert_rows(self, remainder);
-    result_free_held(self->result);
+    result_free_held(self->source.result);
     return goes_on;
 }
 
@@ -308,11 +209,11 @@ uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const Co
                      views,
                      organizing_keys(target->relation),
                      job,
-                     result,
                      .scratches = arena_create_children(job->arena, job->threads)};
     for (int i = 0; i < descriptor->natts; i++)
         if (!is_dropped(self, i))
             self->types[i] = column_type_of(TupleDescAttr(descriptor, i)->atttypid, InvalidOid);
+    self->source = (PortionSource){result, self->column_count, self->types, views, EXTENT_VALUE_BYTES};
     result_hold_chunks(result);
     while (run_wave(self))
         continue;

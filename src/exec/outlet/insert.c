@@ -9,11 +9,11 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
-#include "engine/codec/decimal.h"
 #include "engine/step/rowwise.h"
 #include "exec/copy/target.h"
 #include "exec/outlet/batch_writer.h"
 #include "exec/outlet/outlet.h"
+#include "exec/outlet/portion.h"
 #include "plan/translate.h"
 
 /* PostgreSQL does not export these two receivers.  They have begun like this since release 12. */
@@ -53,16 +53,6 @@ static WriteTarget target_of(const QueryDesc *statement)
     return (WriteTarget){refresh->relation, refresh->command, refresh->options};
 }
 
-/* A NUMERIC is written from its integer only if every value is sure to be stored as one. */
-static Value value_for_table(Lowering *lowering, Value value)
-{
-    Shape shape = value.term->shape;
-    bool fits = shape.type == VALUE_INT && value.view.scale <= DECIMAL_MAX_SCALE &&
-                shape_magnitude(shape) < decimal_power(DECIMAL_MAX_SCALE);
-
-    return fits ? value : value_for_host(lowering, value);
-}
-
 static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
 {
     WriteTarget target = target_of(outlet->statement);
@@ -78,7 +68,7 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
         !table_is_aisle(RelationGetRelid(target.relation)))
         return -1;
     foreach (cell, outlet->expressions) {
-        Value value = value_for_table(lowering, lower_expression(lowering, lfirst(cell)));
+        Value value = value_for_extent(lowering, lower_expression(lowering, lfirst(cell)));
 
         views[foreach_current_index(cell)] = value.view;
         column_list_append(lowering->job, &columns, compute_add(top, value.term));
