@@ -1,0 +1,59 @@
+/*
+ * catalog.h
+ *    The controller's nodes, and their groups.
+ *
+ * A node is a foreign server.  Each database of the controller has a database of its own on each node, made
+ * at first use with the same encoding and locale, so schemas, types and tables there may have any names.
+ *
+ * What these functions return is cached, and lasts until the transaction ends.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#define MAX_NODES 1023
+#define GROUP_SLOTS 32768
+#define DEFAULT_GROUP "all"
+
+/* From 1 to MAX_NODES. */
+typedef uint16 NodeId;
+
+typedef struct GridNode {
+    NodeId id;
+    NameData name;
+    Oid server;
+} GridNode;
+
+/* A group changes only while it has no tables. */
+typedef struct NodeGroup {
+    int32 id;
+    NameData name;
+    int node_count;
+    NodeId nodes[MAX_NODES];   /* ascending */
+    NodeId slots[GROUP_SLOTS]; /* the distribution map */
+} NodeGroup;
+
+/* 0 on a warehouse without nodes, and on a node. */
+int grid_node_count(void);
+
+/* In the order of their ids. */
+const GridNode *grid_node_at(int index);
+
+const GridNode *grid_node(NodeId id);
+const GridNode *grid_node_named(const char *name, bool missing_ok);
+
+/* DEFAULT_GROUP exists once there is a node. */
+const NodeGroup *grid_group(int32 id);
+const NodeGroup *grid_group_named(const char *name, bool missing_ok);
+
+/* Keeps every group as it is until the transaction ends.  Call it before looking one up for a new table. */
+void grid_lock_groups(void);
+
+/* Says whether any table has been placed in the group. */
+extern bool (*grid_group_has_tables)(int32 id);
+
+/*
+ * Names this cluster and database, in digits and underscores.  It differs in a restored dump and in a
+ * database made from a template, neither of which can reach the original's rows.
+ */
+const char *grid_identity(void);

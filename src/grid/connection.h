@@ -1,0 +1,120 @@
+/*
+ * connection.h
+ *    Runs statements on nodes, as part of the controller's transaction.
+ *
+ * A backend has one connection to each node that it uses.  Sending does not wait, so send to every node and
+ * then collect; one node runs its requests in order.  A statement with its snapshot is one round trip.
+ * Transactions, savepoints and the commit follow the controller's: never send BEGIN, COMMIT or SET.
+ *
+ * Every wait can be interrupted.  A node's error is raised here with its SQLSTATE and fields, and a node that
+ * is lost or frozen is an error that names it.  A request lasts until it is finished or closed, or until the
+ * subtransaction that sent it aborts or the transaction ends: do not touch it from cleanup after an error.
+ *
+ * On the node, statements run as an unprivileged role that owns the database, with search_path = pg_catalog,
+ * the session's TimeZone, and the formats of node_pin_formats().  So an expression that prints a float, date,
+ * interval or bytea must stay on the controller.  Temporary tables would keep a node from preparing.
+ * Parallel workers of the controller cannot use nodes.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include <libpq-fe.h>
+
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+#include "grid/catalog.h"
+
+typedef enum NodeAccess {
+    NODE_READ,  /* leaves nothing behind */
+    NODE_HOLD,  /* a read that leaves something for later ones, such as a cursor */
+    NODE_WRITE, /* changes or locks rows, or is DDL */
+    NODE_ALONE, /* has transactions of its own and no snapshot: VACUUM, CALL aisle.groom */
+} NodeAccess;
+
+/* Fields may be left zero.  Nothing here is needed after the call that takes it. */
+typedef struct NodeStatement {
+    const char *sql; /* one statement */
+    NodeAccess access;
+
+    /*
+     * The node's Aisle tables look as they do to this snapshot of the controller, own writes and their
+     * command ids included, in the statement and in all that it calls (GetActiveSnapshot() there).  With
+     * NULL, or one that is not MVCC, they show what has committed by now, and all own writes.
+     */
+    Snapshot snapshot;
+
+    /* Rows that a write changes are stamped with this command of the controller: es_output_cid. */
+    CommandId command;
+
+    int parameter_count; /* these five are as for PQsendQueryParams() */
+    const Oid *types;
+    const char *const *values;
+    const int *lengths;
+    const int *formats;
+
+    const char *engine; /* the node's aisle.engine; NULL is "on" */
+    bool binary;        /* the result's format */
+    bool prepare;       /* the same text will come again, so the node should keep its plan */
+    bool stream;        /* a result for each row, as it arrives */
+} NodeStatement;
+
+typedef struct NodeRequest NodeRequest;
+
+/* Connects to those that need it, all at once.  Optional. */
+void nodes_connect(const NodeId *nodes, int count);
+
+NodeRequest *node_send(NodeId node, const NodeStatement *statement);
+
+/*
+ * The next result, or NULL after the last.  It belongs to the request, and lasts until the next call.  A
+ * stream's results have one row each.  A stream that is not read holds its node back, until a later request
+ * to that node is waited for: then the rest of it is set aside.
+ */
+PGresult *node_next(NodeRequest *request);
+
+/* The index of a request for which node_next() would not wait.  NULL entries are skipped; -1 if all are. */
+int node_wait_any(NodeRequest *const *requests, int count);
+
+/* Waits for the end and frees the request.  Returns the rows that the statement processed. */
+uint64 node_finish(NodeRequest *request);
+
+/* Frees the request without waiting.  A read may be cut short.  A write goes on: see nodes_flush(). */
+void node_close(NodeRequest *request);
+
+/* Waits for closed writes, and raises their errors.  Any later wait on the node, or the commit, also does. */
+void nodes_flush(void);
+
+/* Sends and waits.  The result is freed with the current memory context; do not PQclear() it. */
+PGresult *node_query(NodeId node, const NodeStatement *statement);
+
+/* Runs it on all at once.  Returns the sum of the rows processed. */
+uint64 nodes_run(const NodeId *nodes, int count, const NodeStatement *statement);
+
+/*
+ * COPY FROM STDIN, with no parameters; node_finish() ends the data.  Until then the node can be sent nothing
+ * else.  node_copy_put() waits only while the node is more than a few megabytes behind.
+ */
+NodeRequest *node_copy_in(NodeId node, const NodeStatement *statement);
+void node_copy_put(NodeRequest *request, const void *data, size_t length);
+
+/* The bytes of statements, parameters and results that this backend has ever exchanged with nodes. */
+extern uint64 node_bytes_moved;
+
+/*
+ * Sets the controller's DateStyle, IntervalStyle, extra_float_digits, bytea_output and search_path as they
+ * are on nodes, for printing or parsing text that travels.  Undo it with AtEOXact_GUC(true, the result).
+ */
+int node_pin_formats(void);
+
+/* Lets the nodes forget the rows that no other session can see.  For use before VACUUM there. */
+void nodes_release_history(const NodeId *nodes, int count);
+
+/* The node's side. */
+
+/* A function that only the controller may call begins with this, and may then be executable by PUBLIC. */
+void node_require_controller(void);
+
+/* The statement's `command`, for a function that calls table_tuple_update() and its kin. */
+CommandId node_command(void);
