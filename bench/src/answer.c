@@ -35,8 +35,7 @@ typedef struct Rows {
     Row *rows;
 } Rows;
 
-/* Unquotes the next field in place, and returns the byte that ended it. */
-static char cut_field(char **text)
+char cut_field(char **text)
 {
     char *in = *text;
     char *out = in;
@@ -66,7 +65,7 @@ static void drop_suffix(char *text, const char *suffix)
         text[length - strlen(suffix)] = '\0';
 }
 
-static void drop_trailing(char *text, char byte)
+void drop_trailing(char *text, char byte)
 {
     for (size_t length = strlen(text); length > 0 && text[length - 1] == byte;)
         text[--length] = '\0';

@@ -45,7 +45,20 @@ typedef struct Ordering {
 
 Ordering find_ordering(const char *sql, char *const *column_names, int column_count);
 
+/* main.c */
+
+char *read_whole(const char *path);
+
 /* answer.c */
+
+/* Unquotes the next field of CSV in place, and returns the byte that ended it. */
+char cut_field(char **text);
+void drop_trailing(char *text, char byte);
 
 /* Checks Aisle's answer against DuckDB's, asking DuckDB for more where ties make both valid. */
 bool answers_agree(Client *duckdb, const char *sql, char *aisle_csv, char *duckdb_csv, const char **verdict);
+
+/* official.c */
+
+/* Whether the rows are the file's, in its order.  The first difference goes to standard error. */
+bool is_official_answer(const char *path, const char *aisle_csv);

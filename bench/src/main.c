@@ -2,7 +2,9 @@
  * main.c
  *    Times each query on both systems, and prints the table of ratios.
  *
- *    time-queries RUNS PATTERN FILE... -- PSQL-COMMAND... -- DUCKDB-COMMAND...
+ *    time-queries RUNS PATTERN ANSWERS FILE... -- PSQL-COMMAND... -- DUCKDB-COMMAND...
+ *
+ * ANSWERS is a folder of official answers, or is empty.
  */
 #include <math.h>
 #include <regex.h>
@@ -27,6 +29,7 @@ typedef struct Bench {
     Client duckdb;
     int runs;
     regex_t filter;
+    const char *answers;
     int timed;
     int failed;
     Summary aisle_time, duckdb_time, ratio, fresh_time, fresh_ratio;
@@ -59,6 +62,27 @@ static void add_figure(Summary *summary, double figure, const char *query)
     }
 }
 
+char *read_whole(const char *path)
+{
+    FILE *file = fopen(path, "r");
+    char *text = NULL;
+    size_t capacity = 0;
+
+    if (!file || getdelim(&text, &capacity, '\0', file) < 0)
+        fatal("could not read %s", path);
+    fclose(file);
+    return text;
+}
+
+static bool has_official_answer(const Bench *bench, const char *name, const char *csv)
+{
+    char *path = format_text("%s/%s.out", bench->answers, name);
+    bool matches = is_official_answer(path, csv);
+
+    free(path);
+    return matches;
+}
+
 static void run_one(Bench *bench, const char *name, const char *sql)
 {
     Client newcomer = {.command = bench->aisle.command, .echo = bench->aisle.echo};
@@ -73,11 +97,15 @@ static void run_one(Bench *bench, const char *name, const char *sql)
 
     if (duckdb) {
         const char *verdict;
+        bool is_official = !*bench->answers || has_official_answer(bench, name, aisle);
 
-        bench->failed += !answers_agree(&bench->duckdb, sql, aisle, duckdb, &verdict);
+        bench->failed += !answers_agree(&bench->duckdb, sql, aisle, duckdb, &verdict) || !is_official;
         bench->timed++;
-        printf("%-24s %10.2f %10.2f %7.2fx %10.2f %7.2fx  %s\n", name, aisle_ms, duckdb_ms,
-               duckdb_ms / aisle_ms, fresh_ms, duckdb_ms / fresh_ms, verdict);
+        printf("%-24s %10.2f %10.2f %7.2fx %10.2f %7.2fx  %s%s\n", name, aisle_ms, duckdb_ms,
+               duckdb_ms / aisle_ms, fresh_ms, duckdb_ms / fresh_ms, verdict,
+               !*bench->answers ? ""
+               : is_official    ? "; official"
+                                : "; NOT OFFICIAL");
         add_figure(&bench->aisle_time, aisle_ms, name);
         add_figure(&bench->duckdb_time, duckdb_ms, name);
         add_figure(&bench->ratio, duckdb_ms / aisle_ms, name);
@@ -95,14 +123,7 @@ static void run_one(Bench *bench, const char *name, const char *sql)
 /* A query is named after its file, and numbered if the file has several. */
 static void run_file(Bench *bench, const char *path)
 {
-    FILE *file = fopen(path, "r");
-    char *script = NULL;
-    size_t capacity = 0;
-
-    if (!file || getdelim(&script, &capacity, '\0', file) < 0)
-        fatal("could not read a query from %s", path);
-    fclose(file);
-
+    char *script = read_whole(path);
     const char *stem = basename(path);
     int stem_length = (int)(strlen(stem) - strlen(".sql"));
     const char *rest = script;
@@ -157,8 +178,9 @@ int main(int argc, char **argv)
 {
     Bench bench = {.aisle.echo = "\\echo", .duckdb.echo = ".print"};
 
-    bench.aisle.command = split_arguments(argv + (argc < 3 ? argc : 3));
+    bench.aisle.command = split_arguments(argv + (argc < 4 ? argc : 4));
     bench.duckdb.command = split_arguments(bench.aisle.command);
+    bench.answers = argv[3];
     bench.runs = (int)integer_option("--runs", argv[1], 1, 10000);
     if (regcomp(&bench.filter, argv[2], REG_EXTENDED | REG_NOSUB) != 0)
         fatal("\"%s\" is not a regular expression", argv[2]);
@@ -167,7 +189,7 @@ int main(int argc, char **argv)
 
     printf("%-24s %10s %10s %8s %10s %8s  %s\n", "query", "Aisle ms", "DuckDB ms", "ratio", "fresh ms",
            "ratio", "answers");
-    for (char **path = argv + 3; *path; path++)
+    for (char **path = argv + 4; *path; path++)
         run_file(&bench, *path);
     if (bench.timed > 0)
         print_summary(&bench);

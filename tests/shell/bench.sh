@@ -22,7 +22,7 @@ chmod +x client
 # compare QUERY AISLE-ROWS DUCKDB-ROWS [DUCKDB-ROWS-WITHOUT-LIMIT]
 compare() {
     echo "$1; -- a comment" >q.sql
-    "$build/bench/time-queries" 1 . q.sql -- ./client "$2" -- ./client "$3" "$columns" "${@:4}"
+    "$build/bench/time-queries" 1 . "${answers:-}" q.sql -- ./client "$2" -- ./client "$3" "$columns" "${@:4}"
 }
 
 agree() {
@@ -57,3 +57,17 @@ for key in n 2 'COUNT(*) DESC'; do
 done
 differ 'SELECT k, n ORDER BY hidden LIMIT 1' 'b,1\n' 'a,1\n' 'a,1\nb,1\n'
 fails 'FAILED on Aisle' compare 'SELECT k, n' error 'a,1\n'
+
+# Official answers are padded, and rounded to their own decimals.
+answers=.
+printf 'k    |n   \na, b |  2.35\nc    |    17\n' >q.out
+official() {
+    compare 'SELECT k, n' "$1" "$1"
+}
+matches "$(official '"a, b",2.3451\nc,17\n')" 'equal; official'
+for rows in '"a, b",2.344\nc,17\n' '"a, b",2.35\nc,17.2\n' '"a, b",<null>\nc,17\n' 'c,17\n"a, b",2.35\n' '"a, b",2.35\n' \
+    '"a, b",2.35\nc,17\nd,1\n'; do
+    fails 'NOT OFFICIAL' official "$rows"
+done
+rm q.out
+fails 'could not read ./q.out' official 'c,17\n'

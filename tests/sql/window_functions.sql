@@ -71,7 +71,31 @@ SELECT t.equal(t.same($$SELECT count(*), sum(hashtext(concat(id, ' ', n, ' ', s)
     SELECT id, lag(word) OVER (PARTITION BY nullif(id % 2, 0), word ORDER BY id) n, sum(id) OVER (PARTITION BY part) s FROM long) s$$), 1);
 SELECT t.equal(t.same($$SELECT id % 500, md5(string_agg(word, '' ORDER BY id)), mode() WITHIN GROUP (ORDER BY part) FROM long WHERE id < 30000 GROUP BY 1$$), 500);
 SELECT t.equal(t.same('SELECT id, rank() OVER (PARTITION BY id % 77 ORDER BY word) FROM long WHERE id < 9000'), 8999);
+SELECT t.equal(count(*), 160000::bigint) FROM (SELECT id, row_number() OVER () n FROM a.long) s WHERE id = n;
+SELECT t.equal(t.same($$SELECT md5(string_agg(word, icu ORDER BY id)), mode() WITHIN GROUP (ORDER BY code), percentile_cont(0.3) WITHIN GROUP (ORDER BY big),
+                               array_agg(DISTINCT some_), rank(2) WITHIN GROUP (ORDER BY few) FROM w GROUP BY id % 50 = 0$$), 2);
 RESET aisle.spill_after;
+
+-- Totals over whole partitions need no sort.
+SELECT t.equal(t.same($$SELECT part, word < 'a common prefix 2', s, n, w, f, low, high, v, b, everything, count(*) FROM (
+    SELECT *, sum(id) OVER p s, count(nullif(id % 3, 0)) OVER p n, avg(id * 1e15) OVER p w, sum(id::float8) OVER p f, min(nullif(id, part)) OVER p low,
+           max(id / 7.0::float8) FILTER (WHERE part > 500) OVER p high, stddev(id) OVER p v, bit_and(id) OVER p b, count(*) OVER () everything
+    FROM long WINDOW p AS (PARTITION BY nullif(part, 8), left(word, 17))) s WHERE id % 5 = 0 GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11$$) > 100, true);
+
+-- One partition keeps to the limit, and so does one heavy key among light ones.
+SELECT t.both('INSERT INTO long SELECT id + 160000 * n, part, word FROM long, generate_series(1, 2) n');
+SET aisle.memory_limit = '16MB';
+DO $$
+DECLARE
+    call text;
+    plan jsonb;
+BEGIN
+    FOREACH call IN ARRAY ARRAY['lead(word, 100000) OVER (ORDER BY word)', 'max(word) OVER (PARTITION BY part ORDER BY id ROWS 200000 PRECEDING)'] LOOP
+        EXECUTE format('EXPLAIN (ANALYZE, FORMAT json) SELECT count(x) FROM (SELECT %s x FROM a.long) s', call) INTO plan;
+        PERFORM t.assert(jsonb_path_query_first(plan, '$.**."Peak Memory"')::int BETWEEN 1 AND 16 * 1024, plan::text);
+    END LOOP;
+END $$;
+RESET aisle.memory_limit;
 RESET aisle.threads;
 
 -- Random calls.  One whose answer depends on the order of peers has none, or takes the ordering key itself.
@@ -112,7 +136,7 @@ BEGIN
         exclusion := 'GROUP';
     END IF;
     RETURN format('%s OVER (%s ORDER BY %s %s%s %s BETWEEN %s AND %s EXCLUDE %s)', call,
-                  pick('', 'PARTITION BY few', 'PARTITION BY code, flag', 'PARTITION BY mixed', 'PARTITION BY span'), key,
+                  pick('', '', '', 'PARTITION BY few', 'PARTITION BY code, flag', 'PARTITION BY mixed', 'PARTITION BY span'), key,
                   pick('', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST'), CASE WHEN has_peers THEN '' ELSE ', id' END, mode,
                   replace(edges[first], '%', pick(VARIADIC offsets)), replace(edges[last], '%', pick(VARIADIC offsets)), exclusion);
 END $$;
@@ -124,6 +148,7 @@ BEGIN
     PERFORM setseed(seed / 2147483647.0);
     FOR i IN 1..400 LOOP
         PERFORM set_config('TimeZone', pick('UTC', 'America/New_York'), true);
+        PERFORM set_config('aisle.spill_after', pick('0', '1kB'), true); -- which pages a partition, sixteen rows to a page
         answered := answered + (t.same(format('SELECT id, %s FROM w WHERE id %% %s = 0', random_call(), pick('4', '9'))) > 0)::int;
     END LOOP;
     PERFORM t.assert(answered > 350, 'most calls give rows');

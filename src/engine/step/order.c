@@ -120,8 +120,9 @@ static void fetch_words(const Sorter *sorter, const Desk *desk, SortItem *items)
     fetch.place = (WordPlace){0};
     fetch.count = 0;
     for (const Run *run = desk->current.items; run < desk->current.items + desk->current.count; run++) {
-        if (level_needs_host(&sorter->levels.items[run->place.level])) {
-            level_rank(&sorter->levels.items[run->place.level], items + run->first, desk->spare, run->count);
+        if (level_is_compared(&sorter->levels.items[run->place.level])) {
+            level_rank(&sorter->levels.items[run->place.level], items + run->first, desk->spare, run->count,
+                       1);
             continue;
         }
         if (run->place.level != fetch.place.level || run->place.depth != fetch.place.depth)
@@ -309,19 +310,20 @@ static void sort_all(void *argument)
         const Level *level = &sorter->levels.items[run.place.level];
         bool is_short = run.count <= SHORT_RUN_ROWS;
 
-        for (uint32_t i = run.first; (is_short || level_needs_host(level)) && i < run.first + run.count; i++)
+        for (uint32_t i = run.first; (is_short || level_is_compared(level)) && i < run.first + run.count; i++)
             sorter->items[i].index = sorter->order[i];
         if (is_short) {
             finish_short_run(sorter, 0, run, false);
             continue;
         }
-        if (level_needs_host(level)) {
+        if (level_is_compared(level)) {
             Arena *arena = arena_create_child(sorter->arena);
 
-            level_rank(level, sorter->items + run.first, ARENA_ARRAY(arena, SortItem, run.count), run.count);
+            level_rank(level, sorter->items + run.first, ARENA_ARRAY(arena, SortItem, run.count), run.count,
+                       sorter->threads);
             arena_destroy(arena);
         }
-        split_long_run(sorter, run, level_needs_host(level));
+        split_long_run(sorter, run, level_is_compared(level));
     }
 }
 
@@ -337,8 +339,7 @@ Ordering table_sort(const Table *table, SortRequest request, Arena *arena)
         sorter.order[i] = i + 1;
     sorter.arena = arena_create_child(arena);
     if (table->rows > 1)
-        sorter.levels =
-            levels_create(table, request.keys, request.key_count, request.leading_keys, sorter.arena);
+        sorter.levels = levels_create(table, request, sorter.arena);
     if (sorter.levels.count > 0) {
         sorter.threads = sorter.levels.needs_host ? 1 : request.threads;
         sorter.words = ARENA_ARRAY(sorter.arena, uint64_t, table->rows > SHORT_RUN_ROWS ? table->rows : 0);

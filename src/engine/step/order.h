@@ -6,9 +6,11 @@
 
 #include "engine/step/table.h"
 
-/* Compares two BYTES in an order that only the host knows.  Runs on the host thread. */
+/* Compares two BYTES in an order that the host defines.  Runs on the host thread, unless it says otherwise.
+ */
 typedef struct HostOrder {
     int (*compare)(const struct HostOrder *self, Bytes a, Bytes b);
+    bool on_any_thread;
 } HostOrder;
 
 typedef struct OrderKey {
@@ -17,6 +19,31 @@ typedef struct OrderKey {
     bool nulls_first;
     const HostOrder *host; /* NULL for the order of the integers or bytes */
 } OrderKey;
+
+static inline bool order_needs_host(const OrderKey *key)
+{
+    return key->host && !key->host->on_any_thread;
+}
+
+/* Negative if the left row's key sorts first. */
+static inline int order_compare(const OrderKey *key, const Vector *left, uint32_t left_row,
+                                const Vector *right, uint32_t right_row)
+{
+    bool left_null = vector_is_null(left, left_row), right_null = vector_is_null(right, right_row);
+    ValueType type = key->column->shape.type;
+    int order;
+
+    if (left_null || right_null)
+        return key->nulls_first ? right_null - left_null : left_null - right_null;
+    if (type != VALUE_BYTES)
+        order = (vector_wide(left, type, left_row) > vector_wide(right, type, right_row)) -
+                (vector_wide(left, type, left_row) < vector_wide(right, type, right_row));
+    else if (key->host)
+        order = key->host->compare(key->host, vector_bytes(left, left_row), vector_bytes(right, right_row));
+    else
+        order = bytes_compare(vector_bytes(left, left_row), vector_bytes(right, right_row));
+    return key->descending ? (order < 0) - (order > 0) : order;
+}
 
 typedef struct SortRequest {
     const OrderKey *keys;

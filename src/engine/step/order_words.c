@@ -2,7 +2,7 @@
  * order_words.c
  *    Packs keys into words.  A dictionary's strings are compared once each, and stand as their ranks.
  */
-#include "engine/runtime/pool.h"
+#include "engine/step/compared_ranks.h"
 #include "engine/step/order_words.h"
 
 /* A string's word is a bit for null, seven bytes, and how many bytes are left, up to eight. */
@@ -25,61 +25,18 @@ struct Digit {
     const uint32_t *ranks;
 };
 
-typedef struct HostRanking {
-    const HostOrder *host;
-    const Bytes *entries;
-    SortItem *items;
-    SortItem *spare;
-    uint32_t count;
-} HostRanking;
-
-static int compare_on_host(const HostRanking *ranking, SortItem a, SortItem b)
-{
-    Bytes left = ranking->entries[a.index], right = ranking->entries[b.index];
-
-    return bytes_equal(left, right) ? 0 : ranking->host->compare(ranking->host, left, right);
-}
-
-static void merge_sort(const HostRanking *ranking, SortItem *items, uint32_t count)
-{
-    uint32_t half = count / 2, left = 0, right = half, out = 0;
-    SortItem *spare = ranking->spare;
-
-    if (count < 2)
-        return;
-    merge_sort(ranking, items, half);
-    merge_sort(ranking, items + half, count - half);
-    memcpy(spare, items, half * sizeof(SortItem));
-    for (; left < half && right < count; out++) {
-        if (out % VECTOR_ROWS == VECTOR_ROWS - 1)
-            pool_checkpoint();
-        items[out] = compare_on_host(ranking, items[right], spare[left]) < 0 ? items[right++] : spare[left++];
-    }
-    memcpy(items + out, spare + left, (half - left) * sizeof(SortItem));
-}
-
-/* Sorts the items, and sets each one's key to its rank. */
-static void rank_on_host(void *argument)
-{
-    const HostRanking *ranking = argument;
-    SortItem *items = ranking->items;
-
-    merge_sort(ranking, items, ranking->count);
-    for (uint32_t i = 0, rank = 0; i < ranking->count; i++) {
-        if (i % VECTOR_ROWS == 0)
-            pool_checkpoint();
-        rank += i > 0 && compare_on_host(ranking, items[i - 1], items[i]) != 0;
-        items[i].key = rank;
-    }
-}
-
 /* Entries that stand only under nulls are no values of the type, so the host must not see them. */
-static uint32_t *rank_by_host(const TableColumn *column, uint32_t rows, const HostOrder *host, Arena *arena)
+static uint32_t *rank_by_host(const TableColumn *column, uint32_t rows, const HostOrder *host, int threads,
+                              Arena *arena)
 {
     const Dictionary *dictionary = column->dictionary;
     uint32_t *ranks = ARENA_ZEROS(arena, uint32_t, dictionary->count);
-    HostRanking ranking = {host, dictionary->entries, ARENA_ARRAY(arena, SortItem, dictionary->count),
-                           ARENA_ARRAY(arena, SortItem, dictionary->count / 2)};
+    Ranking ranking = {host,
+                       dictionary->entries,
+                       ARENA_ARRAY(arena, SortItem, dictionary->count),
+                       ARENA_ARRAY(arena, SortItem, dictionary->count),
+                       0,
+                       threads};
     VectorBuffer buffer;
 
     for (uint32_t done = 0; done < rows; done += VECTOR_ROWS) {
@@ -92,7 +49,7 @@ static uint32_t *rank_by_host(const TableColumn *column, uint32_t rows, const Ho
     for (uint32_t code = 0; code < dictionary->count; code++)
         if (ranks[code])
             ranking.items[ranking.count++].index = code;
-    pool_call_host(rank_on_host, &ranking);
+    rank_by_comparing(ranking);
     for (uint32_t i = 0; i < ranking.count; i++)
         ranks[ranking.items[i].index] = (uint32_t)ranking.items[i].key;
     return ranks;
@@ -131,6 +88,7 @@ static Shape bounds_of(const TableColumn *column, uint32_t rows)
 typedef struct Packing {
     Levels levels;
     Digit *next_digit;
+    int threads;
     bool leads; /* the current key is a leading one */
 } Packing;
 
@@ -158,7 +116,7 @@ static void add_key(Packing *packing, const Table *table, const OrderKey *key, A
     if (column->dictionary && column->width == 0) {
         packing->levels.items[packing->levels.count++] =
             (Level){.late_bits = packing->leads ? 0 : 64, .strings = column, .key = key};
-        packing->levels.needs_host |= key->host != NULL;
+        packing->levels.needs_host |= order_needs_host(key);
         return;
     }
 
@@ -169,20 +127,21 @@ static void add_key(Packing *packing, const Table *table, const OrderKey *key, A
                    bounds.low};
 
     if (column->dictionary)
-        digit.ranks = key->host ? rank_by_host(column, table->rows, key->host, arena)
+        digit.ranks = key->host ? rank_by_host(column, table->rows, key->host, packing->threads, arena)
                                 : rank_by_bytes(column->dictionary, arena);
     add_digit(packing, (Digit){column, OF_NULLNESS, column->nulls != NULL, key->nulls_first});
     add_digit(packing, (Digit){column, OF_HIGH_HALF, high_bits, key->descending, bounds.low});
     add_digit(packing, digit);
 }
 
-Levels levels_create(const Table *table, const OrderKey *keys, int key_count, int leading_keys, Arena *arena)
+Levels levels_create(const Table *table, SortRequest request, Arena *arena)
 {
-    Packing packing = {{ARENA_ARRAY(arena, Level, 3 * key_count)}, ARENA_ARRAY(arena, Digit, 3 * key_count)};
+    int most = 3 * request.key_count;
+    Packing packing = {{ARENA_ARRAY(arena, Level, most)}, ARENA_ARRAY(arena, Digit, most), request.threads};
 
-    for (int i = 0; i < key_count; i++) {
-        packing.leads = i < leading_keys;
-        add_key(&packing, table, &keys[i], arena);
+    for (int i = 0; i < request.key_count; i++) {
+        packing.leads = i < request.leading_keys;
+        add_key(&packing, table, &request.keys[i], arena);
     }
     return packing.levels;
 }
@@ -267,10 +226,10 @@ void level_words(const Level *level, uint32_t depth, const uint32_t *rows, uint3
         append_digit(&level->digits[i], rows, count, words);
 }
 
-void level_rank(const Level *level, SortItem *items, SortItem *spare, uint32_t count)
+void level_rank(const Level *level, SortItem *items, SortItem *spare, uint32_t count, int threads)
 {
     const uint8_t *nulls = level->strings->nulls;
-    HostRanking ranking = {level->key->host, level->strings->dictionary->entries, items, spare};
+    Ranking ranking = {level->key->host, level->strings->dictionary->entries, items, spare, 0, threads};
     uint32_t null_count = 0;
 
     for (uint32_t i = 0; i < count; i++) {
@@ -280,7 +239,7 @@ void level_rank(const Level *level, SortItem *items, SortItem *spare, uint32_t c
             items[ranking.count++] = items[i];
     }
     memcpy(items + ranking.count, spare, null_count * sizeof(SortItem));
-    rank_on_host(&ranking);
+    rank_by_comparing(ranking);
     for (uint32_t i = 0; i < ranking.count; i++)
         items[i].key ^= string_flip(level) | null_word(level, false);
 }

@@ -33,18 +33,18 @@ typedef struct WordPlace {
     uint32_t depth; /* in bytes, within a string */
 } WordPlace;
 
-Levels levels_create(const Table *table, const OrderKey *keys, int key_count, int leading_keys, Arena *arena);
+Levels levels_create(const Table *table, SortRequest request, Arena *arena);
 
-static inline bool level_needs_host(const Level *level)
+static inline bool level_is_compared(const Level *level)
 {
     return level->strings && level->key->host;
 }
 
-/* The words of up to VECTOR_ROWS rows, on a level that needs no host. */
+/* The words of up to VECTOR_ROWS rows, on a level that is not compared. */
 void level_words(const Level *level, uint32_t depth, const uint32_t *rows, uint32_t count, uint64_t *words);
 
-/* On the host: gives the items, whose indexes are rows, words that order them among themselves. */
-void level_rank(const Level *level, SortItem *items, SortItem *spare, uint32_t count);
+/* On one that is: gives the items, whose indexes are rows, words that order them among themselves. */
+void level_rank(const Level *level, SortItem *items, SortItem *spare, uint32_t count, int threads);
 
 /* Where to go on with rows that all have this word.  The level is past the last if they are equal. */
 WordPlace place_after(const Levels *levels, WordPlace place, uint64_t word);

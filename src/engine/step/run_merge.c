@@ -58,31 +58,13 @@ static void set_prefix(const RunMerge *merge, Cursor *cursor)
                          : prefix_of(merge->keys, &cursor->batch[merge->keys->column->slot], cursor->row);
 }
 
-static int compare_key(const OrderKey *key, const Cursor *a, const Cursor *b)
-{
-    const Vector *left = &a->batch[key->column->slot], *right = &b->batch[key->column->slot];
-    bool left_null = vector_is_null(left, a->row), right_null = vector_is_null(right, b->row);
-    ValueType type = key->column->shape.type;
-    int order;
-
-    if (left_null || right_null)
-        return key->nulls_first ? right_null - left_null : left_null - right_null;
-    if (type != VALUE_BYTES)
-        order = (vector_wide(left, type, a->row) > vector_wide(right, type, b->row)) -
-                (vector_wide(left, type, a->row) < vector_wide(right, type, b->row));
-    else if (key->host)
-        order = key->host->compare(key->host, left->bytes[a->row], right->bytes[b->row]);
-    else
-        order = bytes_compare(left->bytes[a->row], right->bytes[b->row]);
-    return key->descending ? (order < 0) - (order > 0) : order;
-}
-
 static bool wins_tie(const RunMerge *merge, const Cursor *a, const Cursor *b)
 {
     if (a->count == 0 || b->count == 0)
         return a->count != 0;
     for (int i = 0; i < merge->key_count; i++) {
-        int order = compare_key(&merge->keys[i], a, b);
+        int slot = merge->keys[i].column->slot;
+        int order = order_compare(&merge->keys[i], &a->batch[slot], a->row, &b->batch[slot], b->row);
 
         if (order != 0)
             return order < 0;
@@ -242,7 +224,7 @@ RunMerge *run_merge_create(Step *step, const SpoolFormat *format, const OrderKey
     int at_once = runs_at_once(step, runs, run_count);
 
     for (int i = 0; i < key_count; i++)
-        model.needs_host |= keys[i].host != NULL;
+        model.needs_host |= order_needs_host(&keys[i]);
     while (run_count > at_once) {
         int merged = 0;
 

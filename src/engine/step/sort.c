@@ -162,7 +162,8 @@ static ALWAYS_INLINE int compare_to_cutoff(const OrderKey *key, ValueType type, 
     if (UNLIKELY(is_null || cutoff->is_null))
         return key->nulls_first ? cutoff->is_null - is_null : is_null - cutoff->is_null;
     if (type == VALUE_BYTES)
-        order = bytes_compare(vector_bytes(values, row), cutoff->bytes);
+        order = key->host ? key->host->compare(key->host, vector_bytes(values, row), cutoff->bytes)
+                          : bytes_compare(vector_bytes(values, row), cutoff->bytes);
     else
         order = (vector_wide(values, type, row) > cutoff->number) -
                 (vector_wide(values, type, row) < cutoff->number);
@@ -334,7 +335,7 @@ Step *sort_create(Job *job, Step *input, const OrderKey *keys, int key_count, ui
     self->keys = keys;
     self->key_count = key_count;
     self->wanted = wanted;
-    while (self->cutoff_keys < key_count && !keys[self->cutoff_keys].host)
+    while (self->cutoff_keys < key_count && !order_needs_host(&keys[self->cutoff_keys]))
         self->cutoff_keys++;
     morsels_init(&self->whole, 1, 1);
     return &self->step;

@@ -9,7 +9,9 @@
 
 #define QUOTIENT_DIGITS 16
 #define QUOTIENT_MAX_SCALE 1000
-#define SMALL_DIVISOR_GROUPS 3
+#define GUESS_GROUPS 3
+#define WIDE_DIVISOR_GROUPS 8
+#define GUESS_BITS 48
 #define GROUPS_BETWEEN_CHECKS 256
 
 static Big special(BigKind kind)
@@ -223,13 +225,31 @@ Big big_multiply(Arena *arena, Big a, Big b)
                                          : product;
 }
 
-static uint64_t leading_groups(const BigGroup *groups, int count)
+static Wide leading_groups(const BigGroup *groups, int count)
 {
-    uint64_t value = 0;
+    Wide value = 0;
 
     for (int i = 0; i < count; i++)
         value = value * GROUP_BASE + groups[i];
     return value;
+}
+
+/* Each group is guessed from the leading bits, and is then at most one too low. */
+static void divide_by_wide(BigGroup *groups, int count, Big b)
+{
+    Wide divisor = leading_groups(b.groups, b.count), rest = leading_groups(groups, b.count);
+    int shift = bit_width((uint64_t)(divisor >> GUESS_BITS));
+    uint64_t leading = (uint64_t)(divisor >> shift) + (shift > 0);
+
+    for (int i = 0; i < count; i++) {
+        rest = rest * GROUP_BASE + groups[i + b.count];
+
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): callers have refused a zero divisor
+        uint64_t guess = (uint64_t)(rest >> shift) / leading;
+        for (rest -= divisor * guess; rest >= divisor; rest -= divisor)
+            guess++;
+        groups[i] = (uint16_t)guess;
+    }
 }
 
 /* Adds a multiple of the divisor to a window that is one group longer.  False if that leaves it negative. */
@@ -251,25 +271,17 @@ static bool add_multiple(BigGroup *window, Big divisor, int factor, int *top)
 static Big truncated_quotient(Arena *arena, Big a, Big b, int decimal_groups)
 {
     int top = a.weight - b.weight, count = GREATER(top + decimal_groups + 1, 0);
-    int head = LESSER(b.count, SMALL_DIVISOR_GROUPS);
     BigGroup *groups = ARENA_ARRAY(arena, BigGroup, count + b.count);
-    uint64_t divisor = leading_groups(b.groups, head);
 
     /* Each group of the quotient replaces the first of the window that gave it. */
     for (int i = 0; i < count + b.count; i++)
         groups[i] = (uint16_t)group_at(a, a.weight + 1 - i);
-    if (b.count == head) {
-        uint64_t rest = leading_groups(groups, head);
-
-        for (int i = 0; i < count; i++) {
-            rest = rest * GROUP_BASE + groups[i + head];
-            // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): callers have refused a zero divisor
-            groups[i] = (uint16_t)(rest / divisor);
-            rest %= divisor;
-        }
-    }
-    for (int i = 0; b.count > head && i < count; i++) {
-        int guess = (int)(leading_groups(groups + i, head + 1) / divisor), first = groups[i];
+    if (b.count <= WIDE_DIVISOR_GROUPS)
+        divide_by_wide(groups, count, b);
+    for (int i = 0; b.count > WIDE_DIVISOR_GROUPS && i < count; i++) {
+        int guess = (int)((uint64_t)leading_groups(groups + i, GUESS_GROUPS + 1) /
+                          (uint64_t)leading_groups(b.groups, GUESS_GROUPS)),
+            first = groups[i];
 
         if (i % GROUPS_BETWEEN_CHECKS == GROUPS_BETWEEN_CHECKS - 1)
             pool_checkpoint();

@@ -120,6 +120,10 @@ static Unsigned divided(Unsigned a, Unsigned b)
 
 static Leading leading_of(Unsigned magnitude, int scale)
 {
+    if (scale == 0 && magnitude < (Unsigned)GROUP_BASE * GROUP_BASE)
+        return magnitude < GROUP_BASE ? (Leading){0, (int)magnitude}
+                                      : (Leading){1, (int)magnitude / GROUP_BASE};
+
     int exponent = digit_count(magnitude) - 1 - scale;
     int weight = exponent / GROUP_DIGITS - (exponent % GROUP_DIGITS < 0),
         below = weight * GROUP_DIGITS + scale;

@@ -10,37 +10,38 @@
 typedef struct HostFold {
     const SpanCall *call;
     const HostAggregate *host;
-    Vector *args;  /* for the whole span */
-    Vector *batch; /* by slot */
+    LongVector *args; /* for the whole span */
+    Vector *batch;    /* by slot */
     void *state;
     void **states[VECTOR_ROWS]; /* all point to `state` */
     VectorBuffer buffer;
-    Vector out;
+    LongVector out;
 } HostFold;
 
-static void point_batch_at(const HostFold *fold, uint32_t place)
+/* Returns how many of the range's rows the batch has. */
+static uint32_t point_batch_at(const HostFold *fold, Range range)
 {
-    for (int i = 0; i < fold->host->args.count; i++) {
-        const Column *column = fold->host->args.items[i];
-
-        fold->batch[column->slot] = vector_from(&fold->args[i], column->shape.type, place);
-    }
+    for (int i = 0; i < fold->host->args.count; i++)
+        fold->batch[fold->host->args.items[i]->slot] = long_from(&fold->args[i], range.start);
+    return LESSER(LESSER(VECTOR_ROWS, range.end - range.start), span_run(fold->call->span, range.start));
 }
 
 static void add_rows(HostFold *fold, Range range)
 {
-    for (uint32_t place = range.start; place < range.end; place += VECTOR_ROWS) {
-        point_batch_at(fold, place);
-        fold->host->update(fold->host, fold->states, fold->batch, LESSER(VECTOR_ROWS, range.end - place));
+    for (uint32_t count; range.start < range.end; range.start += count) {
+        count = point_batch_at(fold, range);
+        fold->host->update(fold->host, fold->states, fold->batch, count);
     }
 }
 
 static bool take_back(HostFold *fold, Range range)
 {
-    if (range.start == range.end || !fold->host->take_back)
-        return range.start == range.end;
-    point_batch_at(fold, range.start);
-    return fold->host->take_back(fold->host, &fold->state, fold->batch, range.end - range.start);
+    for (uint32_t count; range.start < range.end; range.start += count) {
+        count = point_batch_at(fold, range);
+        if (!fold->host->take_back || !fold->host->take_back(fold->host, &fold->state, fold->batch, count))
+            return false;
+    }
+    return true;
 }
 
 static void restart(HostFold *fold)
@@ -49,18 +50,20 @@ static void restart(HostFold *fold)
     fold->state = NULL;
 }
 
-static void finish(HostFold *fold)
+static void finish(HostFold *fold, uint32_t place)
 {
-    fold->host->finish(fold->host, fold->states, 1, &fold->buffer, fold->call->arena);
+    fold->host->finish(fold->host, fold->states, 1, &fold->buffer,
+                       strip_strings(fold->out.values, place, fold->call->arena));
 }
 
 static void set_answer(HostFold *fold, uint32_t place)
 {
-    fold->out.nulls[place] = fold->buffer.nulls[0];
+    STRIP_PUT(uint8_t, fold->out.nulls, place) = fold->buffer.nulls[0];
     if (fold->call->result_type == VALUE_INT)
-        fold->out.ints[place] = fold->buffer.ints[0];
+        STRIP_PUT(int64_t, fold->out.values, place) = fold->buffer.ints[0];
     else
-        fold->out.bytes[place] = fold->buffer.bytes[0];
+        STRIP_PUT(Bytes, fold->out.values, place) =
+            fold->buffer.nulls[0] ? EMPTY_BYTES : fold->buffer.bytes[0];
 }
 
 static void fold_frames(void *argument)
@@ -73,7 +76,7 @@ static void fold_frames(void *argument)
         Pieces pieces = frame_pieces(call, place, &peers);
         Range frame = pieces.before;
         bool is_fresh =
-            call->span->marks[place] == MARK_LEADING || call->function->frame->exclusion != EXCLUDE_NOTHING;
+            mark_at(call->span, place) == MARK_LEADING || call->function->frame->exclusion != EXCLUDE_NOTHING;
 
         if (is_fresh || frame.start != held.start || frame.end != held.end) {
             if (is_fresh || frame.start >= held.end || !take_back(fold, (Range){held.start, frame.start})) {
@@ -83,8 +86,10 @@ static void fold_frames(void *argument)
             add_rows(fold, (Range){held.end, frame.end});
             add_rows(fold, pieces.own);
             add_rows(fold, pieces.after);
-            finish(fold);
+            finish(fold, place);
             held = frame;
+        } else if (span_run(call->span, place - 1) == 1) {
+            finish(fold, place); /* a new page needs its own copy */
         }
         set_answer(fold, place);
     }
@@ -102,7 +107,7 @@ static void fold_partitions(void *argument)
                 add_rows(fold, (Range){place, place + 1});
         else
             add_rows(fold, partition);
-        finish(fold);
+        finish(fold, partition.start);
         set_answer(fold, partition.start);
         restart(fold);
     }
@@ -116,7 +121,7 @@ Answers window_host(const SpanCall *call)
 
     fold->call = call;
     fold->host = call->function->host;
-    fold->args = ARENA_ARRAY(call->scratch, Vector, args->count);
+    fold->args = ARENA_ARRAY(call->scratch, LongVector, args->count);
     for (int i = 0; i < args->count; i++) {
         fold->args[i] = span_column(call->span, args->items[i], call->scratch);
         slots = GREATER(slots, args->items[i]->slot + 1);

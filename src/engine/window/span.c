@@ -4,22 +4,63 @@
  */
 #include "engine/window/span.h"
 
-Vector span_vector(const Span *span, ValueType type, bool all_null, Arena *arena)
+LongVector span_vector(const Span *span, ValueType type, bool all_null, Arena *arena)
 {
-    Vector vector = {.values = arena_alloc(arena, span->count * value_size(type))};
+    Filling filling = type == VALUE_BYTES ? FILL_STRINGS : all_null ? FILL_ZEROS : FILL_ANYTHING;
 
-    if (all_null) {
-        vector.nulls = memset(ARENA_ARRAY(arena, uint8_t, span->count), 1, span->count);
-        for (uint32_t place = 0; type == VALUE_BYTES && place < span->count; place++)
-            vector.bytes[place] = EMPTY_BYTES;
-        if (type != VALUE_BYTES)
-            memset(vector.values, 0, span->count * value_size(type));
+    return (LongVector){strip_create(span->paging, arena, span->count, value_size(type), filling),
+                        all_null ? strip_create(span->paging, arena, span->count, 1, FILL_ONES) : (Strip){0},
+                        value_size(type)};
+}
+
+bool span_is_null(const Span *span, const Column *name, uint32_t place)
+{
+    if (span->paging)
+        return long_is_null(paged_column(span, name), place);
+
+    const uint8_t *nulls = table_column(span->table, name)->nulls;
+    return nulls && nulls[span->rows[place]];
+}
+
+static Vector fetch_paged(const LongVector *column, ValueType type, const uint32_t *picks, uint32_t count,
+                          VectorBuffer *buffer, Arena *arena)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        bool is_null = picks[i] == 0 || long_is_null(column, picks[i] - 1);
+
+        buffer->nulls[i] = is_null;
+        if (type == VALUE_INT)
+            buffer->ints[i] = is_null ? 0 : STRIP_GET(int64_t, column->values, picks[i] - 1);
+        else if (type == VALUE_WIDE)
+            buffer->wides[i] = is_null ? 0 : STRIP_GET(Wide, column->values, picks[i] - 1);
+        else if (i > 0 && picks[i] == picks[i - 1])
+            buffer->bytes[i] = buffer->bytes[i - 1];
+        else
+            buffer->bytes[i] = is_null
+                                   ? EMPTY_BYTES
+                                   : arena_copy_bytes(arena, STRIP_GET(Bytes, column->values, picks[i] - 1));
     }
+    return (Vector){.values = buffer->ints, .nulls = buffer->nulls};
+}
+
+Vector span_fetch(const Span *span, const Column *name, const uint32_t *picks, uint32_t count,
+                  VectorBuffer *buffer, Arena *arena)
+{
+    Vector vector = span->paging
+                        ? fetch_paged(paged_column(span, name), name->shape.type, picks, count, buffer, arena)
+                        : table_fetch(table_column(span->table, name), picks, count, buffer);
+
+    for (uint32_t i = 0; !vector.nulls && i < count; i++)
+        buffer->nulls[i] = picks[i] == 0;
+    vector.nulls = memchr(buffer->nulls, 1, count) ? buffer->nulls : NULL;
     return vector;
 }
 
-Vector span_column(const Span *span, const Column *name, Arena *arena)
+LongVector span_column(const Span *span, const Column *name, Arena *arena)
 {
+    if (span->paging)
+        return *paged_column(span, name);
+
     const TableColumn *column = table_column(span->table, name);
     Vector vector = {.dictionary = column->dictionary};
     size_t stride = vector_stride(&vector, column->type);
@@ -36,20 +77,20 @@ Vector span_column(const Span *span, const Column *name, Arena *arena)
         if (vector.nulls)
             memcpy(vector.nulls + done, buffer.nulls, count);
     }
-    return vector;
+    return long_vector_of(vector, column->type);
 }
 
 typedef struct EdgeSearch {
     const Span *span;
     const Edge *edge;
     bool is_end;
-    Range *frames;
-    Vector values;
+    Strip frames;
+    LongVector values;
 } EdgeSearch;
 
 static ALWAYS_INLINE void set_edge(const EdgeSearch *search, uint32_t place, uint32_t edge)
 {
-    Range *frame = &search->frames[place];
+    Range *frame = &STRIP_PUT(Range, search->frames, place);
 
     if (search->is_end)
         frame->end = GREATER(edge, frame->start);
@@ -83,27 +124,38 @@ static void find_by_groups(const EdgeSearch *search)
         uint32_t edge = partition.start;
 
         for (uint32_t place = partition.start; place < partition.end; place++) {
-            for (owed += span->marks[place] != MARK_EQUAL; owed > 0 && edge < partition.end; owed--)
+            for (owed += mark_at(span, place) != MARK_EQUAL; owed > 0 && edge < partition.end; owed--)
                 edge = peers_end(span, edge);
             set_edge(search, place, edge);
         }
     }
 }
 
+static bool host_finds_past(const EdgeSearch *search, uint32_t row, uint32_t current)
+{
+    const LongVector *values = &search->values;
+    Wide pair[2];
+
+    memcpy(pair, long_from(values, row).values, values->stride);
+    memcpy((uint8_t *)pair + values->stride, long_from(values, current).values, values->stride);
+    return search->edge->host->is_past(search->edge->host,
+                                       &(Vector){.values = pair, .dictionary = values->dictionary}, 0, 1);
+}
+
 /* A null is infinitely far from any value, and no distance from another null. */
 static ALWAYS_INLINE bool is_past(const EdgeSearch *search, uint32_t row, uint32_t current)
 {
     const OrderKey *key = search->span->first_order_key;
-    const Vector *values = &search->values;
-    bool row_is_null = vector_is_null(values, row), current_is_null = vector_is_null(values, current);
+    const LongVector *values = &search->values;
+    bool row_is_null = long_is_null(values, row), current_is_null = long_is_null(values, current);
 
     if (UNLIKELY(row_is_null || current_is_null))
         return row_is_null == current_is_null ? !search->is_end : current_is_null == key->nulls_first;
     if (search->edge->host)
-        return search->edge->host->is_past(search->edge->host, values, row, current);
+        return host_finds_past(search, row, current);
 
     ValueType type = key->column->shape.type;
-    Wide distance = vector_wide(values, type, row) - vector_wide(values, type, current);
+    Wide distance = long_wide(values, type, row) - long_wide(values, type, current);
     return (key->descending ? -distance : distance) >= search->edge->offset + search->is_end;
 }
 
@@ -114,7 +166,7 @@ static void find_by_values(void *argument)
     FOR_EACH_PARTITION (partition, search->span) {
         for (uint32_t place = partition.start, edge = place; place < partition.end; place++) {
             checkpoint_at(place);
-            while (search->span->marks[place] != MARK_EQUAL && edge < partition.end &&
+            while (mark_at(search->span, place) != MARK_EQUAL && edge < partition.end &&
                    !is_past(search, edge, place))
                 edge++;
             set_edge(search, place, edge);
@@ -122,9 +174,10 @@ static void find_by_values(void *argument)
     }
 }
 
-Range *span_frames(const Span *span, const Frame *frame, Arena *arena)
+Strip span_frames(const Span *span, const Frame *frame, Arena *arena)
 {
-    EdgeSearch search = {.span = span, .frames = ARENA_ARRAY(arena, Range, span->count)};
+    EdgeSearch search = {
+        .span = span, .frames = strip_create(span->paging, arena, span->count, sizeof(Range), FILL_ANYTHING)};
 
     for (int side = 0; side < 2; side++) {
         const Edge *edge = search.edge = side ? &frame->end : &frame->start;

@@ -12,9 +12,8 @@
 /* The part of the partition before its nulls. */
 static Range values_of(const SpanCall *call, Range partition)
 {
-    const uint8_t *nulls = table_column(call->span->table, call->function->arg)->nulls;
-
-    while (nulls && partition.end > partition.start && nulls[call->span->rows[partition.end - 1]])
+    while (partition.end > partition.start &&
+           span_is_null(call->span, call->function->arg, partition.end - 1))
         partition.end--;
     return partition;
 }
@@ -34,16 +33,18 @@ static uint32_t most_frequent(const Span *span, Range values)
 static Answers pick_values(const SpanCall *call)
 {
     const Span *span = call->span;
-    uint32_t *picks = ARENA_ZEROS(call->arena, uint32_t, span->count);
+    Strip picks = strip_create(span->paging, call->arena, span->count, sizeof(uint32_t), FILL_ZEROS);
 
     FOR_EACH_PARTITION (partition, span) {
         Range values = values_of(call, partition);
         double nth = ceil(call->function->fraction * (values.end - values.start));
 
-        if (values.end > values.start)
-            picks[partition.start] = span->rows[call->function->kind == WINDOW_MODE
-                                                    ? most_frequent(span, values)
-                                                    : values.start + (uint32_t)GREATER(nth, 1) - 1];
+        if (values.end == values.start)
+            continue;
+
+        uint32_t place = call->function->kind == WINDOW_MODE ? most_frequent(span, values)
+                                                             : values.start + (uint32_t)GREATER(nth, 1) - 1;
+        STRIP_PUT(uint32_t, picks, partition.start) = span_row(span, place);
     }
     return (Answers){.picks = picks};
 }
@@ -51,8 +52,7 @@ static Answers pick_values(const SpanCall *call)
 static Answers interpolate(const SpanCall *call)
 {
     const Span *span = call->span;
-    const TableColumn *column = table_column(span->table, call->function->arg);
-    Vector out = span_vector(span, VALUE_INT, true, call->arena);
+    LongVector out = span_vector(span, VALUE_INT, true, call->arena);
     VectorBuffer buffer;
 
     FOR_EACH_PARTITION (partition, span) {
@@ -62,28 +62,31 @@ static Answers interpolate(const SpanCall *call)
             continue;
 
         double position = call->function->fraction * (values.end - values.start - 1);
-        const uint32_t *rows = span->rows + values.start;
+        uint32_t rows[] = {span_row(span, values.start + (uint32_t)position),
+                           span_row(span, values.start + (uint32_t)ceil(position))};
 
-        table_fetch(column, (uint32_t[]){rows[(uint32_t)position], rows[(uint32_t)ceil(position)]}, 2,
-                    &buffer);
+        span_fetch(span, call->function->arg, rows, 2, &buffer, NULL);
 
         double low = float_from_key(buffer.ints[0]), high = float_from_key(buffer.ints[1]);
         double share = position - floor(position);
 
-        out.ints[partition.start] = float_to_key(share > 0 ? low + share * (high - low) : low);
-        out.nulls[partition.start] = 0;
+        STRIP_PUT(int64_t, out.values, partition.start) =
+            float_to_key(share > 0 ? low + share * (high - low) : low);
+        STRIP_PUT(uint8_t, out.nulls, partition.start) = 0;
     }
     return (Answers){.values = out};
 }
 
 typedef struct Joining {
     const SpanCall *call;
-    Vector strings;
-    Vector separators;
+    LongVector strings;
+    LongVector separators;
 } Joining;
 
-static size_t append(uint8_t *text, size_t length, Bytes part)
+static size_t append(uint8_t *text, size_t length, const LongVector *parts, uint32_t place)
 {
+    Vector here = long_from(parts, place);
+    Bytes part = vector_bytes(&here, 0);
     if (text)
         memcpy(text + length, part.data, part.length);
     return length + part.length;
@@ -97,14 +100,14 @@ static size_t join_partition(const Joining *joining, Range partition, uint8_t *t
 
     for (uint32_t place = partition.start; place < partition.end; place++) {
         checkpoint_at(place);
-        if (vector_is_null(&joining->strings, place) ||
-            (joining->call->function->distinct && span->marks[place] == MARK_EQUAL))
+        if (long_is_null(&joining->strings, place) ||
+            (joining->call->function->distinct && mark_at(span, place) == MARK_EQUAL))
             continue;
         if (length == SIZE_MAX)
             length = 0;
-        else if (!vector_is_null(&joining->separators, place))
-            length = append(text, length, vector_bytes(&joining->separators, place));
-        length = append(text, length, vector_bytes(&joining->strings, place));
+        else if (!long_is_null(&joining->separators, place))
+            length = append(text, length, &joining->separators, place);
+        length = append(text, length, &joining->strings, place);
     }
     return length;
 }
@@ -114,7 +117,7 @@ static Answers join_strings(const SpanCall *call)
     const Span *span = call->span;
     Joining joining = {call, span_column(span, call->function->arg, call->scratch),
                        span_column(span, call->function->parameter, call->scratch)};
-    Vector out = span_vector(span, VALUE_BYTES, true, call->arena);
+    LongVector out = span_vector(span, VALUE_BYTES, true, call->arena);
 
     FOR_EACH_PARTITION (partition, span) {
         size_t length = join_partition(&joining, partition, NULL);
@@ -124,9 +127,10 @@ static Answers join_strings(const SpanCall *call)
         if (length > MOST_STRING_BYTES)
             engine_fail(FAILURE_PROGRAM_LIMIT, "cannot join strings into a value of %zu bytes", length);
 
-        uint8_t *text = arena_alloc(call->arena, length);
-        out.bytes[partition.start] = (Bytes){text, join_partition(&joining, partition, text)};
-        out.nulls[partition.start] = 0;
+        uint8_t *text = arena_alloc(strip_strings(out.values, partition.start, call->arena), length);
+        STRIP_PUT(Bytes, out.values, partition.start) =
+            (Bytes){text, join_partition(&joining, partition, text)};
+        STRIP_PUT(uint8_t, out.nulls, partition.start) = 0;
     }
     return (Answers){.values = out};
 }

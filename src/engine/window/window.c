@@ -3,10 +3,11 @@
  *    Sorts each pile of rows on all threads, and cuts it into spans of whole partitions.
  *
  * A short span is one morsel: the worker that gives its rows computes its functions, within its cache.  A
- * long one has its functions computed beforehand, one to a thread, and is then given as many morsels.
+ * long one has its functions computed beforehand, one to a thread, and is then given as many morsels.  A
+ * pile that stays on disk is one paged span, and one morsel.  A long table is not sorted at all if the
+ * functions are totals over whole partitions, and those can be numbered.
  */
 #include "engine/window/leaders.h"
-#include "engine/window/piles.h"
 #include "engine/window/span.h"
 
 #define SORT_BYTES_A_ROW 32
@@ -23,7 +24,7 @@ typedef struct Member {
 
 typedef struct Solved {
     Span span;
-    Range **frames;   /* for each member that owns one */
+    Strip *frames;    /* for each member that owns one */
     Answers *answers; /* for each member */
 } Solved;
 
@@ -48,6 +49,7 @@ typedef struct WindowStep {
     Arena *arena;
     Table *table;
     Ordering ordering;
+    const Numbering *numbering; /* instead of an ordering */
     Portion *portions;
     int portion_count, portion_capacity;
     Solved **long_spans;
@@ -64,14 +66,21 @@ typedef struct WindowStream {
     VectorBuffer *buffers;
 } WindowStream;
 
-static Solved *solved_create(const WindowStep *self, Range rows, Arena *arena)
+static Span sorted_span(const WindowStep *self, Range rows)
+{
+    return (Span){self->table,
+                  self->ordering.rows + rows.start,
+                  {self->ordering.marks + rows.start},
+                  rows.end - rows.start,
+                  self->keys + self->partition_keys};
+}
+
+static Solved *solved_create(const WindowStep *self, Span span, Arena *arena)
 {
     Solved *solved = ARENA_NEW(arena, Solved);
 
-    *solved = (Solved){{self->table, self->ordering.rows + rows.start, self->ordering.marks + rows.start,
-                        rows.end - rows.start, self->keys + self->partition_keys},
-                       ARENA_ZEROS(arena, Range *, self->count),
-                       ARENA_ZEROS(arena, Answers, self->count)};
+    *solved =
+        (Solved){span, ARENA_ZEROS(arena, Strip, self->count), ARENA_ZEROS(arena, Answers, self->count)};
     return solved;
 }
 
@@ -79,7 +88,7 @@ static void find_frames(const WindowStep *self, Solved *solved, int index, Arena
 {
     const Member *member = &self->members[index];
 
-    if (member->function.frame && member->frame_owner == index)
+    if (member->function.frame && member->frame_owner == index && !self->numbering)
         solved->frames[index] = span_frames(&solved->span, member->function.frame, arena);
 }
 
@@ -92,6 +101,7 @@ static void find_answers(const WindowStep *self, Solved *solved, int index, Aren
                      member->result->shape.type,
                      solved->frames[member->frame_owner],
                      member->ranks,
+                     self->numbering,
                      arena,
                      scratch};
 
@@ -101,6 +111,17 @@ static void find_answers(const WindowStep *self, Solved *solved, int index, Aren
                              : kind <= WINDOW_HOST_SUMMARY ? window_host(&call)
                                                            : window_summary(&call);
     arena_reset(scratch);
+}
+
+static Solved *solve(const WindowStep *self, Span span, Arena *arena, Arena *scratch)
+{
+    Solved *solved = solved_create(self, span, arena);
+
+    for (int i = 0; i < self->count; i++) {
+        find_frames(self, solved, i, arena);
+        find_answers(self, solved, i, arena, scratch);
+    }
+    return solved;
 }
 
 typedef struct LongWork {
@@ -129,9 +150,17 @@ static void add_portion(WindowStep *self, Portion portion)
     self->portions[self->portion_count++] = portion;
 }
 
+static void add_portions(WindowStep *self, Solved *solved)
+{
+    for (uint32_t done = 0, part; done < solved->span.count; done += part) {
+        part = LESSER(solved->span.paging ? UINT32_MAX : MORSEL_ROWS, solved->span.count - done);
+        add_portion(self, (Portion){solved, {done, done + part}});
+    }
+}
+
 static void cut_into_spans(WindowStep *self)
 {
-    const Span all = {.marks = self->ordering.marks, .count = self->table->rows};
+    const Span all = sorted_span(self, (Range){0, self->table->rows});
 
     for (Range rows = {0, 0}; (rows.start = rows.end) < all.count;) {
         rows.end = partition_end(&all, rows.start + LESSER(MORSEL_ROWS, all.count - rows.start) - 1);
@@ -142,44 +171,81 @@ static void cut_into_spans(WindowStep *self)
             continue;
         }
 
-        Solved *solved = solved_create(self, rows, self->arena);
+        Solved *solved = solved_create(self, sorted_span(self, rows), self->arena);
         self->long_spans =
             ARENA_GROW(self->arena, Solved *, self->long_spans, self->long_count, &self->long_capacity);
         self->long_spans[self->long_count++] = solved;
-        for (uint32_t done = 0, part; done < count; done += part) {
-            part = LESSER(MORSEL_ROWS, count - done);
-            add_portion(self, (Portion){solved, {done, done + part}});
-        }
+        add_portions(self, solved);
     }
+}
+
+static void sort_table(WindowStep *self, SortRequest order)
+{
+    LongWork work = {self, arena_create_child(self->arena), false};
+
+    self->ordering = table_sort(self->table, order, self->arena);
+    for (Member *member = self->members; member < self->members + self->count; member++)
+        if (member->function.kind == WINDOW_BEST && member->function.order.column->shape.type != VALUE_INT)
+            member->ranks = table_ranks(self->table, &member->function.order, order.threads, self->arena);
+    cut_into_spans(self);
+    for (int round = 0; round < 2 && self->long_count > 0; round++) {
+        work.has_frames = round > 0;
+        pool_for(order.threads, (size_t)self->long_count * (size_t)self->count, work_on_long_span, &work);
+    }
+    arena_destroy(work.frames);
+}
+
+static bool is_partition_total(const WindowFunction *function)
+{
+    const Frame *frame = function->frame;
+
+    if (function->kind != WINDOW_FOLD &&
+        (function->kind != WINDOW_BEST || function->order.column->shape.type != VALUE_INT))
+        return false;
+    return frame->start.unit == EDGE_PARTITION && frame->exclusion == EXCLUDE_NOTHING &&
+           (frame->end.unit == EDGE_PARTITION || (frame->end.unit == EDGE_GROUPS && frame->end.offset >= 0));
+}
+
+/* A short table is sorted all the same, so that its rows are shown partition by partition. */
+static bool needs_no_sort(const WindowStep *self)
+{
+    for (int i = 0; i < self->count; i++)
+        if (!is_partition_total(&self->members[i].function))
+            return false;
+    return self->key_count == self->partition_keys && self->table && self->table->rows > LONG_SPAN_ROWS;
+}
+
+static size_t member_bytes_a_row(const WindowStep *self)
+{
+    return SORT_BYTES_A_ROW + MEMBER_BYTES_A_ROW * (size_t)self->count;
 }
 
 /* Makes the next pile the step's morsels. */
 static bool window_advance(Step *step)
 {
     WindowStep *self = (WindowStep *)step;
-    int threads = step->job->threads;
+    SortRequest order = {self->keys, self->key_count, step->job->threads, true, self->partition_keys};
     Pile pile = piles_next(self->piles);
 
-    if (!pile.table)
+    if (!pile.arena)
         return false;
-
-    LongWork work = {self, arena_create_child(pile.arena), false};
-    Table *table = self->table = pile.table;
-
     self->arena = pile.arena;
+    self->table = pile.table;
     self->portion_count = self->portion_capacity = self->long_count = self->long_capacity = 0;
-    self->ordering = table_sort(
-        table, (SortRequest){self->keys, self->key_count, threads, true, self->partition_keys}, self->arena);
-    for (Member *member = self->members; member < self->members + self->count; member++)
-        if (member->function.kind == WINDOW_BEST && member->function.order.column->shape.type != VALUE_INT)
-            member->ranks = table_ranks(table, &member->function.order, threads, self->arena);
-    cut_into_spans(self);
-    for (int round = 0; round < 2 && self->long_count > 0; round++) {
-        work.has_frames = round > 0;
-        pool_for(threads, (size_t)self->long_count * (size_t)self->count, work_on_long_span, &work);
+    for (int i = 0; i < self->count; i++)
+        self->members[i].ranks = NULL;
+    self->numbering = needs_no_sort(self) ? numbering_create(pile.table, self->keys, self->key_count,
+                                                             order.threads, pile.arena)
+                                          : NULL;
+    if (pile.table && !self->numbering) {
+        sort_table(self, order);
+    } else {
+        Span span = pile.table ? (Span){pile.table, .count = pile.table->rows}
+                               : paged_span_create(step, pile, order, member_bytes_a_row(self));
+
+        add_portions(self, solve(self, span, pile.arena, arena_create_child(pile.arena)));
     }
-    arena_destroy(work.frames);
-    morsels_init(&self->morsels, (size_t)self->portion_count, threads);
+    morsels_init(&self->morsels, (size_t)self->portion_count, order.threads);
     return true;
 }
 
@@ -249,8 +315,7 @@ static void window_prepare(Step *step)
         add_leaders(self);
     step_prepare(step->input, &self->kept);
 
-    self->piles = piles_gather(step, &self->kept, &self->leaders.partition,
-                               SORT_BYTES_A_ROW + MEMBER_BYTES_A_ROW * (size_t)self->count);
+    self->piles = piles_gather(step, &self->kept, &self->leaders.partition, member_bytes_a_row(self));
     window_advance(step);
 }
 
@@ -264,24 +329,50 @@ static void begin_portion(WindowStream *self, const Portion *portion)
         return;
     arena_reset(self->span_arena);
 
-    Solved *solved = solved_create(step, portion->rows, self->span_arena);
-    for (int i = 0; i < step->count; i++) {
-        find_frames(step, solved, i, self->span_arena);
-        find_answers(step, solved, i, self->span_arena, self->scratch);
-    }
-    self->solved = solved;
-    self->left = (Range){0, solved->span.count};
+    self->solved = solve(step, sorted_span(step, portion->rows), self->span_arena, self->scratch);
+    self->left = (Range){0, self->solved->span.count};
 }
 
-static Vector fetch_picks(const TableColumn *column, const uint32_t *picks, uint32_t count,
-                          VectorBuffer *buffer)
+/* `numbers` are the rows' places among the answers, if those are not in the rows' order. */
+static Vector answers_at(const WindowStream *self, int index, const uint64_t *numbers, uint32_t count)
 {
-    Vector vector = table_fetch(column, picks, count, buffer);
+    const Member *member = &((WindowStep *)self->stream.step)->members[index];
+    const Answers answers = self->solved->answers[index];
+    VectorBuffer *buffer = &self->buffers[index];
+    uint32_t picks[VECTOR_ROWS];
 
-    for (uint32_t i = 0; !vector.nulls && i < count; i++)
-        buffer->nulls[i] = picks[i] == 0;
-    vector.nulls = memchr(buffer->nulls, 1, count) ? buffer->nulls : NULL;
-    return vector;
+    if (strip_exists(answers.picks)) {
+        for (uint32_t i = 0; numbers && i < count; i++)
+            picks[i] = STRIP_GET(uint32_t, answers.picks, (uint32_t)numbers[i]);
+        return span_fetch(&self->solved->span, member->function.arg,
+                          numbers ? picks : &STRIP_GET(uint32_t, answers.picks, self->left.start), count,
+                          buffer, self->scratch);
+    }
+
+    Vector values = long_from(&answers.values, numbers ? 0 : self->left.start);
+    if (numbers) {
+        for (uint32_t i = 0; values.nulls && i < count; i++)
+            buffer->nulls[i] = values.nulls[numbers[i]];
+        for (uint32_t i = 0; answers.values.stride == sizeof(Wide) && i < count; i++)
+            buffer->wides[i] = values.wides[numbers[i]];
+        for (uint32_t i = 0; answers.values.stride == sizeof(int64_t) && i < count; i++)
+            buffer->ints[i] = values.ints[numbers[i]];
+        values = (Vector){.values = buffer->ints, .nulls = values.nulls ? buffer->nulls : NULL};
+    }
+    if (values.nulls && !memchr(values.nulls, 1, count))
+        values.nulls = NULL;
+    return values;
+}
+
+static Vector passed_at(const Span *span, const Column *name, uint32_t first, uint32_t count,
+                        VectorBuffer *buffer)
+{
+    if (span->paging)
+        return long_from(paged_column(span, name), first);
+
+    const TableColumn *column = table_column(span->table, name);
+    return span->rows ? table_fetch(column, span->rows + first, count, buffer)
+                      : table_read(column, first + 1, count, buffer);
 }
 
 static uint32_t window_next(Stream *stream)
@@ -296,19 +387,21 @@ static uint32_t window_next(Stream *stream)
         begin_portion(self, &step->portions[stream->worker->morsel]);
     }
 
-    uint32_t first = self->left.start, count = LESSER(VECTOR_ROWS, self->left.end - first);
+    const Span *span = &self->solved->span;
+    uint32_t first = self->left.start,
+             count = LESSER(LESSER(VECTOR_ROWS, self->left.end - first), span_run(span, first));
+    uint64_t numbers[VECTOR_ROWS];
 
-    table_fetch_batch(step->table, &step->passed, self->solved->span.rows + first, count, batch,
-                      self->buffers + step->count);
-    for (int i = 0; i < step->count; i++) {
-        const Member *member = &step->members[i];
-        const Answers *answers = &self->solved->answers[i];
+    arena_reset(self->scratch);
+    if (step->numbering)
+        numbering_read(step->numbering, first, count, numbers);
 
-        batch[member->result->slot] = answers->picks
-                                          ? fetch_picks(table_column(step->table, member->function.arg),
-                                                        answers->picks + first, count, &self->buffers[i])
-                                          : vector_from(&answers->values, member->result->shape.type, first);
-    }
+    /* Picking rows turns a column's pages, so it comes before the column itself is given. */
+    for (int i = 0; i < step->count; i++)
+        batch[step->members[i].result->slot] = answers_at(self, i, step->numbering ? numbers : NULL, count);
+    for (int i = 0; i < step->passed.count; i++)
+        batch[step->passed.items[i]->slot] =
+            passed_at(span, step->passed.items[i], first, count, &self->buffers[step->count + i]);
     self->left.start += count;
     return count;
 }

@@ -21,8 +21,11 @@ extern __typeof__(ucol_nextSortKeyPart) ucol_nextSortKeyPart __attribute__((weak
 extern __typeof__(uiter_setUTF8) uiter_setUTF8 __attribute__((weak));
 #endif
 
+#define SHORT_TEXT_BYTES 1024
+
 struct TextOrder {
     Fold fold;
+    HostOrder comparer;
     int sign;           /* of the fold: 1 for the greatest */
     bool padded;        /* trailing spaces do not count */
     char provider;      /* 0 for the order of the bytes */
@@ -30,13 +33,16 @@ struct TextOrder {
     pg_locale_t locale; /* NULL for the process's own */
 };
 
+static int compare_for_sort(const HostOrder *comparer, Bytes a, Bytes b);
+
 const TextOrder *text_order_of(Oid type, Oid collation)
 {
     if ((type != TEXTOID && type != BPCHAROID) || !OidIsValid(collation))
         return NULL;
 
     TextOrder *order = palloc(sizeof(TextOrder));
-    *order = (TextOrder){.padded = type == BPCHAROID, .deterministic = true};
+    *order =
+        (TextOrder){.comparer = {compare_for_sort, true}, .padded = type == BPCHAROID, .deterministic = true};
     if (collation_is_bytewise(collation))
         return order;
     order->locale = pg_newlocale_from_collation(collation);
@@ -54,12 +60,27 @@ static Bytes significant(const TextOrder *order, Bytes text)
     return order->padded ? without_trailing_spaces(text) : text;
 }
 
-static const char *terminated(Bytes text, Arena *scratch)
+static const char *terminated(Bytes text, char *copy)
 {
-    char *copy = memcpy(arena_alloc(scratch, text.length + 1), text.data, text.length);
-
+    memcpy(copy, text.data, text.length);
     copy[text.length] = '\0';
     return copy;
+}
+
+static int collate_by_libc(const TextOrder *order, Bytes a, Bytes b)
+{
+    char short_texts[SHORT_TEXT_BYTES];
+    size_t size = a.length + b.length + 2;
+    char *room = size <= sizeof short_texts ? short_texts : malloc(size);
+
+    if (!room)
+        engine_fail(FAILURE_OUT_OF_MEMORY, "out of memory");
+
+    const char *left = terminated(a, room), *right = terminated(b, room + a.length + 1);
+    int result = order->locale ? strcoll_l(left, right, order->locale->info.lt) : strcoll(left, right);
+    if (room != short_texts)
+        free(room);
+    return result;
 }
 
 #ifdef USE_ICU
@@ -70,7 +91,7 @@ static void check_status(UErrorCode status)
 }
 #endif
 
-static int collate(const TextOrder *order, Bytes a, Bytes b, Arena *scratch)
+static int collate(const TextOrder *order, Bytes a, Bytes b)
 {
 #ifdef USE_ICU
     if (order->provider == COLLPROVIDER_ICU) {
@@ -82,25 +103,31 @@ static int collate(const TextOrder *order, Bytes a, Bytes b, Arena *scratch)
         return result;
     }
 #endif
-    if (order->locale)
-        return strcoll_l(terminated(a, scratch), terminated(b, scratch), order->locale->info.lt);
-    return strcoll(terminated(a, scratch), terminated(b, scratch));
+    return collate_by_libc(order, a, b);
 }
 
-static int compare(const TextOrder *order, Bytes a, Bytes b, Arena *scratch)
+static int compare(const TextOrder *order, Bytes a, Bytes b)
 {
     a = significant(order, a);
     b = significant(order, b);
 
-    int by_bytes = bytes_compare(a, b),
-        result = by_bytes != 0 && order->provider ? collate(order, a, b, scratch) : 0;
+    int by_bytes = bytes_compare(a, b), result = by_bytes != 0 && order->provider ? collate(order, a, b) : 0;
     if (result == 0 && order->deterministic)
         result = by_bytes;
     return (result > 0) - (result < 0);
 }
 
-INT_KERNEL(compare_rows,
-           compare(call->term->data, call->args[0].bytes[row], call->args[1].bytes[row], call->scratch))
+static int compare_for_sort(const HostOrder *comparer, Bytes a, Bytes b)
+{
+    return compare((const TextOrder *)((const char *)comparer - offsetof(TextOrder, comparer)), a, b);
+}
+
+const HostOrder *text_order_comparer(const TextOrder *order)
+{
+    return &order->comparer;
+}
+
+INT_KERNEL(compare_rows, compare(call->term->data, call->args[0].bytes[row], call->args[1].bytes[row]))
 
 Term *text_order_compare(Job *job, const TextOrder *order, Term *left, Term *right)
 {
@@ -152,7 +179,7 @@ static Bytes fold_extreme(const Fold *fold, Bytes state, Bytes value, Arena *scr
 {
     const TextOrder *order = (const TextOrder *)fold;
 
-    return compare(order, state, value, scratch) * order->sign + order->padded > 0 ? state : value;
+    return compare(order, state, value) * order->sign + order->padded > 0 ? state : value;
 }
 
 const Fold *text_order_extreme(const TextOrder *order, bool greatest)

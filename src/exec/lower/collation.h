@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/step/order.h"
 #include "exec/lower/lower.h"
 
 typedef struct TextOrder TextOrder;
@@ -16,6 +17,9 @@ Term *text_order_compare(Job *job, const TextOrder *order, Term *left, Term *rig
 
 /* BYTES that sort as the text does.  NULL under libc, whose keys PostgreSQL does not trust either. */
 Term *text_order_key(Job *job, const TextOrder *order, Term *text);
+
+/* For the sort step to compare by, where there are no such keys. */
+const HostOrder *text_order_comparer(const TextOrder *order);
 
 const Fold *text_order_extreme(const TextOrder *order, bool greatest);
 

@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "engine/step/rowwise.h"
 #include "exec/lower/collation.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/datetime.h"
@@ -150,6 +151,19 @@ Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value va
     const TextOrder *order = text_order_by(operator_id, collation);
 
     return order ? text_order_key(lowering->job, order, value.term) : NULL;
+}
+
+OrderKey collated_key(Lowering *lowering, Step *compute, Oid operator_id, Oid collation, Value value)
+{
+    const TextOrder *order = text_order_by(operator_id, collation);
+
+    if (!order)
+        return (OrderKey){0};
+
+    Term *key = text_order_key(lowering->job, order, value.term);
+    return (OrderKey){compute_add(compute, key ? key : value.term),
+                      operator_relationship(operator_id, collation).test == TEST_GREATER,
+                      .host = key ? NULL : text_order_comparer(order)};
 }
 
 const Fold *collated_extreme(Oid operator_id, Oid collation)

@@ -229,11 +229,10 @@ static int compare_by_operator(const HostOrder *order, Bytes a, Bytes b)
 OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,
                         Oid collation)
 {
-    Term *collated = collated_term(lowering, sort_operator, collation, value);
+    OrderKey collated = collated_key(lowering, compute, sort_operator, collation, value);
 
-    if (collated)
-        return (OrderKey){compute_add(compute, collated),
-                          operator_relationship(sort_operator, collation).test == TEST_GREATER};
+    if (collated.column)
+        return collated;
 
     OperatorOrder *self = palloc(sizeof(OperatorOrder));
     *self = (OperatorOrder){{compare_by_operator},
