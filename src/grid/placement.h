@@ -14,6 +14,8 @@
 #include "storage/itemptr.h"
 #include "utils/relcache.h"
 
+#include "grid/catalog.h"
+
 #define MOST_HASH_COLUMNS 4
 
 /* A TID has room for this many. */
@@ -30,11 +32,12 @@ typedef enum PlacementKind {
 typedef struct Placement {
     Oid table;
     PlacementKind kind;
-    const struct GridGroup *group; /* NULL if criteria place the table, or the one that it follows */
+    const NodeGroup *group; /* NULL if criteria place the table, or the one that it follows */
 
     /* A node's `place` is its index here.  With a group, these are the group's nodes in the group's order. */
     int node_count;
-    const struct GridNode **nodes;
+    const GridNode **nodes;
+    const NodeId *node_ids;
 
     List *hash_columns; /* attribute numbers, in the order in which they are hashed */
     List *criteria;     /* for each node, an immutable Expr over Vars with varno 1 */
@@ -47,6 +50,8 @@ typedef struct Placement {
     List *child_columns;
     List *parent_columns;
 
+    List *followers; /* the tables that are PLACED_WITH_PARENT under this one */
+
     List *node_unique; /* attribute numbers: no two nodes have equal values in such a column, but for nulls */
 } Placement;
 
@@ -58,8 +63,8 @@ static inline bool table_is_placed(Oid table)
     return placement_of(table) != NULL;
 }
 
-/* Whether some table's rows are where the group's map says, so that the map must stay as it is. */
-bool placement_group_in_use(const char *group);
+/* Takes the tables out of the default group if all are empty, so that it can change. */
+void placement_before_adding_node(void);
 
 /* Gives each empty table the placement that its options ask for. */
 void placement_nodes_added(void);
@@ -92,6 +97,9 @@ char *column_name_on_nodes(AttrNumber attribute);
  * an integer or a bytea, and can only give it back.
  */
 bool type_is_known_on_nodes(Oid type);
+
+/* Of a collation that a column has there, or that nodes have anyway.  It is quoted, and has its schema. */
+char *collation_name_on_nodes(Oid collation);
 
 /* The TID, on the controller, of a row that has this number on the node with this place. */
 void tid_on_controller(ItemPointer tid, int place, uint64 row);
