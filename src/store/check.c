@@ -1,6 +1,7 @@
 /*
  * check.c
- *    Reads the table as a query of all its columns would, and then each extent's whole stream.
+ *    Reads the table as a query of all its columns would, then each extent's whole stream, and then what
+ *    no query reads: the maps of moves and of free pages.
  *
  * Every page is verified as it is read, so damage comes as an error.  Each part is read in a subtransaction,
  * so that its error becomes a finding and the other parts still get their turn.
@@ -18,10 +19,18 @@
 #include "store/check.h"
 #include "store/column_type.h"
 #include "store/host.h"
+#include "store/meta.h"
+#include "store/move_map.h"
 #include "store/ordered_zones.h"
+#include "store/reach.h"
+#include "store/row_set.h"
+#include "store/space.h"
 #include "store/statistics.h"
 #include "store/stream.h"
 #include "store/table_view.h"
+
+#define MOST_SPACE_TRIES 8
+#define SPACE_REPEATS 2
 
 typedef struct Check {
     Relation relation;
@@ -33,6 +42,10 @@ typedef struct Check {
     AttrNumber *attributes;
     TableView *view;
     bool *has_stale_zones; /* for each column */
+    bool is_damaged;
+
+    BlockNumber blocks;
+    uint64 *in_use; /* a bit for each of those */
 
     uint32 extent;
     Segment *segments; /* that extent's, in memory */
@@ -55,8 +68,10 @@ static bool is_damage(int code)
            code == ERRCODE_DATATYPE_MISMATCH;
 }
 
-static void attempt(Check *check, void (*part)(Check *check))
+/* Returns the message of the damage that the part came upon, or NULL. */
+static const char *damage_in(Check *check, void (*part)(Check *check))
 {
+    const char *volatile damage = NULL;
     MemoryContext context = AllocSetContextCreate(check->context, "aisle check", ALLOCSET_DEFAULT_SIZES);
     ResourceOwner owner = CurrentResourceOwner;
 
@@ -78,12 +93,81 @@ static void attempt(Check *check, void (*part)(Check *check))
         CurrentResourceOwner = owner;
         if (!is_damage(error->sqlerrcode))
             ReThrowError(error);
-        report(check, true, error->message);
+        damage = error->message;
     }
     PG_END_TRY();
     MemoryContextSwitchTo(check->context);
     CurrentResourceOwner = owner;
     MemoryContextDelete(context);
+    return damage;
+}
+
+static void attempt(Check *check, void (*part)(Check *check))
+{
+    const char *damage = damage_in(check, part);
+
+    if (damage)
+        report(check, true, damage);
+    check->is_damaged |= damage != NULL;
+}
+
+static void note_in_use(void *argument, BlockNumber first, uint32 count)
+{
+    Check *check = argument;
+
+    bits_fill(check->in_use, first, Min((uint64)first + count, check->blocks));
+}
+
+static void check_move_map(void *argument, const Fact *fact)
+{
+    const Check *check = argument;
+
+    if (fact->kind == FACT_MAP && !move_map_is_sound(check->relation, (const StreamFact *)fact))
+        page_damaged(check->relation, ((const StreamFact *)fact)->place.runs[0].first);
+}
+
+static void check_space(Check *check)
+{
+    Relation relation = check->relation;
+    Meta meta = meta_read(relation);
+
+    check->blocks = RelationGetNumberOfBlocks(relation);
+    check->in_use = palloc0((check->blocks / 64 + 1) * sizeof(uint64));
+    note_in_use(check, META_BLOCK, 1);
+    note_in_use(check, meta.directory, 1);
+    for (int i = 0; i < STATISTICS_PAGES; i++)
+        note_in_use(check, meta.statistics[i], 1);
+    for (uint64 row = 0; row < ROW_NUMBER_LIMIT;) {
+        CHECK_FOR_INTERRUPTS();
+        row = reach_from_leaf(relation, row, &(Reach){note_in_use, check, check_move_map, check});
+    }
+
+    const uint64 *is_free = space_read_map(relation, RelationGetNumberOfBlocks(relation), note_in_use, check);
+
+    for (BlockNumber block = 0; block < check->blocks; block++)
+        if (bits_have(check->in_use, block) && bits_have(is_free, block))
+            ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+                    errmsg("block %u is in use, but marked as free", block));
+}
+
+/* No snapshot keeps these pages from being freed as they are read, so only what is found again counts. */
+static void attempt_space(Check *check)
+{
+    const char *earlier = "";
+
+    for (int tries = 0, repeats = 0; tries < MOST_SPACE_TRIES; tries++) {
+        const char *damage = damage_in(check, check_space);
+
+        if (!damage)
+            return;
+        repeats = strcmp(damage, earlier) == 0 ? repeats + 1 : 0;
+        if (repeats == SPACE_REPEATS) {
+            report(check, true, damage);
+            return;
+        }
+        earlier = damage;
+    }
+    report(check, false, "free pages and the maps of moves were not checked, because they kept changing");
 }
 
 static void open_view(Check *check)
@@ -139,15 +223,6 @@ static const char *verify_ordered_zones(Check *check, uint32 column, Bytes strea
     return NULL;
 }
 
-static Bytes read_whole(const PageStream *stream, Arena *arena)
-{
-    size_t length = 0;
-
-    for (int run = 0; run < STREAM_RUNS; run++)
-        length += (size_t)stream->place.runs[run].pages * STREAM_PAGE_BYTES;
-    return length == 0 ? EMPTY_BYTES : (Bytes){stream_read(stream, 0, length, arena), length};
-}
-
 static void check_extent(Check *check)
 {
     const TableView *view = check->view;
@@ -165,7 +240,7 @@ static void check_extent(Check *check)
         if (segment->memory)
             continue;
         if (!stream.data)
-            stream = read_whole(segment->stream, arena);
+            stream = stream_read_all(segment->stream, arena);
         if (segment->offset + segment->summary.bytes > stream.length)
             ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
                     errmsg("extent %u is shorter than its columns", check->extent));
@@ -204,5 +279,7 @@ void check_table(Relation relation, Snapshot snapshot, ReportFinding report_find
                                 "FULL renews them",
                                 NameStr(attribute_of(&check, column)->attname)));
     }
+    if (!check.is_damaged)
+        attempt_space(&check);
     MemoryContextDelete(check.view_context);
 }

@@ -26,6 +26,20 @@ static bool add_to_last_page(Relation relation, const Extent *extent, ExtentLink
     return fits;
 }
 
+static void set_last_page(Relation relation, BlockNumber block)
+{
+    MetaChange change = meta_begin_change(relation);
+
+    change.meta.directory = block;
+    meta_finish_change(&change);
+}
+
+void directory_close_past(Relation relation, BlockNumber block)
+{
+    if (meta_read(relation).directory >= block)
+        set_last_page(relation, META_BLOCK);
+}
+
 ExtentLink directory_add(Relation relation, const Extent *extent, uint32 rows)
 {
     ExtentLink link = {extent->first_row, rows, extent_length((int)extent->column_count)};
@@ -46,11 +60,7 @@ ExtentLink directory_add(Relation relation, const Extent *extent, uint32 rows)
         page_head(page.data)->next = link.block;
         link.block = space_add_page(relation, page.data);
     }
-
-    MetaChange change = meta_begin_change(relation);
-
-    change.meta.directory = link.block;
-    meta_finish_change(&change);
+    set_last_page(relation, link.block);
     return link;
 }
 

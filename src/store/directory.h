@@ -1,6 +1,6 @@
 /*
  * directory.h
- *    The descriptions of extents: where their columns are, and their zone maps.  They never change or move.
+ *    The descriptions of extents: where their columns are, and their zone maps.  They never change.
  *    Who sees an extent is for its facts to say.
  */
 #pragma once
@@ -44,8 +44,11 @@ static inline Segment extent_segment(const ExtentColumn *column, const PageStrea
     return (Segment){column->summary, NULL, stream_read_pages, stream, (uint64)column->offset_words * 8};
 }
 
-/* The caller holds the extension lock. */
+/* The caller of these two holds the extension lock. */
 ExtentLink directory_add(Relation relation, const Extent *extent, uint32 rows);
+
+/* If the page that takes the next description is at or past this block, a new one will. */
+void directory_close_past(Relation relation, BlockNumber block);
 
 /* palloc'd.  If `visit` is given, it is told of each page read. */
 Extent *directory_read(Relation relation, const ExtentLink *link, VisitPages visit, void *argument);

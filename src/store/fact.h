@@ -24,6 +24,7 @@ typedef enum FactKind {
     FACT_WIDE_ROW, /* a StreamFact: inserted, into this stream */
     FACT_HELD,     /* inserted, but may still be in the writer's memory; for index entries to find */
     FACT_MAP,      /* a StreamFact: the map of the move whose link is this row */
+    FACT_VACATED,  /* an ExtentFact on a row number of its own: where an extent was before it was lowered */
     FACT_COPIED,   /* made by a move; this kind and the later ones are Marks */
     FACT_LOCKED,
     FACT_DELETED,

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "storage/predicate.h"
+#include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -25,7 +26,8 @@
 #define CLOSED_BITS 4096
 
 typedef struct OpenExtent {
-    uint64 first_row; /* NO_ROW while it is being opened */
+    uint64 first_row;   /* NO_ROW while it is being opened */
+    TransactionId xmin; /* its pages are where they were for as long as the backend keeps this one */
     RelFileLocator locator;
     int columns;
     MemoryContext context;
@@ -116,16 +118,15 @@ static OpenExtent *entry_for(const FetchedRow *row, int columns)
 
     bit = closed_bit(open->first_row);
     cache.closed[bit / 64] |= UINT64CONST(1) << bit % 64;
-    open->first_row = NO_ROW;
     return open;
 }
 
-static OpenExtent *open_extent(const FetchedRow *row, int columns)
+static OpenExtent *open_extent(OpenExtent *open, const FetchedRow *row, int columns)
 {
     Relation relation = RelationIdGetRelation(row->table);
-    OpenExtent *open = entry_for(row, columns);
     MemoryContext outer = MemoryContextSwitchTo(open->context);
 
+    open->first_row = NO_ROW;
     if (!suits(open, row, columns)) {
         open->columns = -1;
         MemoryContextReset(open->context);
@@ -140,6 +141,7 @@ static OpenExtent *open_extent(const FetchedRow *row, int columns)
     cache.bytes += bytes - open->bytes;
     open->bytes = bytes;
     open->first_row = row->extent.first_row;
+    open->xmin = MyProc->xmin;
     MemoryContextSwitchTo(outer);
     RelationClose(relation);
     return open;
@@ -152,11 +154,13 @@ static RowCursor *cursor_for(const FetchedRow *row, int columns)
 
         if (cache.extents[index].first_row == row->extent.first_row &&
             suits(&cache.extents[index], row, columns)) {
+            if (cache.extents[index].xmin != MyProc->xmin)
+                open_extent(&cache.extents[index], row, columns);
             cache.latest = index;
             return cache.extents[index].cursor;
         }
     }
-    cache.latest = (int)(open_extent(row, columns) - cache.extents);
+    cache.latest = (int)(open_extent(entry_for(row, columns), row, columns) - cache.extents);
     return cache.extents[cache.latest].cursor;
 }
 

@@ -77,5 +77,10 @@ TableHints *table_hints(Relation relation)
         cache->locator = RELATION_LOCATOR(relation);
         cache->hints = (TableHints){0};
     }
+    /* A truncation resets the target block in every backend, and may have cut a hinted leaf off. */
+    if (RelationGetTargetBlock(relation) == InvalidBlockNumber) {
+        memset(cache->hints.leaves, 0, sizeof cache->hints.leaves);
+        RelationSetTargetBlock(relation, META_BLOCK);
+    }
     return &cache->hints;
 }

@@ -25,6 +25,8 @@ typedef struct Meta {
     BlockNumber statistics[STATISTICS_PAGES];
 } Meta;
 
+#define META_OFFSET(field) (sizeof(PageHead) + offsetof(Meta, field))
+
 /* Writes the meta page and the root of an empty table into a new fork. */
 void meta_create(SMgrRelation storage, const RelFileLocator *locator, ForkNumber fork, bool logged);
 

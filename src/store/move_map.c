@@ -6,7 +6,7 @@
 
 #include "utils/memutils.h"
 
-#include "store/compat.h"
+#include "store/meta.h"
 #include "store/move_map.h"
 #include "store/row_facts.h"
 #include "store/tree.h"
@@ -170,4 +170,21 @@ uint64 move_map_backward(Relation relation, uint64 link, uint64 copy)
     const Pair *pair = bsearch(&copy, map->pairs, map->pair_count, sizeof(Pair), compare_first_words);
 
     return pair ? pair->original : NO_ROW;
+}
+
+bool move_map_is_sound(Relation relation, const StreamFact *fact)
+{
+    MapHead *head = stream_copy(relation, &fact->place, 0, Max(fact->bytes, sizeof(MapHead)));
+    const MapRun *runs = (const MapRun *)(head + 1);
+    uint64 numbers = meta_read(relation).next_row - fact->fact.first_row;
+    bool is_sound = fact->bytes ==
+                    sizeof(MapHead) + head->run_count * sizeof(MapRun) + head->target_count * sizeof(uint32);
+
+    for (uint32 i = 0; is_sound && i < head->run_count; i++)
+        is_sound = (uint64)runs[i].first_target + runs[i].rows <= head->target_count &&
+                   (i == 0 || runs[i].first_row >= runs[i - 1].first_row + runs[i - 1].rows);
+    for (uint32 i = 0; is_sound && i < head->target_count; i++)
+        is_sound = ((const uint32 *)(runs + head->run_count))[i] < numbers;
+    pfree(head);
+    return is_sound;
 }

@@ -6,7 +6,7 @@
 
 #include "postgres.h"
 
-#include "store/stamp.h"
+#include "store/fact.h"
 
 /* Originals with consecutive numbers. */
 typedef struct MapRun {
@@ -22,6 +22,9 @@ void move_map_write(Relation relation, Stamp stamp, uint64 link, MapRun *runs, u
 /* NO_ROW if the row has no counterpart. */
 uint64 move_map_forward(Relation relation, uint64 link, uint64 original);
 uint64 move_map_backward(Relation relation, uint64 link, uint64 copy);
+
+/* Reads all of the map that a FACT_MAP leads to.  False if it could not be one. */
+bool move_map_is_sound(Relation relation, const StreamFact *fact);
 
 /* Drops what was read.  For when a transaction ends or a subtransaction fails. */
 void move_map_forget(void);

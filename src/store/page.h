@@ -14,7 +14,7 @@
 
 #include "engine/codec/segment.h"
 
-#define FORMAT_VERSION 2
+#define FORMAT_VERSION 1
 
 typedef enum PageKind {
     PAGE_META = 0xA151,
@@ -34,7 +34,7 @@ typedef struct PageHead {
     uint32 number; /* of a stream page, its place in the stream; of others, the block */
     union {
         uint64 stream_id;
-        uint64 low; /* a tree page is about the rows from here up to `high` */
+        uint64 low; /* a tree page is about the rows from here up to `high`; a statistics page's index */
     };
     uint64 high;
     BlockNumber next; /* in a chain of directory or free map pages */

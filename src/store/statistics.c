@@ -63,27 +63,42 @@ static void add_segment(ColumnTotal *total, const EncodedSegment *segment)
     total->has_range = true;
 }
 
-static BlockNumber page_of_totals(Relation relation, int index)
+/* InvalidBuffer if there is no such page yet.  One that is being lowered is looked for again. */
+static Buffer lock_totals(Relation relation, int index, int mode)
 {
-    BlockNumber block = meta_read(relation).statistics[index];
+    for (BlockNumber tried = InvalidBlockNumber, block;; tried = block) {
+        block = meta_read(relation).statistics[index];
+        if (block == META_BLOCK)
+            return InvalidBuffer;
+        if (block == tried)
+            page_damaged(relation, block);
 
-    if (block != META_BLOCK)
-        return block;
+        Buffer buffer = page_lock_if(relation, block, PAGE_STATISTICS, mode);
+
+        if (!BufferIsValid(buffer))
+            continue;
+        if (page_head(BufferGetPage(buffer))->low == (uint64)index)
+            return buffer;
+        UnlockReleaseBuffer(buffer);
+    }
+}
+
+static void add_page_of_totals(Relation relation, int index)
+{
     LockRelationForExtension(relation, ExclusiveLock);
-    block = meta_read(relation).statistics[index];
-    if (block == META_BLOCK) {
+    if (meta_read(relation).statistics[index] == META_BLOCK) {
         PGAlignedBlock page;
 
         page_init(page.data, PAGE_STATISTICS, 0, PAGE_COLUMNS * sizeof(ColumnTotal));
-        block = space_add_page(relation, page.data);
+        page_head(page.data)->low = index;
 
+        BlockNumber block = space_add_page(relation, page.data);
         MetaChange change = meta_begin_change(relation);
 
         change.meta.statistics[index] = block;
         meta_finish_change(&change);
     }
     UnlockRelationForExtension(relation, ExclusiveLock);
-    return block;
 }
 
 void statistics_add_extent(Relation relation, const EncodedSegment *segments)
@@ -91,8 +106,10 @@ void statistics_add_extent(Relation relation, const EncodedSegment *segments)
     TupleDesc descriptor = RelationGetDescr(relation);
 
     for (int first = 0; first < descriptor->natts; first += PAGE_COLUMNS) {
-        BlockNumber block = page_of_totals(relation, first / PAGE_COLUMNS);
-        Buffer buffer = page_lock(relation, block, PAGE_STATISTICS, BUFFER_LOCK_EXCLUSIVE);
+        if (meta_read(relation).statistics[first / PAGE_COLUMNS] == META_BLOCK)
+            add_page_of_totals(relation, first / PAGE_COLUMNS);
+
+        Buffer buffer = lock_totals(relation, first / PAGE_COLUMNS, BUFFER_LOCK_EXCLUSIVE);
         PGAlignedBlock page;
         ColumnTotal *totals = page_payload(memcpy(page.data, BufferGetPage(buffer), BLCKSZ));
 
@@ -104,14 +121,13 @@ void statistics_add_extent(Relation relation, const EncodedSegment *segments)
     }
 }
 
-static ColumnTotal stored_total(Relation relation, const Meta *meta, AttrNumber attribute)
+static ColumnTotal stored_total(Relation relation, AttrNumber attribute)
 {
-    BlockNumber block = meta->statistics[(attribute - 1) / PAGE_COLUMNS];
+    Buffer buffer = lock_totals(relation, (attribute - 1) / PAGE_COLUMNS, BUFFER_LOCK_SHARE);
 
-    if (block == META_BLOCK)
+    if (!BufferIsValid(buffer))
         return (ColumnTotal){0};
 
-    Buffer buffer = page_lock(relation, block, PAGE_STATISTICS, BUFFER_LOCK_SHARE);
     ColumnTotal total = ((ColumnTotal *)page_payload(BufferGetPage(buffer)))[(attribute - 1) % PAGE_COLUMNS];
 
     UnlockReleaseBuffer(buffer);
@@ -142,7 +158,7 @@ ColumnStatistics column_statistics(Relation relation, AttrNumber attribute)
         return (ColumnStatistics){table_row_estimate(relation)};
 
     Meta meta = meta_read(relation);
-    ColumnTotal total = stored_total(relation, &meta, attribute);
+    ColumnTotal total = stored_total(relation, attribute);
     uint64 tail_rows = Max(meta.tail_rows + table_hints(relation)->uncounted_tail_rows, 0);
     double covered = (double)(total.rows + tail_rows);
     bool mostly_tail = tail_rows > total.rows;

@@ -37,6 +37,9 @@ static inline uint64 stream_bytes(const StreamPlace *place)
  */
 StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch);
 
+/* The same, but only into free pages before this block.  False if they lack the room. */
+bool stream_write_below(Relation relation, Bytes bytes, BlockNumber below, StreamPlace *place);
+
 /* A table's files, open for as long as the memory context that was current. */
 typedef struct TableFiles TableFiles;
 
@@ -58,3 +61,4 @@ void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, 
 void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length);
 
 const uint8 *stream_read(const PageStream *stream, uint64 offset, size_t length, Arena *arena);
+Bytes stream_read_all(const PageStream *stream, Arena *arena);

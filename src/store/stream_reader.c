@@ -204,6 +204,13 @@ const uint8 *stream_read(const PageStream *stream, uint64 offset, size_t length,
     return pages + lead;
 }
 
+Bytes stream_read_all(const PageStream *stream, Arena *arena)
+{
+    size_t length = stream_bytes(&stream->place) / BLCKSZ * STREAM_PAGE_BYTES;
+
+    return length == 0 ? EMPTY_BYTES : (Bytes){stream_read(stream, 0, length, arena), length};
+}
+
 void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length)
 {
     TableFiles files = {RelationGetRelid(relation), RelationGetRelationName(relation)};

@@ -96,30 +96,59 @@ static void append_run(Relation relation, PageRun run, uint64 stream_id, uint32 
     }
 }
 
+/* Returns the number of runs.  Unless they have all the pages, one is left unused. */
+static int take_free_runs(Relation relation, uint32 pages, BlockNumber below, StreamPlace *place)
+{
+    int runs = 0;
+
+    *place = (StreamPlace){.id = pg_prng_uint64(&pg_global_prng_state)};
+    for (; pages > 0 && runs < STREAM_RUNS; pages -= place->runs[runs++].pages) {
+        place->runs[runs] = space_take(relation, pages, runs < STREAM_RUNS - 1, below);
+        if (place->runs[runs].pages == 0)
+            break;
+    }
+    return runs;
+}
+
+/* Returns the number of pages. */
+static uint32 reuse_runs(Relation relation, const StreamPlace *place, int runs, Source *source)
+{
+    uint32 done = 0;
+
+    for (int run = 0; run < runs; done += place->runs[run++].pages)
+        reuse_run(relation, place->runs[run], place->id, done, source);
+    /* A flush waits for the WAL, which a wide row is not worth. */
+    for (int run = 0; run < runs && done >= PAGES_WORTH_FLUSHING; run++)
+        flush_run(relation, place->runs[run]);
+    return done;
+}
+
 StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch)
 {
-    StreamPlace place = {.id = pg_prng_uint64(&pg_global_prng_state)};
+    StreamPlace place;
     Source source = {.part = parts};
-    uint32 done = 0;
-    int reused = 0;
 
     for (int i = 0; i < count; i++)
         source.left += parts[i].length;
-    while (source.left > 0 && reused < STREAM_RUNS) {
-        PageRun run = space_take(relation, stream_page_count(source.left), reused < STREAM_RUNS - 1);
 
-        if (run.pages == 0)
-            break;
-        reuse_run(relation, run, place.id, done, &source);
-        place.runs[reused++] = run;
-        done += run.pages;
-    }
+    int runs = take_free_runs(relation, stream_page_count(source.left), InvalidBlockNumber, &place);
+    uint32 done = reuse_runs(relation, &place, runs, &source);
+
     if (source.left > 0) {
-        place.runs[reused] = (PageRun){RelationGetNumberOfBlocks(relation), stream_page_count(source.left)};
-        append_run(relation, place.runs[reused], place.id, done, &source, scratch);
+        place.runs[runs] = (PageRun){RelationGetNumberOfBlocks(relation), stream_page_count(source.left)};
+        append_run(relation, place.runs[runs], place.id, done, &source, scratch);
     }
-    /* A flush waits for the WAL, which a wide row is not worth. */
-    for (int run = 0; run < reused && done >= PAGES_WORTH_FLUSHING; run++)
-        flush_run(relation, place.runs[run]);
     return place;
+}
+
+bool stream_write_below(Relation relation, Bytes bytes, BlockNumber below, StreamPlace *place)
+{
+    int runs = take_free_runs(relation, stream_page_count(bytes.length), below, place);
+    bool fits = stream_bytes(place) / BLCKSZ == stream_page_count(bytes.length);
+
+    if (fits)
+        reuse_runs(relation, place, runs, &(Source){&bytes, 0, bytes.length});
+    for (int run = 0; run < runs && !fits; run++)
+        space_give_back(relation, place->runs[run]);
+    return fits;
 }

@@ -26,7 +26,8 @@
 /* The entries of a page above the leaves, in order. */
 typedef struct Branch {
     uint64 low;
-    uint64 block;
+    BlockNumber block;
+    uint32 unused;
 } Branch;
 
 /* From the root down to a leaf.  It holds for as long as the extension lock is held. */
@@ -113,7 +114,7 @@ Buffer tree_descend(Relation relation, uint64 row, int mode, VisitPages visit, v
         if (level == 0 && held == mode)
             return buffer;
         if (level > 0)
-            block = (BlockNumber)branch_for(page, row)->block;
+            block = branch_for(page, row)->block;
         held = level <= 1 ? mode : BUFFER_LOCK_SHARE;
         UnlockReleaseBuffer(buffer);
     }
@@ -393,7 +394,7 @@ void tree_add_stream(Relation relation, Fact head, const Bytes *parts, int count
 /* Moves the page of this branch into the one before it, if both fit. */
 static bool merge_into_left(Relation relation, BlockNumber parent, const Branch *branch)
 {
-    BlockNumber blocks[] = {parent, (BlockNumber)branch[-1].block, (BlockNumber)branch->block};
+    BlockNumber blocks[] = {parent, branch[-1].block, branch->block};
     Buffer buffers[3];
     PGAlignedBlock pages[3];
 
@@ -457,4 +458,21 @@ uint64 tree_tidy(Relation relation, uint64 row, const Tidying *tidying)
             return end;
         tree_split(relation, row, BLCKSZ);
     }
+}
+
+uint64 tree_lower_pages(Relation relation, uint64 row, BlockNumber goal)
+{
+    BlockNumber block = ROOT_BLOCK;
+    PGAlignedBlock page;
+
+    CHECK_FOR_INTERRUPTS();
+    LockRelationForExtension(relation, ExclusiveLock);
+    for (page_copy(relation, block, PAGE_TREE, &page); page_head(page.data)->level > 0;
+         page_copy(relation, block, PAGE_TREE, &page)) {
+        uint32 offset = (uint32)((const char *)&branch_for(page.data, row)->block - page.data);
+
+        block = space_lower_page(relation, PAGE_TREE, (PageLink){block, PAGE_TREE, offset}, goal);
+    }
+    UnlockRelationForExtension(relation, ExclusiveLock);
+    return page_head(page.data)->high;
 }

@@ -59,3 +59,7 @@ void tree_add_stream(Relation relation, Fact head, const Bytes *parts, int count
 
 /* Tidies the row's leaf, and joins it to a neighbour if they are small.  Returns the first row after it. */
 uint64 tree_tidy(Relation relation, uint64 row, const Tidying *tidying);
+
+/* Moves the pages on the way to the row's leaf to free ones before the goal.  Returns the first row after it.
+ */
+uint64 tree_lower_pages(Relation relation, uint64 row, BlockNumber goal);

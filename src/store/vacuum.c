@@ -1,6 +1,6 @@
 /*
  * vacuum.c
- *    Tidies every leaf, frees the pages that nothing leads to any more, and cleans the indexes.
+ *    Tidies every leaf, frees the pages that nothing leads to any more, cleans the indexes, and truncates.
  *
  * After a VACUUM no open or committed stamp is older than relfrozenxid, so the commit log may be cut there.
  */
@@ -19,6 +19,8 @@
 #include "store/inspect.h"
 #include "store/meta.h"
 #include "store/move.h"
+#include "store/reach.h"
+#include "store/shrink.h"
 #include "store/space.h"
 #include "store/tree.h"
 #include "store/vacuum.h"
@@ -58,26 +60,13 @@ static void pause_for_others(void)
 #endif
 }
 
-static void reach_stream(Sweep *sweep, const StreamPlace *place)
+static void note_stamp(void *vacuum, const Fact *fact)
 {
-    for (int run = 0; run < STREAM_RUNS; run++)
-        sweep_reach(sweep, place->runs[run].first, place->runs[run].pages);
-}
+    TransactionId *oldest = &((Vacuum *)vacuum)->oldest_left;
 
-static void reach_from_fact(Vacuum *vacuum, Sweep *sweep, const Fact *fact)
-{
     if ((fact->state == STAMP_OPEN || fact->state == STAMP_COMMITTED) &&
-        TransactionIdPrecedes(fact->xid, vacuum->oldest_left))
-        vacuum->oldest_left = fact->xid;
-    if (fact->kind == FACT_WIDE_ROW || fact->kind == FACT_MAP) {
-        reach_stream(sweep, &((const StreamFact *)fact)->place);
-    } else if (fact->kind == FACT_EXTENT) {
-        Extent *extent =
-            directory_read(vacuum->relation, &((const ExtentFact *)fact)->extent, sweep_reach, sweep);
-
-        reach_stream(sweep, &extent->place);
-        pfree(extent);
-    }
+        TransactionIdPrecedes(fact->xid, *oldest))
+        *oldest = fact->xid;
 }
 
 /* Returns the number of pages freed. */
@@ -85,7 +74,6 @@ static uint32 reclaim(Vacuum *vacuum)
 {
     Relation relation = vacuum->relation;
     Tidying tidying = {vacuum->oldest_xmin, vacuum->freeze_limit};
-    PGAlignedBlock page;
 
     for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = tree_tidy(relation, row, &tidying))
         pause_for_others();
@@ -94,15 +82,8 @@ static uint32 reclaim(Vacuum *vacuum)
     Sweep *sweep = sweep_begin(relation);
 
     vacuum->oldest_left = vacuum->oldest_xmin;
-    for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = page_head(page.data)->high) {
-        Buffer leaf = tree_descend(relation, row, BUFFER_LOCK_SHARE, sweep_reach, sweep);
-
-        memcpy(page.data, BufferGetPage(leaf), page_end(BufferGetPage(leaf)));
-        UnlockReleaseBuffer(leaf);
-        FOR_EACH_FACT (fact, page.data)
-            reach_from_fact(vacuum, sweep, fact);
-        pause_for_others();
-    }
+    for (uint64 row = 0; row < ROW_NUMBER_LIMIT; pause_for_others())
+        row = reach_from_leaf(relation, row, &(Reach){sweep_reach, sweep, note_stamp, vacuum});
     return sweep_finish(sweep);
 }
 
@@ -149,6 +130,7 @@ static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessSt
     uint32 freed = reclaim(&vacuum);
     int64 rows = recount_rows(relation).rows;
     bool has_indexes = index_vacuum(relation, params, strategy, (double)rows);
+    uint32 cut = params->truncate == VACOPTVALUE_DISABLED ? 0 : shrink_file(relation);
 
     set_relation_size(relation, RelationGetNumberOfBlocks(relation), (double)rows, has_indexes,
                       vacuum.oldest_left, vacuum.oldest_multi);
@@ -158,8 +140,8 @@ static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessSt
     pgstat_report_vacuum(RelationGetRelid(relation), false, rows, 0);
 #endif
     ereport(params->options & VACOPT_VERBOSE ? INFO : DEBUG2,
-            errmsg("table \"%s\": freed %u pages, " INT64_FORMAT " rows remain",
-                   RelationGetRelationName(relation), freed, rows));
+            errmsg("table \"%s\": freed %u pages, truncated %u, " INT64_FORMAT " rows remain",
+                   RelationGetRelationName(relation), freed, cut, rows));
     MemoryContextSwitchTo(outer);
     MemoryContextDelete(context);
 }

@@ -9,6 +9,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "commands/progress.h"
+#include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
@@ -25,6 +26,7 @@
 #include "store/groom/only_where.h"
 #include "store/groom/passes.h"
 #include "store/host.h"
+#include "store/shrink.h"
 #include "store/tidy.h"
 
 /* The second joins the short extents that the first leaves. */
@@ -37,6 +39,13 @@
 #define PATIENCE 1000
 #define UNASKED_PATIENCE 15000
 #define POLL_MILLISECONDS 20
+
+/*
+ * Extents are copied to shorten the file if one page in so many is free.  A table that has just needed
+ * grooming will soon use such pages again.
+ */
+#define FREE_ONE_IN_WHEN_BUSY 3
+#define FREE_ONE_IN_WHEN_QUIET 12
 
 /* A groom reports as a CLUSTER does, and the view aisle.progress reads these slots, which that leaves unused.
  */
@@ -51,6 +60,7 @@ typedef struct Groom {
     MemoryContext context; /* for one pass */
     bool is_stopped;
     bool is_impatient;
+    bool has_moved;
     TransactionId latest_move;
     uint32 fingerprint; /* of the keys that the pass was planned for */
     int runs;           /* when it was */
@@ -103,9 +113,8 @@ static bool has_older_snapshot(Groom *groom)
 }
 
 /* So that the next batch takes the last one's pages, and the file does not grow.  It gives up for good. */
-static void outwait_snapshots(Groom *groom)
+static void outwait_snapshots(Groom *groom, int patience)
 {
-    int patience = groom->request->is_unasked ? UNASKED_PATIENCE : PATIENCE;
     int waited = 0;
 
     for (; TransactionIdIsValid(groom->latest_move) && !groom->is_impatient && has_older_snapshot(groom);
@@ -218,6 +227,7 @@ static void run_step(Groom *groom, const GroomStep *step)
 
         if (count > 0)
             move_units(&survey, units, count, step->run);
+        groom->has_moved = true;
         groom->latest_move = GetTopTransactionIdIfAny();
     }
     close_table(groom, relation);
@@ -279,7 +289,7 @@ static void run_steps(Groom *groom, Phase phase, const List *steps)
         pg_usleep(WATCH_MILLISECONDS * 1000L);
     foreach (cell, steps) {
         if (foreach_current_index(cell) > 0)
-            outwait_snapshots(groom);
+            outwait_snapshots(groom, groom->request->is_unasked ? UNASKED_PATIENCE : PATIENCE);
         if (groom->is_stopped)
             break;
         run_step(groom, lfirst(cell));
@@ -300,6 +310,55 @@ static bool run_pass(Groom *groom, Phase phase, int fewer_runs_than)
     return true;
 }
 
+static bool may_truncate(Relation relation)
+{
+    const StdRdOptions *options = (const StdRdOptions *)relation->rd_options;
+
+#if PG_VERSION_NUM >= 180000
+    return options && options->vacuum_truncate_set ? options->vacuum_truncate : vacuum_truncate;
+#else
+    return !options || options->vacuum_truncate;
+#endif
+}
+
+/* False if the file is not due to be shortened. */
+static bool lower_extents(Groom *groom, int free_one_in)
+{
+    BlockNumber goal = InvalidBlockNumber;
+
+    for (bool goes_on = true; goes_on;) {
+        Relation relation = open_table(groom);
+
+        MemoryContextSwitchTo(CurTransactionContext);
+        if (relation && goal == InvalidBlockNumber && may_truncate(relation))
+            goal = shrink_goal(relation, free_one_in);
+        goes_on = relation && goal != InvalidBlockNumber && shrink_lower_extents(relation, goal);
+        groom->latest_move = GetTopTransactionIdIfAny();
+        close_table(groom, relation);
+    }
+    return goal != InvalidBlockNumber;
+}
+
+static void shrink(Groom *groom)
+{
+    bool is_quiet = !groom->has_moved;
+
+    outwait_snapshots(groom, PATIENCE);
+    if (lower_extents(groom, is_quiet ? FREE_ONE_IN_WHEN_QUIET : FREE_ONE_IN_WHEN_BUSY)) {
+        reclaim(groom);
+        outwait_snapshots(groom, PATIENCE);
+    } else if (groom->request->is_unasked && !is_quiet) {
+        return;
+    }
+
+    Relation relation = open_table(groom);
+
+    MemoryContextSwitchTo(CurTransactionContext);
+    if (relation && may_truncate(relation))
+        shrink_file(relation);
+    close_table(groom, relation);
+}
+
 void groom_table(const GroomRequest *request)
 {
     Groom groom = {request,
@@ -314,6 +373,8 @@ void groom_table(const GroomRequest *request)
         runs = groom.runs;
     for (int pass = 0; pass < PACK_PASSES && run_pass(&groom, PHASE_PACK, INT_MAX);)
         pass++;
+    if (!groom.is_stopped)
+        shrink(&groom);
     pgstat_progress_end_command();
     MemoryContextSwitchTo(outer);
     MemoryContextDelete(groom.context);
