@@ -387,6 +387,15 @@ void engine_scan_divert(PlanState *node, Outlet *outlet)
     ((EngineScan *)node)->outlet = outlet;
 }
 
+void engine_scan_discard(PlanState *node)
+{
+    ((EngineScan *)node)->lowering = NULL;
+    end_run((EngineScan *)node);
+    /* Its timer was started, and never stopped. */
+    if (node->instrument)
+        INSTR_TIME_SET_ZERO(node->instrument->starttime);
+}
+
 static const CustomScanMethods scan_methods = {ENGINE_SCAN_NAME, create_state};
 
 CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count)

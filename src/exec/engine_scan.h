@@ -28,6 +28,9 @@ List *engine_scan_outputs(PlanState *node);
 struct Outlet;
 void engine_scan_divert(PlanState *node, struct Outlet *outlet);
 
+/* Forgets a run that an error has ended, once its subtransaction is rolled back. */
+void engine_scan_discard(PlanState *node);
+
 /* What one operator did, over all executions. */
 typedef struct OperatorCounts {
     uint64 rows;

@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "exec/change/plan.h"
 #include "exec/engine_scan.h"
 #include "exec/planner.h"
 #include "exec/settings.h"
@@ -139,20 +140,30 @@ static PlannedStmt *plan_carved(Carving *carving, Query *query, const char *text
     return statement;
 }
 
-PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options, ParamListInfo parameters,
-                              planner_hook_type plan_rest)
+static void refuse_falling_back(const Carving *carving)
 {
-    bool reads_aisle = query_reads_aisle(query);
-    Carving *carving = reads_aisle && aisle_engine != ENGINE_OFF
-                           ? carve_query(query, parameters, cursor_options, aisle_engine != ENGINE_REQUIRED)
-                           : NULL;
-
     if (carving && carving->fell_back && aisle_engine == ENGINE_REQUIRED)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot run this query in the engine alone: %s", carving->fell_back),
                 errhint("Set aisle.engine to on, and PostgreSQL runs that part."));
+}
+
+PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options, ParamListInfo parameters,
+                              planner_hook_type plan_rest)
+{
+    bool reads_aisle = query_reads_aisle(query), is_required = aisle_engine == ENGINE_REQUIRED;
+    bool uses_engine = reads_aisle && aisle_engine != ENGINE_OFF;
+    Query *change = uses_engine && change_may_be_batched(query, is_required) ? copyObject(query) : NULL;
+    Carving *carving = uses_engine ? carve_query(query, parameters, cursor_options, !is_required) : NULL;
+
+    if (!change)
+        refuse_falling_back(carving);
 
     PlannedStmt *statement = plan_carved(carving, query, text, cursor_options, parameters, plan_rest);
+
+    if (change && change_plan_batches(statement, change, carving, is_required))
+        carving->fell_back = NULL;
+    refuse_falling_back(carving);
     if (carving)
         add_dependencies(statement, carving);
     if (reads_aisle)

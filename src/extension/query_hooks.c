@@ -6,6 +6,7 @@
 
 #include "optimizer/paths.h"
 
+#include "exec/change/node.h"
 #include "exec/engine_scan.h"
 #include "exec/last_query.h"
 #include "exec/outlet/outlet.h"
@@ -58,6 +59,7 @@ static void end_statement(QueryDesc *statement)
 void query_hooks_init(void)
 {
     engine_scan_init();
+    change_node_init();
     family_init();
     next_planner = planner_hook;
     planner_hook = plan_statement;

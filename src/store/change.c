@@ -79,6 +79,18 @@ static TM_Result report(TM_Result result, const Claim *claim, uint64 row, TM_Fai
     return result;
 }
 
+void change_count_removal(Relation relation, FactKind kind)
+{
+    if (kind == FACT_DELETED)
+        pgstat_count_heap_delete(relation);
+    else
+#if PG_VERSION_NUM >= 160000
+        pgstat_count_heap_update(relation, false, true);
+#else
+        pgstat_count_heap_update(relation, false);
+#endif
+}
+
 static TM_Result remove_row(Claim *claim, ItemPointer tid, TM_FailureData *failure)
 {
     CmdType command = claim->kind == FACT_DELETED ? CMD_DELETE : CMD_UPDATE;
@@ -93,6 +105,7 @@ static TM_Result remove_row(Claim *claim, ItemPointer tid, TM_FailureData *failu
     if (result != TM_Ok)
         return report(result, claim, tid_row(tid), failure);
     statistics_count_at_commit(claim->relation, -1, claim->facts.insert.kind == FACT_EXTENT ? 0 : -1);
+    change_count_removal(claim->relation, claim->kind);
     return TM_Ok;
 }
 
@@ -108,11 +121,8 @@ static TM_Result delete_row(Relation relation, ItemPointer tid, CommandId comman
                    crosscheck,
                    0,
                    changes_partition};
-    TM_Result result = remove_row(&claim, tid, failure);
 
-    if (result == TM_Ok)
-        pgstat_count_heap_delete(relation);
-    return result;
+    return remove_row(&claim, tid, failure);
 }
 
 static bool column_differs(TupleTableSlot *old, TupleTableSlot *new, AttrNumber number)
@@ -168,11 +178,6 @@ static TM_Result update_row(Relation relation, ItemPointer tid, TupleTableSlot *
         return result;
     pending_add(pending, relation, slot, 0);
     slot_set_locker(slot, claim.own_lock);
-#if PG_VERSION_NUM >= 160000
-    pgstat_count_heap_update(relation, false, true);
-#else
-    pgstat_count_heap_update(relation, false);
-#endif
     return TM_Ok;
 }
 

@@ -8,4 +8,9 @@
 
 #include "access/tableam.h"
 
+#include "store/fact.h"
+
+/* For the cumulative statistics: a FACT_DELETED or FACT_REPLACED was added for one row. */
+void change_count_removal(Relation relation, FactKind kind);
+
 void change_set_callbacks(TableAmRoutine *routine);

@@ -63,7 +63,22 @@ ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint
     return fact.extent;
 }
 
-void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments)
+uint64 extent_reserve_rows(Relation relation, uint32 rows)
+{
+    /* Rows that this backend inserts later must get higher numbers, for scans to keep their order. */
+    table_hints(relation)->next_row = table_hints(relation)->end_row;
+    return meta_reserve_rows(relation, rows);
+}
+
+void extent_write_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                     const EncodedSegment *segments)
+{
+    extent_publish(relation, stamp, first_row, rows, segments, 0);
+    statistics_count(relation, rows, 0);
+    CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
+}
+
+uint64 extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments)
 {
     TupleDesc descriptor = RelationGetDescr(relation);
     uint32 rows = 0;
@@ -75,10 +90,9 @@ void extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments
         elog(ERROR, "an extent needs a column that tells its number of rows");
     refuse_if_published(relation, CMD_INSERT);
 
-    /* Rows that this backend inserts later must get higher numbers, for scans to keep their order. */
-    table_hints(relation)->next_row = table_hints(relation)->end_row;
-    extent_publish(relation, stamp, meta_reserve_rows(relation, rows), rows, segments, 0);
-    statistics_count(relation, rows, 0);
-    CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
+    uint64 first_row = extent_reserve_rows(relation, rows);
+
+    extent_write_at(relation, stamp, first_row, rows, segments);
     pgstat_count_heap_insert(relation, rows);
+    return first_row;
 }

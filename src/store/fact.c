@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "store/fact.h"
 
 /* A loop of fixed length and no exit is one that the compiler vectorizes. */
@@ -52,6 +54,39 @@ void mark_add(Mark *mark, uint64 row, uint16 successor)
     if (fact->count % 2 == 1)
         mark->entries[fact->count] = (MarkEntry){0};
     fact->length = MARK_LIST_BYTES(fact->count);
+}
+
+bool mark_set_rows(Mark *mark, uint64 window, const uint64 *words)
+{
+    uint64 count = pg_popcount((const char *)words, WINDOW_WORDS * sizeof(uint64));
+    int low = 0, high = WINDOW_WORDS - 1;
+
+    if (count == 0)
+        return false;
+    while (words[low] == 0)
+        low++;
+    while (words[high] == 0)
+        high--;
+
+    size_t bitmap_bytes = (high - low + 1) * sizeof(uint64);
+
+    mark->fact.count = 0;
+    mark->fact.first_row = window + (uint64)low * 64 + pg_rightmost_one_pos64(words[low]);
+    mark->fact.rows =
+        (uint32)(window + (uint64)high * 64 + pg_leftmost_one_pos64(words[high]) + 1 - mark->fact.first_row);
+    if (count == mark->fact.rows) {
+        mark->fact.form = FORM_RUN;
+        mark->fact.length = sizeof(Mark);
+    } else if (bitmap_bytes < count * sizeof(MarkEntry)) {
+        mark->fact.form = FORM_BITMAP;
+        mark->fact.length = (uint16)(sizeof(Mark) + bitmap_bytes);
+        memcpy(mark_bitmap(&mark->fact), words + low, bitmap_bytes);
+    } else {
+        for (int i = low; i <= high; i++)
+            for (uint64 word = words[i]; word != 0; word &= word - 1)
+                mark_add(mark, window + (uint64)i * 64 + pg_rightmost_one_pos64(word), 0);
+    }
+    return true;
 }
 
 static uint32 clip_list(const Mark *mark, uint64 low, uint64 high, Mark *part)

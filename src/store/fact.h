@@ -13,6 +13,7 @@
 
 /* The rows of a list or a bitmap lie in one aligned window of this many. */
 #define WINDOW_ROWS 16384
+#define WINDOW_WORDS (WINDOW_ROWS / 64)
 
 /* A larger row of the tail gets a stream, so that its leaf has room for its locks. */
 #define INLINE_ROW_BYTES 4000
@@ -160,6 +161,12 @@ static inline bool fact_has_row(const Fact *fact, uint64 row)
 
 /* Adds a row of the list's window.  There must be room for MARK_LIST_BYTES() of one entry more. */
 void mark_add(Mark *mark, uint64 row, uint16 successor);
+
+/*
+ * Makes the mark one about the rows whose bits are set, in a window's words, in the shortest form.  There
+ * must be room for the bitmap.  False if there is no such row.
+ */
+bool mark_set_rows(Mark *mark, uint64 window, const uint64 *words);
 
 /* Writes the part of the fact that is about rows from `low` up to `high`.  Returns its length, perhaps 0. */
 uint32 fact_clip(const Fact *fact, uint64 low, uint64 high, Fact *part);

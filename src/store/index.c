@@ -9,9 +9,11 @@
 #include "catalog/index.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/tuplesort.h"
 
 #include "store/index.h"
@@ -38,20 +40,25 @@ static EntryMaker begin_entries(Relation relation, IndexInfo *info)
 {
     EntryMaker maker = {info, CreateExecutorState(), NULL, table_slot_create(relation, NULL)};
 
-    GetPerTupleExprContext(maker.estate)->ecxt_scantuple = maker.slot;
     maker.predicate = ExecPrepareQual(info->ii_Predicate, maker.estate);
     return maker;
 }
 
 /* False if a partial index leaves the row out. */
-static bool make_entry(EntryMaker *maker)
+static bool make_entry_for(EntryMaker *maker, TupleTableSlot *slot)
 {
     CHECK_FOR_INTERRUPTS();
     ResetPerTupleExprContext(maker->estate);
+    GetPerTupleExprContext(maker->estate)->ecxt_scantuple = slot;
     if (!ExecQual(maker->predicate, GetPerTupleExprContext(maker->estate)))
         return false;
-    FormIndexDatum(maker->info, maker->slot, maker->estate, maker->values, maker->nulls);
+    FormIndexDatum(maker->info, slot, maker->estate, maker->values, maker->nulls);
     return true;
+}
+
+static bool make_entry(EntryMaker *maker)
+{
+    return make_entry_for(maker, maker->slot);
 }
 
 static void insert_entry(EntryMaker *maker, Relation relation, Relation index, IndexUniqueCheck check)
@@ -180,6 +187,97 @@ void index_add_copies(Relation relation, const ExtentLink *extent)
     SetUserIdAndSecContext(user, security);
     MemoryContextSwitchTo(outer);
     MemoryContextDelete(context);
+}
+
+bool table_has_exclusion_constraint(Relation relation)
+{
+    List *indexes = relation->rd_rel->relhasindex ? RelationGetIndexList(relation) : NIL;
+    bool found = false;
+    ListCell *cell;
+
+    foreach (cell, indexes) {
+        HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+        if (HeapTupleIsValid(index)) {
+            found |= ((Form_pg_index)GETSTRUCT(index))->indisexclusion;
+            ReleaseSysCache(index);
+        }
+    }
+    list_free(indexes);
+    return found;
+}
+
+Bitmapset *index_columns(Relation relation, Relation index, bool keys_only)
+{
+    Bitmapset *columns = NULL;
+
+    pull_varattnos((Node *)RelationGetIndexExpressions(index), 1, &columns);
+    pull_varattnos((Node *)RelationGetIndexPredicate(index), 1, &columns);
+    if (bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, columns))
+        return bms_add_range(columns, 1 - FirstLowInvalidHeapAttributeNumber,
+                             RelationGetNumberOfAttributes(relation) - FirstLowInvalidHeapAttributeNumber);
+    for (int i = 0; i < (keys_only ? index->rd_index->indnkeyatts : index->rd_index->indnatts); i++)
+        columns =
+            bms_add_member(columns, index->rd_index->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
+    return columns;
+}
+
+struct IndexWriter {
+    Relation relation;
+    Relation *indexes;
+    EntryMaker *makers;
+    int count;
+    bool *columns;
+};
+
+IndexWriter *index_writer_begin(Relation relation)
+{
+    IndexWriter writer = {relation};
+    Bitmapset *columns = NULL;
+
+    vac_open_indexes(relation, RowExclusiveLock, &writer.count, &writer.indexes);
+    if (writer.count == 0)
+        return NULL;
+    writer.makers = palloc(writer.count * sizeof(EntryMaker));
+    for (int i = 0; i < writer.count; i++) {
+        writer.makers[i] = begin_entries(relation, BuildIndexInfo(writer.indexes[i]));
+        columns = bms_join(columns, index_columns(relation, writer.indexes[i], false));
+    }
+    writer.columns = palloc(RelationGetNumberOfAttributes(relation) * sizeof(bool));
+    for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+        writer.columns[i] = bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, columns);
+    return memcpy(palloc(sizeof writer), &writer, sizeof writer);
+}
+
+const bool *index_writer_columns(const IndexWriter *writer)
+{
+    return writer->columns;
+}
+
+bool index_writer_add(IndexWriter *writer, TupleTableSlot *slot, uint64 row, IndexUniqueCheck check)
+{
+    ItemPointerData tid;
+
+    tid_from_row(&tid, row);
+    for (int i = 0; i < writer->count; i++) {
+        EntryMaker *maker = &writer->makers[i];
+        IndexUniqueCheck own = maker->info->ii_Unique ? check : UNIQUE_CHECK_NO;
+
+        /* The hint has a full page drop the entries of old versions before it splits. */
+        if (make_entry_for(maker, slot) &&
+            !index_insert(writer->indexes[i], maker->values, maker->nulls, &tid, writer->relation, own,
+                          check == UNIQUE_CHECK_NO, maker->info) &&
+            own == UNIQUE_CHECK_PARTIAL)
+            return false;
+    }
+    return true;
+}
+
+void index_writer_end(IndexWriter *writer)
+{
+    for (int i = 0; i < writer->count; i++)
+        end_entries(&writer->makers[i]);
+    vac_close_indexes(writer->count, writer->indexes, NoLock);
 }
 
 static void note_removal(const Fact *fact, Relation relation, TransactionId *newest)

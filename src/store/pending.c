@@ -11,13 +11,12 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_index.h"
 #include "lib/ilist.h"
 #include "replication/logicalworker.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
+#include "store/index.h"
 #include "store/meta.h"
 #include "store/pending.h"
 #include "store/slot.h"
@@ -95,25 +94,6 @@ static void make_room(void)
             finish(pending);
 }
 
-/* Others check such a constraint against the values of a row that is not yet committed. */
-static bool has_exclusion_constraint(Relation relation)
-{
-    List *indexes = RelationGetIndexList(relation);
-    bool found = false;
-    ListCell *cell;
-
-    foreach (cell, indexes) {
-        HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
-
-        if (HeapTupleIsValid(index)) {
-            found |= ((Form_pg_index)GETSTRUCT(index))->indisexclusion;
-            ReleaseSysCache(index);
-        }
-    }
-    list_free(indexes);
-    return found;
-}
-
 static Pending *pending_for(Relation relation, CommandId command, int options)
 {
     PendingKey key = {RelationGetRelid(relation), GetCurrentSubTransactionId(), command};
@@ -138,7 +118,8 @@ static Pending *pending_for(Relation relation, CommandId command, int options)
     if (options & TABLE_INSERT_FROZEN)
         stamp.state = STAMP_FROZEN;
 
-    bool writes_at_once = relation->rd_rel->relhasindex && has_exclusion_constraint(relation);
+    /* Others check such a constraint against the values of a row that is not yet committed. */
+    bool writes_at_once = table_has_exclusion_constraint(relation);
     RowWriter *writer = row_writer_create(relation, stamp, TopTransactionContext);
 
     /* PostgreSQL skips the free space map when it fills a new table, and then returns no row. */

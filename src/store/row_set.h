@@ -8,8 +8,6 @@
 
 #include "store/fact.h"
 
-#define WINDOW_WORDS (WINDOW_ROWS / 64)
-
 typedef struct RowWindow {
     uint64 first_row;
     uint64 words[WINDOW_WORDS];

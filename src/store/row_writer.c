@@ -41,6 +41,15 @@ RowWriter *row_writer_create(Relation relation, Stamp stamp, MemoryContext paren
     return writer;
 }
 
+RowWriter *row_writer_create_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows)
+{
+    RowWriter *writer = row_writer_create(relation, stamp, CurrentMemoryContext);
+
+    writer->first_row = first_row;
+    writer->end_row = first_row + rows;
+    return writer;
+}
+
 /* Writes as many rows, from this one on, as its leaf takes.  Returns how many. */
 static uint32 write_in_leaf(const RowWriter *writer, Relation relation, uint32 first)
 {
@@ -128,7 +137,7 @@ void row_writer_flush(RowWriter *writer, Relation relation)
                 errmsg("could not finish writing to table \"%s\" after an earlier error",
                        RelationGetRelationName(relation)));
     fault_point("flush");
-    if (writer->token || (writer->rows.count < TAIL_BATCH_ROWS && writer->rows.bytes < TAIL_BATCH_BYTES))
+    if (writer->token || is_tail_sized(writer->rows.count, writer->rows.bytes))
         write_to_tail(writer, relation);
     else
         write_as_extent(writer, relation);

@@ -28,6 +28,9 @@ typedef struct RowWriter {
 /* It lives in a context of its own under `parent`.  Deleting that discards the rows held. */
 RowWriter *row_writer_create(Relation relation, Stamp stamp, MemoryContext parent);
 
+/* For so many rows, whose numbers the caller has reserved. */
+RowWriter *row_writer_create_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows);
+
 /* The number that the next row will get. */
 uint64 row_writer_next(RowWriter *writer, Relation relation);
 

@@ -82,40 +82,12 @@ static void keep(Rewrite *rewrite, const Fact *fact)
 static void keep_mark(Rewrite *rewrite, const Mark *model, const RowSet *set, uint64 first, uint64 end)
 {
     uint64 words[WINDOW_WORDS] = {0}, base = window_of(first);
-    int low = 0, high = WINDOW_WORDS - 1;
     PGAlignedBlock space;
     Mark *mark = memcpy(space.data, model, sizeof(Mark));
 
     row_set_export(set, first, end, base, words);
-
-    uint64 count = pg_popcount((const char *)words, sizeof words);
-
-    if (count == 0)
-        return;
-    while (words[low] == 0)
-        low++;
-    while (words[high] == 0)
-        high--;
-
-    size_t bitmap_bytes = (high - low + 1) * sizeof(uint64);
-
-    mark->fact.count = 0;
-    mark->fact.first_row = base + (uint64)low * 64 + pg_rightmost_one_pos64(words[low]);
-    mark->fact.rows =
-        (uint32)(base + (uint64)high * 64 + pg_leftmost_one_pos64(words[high]) + 1 - mark->fact.first_row);
-    if (count == mark->fact.rows) {
-        mark->fact.form = FORM_RUN;
-        mark->fact.length = sizeof(Mark);
-    } else if (bitmap_bytes < count * sizeof(MarkEntry)) {
-        mark->fact.form = FORM_BITMAP;
-        mark->fact.length = (uint16)(sizeof(Mark) + bitmap_bytes);
-        memcpy(mark_bitmap(&mark->fact), words + low, bitmap_bytes);
-    } else {
-        for (int i = low; i <= high; i++)
-            for (uint64 word = words[i]; word != 0; word &= word - 1)
-                mark_add(mark, base + (uint64)i * 64 + pg_rightmost_one_pos64(word), 0);
-    }
-    keep(rewrite, &mark->fact);
+    if (mark_set_rows(mark, base, words))
+        keep(rewrite, &mark->fact);
 }
 
 static void keep_shortened(Rewrite *rewrite, const Fact *fact)

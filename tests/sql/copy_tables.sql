@@ -51,6 +51,16 @@ SELECT t.twin('triggered', 'n int');
 SELECT t.both('CREATE TRIGGER doubled BEFORE INSERT ON triggered FOR EACH ROW EXECUTE FUNCTION doubled()');
 SELECT t.same_copy('triggered', '', '^3000 rows', 'triggers');
 
+-- Indexes get their entries, though the rows are sorted, and the first duplicate is the one named.
+SELECT t.twin('keyed', 'n int PRIMARY KEY, word text'), t.both('CREATE INDEX ON keyed (upper(word)) WHERE n > 10');
+ALTER TABLE a.keyed SET (organize_on = 'word');
+SELECT t.write_file(t.lines(E'%1$s\tw%1$s\n', 1, 3000));
+SELECT t.same_copy('keyed', '', '^3000 rows');
+SELECT t.write_file(t.lines(E'%1$s\tw%1$s\n', 1, 3000) || t.lines(E'%s\ta\n', 999, 3000));
+SELECT t.same_copy('keyed', '', 'duplicate key.*999.*line 3001');
+SELECT t.twin('excluding', 'n int, EXCLUDE (n WITH =)'), t.write_file(t.lines(E'%s\n', 1, 3000));
+SELECT t.same_copy('excluding', '', '^3000 rows', 'exclusion');
+
 CREATE FUNCTION counted() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT count(*) FROM counting); END $$;
 SELECT t.twin('counting', 'n int, earlier bigint DEFAULT counted()');
 SELECT t.write_file(t.lines(E'%s\n', 1, 50));

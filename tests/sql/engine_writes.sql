@@ -63,13 +63,13 @@ SELECT t.fails('INSERT INTO a.target (id, word) SELECT id, note FROM a.source', 
 SELECT t.fails('INSERT INTO a.target (id) SELECT 1 / (id - 67999) FROM a.source', '22012');
 SELECT t.equal(digest('target', 'a'), digest('target', 'h'));
 
--- Each of these needs the rows one by one.
+-- Each of these but the keyed one needs the rows one by one.
 CREATE FUNCTION negate() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.id := -NEW.id; RETURN NEW; END$$;
 SELECT t.twin('numbered', 'id int, n serial'), t.twin('checked', 'id int CHECK (id > 0)'), t.twin('keyed', 'id int PRIMARY KEY'),
        t.twin('generated', 'id int, twice int GENERATED ALWAYS AS (id * 2) STORED'), t.twin('triggered', 'id int');
 SELECT t.both('CREATE TRIGGER negate BEFORE INSERT ON triggered FOR EACH ROW EXECUTE FUNCTION negate()');
 SELECT nextval('h.numbered_n_seq') FROM generate_series(1, 1500);
-SELECT writes(format('INSERT INTO %s (id) SELECT id FROM whole WHERE id <= 1500', name), name, false)
+SELECT writes(format('INSERT INTO %s (id) SELECT id FROM whole WHERE id <= 1500', name), name, name = 'keyed')
 FROM unnest(ARRAY['numbered', 'checked', 'keyed', 'generated', 'triggered']) name;
 SELECT t.equal(t.same('INSERT INTO target (id) SELECT id FROM whole WHERE id <= 1500 RETURNING id, tag', engine => 'on'), 1500::bigint);
 

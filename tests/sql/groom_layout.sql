@@ -47,6 +47,7 @@ CALL aisle.groom('grid');
 SELECT t.equal(ctid, :'place'), t.equal(aisle.percent_organized('grid'), 100) FROM grid WHERE id = 500000;
 
 -- Deleted rows go, and later rows take their pages.
+ALTER TABLE grid SET (vacuum_truncate = off);
 SELECT t.both('DELETE FROM grid WHERE id % 4 <> 0');
 CALL aisle.groom('grid');
 SELECT t.equal(deleted_rows, 0), t.assert(extents <= 8) FROM aisle.tables WHERE table_name = 'grid'::regclass;

@@ -65,7 +65,7 @@ SELECT t.equal(t.same('DELETE FROM days WHERE day = 4 RETURNING k', 'on'), 3000)
 SELECT t.twin('holidays', 'day int8, k int'), t.both('INSERT INTO holidays VALUES (7, 1), (7, 1), (8, 2), (NULL, 3), (99, 1)');
 ANALYZE a.holidays, h.holidays, a.days;
 BEGIN;
-SELECT t.assert(blocks_read(statement) BETWEEN 1 AND 7, statement) FROM unnest(ARRAY[
+SELECT t.assert(blocks_read(statement) <= 7, statement) FROM unnest(ARRAY[
     'UPDATE a.days SET k = 0 FROM h.holidays s WHERE days.day = s.day AND days.k = s.k AND s.k = 1',
     'DELETE FROM a.days WHERE day IN (SELECT day FROM a.holidays WHERE k = 2)',
     'MERGE INTO a.days USING (VALUES (5), (50)) s (day) ON days.day = s.day WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (s.day)']) statement;

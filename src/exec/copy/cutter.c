@@ -15,11 +15,6 @@
 #define MAX_RUN_BYTES (3 * EXTENT_VALUE_BYTES)
 #define LINE_ENDING_BYTES 2
 
-bool is_tail_sized(uint32 rows, size_t length)
-{
-    return rows < TAIL_BATCH_ROWS && length < TAIL_BATCH_BYTES;
-}
-
 /* Moves all but the first `taken` bytes to a new buffer.  Returns the old one's arena. */
 static Arena *change_buffer(Cutter *cutter, size_t taken, size_t expected_length)
 {

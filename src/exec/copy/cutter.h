@@ -39,6 +39,3 @@ bool cutter_begin(Cutter *cutter, Source *source, TextFormat *format, Arena *are
 
 /* False if what is left is too little for an extent.  That stays in the buffer. */
 bool cutter_next(Cutter *cutter, uint32 max_rows, TextRun *run);
-
-/* Whether so few rows belong in the tail. */
-bool is_tail_sized(uint32 rows, size_t length);

@@ -14,6 +14,7 @@
 #include "engine/text/trimmer.h"
 #include "exec/copy/host_rows.h"
 #include "store/extent_writer.h"
+#include "store/index.h"
 
 #define MAX_HOST_BYTES (4 * EXTENT_VALUE_BYTES)
 
@@ -23,10 +24,12 @@ struct HostRows {
     ResultRelInfo *table;
     TupleTableSlot *slot;
     uint32 *pending_fields;
+    IndexWriter *indexes; /* may be NULL */
 
     const TextRun *run;
     Rows *rows;
     uint32 row;
+    bool shows_text;
     size_t counted_length; /* how much of the run's text has had its lines counted */
     int64 counted_lines;
 };
@@ -49,11 +52,14 @@ HostRows *host_rows_begin(const Target *target)
     ExecInitResultRelation(host->executor, host->table, 1);
     host->slot = ExecInitExtraTupleSlot(host->executor, RelationGetDescr(state->rel), &TTSOpsVirtual);
     host->pending_fields = palloc(sizeof(uint32) * target->record.field_count);
+    host->indexes = index_writer_begin(state->rel);
     return host;
 }
 
 void host_rows_end(HostRows *host)
 {
+    if (host->indexes)
+        index_writer_end(host->indexes);
     ExecResetTupleTable(host->executor->es_tupleTable, false);
     ExecCloseResultRelations(host->executor);
     ExecCloseRangeTableRelations(host->executor);
@@ -105,7 +111,7 @@ static void describe_row(void *argument)
     enlargeStringInfo(line, (int)room);
     line->len = (int)trimmer_copy(&trimmer, &record, true, (uint8 *)line->data, room) - 1 - spec->format.crlf;
     line->data[line->len] = '\0';
-    state->line_buf_valid = true;
+    state->line_buf_valid = host->shows_text;
     CopyFromErrorCallback(state);
     state->line_buf_valid = false;
 }
@@ -188,21 +194,28 @@ static bool compute_defaults(HostRows *host)
     return violates;
 }
 
-static void check_row(HostRows *host)
+/* The columns that are not wanted are null. */
+static TupleTableSlot *form_row(HostRows *host, const bool *wanted)
 {
-    Relation relation = host->target->state->rel;
-    TupleDesc attributes = RelationGetDescr(relation);
     TupleTableSlot *slot = ExecClearTuple(host->slot);
 
-    for (int index = 0; index < attributes->natts; index++) {
+    for (int index = 0; index < host->target->attribute_count; index++) {
         const ColumnValues *column = &host->rows->columns[index];
-        bool is_null = column->rows == 0 || (column->nulls && column->nulls[host->row]);
+        bool is_null =
+            (wanted && !wanted[index]) || column->rows == 0 || (column->nulls && column->nulls[host->row]);
 
         slot->tts_isnull[index] = is_null;
         slot->tts_values[index] = is_null ? 0 : load_datum(&host->target->types[index], column, host->row);
     }
-    ExecStoreVirtualTuple(slot);
-    slot->tts_tableOid = RelationGetRelid(relation);
+    slot->tts_tableOid = RelationGetRelid(host->target->state->rel);
+    return ExecStoreVirtualTuple(slot);
+}
+
+static void check_row(HostRows *host)
+{
+    Relation relation = host->target->state->rel;
+    TupleDesc attributes = RelationGetDescr(relation);
+    TupleTableSlot *slot = form_row(host, NULL);
 
     if (attributes->constr && attributes->constr->has_generated_stored) {
         ExecComputeStoredGenerated(host->table, host->executor, slot, CMD_INSERT);
@@ -224,6 +237,15 @@ static void keep_first_rows(const Target *target, Rows *rows, uint32 count)
         rows->columns[index].rows = Min(rows->columns[index].rows, count);
 }
 
+static void turn_to_run(HostRows *host, const TextRun *run, Rows *rows, bool shows_text)
+{
+    host->run = run;
+    host->rows = rows;
+    host->shows_text = shows_text;
+    host->counted_length = 0;
+    host->counted_lines = 0;
+}
+
 void host_rows_finish(HostRows *host, const TextRun *run, Rows *rows)
 {
     const Target *target = host->target;
@@ -235,10 +257,7 @@ void host_rows_finish(HostRows *host, const TextRun *run, Rows *rows)
     for (uint32 field = 0; field < target->record.field_count; field++)
         if (fields[field].pending)
             host->pending_fields[pending_count++] = field;
-    host->run = run;
-    host->rows = rows;
-    host->counted_length = 0;
-    host->counted_lines = 0;
+    turn_to_run(host, run, rows, true);
 
     error_context_stack = &context;
     for (host->row = 0; host->row < rows->parsed.rows && rows->host_bytes < MAX_HOST_BYTES; host->row++) {
@@ -255,4 +274,29 @@ void host_rows_finish(HostRows *host, const TextRun *run, Rows *rows)
 
     if (host->row < rows->parsed.rows)
         keep_first_rows(target, rows, host->row);
+}
+
+bool host_rows_are_indexed(const HostRows *host)
+{
+    return host->indexes != NULL;
+}
+
+/* PostgreSQL indexes a batch of rows after reading it, and so names only the line. */
+void host_rows_index(HostRows *host, const TextRun *run, Rows *rows, uint64 first_row)
+{
+    ErrorContextCallback context = {error_context_stack, describe_row, host};
+    uint32 *positions = ARENA_ARRAY(rows->arena, uint32, rows->parsed.rows);
+    MemoryContext outer = MemoryContextSwitchTo(GetPerTupleMemoryContext(host->executor));
+
+    for (uint32 i = 0; i < rows->parsed.rows; i++)
+        positions[rows->order ? rows->order[i] : i] = i;
+    turn_to_run(host, run, rows, false);
+    error_context_stack = &context;
+    for (host->row = 0; host->row < rows->parsed.rows; host->row++) {
+        ResetPerTupleExprContext(host->executor);
+        index_writer_add(host->indexes, form_row(host, index_writer_columns(host->indexes)),
+                         first_row + positions[host->row], UNIQUE_CHECK_YES);
+    }
+    error_context_stack = context.previous;
+    MemoryContextSwitchTo(outer);
 }

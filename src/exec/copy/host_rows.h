@@ -15,7 +15,8 @@ typedef struct Rows {
     Arena *arena;
     ParsedRun parsed;
     ColumnValues *columns;
-    size_t host_bytes; /* of the values that the host has made */
+    const uint32 *order; /* in which they are stored; NULL for that of the input */
+    size_t host_bytes;   /* of the values that the host has made */
 } Rows;
 
 typedef struct HostRows HostRows;
@@ -29,3 +30,9 @@ bool rows_arrange(const Target *target, Rows *rows);
 
 /* Keeps only the first rows if their values have grown far larger than their text. */
 void host_rows_finish(HostRows *host, const TextRun *run, Rows *rows);
+
+/* If so, the rows must last until their extent is written and they have been given to the next function. */
+bool host_rows_are_indexed(const HostRows *host);
+
+/* Adds their entries in the order of the input, so that the first duplicate is the one reported. */
+void host_rows_index(HostRows *host, const TextRun *run, Rows *rows, uint64 first_row);

@@ -45,6 +45,7 @@ typedef struct Run {
     TextRun cut;
     Rows rows;
     EncodedSegment *segments;
+    uint64 first_row;
     size_t footprint; /* the most memory that it is likely to take */
 
     /* Under the lock.  The fields above belong to the thread that has taken the run. */
@@ -115,7 +116,9 @@ static void encode_run(Pipeline *pipeline, Run *run, Arena *scratch)
             segment_encode(&values, run->cut.arena, scratch, &run->segments[index]);
         arena_reset(scratch);
     }
-    arena_destroy(run->rows.arena);
+    run->rows.order = order;
+    if (!host_rows_are_indexed(pipeline->host_rows))
+        arena_destroy(run->rows.arena);
     pass_on(pipeline, run, STAGE_WRITE, false);
 }
 
@@ -157,10 +160,19 @@ static void finish_run(void *argument)
     pass_on(pipeline, run, STAGE_ENCODE, false);
 }
 
+static void index_run(void *argument)
+{
+    Run *run = ((Finishing *)argument)->run;
+
+    host_rows_index(((Finishing *)argument)->pipeline->host_rows, &run->cut, &run->rows, run->first_row);
+}
+
 static void write_run(Pipeline *pipeline, Run *run)
 {
     if (run->rows.parsed.rows > 0) {
-        extent_write(pipeline->target.state->rel, pipeline->stamp, run->segments);
+        run->first_row = extent_write(pipeline->target.state->rel, pipeline->stamp, run->segments);
+        if (host_rows_are_indexed(pipeline->host_rows))
+            pool_call_host(index_run, &(Finishing){pipeline, run});
         pipeline->report.extents++;
         pipeline->report.fast_rows += run->rows.parsed.rows;
         last_copy = pipeline->report;

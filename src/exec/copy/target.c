@@ -19,6 +19,7 @@
 
 #include "engine/codec/decimal.h"
 #include "exec/copy/target.h"
+#include "store/index.h"
 
 #define UNIX_SECONDS_AT_2000 ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 #define MAX_ZONE_SPANS 512
@@ -34,8 +35,8 @@ const char *target_refuse_table(Relation relation)
     if (triggers && (triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
                      triggers->trig_insert_before_statement || triggers->trig_insert_after_statement))
         return "the table has triggers or foreign keys";
-    if (relation->rd_rel->relhasindex && RelationGetIndexList(relation) != NIL)
-        return "the table has indexes";
+    if (table_has_exclusion_constraint(relation))
+        return "the table has an exclusion constraint";
     return NULL;
 }
 

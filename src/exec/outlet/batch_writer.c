@@ -177,7 +177,7 @@ static bool run_wave(Writer *self)
         extent->segments = ARENA_ZEROS(arena, EncodedSegment, self->column_count);
         goes_on = fill_extent(self, &extent->portion);
         bytes += extent->portion.bytes;
-        if (!goes_on && extent->portion.rows < TAIL_BATCH_ROWS && extent->portion.bytes < TAIL_BATCH_BYTES)
+        if (!goes_on && is_tail_sized(extent->portion.rows, extent->portion.bytes))
             remainder = &extent->portion;
         else
             wave->count++;

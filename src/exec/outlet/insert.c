@@ -87,7 +87,8 @@ static bool inserts_plainly(const ModifyTableState *insert)
             return false;
     return plan->onConflictAction == ONCONFLICT_NONE && !plan->returningLists &&
            !plan->withCheckOptionLists && !target_refuse_table(relation) &&
-           !relation->rd_rel->relispartition && !(descriptor->constr && descriptor->constr->num_check > 0);
+           RelationGetIndexList(relation) == NIL && !relation->rd_rel->relispartition &&
+           !(descriptor->constr && descriptor->constr->num_check > 0);
 }
 
 Outlet *insert_outlet(QueryDesc *statement)

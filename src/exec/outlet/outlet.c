@@ -85,11 +85,13 @@ void outlet_attach(QueryDesc *statement)
 
 bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top)
 {
-    PlanState *root = outlet->statement->planstate;
     int64 rows = outlet->take(outlet, lowering, top);
 
-    if (rows < 0)
-        return false;
+    if (rows < 0 || !outlet->statement)
+        return rows >= 0;
+
+    PlanState *root = outlet->statement->planstate;
+
     if (!IsA(root, ModifyTableState) || ((ModifyTableState *)root)->canSetTag)
         outlet->statement->estate->es_processed += (uint64)rows;
     for (PlanState *node = outlet->plan; node && node->instrument; node = projected_input(node))

@@ -21,9 +21,9 @@ struct Outlet {
      * many rows it took, or -1 before running anything to leave them to the plan.
      */
     int64 (*take)(Outlet *self, Lowering *lowering, Step *top);
-    QueryDesc *statement;
-    PlanState *plan;   /* whose rows these are */
-    List *expressions; /* its target list, over the engine's columns */
+    QueryDesc *statement; /* NULL if the outlet counts the rows itself */
+    PlanState *plan;      /* whose rows these are */
+    List *expressions;    /* its target list, over the engine's columns */
 };
 
 /* For a statement that is about to run to its end.  Gives its engine scan an outlet, if one suits. */

@@ -39,6 +39,7 @@
 #define PATIENCE 1000
 #define UNASKED_PATIENCE 15000
 #define POLL_MILLISECONDS 20
+#define BYTES_WORTH_A_WAIT ((uint64)1024 * 1024)
 
 /*
  * Extents are copied to shorten the file if one page in so many is free.  A table that has just needed
@@ -60,7 +61,7 @@ typedef struct Groom {
     MemoryContext context; /* for one pass */
     bool is_stopped;
     bool is_impatient;
-    bool has_moved;
+    uint64 moved_bytes;
     TransactionId latest_move;
     uint32 fingerprint; /* of the keys that the pass was planned for */
     int runs;           /* when it was */
@@ -227,7 +228,8 @@ static void run_step(Groom *groom, const GroomStep *step)
 
         if (count > 0)
             move_units(&survey, units, count, step->run);
-        groom->has_moved = true;
+        for (int i = 0; i < count; i++)
+            groom->moved_bytes += units[i].bytes;
         groom->latest_move = GetTopTransactionIdIfAny();
     }
     close_table(groom, relation);
@@ -341,9 +343,10 @@ static bool lower_extents(Groom *groom, int free_one_in)
 
 static void shrink(Groom *groom)
 {
-    bool is_quiet = !groom->has_moved;
+    bool is_quiet = groom->moved_bytes == 0;
 
-    outwait_snapshots(groom, PATIENCE);
+    if (groom->moved_bytes >= BYTES_WORTH_A_WAIT)
+        outwait_snapshots(groom, PATIENCE);
     if (lower_extents(groom, is_quiet ? FREE_ONE_IN_WHEN_QUIET : FREE_ONE_IN_WHEN_BUSY)) {
         reclaim(groom);
         outwait_snapshots(groom, PATIENCE);

@@ -1,0 +1,170 @@
+/*
+ * node.c
+ *    Makes the attempt in a subtransaction, and rolls that back at the first row that is not a plain case:
+ * one that another writer has changed or locked, or one that would be an error.
+ *
+ * So every wait, recheck and error is that of PostgreSQL's own plan, under the same snapshot.  The attempt
+ * waits for no writer, and its rollback frees those who wait for it, so it is never part of a deadlock.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "nodes/extensible.h"
+#include "utils/resowner.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#endif
+
+#include "exec/change/node.h"
+#include "exec/change/writer.h"
+#include "exec/engine_scan.h"
+
+#define CHANGE_NODE_NAME "Aisle Change"
+
+typedef struct ChangeNode {
+    CustomScanState base;
+    PlanState *scan;
+    ModifyTableState *by_rows;
+    ChangeOutlet outlet;
+    bool has_run;
+} ChangeNode;
+
+static void begin_change(CustomScanState *node, EState *estate, int flags)
+{
+    ChangeNode *self = (ChangeNode *)node;
+    const List *plans = ((const CustomScan *)node->ss.ps.plan)->custom_plans;
+
+    self->by_rows = (ModifyTableState *)ExecInitNode(lsecond(plans), estate, flags);
+    self->scan = ExecInitNode(linitial(plans), estate, flags);
+    node->custom_ps = list_make2(self->scan, self->by_rows);
+}
+
+/* A foreign key's action checks rows against a second snapshot.  To seek conflicts by a scan would lock the
+ * table. */
+static const char *refuse_run(const ChangeNode *self)
+{
+    const ModifyTable *plan = (const ModifyTable *)self->by_rows->ps.plan;
+
+    if (self->base.ss.ps.state->es_crosscheck_snapshot)
+        return "a foreign key's action needs a second snapshot";
+    if (plan->onConflictAction != ONCONFLICT_NONE && IsolationIsSerializable())
+        return "ON CONFLICT is serializable";
+    return NULL;
+}
+
+/* Row by row, another row's error may come first, or a recheck may pass this one over. */
+static bool depends_on_rows(int code)
+{
+    int category = ERRCODE_TO_CATEGORY(code);
+
+    return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+           category == ERRCODE_CARDINALITY_VIOLATION || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+           category == ERRCODE_PLPGSQL_ERROR;
+}
+
+static void attempt(ChangeNode *self)
+{
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    ErrorData *volatile error = NULL;
+
+    change_outlet_init(&self->outlet, self->by_rows, engine_scan_outputs(self->scan));
+    engine_scan_divert(self->scan, &self->outlet.base);
+    BeginInternalSubTransaction(NULL);
+    MemoryContextSwitchTo(context);
+    PG_TRY();
+    {
+        ExecProcNode(self->scan);
+        ExecReScan(self->scan); /* which gives up the run's memory and files */
+        if (!self->outlet.obstacle)
+            ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        error = CopyErrorData();
+        FlushErrorState();
+        self->outlet.obstacle = "a row raised an error";
+    }
+    PG_END_TRY();
+    if (self->outlet.obstacle)
+        RollbackAndReleaseCurrentSubTransaction();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    if (error && !depends_on_rows(error->sqlerrcode))
+        ReThrowError(error);
+    if (error)
+        engine_scan_discard(self->scan);
+}
+
+static TupleTableSlot *execute_change(CustomScanState *node)
+{
+    ChangeNode *self = (ChangeNode *)node;
+
+    if (self->has_run)
+        return NULL;
+    self->has_run = true;
+    self->outlet.obstacle = refuse_run(self);
+    if (!self->outlet.obstacle)
+        attempt(self);
+    if (self->outlet.obstacle)
+        return ExecProcNode(&self->by_rows->ps);
+    node->ss.ps.state->es_processed += self->outlet.changed;
+    return NULL;
+}
+
+static void end_change(CustomScanState *node)
+{
+    ExecEndNode(((ChangeNode *)node)->scan);
+    ExecEndNode(&((ChangeNode *)node)->by_rows->ps);
+}
+
+static void explain_change(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+    const ChangeNode *self = (ChangeNode *)node;
+
+    if (self->outlet.obstacle)
+        ExplainPropertyText("Went Row By Row", self->outlet.obstacle, explain);
+    else if (self->has_run)
+        ExplainPropertyUInteger("Rows Changed In Batches", NULL, self->outlet.changed, explain);
+}
+
+static Node *create_state(CustomScan *plan)
+{
+    static const CustomExecMethods methods = {.CustomName = CHANGE_NODE_NAME,
+                                              .BeginCustomScan = begin_change,
+                                              .ExecCustomScan = execute_change,
+                                              .EndCustomScan = end_change,
+                                              .ExplainCustomScan = explain_change};
+    ChangeNode *self = (ChangeNode *)newNode(sizeof(ChangeNode), T_CustomScanState);
+
+    self->base.methods = &methods;
+    return (Node *)self;
+}
+
+static const CustomScanMethods node_methods = {CHANGE_NODE_NAME, create_state};
+
+static void copy_costs(Plan *plan, const Plan *model)
+{
+    plan->startup_cost = model->startup_cost;
+    plan->total_cost = model->total_cost;
+}
+
+Plan *change_node_create(ModifyTable *by_rows, Rel *rel, List *outputs, int column_count)
+{
+    CustomScan *node = makeNode(CustomScan), *scan = engine_scan_create(rel, outputs, column_count);
+
+    copy_costs(&scan->scan.plan, &by_rows->plan);
+    scan->scan.plan.plan_rows = rel->rows;
+    copy_costs(&node->scan.plan, &by_rows->plan);
+    node->methods = &node_methods;
+    node->custom_plans = list_make2(scan, by_rows);
+    return &node->scan.plan;
+}
+
+void change_node_init(void)
+{
+    RegisterCustomScanMethods(&node_methods);
+}

@@ -1,0 +1,286 @@
+/*
+ * writer.c
+ *    Takes an extent's worth of rows at a time: claims the old rows, writes the new ones, and indexes them.
+ *
+ * New versions are stored in the order of the old, which keeps what order the table had.  Inserted rows
+ * follow.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "engine/runtime/pool.h"
+#include "engine/step/rowwise.h"
+#include "engine/step/scan.h"
+#include "exec/change/writer.h"
+#include "exec/outlet/portion.h"
+#include "plan/translate_change.h"
+#include "store/bulk_claim.h"
+#include "store/extent_claim.h"
+#include "store/extent_writer.h"
+#include "store/index.h"
+#include "store/meta.h"
+#include "store/organizing_keys.h"
+#include "store/refusals.h"
+#include "store/row_writer.h"
+
+#define IN_THE_WAY "another transaction has changed or locked a row, or a row is changed twice"
+
+typedef struct ChunkRow {
+    const Chunk *chunk;
+    uint32 row;
+} ChunkRow;
+
+typedef struct Writer {
+    ChangeOutlet *outlet;
+    Relation table;
+    EState *estate;
+    Job *job;
+    bool allows_repeats; /* UPDATE and DELETE change a row once, however many rows it joins */
+    PortionSource source;
+    OrderKeys keys;
+    IndexWriter *indexes;
+    TupleTableSlot *slot;
+    MemoryContext row_memory;
+
+    /* Of the present portion.  A row is named by its place in that. */
+    Arena *arena;
+    Portion portion;
+    ChunkRow *places;
+    TaggedRows rows[ACTION_COUNT];
+    uint32 *order; /* of the new rows */
+    uint32 new_rows;
+    uint64 first_row;
+    EncodedSegment *segments;
+    Arena **outputs; /* for each worker */
+} Writer;
+
+static void sort_by_action(Writer *self)
+{
+    const Portion *portion = &self->portion;
+    uint32 place = 0;
+
+    self->places = ARENA_ARRAY(self->arena, ChunkRow, portion->rows);
+    for (int action = 0; action < ACTION_COUNT; action++)
+        self->rows[action] = (TaggedRows){ARENA_ARRAY(self->arena, uint64, portion->rows)};
+    for (const Piece *piece = portion->pieces; piece < portion->pieces + portion->piece_count; piece++) {
+        const int64 *numbers = piece->chunk->vectors[self->source.column_count].ints;
+        const int64 *actions = piece->chunk->vectors[self->source.column_count + 1].ints;
+
+        for (uint32 row = piece->first; row < piece->first + piece->count; row++, place++) {
+            TaggedRows *list = &self->rows[actions[row]];
+
+            list->items[list->count++] = tagged_row((uint64)numbers[row], place);
+            self->places[place] = (ChunkRow){piece->chunk, row};
+        }
+    }
+}
+
+static bool claim_rows(Writer *self, RowAction action, FactKind kind)
+{
+    Claim claim = {.relation = self->table,
+                   .kind = kind,
+                   .mode = kind == FACT_DELETED ? LockTupleExclusive : LockTupleNoKeyExclusive,
+                   .command = self->estate->es_output_cid,
+                   .policy = LockWaitSkip,
+                   .snapshot = self->estate->es_snapshot,
+                   .successor = kind == FACT_REPLACED ? self->first_row : 0};
+
+    return bulk_claim(&claim, &self->rows[action], self->allows_repeats);
+}
+
+static void order_new_rows(Writer *self)
+{
+    const TaggedRows *updated = &self->rows[ACTION_UPDATE], *inserted = &self->rows[ACTION_INSERT];
+
+    self->new_rows = updated->count + inserted->count;
+    if (self->keys.count > 0 && inserted->count == self->portion.rows) {
+        self->order = order_rows(&self->keys, portion_column, &self->portion, self->new_rows,
+                                 self->job->threads, self->arena);
+        return;
+    }
+    self->order = ARENA_ARRAY(self->arena, uint32, self->new_rows);
+    for (uint32 i = 0; i < updated->count; i++)
+        self->order[i] = tag_of(updated->items[i]);
+    for (uint32 i = 0; i < inserted->count; i++)
+        self->order[updated->count + i] = tag_of(inserted->items[i]);
+}
+
+/* The columns that are not wanted are null.  The row lasts until the next call. */
+static TupleTableSlot *form_row(const Writer *self, uint32 place, const bool *wanted)
+{
+    MemoryContext outer = MemoryContextSwitchTo(self->row_memory);
+    TupleTableSlot *slot = ExecClearTuple(self->slot);
+    ChunkRow source = self->places[place];
+
+    MemoryContextReset(self->row_memory);
+    for (int i = 0; i < self->source.column_count; i++) {
+        const Vector *vector = &source.chunk->vectors[i];
+
+        slot->tts_isnull[i] = (wanted && !wanted[i]) || vector_is_null(vector, source.row);
+        slot->tts_values[i] = slot->tts_isnull[i] ? 0
+                                                  : column_datum(&self->source.types[i],
+                                                                 self->source.views[i], vector, source.row);
+    }
+    MemoryContextSwitchTo(outer);
+    return ExecStoreVirtualTuple(slot);
+}
+
+/* Text is last in many tables and slowest to encode, so columns are taken from the end. */
+static void encode_column(void *argument, size_t task, int worker)
+{
+    Writer *self = argument;
+    int column = self->source.column_count - 1 - (int)task;
+
+    if (TupleDescAttr(RelationGetDescr(self->table), column)->attisdropped)
+        return;
+
+    Arena *scratch = arena_create_child(self->outputs[worker]);
+    ColumnValues all = portion_column(&self->portion, column, scratch);
+    ColumnValues values = column_values_take(&all, self->order, self->new_rows, scratch);
+
+    segment_encode(&values, self->outputs[worker], scratch, &self->segments[column]);
+    arena_destroy(scratch);
+}
+
+static void write_new_rows(Writer *self)
+{
+    Stamp stamp = stamp_now(self->estate->es_output_cid);
+
+    if (is_tail_sized(self->new_rows, self->portion.bytes / self->portion.rows * self->new_rows)) {
+        RowWriter *writer = row_writer_create_at(self->table, stamp, self->first_row, self->new_rows);
+
+        for (uint32 i = 0; i < self->new_rows; i++)
+            row_writer_add(writer, self->table, form_row(self, self->order[i], NULL));
+        row_writer_flush(writer, self->table);
+        MemoryContextDelete(writer->context);
+        return;
+    }
+    self->segments = ARENA_ZEROS(self->arena, EncodedSegment, self->source.column_count);
+    self->outputs = arena_create_children(self->arena, self->job->threads);
+    pool_for(self->job->threads, self->source.column_count, encode_column, self);
+    extent_write_at(self->table, stamp, self->first_row, self->new_rows, self->segments);
+}
+
+/* Inserted rows go in the order of the query, which is often that of the key. */
+static bool index_new_rows(const Writer *self)
+{
+    const bool *wanted = index_writer_columns(self->indexes);
+    uint32 *positions = ARENA_ARRAY(self->arena, uint32, self->portion.rows);
+
+    for (uint32 i = 0; i < self->new_rows; i++)
+        positions[self->order[i]] = i;
+    for (RowAction action = ACTION_INSERT; action <= ACTION_UPDATE; action++) {
+        for (uint32 i = 0; i < self->rows[action].count; i++) {
+            uint32 place = tag_of(self->rows[action].items[i]);
+
+            if (!index_writer_add(self->indexes, form_row(self, place, wanted),
+                                  self->first_row + positions[place],
+                                  action == ACTION_INSERT ? UNIQUE_CHECK_PARTIAL : UNIQUE_CHECK_NO))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Returns the obstacle, if any. */
+static const char *write_portion(Writer *self)
+{
+    sort_by_action(self);
+
+    uint32 inserts = self->rows[ACTION_INSERT].count, most_new = inserts + self->rows[ACTION_UPDATE].count;
+
+    if (self->rows[ACTION_FAIL].count > 0)
+        return "a row breaks a constraint";
+    if (inserts > 0)
+        refuse_if_published(self->table, CMD_INSERT);
+    self->first_row = most_new > 0 ? extent_reserve_rows(self->table, most_new) : 0;
+    if (!claim_rows(self, ACTION_DELETE, FACT_DELETED) || !claim_rows(self, ACTION_UPDATE, FACT_REPLACED) ||
+        !claim_rows(self, ACTION_LOCK, FACT_LOCKED) ||
+        !bulk_rows_stand(self->table, &self->rows[ACTION_KEEP]))
+        return IN_THE_WAY;
+    order_new_rows(self);
+    if (self->new_rows > 0)
+        write_new_rows(self);
+    pgstat_count_heap_insert(self->table, inserts);
+    self->outlet->changed += self->new_rows + self->rows[ACTION_DELETE].count;
+    return self->indexes && !index_new_rows(self) ? "a key may not be unique" : NULL;
+}
+
+static bool delete_extent(void *argument, WholeExtent whole)
+{
+    Writer *self = argument;
+    uint64 first_row;
+    uint32 rows;
+
+    if (!whole_extent_place(whole, &first_row, &rows) ||
+        !extent_delete(self->table, first_row, rows, whole.rows, self->estate->es_output_cid,
+                       self->estate->es_snapshot))
+        return false;
+    self->outlet->changed += whole.rows;
+    return true;
+}
+
+static PortionSource open_source(Relation table, List *outputs, Lowering *lowering, Step *top)
+{
+    int count = list_length(outputs) - 2;
+    ColumnType *types = palloc0(count * sizeof(ColumnType));
+    ColumnView *views = palloc(count * sizeof(ColumnView));
+    ColumnList columns = {0};
+
+    for (int i = 0; i < list_length(outputs); i++) {
+        Value value = value_for_extent(lowering, lower_expression(lowering, list_nth(outputs, i)));
+
+        column_list_append(lowering->job, &columns, compute_add(top, value.term));
+        if (i >= count)
+            continue;
+        views[i] = value.view;
+        if (!TupleDescAttr(RelationGetDescr(table), i)->attisdropped)
+            types[i] = column_type_of(TupleDescAttr(RelationGetDescr(table), i)->atttypid, InvalidOid);
+    }
+    return (PortionSource){result_open(top, columns), count, types, views, EXTENT_VALUE_BYTES};
+}
+
+static int64 take_rows(Outlet *base, Lowering *lowering, Step *top)
+{
+    ChangeOutlet *outlet = (ChangeOutlet *)base;
+    CmdType command = outlet->change->operation;
+    Relation table = outlet->change->resultRelInfo->ri_RelationDesc;
+    Writer self = {outlet,
+                   table,
+                   lowering->estate,
+                   lowering->job,
+                   command == CMD_UPDATE || command == CMD_DELETE,
+                   open_source(table, base->expressions, lowering, top)};
+
+    if (self.source.column_count > 0) {
+        self.keys = organizing_keys(table);
+        self.indexes = index_writer_begin(table);
+        self.slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
+        self.row_memory =
+            AllocSetContextCreate(CurrentMemoryContext, "aisle new row", ALLOCSET_DEFAULT_SIZES);
+    }
+    /* A serializable writer must meet readers' locks on single rows. */
+    if (command == CMD_DELETE && !IsolationIsSerializable())
+        scan_offer_live_rows(top->input, delete_extent, &self);
+    result_hold_chunks(self.source.result);
+    for (bool goes_on = true; goes_on && !outlet->obstacle;) {
+        self.arena = arena_create_child(self.job->arena);
+        goes_on = portion_fill(&self.portion, &self.source, self.arena);
+        outlet->obstacle = self.portion.rows > 0 ? write_portion(&self) : NULL;
+        arena_destroy(self.arena);
+        result_free_held(self.source.result);
+    }
+    if (self.indexes)
+        index_writer_end(self.indexes);
+    return (int64)outlet->changed;
+}
+
+void change_outlet_init(ChangeOutlet *outlet, const ModifyTableState *change, List *outputs)
+{
+    *outlet = (ChangeOutlet){{.take = take_rows, .expressions = outputs}, change};
+}
