@@ -330,8 +330,7 @@ void translate_ties(Scope *scope)
     keep_first_ranks(scope, window_over(scope, NIL, scope->query->sortClause), F_RANK_, count > 0 ? most : 0);
 }
 
-/* Others see their distinct values in sorted order, which may show in the result. */
-static bool takes_distinct_in_any_order(const Aggref *aggregate)
+bool aggregate_takes_any_order(const Aggref *aggregate)
 {
     static const char *const names[] = {"count", "sum", "avg", "min", "max"};
 
@@ -344,5 +343,5 @@ static bool takes_distinct_in_any_order(const Aggref *aggregate)
 
 bool aggregate_needs_order(const Aggref *aggregate)
 {
-    return aggregate->aggorder || (aggregate->aggdistinct && !takes_distinct_in_any_order(aggregate));
+    return aggregate->aggorder || (aggregate->aggdistinct && !aggregate_takes_any_order(aggregate));
 }

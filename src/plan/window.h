@@ -24,3 +24,6 @@ bool window_add_partition_key(Rel *window, Var *key, Oid equality);
 
 /* Whether a group's rows must be sorted for the aggregate. */
 bool aggregate_needs_order(const Aggref *aggregate);
+
+/* Whether the order of its values is known not to show in the result. */
+bool aggregate_takes_any_order(const Aggref *aggregate);

@@ -40,6 +40,19 @@ SET aisle.threads = 3;
 SELECT t.equal(spillers('SELECT b.k, count(*) FROM big b JOIN other o USING (id) GROUP BY 1 ORDER BY 2'), NULL, 'nothing spills unasked');
 SET aisle.spill_after = '24kB';
 
+-- Keys that only PostgreSQL can compare.  1.0 and 1.00 are equal in an array, though their bytes differ.
+SELECT t.twin('listed', 'id int, pair numeric[], doc jsonb');
+SELECT t.both($$INSERT INTO listed SELECT i, CASE WHEN i % 50 > 0 THEN ARRAY[round(i % 3001, i % 2)] END, jsonb_build_object('n', i % 2200)
+                FROM generate_series(1, 7000) i$$);
+SELECT spills(operator, query) FROM (VALUES
+    ('Aggregate', 'SELECT min(id), count(*) FROM listed GROUP BY pair'),
+    ('Aggregate', 'SELECT min(id), sum(id) FROM listed GROUP BY doc, pair, id % 2'),
+    ('Aggregate', 'SELECT count(DISTINCT pair), count(DISTINCT doc), sum(id) FROM listed'),
+    ('Aggregate', $$SELECT doc, string_agg(id::text, ' ') FROM (SELECT * FROM listed ORDER BY id OFFSET 0) s GROUP BY doc$$),
+    ('Window', 'SELECT id, sum(id) OVER (PARTITION BY pair ORDER BY id) FROM listed'),
+    ('Join', 'SELECT a.id, b.id FROM listed a FULL JOIN listed b ON a.pair = b.pair AND a.id < b.id')) v (operator, query);
+SELECT t.equal(t.same($$SELECT count(DISTINCT pair), md5(string_agg(id::text, ' ')) FROM (SELECT * FROM listed ORDER BY id OFFSET 0) s$$), 1);
+
 -- Groups: every kind of key and state, DISTINCT, and states that the host holds.
 SELECT spills('Aggregate', query) FROM unnest(ARRAY[
     'SELECT k, count(*), sum(id), sum(wide), min(phrase), max(phrase), max(f), sum(f), count(word) FROM big GROUP BY k',
@@ -139,3 +152,6 @@ SELECT within_limit(query, :keys) FROM unnest(ARRAY[
     'SELECT key, bit_xor(small) FROM many GROUP BY key',
     'SELECT key FROM many ORDER BY small, key DESC',
     'SELECT p.small, q.small FROM many p JOIN many q USING (key)']) query;
+SELECT within_limit(query, 300000) FROM unnest(ARRAY[
+    'SELECT count(*) FROM many WHERE key <= 300000 * 1000003::int8 GROUP BY ARRAY[key, small]',
+    'SELECT p.small FROM many p JOIN many q ON ARRAY[p.key] = ARRAY[q.key] WHERE p.key <= 3e5 * 1000003 AND q.key <= 3e5 * 1000003']) query;

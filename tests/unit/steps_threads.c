@@ -16,6 +16,7 @@
 #include "engine/codec/segment_writer.h"
 #include "engine/hash.h"
 #include "engine/step/aggregate.h"
+#include "engine/step/compared_ranks.h"
 #include "engine/step/join.h"
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
@@ -348,12 +349,59 @@ static void a_failure_stops_every_thread(void **state)
     assert_int_equal(host_rows, ROWS);
 }
 
+static int compare_backward(const HostOrder *order, Bytes a, Bytes b)
+{
+    return bytes_compare(b, a);
+}
+
+static uint64_t guess_rightly(const HostOrder *order, Bytes value)
+{
+    return UINT8_MAX - value.data[0];
+}
+
+static uint64_t guess_one_wrongly(const HostOrder *order, Bytes value)
+{
+    return value.data[0] == 7 && value.data[1] == 7 ? 0 : guess_rightly(order, value);
+}
+
+static void ranks_are_right_whatever_the_guesses(void **state)
+{
+    enum {
+        COUNT = 3 * 4096 + 5,
+        DISTINCT = 64 * 64
+    };
+    static const HostOrder orders[] = {{compare_backward, true},
+                                       {compare_backward, true, guess_rightly},
+                                       {compare_backward, true, guess_one_wrongly}};
+    static uint8_t strings[COUNT][2];
+    static Bytes entries[COUNT];
+    static SortItem items[COUNT], spare[COUNT];
+
+    for (const HostOrder *order = orders; order < orders + COUNT_OF(orders); order++) {
+        for (uint32_t i = 0; i < COUNT; i++) {
+            strings[i][0] = i * 37 % DISTINCT / 64;
+            strings[i][1] = i * 37 % 64;
+            entries[i] = (Bytes){strings[i], 2};
+            items[i] = (SortItem){i, i};
+        }
+        rank_by_comparing((Ranking){order, entries, items, spare, COUNT, THREADS});
+        for (uint32_t i = 0; i < COUNT; i++) {
+            assert_int_equal(items[i].key, DISTINCT - 1 - items[i].index * 37 % DISTINCT);
+            assert_true(i == 0 || items[i - 1].key < items[i].key || items[i - 1].index < items[i].index);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(groups_merge_across_threads), cmocka_unit_test(joins_share_their_build_side),
-        cmocka_unit_test(sorts_gather_every_thread),   cmocka_unit_test(spills_give_the_same_answers),
-        cmocka_unit_test(a_full_disk_is_named),        cmocka_unit_test(a_failure_stops_every_thread),
+        cmocka_unit_test(groups_merge_across_threads),
+        cmocka_unit_test(joins_share_their_build_side),
+        cmocka_unit_test(sorts_gather_every_thread),
+        cmocka_unit_test(spills_give_the_same_answers),
+        cmocka_unit_test(a_full_disk_is_named),
+        cmocka_unit_test(a_failure_stops_every_thread),
+        cmocka_unit_test(ranks_are_right_whatever_the_guesses),
     };
 
     return cmocka_run_group_tests(tests, make_table, drop_table);

@@ -1,11 +1,18 @@
 /*
  * compared_ranks.c
  *    A merge sort.  Each task sorts a piece, and then in each round makes one piece of a merge's output.
+ *
+ * Where guesses tell strings apart, they stand in for most comparisons.  Neighbours are then compared in
+ * earnest, and if any are out of order the sort is made again without guesses.
  */
+#include <stdatomic.h>
+
 #include "engine/runtime/pool.h"
 #include "engine/step/compared_ranks.h"
 
 #define PIECE_ITEMS 4096
+#define LEAST_ITEMS_TO_GUESS 512
+#define SAMPLE_ITEMS 32
 
 /* So many items ahead, a string is fetched into the cache, and its entry twice as many. */
 #define LOOK_AHEAD 4
@@ -19,13 +26,29 @@ typedef struct Round {
     const Ranking *ranking;
     SortItem *from, *to;
     size_t width; /* of the sorted stretches in `from` */
+    bool guesses;
+    atomic_bool is_disordered;
 } Round;
 
-static int compare(const Ranking *ranking, SortItem a, SortItem b)
+static int compare_strings(const Ranking *ranking, uint32_t a, uint32_t b)
 {
-    Bytes left = ranking->entries[a.index], right = ranking->entries[b.index];
+    Bytes left = ranking->entries[a], right = ranking->entries[b];
 
     return bytes_equal(left, right) ? 0 : ranking->order->compare(ranking->order, left, right);
+}
+
+/* The keys are guesses, or all 0. */
+static int compare(const Ranking *ranking, SortItem a, SortItem b)
+{
+    if (a.key != b.key)
+        return a.key < b.key ? -1 : 1;
+    return compare_strings(ranking, a.index, b.index);
+}
+
+static void look_ahead(const Ranking *ranking, const SortItem *item)
+{
+    __builtin_prefetch(&ranking->entries[item[LOOK_AHEAD + LOOK_AHEAD].index]);
+    __builtin_prefetch(ranking->entries[item[LOOK_AHEAD].index].data);
 }
 
 static Items without_first(Items items, size_t count)
@@ -42,10 +65,8 @@ static void merge(const Ranking *ranking, Items left, Items right, Items out)
 
         if (i % VECTOR_ROWS == VECTOR_ROWS - 1)
             pool_checkpoint();
-        if (taken->count / 2 > LOOK_AHEAD) {
-            __builtin_prefetch(&ranking->entries[taken->first[LOOK_AHEAD + LOOK_AHEAD].index]);
-            __builtin_prefetch(ranking->entries[taken->first[LOOK_AHEAD].index].data);
-        }
+        if (taken->count / 2 > LOOK_AHEAD && taken->first[LOOK_AHEAD].key == taken->first->key)
+            look_ahead(ranking, taken->first);
         out.first[i] = *taken->first;
         *taken = without_first(*taken, 1);
     }
@@ -69,12 +90,36 @@ static Items stretch(const Ranking *ranking, SortItem *items, size_t first, size
     return (Items){items + first, LESSER(most, ranking->count - first)};
 }
 
+static uint64_t guess_for(const Ranking *ranking, uint32_t index)
+{
+    return ranking->order->guess(ranking->order, ranking->entries[index]);
+}
+
+/* They do not where most strings begin alike. */
+static bool guesses_help(const Ranking *ranking)
+{
+    int changes = 0;
+    uint64_t last = 0;
+
+    if (!ranking->order->guess || ranking->count < LEAST_ITEMS_TO_GUESS)
+        return false;
+    for (size_t i = 0; i < SAMPLE_ITEMS; i++) {
+        uint64_t guess = guess_for(ranking, ranking->items[i * ranking->count / SAMPLE_ITEMS].index);
+
+        changes += guess != last;
+        last = guess;
+    }
+    return changes > SAMPLE_ITEMS / 2;
+}
+
 static void sort_piece(void *argument, size_t piece, int worker)
 {
     const Round *round = argument;
-    size_t first = piece * PIECE_ITEMS;
+    Items items = stretch(round->ranking, round->from, piece * PIECE_ITEMS, PIECE_ITEMS);
 
-    merge_sort(round->ranking, stretch(round->ranking, round->from, first, PIECE_ITEMS), round->to + first);
+    for (SortItem *item = items.first; item < items.first + items.count; item++)
+        item->key = round->guesses ? guess_for(round->ranking, item->index) : 0;
+    merge_sort(round->ranking, items, round->to + piece * PIECE_ITEMS);
 }
 
 static void merge_piece(void *argument, size_t piece, int worker)
@@ -101,20 +146,26 @@ static void merge_piece(void *argument, size_t piece, int worker)
 
 static void mark_rises(void *argument, size_t piece, int worker)
 {
-    const Round *round = argument;
+    Round *round = argument;
     Items items = stretch(round->ranking, round->from, piece * PIECE_ITEMS, PIECE_ITEMS);
 
-    for (SortItem *item = items.first; item < items.first + items.count; item++)
-        item->key =
-            item > round->from && compare(round->ranking, (SortItem){.index = item[-1].index}, *item) != 0;
+    for (SortItem *item = items.first; item < items.first + items.count; item++) {
+        int order = item > round->from ? compare_strings(round->ranking, item[-1].index, item->index) : 0;
+
+        if (items.first + items.count - item > LOOK_AHEAD + LOOK_AHEAD)
+            look_ahead(round->ranking, item);
+        item->key = order != 0;
+        if (order > 0)
+            round->is_disordered = true;
+    }
 }
 
-static void rank(void *argument)
+/* False if a guess was wrong. */
+static bool try_ranking(const Ranking *ranking, bool guesses)
 {
-    const Ranking *ranking = argument;
     size_t pieces = (ranking->count + (size_t)PIECE_ITEMS - 1) / PIECE_ITEMS;
     int threads = ranking->order->on_any_thread ? ranking->threads : 1;
-    Round round = {ranking, ranking->items, ranking->spare, PIECE_ITEMS};
+    Round round = {ranking, ranking->items, ranking->spare, PIECE_ITEMS, guesses};
 
     pool_for(threads, pieces, sort_piece, &round);
     for (; round.width < ranking->count; round = (Round){ranking, round.to, round.from, 2 * round.width})
@@ -124,6 +175,13 @@ static void rank(void *argument)
         rises += round.from[i].key;
         ranking->items[i] = (SortItem){rises, round.from[i].index};
     }
+    return !round.is_disordered;
+}
+
+static void rank(void *argument)
+{
+    if (!guesses_help(argument) || !try_ranking(argument, true))
+        try_ranking(argument, false);
 }
 
 void rank_by_comparing(Ranking ranking)

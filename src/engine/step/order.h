@@ -11,6 +11,9 @@
 typedef struct HostOrder {
     int (*compare)(const struct HostOrder *self, Bytes a, Bytes b);
     bool on_any_thread;
+
+    /* Optional: a word that should not fall as strings rise.  It only saves time, and may be wrong. */
+    uint64_t (*guess)(const struct HostOrder *self, Bytes value);
 } HostOrder;
 
 typedef struct OrderKey {

@@ -22,6 +22,7 @@ extern __typeof__(uiter_setUTF8) uiter_setUTF8 __attribute__((weak));
 #endif
 
 #define SHORT_TEXT_BYTES 1024
+#define GUESSED_BYTES 32
 
 struct TextOrder {
     Fold fold;
@@ -34,6 +35,7 @@ struct TextOrder {
 };
 
 static int compare_for_sort(const HostOrder *comparer, Bytes a, Bytes b);
+static uint64_t guess_by_libc(const HostOrder *comparer, Bytes text);
 
 const TextOrder *text_order_of(Oid type, Oid collation)
 {
@@ -48,6 +50,7 @@ const TextOrder *text_order_of(Oid type, Oid collation)
     order->locale = pg_newlocale_from_collation(collation);
     order->provider = order->locale ? order->locale->provider : COLLPROVIDER_LIBC;
     order->deterministic = !order->locale || order->locale->deterministic;
+    order->comparer.guess = order->provider == COLLPROVIDER_LIBC ? guess_by_libc : NULL;
 #ifdef USE_ICU
     if (order->provider == COLLPROVIDER_ICU && GetDatabaseEncoding() == PG_UTF8 && ucol_strcollUTF8)
         return order;
@@ -117,9 +120,32 @@ static int compare(const TextOrder *order, Bytes a, Bytes b)
     return (result > 0) - (result < 0);
 }
 
+static const TextOrder *order_of(const HostOrder *comparer)
+{
+    return (const TextOrder *)((const char *)comparer - offsetof(TextOrder, comparer));
+}
+
 static int compare_for_sort(const HostOrder *comparer, Bytes a, Bytes b)
 {
-    return compare((const TextOrder *)((const char *)comparer - offsetof(TextOrder, comparer)), a, b);
+    return compare(order_of(comparer), a, b);
+}
+
+/* strxfrm() does not always agree with strcoll(), so the start of its key is no more than a guess. */
+static uint64_t guess_by_libc(const HostOrder *comparer, Bytes text)
+{
+    const TextOrder *order = order_of(comparer);
+    char start[GUESSED_BYTES + 1], key[SHORT_TEXT_BYTES];
+    size_t length = LESSER(significant(order, text).length, GUESSED_BYTES);
+    uint64_t word = 0;
+
+    while (length > 0 && length < text.length && (text.data[length] & 0xc0) == 0x80)
+        length--;
+    terminated((Bytes){text.data, length}, start);
+    length = order->locale ? strxfrm_l(key, start, sizeof key, order->locale->info.lt)
+                           : strxfrm(key, start, sizeof key);
+    for (size_t i = 0; i < sizeof word; i++)
+        word = word << 8 | (i < length && length < sizeof key ? (uint8)key[i] : 0);
+    return word;
 }
 
 const HostOrder *text_order_comparer(const TextOrder *order)

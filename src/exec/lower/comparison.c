@@ -8,7 +8,6 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
-#include "engine/step/rowwise.h"
 #include "exec/lower/collation.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/datetime.h"
@@ -153,17 +152,11 @@ Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value va
     return order ? text_order_key(lowering->job, order, value.term) : NULL;
 }
 
-OrderKey collated_key(Lowering *lowering, Step *compute, Oid operator_id, Oid collation, Value value)
+const HostOrder *collated_comparer(Oid operator_id, Oid collation)
 {
     const TextOrder *order = text_order_by(operator_id, collation);
 
-    if (!order)
-        return (OrderKey){0};
-
-    Term *key = text_order_key(lowering->job, order, value.term);
-    return (OrderKey){compute_add(compute, key ? key : value.term),
-                      operator_relationship(operator_id, collation).test == TEST_GREATER,
-                      .host = key ? NULL : text_order_comparer(order)};
+    return order ? text_order_comparer(order) : NULL;
 }
 
 const Fold *collated_extreme(Oid operator_id, Oid collation)

@@ -20,6 +20,7 @@
 #include "exec/lower/grouping.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
+#include "plan/window.h"
 
 /* One aggregate's argument, as a column. */
 typedef struct Input {
@@ -37,9 +38,9 @@ Column *equality_column(const GroupSteps *group, Value value, Expr *expression, 
 
     if (!term)
         term = collated_term(lowering, equality, collation, value);
-    if (!term)
-        term = host_equality_term(lowering, value, equality, exprType((Node *)expression), collation);
-    return compute_add(group->derived, term);
+    return term ? compute_add(group->derived, term)
+                : host_equality_column(lowering, group->derived, value, equality, expression,
+                                       !group->keeps_order);
 }
 
 /* Rows that the filter rejects give null, and do not evaluate the expression. */
@@ -279,6 +280,16 @@ static List *unfiltered_arguments(List *aggregates)
     return arguments;
 }
 
+static bool any_sees_order(List *aggregates)
+{
+    ListCell *cell;
+
+    foreach (cell, aggregates)
+        if (!aggregate_needs_order(lfirst(cell)) && !aggregate_takes_any_order(lfirst(cell)))
+            return true;
+    return false;
+}
+
 Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
 {
     Job *job = lowering->job;
@@ -306,6 +317,7 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
 
     List *ordered = lower_ordered_aggregates(&group, rel->expressions, arguments, &keys);
     group.step = aggregate_create(job, group.derived, keys);
+    group.keeps_order = any_sees_order(rel->expressions);
     for (int i = 0; i < list_length(rel->keys); i++)
         if (!column_list_has(&keys, results[i].term->column))
             results[i].term = add_state(&group, AGGREGATE_ANY, results[i].term, NULL);

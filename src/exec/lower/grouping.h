@@ -15,6 +15,7 @@ typedef struct GroupSteps {
     Step *step;
     List *known_args;   /* pairs of an expression, with its filter, and its Value */
     const Frame *frame; /* of the current aggregate, if the step is a window */
+    bool keeps_order;   /* further keys are DISTINCT arguments, and must not reorder a group's rows */
 } GroupSteps;
 
 /* A column of `derived` that is equal just where the value is.  It is the value's own if it can be. */

@@ -55,14 +55,22 @@ Datum host_probe(HostProbe *probe, int64 value);
 /* host_keys.c: numbers the classes of values that an equality operator finds equal */
 typedef struct HostClasses HostClasses;
 
-/* NULL if the operator is not between two values of one hashable type. */
-HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid collation);
+/*
+ * NULL if the operator is not between two values of one hashable type.  With `may_close` it takes no new
+ * class once its memory is full.  Any other value's number is then negative, and only a hash.
+ */
+HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid collation, bool may_close);
 
 /* Unless `adds`, a value of no class so far gives null. */
 Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds);
 
-/* Numbers the value's class, by hashing or else by the order that the operator belongs to. */
-Term *host_equality_term(Lowering *lowering, Value value, Oid equality, Oid type, Oid collation);
+/*
+ * The compute step gains the number of the value's class, by hashing or else by the order that the operator
+ * belongs to.  The value is of the step's input.  If rows may pass those of other classes, hashed classes can
+ * spill.
+ */
+Column *host_equality_column(Lowering *lowering, Step *compute, Value value, Oid equality, Expr *expression,
+                             bool rows_may_move);
 
 /* The key that sorts by an operator which the engine lacks.  The compute step gains its column. */
 OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,

@@ -6,6 +6,7 @@
 
 #include "executor/executor.h"
 #include "lib/rbtree.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -13,13 +14,15 @@
 
 #include "engine/step/rowwise.h"
 #include "engine/term/kernels.h"
-#include "exec/lower/comparison.h"
 #include "exec/lower/host.h"
+
+#define FIRST_SLOTS 256
+#define MOST_CLASSES ((int64)1 << 48)
 
 typedef struct ValueClass {
     Datum value;
+    int64 number;
     uint32 hash;
-    uint32 number;
     char status;
 } ValueClass;
 
@@ -30,7 +33,10 @@ struct HostClasses {
     FmgrInfo hash;
     FmgrInfo equal;
     struct classes_hash *table;
-    Arena *charged; /* with the table's memory */
+    Step *owner; /* its arena is charged with the table's memory */
+    int64 count; /* forgotten ones included */
+    bool may_close;
+    bool is_closed; /* to new classes */
 };
 
 #define CLASSES(table) ((HostClasses *)(table)->private_data)
@@ -50,13 +56,15 @@ struct HostClasses {
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+#include "engine/step/classify.h"
+
 typedef struct ClassLookUp {
     HostClasses *classes;
     DatumReader reader;
     bool adds;
 } ClassLookUp;
 
-HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid collation)
+HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid collation, bool may_close)
 {
     HostClasses *classes = palloc(sizeof(HostClasses));
     RegProcedure left_hash, right_hash;
@@ -67,49 +75,65 @@ HostClasses *host_classes_create(Lowering *lowering, Oid equality, Oid type, Oid
         return NULL;
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "aisle classes", ALLOCSET_DEFAULT_SIZES);
-    *classes = (HostClasses){lowering, type, collation, .table = classes_create(memory, 256, classes),
-                             .charged = arena_create_child(lowering->job->arena)};
+    *classes = (HostClasses){lowering,
+                             type,
+                             collation,
+                             .table = classes_create(memory, FIRST_SLOTS, classes),
+                             .owner = step_create(lowering->job, sizeof(Step), NULL, NULL),
+                             .may_close = may_close};
+    step_arena(classes->owner);
     fmgr_info(left_hash, &classes->hash);
     fmgr_info(get_opcode(equality), &classes->equal);
     return classes;
 }
 
-static const ValueClass *find_class(const ClassLookUp *look_up, Datum value)
+/* False if the value is of no class. */
+static bool find_class(const ClassLookUp *look_up, Datum value, int64 *number)
 {
-    classes_hash *table = look_up->classes->table;
-    bool found;
+    HostClasses *classes = look_up->classes;
+    uint32 hash = DatumGetUInt32(FunctionCall1Coll(&classes->hash, classes->collation, value));
+    bool found = true;
+    ValueClass *entry = look_up->adds && !classes->is_closed
+                            ? classes_insert_hash(classes->table, value, hash, &found)
+                            : classes_lookup_hash(classes->table, value, hash);
 
-    if (!look_up->adds)
-        return classes_lookup(table, value);
-
-    ValueClass *entry = classes_insert(table, value, &found);
     if (!found) {
-        MemoryContext before = MemoryContextSwitchTo(table->ctx);
+        MemoryContext before = MemoryContextSwitchTo(classes->table->ctx);
 
         entry->value = datumCopy(value, datum_view(&look_up->reader.type).kind != STORED_BYTES,
                                  look_up->reader.type.length);
-        entry->number = table->members;
+        entry->number = classes->count++;
         MemoryContextSwitchTo(before);
     }
-    return entry;
+    *number = entry ? entry->number : -1 - (int64)hash;
+    return entry || classes->is_closed;
 }
 
 static void number_rows(const KernelCall *call)
 {
     const ClassLookUp *look_up = call->term->data;
-    ExprContext *context = look_up->classes->lowering->context;
+    HostClasses *classes = look_up->classes;
+    ExprContext *context = classes->lowering->context;
     MemoryContext before = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
 
     for (uint32 row = 0; row < call->count; row++) {
         NullableDatum arg = datum_read(&look_up->reader, &call->args[0], row);
-        const ValueClass *entry = arg.isnull || call_skips(call, row) ? NULL : find_class(look_up, arg.value);
+        int64 number = 0;
 
-        call->out->nulls[row] = !entry;
-        call->out->ints[row] = entry ? entry->number : 0;
+        call->out->nulls[row] =
+            arg.isnull || call_skips(call, row) || !find_class(look_up, arg.value, &number);
+        call->out->ints[row] = number;
         ResetExprContext(context);
     }
     MemoryContextSwitchTo(before);
-    arena_charge(look_up->classes->charged, MemoryContextMemAllocated(look_up->classes->table->ctx, false));
+
+    size_t bytes = MemoryContextMemAllocated(classes->table->ctx, false);
+    arena_charge(classes->owner->arena, bytes);
+
+    /* Twice, since the table may double before the next look. */
+    if (classes->may_close && look_up->adds && classes->table->members > 0 &&
+        step_is_full(classes->owner, 2 * bytes))
+        classes->is_closed = true;
 }
 
 Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool adds)
@@ -117,7 +141,19 @@ Term *host_class_of(Lowering *lowering, HostClasses *classes, Value value, bool 
     ClassLookUp *look_up = palloc(sizeof(ClassLookUp));
 
     *look_up = (ClassLookUp){classes, datum_reader(lowering, classes->type, &value), adds};
-    return term_host(lowering->job, number_rows, look_up, int_shape(0, PG_UINT32_MAX, true), &value.term, 1);
+    return term_host(lowering->job, number_rows, look_up,
+                     int_shape(-1 - (int64)PG_UINT32_MAX, MOST_CLASSES, true), &value.term, 1);
+}
+
+static void forget_classes(void *argument)
+{
+    HostClasses *classes = argument;
+    MemoryContext memory = classes->table->ctx;
+
+    MemoryContextReset(memory);
+    classes->table = classes_create(memory, FIRST_SLOTS, classes);
+    classes->is_closed = false;
+    arena_charge(classes->owner->arena, 0);
 }
 
 typedef struct OrderedClass {
@@ -177,13 +213,8 @@ static void number_rows_by_order(const KernelCall *call)
     arena_charge(self->charged, MemoryContextMemAllocated(self->order.ssup_cxt, false));
 }
 
-Term *host_equality_term(Lowering *lowering, Value value, Oid equality, Oid type, Oid collation)
+static Term *class_by_order(Lowering *lowering, Value value, Oid sort_operator, Oid type, Oid collation)
 {
-    Oid sort_operator = get_ordering_op_for_equality_op(equality, true);
-
-    if (op_hashjoinable(equality, type) || !OidIsValid(sort_operator))
-        return host_class_of(lowering, host_classes_create(lowering, equality, type, collation), value, true);
-
     OrderedClasses *self = palloc(sizeof(OrderedClasses));
     *self = (OrderedClasses){
         lowering,
@@ -195,6 +226,25 @@ Term *host_equality_term(Lowering *lowering, Value value, Oid equality, Oid type
     PrepareSortSupportFromOrderingOp(sort_operator, &self->order);
     return term_host(lowering->job, number_rows_by_order, self, int_shape(0, PG_UINT32_MAX, true),
                      &value.term, 1);
+}
+
+Column *host_equality_column(Lowering *lowering, Step *compute, Value value, Oid equality, Expr *expression,
+                             bool rows_may_move)
+{
+    Oid sort_operator = get_ordering_op_for_equality_op(equality, true);
+    Oid type = exprType((Node *)expression), collation = exprCollation((Node *)expression);
+
+    if (!op_hashjoinable(equality, type) && OidIsValid(sort_operator))
+        return compute_add(compute, class_by_order(lowering, value, sort_operator, type, collation));
+
+    HostClasses *classes = host_classes_create(lowering, equality, type, collation, rows_may_move);
+    Step *step = compute->input =
+        classify_create(lowering->job, compute->input,
+                        (Classifier){host_class_of(lowering, classes, value, true), forget_classes, classes});
+    Column *number = step->columns.items[step->columns.count - 1];
+
+    column_list_append(lowering->job, &compute->columns, number);
+    return number;
 }
 
 typedef struct OperatorOrder {
@@ -229,11 +279,6 @@ static int compare_by_operator(const HostOrder *order, Bytes a, Bytes b)
 OrderKey host_order_key(Lowering *lowering, Step *compute, Value value, Oid type, Oid sort_operator,
                         Oid collation)
 {
-    OrderKey collated = collated_key(lowering, compute, sort_operator, collation, value);
-
-    if (collated.column)
-        return collated;
-
     OperatorOrder *self = palloc(sizeof(OperatorOrder));
     *self = (OperatorOrder){{compare_by_operator},
                             lowering->context,

@@ -28,6 +28,11 @@ Lowering *lowering_create(Job *job, EState *estate, ExprContext *context, int co
     return lowering;
 }
 
+#define SMALL_BUILD_ROWS 4096
+
+/* A top-N of no more rows compares most rows just once, which is quicker than making their collation keys. */
+#define SHORT_TOP_ROWS 1024
+
 void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView view)
 {
     lowering->columns[var->varno] = (BoundColumn){column, view};
@@ -48,22 +53,50 @@ static Step *lower_compute(Lowering *lowering, const Rel *rel, Step *input)
     return step;
 }
 
-static bool lower_join_key(Lowering *lowering, const OpExpr *equality, bool builds_left, JoinKey *key)
+/* The first may be NULL. */
+static Term *both(Job *job, Term *first, Term *second)
 {
-    Expr *probe = list_nth(equality->args, builds_left), *build = list_nth(equality->args, !builds_left);
-    Value probe_value = lower_expression(lowering, probe), build_value = lower_expression(lowering, build);
+    return first ? term_junction(job, TERM_AND, (Term *[]){first, second}, 2) : second;
+}
+
+/*
+ * If the build side's classes outgrow their memory, later values have only a hash, so their pairs are tested.
+ * A join that gives no pairs would test far more of them than it needs.
+ */
+static bool lower_host_key(Lowering *lowering, OpExpr *equality, Oid type, Value probe, Value build,
+                           JoinSpec *spec, JoinKey *key)
+{
+    Job *job = lowering->job;
+    bool may_close = spec->gives_pairs && spec->build->row_bound > SMALL_BUILD_ROWS;
+    HostClasses *classes =
+        host_classes_create(lowering, equality->opno, type, equality->inputcollid, may_close);
+
+    if (!classes)
+        return false;
+    key->probe = host_class_of(lowering, classes, probe, false);
+    key->build = host_class_of(lowering, classes, build, true);
+    if (may_close) {
+        spec->build = compute_create(job, spec->build);
+        key->build = term_column(job, compute_add(spec->build, key->build));
+        spec->condition =
+            both(job, spec->condition,
+                 term_if(job, term_compare(job, LESS, key->build, term_integer(job, 0)),
+                         lower_expression(lowering, (Expr *)equality).term, term_integer(job, 1)));
+    }
+    return true;
+}
+
+static bool lower_join_key(Lowering *lowering, OpExpr *equality, bool builds_left, JoinSpec *spec,
+                           JoinKey *key)
+{
+    Value probe = lower_expression(lowering, list_nth(equality->args, builds_left));
+    Value build = lower_expression(lowering, list_nth(equality->args, !builds_left));
     Term *terms[2];
 
     if (!comparable_terms(lowering, operator_relationship(equality->opno, equality->inputcollid).family,
-                          probe_value, build_value, terms)) {
-        HostClasses *classes =
-            host_classes_create(lowering, equality->opno, exprType((Node *)build), equality->inputcollid);
-
-        if (!classes)
-            return false;
-        terms[0] = host_class_of(lowering, classes, probe_value, false);
-        terms[1] = host_class_of(lowering, classes, build_value, true);
-    }
+                          probe, build, terms))
+        return lower_host_key(lowering, equality, exprType(list_nth(equality->args, !builds_left)), probe,
+                              build, spec, key);
     key->probe = terms[0];
     key->build = terms[1];
     return true;
@@ -84,13 +117,14 @@ static Step *lower_join(Lowering *lowering, const Rel *rel, Step *left, Step *ri
         spec = (JoinSpec){right, left, spec.gives_pairs, lone_right, lone_left, keys};
     forboth (key, rel->keys, distinct, rel->probe_distinct) {
         keys[spec.key_count].probe_distinct = lfirst_int(distinct);
-        if (lower_join_key(lowering, lfirst(key), rel->builds_left, &keys[spec.key_count]))
+        if (lower_join_key(lowering, lfirst(key), rel->builds_left, &spec, &keys[spec.key_count]))
             spec.key_count++;
         else
             conditions = lappend(conditions, lfirst(key));
     }
     conditions = list_concat(conditions, rel->conditions);
-    spec.condition = conditions ? lower_conjunction(lowering, conditions) : NULL;
+    if (conditions)
+        spec.condition = both(lowering->job, spec.condition, lower_conjunction(lowering, conditions));
     return join_create(lowering->job, spec);
 }
 
@@ -109,18 +143,33 @@ static uint64 row_count(Lowering *lowering, Expr *expression, uint64 if_absent, 
     return is_null ? if_absent : (uint64)DatumGetInt64(datum);
 }
 
-OrderKey lower_order_key(Lowering *lowering, Step *compute, Value value, Expr *expression,
-                         const SortGroupClause *clause)
+static OrderKey order_key(Lowering *lowering, Step *compute, Value value, Expr *expression,
+                          const SortGroupClause *clause, bool compares_text)
 {
     Oid collation = exprCollation((Node *)expression);
     Relationship order = operator_relationship(clause->sortop, collation);
     Term *term = comparable_term(lowering, order.family, value);
-    OrderKey key = term ? (OrderKey){compute_add(compute, term), order.test == TEST_GREATER}
-                        : host_order_key(lowering, compute, value, exprType((Node *)expression),
-                                         clause->sortop, collation);
+    const HostOrder *comparer = NULL;
+    OrderKey key;
 
+    if (!term && !compares_text)
+        term = collated_term(lowering, clause->sortop, collation, value);
+    if (!term)
+        comparer = collated_comparer(clause->sortop, collation);
+    if (term || comparer)
+        key = (OrderKey){compute_add(compute, term ? term : value.term), order.test == TEST_GREATER,
+                         .host = comparer};
+    else
+        key =
+            host_order_key(lowering, compute, value, exprType((Node *)expression), clause->sortop, collation);
     key.nulls_first = clause->nulls_first;
     return key;
+}
+
+OrderKey lower_order_key(Lowering *lowering, Step *compute, Value value, Expr *expression,
+                         const SortGroupClause *clause)
+{
+    return order_key(lowering, compute, value, expression, clause, false);
 }
 
 static Step *lower_sort(Lowering *lowering, const Rel *rel, Step *input)
@@ -130,11 +179,12 @@ static Step *lower_sort(Lowering *lowering, const Rel *rel, Step *input)
     uint64 offset = row_count(lowering, rel->offset, 0, true),
            count = row_count(lowering, rel->count, UINT64_MAX, false);
 
+    uint64 wanted = count == UINT64_MAX ? count : Max(offset + count, 1);
+
     for (int i = 0; i < list_length(rel->keys); i++)
-        keys[i] = lower_order_key(lowering, compute, lower_expression(lowering, list_nth(rel->keys, i)),
-                                  list_nth(rel->keys, i), list_nth(rel->clauses, i));
-    return sort_create(lowering->job, compute, keys, list_length(rel->keys),
-                       count == UINT64_MAX ? count : Max(offset + count, 1));
+        keys[i] = order_key(lowering, compute, lower_expression(lowering, list_nth(rel->keys, i)),
+                            list_nth(rel->keys, i), list_nth(rel->clauses, i), wanted <= SHORT_TOP_ROWS);
+    return sort_create(lowering->job, compute, keys, list_length(rel->keys), wanted);
 }
 
 static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
