@@ -23,6 +23,8 @@
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
 #include "engine/step/shared.h"
+#include "exec/attempt.h"
+#include "exec/early_stop.h"
 #include "exec/engine_scan.h"
 #include "exec/job_host.h"
 #include "exec/last_query.h"
@@ -40,6 +42,8 @@ typedef struct EngineScan {
     List *outputs;
     int column_count;
     int operator_count;
+    bool has_exchange;
+    bool may_run_again; /* see early_stop.h */
     List *relations;
     ExprContext *host_context;
     RunCounts counts;
@@ -53,6 +57,7 @@ typedef struct EngineScan {
     /* Of the current run, and in its memory. */
     MemoryContext memory;
     Lowering *lowering;
+    bool is_lowered;
     DatumReader *readers;
     Result *result;
     const Chunk *chunk;
@@ -86,6 +91,7 @@ static void open_relations(EngineScan *self, const Rel *rel, int flags)
     if (!rel)
         return;
     self->operator_count++;
+    self->has_exchange |= rel->kind == REL_EXCHANGE;
     check_functions((Node *)rel_expressions(rel), NULL);
     foreach (cell, rel->kind != REL_GET || rel->feed ? NIL
                    : rel->members                    ? rel->members
@@ -141,34 +147,79 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
         start_keeping_rows(self);
 }
 
-static void start_run(EngineScan *self)
+static void end_run(EngineScan *self);
+
+static void begin_run(EngineScan *self, bool row_by_row)
 {
-    Job *job = job_begin(self->memory, self->base.ss.ps.instrument != NULL);
-    Lowering *lowering = lowering_create(job, self->base.ss.ps.state, self->host_context, self->column_count,
-                                         self->operator_count);
+    const PlanState *node = &self->base.ss.ps;
+    Job *job = job_begin(self->memory, node->instrument != NULL);
 
-    lowering->counts = self->counts.operators;
+    self->lowering =
+        lowering_create(job, node->state, self->host_context, self->column_count, self->operator_count);
+    self->lowering->counts = self->counts.operators;
+    self->lowering->keeps_errors = !self->has_exchange;
+    self->lowering->row_by_row = row_by_row;
+    if (row_by_row) {
+        job->threads = 1;
+        job->batch_rows = 1;
+    }
+}
 
+static void lower_run(EngineScan *self)
+{
+    Lowering *lowering = self->lowering;
+    Job *job = lowering->job;
     Step *top = lower_rel(lowering, self->rel);
-    self->lowering = lowering;
+
+    self->is_lowered = true;
     if (self->outlet && outlet_take(self->outlet, lowering, compute_create(job, top))) {
         self->was_diverted = true;
         return;
     }
     self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
     self->result = lower_result(lowering, top, self->outputs, self->readers);
-    if (self->table_rows && rel_is_scan(self->rel))
+    if (self->table_rows && rel_is_scan(self->rel) && !self->may_run_again)
         table_rows_delete_extents(self->table_rows, lowering->steps[self->rel->id]);
+}
+
+static void next_chunk(void *argument)
+{
+    EngineScan *self = argument;
+
+    if (!self->is_lowered)
+        lower_run(self);
+    self->chunk = self->result ? result_next(self->result) : NULL;
+    self->next_row = 0;
+}
+
+/* Only a plain scan is sure to give the rows so far again, so that they can be passed over. */
+static void run_again_row_by_row(EngineScan *self, const char *error)
+{
+    uint64 fetches = self->fetches;
+
+    if (fetches > 1 && ordering_kind(self->rel) != REL_GET)
+        raise_again(error);
+    end_run(self);
+    begin_run(self, true);
+    do
+        next_chunk(self);
+    while (++self->fetches < fetches && self->chunk);
 }
 
 static bool fetch_chunk(EngineScan *self)
 {
     MemoryContext before = MemoryContextSwitchTo(self->memory);
+    const char *error = NULL;
 
     if (!self->lowering)
-        start_run(self);
-    self->chunk = self->result ? result_next(self->result) : NULL;
-    self->next_row = 0;
+        begin_run(self, false);
+    if (self->may_run_again && !self->outlet && !self->lowering->row_by_row &&
+        !tree_awaits_subplan(self->rel, self->lowering->estate))
+        error = attempt(next_chunk, self);
+    else
+        next_chunk(self);
+    if (error)
+        run_again_row_by_row(self, error);
     MemoryContextSwitchTo(before);
     self->finished = self->chunk == NULL;
     return !self->finished;
@@ -210,8 +261,6 @@ static TupleTableSlot *row_from_kept(EngineScan *self, bool forward)
         tuplestore_puttupleslot(self->kept, slot);
     return slot;
 }
-
-static void end_run(EngineScan *self);
 
 /* Runs again to where the cursor is, and keeps the rows this time. */
 static void replay(EngineScan *self)
@@ -262,8 +311,9 @@ static uint64 spilled_by(const Lowering *lowering, const Rel *rel)
     Step *const *steps = lowering->steps;
     const Step *left = rel->left ? steps[rel->left->id] : NULL;
     const Step *right = rel->right ? steps[rel->right->id] : NULL;
-    uint64 bytes =
-        rel->kind == REL_LET && rel->shared ? shared_rows_spilled(lowering->columns[rel->shared].rows) : 0;
+    uint64 bytes = rel->kind == REL_LET && rel->shared && lowering->columns[rel->shared].rows
+                       ? shared_rows_spilled(lowering->columns[rel->shared].rows)
+                       : 0;
 
     if (rel->kind == REL_EXCHANGE)
         return lowering->feeds[rel->id]->file.used;
@@ -282,6 +332,8 @@ static void count_operator(const Lowering *lowering, const Rel *rel, const Step 
     counts->spilled_bytes += spilled_by(lowering, rel);
     counts->done_by_scan = rel->kind == REL_JOIN && step->passes_rows;
     if (rel_is_scan(rel) && !feed_plans(rel)) {
+        while (step->input) /* filters, in a run that goes row by row */
+            step = step->input;
         counts->blocks.blocks_read += scan_counts(step).blocks_read;
         counts->blocks.blocks_total += scan_counts(step).blocks_total;
     }
@@ -308,6 +360,7 @@ static void end_run(EngineScan *self)
         job_end(self->lowering->job);
     }
     self->lowering = NULL;
+    self->is_lowered = false;
     self->result = NULL;
     self->outlet = NULL;
     self->chunk = NULL;
@@ -370,6 +423,7 @@ static Node *create_state(CustomScan *plan)
     self->rel = linitial(plan->custom_private);
     self->outputs = lsecond(plan->custom_private);
     self->column_count = intVal(lthird(plan->custom_private));
+    self->may_run_again = intVal(lfourth(plan->custom_private));
     return (Node *)self;
 }
 
@@ -380,6 +434,11 @@ List *engine_scan_outputs(PlanState *node)
     if (!IsA(node, CustomScanState) || self->base.methods->ExecCustomScan != execute_scan)
         return NIL;
     return self->lowering || self->table_rows ? NIL : self->outputs;
+}
+
+bool engine_scan_may_run_again(const PlanState *node)
+{
+    return ((const EngineScan *)node)->may_run_again;
 }
 
 void engine_scan_divert(PlanState *node, Outlet *outlet)
@@ -398,12 +457,13 @@ void engine_scan_discard(PlanState *node)
 
 static const CustomScanMethods scan_methods = {ENGINE_SCAN_NAME, create_state};
 
-CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count)
+CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count, bool is_read_in_part)
 {
     CustomScan *scan = makeNode(CustomScan);
 
     scan->methods = &scan_methods;
-    scan->custom_private = list_make3(rel, outputs, makeInteger(column_count));
+    scan->custom_private = list_make4(rel, outputs, makeInteger(column_count),
+                                      makeInteger(may_fail_past_stop(rel, is_read_in_part)));
     return scan;
 }
 

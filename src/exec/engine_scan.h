@@ -15,8 +15,9 @@
 
 void engine_scan_init(void);
 
-/* The scan's tuples are the `outputs`, which are columns of the tree. */
-CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count);
+/* The scan's tuples are the `outputs`, which are columns of the tree.  The plan may want only the first few.
+ */
+CustomScan *engine_scan_create(Rel *rel, List *outputs, int column_count, bool is_read_in_part);
 
 /* Whether a cursor on it moves backward without SCROLL, as one on PostgreSQL's scan or sort does. */
 bool engine_scan_scrolls(const Rel *rel);
@@ -24,6 +25,9 @@ bool engine_scan_scrolls(const Rel *rel);
 /* The engine's columns that make the node's scan tuple.  NIL unless it is an engine scan that has yet to run.
  */
 List *engine_scan_outputs(PlanState *node);
+
+/* See early_stop.h.  It cannot once it has an outlet. */
+bool engine_scan_may_run_again(const PlanState *node);
 
 struct Outlet;
 void engine_scan_divert(PlanState *node, struct Outlet *outlet);

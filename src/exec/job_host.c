@@ -11,6 +11,7 @@
 #include "commands/tablespace.h"
 #include "pgstat.h"
 #include "storage/fd.h"
+#include "utils/resowner.h"
 
 #include "engine/runtime/pool.h"
 #include "exec/job_host.h"
@@ -35,6 +36,7 @@ typedef struct HostedJob {
     Job job;
     FileHost file_host;
     MemoryContext context;
+    ResourceOwner owner; /* of the files, which outlast any attempt that opens them */
     MemoryContextCallback on_reset;
     TemporaryFile *files;
 } HostedJob;
@@ -44,8 +46,12 @@ static int open_file(FileHost *host, void **handle)
     HostedJob *self = (HostedJob *)((char *)host - offsetof(HostedJob, file_host));
     TemporaryFile *file = MemoryContextAlloc(self->context, sizeof *file);
 
+    ResourceOwner before = CurrentResourceOwner;
+
     PrepareTempTablespaces();
+    CurrentResourceOwner = self->owner;
     file->file = OpenTemporaryFile(false);
+    CurrentResourceOwner = before;
     file->descriptor = BasicOpenFile(FilePathName(file->file), O_RDWR | O_CLOEXEC);
     if (file->descriptor < 0)
         ereport(ERROR, errcode_for_file_access(),
@@ -116,6 +122,7 @@ Job *job_begin(MemoryContext context, bool counts_rows)
                                 .batch_rows = (uint32)aisle_batch_rows},
                         .file_host = {open_file, extend_file, close_file},
                         .context = context,
+                        .owner = CurrentResourceOwner,
                         .on_reset = {.func = give_back, .arg = self}};
     MemoryContextRegisterResetCallback(context, &self->on_reset);
     arena_set_budget(self->job.arena, Min(limit, total));

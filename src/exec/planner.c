@@ -20,12 +20,14 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "exec/attempt.h"
 #include "exec/change/plan.h"
 #include "exec/engine_scan.h"
 #include "exec/planner.h"
 #include "exec/settings.h"
 #include "exec/table_rows.h"
 #include "plan/carve.h"
+#include "plan/deferral.h"
 #include "plan/feed.h"
 #include "plan/join_keys.h"
 #include "plan/lookup.h"
@@ -140,35 +142,100 @@ static PlannedStmt *plan_carved(Carving *carving, Query *query, const char *text
     return statement;
 }
 
-static void refuse_falling_back(const Carving *carving)
+typedef struct Planning {
+    Query *query;
+    const char *text;
+    int cursor_options;
+    ParamListInfo parameters;
+    planner_hook_type plan_rest;
+    Carving *carving;
+    PlannedStmt *statement;
+} Planning;
+
+static bool is_refused(const Carving *carving)
 {
-    if (carving && carving->fell_back && aisle_engine == ENGINE_REQUIRED)
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot run this query in the engine alone: %s", carving->fell_back),
-                errhint("Set aisle.engine to on, and PostgreSQL runs that part."));
+    return carving->fell_back && aisle_engine == ENGINE_REQUIRED;
+}
+
+static void begin_carving(Planning *self)
+{
+    self->carving =
+        carving_create(self->query, self->parameters, self->cursor_options, aisle_engine != ENGINE_REQUIRED);
+}
+
+static void plan_remainder(Planning *self)
+{
+    self->statement = plan_carved(self->carving, self->query, self->text, self->cursor_options,
+                                  self->parameters, self->plan_rest);
+}
+
+static void carve_and_plan(void *argument)
+{
+    Planning *self = argument;
+    bool is_required = aisle_engine == ENGINE_REQUIRED;
+    Query *change = change_may_be_batched(self->query, is_required) ? copyObject(self->query) : NULL;
+    ListCell *cell;
+
+    begin_carving(self);
+    carve_query(self->carving, self->query);
+
+    /* No error can be kept in parallel mode. */
+    foreach (cell, self->carving->fragments) {
+        const Fragment *fragment = lfirst(cell);
+
+        if (fragment->algebra.definitions || tree_defers_errors(fragment->rel))
+            self->cursor_options &= ~CURSOR_OPT_PARALLEL_OK;
+    }
+    if (change || !is_refused(self->carving))
+        plan_remainder(self);
+    if (change && change_plan_batches(self->statement, change, self->carving, is_required))
+        self->carving->fell_back = NULL;
+}
+
+static bool has_sublinks(Node *node, void *unused)
+{
+    if (node && IsA(node, Query))
+        return ((Query *)node)->hasSubLinks ||
+               query_tree_walker((Query *)node, has_sublinks, NULL, QTW_IGNORE_JOINALIASES);
+    return expression_tree_walker(node, has_sublinks, NULL);
+}
+
+/* PostgreSQL drops a subquery that is sure not to run before it folds the constants in it, which may fail. */
+static void carve_and_plan_subqueries(Planning *self)
+{
+    Query *original = self->query;
+
+    self->query = copyObject(original);
+    if (!attempt(carve_and_plan, self))
+        return;
+    self->query = original;
+    begin_carving(self);
+    self->carving->fell_back = "a constant in a subquery fails";
+    plan_remainder(self);
 }
 
 PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options, ParamListInfo parameters,
                               planner_hook_type plan_rest)
 {
-    bool reads_aisle = query_reads_aisle(query), is_required = aisle_engine == ENGINE_REQUIRED;
-    bool uses_engine = reads_aisle && aisle_engine != ENGINE_OFF;
-    Query *change = uses_engine && change_may_be_batched(query, is_required) ? copyObject(query) : NULL;
-    Carving *carving = uses_engine ? carve_query(query, parameters, cursor_options, !is_required) : NULL;
+    Planning self = {query, text, cursor_options, parameters, plan_rest};
+    bool reads_aisle = query_reads_aisle(query);
 
-    if (!change)
-        refuse_falling_back(carving);
+    if (!reads_aisle || aisle_engine == ENGINE_OFF)
+        plan_remainder(&self);
+    else if (has_sublinks((Node *)query, NULL))
+        carve_and_plan_subqueries(&self);
+    else
+        carve_and_plan(&self);
 
-    PlannedStmt *statement = plan_carved(carving, query, text, cursor_options, parameters, plan_rest);
-
-    if (change && change_plan_batches(statement, change, carving, is_required))
-        carving->fell_back = NULL;
-    refuse_falling_back(carving);
-    if (carving)
-        add_dependencies(statement, carving);
+    if (self.carving && is_refused(self.carving))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot run this query in the engine alone: %s", self.carving->fell_back),
+                errhint("Set aisle.engine to on, and PostgreSQL runs that part."));
+    if (self.carving)
+        add_dependencies(self.statement, self.carving);
     if (reads_aisle)
-        add_note(statement, carving ? carving->fell_back : "aisle.engine is off");
-    return statement;
+        add_note(self.statement, self.carving ? self.carving->fell_back : "aisle.engine is off");
+    return self.statement;
 }
 
 /* Puts the engine's expressions in place of one relation's Vars. */
@@ -366,11 +433,21 @@ static bool only_deletes(const PlannerInfo *root, const RelOptInfo *rel, const C
            !has_triggers(root, rel->relid) && !has_triggers(root, query->resultRelation);
 }
 
+/* Under a LIMIT, in a cursor or under EXISTS, with no stage of this level that reads all rows first. */
+static bool is_read_in_part(const PlannerInfo *root)
+{
+    const Query *query = root->parse;
+
+    return (root->tuple_fraction > 0 || query->limitCount) && query->commandType == CMD_SELECT &&
+           !query->hasAggs && !query->groupClause && !query->sortClause;
+}
+
 static Plan *plan_engine_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
                               List *restrictions, List *children)
 {
     const EnginePath *self = linitial(path->custom_private);
-    CustomScan *scan = engine_scan_create(self->rel, self->outputs, self->column_count);
+    CustomScan *scan =
+        engine_scan_create(self->rel, self->outputs, self->column_count, is_read_in_part(root));
     ListCell *cell;
 
     scan->flags = path->flags;

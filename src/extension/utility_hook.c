@@ -27,9 +27,9 @@ static void process_utility(PlannedStmt *plan, const char *query_text, bool read
             SetQueryCompletion(completion, CMDTAG_COPY, rows);
         return;
     }
-    const CopyStmt *outer = outlet_copy;
+    OutletCopy copy = {(CopyStmt *)plan->utilityStmt}, *outer = outlet_copy;
 
-    outlet_copy = IsA(plan->utilityStmt, CopyStmt) ? (CopyStmt *)plan->utilityStmt : NULL;
+    outlet_copy = IsA(plan->utilityStmt, CopyStmt) ? &copy : NULL;
     PG_TRY();
     {
         next_hook(plan, query_text, read_only_tree, context, parameters, environment, destination,
@@ -40,6 +40,8 @@ static void process_utility(PlannedStmt *plan, const char *query_text, bool read
         outlet_copy = outer;
     }
     PG_END_TRY();
+    if (completion)
+        completion->nprocessed += copy.rows;
 }
 
 void utility_hook_init(void)

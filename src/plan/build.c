@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/build.h"
+#include "plan/deferral.h"
 
 Expr *build_int4(int32 value)
 {
@@ -140,6 +141,9 @@ static bool function_may_raise(Oid function, void *unused)
     if (function == F_INT8_NUMERIC || function == F_INT8_FLOAT4 || function == F_INT8_FLOAT8 ||
         function == F_INT8_JSONB || function == F_NUMERIC_JSONB || function == F_FLOAT8_JSONB)
         return true;
+    /* These only carry an error from elsewhere in the tree. */
+    if (is_error_of(function) || is_raise_again(function))
+        return false;
     return !get_func_leakproof(function) &&
            (function >= FirstGenbkiObjectId || !is_listed(get_func_name(function), safe, lengthof(safe)));
 }

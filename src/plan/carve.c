@@ -16,7 +16,9 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "plan/build.h"
 #include "plan/carve.h"
+#include "plan/deferral.h"
 #include "plan/family.h"
 #include "plan/feed.h"
 #include "plan/lookup.h"
@@ -82,8 +84,30 @@ static Node *output_column(Remainder *remainder, Node *expression)
                            exprTypmod(expression), exprCollation(expression), remainder->depth);
 }
 
+static bool a_definition_may_fail(const Remainder *remainder)
+{
+    ListCell *cell;
+
+    foreach (cell, remainder->scope.translator->algebra.definitions)
+        if (tree_may_fail(lfirst(cell)))
+            return true;
+    return false;
+}
+
+/* Every row carries the value or its error, and PostgreSQL raises that only where it uses the value. */
+static Node *fallible_scalar(Remainder *remainder, Expr *scalar)
+{
+    Expr *error = build_error_of(scalar);
+    Expr *value = build_if(build_null_test(error, IS_NULL), scalar, NULL);
+
+    return (Node *)build_unless_failed((Expr *)output_column(remainder, (Node *)error),
+                                       (Expr *)output_column(remainder, (Node *)value));
+}
+
 static Node *over_outputs(Node *node, Remainder *remainder)
 {
+    if (node && is_scalar(node) && a_definition_may_fail(remainder))
+        return fallible_scalar(remainder, (Expr *)node);
     if (node && (IsA(node, Var) || is_scalar(node)))
         return output_column(remainder, node);
     return expression_tree_mutator(node, over_outputs, remainder);
@@ -571,7 +595,7 @@ static bool carve_subqueries(Node *node, Descent *descent)
     return query_tree_walker(query, carve_subqueries, &below, QTW_IGNORE_JOINALIASES);
 }
 
-Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes)
+Carving *carving_create(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes)
 {
     Carving *carving = palloc0(sizeof(Carving));
 
@@ -583,6 +607,10 @@ Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options,
     carving->root->glob->boundParams = parameters;
     carving->root->query_level = 1;
     carving->root->planner_cxt = CurrentMemoryContext;
-    carve_subqueries((Node *)query, &(Descent){carving});
     return carving;
+}
+
+void carve_query(Carving *carving, Query *query)
+{
+    carve_subqueries((Node *)query, &(Descent){carving});
 }

@@ -29,8 +29,11 @@ typedef struct Carving {
 /* True also for a parent of Aisle partitions. */
 bool query_reads_aisle(Query *query);
 
+/* With no fragments yet. */
+Carving *carving_create(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes);
+
 /* Changes the query in place, as PostgreSQL's planner does. */
-Carving *carve_query(Query *query, ParamListInfo parameters, int cursor_options, bool uses_indexes);
+void carve_query(Carving *carving, Query *query);
 
 /* Range table entries that need no privileges, but make a cached plan lock these tables. */
 List *locked_entries(List *tables);

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "plan/build.h"
+#include "plan/deferral.h"
 #include "plan/optimize.h"
 
 static Rel *push(Algebra *algebra, Rel *rel, List *conditions);
@@ -219,6 +220,28 @@ static Bitmapset *identical_keys(const Rel *group)
     return keys;
 }
 
+/* PostgreSQL tests a condition on these before it groups, even one that tells 1.0 from 1.00. */
+static Bitmapset *leading_keys(const Rel *rel, int count)
+{
+    Bitmapset *keys = NULL;
+
+    for (int i = 0; i < count; i++) {
+        const Var *key = list_nth(rel->keys, i);
+
+        if (!OidIsValid(key->varcollid) || get_collation_isdeterministic(key->varcollid))
+            keys = bms_add_member(keys, key->varno);
+    }
+    return keys;
+}
+
+/* Under windows it does so only for a key that partitions them all. */
+static Bitmapset *common_partition_keys(const Rel *window)
+{
+    Bitmapset *keys = leading_keys(window, window->partition_keys);
+
+    return window->left->kind == REL_WINDOW ? bms_intersect(keys, common_partition_keys(window->left)) : keys;
+}
+
 static List *folded(Algebra *algebra, Expr *condition)
 {
     return make_ands_implicit(
@@ -247,7 +270,7 @@ static bool uses_scalar(Node *node, void *unused)
 
 static bool cannot_be_shared(void *condition)
 {
-    return may_raise(condition) || uses_scalar(condition, NULL);
+    return may_raise(condition) || raises_kept_error(condition) || uses_scalar(condition, NULL);
 }
 
 /* For each reader of the shared rows, what it demands of them: a List of conditions. */
@@ -323,16 +346,20 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
         conditions = NIL;
         break;
     case REL_JOIN:
-        return push_into_join(algebra, rel, conditions);
+        /* A kept error is for the rows that the join gives, not for every key of one side. */
+        below = take_unless(&conditions, raises_kept_error);
+        return stop_above(push_into_join(algebra, rel, below), conditions);
     case REL_GROUP:
         if (rel->clauses != NIL)
-            below = take_for_columns(&conditions, rel->regroups ? rel_output_columns(numbering_for(rel))
-                                                                : identical_keys(rel));
+            below =
+                take_for_columns(&conditions, rel->regroups ? rel_output_columns(numbering_for(rel))
+                                                            : leading_keys(rel, list_length(rel->clauses)));
         break;
     case REL_WINDOW:
         below = take_within(&conditions, identical_keys(&(Rel){
                                              .keys = list_truncate(list_copy(rel->keys), rel->partition_keys),
                                              .clauses = rel->clauses}));
+        below = list_concat(below, take_within(&conditions, common_partition_keys(rel)));
         break;
     case REL_SORT:
         below = conditions;

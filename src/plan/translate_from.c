@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "plan/deferral.h"
 #include "plan/feed.h"
 #include "plan/unnest.h"
 #include "store/table_view.h"
@@ -222,7 +223,7 @@ static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *e
     if (source->cterefcount > 1 && source->ctematerialized != CTEMaterializeNever) {
         const SharedQuery *shared = shared_query(owner, source);
 
-        if (shared && is_guarded(scope, owner) && tree_may_raise(shared->definition))
+        if (shared && is_guarded(scope, owner) && !may_run_unasked(shared->definition))
             refuse(scope->translator, "a WITH query could raise an error where no row asks for it");
         return read_shared_query(scope, index, shared, entry->eref->aliasname);
     }
@@ -257,7 +258,7 @@ static List *translate_on(Scope *scope, Node *condition)
 /* A LATERAL subquery that aggregates all its rows.  Its count of none is 0, but null once a join pads it. */
 static Rel *join_aggregates(Scope *scope, Rel *left, int index, Rel *group, bool nullable)
 {
-    if (tree_may_raise(group))
+    if (!defer_group_errors(&scope->translator->algebra, group, &scope->bindings[index].outputs))
         refuse(scope->translator, "a subquery could raise an error on rows that it does not need");
 
     List *outputs = unnest_aggregates(scope->translator, &left, group, scope->bindings[index].outputs);

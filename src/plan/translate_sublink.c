@@ -9,18 +9,15 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/syscache.h"
 
 #include "plan/build.h"
+#include "plan/deferral.h"
 #include "plan/unnest.h"
 
 /* NOT IN reads its subquery three times, so the work triples with each level of nesting. */
@@ -94,18 +91,22 @@ static Node *as_scalars(Node *node, Bitmapset *columns)
     return expression_tree_mutator(node, as_scalars, columns);
 }
 
-/* The value of an expression over a group with no keys. */
-static Expr *over_one_row(Scope *scope, Rel *group, Expr *value)
+/* The value of an expression over a group with no keys.  With `reads_all`, PostgreSQL would not stop early.
+ */
+static Expr *over_one_row(Scope *scope, Rel *group, Expr *value, bool reads_all)
 {
     Translator *translator = scope->translator;
     bool is_correlated = free_columns(group) != NULL;
+    List *values = list_make1(value);
 
     /* PostgreSQL would evaluate it only for the outer rows that reach it, and on their matches alone. */
-    if ((is_correlated || scope->guards > 0) && tree_may_raise(group))
+    if (!is_correlated ? scope->guards > 0 && !may_run_unasked(group)
+        : reads_all    ? !defer_group_errors(&translator->algebra, group, &values)
+                       : tree_may_raise(group))
         refuse(translator, "a subquery could raise an error on rows that it does not need");
     if (is_correlated)
         return linitial(
-            unnest_aggregates(translator, scope->rows ? scope->rows : &scope->rel, group, list_make1(value)));
+            unnest_aggregates(translator, scope->rows ? scope->rows : &scope->rel, group, values));
 
     Rel *definition = rel_make(REL_LET, NULL, group);
     definition->keys = list_concat_copy(group->keys, group->columns);
@@ -131,7 +132,7 @@ static Expr *any_exist(Scope *scope, Rows rows)
     Rel *rel = rel_filter(rows.rel, rows.conditions);
     Rel *group = rel_make(REL_GROUP, free_columns(rel) ? rel : first_row_of(rel), NULL);
 
-    return over_one_row(scope, group, exceeds(count_of(scope, group), 0));
+    return over_one_row(scope, group, exceeds(count_of(scope, group), 0), false);
 }
 
 /* A comparison that is null just when one of its two arguments is. */
@@ -140,6 +141,42 @@ static bool is_plain_comparison(const Expr *test)
     return is_hashable_equality(test) ||
            (IsA(test, OpExpr) && ((const OpExpr *)test)->opno < FirstGenbkiObjectId &&
             list_length(((const OpExpr *)test)->args) == 2);
+}
+
+/* Whether one side of a comparison of rows has a null.  NULL unless it is made of plain comparisons. */
+static Expr *side_has_null(Expr *test, int side)
+{
+    List *tests = NIL;
+    ListCell *cell;
+
+    if (!is_andclause(test) && !is_orclause(test))
+        return NULL;
+    foreach (cell, ((BoolExpr *)test)->args) {
+        if (!is_plain_comparison(lfirst(cell)))
+            return NULL;
+        tests = lappend(tests, build_null_test(list_nth(lfirst_node(OpExpr, cell)->args, side), IS_NULL));
+    }
+    return make_orclause(tests);
+}
+
+/* As in PostgreSQL, only a row with a null, on either side, is compared with every row of the other. */
+static Expr *any_row_test_is_null(Scope *scope, const SubLink *link, Rows rows, Expr *test)
+{
+    List *inner_has_null = list_make2(side_has_null(test, 1), build_null_test(test, IS_NULL));
+    Expr *by_inner =
+        any_exist(scope, (Rows){rows.rel, fold_conditions(scope, make_andclause(inner_has_null))});
+
+    rows = deciding_rows(scope, link, &test);
+    if (scope->translator->refusal)
+        return by_inner;
+
+    /* An equality with a column is a key of the join, which outer rows without a null then miss. */
+    Var *truth = rel_compute(&scope->translator->algebra, &rows.rel, (Expr *)makeBoolConst(true, false));
+    Expr *outer_has_null =
+        build_comparison(BooleanEqualOperator, fold_expression(scope, side_has_null(test, 0)), (Expr *)truth);
+    List *conditions = lcons(outer_has_null, fold_conditions(scope, build_null_test(test, IS_NULL)));
+
+    return make_orclause(list_make2(by_inner, any_exist(scope, (Rows){rows.rel, conditions})));
 }
 
 /* Whether the test is null for some row of the subquery.  Asked of each argument apart, it needs no loop. */
@@ -152,8 +189,8 @@ static Expr *build_any_test_is_null(Scope *scope, const SubLink *link)
         return (Expr *)makeBoolConst(false, false);
     if (castNode(Query, link->subselect)->limitCount || castNode(Query, link->subselect)->limitOffset)
         refuse(scope->translator, "the query uses NOT IN, or IN as a value, on a subquery with LIMIT");
-    if (!is_plain_comparison(test) && !free_columns(rows.rel))
-        refuse(scope->translator, "the query uses NOT IN, or IN as a value, on rows of several columns");
+    if (side_has_null(test, 0) && !free_columns(rows.rel))
+        return any_row_test_is_null(scope, link, rows, test);
     if (!is_plain_comparison(test))
         return any_exist(scope, (Rows){rows.rel, fold_conditions(scope, build_null_test(test, IS_NULL))});
 
@@ -191,10 +228,7 @@ static Expr *quantified_value(Scope *scope, const SubLink *link, bool null_is_fa
 
 static Expr *single_row_check(Expr *count)
 {
-    Oid argument = INT8OID;
-    Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("is_single_row"),
-                                   PointerGetDatum(buildoidvector(&argument, 1)),
-                                   ObjectIdGetDatum(get_namespace_oid("aisle", false)));
+    Oid function = aisle_function("is_single_row", INT8OID);
 
     return build_if(exceeds(count, 1), build_call(function, list_make1(count)), exceeds(count, 0));
 }
@@ -208,7 +242,7 @@ static Expr *scalar_value(Scope *scope, const SubLink *link)
     if (scope->translator->refusal)
         return (Expr *)stand_in_for(scope, link, NULL);
     if (gives_one_row(select.rel))
-        return over_one_row(scope, select.rel, linitial(select.outputs));
+        return over_one_row(scope, select.rel, linitial(select.outputs), true);
 
     Rel *group = rel_make(REL_GROUP, select.rel, NULL);
     const Bitmapset *inner = columns_used(rel_defined_columns(select.rel));
@@ -217,7 +251,8 @@ static Expr *scalar_value(Scope *scope, const SubLink *link)
         if (bms_is_member(lfirst_node(Var, cell)->varno, inner))
             group->keys = list_append_unique(group->keys, lfirst(cell));
     return over_one_row(scope, group,
-                        build_if(single_row_check(count_of(scope, group)), linitial(select.outputs), NULL));
+                        build_if(single_row_check(count_of(scope, group)), linitial(select.outputs), NULL),
+                        true);
 }
 
 static Expr *sublink_value(Scope *scope, const SubLink *link)

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "plan/build.h"
+#include "plan/deferral.h"
 #include "plan/window.h"
 
 #define INT8_LESS_OR_EQUAL_OPERATOR 414
@@ -149,6 +150,38 @@ static Expr *add_aggregate(Scope *scope, Rel *window, Aggref *call, WindowClause
     return value;
 }
 
+static Expr *add_fetch(Algebra *algebra, Rel *window, Oid function, Expr *value, List *args,
+                       WindowClause *frame)
+{
+    return add_call(algebra, window,
+                    call_of(function, exprType((Node *)value), exprCollation((Node *)value),
+                            lcons(value, list_copy_tail(args, 1))),
+                    frame);
+}
+
+/* For lag and its like.  An argument that may fail is evaluated only for a row that is fetched, from its
+ * columns. */
+static Expr *add_other_rows_value(Algebra *algebra, Rel *window, Oid function, List *args,
+                                  WindowClause *frame)
+{
+    List *columns = list_concat_unique(NIL, pull_var_clause(linitial(args), 0)), *fetched = NIL;
+    ListCell *cell;
+
+    if (!may_fail(linitial(args)))
+        return add_fetch(algebra, window, function, linitial(args), args, frame);
+    foreach (cell, columns)
+        fetched = lappend(fetched, add_fetch(algebra, window, function, lfirst(cell), args, frame));
+    return build_if(add_fetch(algebra, window, function, (Expr *)makeBoolConst(true, false), args, frame),
+                    replace_columns(linitial(args), columns, fetched), NULL);
+}
+
+static bool fetches_other_row(Oid function)
+{
+    return function == F_LAG_ANYELEMENT || function == F_LAG_ANYELEMENT_INT4 ||
+           function == F_LEAD_ANYELEMENT || function == F_LEAD_ANYELEMENT_INT4 || function == F_FIRST_VALUE ||
+           function == F_LAST_VALUE || function == F_NTH_VALUE;
+}
+
 /* The default is evaluated only where the offset leads out of the partition. */
 static Expr *add_with_default(Scope *scope, Rel *window, const WindowFunc *function, List *args,
                               WindowClause *frame)
@@ -157,13 +190,12 @@ static Expr *add_with_default(Scope *scope, Rel *window, const WindowFunc *funct
                                                                              : F_LEAD_ANYELEMENT_INT4;
     Aggref *found =
         call_of(plain, BOOLOID, InvalidOid, list_make2(makeBoolConst(true, false), lsecond(args)));
-    Aggref *value =
-        call_of(plain, function->wintype, function->wincollid, list_make2(linitial(args), lsecond(args)));
+    Expr *value = add_other_rows_value(&scope->translator->algebra, window, plain,
+                                       list_make2(linitial(args), lsecond(args)), frame);
     Expr *outside = make_andclause(
         list_make2(build_null_test(add_call(&scope->translator->algebra, window, found, frame), IS_NULL),
                    build_null_test(lsecond(args), IS_NOT_NULL)));
-    Expr *choice =
-        build_if(outside, lthird(args), add_call(&scope->translator->algebra, window, value, frame));
+    Expr *choice = build_if(outside, lthird(args), value);
 
     castNode(CaseExpr, choice)->casecollid = function->wincollid;
     return choice;
@@ -202,6 +234,8 @@ static Expr *add_function(Scope *scope, Rel *window, const WindowFunc *function,
                get_func_name(id));
     if (list_length(args) == 3)
         return add_with_default(scope, window, function, args, frame);
+    if (fetches_other_row(id) && may_fail(linitial(args)))
+        return add_other_rows_value(&scope->translator->algebra, window, id, args, frame);
     return add_call(&scope->translator->algebra, window, call, frame);
 }
 

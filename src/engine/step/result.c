@@ -124,7 +124,8 @@ static bool run_round(Result *result)
     }
     if (!unfinished && !release_morsels(result, rows))
         return false;
-    if (unfinished || result->lanes_used > 1)
+    /* Batches of one row are for a reader that must not meet a later row's error. */
+    if ((unfinished && result->step->job->batch_rows != 1) || result->lanes_used > 1)
         result->lane_rows = result->lanes_used > 1
                                 ? 4 * ROUND_ROWS
                                 : LESSER(result->lane_rows * 2 + VECTOR_ROWS, 8 * VECTOR_ROWS);

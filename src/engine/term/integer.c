@@ -314,6 +314,14 @@ Term *term_within(Job *job, Term *arg, Wide low, Wide high, const char *message)
     return term;
 }
 
+bool term_may_overflow(const Term *term)
+{
+    for (int i = 0; i < term->arg_count; i++)
+        if (term_may_overflow(term->args[i]))
+            return true;
+    return term->kernel == check_limits || term->form == TERM_HOST;
+}
+
 typedef struct Pieces {
     const int64_t *starts;
     const int64_t *offsets;

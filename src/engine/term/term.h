@@ -102,6 +102,9 @@ Term *term_without_offset(const Term *term, Wide *offset);
 /* The argument, or a failure with this message where it is out of bounds. */
 Term *term_within(Job *job, Term *arg, Wide low, Wide high, const char *message);
 
+/* Whether the term holds such a check, or a part that the host computes. */
+bool term_may_overflow(const Term *term);
+
 /* The argument plus offsets[i], where starts[i] is the last of the ascending starts not above it. */
 Term *term_add_piecewise(Job *job, Term *arg, const int64_t *starts, const int64_t *offsets, uint32_t count);
 

@@ -154,7 +154,7 @@ static void copy_costs(Plan *plan, const Plan *model)
 
 Plan *change_node_create(ModifyTable *by_rows, Rel *rel, List *outputs, int column_count)
 {
-    CustomScan *node = makeNode(CustomScan), *scan = engine_scan_create(rel, outputs, column_count);
+    CustomScan *node = makeNode(CustomScan), *scan = engine_scan_create(rel, outputs, column_count, false);
 
     copy_costs(&scan->scan.plan, &by_rows->plan);
     scan->scan.plan.plan_rows = rel->rows;

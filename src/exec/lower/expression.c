@@ -14,10 +14,12 @@
 #include "utils/lsyscache.h"
 
 #include "engine/codec/decimal.h"
+#include "exec/attempt.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/host.h"
 #include "exec/lower/membership.h"
 #include "exec/lower/numeric.h"
+#include "plan/deferral.h"
 
 Value lower_datum(Lowering *lowering, Oid type_id, Datum datum, bool is_null)
 {
@@ -37,6 +39,32 @@ Value lower_datum(Lowering *lowering, Oid type_id, Datum datum, bool is_null)
     return bytes_value(term_bytes(job, bytes));
 }
 
+void required_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null)
+{
+    int16 length;
+    bool by_value;
+
+    get_typlenbyval(exprType((Node *)expression), &length, &by_value);
+    *datum = ExecEvalExprSwitchContext(
+        ExecInitExprWithParams(expression, lowering->estate->es_param_list_info), lowering->context, is_null);
+    if (!*is_null)
+        *datum = datumCopy(*datum, by_value, length);
+}
+
+typedef struct Evaluation {
+    Lowering *lowering;
+    Expr *expression;
+    Datum datum;
+    bool is_null;
+} Evaluation;
+
+static void evaluate(void *argument)
+{
+    Evaluation *self = argument;
+
+    required_datum(self->lowering, self->expression, &self->datum, &self->is_null);
+}
+
 bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null)
 {
     Expr *bare = strip_relabels(expression);
@@ -50,14 +78,14 @@ bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is
         (lowering->guards > 0 && !(IsA(bare, Param) && ((Param *)bare)->paramkind == PARAM_EXTERN)))
         return false;
 
-    int16 length;
-    bool by_value;
-
-    get_typlenbyval(exprType((Node *)expression), &length, &by_value);
-    *datum = ExecEvalExprSwitchContext(
-        ExecInitExprWithParams(expression, lowering->estate->es_param_list_info), lowering->context, is_null);
-    if (!*is_null)
-        *datum = datumCopy(*datum, by_value, length);
+    /* One that fails is left for the first row that reaches it. */
+    Evaluation evaluation = {lowering, expression};
+    if (!lowering->has_scalars || awaits_subplan(expression, lowering->estate))
+        evaluate(&evaluation);
+    else if (attempt(evaluate, &evaluation))
+        return false;
+    *datum = evaluation.datum;
+    *is_null = evaluation.is_null;
     return true;
 }
 
@@ -330,6 +358,7 @@ static Value lower_natively(Lowering *lowering, Expr *expression)
     case T_OpExpr:
         return lower_operator(lowering, (OpExpr *)expression);
     case T_FuncExpr:
+
         return lower_call(lowering, ((FuncExpr *)expression)->funcid, ((FuncExpr *)expression)->args,
                           ((FuncExpr *)expression)->inputcollid);
     default:
@@ -344,7 +373,10 @@ static Value lower_compound(Lowering *lowering, Expr *expression)
 
     if (value.term)
         return value;
-    value = host_expression(lowering, expression);
+    if (IsA(expression, FuncExpr) && is_error_of(((FuncExpr *)expression)->funcid))
+        value = lower_error_of(lowering, linitial(((FuncExpr *)expression)->args));
+    else
+        value = host_expression(lowering, expression);
 
     /* A guarded constant is evaluated once, when a row first reaches it. */
     if (!columns_used(expression))

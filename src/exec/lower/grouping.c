@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
@@ -21,6 +23,9 @@
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
 #include "plan/window.h"
+
+/* With room for the count of rows as a factor. */
+#define LARGEST_SAFE_SQUARE_ROOT 1e135
 
 /* One aggregate's argument, as a column. */
 typedef struct Input {
@@ -186,6 +191,16 @@ static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value val
     return (Value){add_state(group, kind, value.term, NULL), value.view};
 }
 
+/* PostgreSQL's avg also sums squares, and fails if they overflow.  It is left the columns that are known to
+ * be so large. */
+static bool squares_may_overflow(Shape shape)
+{
+    double low = fabs(float_from_key((int64)shape.low)), high = fabs(float_from_key((int64)shape.high));
+
+    return (isfinite(low) && low > LARGEST_SAFE_SQUARE_ROOT) ||
+           (isfinite(high) && high > LARGEST_SAFE_SQUARE_ROOT);
+}
+
 Value lower_native_aggregate(const GroupSteps *group, const Aggref *aggregate, const Value *args,
                              Column *distinct)
 {
@@ -212,6 +227,8 @@ Value lower_native_aggregate(const GroupSteps *group, const Aggref *aggregate, c
         return float_value(add_state(group, AGGREGATE_SUM_DOUBLE, arg, input.distinct));
     case F_AVG_FLOAT4:
     case F_AVG_FLOAT8:
+        if (squares_may_overflow(arg->shape))
+            return NO_VALUE;
         return float_value(term_float_mean(group->lowering->job,
                                            add_state(group, AGGREGATE_SUM_DOUBLE, arg, input.distinct),
                                            count_of(group, input, false)));

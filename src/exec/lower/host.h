@@ -37,6 +37,9 @@ void datum_write(const ColumnType *type, Datum datum, bool is_null, VectorBuffer
 /* host_call.c */
 Value host_expression(Lowering *lowering, Expr *expression);
 
+/* The error that the expression raises on a row, as text, or null. */
+Value lower_error_of(Lowering *lowering, Expr *expression);
+
 /* The expression's Vars, told apart by number, stand for these values. */
 Value host_apply(Lowering *lowering, Expr *expression, List *vars, const Value *values);
 

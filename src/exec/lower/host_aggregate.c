@@ -285,7 +285,7 @@ static NullableDatum *final_arguments(Lowering *lowering, const Aggref *aggregat
     for (int i = 0; i < list_length(aggregate->aggargtypes); i++) {
         args[i] = (NullableDatum){0, true};
         if (i < list_length(aggregate->aggdirectargs))
-            constant_datum(lowering, list_nth(aggregate->aggdirectargs, i), &args[i].value, &args[i].isnull);
+            required_datum(lowering, list_nth(aggregate->aggdirectargs, i), &args[i].value, &args[i].isnull);
     }
     return args;
 }

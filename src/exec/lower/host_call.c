@@ -14,7 +14,9 @@
 #include "utils/memutils.h"
 
 #include "engine/term/kernels.h"
+#include "exec/attempt.h"
 #include "exec/lower/host.h"
+#include "plan/build.h"
 
 typedef struct HostExpression {
     Lowering *lowering;
@@ -111,31 +113,35 @@ static void host_expression_ready(HostExpression *call)
     }
 }
 
+static Datum evaluate_row(HostExpression *call, const KernelCall *kernel, uint32 row, bool *is_null)
+{
+    CHECK_FOR_INTERRUPTS();
+    call->lowering->host_calls++;
+    for (int i = 0; i < kernel->term->arg_count; i++) {
+        NullableDatum arg = datum_read(&call->args[i], &kernel->args[i], row);
+
+        call->slot->tts_values[i] = arg.value;
+        call->slot->tts_isnull[i] = arg.isnull;
+    }
+    return ExecEvalExpr(call->state, &call->context, is_null);
+}
+
 static void evaluate_rows(const KernelCall *kernel)
 {
     HostExpression *call = (HostExpression *)kernel->term->data;
-    ExprContext *context = &call->context;
 
     host_expression_ready(call);
 
-    MemoryContext before = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+    MemoryContext before = MemoryContextSwitchTo(call->context.ecxt_per_tuple_memory);
     for (uint32 row = 0; row < kernel->count; row++) {
         bool is_null;
 
         if (call_skips(kernel, row))
             continue;
-        CHECK_FOR_INTERRUPTS();
-        call->lowering->host_calls++;
-        for (int i = 0; i < kernel->term->arg_count; i++) {
-            NullableDatum arg = datum_read(&call->args[i], &kernel->args[i], row);
 
-            call->slot->tts_values[i] = arg.value;
-            call->slot->tts_isnull[i] = arg.isnull;
-        }
-
-        Datum result = ExecEvalExpr(call->state, context, &is_null);
+        Datum result = evaluate_row(call, kernel, row, &is_null);
         datum_write(&call->result, result, is_null, kernel->out, row, kernel->scratch);
-        ResetExprContext(context);
+        ResetExprContext(&call->context);
     }
     MemoryContextSwitchTo(before);
 }
@@ -219,16 +225,70 @@ static Node *over_inputs(Node *node, Inputs *inputs)
     return arguments_over_inputs(node, inputs);
 }
 
-Value host_expression(Lowering *lowering, Expr *expression)
+static Value apply_to_inputs(Inputs *inputs, Expr *expression)
 {
-    Inputs inputs = {lowering};
-    Expr *rest = (Expr *)arguments_over_inputs((Node *)expression, &inputs);
-    Value *values = palloc(sizeof(Value) * list_length(inputs.vars));
+    Expr *rest = (Expr *)arguments_over_inputs((Node *)expression, inputs);
+    Value *values = palloc(sizeof(Value) * list_length(inputs->vars));
     ListCell *cell;
 
-    foreach (cell, inputs.expressions)
-        values[foreach_current_index(cell)] = lower_expression(lowering, lfirst(cell));
-    return host_apply(lowering, rest, inputs.vars, values);
+    foreach (cell, inputs->expressions)
+        values[foreach_current_index(cell)] = lower_expression(inputs->lowering, lfirst(cell));
+    return host_apply(inputs->lowering, rest, inputs->vars, values);
+}
+
+Value host_expression(Lowering *lowering, Expr *expression)
+{
+    return apply_to_inputs(&(Inputs){lowering}, expression);
+}
+
+typedef struct Trial {
+    const KernelCall *kernel;
+    uint32 row;
+} Trial;
+
+static void try_remaining_rows(void *argument)
+{
+    Trial *trial = argument;
+    HostExpression *call = (HostExpression *)trial->kernel->term->data;
+    bool is_null;
+
+    for (; trial->row < trial->kernel->count; trial->row++) {
+        ResetExprContext(&call->context);
+        if (!call_skips(trial->kernel, trial->row))
+            evaluate_row(call, trial->kernel, trial->row, &is_null);
+        trial->kernel->out->nulls[trial->row] = true;
+        trial->kernel->out->bytes[trial->row] = EMPTY_BYTES;
+    }
+}
+
+static void find_errors(const KernelCall *kernel)
+{
+    HostExpression *call = (HostExpression *)kernel->term->data;
+    Trial trial = {kernel};
+
+    host_expression_ready(call);
+
+    MemoryContext before = MemoryContextSwitchTo(call->context.ecxt_per_tuple_memory);
+    for (const char *error; (error = attempt(try_remaining_rows, &trial)); trial.row++) {
+        kernel->out->nulls[trial.row] = false;
+        kernel->out->bytes[trial.row] =
+            arena_copy_bytes(kernel->scratch, (Bytes){(const uint8 *)error, (uint32)strlen(error)});
+    }
+    MemoryContextSwitchTo(before);
+}
+
+Value lower_error_of(Lowering *lowering, Expr *expression)
+{
+    Inputs inputs = {lowering, .columns_only = true};
+
+    /* The columns' bounds mostly show that nothing overflows. */
+    if (awaits_subplan(expression, lowering->estate) ||
+        (!may_raise(expression) && !term_may_overflow(lower_expression(lowering, expression).term)))
+        return bytes_value(term_null(lowering->job, VALUE_BYTES));
+
+    Term *term = apply_to_inputs(&inputs, expression).term;
+    return bytes_value(term_host(lowering->job, find_errors, term->data, any_shape(VALUE_BYTES), term->args,
+                                 term->arg_count));
 }
 
 Value host_fallback(Lowering *lowering, Term *term, Oid function, Oid collation)

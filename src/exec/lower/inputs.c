@@ -4,8 +4,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "engine/step/append.h"
@@ -13,8 +16,10 @@
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
 #include "engine/step/shared.h"
+#include "exec/attempt.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
+#include "plan/deferral.h"
 
 static ColumnList columns_of(Lowering *lowering, List *vars)
 {
@@ -84,6 +89,9 @@ Step *lower_number(Lowering *lowering, const Rel *rel, Step *input)
 
 Step *lower_read(Lowering *lowering, const Rel *rel)
 {
+    if (lowering->columns[rel->shared].error)
+        raise_again(lowering->columns[rel->shared].error);
+
     Step *step = shared_read_create(lowering->job, lowering->columns[rel->shared].rows,
                                     columns_of(lowering, rel->expressions));
 
@@ -128,17 +136,71 @@ static Rel *with_constants(const Rel *rel, List *scalars, List *constants)
     return copy;
 }
 
+typedef struct Definition {
+    Lowering *lowering;
+    const Rel *let;
+    List *scalars;
+} Definition;
+
+static void run_definition(void *argument)
+{
+    Definition *self = argument;
+    Lowering *lowering = self->lowering;
+    Step *step = lower_rel(lowering, self->let->right);
+    ColumnList columns = columns_of(lowering, self->let->keys), distinct = {0};
+
+    column_list_add_all(lowering->job, &distinct, &columns);
+    if (self->let->shared)
+        lowering->columns[self->let->shared].rows = shared_rows_collect(step, distinct);
+    else
+        self->scalars = only_row(lowering, step, self->let->keys);
+}
+
+static const char *attempt_definition(Definition *definition)
+{
+    Lowering *lowering = definition->lowering;
+    const char *error = attempt(run_definition, definition);
+
+    /* An error may have cut the lowering of an expression short. */
+    lowering->guards = lowering->depth = 0;
+    lowering->lowered = lowering->common = NIL;
+    return error;
+}
+
+static List *failing_scalars(List *vars, const char *error)
+{
+    Expr *text =
+        (Expr *)makeConst(TEXTOID, -1, C_COLLATION_OID, -1, CStringGetTextDatum(error), false, false);
+    List *scalars = NIL;
+    ListCell *cell;
+
+    foreach (cell, vars) {
+        const Var *var = lfirst(cell);
+
+        scalars = lappend(
+            scalars,
+            build_unless_failed(text, (Expr *)makeNullConst(var->vartype, var->vartypmod, var->varcollid)));
+    }
+    return scalars;
+}
+
 Step *lower_let(Lowering *lowering, const Rel *rel)
 {
-    Step *definition = lower_rel(lowering, rel->right);
-    ColumnList columns = columns_of(lowering, rel->keys), distinct = {0};
+    Definition definition = {lowering, rel};
+    const char *error = NULL;
 
-    if (!rel->shared)
-        return lower_rel(lowering,
-                         with_constants(rel->left, rel->keys, only_row(lowering, definition, rel->keys)));
-    column_list_add_all(lowering->job, &distinct, &columns);
-    lowering->columns[rel->shared].rows = shared_rows_collect(definition, distinct);
-    return lower_rel(lowering, rel->left);
+    if (lowering->keeps_errors && !tree_awaits_subplan(rel->right, lowering->estate))
+        error = attempt_definition(&definition);
+    else
+        run_definition(&definition);
+    if (rel->shared) {
+        lowering->columns[rel->shared].error = error;
+        return lower_rel(lowering, rel->left);
+    }
+    lowering->has_scalars = lowering->keeps_errors;
+    return lower_rel(
+        lowering,
+        with_constants(rel->left, rel->keys, error ? failing_scalars(rel->keys, error) : definition.scalars));
 }
 
 Result *lower_result(Lowering *lowering, Step *step, List *vars, DatumReader *readers)

@@ -28,6 +28,7 @@ typedef struct BoundColumn {
     Column *column;
     ColumnView view;
     struct SharedRows *rows; /* instead, under the number of a REL_LET */
+    const char *error;       /* instead of those, if making them failed */
 } BoundColumn;
 
 typedef struct Lowered {
@@ -48,6 +49,9 @@ typedef struct Lowering {
     int depth;            /* of calls to lower_expression() */
     List *lowered;        /* the parts of the outermost expression so far */
     List *common;         /* the parts that share_common_parts() has computed */
+    bool keeps_errors;    /* a subquery's error waits until a row asks for its value */
+    bool has_scalars;     /* constants may be a subquery's values, and so their errors must wait too */
+    bool row_by_row;      /* see early_stop.h */
 
     struct OperatorCounts *counts; /* by Rel.id: an exchange adds what other servers did */
 } Lowering;
@@ -82,6 +86,9 @@ Value lower_datum(Lowering *lowering, Oid type, Datum datum, bool is_null);
 
 /* The expression's value, if it has no column and is evaluated whatever the rows hold. */
 bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null);
+
+/* The value of an expression with no column, or its error. */
+void required_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null);
 
 /* The same value, in a form that column_datum() takes. */
 Value value_for_host(Lowering *lowering, Value value);

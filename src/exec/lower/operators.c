@@ -134,7 +134,7 @@ static uint64 row_count(Lowering *lowering, Expr *expression, uint64 if_absent, 
     bool is_null = true;
 
     if (expression)
-        constant_datum(lowering, expression, &datum, &is_null);
+        required_datum(lowering, expression, &datum, &is_null);
     if (!is_null && DatumGetInt64(datum) < 0)
         ereport(ERROR,
                 errcode(is_offset ? ERRCODE_INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE

@@ -11,10 +11,12 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "engine/step/rowwise.h"
 #include "engine/step/scan.h"
 #include "engine/term/ranges.h"
 #include "exec/lower/membership.h"
 #include "exec/lower/table_source.h"
+#include "plan/deferral.h"
 
 #define MAX_PRUNING_LIST 64
 
@@ -177,16 +179,23 @@ static void open_table(TableScan *scan, const Rel *get, List *conditions)
 Step *lower_scan(Lowering *lowering, const Rel *rel)
 {
     TableScan scan = {lowering};
-    List *conditions = NIL;
+    List *conditions = NIL, *later = NIL;
     ListCell *cell;
 
     for (; rel->kind != REL_GET; rel = rel->left)
         conditions = list_concat_copy(rel->conditions, conditions);
     open_table(&scan, rel, conditions);
-    foreach (cell, conditions)
-        add_condition(&scan, lfirst(cell));
+    foreach (cell, conditions) {
+        if (later || (lowering->row_by_row && may_fail(lfirst(cell))))
+            later = lappend(later, lfirst(cell));
+        else
+            add_condition(&scan, lfirst(cell));
+    }
     for (int i = 0; i < scan.step->columns.count; i++)
         if (scan.sets[i])
             step_narrow(scan.step, scan.step->columns.items[i], scan.sets[i], true);
+    for (int i = 0; !scan.is_empty && i < list_length(later); i++)
+        scan.step =
+            filter_create(lowering->job, scan.step, lower_expression(lowering, list_nth(later, i)).term);
     return scan.step;
 }

@@ -5,12 +5,33 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "pgstat.h"
+#include "port/pg_bitutils.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "exec/lower/partitions.h"
 #include "exec/lower/run_feed.h"
 #include "exec/lower/table_source.h"
 #include "plan/remote.h"
+
+/* As for a whole scan of heap: all live rows, whatever zone maps then skip. */
+static void count_rows_read(Relation relation, const TableView *view)
+{
+    int64 rows = 0;
+
+    if (!pgstat_should_count_relation(relation))
+        return;
+    for (uint32 extent = 0; extent < view->extent_count; extent++)
+        rows += view->live[extent]
+                    ? (int64)pg_popcount((const char *)view->live[extent], EXTENT_ROWS / BITS_PER_BYTE)
+                    : view->extent_rows[extent];
+#if PG_VERSION_NUM >= 160000
+    relation->pgstat_info->counts.tuples_returned += rows;
+#else
+    relation->pgstat_info->t_counts.t_tuples_returned += rows;
+#endif
+}
 
 static TableView *open_member(Lowering *lowering, const Rel *get, int count, Oid table)
 {
@@ -27,6 +48,7 @@ static TableView *open_member(Lowering *lowering, const Rel *get, int count, Oid
 
     /* The scan keeps the relation open for as long as the view. */
     TableView *view = table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
+    count_rows_read(relation, view);
     table_close(relation, NoLock);
     return view;
 }

@@ -171,7 +171,7 @@ static Edge lower_edge(const WindowSteps *self, const WindowClause *clause, bool
         is_end,
         (options & (is_end ? FRAMEOPTION_END_OFFSET_PRECEDING : FRAMEOPTION_START_OFFSET_PRECEDING)) != 0, 0,
         exprType(offset)};
-    constant_datum(self->steps.lowering, (Expr *)offset, &bound.offset, &is_null);
+    required_datum(self->steps.lowering, (Expr *)offset, &bound.offset, &is_null);
     if (is_null)
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("frame %s offset must not be null", side));

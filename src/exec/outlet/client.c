@@ -25,14 +25,7 @@
 #define DATA_ROW_MESSAGE 'D'
 #define COPY_DATA_MESSAGE 'd'
 
-const CopyStmt *outlet_copy;
-
-/* PostgreSQL does not export this receiver. */
-typedef struct CopyReceiver {
-    DestReceiver base;
-    CopyToState state;
-    uint64 processed;
-} CopyReceiver;
+OutletCopy *outlet_copy;
 
 typedef struct ClientOutlet {
     Outlet base;
@@ -110,7 +103,7 @@ static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
     }
     ereport(DEBUG1, errmsg_internal("the engine printed " INT64_FORMAT " rows", rows));
     if (copies)
-        ((CopyReceiver *)outlet->statement->dest)->processed += (uint64)rows;
+        outlet_copy->rows += (uint64)rows;
     return rows;
 }
 
@@ -127,11 +120,12 @@ static bool wants_text_rows(const QueryDesc *statement, PrintFormat *format)
 
 static bool wants_copy_lines(PrintFormat *format)
 {
+    const CopyStmt *copy = outlet_copy ? outlet_copy->statement : NULL;
     CopyFormatOptions options = {0};
 
-    if (!outlet_copy || outlet_copy->is_from || outlet_copy->filename || whereToSendOutput != DestRemote)
+    if (!copy || copy->is_from || copy->filename || whereToSendOutput != DestRemote)
         return false;
-    ProcessCopyOptions(NULL, &options, false, outlet_copy->options);
+    ProcessCopyOptions(NULL, &options, false, copy->options);
     *format = (PrintFormat){options.csv_mode ? FRAMING_CSV : FRAMING_TEXT,
                             options.delim[0],
                             options.csv_mode ? options.quote[0] : 0,

@@ -16,7 +16,8 @@
 #include "exec/outlet/portion.h"
 #include "plan/translate.h"
 
-/* PostgreSQL does not export these two receivers.  They have begun like this since release 12. */
+/* PostgreSQL does not export these two receivers.  They begin like this in releases 15 to 18. */
+#define RECEIVERS_ARE_KNOWN (PG_VERSION_NUM < 190000)
 typedef struct IntoReceiver {
     DestReceiver base;
     IntoClause *into;
@@ -97,7 +98,7 @@ Outlet *insert_outlet(QueryDesc *statement)
     bool suits = statement->operation == CMD_INSERT
                      ? IsA(statement->planstate, ModifyTableState) &&
                            inserts_plainly((ModifyTableState *)statement->planstate)
-                     : statement->operation == CMD_SELECT &&
+                     : RECEIVERS_ARE_KNOWN && statement->operation == CMD_SELECT &&
                            (destination == DestIntoRel || destination == DestTransientRel);
     Outlet *outlet = suits ? palloc(sizeof(Outlet)) : NULL;
 

@@ -69,6 +69,9 @@ void outlet_attach(QueryDesc *statement)
 
     MemoryContext before = MemoryContextSwitchTo(statement->estate->es_query_cxt);
     PlanState *scan = find_scan(plan, &expressions);
+    if (scan && engine_scan_may_run_again(scan))
+        scan = NULL;
+
     Outlet *outlet = scan ? insert_outlet(statement) : NULL;
 
     if (scan && !outlet)

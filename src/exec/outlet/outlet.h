@@ -29,8 +29,13 @@ struct Outlet {
 /* For a statement that is about to run to its end.  Gives its engine scan an outlet, if one suits. */
 void outlet_attach(QueryDesc *statement);
 
+typedef struct OutletCopy {
+    const CopyStmt *statement;
+    uint64 rows; /* sent past PostgreSQL, and so missing from its count */
+} OutletCopy;
+
 /* The innermost utility statement in progress, if it is a COPY. */
-extern const CopyStmt *outlet_copy;
+extern OutletCopy *outlet_copy;
 
 /* For the scan.  False if the rows are left to the plan. */
 bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top);
