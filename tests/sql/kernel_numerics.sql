@@ -64,3 +64,10 @@ SELECT t.equal(t.host_calls('money / 7 * huge, round(money / 7, 2), wide % 3, od
 SELECT t.equal(t.same('SELECT sum(money + 1), sum(money - 0.5), sum(id + 3), sum(id - 4), avg(whole + 5), sum(DISTINCT id % 3 + 1)
                        FROM n GROUP BY id / 2'), 551);
 SELECT t.equal(t.same('SELECT sum(k + 1), sum(x - 2), count(*) FROM many WHERE k < ' || bound), 1) FROM unnest('{0, 5, 9000}'::int[]) AS bound;
+
+-- Subtotals near 38 digits are added up for a rollup, and a part that a CASE guards is shared only if it is sure to be computed.
+SELECT t.twin('parts', 'id int, n numeric');
+SELECT t.both('INSERT INTO parts SELECT i, round(9e29 * sign(i % 9 - 1.0) + i, i % 3) FROM generate_series(1, 3000) i');
+SELECT t.equal(t.same('SELECT id % 5, id % 2, sum(n), sum(abs(n)) FILTER (WHERE id > 9) FROM parts GROUP BY ROLLUP (1, 2)'), 16);
+SELECT t.equal(t.same('SELECT id FROM parts GROUP BY id HAVING CASE sum(id % 3) / 2.0 WHEN 0 THEN 0 ELSE id / (sum(id % 3) / 2.0) END > 3000'), 500);
+SELECT t.equal(t.same('SELECT id FROM parts GROUP BY id HAVING CASE WHEN sum(id % 3) > 0 THEN 6 / sum(id % 3) + 6 / sum(id % 3) END = 6'), 1000);

@@ -606,7 +606,7 @@ bool aggregate_shape(AggregateKind kind, const Column *arg, int64_t rows, bool m
     return kind != AGGREGATE_SUM || bound_sum(shape, rows);
 }
 
-Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct)
+static Column *add_for_rows(Step *step, AggregateKind kind, Column *arg, Column *distinct, int64_t rows)
 {
     AggregateStep *self = (AggregateStep *)step;
     Aggregate aggregate = {.kind = kind, .arg = arg, .distinct = distinct};
@@ -615,10 +615,20 @@ Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *disti
 
     if (same)
         return same->result;
-    if (!aggregate_shape(kind, arg, (int64_t)step->input->row_bound, self->key_columns.count == 0, &result))
+    if (!aggregate_shape(kind, arg, rows, self->key_columns.count == 0, &result))
         return NULL;
     aggregate.result = column_create(step->job, result);
     return append_aggregate(self, aggregate);
+}
+
+Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct)
+{
+    return add_for_rows(step, kind, arg, distinct, (int64_t)step->input->row_bound);
+}
+
+Column *aggregate_add_bounded_sum(Step *step, Column *arg)
+{
+    return add_for_rows(step, AGGREGATE_SUM, arg, NULL, 1);
 }
 
 Column *aggregate_add_fold(Step *step, const Fold *fold, Column *arg, Column *distinct)

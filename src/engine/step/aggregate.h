@@ -48,6 +48,9 @@ Step *aggregate_create(Job *job, Step *input, ColumnList keys);
  */
 Column *aggregate_add(Step *step, AggregateKind kind, Column *arg, Column *distinct);
 
+/* A sum that is known to stay within its argument's bounds, which hold 0. */
+Column *aggregate_add_bounded_sum(Step *step, Column *arg);
+
 /* The same for a Fold over BYTES. */
 Column *aggregate_add_fold(Step *step, const Fold *fold, Column *arg, Column *distinct);
 

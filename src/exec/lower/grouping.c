@@ -74,6 +74,9 @@ static Value argument(GroupSteps *group, Expr *expression, Expr *filter)
 Term *add_state(const GroupSteps *group, AggregateKind kind, Term *arg, Column *distinct)
 {
     Column *column = arg ? compute_add(group->derived, arg) : NULL;
+    if (group->adds_subtotals && kind == AGGREGATE_SUM)
+        return term_column(group->lowering->job, aggregate_add_bounded_sum(group->step, column));
+
     Column *result =
         group->frame
             ? window_add(group->step, (WindowFunction){WINDOW_FOLD, group->frame, column, .aggregate = kind})
@@ -307,6 +310,25 @@ static bool any_sees_order(List *aggregates)
     return false;
 }
 
+/*
+ * Whether it sums, within each grouping set, the sums of a finer grouping.  Their bounds allow for all of the
+ * rows, and so hold for the total too.
+ */
+static bool adds_subtotals(const Rel *rel, const Aggref *aggregate)
+{
+    const Rel *finer = rel->left->kind == REL_EXPAND ? rel->left->left : NULL;
+    ListCell *column, *subtotal;
+
+    if (aggregate->aggfnoid != F_SUM_NUMERIC || aggregate->aggdistinct || !finer ||
+        finer->kind != REL_GROUP || finer->left->kind == REL_EXPAND)
+        return false;
+    forboth (column, finer->columns, subtotal, finer->expressions)
+        if (equal(lfirst(column), linitial_node(TargetEntry, aggregate->args)->expr))
+            return lfirst_node(Aggref, subtotal)->aggfnoid == F_SUM_NUMERIC &&
+                   !lfirst_node(Aggref, subtotal)->aggorder;
+    return false;
+}
+
 Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
 {
     Job *job = lowering->job;
@@ -341,6 +363,7 @@ Step *lower_group(Lowering *lowering, const Rel *rel, Step *input)
     foreach (cell, rel->expressions) {
         int i = foreach_current_index(cell);
 
+        group.adds_subtotals = adds_subtotals(rel, lfirst(cell));
         results[list_length(rel->keys) + i] =
             list_nth(ordered, i) ? finish_ordered(&group, list_nth(ordered, i))
                                  : lower_aggregate(&group, lfirst(cell), list_nth(arguments, i));

@@ -13,9 +13,10 @@ typedef struct GroupSteps {
     Step *args;    /* computes each argument once */
     Step *derived; /* computes keys, and parts of arguments */
     Step *step;
-    List *known_args;   /* pairs of an expression, with its filter, and its Value */
-    const Frame *frame; /* of the current aggregate, if the step is a window */
-    bool keeps_order;   /* further keys are DISTINCT arguments, and must not reorder a group's rows */
+    List *known_args;    /* pairs of an expression, with its filter, and its Value */
+    const Frame *frame;  /* of the current aggregate, if the step is a window */
+    bool keeps_order;    /* further keys are DISTINCT arguments, and must not reorder a group's rows */
+    bool adds_subtotals; /* the current aggregate does: see adds_subtotals() */
 } GroupSteps;
 
 /* A column of `derived` that is equal just where the value is.  It is the value's own if it can be. */

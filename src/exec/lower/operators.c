@@ -53,6 +53,19 @@ static Step *lower_compute(Lowering *lowering, const Rel *rel, Step *input)
     return step;
 }
 
+/* Only the first condition is tested on every row. */
+static Step *lower_filter(Lowering *lowering, List *conditions, Step *input)
+{
+    Step *compute = compute_create(lowering->job, input);
+
+    share_common_parts(lowering, compute, list_make1(linitial(conditions)));
+
+    Step *filter = filter_create(lowering->job, lowering->common ? compute : input,
+                                 lower_conjunction(lowering, conditions));
+    lowering->common = NIL;
+    return filter;
+}
+
 /* The first may be NULL. */
 static Term *both(Job *job, Term *first, Term *second)
 {
@@ -214,9 +227,7 @@ static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
     default:
         if (rel->left->kind == REL_WINDOW)
             narrow_window(lowering, rel->left, input, rel->conditions);
-        return rel->conditions
-                   ? filter_create(lowering->job, input, lower_conjunction(lowering, rel->conditions))
-                   : input;
+        return rel->conditions ? lower_filter(lowering, rel->conditions, input) : input;
     }
 }
 
