@@ -12,7 +12,7 @@
 #include <stddef.h>
 
 /* These bind only statements that are translated. */
-#define DIALECT_MAX_BYTES (16 << 20)
+#define DIALECT_MAX_BYTES (4 << 20)
 #define DIALECT_MAX_DEPTH 200
 
 typedef enum Dialect {
@@ -56,7 +56,8 @@ typedef struct Remark {
 
 typedef struct Translation {
     Verdict verdict;
-    Dialect vendor; /* of the last statement that was translated or refused */
+    Dialect vendor;        /* of the last statement that was translated or refused */
+    Dialect dialect_after; /* the options' own, unless the text has a SET aisle.dialect, which is obeyed */
 
     char *text; /* EXACT and CHANGED: the native SQL, with a zero byte after it */
     size_t length;
@@ -70,7 +71,6 @@ typedef struct Translation {
 
     struct Origin *origins;
     size_t origin_count;
-    struct Chunk *memory;
 } Translation;
 
 /* The text needs no zero byte after it.  An UNCHANGED result holds no memory. */

@@ -1,0 +1,276 @@
+/*
+ * select.c
+ *    One SELECT: TOP, SAMPLE, QUALIFY, the order of its clauses, and where nulls sort.
+ *
+ * QUALIFY becomes the first sort key, aisle.qualify(condition), which the server turns into a filter above
+ * the windows.  Done here, it would add a column to every SELECT *.
+ */
+#include <string.h>
+
+#include "dialect/grammar.h"
+
+#define MOST_ALIASES 1664
+
+typedef enum Clause {
+    CLAUSE_WHERE,
+    CLAUSE_GROUP,
+    CLAUSE_HAVING,
+    CLAUSE_WINDOW,
+    CLAUSE_QUALIFY,
+    CLAUSE_SAMPLE,
+    CLAUSE_ORDER,
+    CLAUSE_COUNT,
+} Clause;
+
+/* What ends a clause: the start of another, in the order above, or of what follows the SELECT. */
+static const char *const boundaries[] = {"WHERE",
+                                         "GROUP BY",
+                                         "HAVING",
+                                         "WINDOW #w AS",
+                                         "QUALIFY",
+                                         "SAMPLE #n",
+                                         "ORDER BY",
+                                         "UNION|EXCEPT|INTERSECT|MINUS|SELECT",
+                                         "LIMIT|OFFSET #n",
+                                         "LIMIT ALL",
+                                         "LIMIT|OFFSET #p",
+                                         "FETCH FIRST|NEXT",
+                                         "FOR UPDATE|SHARE|READ|FETCH|NO|KEY",
+                                         "OPTIMIZE FOR",
+                                         "ON CONFLICT",
+                                         "RETURNING",
+                                         "WITH UR|CS|RS|RR|DATA|NO|CHECK|LOCAL|CASCADED",
+                                         NULL};
+
+typedef struct Aliases {
+    size_t count;
+    const char *names[MOST_ALIASES];
+    const char *values[MOST_ALIASES];
+} Aliases;
+
+typedef struct Select {
+    bool is_distinct, is_in_set;
+    const char *top; /* the clause that stands for it, or NULL */
+    Span items, source;
+    Span clauses[CLAUSE_COUNT]; /* each with its keywords; empty if absent */
+} Select;
+
+bool sees_query(const Parser *p, size_t at)
+{
+    while (sees_at(p, at, "("))
+        at++;
+    return sees_at(p, at, "SELECT|WITH") || (speaks(p, TERADATA) && sees_at(p, at, "SEL"));
+}
+
+static bool is_empty(Span span)
+{
+    return span.from == span.to;
+}
+
+static const char *take_sort_keys(Parser *p)
+{
+    Text keys = {0};
+
+    do {
+        Span key = until(p, ",", "ROWS|RANGE|GROUPS BETWEEN|UNBOUNDED|CURRENT", "ROWS|RANGE|GROUPS #n",
+                         "LIMIT|OFFSET #v", "FETCH FIRST|NEXT", "FOR|WITH|ORDER|UNION|SELECT", "OPTIMIZE FOR",
+                         "RESET WHEN");
+        bool says_nulls = key.to >= key.from + 3 && token_is(p->tokens[key.to - 2], "NULLS");
+        const char *nulls = says_nulls || !speaks(p, NETEZZA | TERADATA) ? ""
+                            : token_is(previous(p), "DESC")              ? " NULLS LAST"
+                                                                         : " NULLS FIRST";
+
+        add_item(p, &keys, ", ", "%s%s", rewrite_nonempty(p, key, "a sort key"), nulls);
+    } while (take(p, ","));
+    return keys.data;
+}
+
+const char *take_order(Parser *p)
+{
+    expect(p, "ORDER BY");
+    return format(p, "ORDER BY %s", take_sort_keys(p));
+}
+
+const char *take_alias(Parser *p)
+{
+    if (!p->aliases || !is_name(peek(p, 0)) || sees(p, "#w .|("))
+        return NULL;
+
+    const char *name = folded_name(p, peek(p, 0));
+    for (size_t i = 0; i < p->aliases->count; i++) {
+        if (strcmp(p->aliases->names[i], name) == 0) {
+            p->at++;
+            return p->aliases->values[i];
+        }
+    }
+    return NULL;
+}
+
+static bool mentions(Parser *p, Span span, const char *name)
+{
+    for (size_t i = span.from; i < span.to; i++)
+        if (is_name(p->tokens[i]) && strcmp(folded_name(p, p->tokens[i]), name) == 0)
+            return true;
+    return false;
+}
+
+static bool has_word(const Parser *p, Span span, const char *words)
+{
+    for (size_t i = span.from; i < span.to; i++)
+        if (token_among(p->tokens[i], words))
+            return true;
+    return false;
+}
+
+/* Only the names of windows and aggregates, since any other is as likely to be a column's too. */
+static Aliases *find_aliases(Parser *p, Span items)
+{
+    Aliases *aliases = allocate(p, sizeof *aliases);
+    Span outer = focus(p, items);
+
+    aliases->count = 0;
+    do {
+        Span item = until(p, ",");
+
+        if (item.to < item.from + 3 || !is_name(previous(p)) || token_is(previous(p), "END") ||
+            !token_among(p->tokens[item.to - 2], "AS|)|END") ||
+            !has_word(p, item, "OVER|SUM|COUNT|MIN|MAX|AVG"))
+            continue;
+
+        const char *name = folded_name(p, previous(p));
+        item.to -= 1 + token_is(p->tokens[item.to - 2], "AS");
+        if (aliases->count < MOST_ALIASES && !mentions(p, item, name)) {
+            aliases->names[aliases->count] = name;
+            aliases->values[aliases->count++] = format(p, "(%s)", rewrite(p, item));
+        }
+    } while (take(p, ","));
+    focus(p, outer);
+    return aliases;
+}
+
+static void take_head(Parser *p, Select *select)
+{
+    size_t before = p->at > 0 && token_among(previous(p), "ALL|DISTINCT") ? p->at - 1 : p->at;
+
+    select->is_in_set = before > 0 && token_among(p->tokens[before - 1], "UNION|EXCEPT|INTERSECT|MINUS");
+    p->at++;
+    select->is_distinct = take(p, "DISTINCT");
+    if (speaks(p, TERADATA | OMNIDEX) && sees(p, "TOP #n")) {
+        p->at++;
+
+        long count = take_count(p, 100000000000000000);
+        if (sees(p, "PERCENT"))
+            refuse(p, "TOP with PERCENT is not supported");
+        select->top = format(p, take(p, "WITH TIES") ? "FETCH FIRST %ld ROWS WITH TIES" : "LIMIT %ld", count);
+    }
+}
+
+static Clause clause_at_cursor(const Parser *p)
+{
+    Clause clause = 0;
+
+    while (clause < CLAUSE_COUNT && !sees(p, boundaries[clause]))
+        clause++;
+    return clause;
+}
+
+static void take_clauses(Parser *p, Select *select)
+{
+    Span head = until_any(p, boundaries), outer = focus(p, head);
+
+    for (until(p, "FROM"); !at_end(p) && token_is(previous(p), "DISTINCT") && p->at > head.from;
+         until(p, "FROM"))
+        p->at++;
+    select->items = (Span){head.from, p->at};
+    select->source = rest(p);
+    focus(p, outer);
+    /* Teradata takes them in any order. */
+    for (Clause clause; (clause = clause_at_cursor(p)) != CLAUSE_COUNT;) {
+        size_t from = p->at;
+
+        if (!is_empty(select->clauses[clause]))
+            mistake(p, "this SELECT has two such clauses");
+        p->at++;
+        select->clauses[clause] = (Span){from, until_any(p, boundaries).to};
+    }
+    select->is_in_set |= sees(p, "UNION|EXCEPT|INTERSECT|MINUS");
+}
+
+static const char *select_body(Parser *p, const Select *select, bool is_distinct)
+{
+    Text text = {0};
+
+    add(p, &text, "SELECT %s%s", is_distinct ? "DISTINCT " : "", rewrite(p, select->items));
+    if (!is_empty(select->source))
+        add(p, &text, " %s", rewrite(p, select->source));
+    for (Clause clause = 0; clause < CLAUSE_QUALIFY; clause++)
+        if (!is_empty(select->clauses[clause]))
+            add(p, &text, " %s", rewrite(p, select->clauses[clause]));
+    return text.data;
+}
+
+static const char *qualifying_key(Parser *p, const Select *select)
+{
+    Span condition = select->clauses[CLAUSE_QUALIFY];
+
+    condition.from++;
+    p->aliases = find_aliases(p, select->items);
+
+    const char *key = format(p, "aisle.qualify(%s)", rewrite_nonempty(p, condition, "a condition"));
+    p->aliases = NULL;
+    return key;
+}
+
+static const char *sampled(Parser *p, const Select *select, const char *query)
+{
+    Span outer = focus(p, select->clauses[CLAUSE_SAMPLE]);
+
+    if (select->top || p->end - p->at != 2 || memchr(peek(p, 1).text, '.', peek(p, 1).length))
+        refuse(p, "SAMPLE is supported only with one count of rows");
+    p->at++;
+
+    long count = take_count(p, 100000000000000000);
+    focus(p, outer);
+    return format(p, "SELECT * FROM (SELECT * FROM (%s) AS source ORDER BY random() LIMIT %ld) AS sample",
+                  query, count);
+}
+
+const char *take_select(Parser *p)
+{
+    Aliases *outer_aliases = p->aliases;
+    Select select = {0};
+
+    p->aliases = NULL;
+    take_head(p, &select);
+    take_clauses(p, &select);
+
+    bool qualifies = !is_empty(select.clauses[CLAUSE_QUALIFY]),
+         samples = !is_empty(select.clauses[CLAUSE_SAMPLE]);
+    const char *query = select_body(p, &select, select.is_distinct && !qualifies), *keys = NULL;
+    Span outer = focus(p, select.clauses[CLAUSE_ORDER]);
+
+    if (take(p, "ORDER BY"))
+        keys = take_sort_keys(p);
+    expect_end(p);
+    focus(p, outer);
+    if (qualifies) {
+        query = format(p, "%s ORDER BY %s", query, qualifying_key(p, &select));
+        if (select.is_distinct) {
+            query = format(p, "SELECT DISTINCT * FROM (%s) AS qualified", query);
+        } else if (keys && !select.is_in_set && !samples) {
+            query = format(p, "%s, %s", query, keys);
+            keys = NULL;
+        }
+    }
+    if (samples)
+        query = sampled(p, &select, query);
+    /* In a set operation the last ORDER BY is the whole's. */
+    if (select.is_in_set && (qualifies || select.top)) {
+        query = format(p, "(%s %s)", query, select.top ? select.top : "");
+        select.top = NULL;
+    }
+    if (keys)
+        query = format(p, "%s ORDER BY %s", query, keys);
+    p->aliases = outer_aliases;
+    return select.top ? format(p, "%s %s", query, select.top) : query;
+}
