@@ -23,6 +23,7 @@
 #include "store/row_facts.h"
 #include "store/row_set.h"
 #include "store/scan.h"
+#include "store/tree.h"
 #include "store/vacuum.h"
 #include "store/walk.h"
 
@@ -287,20 +288,35 @@ static void note_removal(const Fact *fact, Relation relation, TransactionId *new
         *newest = fact->xid;
 }
 
+static int compare_entries(const void *a, const void *b)
+{
+    return ItemPointerCompare(&((TM_IndexDelete *)a)->tid, &((TM_IndexDelete *)b)->tid);
+}
+
 /* Leaves only the entries that can go.  Removals that were tidied away have had their recovery conflict. */
 static TransactionId find_dead_entries(Relation relation, TM_IndexDeleteOp *operation)
 {
     TransactionId newest = InvalidTransactionId;
-    int dead = 0;
+    Buffer leaf = InvalidBuffer;
+    int candidates = 0, dead = 0;
 
-    for (int i = 0; i < operation->ndeltids; i++) {
+    for (int i = 0; i < operation->ndeltids; i++)
+        if (!operation->bottomup || operation->status[operation->deltids[i].id].promising)
+            operation->deltids[candidates++] = operation->deltids[i];
+    qsort(operation->deltids, candidates, sizeof(TM_IndexDelete), compare_entries);
+    for (int i = 0; i < candidates; i++) {
         TM_IndexDelete entry = operation->deltids[i];
         TM_IndexStatus *status = &operation->status[entry.id];
+        uint64 row = tid_row(&entry.tid);
         RowFacts facts;
 
-        if (operation->bottomup && !status->promising)
-            continue;
-        row_facts_read(relation, tid_row(&entry.tid), &facts, NULL);
+        if (BufferIsValid(leaf) && row >= leaf_end_row(leaf)) {
+            UnlockReleaseBuffer(leaf);
+            leaf = InvalidBuffer;
+        }
+        if (!BufferIsValid(leaf))
+            leaf = tree_lock_leaf(relation, row, BUFFER_LOCK_SHARE);
+        row_facts_in_leaf(BufferGetPage(leaf), row, &facts, NULL);
         if (status->knowndeletable || row_is_dead(relation, &facts)) {
             note_removal(&facts.end, relation, &newest);
             note_removal(&facts.move, relation, &newest);
@@ -308,6 +324,8 @@ static TransactionId find_dead_entries(Relation relation, TM_IndexDeleteOp *oper
             operation->deltids[dead++] = entry;
         }
     }
+    if (BufferIsValid(leaf))
+        UnlockReleaseBuffer(leaf);
     operation->ndeltids = dead;
     return newest;
 }

@@ -106,6 +106,8 @@ for ((round = 0; round < ${ROUNDS:-2}; round++)); do
     clients+=($!)
     until_crash vacuum yes 'VACUUM FREEZE kept; SELECT pg_sleep(0.1); VACUUM kept; CHECKPOINT; SELECT pg_sleep(0.1);' &
     clients+=($!)
+    until_crash check yes "DO \$\$ BEGIN ASSERT NOT EXISTS (SELECT FROM aisle.check_table('kept') WHERE severity = 'error'); END \$\$; SELECT pg_sleep(0.1);" &
+    clients+=($!)
     wait_until has_reached "$goal"
     crash
     wait "${clients[@]}"
