@@ -38,10 +38,10 @@ seconds() {
     awk -v spent=$(($(microseconds) - began)) 'BEGIN { printf "%.2f", spent / 1e6 }'
 }
 
-# The best of five runs.
+# The best of twenty runs.
 scan_milliseconds() {
     local query="SELECT count(*), sum(amount), sum(c::bigint + d) FROM $1 WHERE a % 3 = 0;"
-    printf '%s\n' '\timing on' "$query"{,,,,} | sql | awk '/^Time/ && (!best || $2 < best) { best = $2 } END { print best }'
+    printf '%s\n' '\timing on' "$query"{,,,,}{,,,} | sql | awk '/^Time/ && (!best || $2 < best) { best = $2 } END { print best }'
 }
 
 megabytes() {
@@ -104,21 +104,35 @@ measure_trickle() {
     auto_groom off
 }
 
+# The tables are changed in turn, so that they share the pauses.
 measure_merges() {
-    for options in '' "WITH (organize_on = 'a, b')"; do
-        fresh_table "$options"
-        sql -c "CALL aisle.groom('t')" -c 'CREATE TABLE fresh AS TABLE t'
-        auto_groom on
-        for round in {1..30}; do
-            sql -c "MERGE INTO t USING (SELECT i * 50 + $round AS id FROM generate_series(0, $rows / 50 - 1) i) AS s ON t.id = s.id
-                    WHEN MATCHED THEN UPDATE SET amount = amount + 1" -c 'SELECT pg_sleep(1)' >/dev/null
-        done
-        sleep 15
-        auto_groom off
-        echo "15 s after 30 merges of 2% ${options:-without keys}: $(megabytes t) MB, scan $(scan_milliseconds t) ms;" \
-            "fresh: $(megabytes fresh) MB, scan $(scan_milliseconds fresh) ms"
-        sql -c 'DROP TABLE fresh'
+    local table tables=(plain organized indexed)
+    for table in "${tables[@]}"; do
+        sql -c "CREATE TABLE $table ($columns)"
+        load "$table" "$scratch/rows.csv"
     done
+    sql -c "ALTER TABLE organized SET (organize_on = 'a, b')" -c "CALL aisle.groom('organized')" -c 'ALTER TABLE indexed ADD PRIMARY KEY (id)'
+    for table in "${tables[@]}"; do
+        sql -c "CREATE TABLE fresh_$table AS TABLE $table"
+    done
+    index=$(megabytes indexed_pkey)
+    auto_groom on
+    for round in {1..30}; do
+        sleep 1 &
+        for table in "${tables[@]}"; do
+            sql -c "MERGE INTO $table t USING (SELECT i * 50 + $round AS id FROM generate_series(0, $rows / 50 - 1) i) AS s ON t.id = s.id
+                    WHEN MATCHED THEN UPDATE SET amount = amount + 1"
+        done
+        wait
+    done
+    sleep 15
+    auto_groom off
+    echo "15 s after 30 merges of 2%:"
+    for table in "${tables[@]}"; do
+        echo "  $table: $(megabytes "$table") MB, scan $(scan_milliseconds "$table") ms;" \
+            "fresh: $(megabytes "fresh_$table") MB, scan $(scan_milliseconds "fresh_$table") ms"
+    done
+    echo "  the index: $(megabytes indexed_pkey) MB; fresh: $index MB"
 }
 
 find_duckdb

@@ -95,6 +95,7 @@ Node *translate_row_expression(Scope *scope, Node *expression);
 
 /* translate_from.c */
 Rel *translate_from(Scope *scope);
+Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry);
 
 /* translate_sets.c */
 void translate_set_operations(Scope *scope);

@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "catalog/partition.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
@@ -17,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "plan/translate_change.h"
 
@@ -25,6 +27,7 @@ typedef struct Branch {
     Expr *condition; /* these two are over the engine's columns; NULL for always */
     List *values;
     List *targets; /* what the statement assigns */
+    List *rekeys;  /* conditions under which it gives the row another key */
 } Branch;
 
 typedef struct Change {
@@ -34,6 +37,7 @@ typedef struct Change {
     Var *row;
     List *branches;
     Bitmapset *updated;
+    bool assigns_key;
 } Change;
 
 static Expr *integer(int value)
@@ -103,18 +107,62 @@ static bool assigns_a_part(Node *node, void *unused)
     return expression_tree_walker(node, assigns_a_part, NULL);
 }
 
-static Expr *new_value(Change *change, const Branch *branch, int index)
+static Expr *as_operand(Expr *value, Oid type, Oid collation)
+{
+    if (IsPolymorphicType(type) || type == RECORDOID || exprType((Node *)value) == type)
+        return value;
+    return (Expr *)makeRelabelType(value, type, -1, collation, COERCE_IMPLICIT_CAST);
+}
+
+/* NULL unless equal values of the column are identical. */
+static Expr *differ(Form_pg_attribute attribute, Expr *left, Expr *right)
+{
+    Oid type = attribute->atttypid == VARCHAROID ? TEXTOID : attribute->atttypid,
+        collation = attribute->attcollation;
+
+    if (type == TEXTOID ? !get_collation_isdeterministic(collation)
+                        : type != INT2OID && type != INT4OID && type != INT8OID && type != DATEOID &&
+                              type != TIMESTAMPOID && type != TIMESTAMPTZOID && type != UUIDOID)
+        return NULL;
+
+    Expr *test = make_opclause(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr, BOOLOID, false,
+                               as_operand(left, type, collation), as_operand(right, type, collation),
+                               InvalidOid, collation);
+
+    NodeSetTag(test, T_DistinctExpr);
+    return test;
+}
+
+/* Generated statements often assign every column, and so give a key the value that it has. */
+static Expr *updated_value(Change *change, Branch *branch, int index, Expr *value)
+{
+    int member = index + 1 - FirstLowInvalidHeapAttributeNumber;
+    bool is_unique = bms_is_member(member, RelationGetIndexAttrBitmap(change->table, INDEX_ATTR_BITMAP_KEY));
+    Expr *rekeys = is_unique || has_partition_attrs(change->table, bms_make_singleton(member), NULL)
+                       ? differ(TupleDescAttr(RelationGetDescr(change->table), index), value,
+                                (Expr *)old_value(change, index))
+                       : NULL;
+
+    change->assigns_key |= is_unique;
+    if (rekeys)
+        branch->rekeys = lappend(branch->rekeys, rekeys);
+    else
+        change->updated = bms_add_member(change->updated, member);
+    return value;
+}
+
+static Expr *new_value(Change *change, Branch *branch, int index)
 {
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(change->table), index);
     const TargetEntry *target = get_tle_by_resno(branch->targets, attribute->attnum);
 
     if (attribute->attisdropped)
         return (Expr *)makeNullConst(INT4OID, -1, InvalidOid);
-    if (target && branch->action == ACTION_UPDATE)
-        change->updated =
-            bms_add_member(change->updated, attribute->attnum - FirstLowInvalidHeapAttributeNumber);
-    if (target)
-        return translate_expression(&change->scope, (Node *)target->expr);
+    if (target) {
+        Expr *value = translate_expression(&change->scope, (Node *)target->expr);
+
+        return branch->action == ACTION_UPDATE ? updated_value(change, branch, index, value) : value;
+    }
     if (branch->action == ACTION_UPDATE)
         return (Expr *)old_value(change, index);
     if (get_typtype(attribute->atttypid) == TYPTYPE_DOMAIN)
@@ -193,10 +241,15 @@ static Expr *unless_broken(const Change *change, List *values, Expr *action)
 static void bind_table(Change *change)
 {
     Scope *scope = &change->scope;
-    Binding *binding = &scope->bindings[scope->query->resultRelation];
+    int index = scope->query->resultRelation;
+    Binding *binding = &scope->bindings[index];
 
     if (!binding->get)
-        binding->get = get_create(rt_fetch(scope->query->resultRelation, scope->query->rtable));
+        translate_table(scope, index, rt_fetch(index, scope->query->rtable));
+    if (scope->translator->refusal || binding->get->feed) {
+        refuse(scope->translator, "a partition is not an Aisle table");
+        return;
+    }
     change->get = binding->get;
     change->row = get_column(&scope->translator->algebra, change->get,
                              makeVar(0, ROW_NUMBER_ATTRIBUTE, INT8OID, -1, InvalidOid, 0));
@@ -254,13 +307,6 @@ static void branch_merge(Change *change)
             add_branch(change, actions[action->commandType], guarded_condition(change, guard, action->qual),
                        action->targetList);
     }
-}
-
-static Expr *as_operand(Expr *value, Oid type, Oid collation)
-{
-    if (IsPolymorphicType(type) || type == RECORDOID || exprType((Node *)value) == type)
-        return value;
-    return (Expr *)makeRelabelType(value, type, -1, collation, COERCE_IMPLICIT_CAST);
 }
 
 static List *key_equalities(Change *change, Relation arbiter, List *proposed)
@@ -375,6 +421,8 @@ static Expr *choose_action(Change *change, Expr *position, List *values)
         Expr *own =
             branch->values ? unless_broken(change, values, integer(branch->action)) : integer(branch->action);
 
+        if (branch->rekeys)
+            own = choose(make_orclause(branch->rekeys), integer(ACTION_FAIL), own);
         action = choose(action ? is_action(position, foreach_current_index(cell)) : NULL, own, action);
     }
     return computed(change, action);
@@ -401,9 +449,10 @@ static void list_branches(Change *change, Relation arbiter)
     scope->rel = translate_from(scope);
     if (!scope->translator->refusal && query->commandType != CMD_MERGE)
         translate_filter(scope, query->jointree->quals, NULL);
+    if (!scope->translator->refusal)
+        bind_table(change);
     if (scope->translator->refusal)
         return;
-    bind_table(change);
     if (query->commandType == CMD_MERGE)
         branch_merge(change);
     else if (query->onConflict)
@@ -424,6 +473,11 @@ ChangeQuery translate_change(Translator *translator, Query *query, Relation tabl
     ChangeQuery result = {0};
     ListCell *cell;
 
+    /* Partitions are only read until they turn out to have rows to change. */
+    if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE) {
+        rt_fetch(query->resultRelation, query->rtable)->inh = true;
+        rt_fetch(query->resultRelation, query->rtable)->rellockmode = AccessShareLock;
+    }
     list_branches(&change, arbiter);
     if (translator->refusal)
         return result;
@@ -445,6 +499,7 @@ ChangeQuery translate_change(Translator *translator, Query *query, Relation tabl
                      ? (Expr *)makeNullConst(INT8OID, -1, InvalidOid)
                      : (Expr *)change.row;
     result.updated = change.updated;
+    result.locks_key = change.assigns_key && query->onConflict;
     result.rel = change.scope.rel;
     put_row_number_last(change.get);
     return result;

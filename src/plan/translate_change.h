@@ -6,13 +6,21 @@
 
 #include "plan/translate.h"
 
+/* A partition's place among the scan's members is in its rows' numbers, from this bit up. */
+#define MEMBER_SHIFT 40
+
+static inline uint64 row_in_member(uint64 number)
+{
+    return number & ((UINT64CONST(1) << MEMBER_SHIFT) - 1);
+}
+
 typedef enum RowAction {
     ACTION_INSERT, /* the first two have values */
     ACTION_UPDATE,
     ACTION_DELETE,
     ACTION_LOCK,  /* a conflict that fails the WHERE of DO UPDATE */
     ACTION_KEEP,  /* a conflict of DO NOTHING, so the row must still be there */
-    ACTION_FAIL,  /* the values break a constraint */
+    ACTION_FAIL,  /* the values break a constraint, or change a key */
     ACTION_COUNT, /* also stands for no action, whose rows the query leaves out */
 } RowAction;
 
@@ -21,11 +29,12 @@ typedef struct ChangeQuery {
     Expr *action;       /* a RowAction, as an integer */
     Expr *row;          /* the old row's number; null for an insert */
     List *values;       /* for each attribute; NIL if no action has any */
-    Bitmapset *updated; /* attribute numbers, less FirstLowInvalidHeapAttributeNumber */
+    Bitmapset *updated; /* attributes that may change, less FirstLowInvalidHeapAttributeNumber */
+    bool locks_key; /* ON CONFLICT chooses its lock by the columns that it assigns, whatever their values */
 } ChangeQuery;
 
 /*
- * The statement has no RETURNING, and its table no children.  For ON CONFLICT, `arbiter` is a unique B-tree
- * on plain columns.  What is returned means nothing after a refusal.
+ * The statement has no RETURNING, and its table no children but partitions.  For ON CONFLICT, `arbiter` is a
+ * unique B-tree on plain columns.  What is returned means nothing after a refusal.
  */
 ChangeQuery translate_change(Translator *translator, Query *query, Relation table, Relation arbiter);

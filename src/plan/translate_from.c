@@ -110,7 +110,7 @@ static List *aisle_members(Translator *translator, const RangeTblEntry *entry)
     return members;
 }
 
-static Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
+Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry)
 {
     bool has_members = entry->inh && has_subclass(entry->relid);
     List *members = has_members ? aisle_members(scope->translator, entry) : NIL;

@@ -6,7 +6,8 @@ SET search_path = a, public;
 -- Runs the statement on both sides.  `way` is 'batches', 'rows', or a pattern for why an attempt was given up.
 CREATE FUNCTION public.changes(way text, statement text, name text DEFAULT 'item') RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    plan jsonb;
+    line text;
+    got bigint;
     want bigint;
     took text;
 BEGIN
@@ -14,11 +15,13 @@ BEGIN
     EXECUTE statement;
     GET DIAGNOSTICS want = ROW_COUNT;
     PERFORM t.enter('a', 'on');
-    EXECUTE 'EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) ' || statement INTO plan;
-    plan := plan -> 0 -> 'Plan';
-    took := coalesce(plan ->> 'Went Row By Row', CASE WHEN plan ? 'Rows Changed In Batches' THEN 'batches' ELSE 'rows' END);
+    FOR line IN EXECUTE 'EXPLAIN (ANALYZE, VERBOSE, TIMING OFF) ' || statement LOOP
+        got := coalesce(got, substring(line, 'Rows Changed In Batches: (\d+)')::bigint);
+        took := coalesce(took, substring(line, 'Went Row By Row: (.*)'));
+    END LOOP;
+    took := coalesce(took, CASE WHEN got IS NULL THEN 'rows' ELSE 'batches' END);
     PERFORM t.assert(took LIKE way, format('%s for %s', took, statement));
-    PERFORM t.equal(coalesce((plan ->> 'Rows Changed In Batches')::bigint, want), want, statement);
+    PERFORM t.equal(coalesce(got, want), want, statement);
     PERFORM t.same(format('SELECT count(*), sum(hashtext(r::text)) FROM %I r', name), engine => 'off');
     RETURN want;
 END $$;
@@ -86,7 +89,8 @@ COMMIT;
 -- With keys.
 SELECT t.both('ALTER TABLE item ADD PRIMARY KEY (id); CREATE INDEX ON item (lower(word)) WHERE k > 2');
 SELECT changes('batches', 'UPDATE item SET word = id % 77, k = k + 1 WHERE id % 3 <> 0');
-SELECT changes('rows', 'UPDATE item SET id = -id - 1 WHERE k = 6');
+SELECT changes('%another key', 'UPDATE item SET id = -id - 1 WHERE k = 6');
+SELECT changes('batches', 'MERGE INTO item USING news ON news.id = item.id WHEN MATCHED THEN UPDATE SET id = news.id, k = news.k');
 SELECT changes('batches', 'INSERT INTO item SELECT id + 30000, k, price FROM news');
 SELECT changes('batches', 'INSERT INTO item SELECT id + 1, k FROM news ON CONFLICT DO NOTHING');
 SELECT changes('batches', $$INSERT INTO item SELECT id + 2, k, price FROM news ON CONFLICT (id) DO UPDATE SET price = item.price + excluded.price, word = 'again'$$);
@@ -130,4 +134,48 @@ SELECT changes('batches', 'UPDATE part SET k = k / 2', 'part');
 SELECT t.assert(count(*) FILTER (WHERE k < before) <= 2) FROM (SELECT k, lag(k) OVER () AS before FROM a.part) s;
 SELECT both_fail('INSERT INTO part SELECT generate_series(99000, 101000)', '23514');
 SELECT t.equal(t.same('SELECT * FROM part WHERE id IN (1, 65537, 70000)', engine => 'on'), 3);
+
+-- Through a parent: rows of two levels of partitions, in extents and in the tail.
+SELECT t.both($$CREATE TABLE tree (id int, k int, v int, PRIMARY KEY (id, k)) PARTITION BY RANGE (id);
+                CREATE TABLE low PARTITION OF tree FOR VALUES FROM (0) TO (5000);
+                CREATE TABLE tiny PARTITION OF tree FOR VALUES FROM (5000) TO (5100);
+                CREATE TABLE high PARTITION OF tree FOR VALUES FROM (5100) TO (30000) PARTITION BY LIST (k);
+                CREATE TABLE zero PARTITION OF high FOR VALUES IN (0);
+                CREATE TABLE rest PARTITION OF high DEFAULT;
+                INSERT INTO tree SELECT i, i % 4, i FROM generate_series(1, 15000) i$$);
+ANALYZE a.tree;
+SELECT changes('batches', 'UPDATE tree SET v = -v WHERE id > 4000', 'tree');
+SELECT changes('batches', 'MERGE INTO tree USING news ON news.id = tree.id AND news.k = tree.k WHEN MATCHED THEN UPDATE SET v = 1 WHEN NOT MATCHED THEN INSERT VALUES (news.id, news.k, 2)', 'tree');
+SELECT changes('batches', 'INSERT INTO tree SELECT id + 4, k, 3 FROM news ON CONFLICT (id, k) DO UPDATE SET id = excluded.id, v = tree.v + excluded.v', 'tree');
+SELECT t.equal(changes('batches', 'DELETE FROM tree WHERE id < 5050', 'tree'), 5049::bigint);
+SELECT changes('%another key', 'UPDATE tree SET id = id - 5000 WHERE id < 6000', 'tree');
+SELECT both_fail('INSERT INTO tree SELECT id + 9000, k FROM news ON CONFLICT DO NOTHING', '23514');
+SELECT t.both('ALTER TABLE tree DROP CONSTRAINT tree_pkey; ALTER TABLE zero ADD CHECK (v < 99999)');
+SELECT changes('a partition%', 'UPDATE tree SET k = 3 - k WHERE id > 6000', 'tree');
+SELECT both_fail('UPDATE tree SET v = 99999', '23514');
+SELECT t.same('SELECT tableoid::regclass::text, count(*) FROM tree GROUP BY 1', engine => 'off');
+
+-- Seeded statements keep values of every storage class as they were written, also through a spill.
+CREATE TYPE public.mood AS ENUM ('low', 'high');
+CREATE DOMAIN public.positive AS int CHECK (VALUE > 0);
+SELECT t.twin('mixed', 'id int, n numeric, f float8, c char(3), span interval, j jsonb, m mood, p positive, u uuid, long text');
+SELECT t.both($$
+    INSERT INTO mixed
+    SELECT i, (ARRAY[1.0, 1.00, -7, 1e25, 'NaN', NULL])[1 + i % 6], (ARRAY['-0', 0, 'NaN', 2.5, NULL]::float8[])[1 + i % 5], nullif(i % 4, 3),
+           (ARRAY['1 day', '24 hours']::interval[])[1 + i % 2], jsonb_build_array(i % 3), (enum_range(NULL::mood))[i % 3], 1 + i % 9,
+           md5((i % 11)::text)::uuid, repeat('x', CASE WHEN i % 500 = 0 THEN 20000 ELSE i % 3 END)
+    FROM generate_series(1, 2500) i$$);
+CREATE FUNCTION public.assignments() RETURNS text LANGUAGE sql RETURN (
+    SELECT string_agg(format('%1$s = s.%1$s', name), ', ') FROM unnest('{n, f, c, span, j, m, p, u, long}'::text[]) name
+    WHERE random() < 0.4 OR name = 'p');
+SELECT setseed(0.3);
+SELECT set_config('aisle.spill_after', t.pick('0', '64kB'), true),
+       changes('batches', format(t.pick(
+           'UPDATE mixed SET %2$s FROM mixed s WHERE s.id = mixed.id + %1$s',
+           'MERGE INTO mixed USING (SELECT * FROM mixed WHERE id < 2600) s ON s.id + %1$s = mixed.id
+            WHEN MATCHED AND s.p = 1 THEN DELETE WHEN MATCHED AND s.f > 0 THEN UPDATE SET %2$s WHEN MATCHED AND s.m = ''low'' THEN UPDATE SET %3$s
+            WHEN NOT MATCHED THEN INSERT VALUES (s.id + %1$s, s.n * 2, -s.f, s.c, s.span, s.j, s.m, s.p + 1, s.u, s.long)'),
+           1 + t.below(50), assignments(), assignments()), 'mixed')
+FROM generate_series(1, 12);
+SELECT both_fail('UPDATE mixed SET p = p - 2', '23514');
 SELECT t.equal(count(*), 0::bigint, 'findings') FROM aisle.check() WHERE severity = 'error';

@@ -139,8 +139,13 @@ static Node *create_state(CustomScan *plan)
                                               .EndCustomScan = end_change,
                                               .ExplainCustomScan = explain_change};
     ChangeNode *self = (ChangeNode *)newNode(sizeof(ChangeNode), T_CustomScanState);
+    ListCell *cell;
 
     self->base.methods = &methods;
+    self->outlet.rules = (ChangeRules){intVal(linitial(plan->custom_private)), NULL,
+                                       intVal(lthird(plan->custom_private)), lfourth(plan->custom_private)};
+    foreach (cell, (List *)lsecond(plan->custom_private))
+        self->outlet.rules.updated = bms_add_member(self->outlet.rules.updated, lfirst_int(cell));
     return (Node *)self;
 }
 
@@ -152,12 +157,17 @@ static void copy_costs(Plan *plan, const Plan *model)
     plan->total_cost = model->total_cost;
 }
 
-Plan *change_node_create(ModifyTable *by_rows, Rel *rel, List *outputs, int column_count)
+Plan *change_node_create(ModifyTable *by_rows, CustomScan *scan, const ChangeRules *rules)
 {
-    CustomScan *node = makeNode(CustomScan), *scan = engine_scan_create(rel, outputs, column_count, false);
+    CustomScan *node = makeNode(CustomScan);
+    List *updated = NIL;
 
+    for (int column = -1; (column = bms_next_member(rules->updated, column)) >= 0;)
+        updated = lappend_int(updated, column);
+    node->custom_private =
+        list_make4(makeInteger(rules->events), updated, makeInteger(rules->locks_key), rules->members);
     copy_costs(&scan->scan.plan, &by_rows->plan);
-    scan->scan.plan.plan_rows = rel->rows;
+    scan->scan.plan.plan_rows = outerPlan(by_rows)->plan_rows;
     copy_costs(&node->scan.plan, &by_rows->plan);
     node->methods = &node_methods;
     node->custom_plans = list_make2(scan, by_rows);

@@ -8,9 +8,9 @@
 
 #include "nodes/plannodes.h"
 
-#include "plan/algebra.h"
+#include "exec/change/targets.h"
 
 void change_node_init(void);
 
-/* The outputs are a ChangeQuery's values, then its row and its action. */
-Plan *change_node_create(ModifyTable *by_rows, Rel *rel, List *outputs, int column_count);
+/* The scan's outputs are a ChangeQuery's values, then its row and its action. */
+Plan *change_node_create(ModifyTable *by_rows, CustomScan *scan, const ChangeRules *rules);

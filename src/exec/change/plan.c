@@ -1,6 +1,6 @@
 /*
  * plan.c
- *    Nothing may need to see the rows one by one, and no key may depend on the order in which they change.
+ *    Goes from the cheapest test to the dearest, since most statements are too small for batches.
  */
 #include "postgres.h"
 
@@ -15,13 +15,13 @@
 
 #include "exec/change/node.h"
 #include "exec/change/plan.h"
+#include "exec/engine_scan.h"
 #include "plan/feed.h"
 #include "plan/lookup.h"
 #include "plan/optimize.h"
 #include "plan/remote.h"
 #include "plan/translate_change.h"
 #include "store/extent_writer.h"
-#include "store/index.h"
 #include "store/statistics.h"
 
 #define ROWS_WORTH_BATCHES 64
@@ -34,11 +34,19 @@ static bool is_plain_insert(const Query *query)
     return query->commandType == CMD_INSERT && !query->onConflict;
 }
 
-/* The one place that keeps a kind of table from batches. */
-static bool table_takes_batches(const RangeTblEntry *entry)
+static bool is_partitioned(Relation table)
 {
+    return table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+}
+
+/* PostgreSQL's own insert holds rows for many partitions at once, and so makes larger extents. */
+static bool table_takes_batches(const Query *query, const RangeTblEntry *entry)
+{
+    if (table_is_remote(entry->relid))
+        return false;
+    if (entry->relkind == RELKIND_PARTITIONED_TABLE)
+        return !is_plain_insert(query) && (entry->inh || query->onConflict);
     return entry->relkind == RELKIND_RELATION && table_is_aisle(entry->relid) &&
-           !table_is_remote(entry->relid) && entry->securityQuals == NIL &&
            !(entry->inh && has_subclass(entry->relid));
 }
 
@@ -47,7 +55,10 @@ bool change_may_be_batched(const Query *query, bool is_required)
     if (query->commandType == CMD_SELECT || query->resultRelation == 0 || query->jointree->fromlist == NIL ||
         !query->canSetTag || query->returningList || query->withCheckOptions || query->hasModifyingCTE)
         return false;
-    return table_takes_batches(rt_fetch(query->resultRelation, query->rtable)) &&
+
+    const RangeTblEntry *entry = rt_fetch(query->resultRelation, query->rtable);
+
+    return entry->securityQuals == NIL && table_takes_batches(query, entry) &&
            (is_required || query->commandType == CMD_INSERT || query->commandType == CMD_MERGE ||
             !query_is_lookup(query));
 }
@@ -63,23 +74,11 @@ static bool may_do(const Query *query, CmdType command)
            (command == CMD_UPDATE && query->onConflict && query->onConflict->action == ONCONFLICT_UPDATE);
 }
 
-static bool needs_single_rows(const Query *query, Relation table)
+static int events_of(const Query *query)
 {
-    TupleDesc descriptor = RelationGetDescr(table);
-    int events = (may_do(query, CMD_INSERT) ? TRIGGER_TYPE_INSERT : 0) |
-                 (may_do(query, CMD_UPDATE) ? TRIGGER_TYPE_UPDATE : 0) |
-                 (may_do(query, CMD_DELETE) ? TRIGGER_TYPE_DELETE : 0);
-    bool has_column = false;
-
-    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
-        if (table->trigdesc->triggers[i].tgtype & events)
-            return true;
-    for (int i = 0; i < descriptor->natts; i++) {
-        if (TupleDescAttr(descriptor, i)->attgenerated && events != TRIGGER_TYPE_DELETE)
-            return true;
-        has_column |= !TupleDescAttr(descriptor, i)->attisdropped;
-    }
-    return !has_column || RELATION_IS_OTHER_TEMP(table);
+    return (may_do(query, CMD_INSERT) ? TRIGGER_TYPE_INSERT : 0) |
+           (may_do(query, CMD_UPDATE) ? TRIGGER_TYPE_UPDATE : 0) |
+           (may_do(query, CMD_DELETE) ? TRIGGER_TYPE_DELETE : 0);
 }
 
 static bool can_arbitrate(Relation index)
@@ -105,55 +104,56 @@ static Relation find_arbiter(const ModifyTable *plan, Relation table)
     return NULL;
 }
 
-/* An updated row's entries go in unchecked, which is right while its old entries stand for the same keys. */
-static bool keys_stay(Relation table, const Bitmapset *updated)
+static bool has_many_rows(const Query *query, Relation table, const ModifyTable *plan)
 {
-    bool stay = true;
-    ListCell *cell;
-
-    foreach (cell, RelationGetIndexList(table)) {
-        Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
-        const FormData_pg_index *form = index->rd_index;
-
-        stay &= !form->indisexclusion && form->indimmediate;
-        if (form->indisunique)
-            stay &= form->indisvalid && !bms_overlap(index_columns(table, index, true), updated);
-        index_close(index, NoLock);
-    }
-    return stay;
-}
-
-static bool is_worth_batches(const Query *query, Relation table, const ModifyTable *plan)
-{
-    double rows = outerPlan(plan)->plan_rows;
     bool joins = list_length(query->rtable) > 1 || query->hasSubLinks;
 
+    if (query->commandType == CMD_INSERT)
+        return outerPlan(plan)->plan_rows >= TAIL_BATCH_ROWS;
     /* A join's estimate may be far too low, and the table has to be scanned either way. */
-    if (joins && !table->rd_rel->relhasindex && table_row_estimate(table) >= EXTENT_ROWS)
-        return true;
-    if (rows < (query->commandType == CMD_INSERT ? TAIL_BATCH_ROWS : ROWS_WORTH_BATCHES))
-        return false;
-    return is_plain_insert(query) || !table->rd_rel->relhasindex ||
-           rows * ROWS_READ_FOR_A_LOOKUP >= table_row_estimate(table);
+    return outerPlan(plan)->plan_rows >= ROWS_WORTH_BATCHES ||
+           (joins && !table->rd_rel->relhasindex &&
+            (is_partitioned(table) || table_row_estimate(table) >= EXTENT_ROWS));
+}
+
+/* NULL for a plain insert. */
+static const Rel *scan_of_table(const Rel *rel)
+{
+    if (!rel || (rel->kind == REL_GET && list_member_int(rel->attributes, ROW_NUMBER_ATTRIBUTE)))
+        return rel;
+
+    const Rel *left = scan_of_table(rel->left);
+
+    return left ? left : scan_of_table(rel->right);
 }
 
 static bool add_batches(PlannedStmt *statement, Query *query, Carving *carving, Relation table,
                         Relation arbiter)
 {
+    ModifyTable *plan = (ModifyTable *)statement->planTree;
     Translator translator = {{carving->root}, .takes_all_inputs = !carving->uses_indexes};
     ChangeQuery change = translate_change(&translator, query, table, arbiter);
+    ChangeRules rules = {events_of(query), change.updated, change.locks_key};
 
-    if (translator.refusal || (change.values && !keys_stay(table, change.updated)))
+    if (translator.refusal || !table_suits_batches(table, &rules) ||
+        tree_reads_remote(scan_of_table(change.rel)))
         return false;
 
     List *outputs = lappend(lappend(change.values, change.row), change.action);
     Rel *rel = optimize(&translator.algebra, change.rel, outputs);
+    const Rel *scan = scan_of_table(rel);
 
+    if (scan && carving->uses_indexes && table->rd_rel->relhasindex &&
+        outerPlan(plan)->plan_rows * ROWS_READ_FOR_A_LOOKUP < scan->rows)
+        return false;
+    if (!scan && !is_plain_insert(query))
+        return false;
+    rules.members = scan ? scan->members : NIL;
     carving->feed_plans = list_concat(carving->feed_plans, feed_plans(rel));
     statement->rtable = list_concat(statement->rtable, locked_entries(translator.member_tables));
     statement->relationOids = list_concat(statement->relationOids, translator.member_tables);
-    statement->planTree =
-        change_node_create((ModifyTable *)statement->planTree, rel, outputs, translator.algebra.column_count);
+    statement->planTree = change_node_create(
+        plan, engine_scan_create(rel, outputs, translator.algebra.column_count, false), &rules);
     return true;
 }
 
@@ -165,10 +165,9 @@ bool change_plan_batches(PlannedStmt *statement, Query *query, Carving *carving,
         return false;
 
     Relation table = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
-    /* An outlet writes a plain insert that nothing checks. */
+    /* An outlet writes a plain insert that no index checks. */
     bool is_wanted = (!is_plain_insert(query) || table->rd_rel->relhasindex) &&
-                     !needs_single_rows(query, table) &&
-                     (is_required || is_worth_batches(query, table, plan));
+                     (is_required || has_many_rows(query, table, plan));
     Relation arbiter = is_wanted && query->onConflict ? find_arbiter(plan, table) : NULL;
     bool is_added = is_wanted && (arbiter || !query->onConflict) &&
                     add_batches(statement, query, carving, table, arbiter);

@@ -18,17 +18,10 @@
 #include "engine/step/scan.h"
 #include "exec/change/writer.h"
 #include "exec/outlet/portion.h"
-#include "plan/translate_change.h"
-#include "store/bulk_claim.h"
 #include "store/extent_claim.h"
 #include "store/extent_writer.h"
-#include "store/index.h"
-#include "store/meta.h"
-#include "store/organizing_keys.h"
 #include "store/refusals.h"
 #include "store/row_writer.h"
-
-#define IN_THE_WAY "another transaction has changed or locked a row, or a row is changed twice"
 
 typedef struct ChunkRow {
     const Chunk *chunk;
@@ -37,13 +30,11 @@ typedef struct ChunkRow {
 
 typedef struct Writer {
     ChangeOutlet *outlet;
-    Relation table;
     EState *estate;
     Job *job;
     bool allows_repeats; /* UPDATE and DELETE change a row once, however many rows it joins */
     PortionSource source;
-    OrderKeys keys;
-    IndexWriter *indexes;
+    ChangeTargets *targets;
     TupleTableSlot *slot;
     MemoryContext row_memory;
 
@@ -51,64 +42,17 @@ typedef struct Writer {
     Arena *arena;
     Portion portion;
     ChunkRow *places;
-    TaggedRows rows[ACTION_COUNT];
+    uint32 *positions;     /* of each new row, in its extent */
+    ColumnValues *columns; /* each is empty until it is needed */
+    Arena **outputs;       /* for each worker */
+
+    /* Of its rows for one target. */
+    ChangeTarget *target;
     uint32 *order; /* of the new rows */
     uint32 new_rows;
     uint64 first_row;
     EncodedSegment *segments;
-    Arena **outputs; /* for each worker */
 } Writer;
-
-static void sort_by_action(Writer *self)
-{
-    const Portion *portion = &self->portion;
-    uint32 place = 0;
-
-    self->places = ARENA_ARRAY(self->arena, ChunkRow, portion->rows);
-    for (int action = 0; action < ACTION_COUNT; action++)
-        self->rows[action] = (TaggedRows){ARENA_ARRAY(self->arena, uint64, portion->rows)};
-    for (const Piece *piece = portion->pieces; piece < portion->pieces + portion->piece_count; piece++) {
-        const int64 *numbers = piece->chunk->vectors[self->source.column_count].ints;
-        const int64 *actions = piece->chunk->vectors[self->source.column_count + 1].ints;
-
-        for (uint32 row = piece->first; row < piece->first + piece->count; row++, place++) {
-            TaggedRows *list = &self->rows[actions[row]];
-
-            list->items[list->count++] = tagged_row((uint64)numbers[row], place);
-            self->places[place] = (ChunkRow){piece->chunk, row};
-        }
-    }
-}
-
-static bool claim_rows(Writer *self, RowAction action, FactKind kind)
-{
-    Claim claim = {.relation = self->table,
-                   .kind = kind,
-                   .mode = kind == FACT_DELETED ? LockTupleExclusive : LockTupleNoKeyExclusive,
-                   .command = self->estate->es_output_cid,
-                   .policy = LockWaitSkip,
-                   .snapshot = self->estate->es_snapshot,
-                   .successor = kind == FACT_REPLACED ? self->first_row : 0};
-
-    return bulk_claim(&claim, &self->rows[action], self->allows_repeats);
-}
-
-static void order_new_rows(Writer *self)
-{
-    const TaggedRows *updated = &self->rows[ACTION_UPDATE], *inserted = &self->rows[ACTION_INSERT];
-
-    self->new_rows = updated->count + inserted->count;
-    if (self->keys.count > 0 && inserted->count == self->portion.rows) {
-        self->order = order_rows(&self->keys, portion_column, &self->portion, self->new_rows,
-                                 self->job->threads, self->arena);
-        return;
-    }
-    self->order = ARENA_ARRAY(self->arena, uint32, self->new_rows);
-    for (uint32 i = 0; i < updated->count; i++)
-        self->order[i] = tag_of(updated->items[i]);
-    for (uint32 i = 0; i < inserted->count; i++)
-        self->order[updated->count + i] = tag_of(inserted->items[i]);
-}
 
 /* The columns that are not wanted are null.  The row lasts until the next call. */
 static TupleTableSlot *form_row(const Writer *self, uint32 place, const bool *wanted)
@@ -130,18 +74,123 @@ static TupleTableSlot *form_row(const Writer *self, uint32 place, const bool *wa
     return ExecStoreVirtualTuple(slot);
 }
 
+static int64 output_at(const Writer *self, uint32 place, int after_values)
+{
+    ChunkRow source = self->places[place];
+
+    return source.chunk->vectors[self->source.column_count + after_values].ints[source.row];
+}
+
+static uint64 number_at(const Writer *self, uint32 place)
+{
+    return (uint64)output_at(self, place, 0);
+}
+
+static RowAction action_at(const Writer *self, uint32 place)
+{
+    return (RowAction)output_at(self, place, 1);
+}
+
+static void list_places(Writer *self)
+{
+    const Portion *portion = &self->portion;
+    uint32 place = 0;
+
+    self->places = ARENA_ARRAY(self->arena, ChunkRow, portion->rows);
+    for (const Piece *piece = portion->pieces; piece < portion->pieces + portion->piece_count; piece++)
+        for (uint32 row = piece->first; row < piece->first + piece->count; row++)
+            self->places[place++] = (ChunkRow){piece->chunk, row};
+}
+
+static ChangeTarget *target_at(const Writer *self, uint32 place)
+{
+    if (action_at(self, place) != ACTION_INSERT)
+        return change_target_of(self->targets, number_at(self, place));
+    return self->outlet->rules.members ? change_target_for(self->targets, form_row(self, place, NULL))
+                                       : change_target_of(self->targets, 0);
+}
+
+/* Gives each target its rows by action, and lists those that have any.  Returns the obstacle, if any. */
+static const char *deal_rows(Writer *self, List **listed)
+{
+    ChangeTarget **targets = ARENA_ARRAY(self->arena, ChangeTarget *, self->portion.rows);
+    ListCell *cell;
+
+    for (uint32 place = 0; place < self->portion.rows; place++) {
+        if (action_at(self, place) == ACTION_FAIL)
+            return "a row breaks a constraint, or gets another key";
+
+        ChangeTarget *target = targets[place] = target_at(self, place);
+
+        if (!target)
+            return "a partition has triggers, constraints or columns of its own, or rows may leave it";
+        if (!target->is_listed) {
+            memset(target->rows, 0, sizeof target->rows);
+            *listed = lappend(*listed, target);
+        }
+        target->is_listed = true;
+        target->rows[action_at(self, place)].count++;
+    }
+    foreach (cell, *listed) {
+        ChangeTarget *target = lfirst(cell);
+
+        target->is_listed = false;
+        for (TaggedRows *rows = target->rows; rows < target->rows + ACTION_COUNT; rows++)
+            *rows = (TaggedRows){ARENA_ARRAY(self->arena, uint64, rows->count)};
+    }
+    for (uint32 place = 0; place < self->portion.rows; place++) {
+        TaggedRows *rows = &targets[place]->rows[action_at(self, place)];
+
+        rows->items[rows->count++] = tagged_row(row_in_member(number_at(self, place)), place);
+    }
+    return NULL;
+}
+
+static bool claim_rows(Writer *self, RowAction action, FactKind kind)
+{
+    Claim claim = {.relation = self->target->table,
+                   .kind = kind,
+                   .mode = kind == FACT_DELETED || self->outlet->rules.locks_key ? LockTupleExclusive
+                                                                                 : LockTupleNoKeyExclusive,
+                   .command = self->estate->es_output_cid,
+                   .policy = LockWaitSkip,
+                   .snapshot = self->estate->es_snapshot,
+                   .successor = kind == FACT_REPLACED ? self->first_row : 0};
+
+    return bulk_claim(&claim, &self->target->rows[action], self->allows_repeats);
+}
+
+static void order_new_rows(Writer *self)
+{
+    const ChangeTarget *target = self->target;
+    const TaggedRows *updated = &target->rows[ACTION_UPDATE], *inserted = &target->rows[ACTION_INSERT];
+
+    self->new_rows = updated->count + inserted->count;
+    if (target->keys.count > 0 && inserted->count == self->portion.rows) {
+        self->order = order_rows(&target->keys, portion_column, &self->portion, self->new_rows,
+                                 self->job->threads, self->arena);
+        return;
+    }
+    self->order = ARENA_ARRAY(self->arena, uint32, self->new_rows);
+    for (uint32 i = 0; i < updated->count; i++)
+        self->order[i] = tag_of(updated->items[i]);
+    for (uint32 i = 0; i < inserted->count; i++)
+        self->order[updated->count + i] = tag_of(inserted->items[i]);
+}
+
 /* Text is last in many tables and slowest to encode, so columns are taken from the end. */
 static void encode_column(void *argument, size_t task, int worker)
 {
     Writer *self = argument;
     int column = self->source.column_count - 1 - (int)task;
 
-    if (TupleDescAttr(RelationGetDescr(self->table), column)->attisdropped)
+    if (!OidIsValid(self->source.types[column].base_type))
         return;
+    if (self->columns[column].rows == 0)
+        self->columns[column] = portion_column(&self->portion, column, self->outputs[worker]);
 
     Arena *scratch = arena_create_child(self->outputs[worker]);
-    ColumnValues all = portion_column(&self->portion, column, scratch);
-    ColumnValues values = column_values_take(&all, self->order, self->new_rows, scratch);
+    ColumnValues values = column_values_take(&self->columns[column], self->order, self->new_rows, scratch);
 
     segment_encode(&values, self->outputs[worker], scratch, &self->segments[column]);
     arena_destroy(scratch);
@@ -149,37 +198,37 @@ static void encode_column(void *argument, size_t task, int worker)
 
 static void write_new_rows(Writer *self)
 {
+    Relation table = self->target->table;
     Stamp stamp = stamp_now(self->estate->es_output_cid);
 
     if (is_tail_sized(self->new_rows, self->portion.bytes / self->portion.rows * self->new_rows)) {
-        RowWriter *writer = row_writer_create_at(self->table, stamp, self->first_row, self->new_rows);
+        RowWriter *writer = row_writer_create_at(table, stamp, self->first_row, self->new_rows);
 
         for (uint32 i = 0; i < self->new_rows; i++)
-            row_writer_add(writer, self->table, form_row(self, self->order[i], NULL));
-        row_writer_flush(writer, self->table);
+            row_writer_add(writer, table, form_row(self, self->order[i], NULL));
+        row_writer_flush(writer, table);
         MemoryContextDelete(writer->context);
         return;
     }
     self->segments = ARENA_ZEROS(self->arena, EncodedSegment, self->source.column_count);
-    self->outputs = arena_create_children(self->arena, self->job->threads);
     pool_for(self->job->threads, self->source.column_count, encode_column, self);
-    extent_write_at(self->table, stamp, self->first_row, self->new_rows, self->segments);
+    extent_write_at(table, stamp, self->first_row, self->new_rows, self->segments);
 }
 
 /* Inserted rows go in the order of the query, which is often that of the key. */
 static bool index_new_rows(const Writer *self)
 {
-    const bool *wanted = index_writer_columns(self->indexes);
-    uint32 *positions = ARENA_ARRAY(self->arena, uint32, self->portion.rows);
+    const ChangeTarget *target = self->target;
+    const bool *wanted = index_writer_columns(target->indexes);
 
     for (uint32 i = 0; i < self->new_rows; i++)
-        positions[self->order[i]] = i;
+        self->positions[self->order[i]] = i;
     for (RowAction action = ACTION_INSERT; action <= ACTION_UPDATE; action++) {
-        for (uint32 i = 0; i < self->rows[action].count; i++) {
-            uint32 place = tag_of(self->rows[action].items[i]);
+        for (uint32 i = 0; i < target->rows[action].count; i++) {
+            uint32 place = tag_of(target->rows[action].items[i]);
 
-            if (!index_writer_add(self->indexes, form_row(self, place, wanted),
-                                  self->first_row + positions[place],
+            if (!index_writer_add(target->indexes, form_row(self, place, wanted),
+                                  self->first_row + self->positions[place],
                                   action == ACTION_INSERT ? UNIQUE_CHECK_PARTIAL : UNIQUE_CHECK_NO))
                 return false;
         }
@@ -187,28 +236,43 @@ static bool index_new_rows(const Writer *self)
     return true;
 }
 
-/* Returns the obstacle, if any. */
-static const char *write_portion(Writer *self)
+/* This and the next return the obstacle, if any. */
+static const char *write_to_target(Writer *self, ChangeTarget *target)
 {
-    sort_by_action(self);
+    uint32 inserts = target->rows[ACTION_INSERT].count,
+           most_new = inserts + target->rows[ACTION_UPDATE].count;
 
-    uint32 inserts = self->rows[ACTION_INSERT].count, most_new = inserts + self->rows[ACTION_UPDATE].count;
-
-    if (self->rows[ACTION_FAIL].count > 0)
-        return "a row breaks a constraint";
     if (inserts > 0)
-        refuse_if_published(self->table, CMD_INSERT);
-    self->first_row = most_new > 0 ? extent_reserve_rows(self->table, most_new) : 0;
+        refuse_if_published(target->table, CMD_INSERT);
+    self->target = target;
+    self->first_row = most_new > 0 ? extent_reserve_rows(target->table, most_new) : 0;
     if (!claim_rows(self, ACTION_DELETE, FACT_DELETED) || !claim_rows(self, ACTION_UPDATE, FACT_REPLACED) ||
         !claim_rows(self, ACTION_LOCK, FACT_LOCKED) ||
-        !bulk_rows_stand(self->table, &self->rows[ACTION_KEEP]))
-        return IN_THE_WAY;
+        !bulk_rows_stand(target->table, &target->rows[ACTION_KEEP]))
+        return "another transaction has changed or locked a row, or a row is changed twice";
     order_new_rows(self);
     if (self->new_rows > 0)
         write_new_rows(self);
-    pgstat_count_heap_insert(self->table, inserts);
-    self->outlet->changed += self->new_rows + self->rows[ACTION_DELETE].count;
-    return self->indexes && !index_new_rows(self) ? "a key may not be unique" : NULL;
+    pgstat_count_heap_insert(target->table, inserts);
+    self->outlet->changed += self->new_rows + target->rows[ACTION_DELETE].count;
+    return target->indexes && !index_new_rows(self) ? "a key may not be unique" : NULL;
+}
+
+static const char *write_portion(Writer *self)
+{
+    List *listed = NIL;
+
+    list_places(self);
+    self->positions = ARENA_ARRAY(self->arena, uint32, self->portion.rows);
+    self->columns = ARENA_ZEROS(self->arena, ColumnValues, self->source.column_count);
+    self->outputs = arena_create_children(self->arena, self->job->threads);
+
+    const char *obstacle = deal_rows(self, &listed);
+
+    for (int i = 0; i < list_length(listed) && !obstacle; i++)
+        obstacle = write_to_target(self, list_nth(listed, i));
+    list_free(listed);
+    return obstacle;
 }
 
 static bool delete_extent(void *argument, WholeExtent whole)
@@ -217,9 +281,13 @@ static bool delete_extent(void *argument, WholeExtent whole)
     uint64 first_row;
     uint32 rows;
 
-    if (!whole_extent_place(whole, &first_row, &rows) ||
-        !extent_delete(self->table, first_row, rows, whole.rows, self->estate->es_output_cid,
-                       self->estate->es_snapshot))
+    if (!whole_extent_place(whole, &first_row, &rows))
+        return false;
+
+    const ChangeTarget *target = change_target_of(self->targets, first_row);
+
+    if (!target || !extent_delete(target->table, row_in_member(first_row), rows, whole.rows,
+                                  self->estate->es_output_cid, self->estate->es_snapshot))
         return false;
     self->outlet->changed += whole.rows;
     return true;
@@ -249,21 +317,16 @@ static int64 take_rows(Outlet *base, Lowering *lowering, Step *top)
 {
     ChangeOutlet *outlet = (ChangeOutlet *)base;
     CmdType command = outlet->change->operation;
-    Relation table = outlet->change->resultRelInfo->ri_RelationDesc;
+    Relation table = outlet->change->rootResultRelInfo->ri_RelationDesc;
     Writer self = {outlet,
-                   table,
                    lowering->estate,
                    lowering->job,
                    command == CMD_UPDATE || command == CMD_DELETE,
-                   open_source(table, base->expressions, lowering, top)};
+                   open_source(table, base->expressions, lowering, top),
+                   change_targets_begin(table, &outlet->rules),
+                   MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual),
+                   AllocSetContextCreate(CurrentMemoryContext, "aisle new row", ALLOCSET_DEFAULT_SIZES)};
 
-    if (self.source.column_count > 0) {
-        self.keys = organizing_keys(table);
-        self.indexes = index_writer_begin(table);
-        self.slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
-        self.row_memory =
-            AllocSetContextCreate(CurrentMemoryContext, "aisle new row", ALLOCSET_DEFAULT_SIZES);
-    }
     /* A serializable writer must meet readers' locks on single rows. */
     if (command == CMD_DELETE && !IsolationIsSerializable())
         scan_offer_live_rows(top->input, delete_extent, &self);
@@ -275,12 +338,12 @@ static int64 take_rows(Outlet *base, Lowering *lowering, Step *top)
         arena_destroy(self.arena);
         result_free_held(self.source.result);
     }
-    if (self.indexes)
-        index_writer_end(self.indexes);
+    change_targets_end(self.targets);
     return (int64)outlet->changed;
 }
 
 void change_outlet_init(ChangeOutlet *outlet, const ModifyTableState *change, List *outputs)
 {
-    *outlet = (ChangeOutlet){{.take = take_rows, .expressions = outputs}, change};
+    outlet->base = (Outlet){.take = take_rows, .expressions = outputs};
+    outlet->change = change;
 }

@@ -14,6 +14,7 @@
 #include "exec/lower/run_feed.h"
 #include "exec/lower/table_source.h"
 #include "plan/remote.h"
+#include "plan/translate_change.h"
 
 /* As for a whole scan of heap: all live rows, whatever zone maps then skip. */
 static void count_rows_read(Relation relation, const TableView *view)
@@ -85,6 +86,31 @@ TableView concatenate_views(List *parts, List *columns)
     return whole;
 }
 
+static void number_members(TableSource *source, const Rel *get, const List *read)
+{
+    TableView *whole = &source->whole;
+    uint32 extent = 0;
+    uint64 member = 0;
+    ListCell *table, *cell;
+
+    whole->first_rows = palloc(sizeof(uint64) * whole->extent_count);
+    whole->row_numbers = palloc0(sizeof(uint64 *) * whole->extent_count);
+    forboth (table, read, cell, source->parts) {
+        const TableView *part = lfirst(cell);
+
+        while (list_nth_oid(get->members, (int)member) != lfirst_oid(table))
+            member++;
+        for (uint32 i = 0; i < part->extent_count; i++, extent++) {
+            uint64 *numbers = part->row_numbers[i] ? palloc(sizeof(uint64) * part->extent_rows[i]) : NULL;
+
+            for (uint32 row = 0; numbers && row < part->extent_rows[i]; row++)
+                numbers[row] = part->row_numbers[i][row] | member << MEMBER_SHIFT;
+            whole->first_rows[extent] = part->first_rows[i] | member << MEMBER_SHIFT;
+            whole->row_numbers[extent] = numbers;
+        }
+    }
+}
+
 TableSource *table_source_open(Lowering *lowering, const Rel *get, int count, List *conditions)
 {
     TableSource *source = palloc0(sizeof(TableSource));
@@ -96,10 +122,15 @@ TableSource *table_source_open(Lowering *lowering, const Rel *get, int count, Li
                                           get->columns);
         return source;
     }
-    foreach (cell, get->members ? members_to_read(lowering, get, conditions) : list_make1_oid(get->table))
+
+    List *read = get->members ? members_to_read(lowering, get, conditions) : list_make1_oid(get->table);
+
+    foreach (cell, read)
         source->parts = lappend(source->parts, open_member(lowering, get, count, lfirst_oid(cell)));
-    source->whole =
-        get->members ? concatenate_views(source->parts, get->columns) : *(TableView *)linitial(source->parts);
+    source->whole = get->members ? concatenate_views(source->parts, list_copy_head(get->columns, count))
+                                 : *(TableView *)linitial(source->parts);
+    if (get->members && count < list_length(get->columns))
+        number_members(source, get, read);
     return source;
 }
 

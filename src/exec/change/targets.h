@@ -1,0 +1,43 @@
+/*
+ * targets.h
+ *    The tables that a batched change writes to: one, or the partitions that its rows turn out to be in.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "engine/organize/row_order.h"
+#include "plan/translate_change.h"
+#include "store/bulk_claim.h"
+#include "store/index.h"
+
+typedef struct ChangeRules {
+    int events;         /* the TRIGGER_TYPE bit of each thing that the statement may do */
+    Bitmapset *updated; /* these two as in a ChangeQuery */
+    bool locks_key;
+    List *members; /* of the scan that numbers the rows; NIL unless the table is partitioned */
+} ChangeRules;
+
+/* Nothing may need to see the rows one by one, and no key may depend on the order in which they change. */
+bool table_suits_batches(Relation table, const ChangeRules *rules);
+
+typedef struct ChangeTarget {
+    Relation table;
+    OrderKeys keys;
+    IndexWriter *indexes; /* may be NULL */
+
+    /* For the writer. */
+    bool is_listed;
+    TaggedRows rows[ACTION_COUNT];
+} ChangeTarget;
+
+typedef struct ChangeTargets ChangeTargets;
+
+ChangeTargets *change_targets_begin(Relation table, const ChangeRules *rules);
+
+/* For a row's number as the scan gives it, and for a new row of a partitioned table.  NULL if the partition
+ * does not suit batches. */
+ChangeTarget *change_target_of(ChangeTargets *targets, uint64 number);
+ChangeTarget *change_target_for(ChangeTargets *targets, TupleTableSlot *row);
+
+void change_targets_end(ChangeTargets *targets);
