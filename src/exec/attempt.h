@@ -11,9 +11,10 @@
 #include "plan/algebra.h"
 
 /*
- * Calls body(argument) in a subtransaction, so it must write nothing and keep no pin.  Returns NULL, or the
- * error that it raised, as text in the current memory context.  An error that is not the query's own, such as
- * a cancel or a full disk, is raised at once; so is any in parallel mode, which has no subtransactions.
+ * Calls body(argument) in a subtransaction, so it must keep no pin, and an error undoes what it wrote.
+ * Returns NULL, or the error that it raised, as text in the current memory context.  An error that is not the
+ * query's own, such as a cancel or a full disk, is raised at once; so is any in parallel mode, which has no
+ * subtransactions.
  */
 char *attempt(void (*body)(void *argument), void *argument);
 

@@ -90,6 +90,15 @@ static Expr *computed(Change *change, Expr *expression)
     return (Expr *)rel_compute(&scope->translator->algebra, &scope->rel, expression);
 }
 
+/* A constant would be folded into the constraints, which could then fail with no row. */
+static Expr *as_column(Change *change, Expr *value)
+{
+    Scope *scope = &change->scope;
+
+    value = computed(change, value);
+    return (Expr *)rel_compute(&scope->translator->algebra, &scope->rel, value);
+}
+
 static Var *old_value(const Change *change, int index)
 {
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(change->table), index);
@@ -339,7 +348,7 @@ static void branch_conflict(Change *change, Relation arbiter)
 
     translate_values(change, &insert);
     foreach (cell, insert.values)
-        lfirst(cell) = computed(change, lfirst(cell));
+        lfirst(cell) = as_column(change, lfirst(cell));
     if (scope->translator->refusal)
         return;
 
@@ -406,7 +415,7 @@ static List *choose_values(Change *change, Expr *position)
         }
         if (!value)
             return NIL;
-        values = lappend(values, computed(change, value));
+        values = lappend(values, as_column(change, value));
     }
     return values;
 }

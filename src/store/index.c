@@ -62,10 +62,14 @@ static bool make_entry(EntryMaker *maker)
     return make_entry_for(maker, maker->slot);
 }
 
-static void insert_entry(EntryMaker *maker, Relation relation, Relation index, IndexUniqueCheck check)
+/* For a row's new version or copy, a full page drops the entries of old ones before it splits. */
+static bool insert_entry(EntryMaker *maker, Relation relation, Relation index, uint64 row,
+                         IndexUniqueCheck check, bool is_version)
 {
-    index_insert(index, maker->values, maker->nulls, &maker->slot->tts_tid, relation, check, false,
-                 maker->info);
+    ItemPointerData tid;
+
+    tid_from_row(&tid, row);
+    return index_insert(index, maker->values, maker->nulls, &tid, relation, check, is_version, maker->info);
 }
 
 static void end_entries(EntryMaker *maker)
@@ -137,7 +141,8 @@ static void validate_entries(Relation relation, Relation index, IndexInfo *info,
         while (indexed < tid)
             indexed = next_indexed(state->tuplesort);
         if (indexed != tid && make_entry(&maker)) {
-            insert_entry(&maker, relation, index, info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO);
+            insert_entry(&maker, relation, index, tid_row(&maker.slot->tts_tid),
+                         info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false);
             state->tups_inserted += 1;
         }
     }
@@ -152,7 +157,7 @@ static void add_copies_to(Relation relation, Relation index, RowCursor *cursor, 
     for (uint32 row = 0; row < rows; row++) {
         row_cursor_store(cursor, row, maker.slot);
         if (make_entry(&maker))
-            insert_entry(&maker, relation, index, UNIQUE_CHECK_NO);
+            insert_entry(&maker, relation, index, tid_row(&maker.slot->tts_tid), UNIQUE_CHECK_NO, true);
     }
     end_entries(&maker);
 }
@@ -257,17 +262,12 @@ const bool *index_writer_columns(const IndexWriter *writer)
 
 bool index_writer_add(IndexWriter *writer, TupleTableSlot *slot, uint64 row, IndexUniqueCheck check)
 {
-    ItemPointerData tid;
-
-    tid_from_row(&tid, row);
     for (int i = 0; i < writer->count; i++) {
         EntryMaker *maker = &writer->makers[i];
         IndexUniqueCheck own = maker->info->ii_Unique ? check : UNIQUE_CHECK_NO;
 
-        /* The hint has a full page drop the entries of old versions before it splits. */
         if (make_entry_for(maker, slot) &&
-            !index_insert(writer->indexes[i], maker->values, maker->nulls, &tid, writer->relation, own,
-                          check == UNIQUE_CHECK_NO, maker->info) &&
+            !insert_entry(maker, writer->relation, writer->indexes[i], row, own, check == UNIQUE_CHECK_NO) &&
             own == UNIQUE_CHECK_PARTIAL)
             return false;
     }

@@ -70,6 +70,10 @@ SELECT both_fail($$UPDATE item SET word = word || 'too long'$$, '22001');
 SELECT both_fail('MERGE INTO item USING news ON news.k = item.k AND news.id < 10100 WHEN MATCHED THEN UPDATE SET late = 0', '21000');
 SELECT both_fail('MERGE INTO item USING news ON news.id / 10 = item.id WHEN MATCHED AND news.id % 10 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET late = 0', '21000');
 
+SELECT t.both('ALTER TABLE item ADD CONSTRAINT divides CHECK (1 / (price + 1) >= 0)');
+SELECT t.equal(changes('batches', 'UPDATE item SET price = -1 WHERE id % 2 > 1'), 0::bigint);
+SELECT t.both('ALTER TABLE item DROP CONSTRAINT divides');
+
 -- What needs single rows.
 SELECT changes('rows', 'UPDATE item SET pair[2] = id WHERE k = 4');
 SELECT changes('rows', 'UPDATE item SET late = 1 WHERE k = 4 RETURNING id');

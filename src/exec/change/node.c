@@ -12,11 +12,11 @@
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "nodes/extensible.h"
-#include "utils/resowner.h"
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #endif
 
+#include "exec/attempt.h"
 #include "exec/change/node.h"
 #include "exec/change/writer.h"
 #include "exec/engine_scan.h"
@@ -54,49 +54,25 @@ static const char *refuse_run(const ChangeNode *self)
     return NULL;
 }
 
-/* Row by row, another row's error may come first, or a recheck may pass this one over. */
-static bool depends_on_rows(int code)
+static void write_batches(void *node)
 {
-    int category = ERRCODE_TO_CATEGORY(code);
+    ChangeNode *self = node;
 
-    return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-           category == ERRCODE_CARDINALITY_VIOLATION || category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-           category == ERRCODE_PLPGSQL_ERROR;
+    ExecProcNode(self->scan);
+    ExecReScan(self->scan); /* which gives up the run's memory and files */
+    if (self->outlet.obstacle)
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("%s", self->outlet.obstacle));
 }
 
-static void attempt(ChangeNode *self)
+/* An error is not raised yet: row by row another may come first, or a recheck may pass its row over. */
+static void try_batches(ChangeNode *self)
 {
-    MemoryContext context = CurrentMemoryContext;
-    ResourceOwner owner = CurrentResourceOwner;
-    ErrorData *volatile error = NULL;
-
     change_outlet_init(&self->outlet, self->by_rows, engine_scan_outputs(self->scan));
     engine_scan_divert(self->scan, &self->outlet.base);
-    BeginInternalSubTransaction(NULL);
-    MemoryContextSwitchTo(context);
-    PG_TRY();
-    {
-        ExecProcNode(self->scan);
-        ExecReScan(self->scan); /* which gives up the run's memory and files */
-        if (!self->outlet.obstacle)
-            ReleaseCurrentSubTransaction();
-    }
-    PG_CATCH();
-    {
-        MemoryContextSwitchTo(context);
-        error = CopyErrorData();
-        FlushErrorState();
+    if (attempt(write_batches, self) && !self->outlet.obstacle) {
         self->outlet.obstacle = "a row raised an error";
-    }
-    PG_END_TRY();
-    if (self->outlet.obstacle)
-        RollbackAndReleaseCurrentSubTransaction();
-    MemoryContextSwitchTo(context);
-    CurrentResourceOwner = owner;
-    if (error && !depends_on_rows(error->sqlerrcode))
-        ReThrowError(error);
-    if (error)
         engine_scan_discard(self->scan);
+    }
 }
 
 static TupleTableSlot *execute_change(CustomScanState *node)
@@ -108,7 +84,7 @@ static TupleTableSlot *execute_change(CustomScanState *node)
     self->has_run = true;
     self->outlet.obstacle = refuse_run(self);
     if (!self->outlet.obstacle)
-        attempt(self);
+        try_batches(self);
     if (self->outlet.obstacle)
         return ExecProcNode(&self->by_rows->ps);
     node->ss.ps.state->es_processed += self->outlet.changed;
