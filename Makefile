@@ -50,7 +50,8 @@ isa_flags_avx2 := -mavx2 -mbmi -mbmi2 -mpopcnt -mlzcnt
 isa_flags_avx512 := $(isa_flags_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
 engine_libs := -pthread -llz4 -lzstd -lm
-cli_libs := -pthread -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq -lm
+libpq := -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq
+cli_libs := -pthread $(libpq) -lm
 
 # $(call flags_for,FILE): what the file's folder is compiled with.
 flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/dialect/% src/cli/% bench/%,$1),$(cli_flags),$(server_flags)))
@@ -106,7 +107,7 @@ $(foreach isa,$(isas),$(eval $(call isa_rule,$(isa))))
 
 # -Bsymbolic: a name that the server also exports must still mean our own function.
 $(library): $(engine_objects) $(server_objects) $(BUILD)/obj/inputs
-	$(call step,LD) $(link) -shared -Wl,-Bsymbolic $(engine_libs)
+	$(call step,LD) $(link) -shared -Wl,-Bsymbolic $(engine_libs) $(libpq)
 
 $(program): $(cli_objects) $(BUILD)/obj/inputs
 	$(call step,LD) $(link) $(cli_libs)

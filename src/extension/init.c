@@ -12,6 +12,7 @@
 #include "extension/query_hooks.h"
 #include "extension/settings.h"
 #include "extension/utility_hook.h"
+#include "grid/grid.h"
 #include "store/fault.h"
 #include "store/host.h"
 #include "store/store.h"
@@ -26,6 +27,7 @@ void _PG_init(void)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
     fault_init();
+    grid_init();         /* first, so that its transaction callback runs last */
     groom_worker_init(); /* before the settings, which close their prefix */
     settings_init();
     host_init();

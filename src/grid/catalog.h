@@ -11,6 +11,8 @@
 
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
+
 #define MAX_NODES 1023
 #define GROUP_SLOTS 32768
 #define DEFAULT_GROUP "all"
@@ -22,6 +24,8 @@ typedef struct GridNode {
     NodeId id;
     NameData name;
     Oid server;
+    const char *host;     /* "" for a Unix socket */
+    const char *conninfo; /* with the password */
 } GridNode;
 
 /* A group changes only while it has no tables. */
@@ -43,6 +47,7 @@ const GridNode *grid_node(NodeId id);
 const GridNode *grid_node_named(const char *name, bool missing_ok);
 
 /* DEFAULT_GROUP exists once there is a node. */
+List *grid_groups(void);
 const NodeGroup *grid_group(int32 id);
 const NodeGroup *grid_group_named(const char *name, bool missing_ok);
 
@@ -51,6 +56,9 @@ void grid_lock_groups(void);
 
 /* Says whether any table has been placed in the group. */
 extern bool (*grid_group_has_tables)(int32 id);
+
+/* Called at the end of aisle.add_node. */
+extern void (*grid_node_was_added)(void);
 
 /*
  * Names this cluster and database, in digits and underscores.  It differs in a restored dump and in a

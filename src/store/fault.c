@@ -13,7 +13,7 @@
 
 typedef struct Fault {
     char name[NAMEDATALEN];
-    bool kills;
+    int signal; /* 0 for the error */
     long passes;
 } Fault;
 
@@ -31,9 +31,9 @@ static bool parse_fault(const char *text, Fault *fault)
         return true;
     if (sscanf(text, "%63s %4s%n", fault->name, action, &length) != 2)
         return false;
-    fault->kills = strcmp(action, "kill") == 0;
+    fault->signal = strcmp(action, "kill") == 0 ? SIGKILL : strcmp(action, "stop") == 0 ? SIGSTOP : 0;
     fault->passes = strtol(text + length, &end, 10);
-    return *end == '\0' && (fault->kills || strcmp(action, "full") == 0);
+    return *end == '\0' && (fault->signal != 0 || strcmp(action, "full") == 0);
 }
 
 static bool check_setting(char **text, void **extra, GucSource source)
@@ -42,7 +42,7 @@ static bool check_setting(char **text, void **extra, GucSource source)
 
     if (parse_fault(*text, &fault))
         return true;
-    GUC_check_errdetail("Give a point's name, then \"kill\" or \"full\", then optionally a count.");
+    GUC_check_errdetail("Give a point's name, then \"kill\", \"stop\" or \"full\", then optionally a count.");
     return false;
 }
 
@@ -62,10 +62,11 @@ void fault_point(const char *name)
 {
     if (armed.name[0] == '\0' || strcmp(armed.name, name) != 0 || armed.passes-- > 0)
         return;
-    if (armed.kills) {
+    if (armed.signal != 0) {
         /* Recovery then finds the work half done, and not merely missing. */
         XLogFlush(XactLastRecEnd);
-        (void)raise(SIGKILL);
+        (void)raise(armed.signal);
+        return;
     }
     errno = ENOSPC;
     ereport(ERROR, errcode_for_file_access(), errmsg("could not write at fault point \"%s\": %m", name));

@@ -2,8 +2,9 @@
  * fault.h
  *    Named points at which a test can make the server fail.
  *
- * A superuser sets aisle.fault to "NAME kill", and the process gets SIGKILL at that point, or to "NAME full"
- * for the error of a full disk.  A third word says how many times the point is passed first.
+ * A superuser sets aisle.fault to "NAME kill", and the process gets SIGKILL at that point, to "NAME stop"
+ * for SIGSTOP, or to "NAME full" for the error of a full disk.  A third word says how many times the point is
+ * passed first.
  */
 #pragma once
 

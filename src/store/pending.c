@@ -16,6 +16,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "store/foreign_clock.h"
 #include "store/index.h"
 #include "store/meta.h"
 #include "store/pending.h"
@@ -140,7 +141,7 @@ Pending *pending_prepare(Relation relation, CommandId command, int options)
     if (held_bytes > PENDING_MOST_BYTES)
         make_room();
 
-    Pending *pending = pending_for(relation, command, options);
+    Pending *pending = pending_for(relation, command_to_stamp(command), options);
 
     row_writer_next(pending->writer, relation);
     return pending;
@@ -231,7 +232,7 @@ void pending_finish_commands(CommandId first)
     Pending *pending;
 
     FOR_EACH_PENDING (pending)
-        if (pending->key.command >= first)
+        if (pending->key.command >= first || foreign_clock)
             finish(pending);
 }
 

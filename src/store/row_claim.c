@@ -9,6 +9,7 @@
 #include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
+#include "store/foreign_clock.h"
 #include "store/meta.h"
 #include "store/pending.h"
 #include "store/row_claim.h"
@@ -70,7 +71,7 @@ static TM_Result judge(Attempt *attempt)
     const Fact *insert = &claim->facts.insert, *end = &claim->facts.end;
 
     if (!claim->is_later_version &&
-        (!fact_inserts(insert) || (insert->state == STAMP_OPEN &&
+        (!fact_inserts(insert) || (insert->state == STAMP_OPEN && !xid_is_decided(insert->xid) &&
                                    (!stamp_is_own(fact_stamp(insert)) || insert->command >= claim->command))))
         return TM_Invisible;
     if (end->kind != FACT_NONE && stamp_is_own(fact_stamp(end)))
@@ -273,8 +274,10 @@ static void remove_earlier_copies(const Attempt *attempt, uint64 first)
 
     Snapshot snapshot = IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : claim->snapshot;
 
+    /* Under a foreign clock the transaction may have older snapshots, which only the other server knows. */
     for (uint64 row = first;
-         snapshot && facts.copy.kind != FACT_NONE && !stamp_is_visible(fact_stamp(&facts.copy), snapshot);) {
+         facts.copy.kind != FACT_NONE &&
+         (foreign_clock || (snapshot && !stamp_is_visible(fact_stamp(&facts.copy), snapshot)));) {
         row = row_original(claim->relation, row, &facts);
         if (row == NO_ROW)
             break;

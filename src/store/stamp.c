@@ -11,11 +11,16 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
+#include "store/foreign_clock.h"
 #include "store/stamp.h"
+
+ForeignClock *foreign_clock;
+bool stamp_was_made;
 
 Stamp stamp_now(CommandId command)
 {
-    return (Stamp){GetCurrentTransactionId(), command, STAMP_OPEN};
+    stamp_was_made = true;
+    return (Stamp){GetCurrentTransactionId(), command_to_stamp(command), STAMP_OPEN};
 }
 
 Stamp stamp_settle(Stamp stamp)
@@ -30,6 +35,22 @@ bool stamp_is_own(Stamp stamp)
     return stamp.state == STAMP_OPEN && TransactionIdIsCurrentTransactionId(stamp.xid);
 }
 
+/* A snapshot that this server took for itself cannot judge the other's command ids, and sees them all. */
+static bool is_visible_to_mvcc(Stamp stamp, bool is_own, Snapshot snapshot)
+{
+    const ClockReading *reading = NULL;
+
+    if (foreign_clock && snapshot->speculativeToken > 0)
+        reading = list_nth(foreign_clock->readings, (int)snapshot->speculativeToken - 1);
+    if (is_own)
+        return stamp.command < (reading         ? reading->command
+                                : foreign_clock ? InvalidCommandId
+                                                : snapshot->curcid);
+    if (XidInMVCCSnapshot(stamp.xid, snapshot))
+        return reading && list_member_oid(reading->decided, stamp.xid);
+    return stamp.state == STAMP_COMMITTED || TransactionIdDidCommit(stamp.xid);
+}
+
 bool stamp_is_visible(Stamp stamp, Snapshot snapshot)
 {
     if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED)
@@ -39,10 +60,7 @@ bool stamp_is_visible(Stamp stamp, Snapshot snapshot)
 
     switch (snapshot->snapshot_type) {
     case SNAPSHOT_MVCC:
-        if (is_own)
-            return stamp.command < snapshot->curcid;
-        return !XidInMVCCSnapshot(stamp.xid, snapshot) &&
-               (stamp.state == STAMP_COMMITTED || TransactionIdDidCommit(stamp.xid));
+        return is_visible_to_mvcc(stamp, is_own, snapshot);
     case SNAPSHOT_SELF:
         return is_own || stamp_settle(stamp).state == STAMP_COMMITTED;
     default:

@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/launch.h"
+#include "cli/launcher/nodes.h"
 #include "cli/launcher/prefix.h"
 
 #define EXIT_NOT_RUNNING 3 /* as pg_ctl status */
@@ -31,15 +32,19 @@ static int run_start(int argc, char **argv)
     static const struct option options[] = {
         {"set", required_argument, NULL, 's'},
         {"port", required_argument, NULL, 'p'},
+        {"nodes", required_argument, NULL, 'n'},
         {0},
     };
     Setting *settings = xcalloc(2 * (size_t)argc, sizeof *settings);
     size_t count = 0;
+    int nodes = 0;
     Server server;
 
     for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
         if (code == 's') {
             settings[count++] = parse_setting(optarg);
+        } else if (code == 'n') {
+            nodes = (int)integer_option("--nodes", optarg, 1, MAX_LOCAL_NODES);
         } else {
             integer_option("--port", optarg, 1, 65535);
             settings[count++] = (Setting){"port", optarg + strspn(optarg, "0")}; /* or it would be octal */
@@ -48,7 +53,7 @@ static int run_start(int argc, char **argv)
     }
     refuse_operands(argc, argv);
     refuse_url();
-    if (launch(settings, count, &server))
+    if (launch_with_nodes(settings, count, nodes, &server))
         note("started; connect with \"aisle sql\"");
     else if (extension_build_time() > server.started)
         note("already running, with an older build of the extension; stop and start it to use the new one");
@@ -60,10 +65,11 @@ static int run_start(int argc, char **argv)
 
 const Command start_command = {
     .name = "start",
-    .arguments = "[--port PORT] [--set NAME=VALUE]...",
+    .arguments = "[--nodes N] [--port PORT] [--set NAME=VALUE]...",
     .summary = "start the private warehouse, creating it if need be",
     .help = "Starts a PostgreSQL server with Aisle in it, sized for this machine and closed to other users.\n"
-            "Both options are remembered for later starts.\n\n"
+            "The options are remembered for later starts.  Nodes that are down are started again.\n\n"
+            "      --nodes N          make it a grid, with N more servers named node1, node2 and so on\n"
             "      --set NAME=VALUE   a server setting, such as shared_buffers=128MB\n"
             "      --port PORT        also listen on 127.0.0.1, with a password; see \"aisle url --tcp\"\n",
     .run = run_start,
@@ -90,6 +96,7 @@ static int run_stop(int argc, char **argv)
 
     warehouse_lock(&warehouse);
     stopped |= server_stop(&warehouse, mode);
+    stopped |= nodes_stop(&warehouse, mode);
     note("%s", stopped ? "stopped" : "not running");
     annex_remove(&warehouse);
     return 0;
@@ -105,7 +112,7 @@ const Command stop_command = {
     .run = run_stop,
 };
 
-static void print_processes(const Warehouse *warehouse, const Server *server)
+static void print_processes(const Warehouse *warehouse, const Server *server, const char *label)
 {
     pid_t *pids;
     size_t count = server_processes(warehouse, &pids);
@@ -115,11 +122,31 @@ static void print_processes(const Warehouse *warehouse, const Server *server)
         char *title = read_text_file(AT_FDCWD, path);
 
         if (title)
-            printf("process    %d %s\n", pids[i], pids[i] == server->pid ? "postmaster" : title);
+            printf("process    %d %s%s\n", pids[i], label, pids[i] == server->pid ? "postmaster" : title);
         free(title);
         free(path);
     }
     free(pids);
+}
+
+static const char *describe_state(bool running, const Server *server)
+{
+    return !running ? "stopped" : server->ready ? "running" : "starting or stopping";
+}
+
+static void print_nodes(const Warehouse *warehouse)
+{
+    Warehouse node;
+    Server server;
+
+    for (int number = 1; warehouse_open_node(warehouse, number, &node); number++) {
+        char *label = format_text("node%d: ", number);
+
+        printf("node       node%d %s\n", number, describe_state(server_find(&node, &server), &server));
+        print_processes(&node, &server, label);
+        warehouse_close(&node);
+        free(label);
+    }
 }
 
 static int print_remote_status(void)
@@ -154,17 +181,15 @@ static int run_status(int argc, char **argv)
 
     bool running = server_find(&warehouse, &server);
 
-    printf("warehouse  %s\nstate      %s\n", warehouse.path,
-           !running       ? "stopped"
-           : server.ready ? "running"
-                          : "starting or stopping");
+    printf("warehouse  %s\nstate      %s\n", warehouse.path, describe_state(running, &server));
     if (running && server.ready) {
         char *url = server_url(&server, "postgres");
 
         printf("url        %s\n", url);
         free(url);
     }
-    print_processes(&warehouse, &server);
+    print_processes(&warehouse, &server, "");
+    print_nodes(&warehouse);
     return running ? 0 : EXIT_NOT_RUNNING;
 }
 
@@ -197,21 +222,31 @@ static int run_url(int argc, char **argv)
     static const struct option options[] = {
         {"direct", no_argument, NULL, 'd'},
         {"tcp", no_argument, NULL, 't'},
+        {"node", required_argument, NULL, 'n'},
         {0},
     };
     bool tcp = false;
+    const char *node = NULL;
     Warehouse warehouse;
     Server server;
 
-    for (int code; (code = next_option(argc, argv, "", options)) != -1;)
+    for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
         tcp |= code == 't';
+        node = code == 'n' ? optarg : node;
+    }
     refuse_operands(argc, argv);
+    if (node && (tcp || target.url))
+        usage_error("--node is for a private warehouse's local nodes, and cannot take --tcp or --url");
     if (target.url) {
         puts(target.url);
         return 0;
     }
     if (!warehouse_open(&warehouse))
         fatal("there is no warehouse in %s; run \"aisle start\"", warehouse.path);
+    if (node) {
+        puts(node_url(&warehouse, node));
+        return 0;
+    }
     warehouse_lock(&warehouse);
     if (!server_wait(&warehouse, 0, &server))
         fatal("the warehouse in %s is not running; run \"aisle start\"", warehouse.path);
@@ -225,10 +260,11 @@ static int run_url(int argc, char **argv)
 
 const Command url_command = {
     .name = "url",
-    .arguments = "[--direct] [--tcp]",
+    .arguments = "[--direct] [--tcp] [--node NAME]",
     .summary = "print a connection URL for psql or a driver",
     .help = "Prints the URL of the running warehouse.  It stays the same across restarts.\n\n"
-            "      --direct   the server's own URL; so far every URL is\n"
-            "      --tcp      the URL on 127.0.0.1, password included; needs \"aisle start --port\"\n",
+            "      --direct     the server's own URL; so far every URL is\n"
+            "      --node NAME  a local node's URL\n"
+            "      --tcp        the URL on 127.0.0.1, password included; needs \"aisle start --port\"\n",
     .run = run_url,
 };

@@ -57,21 +57,48 @@ void write_text_file(int dir, const char *name, const char *text)
     free(draft);
 }
 
-void copy_file(const char *from, int dir, const char *name)
+static void copy_file_at(int from_dir, const char *from, int dir, const char *name, mode_t mode)
 {
-    int source = open(from, O_RDONLY | O_CLOEXEC);
+    int source = openat(from_dir, from, O_RDONLY | O_CLOEXEC);
     ssize_t sent;
 
     if (source < 0)
         fatal("could not open \"%s\": %m", from);
 
-    int copy = create_file(dir, name, 0755);
+    int copy = create_file(dir, name, mode);
 
     while ((sent = sendfile(copy, source, NULL, 1 << 30)) > 0)
         continue;
     if (sent < 0 || close(copy) != 0)
         fatal("could not copy \"%s\": %m", from);
     close(source);
+}
+
+void copy_file(const char *from, int dir, const char *name)
+{
+    copy_file_at(AT_FDCWD, from, dir, name, 0755);
+}
+
+void copy_tree(int from, int to)
+{
+    DIR *listing = list_directory(from, ".");
+
+    for (const char *name; (name = next_entry(listing));) {
+        int source = openat(from, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (source < 0) {
+            copy_file_at(from, name, to, name, 0600);
+            continue;
+        }
+        make_directories(to, name, 0700);
+
+        int copy = open_directory(to, name);
+
+        copy_tree(source, copy);
+        close(copy);
+        close(source);
+    }
+    closedir(listing);
 }
 
 bool file_exists(int dir, const char *name)

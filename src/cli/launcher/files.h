@@ -16,6 +16,9 @@ char *read_text_file(int dir, const char *name);
 void write_text_file(int dir, const char *name, const char *text);
 
 void copy_file(const char *from, int dir, const char *name);
+/* Copies the files and directories in one open directory to another, for their owner only. */
+void copy_tree(int from, int to);
+
 bool file_exists(int dir, const char *name);
 void remove_tree(int dir, const char *name);
 int open_directory(int dir, const char *name);

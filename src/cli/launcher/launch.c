@@ -15,6 +15,7 @@
 #include "cli/cli.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/launch.h"
+#include "cli/launcher/nodes.h"
 #include "cli/launcher/prefix.h"
 
 #define LOG_ROTATION_BYTES (16 << 20)
@@ -25,6 +26,8 @@
 
 typedef struct Launch {
     Warehouse warehouse;
+    const Warehouse *controller; /* of a node */
+    int servers;                 /* the controller and its local nodes */
     int log;
     off_t log_start;
     int annex;         /* -1 if none is needed */
@@ -87,6 +90,13 @@ static bool is_plain(const char *path)
     return !path[strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-")];
 }
 
+static bool path_suits_server(const Warehouse *warehouse)
+{
+    const char *path = warehouse->path;
+
+    return strlen(path) <= MAX_SERVER_HOME && !strpbrk(path, "\r\n:") && server_can_reach(warehouse, path);
+}
+
 /*
  * Where the server cannot use the warehouse's path (under /root, say), it reaches its data through an
  * inherited descriptor, which needs no right to the directories above.
@@ -95,8 +105,8 @@ static void lay_out(Launch *launch)
 {
     const Warehouse *warehouse = &launch->warehouse;
     const char *path = warehouse->path;
-    bool suits_server =
-        strlen(path) <= MAX_SERVER_HOME && !strpbrk(path, "\r\n:") && server_can_reach(warehouse, path);
+    const Warehouse *prefix_owner = launch->controller ? launch->controller : warehouse;
+    bool suits_server = path_suits_server(warehouse);
     bool suits_socket = suits_server && strlen(path) <= MAX_SOCKET_HOME && is_plain(path);
 
     if (!server_can_reach(warehouse, PG_BINDIR "/postgres"))
@@ -108,10 +118,21 @@ static void lay_out(Launch *launch)
     }
     launch->home = format_text("%s", suits_server ? path : INHERITED_WAREHOUSE);
     launch->socket_home = suits_socket ? format_text("%s", path) : annex_path(warehouse);
-    launch->prefix_home = suits_server ? format_text("%s", path) : annex_path(warehouse);
+    launch->prefix_home =
+        path_suits_server(prefix_owner) ? format_text("%s", prefix_owner->path) : annex_path(prefix_owner);
     launch->prefix_dir = suits_server ? warehouse->dir : launch->annex;
     make_server_directory(warehouse, suits_socket ? warehouse->dir : launch->annex, "socket");
-    prefix_create(launch->prefix_dir);
+    if (!launch->controller)
+        prefix_create(launch->prefix_dir);
+    else if (!suits_socket)
+        make_server_directory(warehouse, warehouse->dir, "socket");
+}
+
+static void publish_cluster(const Warehouse *warehouse)
+{
+    remove_tree(warehouse->dir, "extension.sql");
+    if (renameat(warehouse->dir, "data.new", warehouse->dir, "data") != 0 || fsync(warehouse->dir) != 0)
+        fatal("could not create \"%s/data\": %m", warehouse->path);
 }
 
 /* Made under another name and renamed, so that data/ is never half a cluster. */
@@ -133,7 +154,8 @@ static void create_cluster(Launch *launch)
                           NULL};
     int status;
 
-    note("creating a warehouse in %s", warehouse->path);
+    if (!launch->controller)
+        note("creating a warehouse in %s", warehouse->path);
     make_server_directory(warehouse, warehouse->dir, "data.new");
     if (waitpid(spawn_logged(launch, argv), &status, 0) < 0 || status != 0)
         fatal("could not create the warehouse:\n%s", log_excerpt(launch));
@@ -146,9 +168,24 @@ static void create_cluster(Launch *launch)
     write_first_settings(data);
     close(data);
     become_self();
-    remove_tree(warehouse->dir, "extension.sql");
-    if (renameat(warehouse->dir, "data.new", warehouse->dir, "data") != 0 || fsync(warehouse->dir) != 0)
-        fatal("could not create \"%s/data\": %m", warehouse->path);
+    publish_cluster(warehouse);
+}
+
+/* Of one that has never run, which is much quicker than initdb. */
+static void copy_cluster(const Warehouse *original, const Warehouse *warehouse)
+{
+    make_server_directory(warehouse, warehouse->dir, "data.new");
+    become_server(warehouse);
+
+    int from = open_directory(original->dir, "data"), to = open_directory(warehouse->dir, "data.new");
+
+    copy_tree(from, to);
+    if (syncfs(to) != 0)
+        fatal("could not write \"%s/data.new\": %m", warehouse->path);
+    close(from);
+    close(to);
+    become_self();
+    publish_cluster(warehouse);
 }
 
 static char *read_user_settings(const Warehouse *warehouse)
@@ -161,36 +198,17 @@ static char *read_user_settings(const Warehouse *warehouse)
     return text ? text : format_text("%s", "");
 }
 
-static void write_settings(const Warehouse *warehouse, const char *user_settings)
+static void write_settings(const Launch *launch, const char *user_settings)
 {
+    const Warehouse *warehouse = &launch->warehouse;
     become_server(warehouse);
 
     int data = open_directory(warehouse->dir, "data");
 
-    write_machine_settings(data);
+    write_machine_settings(data, launch->servers, launch->controller != NULL);
     write_text_file(data, USER_SETTINGS_FILE, user_settings);
     close(data);
     become_self();
-}
-
-/* Returns NULL, or the error.  The options keep the user's own defaults out of the way. */
-static char *administer(const Server *server, const char *database, const char *sql)
-{
-    char *url = server_url(server, database);
-    const char *keys[] = {"dbname", "options", NULL};
-    const char *values[] = {
-        url,
-        "-c client_min_messages=error -c default_table_access_method=heap "
-        "-c default_transaction_read_only=off -c statement_timeout=0 -c log_statement=none",
-        NULL};
-    PGconn *conn = PQconnectdbParams(keys, values, true);
-    PGresult *result = PQstatus(conn) == CONNECTION_OK ? PQexec(conn, sql) : NULL;
-    char *error = PQresultStatus(result) == PGRES_COMMAND_OK ? NULL : format_text("%s", PQerrorMessage(conn));
-
-    PQclear(result);
-    PQfinish(conn);
-    free(url);
-    return error;
 }
 
 static char *set_password(const Warehouse *warehouse, const Server *server)
@@ -202,7 +220,7 @@ static char *set_password(const Warehouse *warehouse, const Server *server)
 
     char *password = format_text("%016llx%016llx", random[0], random[1]);
     char *sql = format_text("ALTER ROLE postgres PASSWORD '%s'", password);
-    char *error = administer(server, "postgres", sql);
+    char *error = server_administer(server, "postgres", sql);
 
     write_text_file(warehouse->dir, "password", password);
     free(sql);
@@ -213,10 +231,10 @@ static char *set_password(const Warehouse *warehouse, const Server *server)
 /* template1 gets the extension too, because a new database's default access method is also aisle. */
 static char *install_extension(const Warehouse *warehouse, const Server *server, const char *script)
 {
-    char *error = administer(server, "template1", "CREATE EXTENSION IF NOT EXISTS aisle");
+    char *error = server_administer(server, "template1", "CREATE EXTENSION IF NOT EXISTS aisle");
 
     if (!error)
-        error = administer(server, "postgres", "CREATE EXTENSION IF NOT EXISTS aisle");
+        error = server_administer(server, "postgres", "CREATE EXTENSION IF NOT EXISTS aisle");
     if (!error)
         error = set_password(warehouse, server);
     if (!error)
@@ -245,11 +263,14 @@ static char *prepare_databases(const Launch *launch, const Server *server)
     return error;
 }
 
-static char *run_server(Launch *launch, Server *server)
+static pid_t spawn_server(Launch *launch)
 {
     char *postgres = format_text("%s/" PREFIX_POSTGRES, launch->prefix_home);
     char *data = format_text("%s/data", launch->home);
-    char *socket = format_text("%s/socket", launch->socket_home);
+    /* The controller finds a node's socket in the node's directory, wherever users find it. */
+    char *socket =
+        format_text("%s/socket%s", launch->socket_home,
+                    launch->controller && launch->annex >= 0 ? "," INHERITED_WAREHOUSE "/socket" : "");
     char *libraries =
         format_text("--dynamic_library_path=%s/" PREFIX_LIBRARIES ":$libdir", launch->prefix_home);
     char *extensions =
@@ -258,39 +279,48 @@ static char *run_server(Launch *launch, Server *server)
      */
     const char *argv[] = {postgres,   "-D", data, "-k", socket, PG_MAJOR >= 18 ? libraries : NULL,
                           extensions, NULL};
-    bool started = server_wait(&launch->warehouse, spawn_logged(launch, argv), server);
+    pid_t postmaster = spawn_logged(launch, argv);
 
     free(postgres);
     free(data);
     free(socket);
     free(libraries);
     free(extensions);
-    return started ? prepare_databases(launch, server) : log_excerpt(launch);
+    return postmaster;
+}
+
+static char *run_server(Launch *launch, Server *server)
+{
+    if (!server_wait(&launch->warehouse, spawn_server(launch), server))
+        return log_excerpt(launch);
+    return launch->controller ? NULL : prepare_databases(launch, server);
+}
+
+static void prepare_directory(Launch *launch)
+{
+    claim_directory(&launch->warehouse);
+    open_log(launch);
+    lay_out(launch);
 }
 
 static void start(Launch *launch, const Setting *settings, size_t setting_count, Server *server)
 {
     const Warehouse *warehouse = &launch->warehouse;
 
-    claim_directory(warehouse);
-    open_log(launch);
-    lay_out(launch);
-    if (!file_exists(warehouse->dir, "data"))
-        create_cluster(launch);
-
     char *before = read_user_settings(warehouse);
     char *after = with_settings(before, settings, setting_count);
 
-    write_settings(warehouse, after);
+    write_settings(launch, after);
 
     char *error = run_server(launch, server);
 
     if (error) {
         server_stop(warehouse, STOP_CLEANLY);
-        write_settings(warehouse, before);
+        write_settings(launch, before);
         annex_remove(warehouse);
-        fatal("the server did not start%s:\n%s", setting_count ? ", so the new settings are not kept" : "",
-              error);
+        fatal("%s did not start%s:\n%s",
+              launch->controller ? strrchr(warehouse->path, '/') + 1 : "the server",
+              setting_count ? ", so the new settings are not kept" : "", error);
     }
     free(before);
     free(after);
@@ -314,9 +344,53 @@ static void require_settings_in_force(const Warehouse *warehouse, const Setting 
     free(after);
 }
 
-bool launch(const Setting *settings, size_t setting_count, Server *server)
+/* They get the settings that the controller was given, but for where it listens. */
+static void start_nodes(const Launch *controller, const Setting *settings, size_t setting_count)
 {
-    Launch launch;
+    int count = controller->servers - 1;
+    Launch *nodes = xcalloc(count + 1, sizeof *nodes);
+    Setting *passed = xcalloc(setting_count + 1, sizeof *passed);
+    size_t passed_count = 0;
+    const Warehouse *original = NULL;
+    Server server;
+
+    for (size_t i = 0; i < setting_count; i++)
+        if (strcasecmp(settings[i].name, "port") != 0 &&
+            strcasecmp(settings[i].name, "listen_addresses") != 0)
+            passed[passed_count++] = settings[i];
+    for (int i = 0; i < count; i++) {
+        Launch *node = &nodes[i];
+
+        warehouse_create_node(&controller->warehouse, i + 1, &node->warehouse);
+        warehouse_lock(&node->warehouse);
+        if (server_wait(&node->warehouse, 0, &server))
+            continue;
+        node->controller = &controller->warehouse;
+        node->servers = controller->servers;
+        prepare_directory(node);
+        if (file_exists(node->warehouse.dir, "data"))
+            continue;
+        if (original) {
+            copy_cluster(original, &node->warehouse);
+        } else {
+            note("creating nodes");
+            create_cluster(node);
+            original = &node->warehouse;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        if (nodes[i].controller)
+            start(&nodes[i], passed, passed_count, &server);
+        warehouse_close(&nodes[i].warehouse);
+    }
+    free(nodes);
+    free(passed);
+}
+
+/* With a node_count of -1, the nodes of a warehouse that is running are left as they are. */
+bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, Server *server)
+{
+    Launch launch = {0};
     Warehouse *warehouse = &launch.warehouse;
     mode_t user_mask = umask(022);
 
@@ -329,11 +403,29 @@ bool launch(const Setting *settings, size_t setting_count, Server *server)
 
     bool running = file_exists(warehouse->dir, "extension.sql") && server_wait(warehouse, 0, server);
 
-    if (running)
+    int nodes_there = warehouse_node_count(warehouse);
+
+    if (node_count > 0 && node_count < nodes_there)
+        fatal("the warehouse has %d nodes, and a start cannot remove any", nodes_there);
+    launch.servers = 1 + (node_count > nodes_there ? node_count : nodes_there);
+    if (running) {
         require_settings_in_force(warehouse, settings, setting_count);
-    else
+    } else {
+        prepare_directory(&launch);
+        if (!file_exists(warehouse->dir, "data"))
+            create_cluster(&launch);
         start(&launch, settings, setting_count, server);
+    }
+    if (launch.servers > 1 && (!running || node_count >= 0)) {
+        start_nodes(&launch, settings, setting_count);
+        nodes_register(warehouse, server, launch.servers - 1);
+    }
     warehouse_close(warehouse);
     umask(user_mask);
     return !running;
+}
+
+bool launch(const Setting *settings, size_t setting_count, Server *server)
+{
+    return launch_with_nodes(settings, setting_count, -1, server);
 }

@@ -12,3 +12,6 @@
  * The settings are kept for later starts, unless the server does not start with them.
  */
 bool launch(const Setting *settings, size_t setting_count, Server *server);
+
+/* The same, and also brings back any local node that is down.  It adds nodes until there are `node_count`. */
+bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, Server *server);

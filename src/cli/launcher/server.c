@@ -133,6 +133,32 @@ char *server_url(const Server *server, const char *database)
                        server->port);
 }
 
+PGconn *server_connect(const Server *server, const char *database)
+{
+    char *url = server_url(server, "postgres");
+    const char *keys[] = {"dbname", "dbname", "options", NULL};
+    const char *values[] = {
+        url, database,
+        "-c client_min_messages=error -c default_table_access_method=heap -c search_path=pg_catalog "
+        "-c default_transaction_read_only=off -c statement_timeout=0 -c log_statement=none",
+        NULL};
+    PGconn *conn = PQconnectdbParams(keys, values, true);
+
+    free(url);
+    return conn;
+}
+
+char *server_administer(const Server *server, const char *database, const char *sql)
+{
+    PGconn *conn = server_connect(server, database);
+    PGresult *result = PQstatus(conn) == CONNECTION_OK ? PQexec(conn, sql) : NULL;
+    char *error = PQresultStatus(result) == PGRES_COMMAND_OK ? NULL : format_text("%s", PQerrorMessage(conn));
+
+    PQclear(result);
+    PQfinish(conn);
+    return error;
+}
+
 /* PGPORT, PGDATA, PGTZ and their kin in the user's environment are about some other server. */
 static void forget_postgres_environment(void)
 {

@@ -34,6 +34,12 @@ bool server_has_extension(const Warehouse *warehouse, const Server *server);
 /* The URL of the server's socket.  The caller frees it. */
 char *server_url(const Server *server, const char *database);
 
+/* A superuser's connection, which may have failed.  The user's own defaults are kept out of its way. */
+struct pg_conn *server_connect(const Server *server, const char *database);
+
+/* Runs a command on such a connection.  Returns NULL, or the error. */
+char *server_administer(const Server *server, const char *database, const char *sql);
+
 /*
  * Runs a program in a session of its own, as the server's account, with its output going to log.
  * It inherits the warehouse's directory as descriptor 3 and, unless it is -1, the annex as 4.

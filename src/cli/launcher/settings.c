@@ -169,9 +169,25 @@ static long long free_disk_megabytes(int data)
     return (long long)(disk.f_bavail * disk.f_frsize / MEGABYTE);
 }
 
-void write_machine_settings(int data)
+static void write_grid_settings(FILE *out, long long memory, int servers, bool is_node)
 {
-    long long memory = memory_megabytes();
+    if (servers > 1) {
+        fprintf(out, "\n# %d servers share this machine.\n", servers);
+        fprintf(out, "aisle.memory_limit = %lldMB\n", clamp(memory * 2 / 5, 64, 1 << 20));
+        fprintf(out, "aisle.total_memory = %lldMB\n", clamp(memory / 2, 64, 1 << 20));
+    }
+    if (is_node)
+        fputs(
+            "\n# A node serves each of the controller's sessions, and has a slot for each of its databases.\n"
+            "max_connections = 200\n"
+            "max_prepared_transactions = 200\n"
+            "max_replication_slots = 100\n",
+            out);
+}
+
+void write_machine_settings(int data, int servers, bool is_node)
+{
+    long long memory = memory_megabytes() / servers;
     int cores = core_count();
     char *text;
     size_t length;
@@ -196,16 +212,17 @@ void write_machine_settings(int data)
     fprintf(out, "work_mem = %lldMB\n", clamp(memory / 256, 4, 256));
     fprintf(out, "maintenance_work_mem = %lldMB\n", clamp(memory / 32, 16, 2048));
 
-    fprintf(out, "\nmax_worker_processes = %d\n", cores + 8);
+    fprintf(out, "\nmax_worker_processes = %d\n", cores + 10);
     fprintf(out, "max_parallel_workers = %d\n", cores);
     fprintf(out, "max_parallel_workers_per_gather = %lld\n", clamp(cores / 2, 2, 16));
 
     fputs("\n# A bulk load should not wait for checkpoints, nor write each log file twice.\n", out);
-    fprintf(out, "max_wal_size = %lldMB\n", clamp(free_disk_megabytes(data) / 8, 256, 16384));
+    fprintf(out, "max_wal_size = %lldMB\n", clamp(free_disk_megabytes(data) / 8 / servers, 256, 16384));
     fprintf(out, "wal_buffers = %lldMB\n", clamp(memory / 256, 4, 64));
     fputs("checkpoint_timeout = 15min\n"
           "wal_init_zero = off\n",
           out);
+    write_grid_settings(out, memory, servers, is_node);
     fclose(out);
     write_text_file(data, "aisle.conf", text);
     free(text);

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define USER_SETTINGS_FILE "postgresql.auto.conf"
@@ -25,7 +26,8 @@ Setting parse_setting(char *text);
 /* Once, after initdb. */
 void write_first_settings(int data);
 
-void write_machine_settings(int data);
+/* The controller and its local nodes, `servers` in all, share the machine's memory. */
+void write_machine_settings(int data, int servers, bool is_node);
 
 /* The text of a configuration file with these settings in it; a copy, if it has them already. */
 char *with_settings(const char *text, const Setting *settings, size_t count);

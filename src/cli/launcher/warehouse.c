@@ -101,9 +101,8 @@ static void open_lock_file(Warehouse *warehouse)
         fatal("could not open \"%s/" LOCK_FILE "\": %m", warehouse->path);
 }
 
-bool warehouse_open(Warehouse *warehouse)
+static bool open_at_path(Warehouse *warehouse)
 {
-    choose_path(warehouse);
     if (!open_own_directory(warehouse))
         return false;
     if (!file_exists(warehouse->dir, LOCK_FILE)) {
@@ -136,9 +135,8 @@ static void close_to_others(const Warehouse *warehouse, int dir)
         fatal("could not close \"%s\" to other users: %m", warehouse->path);
 }
 
-void warehouse_create(Warehouse *warehouse)
+static void create_at_path(Warehouse *warehouse)
 {
-    choose_path(warehouse);
     make_directories(AT_FDCWD, warehouse->path, 0755);
     if (!open_own_directory(warehouse))
         fatal("could not open \"%s\": %m", warehouse->path);
@@ -148,6 +146,48 @@ void warehouse_create(Warehouse *warehouse)
     choose_account(warehouse);
     close_to_others(warehouse, warehouse->dir);
     open_lock_file(warehouse);
+}
+
+bool warehouse_open(Warehouse *warehouse)
+{
+    choose_path(warehouse);
+    return open_at_path(warehouse);
+}
+
+void warehouse_create(Warehouse *warehouse)
+{
+    choose_path(warehouse);
+    create_at_path(warehouse);
+}
+
+static void choose_node_path(const Warehouse *controller, int number, Warehouse *node)
+{
+    if (snprintf(node->path, PATH_MAX, "%s/nodes/node%d", controller->path, number) >= PATH_MAX)
+        fatal("a node's path is longer than %d bytes", PATH_MAX - 1);
+}
+
+bool warehouse_open_node(const Warehouse *controller, int number, Warehouse *node)
+{
+    choose_node_path(controller, number, node);
+    return open_at_path(node);
+}
+
+void warehouse_create_node(const Warehouse *controller, int number, Warehouse *node)
+{
+    choose_node_path(controller, number, node);
+    create_at_path(node);
+    node->server_uid = controller->server_uid;
+    node->server_gid = controller->server_gid;
+    close_to_others(node, node->dir);
+}
+
+int warehouse_node_count(const Warehouse *controller)
+{
+    int count = 0;
+
+    for (Warehouse node; warehouse_open_node(controller, count + 1, &node); count++)
+        warehouse_close(&node);
+    return count;
 }
 
 void warehouse_lock(const Warehouse *warehouse)

@@ -6,6 +6,8 @@
  *      data/           PostgreSQL's data directory
  *      server/         the private prefix, made anew by each start (prefix.h)
  *      socket/         the Unix socket
+ *      nodes/NAME/     a local node of the grid: a warehouse itself, which runs from this one's server/
+ *      nodes/registered  how many of them the databases have been told of
  *      server.log
  *      password        the superuser's, for TCP
  *      extension.sql   the script that CREATE EXTENSION ran; written last, so it also means "complete"
@@ -35,6 +37,11 @@ bool warehouse_open(Warehouse *warehouse);
 
 /* The same, but makes the directory if need be.  Refuses one that holds something else. */
 void warehouse_create(Warehouse *warehouse);
+
+/* The same two for a local node, by its number from 1.  Nodes are numbered without gaps. */
+bool warehouse_open_node(const Warehouse *controller, int number, Warehouse *node);
+void warehouse_create_node(const Warehouse *controller, int number, Warehouse *node);
+int warehouse_node_count(const Warehouse *controller);
 
 /* Waits for any other start or stop.  The lock lasts until warehouse_close(). */
 void warehouse_lock(const Warehouse *warehouse);

@@ -1,0 +1,18 @@
+/*
+ * nodes.h
+ *    A private warehouse's local nodes, once they have been made: see warehouse.h for where they are.
+ */
+#pragma once
+
+#include "cli/launcher/server.h"
+
+#define MAX_LOCAL_NODES 256
+
+/* Adds the nodes to each database that has the extension, template1 included, unless that was done before. */
+void nodes_register(const Warehouse *controller, const Server *server, int count);
+
+/* False if none was running. */
+bool nodes_stop(const Warehouse *controller, StopMode mode);
+
+/* Of a node that is running. */
+char *node_url(const Warehouse *controller, const char *name);

@@ -1,0 +1,227 @@
+/*
+ * catalog.c
+ *    A backend's copy of the nodes and groups.
+ *
+ * A change makes a new copy.  The old one is left to the transaction, which may still point into it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xlog.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "grid/catalog.h"
+#include "grid/grid.h"
+#include "grid/own_table.h"
+
+typedef struct Catalog {
+    MemoryContext context;
+    Oid node_table;
+    List *nodes;
+    List *groups;
+} Catalog;
+
+bool (*grid_group_has_tables)(int32 id);
+void (*grid_node_was_added)(void);
+
+static Catalog catalog;
+static uint64 changes = 1, changes_seen;
+
+static void on_relation_change(Datum unused, Oid relation)
+{
+    if (!OidIsValid(relation) || !OidIsValid(catalog.node_table) || relation == catalog.node_table)
+        changes++;
+}
+
+static void on_server_change(Datum unused, int cache, uint32 hash)
+{
+    changes++;
+}
+
+void catalog_init(void)
+{
+    CacheRegisterRelcacheCallback(on_relation_change, 0);
+    CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_server_change, 0);
+    CacheRegisterSyscacheCallback(USERMAPPINGOID, on_server_change, 0);
+}
+
+static void append_quoted(StringInfo text, const char *value)
+{
+    appendStringInfoChar(text, '\'');
+    for (; *value; value++) {
+        if (*value == '\'' || *value == '\\')
+            appendStringInfoChar(text, '\\');
+        appendStringInfoChar(text, *value);
+    }
+    appendStringInfoChar(text, '\'');
+}
+
+static GridNode *read_node(Relation table, HeapTuple row)
+{
+    GridNode *node = palloc(sizeof *node);
+    StringInfo conninfo = makeStringInfo();
+    ListCell *cell;
+
+    *node = (GridNode){DatumGetInt16(own_table_value(table, row, 1)),
+                       *DatumGetName(own_table_value(table, row, 2)), .host = ""};
+
+    ForeignServer *server = GetForeignServerByName(NameStr(node->name), false);
+
+    node->server = server->serverid;
+    foreach (cell, list_concat(server->options, GetUserMapping(InvalidOid, server->serverid)->options)) {
+        DefElem *option = lfirst(cell);
+        const char *value = defGetString(option);
+
+        appendStringInfo(conninfo, "%s=", option->defname);
+        append_quoted(conninfo, value);
+        appendStringInfoChar(conninfo, ' ');
+        if ((strcmp(option->defname, "host") == 0 || strcmp(option->defname, "hostaddr") == 0) &&
+            *value != '/')
+            node->host = value;
+    }
+    node->conninfo = conninfo->data;
+    return node;
+}
+
+static int read_ids(Datum value, NodeId *ids, int most)
+{
+    ArrayType *array = DatumGetArrayTypePCopy(value);
+    int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+
+    if (count > most || ARR_HASNULL(array))
+        elog(ERROR, "aisle.grid_group is damaged");
+    memcpy(ids, ARR_DATA_PTR(array), count * sizeof *ids);
+    pfree(array);
+    return count;
+}
+
+static NodeGroup *read_group(Relation table, HeapTuple row)
+{
+    NodeGroup *group = palloc0(sizeof *group);
+
+    group->id = DatumGetInt32(own_table_value(table, row, 1));
+    group->name = *DatumGetName(own_table_value(table, row, 2));
+    group->node_count = read_ids(own_table_value(table, row, 3), group->nodes, MAX_NODES);
+    read_ids(own_table_value(table, row, 4), group->slots, GROUP_SLOTS);
+    return group;
+}
+
+static int compare_nodes(const ListCell *a, const ListCell *b)
+{
+    return ((GridNode *)lfirst(a))->id - ((GridNode *)lfirst(b))->id;
+}
+
+static void read_tables(Catalog *copy)
+{
+    Relation nodes = table_open(copy->node_table, AccessShareLock);
+    Relation groups = own_table_open("grid_group", AccessShareLock);
+    SysScanDesc scan = systable_beginscan(nodes, InvalidOid, false, NULL, 0, NULL);
+    HeapTuple row;
+
+    while ((row = systable_getnext(scan)))
+        copy->nodes = lappend(copy->nodes, read_node(nodes, row));
+    systable_endscan(scan);
+    list_sort(copy->nodes, compare_nodes);
+    scan = systable_beginscan(groups, InvalidOid, false, NULL, 0, NULL);
+    while ((row = systable_getnext(scan)))
+        copy->groups = lappend(copy->groups, read_group(groups, row));
+    systable_endscan(scan);
+    table_close(groups, AccessShareLock);
+    table_close(nodes, AccessShareLock);
+}
+
+static const Catalog *current(void)
+{
+    while (changes_seen != changes) {
+        uint64 changes_before = changes;
+        Catalog copy = {AllocSetContextCreate(TopTransactionContext, "aisle grid", ALLOCSET_SMALL_SIZES),
+                        own_table_id("grid_node")};
+        MemoryContext outer = MemoryContextSwitchTo(copy.context);
+
+        if (OidIsValid(copy.node_table))
+            read_tables(&copy);
+        MemoryContextSwitchTo(outer);
+        if (catalog.context)
+            MemoryContextSetParent(catalog.context, TopTransactionContext);
+        MemoryContextSetParent(copy.context, CacheMemoryContext);
+        catalog = copy;
+        changes_seen = changes_before;
+    }
+    return &catalog;
+}
+
+int grid_node_count(void)
+{
+    return list_length(current()->nodes);
+}
+
+const GridNode *grid_node_at(int index)
+{
+    return list_nth(current()->nodes, index);
+}
+
+const GridNode *grid_node(NodeId id)
+{
+    ListCell *cell;
+
+    foreach (cell, current()->nodes)
+        if (((GridNode *)lfirst(cell))->id == id)
+            return lfirst(cell);
+    elog(ERROR, "there is no node %d", id);
+}
+
+const GridNode *grid_node_named(const char *name, bool missing_ok)
+{
+    ListCell *cell;
+
+    foreach (cell, current()->nodes)
+        if (strcmp(NameStr(((GridNode *)lfirst(cell))->name), name) == 0)
+            return lfirst(cell);
+    if (!missing_ok)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node \"%s\" does not exist", name));
+    return NULL;
+}
+
+List *grid_groups(void)
+{
+    return current()->groups;
+}
+
+const NodeGroup *grid_group(int32 id)
+{
+    ListCell *cell;
+
+    foreach (cell, grid_groups())
+        if (((NodeGroup *)lfirst(cell))->id == id)
+            return lfirst(cell);
+    elog(ERROR, "there is no node group %d", id);
+}
+
+const NodeGroup *grid_group_named(const char *name, bool missing_ok)
+{
+    ListCell *cell;
+
+    foreach (cell, grid_groups())
+        if (strcmp(NameStr(((NodeGroup *)lfirst(cell))->name), name) == 0)
+            return lfirst(cell);
+    if (!missing_ok)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node group \"%s\" does not exist", name));
+    return NULL;
+}
+
+void grid_lock_groups(void)
+{
+    table_close(own_table_open("grid_group", RowExclusiveLock), NoLock);
+}
+
+const char *grid_identity(void)
+{
+    return psprintf(UINT64_FORMAT "_%u", GetSystemIdentifier(), MyDatabaseId);
+}

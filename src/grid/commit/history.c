@@ -1,0 +1,327 @@
+/*
+ * history.c
+ *    Every transaction that stamps facts adds a row to aisle.node_commit.
+ *
+ * A translated snapshot is the node's latest, less the transactions that the controller's does not see, and
+ * less those of the node's own that ended after one of them: a groom may have copied or purged its rows.  No
+ * transaction that the snapshot does see can build on such a groom, for it ended after the snapshot was
+ * taken.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "grid/commit/history.h"
+#include "grid/commit/sessions.h"
+#include "grid/own_table.h"
+#include "store/compat.h"
+
+enum {
+    CONTROLLER_XID = 1,
+    NEXT_XID,
+    RECORD
+};
+
+typedef struct Record {
+    int32 header; /* a bytea's */
+    TransactionId next_xid;
+    TransactionId xmax; /* of the node's snapshot when the transaction ended */
+    int32 running_count;
+    int32 own_count;
+    TransactionId
+        xids[FLEXIBLE_ARRAY_MEMBER]; /* its own, the top one first; then that snapshot's running ones */
+} Record;
+
+static const char *slot_name(void)
+{
+    static const char *name;
+
+    if (!name)
+        name = MemoryContextStrdup(TopMemoryContext, get_database_name(MyDatabaseId));
+    return name;
+}
+
+static TransactionId read_floor(void)
+{
+    ReplicationSlot *slot = SearchNamedReplicationSlot(slot_name(), true);
+
+    if (!slot)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("replication slot \"%s\" does not exist", slot_name()),
+                errhint("Call aisle.claim_nodes on the controller, which makes it again."));
+    SpinLockAcquire(&slot->mutex);
+
+    TransactionId floor = slot->effective_xmin;
+
+    SpinLockRelease(&slot->mutex);
+    return floor;
+}
+
+static void acquire_slot(void)
+{
+#if PG_VERSION_NUM >= 180000
+    ReplicationSlotAcquire(slot_name(), false, true);
+#else
+    ReplicationSlotAcquire(slot_name(), false);
+#endif
+}
+
+static void raise_floor(TransactionId floor)
+{
+    ReplicationSlot *slot = MyReplicationSlot;
+
+    SpinLockAcquire(&slot->mutex);
+    if (!TransactionIdIsValid(slot->effective_xmin) || TransactionIdPrecedes(slot->effective_xmin, floor))
+        slot->effective_xmin = slot->data.xmin = floor;
+    SpinLockRelease(&slot->mutex);
+    ReplicationSlotMarkDirty();
+}
+
+/* The oldest running transaction, which this backend's own xmin keeps anyone from passing meanwhile. */
+void history_open(void)
+{
+    if (TransactionIdIsValid(read_floor()))
+        return;
+    acquire_slot();
+    if (!TransactionIdIsValid(read_floor()))
+        raise_floor(MyProc->xmin);
+    ReplicationSlotsComputeRequiredXmin(false);
+    ReplicationSlotSave();
+    ReplicationSlotRelease();
+}
+
+/* So that the floor may rise while this backend still follows a groom's moves from below it. */
+static TransactionId hold_floor(void)
+{
+    for (;;) {
+        TransactionId floor = read_floor();
+
+        if (!TransactionIdIsValid(floor))
+            elog(ERROR, "replication slot \"%s\" was replaced", slot_name());
+        if (TransactionIdPrecedes(floor, MyProc->xmin))
+            MyProc->xmin = floor;
+        pg_memory_barrier();
+        if (read_floor() == floor)
+            return floor;
+    }
+}
+
+void history_record(int64 controller_xid)
+{
+    Relation table = own_table_open("node_commit", RowExclusiveLock);
+    TransactionId *children;
+    int own_count = 1 + xactGetCommittedChildren(&children);
+
+    PushActiveSnapshot(GetLatestSnapshot());
+
+    Snapshot now = GetActiveSnapshot();
+    FullTransactionId next = ReadNextFullTransactionId();
+    size_t bytes = sizeof(Record) + (own_count + now->xcnt) * sizeof(TransactionId);
+    Record *record = palloc(bytes);
+
+    *record = (Record){0, XidFromFullTransactionId(next), now->xmax, (int32)now->xcnt, own_count};
+    SET_VARSIZE(record, bytes);
+    record->xids[0] = GetTopTransactionId();
+    for (int i = 1; i < own_count; i++)
+        record->xids[i] = children[i - 1];
+    memcpy(record->xids + own_count, now->xip, now->xcnt * sizeof(TransactionId));
+    own_table_insert(table,
+                     (Datum[]){Int64GetDatum(controller_xid), Int64GetDatum(U64FromFullTransactionId(next)),
+                               PointerGetDatum(record)});
+    PopActiveSnapshot();
+    table_close(table, NoLock);
+}
+
+static bool ended_after(const Record *record, const Record *other)
+{
+    for (int i = 0; i < record->running_count; i++)
+        if (record->xids[record->own_count + i] == other->xids[0])
+            return false;
+    return TransactionIdPrecedes(other->xids[0], record->xmax);
+}
+
+static List *add_records(List *records, Relation table, Snapshot snapshot, StrategyNumber strategy, int64 xid,
+                         int64 ended_from)
+{
+    ScanKeyData keys[2];
+
+    ScanKeyInit(&keys[0], CONTROLLER_XID, strategy, strategy == BTEqualStrategyNumber ? F_INT8EQ : F_INT8GE,
+                Int64GetDatum(xid));
+    ScanKeyInit(&keys[1], NEXT_XID, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(ended_from));
+
+    SysScanDesc scan = systable_beginscan(table, own_table_id("node_commit_index"), true, snapshot, 2, keys);
+
+    for (HeapTuple row; (row = systable_getnext(scan));)
+        records = lappend(records, PG_DETOAST_DATUM_COPY(own_table_value(table, row, RECORD)));
+    systable_endscan(scan);
+    return records;
+}
+
+static List *find_decided(Relation table, const Tick *tick)
+{
+    SnapshotData prepared_too;
+    List *records = NIL, *xids = NIL;
+    ListCell *cell;
+
+    InitDirtySnapshot(prepared_too);
+    for (int i = 0; i < tick->decided_count; i++)
+        records = add_records(records, table, &prepared_too, BTEqualStrategyNumber, tick->decided[i], 0);
+    foreach (cell, records) {
+        const Record *record = lfirst(cell);
+
+        for (int i = 0; i < record->own_count; i++)
+            xids = lappend_oid(xids, record->xids[i]);
+    }
+    return xids;
+}
+
+static List *find_unseen(Relation table, Snapshot latest, const Tick *tick)
+{
+    List *records = add_records(NIL, table, latest, BTGreaterEqualStrategyNumber, tick->unseen_from, 0);
+
+    for (int i = 0; i < tick->running_count; i++)
+        records = add_records(records, table, latest, BTEqualStrategyNumber, tick->running[i], 0);
+    return records;
+}
+
+static int compare_records(const ListCell *a, const ListCell *b)
+{
+    return (int32)(((Record *)lfirst(a))->xids[0] - ((Record *)lfirst(b))->xids[0]);
+}
+
+/* The node's own transactions that ended after one of `unseen`, which is in order. */
+static List *find_followers(Relation table, Snapshot latest, List *unseen)
+{
+    FullTransactionId first = xid_widen(((Record *)linitial(unseen))->xids[0], ReadNextFullTransactionId());
+    List *followers = NIL;
+    ListCell *own, *other;
+
+    foreach (own,
+             add_records(NIL, table, latest, BTEqualStrategyNumber, 0, U64FromFullTransactionId(first))) {
+        foreach (other, unseen) {
+            if (ended_after(lfirst(own), lfirst(other))) {
+                followers = lappend(followers, lfirst(own));
+                break;
+            }
+        }
+    }
+    return followers;
+}
+
+/* Whatever began after an unseen transaction ended is unseen too, which keeps the list of running ones short.
+ */
+static void hide(Snapshot snapshot, List *records)
+{
+    size_t count = snapshot->xcnt;
+    ListCell *cell;
+
+    foreach (cell, records) {
+        const Record *record = lfirst(cell);
+
+        if (ended_after(record, linitial(records)) && TransactionIdPrecedes(record->next_xid, snapshot->xmax))
+            snapshot->xmax = record->next_xid;
+        count += record->own_count;
+    }
+    snapshot->xip =
+        memcpy(palloc(count * sizeof(TransactionId)), snapshot->xip, snapshot->xcnt * sizeof(TransactionId));
+    foreach (cell, records) {
+        const Record *record = lfirst(cell);
+
+        for (int i = 0; i < record->own_count; i++)
+            if (TransactionIdPrecedes(record->xids[i], snapshot->xmax))
+                snapshot->xip[snapshot->xcnt++] = record->xids[i];
+    }
+}
+
+static TransactionId *copy_xids(const TransactionId *xids, size_t count)
+{
+    TransactionId *copy = palloc(count * sizeof *copy);
+
+    return count > 0 ? memcpy(copy, xids, count * sizeof *copy) : copy;
+}
+
+Snapshot history_snapshot(const Tick *tick, List **decided)
+{
+    Relation table = own_table_open("node_commit", AccessShareLock);
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+    Snapshot snapshot = memcpy(palloc(sizeof *snapshot), latest, sizeof *snapshot);
+    TransactionId floor = hold_floor();
+    List *unseen = find_unseen(table, latest, tick);
+
+    snapshot->copied = false;
+    snapshot->xip = copy_xids(latest->xip, latest->xcnt);
+    snapshot->subxip = copy_xids(latest->subxip, latest->subxcnt);
+    if (TransactionIdPrecedes(floor, snapshot->xmin))
+        snapshot->xmin = floor;
+    if (unseen != NIL) {
+        list_sort(unseen, compare_records);
+        if (TransactionIdPrecedes(((Record *)linitial(unseen))->xids[0], floor))
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("the snapshot is older than the node's history"));
+        hide(snapshot, list_concat(unseen, find_followers(table, latest, unseen)));
+    }
+    *decided = find_decided(table, tick);
+
+    /* Registered first, or MyProc->xmin would rise again. */
+    snapshot = RegisterSnapshotOnOwner(snapshot, TopTransactionResourceOwner);
+    UnregisterSnapshot(latest);
+    table_close(table, AccessShareLock);
+    return snapshot;
+}
+
+/* Returns the latest of the controller's xids among the records that ended below `limit`. */
+static int64 visit_records(Relation table, Snapshot snapshot, int64 limit, bool deletes)
+{
+    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, snapshot, 0, NULL);
+    int64 latest = 0;
+
+    for (HeapTuple row; (row = systable_getnext(scan));) {
+        if (DatumGetInt64(own_table_value(table, row, NEXT_XID)) > limit)
+            continue;
+        latest = Max(latest, DatumGetInt64(own_table_value(table, row, CONTROLLER_XID)));
+        if (deletes)
+            CatalogTupleDelete(table, &row->t_self);
+    }
+    systable_endscan(scan);
+    return latest;
+}
+
+int64 history_forget(FullTransactionId floor)
+{
+    Relation table = own_table_open("node_commit", RowExclusiveLock);
+
+    acquire_slot();
+    raise_floor(XidFromFullTransactionId(floor));
+    ReplicationSlotsComputeRequiredXmin(false);
+    ReplicationSlotRelease();
+
+    int64 latest = visit_records(table, NULL, U64FromFullTransactionId(floor), true);
+
+    table_close(table, NoLock);
+    return latest;
+}
+
+int64 history_latest(void)
+{
+    Relation table = own_table_open("node_commit", AccessShareLock);
+    SnapshotData prepared_too;
+
+    InitDirtySnapshot(prepared_too);
+
+    int64 latest = visit_records(table, &prepared_too, PG_INT64_MAX, false);
+
+    table_close(table, NoLock);
+    return latest;
+}

@@ -1,0 +1,29 @@
+/*
+ * history.h
+ *    A node's record of its recent commits, by which it turns the controller's snapshots into its own.
+ *
+ * The floor is the oldest of the node's xids that some snapshot of the controller may not see.  It is the
+ * xmin of a replication slot, so nothing on the node removes or freezes what lies above it, even after a
+ * restart.
+ */
+#pragma once
+
+#include "grid/commit/tick.h"
+
+/* Gives a new slot its floor. */
+void history_open(void);
+
+/* Just before a commit or prepare.  controller_xid is 0 for the node's own transactions, such as a groom's.
+ */
+void history_record(int64 controller_xid);
+
+/* Registered with the top transaction.  `decided` gets the xids that it sees although they are only prepared.
+ */
+Snapshot history_snapshot(const Tick *tick, List **decided);
+
+/* Raises the floor, and deletes the records below it.  Returns the latest of the controller's xids in them.
+ */
+int64 history_forget(FullTransactionId floor);
+
+/* The latest of the controller's xids in any record, prepared or not. */
+int64 history_latest(void);

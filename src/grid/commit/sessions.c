@@ -1,0 +1,168 @@
+/*
+ * sessions.c
+ *    A place for each backend, which only it writes, but for the worker's choice of a victim.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#include "grid/commit/sessions.h"
+
+typedef struct Session {
+    pg_atomic_uint32 committing;
+    pg_atomic_uint64 waiting_since;
+    pg_atomic_uint64 doomed_wait;
+} Session;
+
+typedef struct Shared {
+    pg_atomic_uint32 committing; /* how many are */
+    pg_atomic_uint64 doubts;
+    Latch *volatile worker;
+    Session sessions[FLEXIBLE_ARRAY_MEMBER]; /* by the number of the PGPROC */
+} Shared;
+
+static Shared *shared;
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
+
+static size_t shared_bytes(void)
+{
+    return sizeof(Shared) + MaxBackends * sizeof(Session);
+}
+
+static void request_memory(void)
+{
+    if (next_request_hook)
+        next_request_hook();
+    RequestAddinShmemSpace(shared_bytes());
+}
+
+static void create_sessions(void)
+{
+    bool found;
+
+    if (next_startup_hook)
+        next_startup_hook();
+    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+    shared = ShmemInitStruct("aisle grid sessions", shared_bytes(), &found);
+    if (!found)
+        memset(shared, 0, shared_bytes());
+    LWLockRelease(AddinShmemInitLock);
+}
+
+void sessions_init(void)
+{
+    next_request_hook = shmem_request_hook;
+    shmem_request_hook = request_memory;
+    next_startup_hook = shmem_startup_hook;
+    shmem_startup_hook = create_sessions;
+}
+
+static Session *own_session(void)
+{
+    return &shared->sessions[MyProc - ProcGlobal->allProcs];
+}
+
+void session_begin_commit(TransactionId xid)
+{
+    pg_atomic_write_u32(&own_session()->committing, xid);
+    pg_atomic_fetch_add_u32(&shared->committing, 1);
+}
+
+void session_end_commit(bool is_settled)
+{
+    if (!is_settled)
+        pg_atomic_fetch_add_u64(&shared->doubts, 1);
+    pg_atomic_exchange_u32(&own_session()->committing, InvalidTransactionId);
+    pg_atomic_fetch_sub_u32(&shared->committing, 1);
+    if (!is_settled)
+        worker_wake();
+}
+
+List *sessions_committing(void)
+{
+    List *xids = NIL;
+
+    pg_memory_barrier();
+    if (pg_atomic_read_u32(&shared->committing) == 0)
+        return NIL;
+    for (int i = 0; i < MaxBackends; i++) {
+        TransactionId xid = pg_atomic_read_u32(&shared->sessions[i].committing);
+
+        if (TransactionIdIsValid(xid))
+            xids = lappend_oid(xids, xid);
+    }
+    return xids;
+}
+
+uint64 sessions_doubts(void)
+{
+    pg_memory_barrier();
+    return pg_atomic_read_u64(&shared->doubts);
+}
+
+void session_begin_wait(void)
+{
+    pg_atomic_write_u64(&own_session()->waiting_since, GetCurrentTimestamp());
+}
+
+void session_end_wait(void)
+{
+    pg_atomic_write_u64(&own_session()->waiting_since, 0);
+}
+
+List *sessions_waiting(void)
+{
+    List *waits = NIL;
+
+    for (int i = 0; i < MaxBackends; i++) {
+        TimestampTz since = pg_atomic_read_u64(&shared->sessions[i].waiting_since);
+
+        if (since != 0) {
+            NodeWait *wait = palloc(sizeof *wait);
+
+            *wait = (NodeWait){ProcGlobal->allProcs[i].pid, ProcGlobal->allProcs[i].databaseId, since, i};
+            waits = lappend(waits, wait);
+        }
+    }
+    return waits;
+}
+
+void session_sacrifice(const NodeWait *wait)
+{
+    pg_atomic_write_u64(&shared->sessions[wait->session].doomed_wait, wait->since);
+    SetLatch(&ProcGlobal->allProcs[wait->session].procLatch);
+}
+
+bool session_is_victim(void)
+{
+    uint64 since = pg_atomic_read_u64(&own_session()->waiting_since);
+
+    return since != 0 && since == pg_atomic_read_u64(&own_session()->doomed_wait);
+}
+
+void worker_announce(void)
+{
+    shared->worker = MyLatch;
+    pg_memory_barrier();
+}
+
+void worker_wake(void)
+{
+    Latch *worker = shared->worker;
+
+    if (worker)
+        SetLatch(worker);
+}
+
+FullTransactionId xid_widen(TransactionId xid, FullTransactionId next)
+{
+    return FullTransactionIdFromU64(U64FromFullTransactionId(next) +
+                                    (int32)(xid - XidFromFullTransactionId(next)));
+}

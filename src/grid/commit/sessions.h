@@ -1,0 +1,48 @@
+/*
+ * sessions.h
+ *    What the controller's backends and its worker know of each other, in shared memory.
+ *
+ * Invariant: a transaction that has committed here and is still prepared on a node is either listed as
+ * committing, or was so before the count of doubts last rose, or is from before the server started.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+void sessions_init(void);
+
+/* From before the first node prepares until every node has been told.  `is_settled` says that all obeyed. */
+void session_begin_commit(TransactionId xid);
+void session_end_commit(bool is_settled);
+
+/* Their xids.  Read this before sessions_doubts(). */
+List *sessions_committing(void);
+uint64 sessions_doubts(void);
+
+/* Around a wait for a node that may itself be waiting for a lock. */
+void session_begin_wait(void);
+void session_end_wait(void);
+
+typedef struct NodeWait {
+    int pid;
+    Oid database;
+    TimestampTz since;
+    int session;
+} NodeWait;
+
+/* Of NodeWait. */
+List *sessions_waiting(void);
+
+/* Ends the wait with an error, if it still goes on. */
+void session_sacrifice(const NodeWait *wait);
+bool session_is_victim(void);
+
+void worker_announce(void);
+void worker_wake(void);
+
+/* An xid of this cluster's recent past, with its epoch. */
+FullTransactionId xid_widen(TransactionId xid, FullTransactionId next);

@@ -1,0 +1,88 @@
+/*
+ * settle.c
+ *    Anyone may settle a transaction that has ended, for its outcome can no longer change.
+ */
+#include "postgres.h"
+
+#include "storage/lwlock.h"
+#include "storage/procarray.h"
+
+#include "grid/commit/sessions.h"
+#include "grid/commit/settle.h"
+
+#if PG_VERSION_NUM < 170000
+#define TransamVariables ShmemVariableCache
+#endif
+
+typedef enum Outcome {
+    UNDECIDED,
+    COMMITTED,
+    ABORTED,
+    UNKNOWN
+} Outcome;
+
+char *prepared_name(const NodeAddress *address, FullTransactionId xid)
+{
+    return psprintf("%s_" UINT64_FORMAT, node_database_name(address), U64FromFullTransactionId(xid));
+}
+
+static Outcome find_outcome(FullTransactionId full)
+{
+    TransactionId xid = XidFromFullTransactionId(full);
+    FullTransactionId next = ReadNextFullTransactionId();
+    Outcome outcome;
+
+    LWLockAcquire(XactTruncationLock, LW_SHARED);
+    if (!FullTransactionIdPrecedes(full, next) ||
+        FullTransactionIdPrecedes(full, xid_widen(TransamVariables->oldestClogXid, next)))
+        outcome = UNKNOWN;
+    else if (TransactionIdIsInProgress(xid) || list_member_oid(sessions_committing(), xid))
+        outcome = UNDECIDED; /* or its own backend is about to say */
+    else
+        outcome = TransactionIdDidCommit(xid) ? COMMITTED : ABORTED;
+    LWLockRelease(XactTruncationLock);
+    return outcome;
+}
+
+/* Another process may be finishing it at this moment, and then the node says that it is busy or gone. */
+static bool finish(Link *link, const char *name, Outcome outcome, TimestampTz deadline)
+{
+    const char *sql = psprintf("%s PREPARED '%s'", outcome == COMMITTED ? "COMMIT" : "ROLLBACK", name);
+    const char *look = psprintf(LIST_PREPARED " AND gid = '%s'", name);
+    TimestampTz last_try = deadline ? deadline : deadline_in(aisle_node_timeout_ms);
+
+    while (!link_try(link, sql, deadline)) {
+        const PGresult *left = link_try(link, look, deadline);
+
+        if (left && PQntuples(left) == 0)
+            return true;
+        if (!left || deadline_in(0) > last_try)
+            return false;
+        pg_usleep(10000);
+    }
+    ereport(LOG, errmsg("settled a transaction on node \"%s\": %s", link->address.name, sql));
+    return true;
+}
+
+bool settle_prepared(Link *link, const PGresult *prepared, TimestampTz deadline)
+{
+    for (int row = 0; row < PQntuples(prepared); row++) {
+        const char *name = PQgetvalue(prepared, row, 0), *number = strrchr(name, '_');
+        FullTransactionId xid = FullTransactionIdFromU64(number ? strtou64(number + 1, NULL, 10) : 0);
+
+        if (strcmp(name, prepared_name(&link->address, xid)) != 0)
+            continue;
+
+        Outcome outcome = find_outcome(xid);
+
+        if (outcome == UNKNOWN) {
+            link_lose(link, psprintf("The controller's commit log does not reach prepared transaction '%s'; "
+                                     "commit it or roll it back on the node.",
+                                     name));
+            return false;
+        }
+        if (outcome != UNDECIDED && !finish(link, name, outcome, deadline))
+            return false;
+    }
+    return true;
+}

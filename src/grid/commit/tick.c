@@ -1,0 +1,101 @@
+/*
+ * tick.c
+ *    Makes and reads a tick's bytes.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "libpq/pqformat.h"
+#include "storage/procarray.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+
+#include "grid/commit/sessions.h"
+#include "grid/commit/tick.h"
+#include "store/compat.h"
+
+static const char *const passed_settings[] = {"timezone", "lock_timeout", "aisle.threads"};
+
+static void write_xid(StringInfo message, TransactionId xid, FullTransactionId next)
+{
+    pq_sendint64(message, U64FromFullTransactionId(xid_widen(xid, next)));
+}
+
+static void write_decided(StringInfo message, Snapshot snapshot, FullTransactionId next)
+{
+    List *xids = sessions_committing();
+    ListCell *cell;
+
+    foreach (cell, xids) {
+        TransactionId xid = lfirst_oid(cell);
+
+        if ((snapshot ? XidInMVCCSnapshot(xid, snapshot) : TransactionIdIsInProgress(xid)) ||
+            !TransactionIdDidCommit(xid))
+            xids = foreach_delete_current(xids, cell);
+    }
+    pq_sendint32(message, list_length(xids));
+    foreach (cell, xids)
+        write_xid(message, lfirst_oid(cell), next);
+    list_free(xids);
+}
+
+static void write_string(StringInfo message, const char *text)
+{
+    appendBinaryStringInfo(message, text, (int)strlen(text) + 1);
+}
+
+void tick_write(StringInfo message, const NodeStatement *statement)
+{
+    FullTransactionId next = ReadNextFullTransactionId();
+    Snapshot snapshot =
+        statement->snapshot && IsMVCCSnapshot(statement->snapshot) ? statement->snapshot : NULL;
+
+    pq_sendint64(message,
+                 U64FromFullTransactionId(statement->access == NODE_WRITE ? GetTopFullTransactionId()
+                                                                          : GetTopFullTransactionIdIfAny()));
+    pq_sendint32(message, statement->command);
+    pq_sendint32(message, snapshot ? snapshot->curcid : InvalidCommandId);
+    if (snapshot)
+        write_xid(message, snapshot->xmax, next);
+    else
+        pq_sendint64(message, PG_INT64_MAX);
+    pq_sendint32(message, snapshot ? snapshot->xcnt : 0);
+    for (uint32 i = 0; snapshot && i < snapshot->xcnt; i++)
+        write_xid(message, snapshot->xip[i], next);
+    write_decided(message, snapshot, next);
+
+    write_string(message, "aisle.engine");
+    write_string(message, statement->engine ? statement->engine : "on");
+    for (size_t i = 0; i < lengthof(passed_settings); i++) {
+        write_string(message, passed_settings[i]);
+        write_string(message, GetConfigOption(passed_settings[i], false, false));
+    }
+}
+
+static int64 *read_xids(StringInfo message, int *count)
+{
+    *count = (int)pq_getmsgint(message, 4);
+
+    int64 *xids = palloc(*count * sizeof *xids);
+
+    for (int i = 0; i < *count; i++)
+        xids[i] = pq_getmsgint64(message);
+    return xids;
+}
+
+Tick tick_read(const bytea *bytes)
+{
+    StringInfo message = makeStringInfo();
+    Tick tick = {0};
+
+    appendBinaryStringInfo(message, VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
+    tick.xid = pq_getmsgint64(message);
+    tick.writes_as = pq_getmsgint(message, 4);
+    tick.sees_below = pq_getmsgint(message, 4);
+    tick.unseen_from = pq_getmsgint64(message);
+    tick.running = read_xids(message, &tick.running_count);
+    tick.decided = read_xids(message, &tick.decided_count);
+    while (message->cursor < message->len)
+        tick.settings = lappend(tick.settings, unconstify(char *, pq_getmsgrawstring(message)));
+    return tick;
+}

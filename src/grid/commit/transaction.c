@@ -1,0 +1,416 @@
+/*
+ * transaction.c
+ *    Keeps the nodes' transactions in step with the controller's, and commits them in two phases.
+ *
+ * The controller's own commit record is the decision.  Before it, every node that wrote has prepared under a
+ * name that holds the controller's xid, and that xid is on disk, so that a crash cannot give it out again.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "grid/channel.h"
+#include "grid/commit/sessions.h"
+#include "grid/commit/settle.h"
+#include "grid/grid.h"
+#include "store/fault.h"
+
+/* A cancel that arrives between two statements is lost, so it is repeated. */
+#define CANCEL_AGAIN_MILLISECONDS 500
+
+static List *preparing; /* the channels that have been asked to */
+static FullTransactionId prepared_xid;
+
+void transaction_check(const Channel *channel, NodeAccess access)
+{
+    if (preparing != NIL)
+        elog(ERROR, "node \"%s\" is wanted after the nodes have prepared", NameStr(channel->name));
+    if (access == NODE_ALONE && channel->levels != NIL)
+        ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+                errmsg("cannot run maintenance on node \"%s\" in a transaction that has used it",
+                       NameStr(channel->name)));
+}
+
+/* A savepoint is named by its place in the list, so releasing one also releases any left above it. */
+static char *savepoint_command(const char *verb, int place)
+{
+    return psprintf("%s s%d", verb, place);
+}
+
+void transaction_enclose(NodeRequest *request, NodeAccess access)
+{
+    Channel *channel = request->channel;
+
+    if (channel->levels == NIL && access != NODE_WRITE && access != NODE_HOLD)
+        return;
+    request->is_enclosed = true;
+    request->writes = access == NODE_WRITE;
+    channel->has_written |= request->writes;
+
+    int places = list_length(channel->levels);
+
+    if (channel->savepoints >= places && places > 0) {
+        channel_send_preamble(request, savepoint_command("RELEASE", places));
+        channel->savepoints = places - 1;
+    }
+    if (places > 0 && llast_int(channel->levels) == request->level)
+        return;
+    if (places > 0)
+        channel_send_preamble(request, savepoint_command("SAVEPOINT", places));
+    else
+        channel_send_preamble(request, IsolationUsesXactSnapshot() ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                                                   : "BEGIN");
+    channel->savepoints = places;
+
+    MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+
+    channel->levels = lappend_int(channel->levels, request->level);
+    MemoryContextSwitchTo(outer);
+}
+
+static bool is_under(ResourceOwner owner, ResourceOwner ancestor)
+{
+    while (owner && owner != ancestor)
+        owner = ResourceOwnerGetParent(owner);
+    return owner != NULL;
+}
+
+/* A cursor from outside the subtransaction lives on, and so do its requests. */
+static void abandon_requests(int level)
+{
+    dlist_mutable_iter each;
+
+    dlist_foreach_modify (each, &open_requests) {
+        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
+
+        if (request->level < level)
+            continue;
+        if (level > 1 && !request->is_closed && !is_under(request->owner, CurTransactionResourceOwner)) {
+            request->level = level - 1;
+            request->is_enclosed = false; /* its failure goes with the savepoint, and is now its own affair */
+            if (request->channel->failed == request)
+                request->channel->failed = NULL;
+            continue;
+        }
+        if (request->takes_data) {
+            PQputCopyEnd(request->channel->link->conn, "the controller's statement failed");
+            link_flush(request->channel->link);
+            request->takes_data = false;
+        }
+        request_abandon(request);
+    }
+}
+
+static bool runs_abandoned(Channel *channel)
+{
+    return !dlist_is_empty(&channel->queue) &&
+           dlist_head_element(NodeRequest, in_queue, &channel->queue)->is_abandoned;
+}
+
+static void stop_abandoned(Channel *channel, TimestampTz deadline)
+{
+    while (runs_abandoned(channel) && GetCurrentTimestamp() < deadline) {
+        channel_cancel(channel, deadline);
+        channels_drain(list_make1(channel), deadline_in(CANCEL_AGAIN_MILLISECONDS));
+    }
+    if (runs_abandoned(channel))
+        channel_disconnect(channel, "It did not cancel a statement within aisle.node_timeout.");
+}
+
+static void send_closed(Channel *channel, const char *sql)
+{
+    NodeRequest *request = request_send_plain(channel, sql);
+
+    request->is_closed = true;
+    request->is_enclosed = channel->levels != NIL;
+    request->level = request->is_enclosed ? llast_int(channel->levels) : 0;
+}
+
+static void roll_back_level(Channel *channel, TimestampTz deadline)
+{
+    int place = list_length(channel->levels) - 1;
+
+    channel->levels = list_delete_last(channel->levels);
+    if (place == 0) {
+        channel->loss = NULL;
+        channel->has_written = false;
+    }
+    stop_abandoned(channel, deadline);
+    if (channel->link)
+        send_closed(channel, place == 0 ? "ROLLBACK" : savepoint_command("ROLLBACK TO", place));
+    channel->savepoints = place;
+}
+
+/* The channels on which nothing is running that anyone still wants. */
+static List *without_readers(List *channels)
+{
+    List *idle = list_copy(channels);
+    dlist_iter each;
+
+    dlist_foreach (each, &open_requests) {
+        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
+
+        if (!request->is_done && !request->is_closed)
+            idle = list_delete_ptr(idle, request->channel);
+    }
+    return idle;
+}
+
+static void abort_subtransaction(int level)
+{
+    TimestampTz deadline = deadline_in(aisle_node_timeout_ms);
+    List *channels = NIL;
+    ListCell *cell;
+
+    abandon_requests(level);
+    foreach (cell, used_channels) {
+        Channel *channel = lfirst(cell);
+
+        if (channel->levels != NIL && llast_int(channel->levels) == level)
+            channels = lappend(channels, channel);
+    }
+    channels_drain(without_readers(channels), deadline_in(GRACE_MILLISECONDS));
+    foreach (cell, channels)
+        roll_back_level(lfirst(cell), deadline);
+
+    /* So that its locks are free when the controller's are. */
+    channels_drain(without_readers(channels), deadline);
+}
+
+static void commit_subtransaction(int level)
+{
+    dlist_iter each;
+    ListCell *cell;
+
+    dlist_foreach (each, &open_requests) {
+        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
+
+        request->level = Min(request->level, level - 1);
+    }
+    foreach (cell, used_channels) {
+        Channel *channel = lfirst(cell);
+
+        if (channel->levels == NIL || llast_int(channel->levels) != level)
+            continue;
+        channel->levels = list_delete_last(channel->levels);
+        if (channel->levels == NIL || llast_int(channel->levels) < level - 1) {
+            MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+
+            channel->levels = lappend_int(channel->levels, level - 1);
+            MemoryContextSwitchTo(outer);
+        }
+    }
+}
+
+static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent,
+                                    void *unused)
+{
+    if (used_channels == NIL)
+        return;
+    if (event == SUBXACT_EVENT_PRE_COMMIT_SUB) {
+        nodes_flush();
+    } else if (event == SUBXACT_EVENT_COMMIT_SUB) {
+        commit_subtransaction(GetCurrentTransactionNestLevel());
+    } else if (event == SUBXACT_EVENT_ABORT_SUB) {
+        MemoryContext context =
+            AllocSetContextCreate(CurrentMemoryContext, "aisle abort", ALLOCSET_SMALL_SIZES);
+        MemoryContext outer = MemoryContextSwitchTo(context);
+
+        session_end_wait();
+        abort_subtransaction(GetCurrentTransactionNestLevel());
+        MemoryContextSwitchTo(outer);
+        MemoryContextDelete(context);
+    }
+}
+
+static void on_resource_release(ResourceReleasePhase phase, bool is_commit, bool is_top, void *unused)
+{
+    dlist_iter each;
+
+    dlist_foreach (each, &open_requests) {
+        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
+
+        if (request->owner == CurrentResourceOwner)
+            request->owner = ResourceOwnerGetParent(CurrentResourceOwner);
+    }
+}
+
+static void make_xid_durable(void)
+{
+    char nothing = 0;
+
+    XLogBeginInsert();
+    XLogRegisterData(&nothing, sizeof nothing);
+    XLogFlush(XLogInsert(RM_XLOG_ID, XLOG_NOOP));
+
+    /* A node must never commit what a crash here would take back. */
+    ForceSyncCommit();
+}
+
+static void prepare(List *writers)
+{
+    List *requests = NIL;
+    ListCell *cell;
+
+    prepared_xid = GetTopFullTransactionId();
+    make_xid_durable();
+    fault_point("prepare");
+    session_begin_commit(XidFromFullTransactionId(prepared_xid));
+    preparing = writers;
+    foreach (cell, writers) {
+        Channel *channel = lfirst(cell);
+        char *name = prepared_name(&channel->link->address, prepared_xid);
+
+        requests = lappend(requests, request_send_plain(channel, psprintf("PREPARE TRANSACTION '%s'", name)));
+        channel->levels = NIL;
+    }
+    channels_drain(writers, 0);
+    foreach (cell, requests) {
+        NodeRequest *request = lfirst(cell);
+
+        if (request->error || request->was_rolled_back)
+            request->channel->has_written = false;
+    }
+    foreach (cell, requests) {
+        NodeRequest *request = lfirst(cell);
+
+        request_check(request);
+        if (request->was_rolled_back)
+            elog(ERROR, "node \"%s\" rolled its transaction back", NameStr(request->channel->name));
+    }
+    fault_point("prepared");
+}
+
+static void before_commit(bool is_users_prepare)
+{
+    MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+    List *writers = NIL;
+    dlist_mutable_iter each;
+    ListCell *cell;
+
+    dlist_foreach_modify (each, &open_requests) {
+        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
+
+        if (!request->is_closed)
+            node_close(request);
+    }
+    foreach (cell, used_channels)
+        if (((Channel *)lfirst(cell))->has_written)
+            writers = lappend(writers, lfirst(cell));
+    if (writers != NIL && is_users_prepare)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot PREPARE a transaction that has written to a grid's nodes"));
+    if (writers != NIL) {
+        session_begin_wait();
+        channels_drain(writers, 0);
+        session_end_wait();
+        foreach (cell, writers)
+            channel_check(lfirst(cell));
+        prepare(writers);
+    }
+    MemoryContextSwitchTo(outer);
+}
+
+/* Whatever fails here is left to the worker, and to any reader that comes first. */
+static void second_phase(bool commits)
+{
+    List *requests = NIL;
+    bool is_settled = true;
+    ListCell *cell;
+
+    foreach (cell, preparing) {
+        Channel *channel = lfirst(cell);
+
+        if (!channel->has_written)
+            continue;
+        if (channel->link)
+            requests = lappend(
+                requests,
+                request_send_plain(channel, psprintf("%s PREPARED '%s'", commits ? "COMMIT" : "ROLLBACK",
+                                                     prepared_name(&channel->link->address, prepared_xid))));
+        else
+            is_settled = false;
+    }
+    channels_drain(preparing, deadline_in(aisle_node_timeout_ms));
+    foreach (cell, requests) {
+        NodeRequest *request = lfirst(cell);
+
+        if (request->is_done && !request->error && !request->loss)
+            continue;
+        is_settled = false;
+        if (commits)
+            ereport(WARNING, errcode(ERRCODE_CONNECTION_FAILURE),
+                    errmsg("the transaction is committed, but node \"%s\" has not confirmed it",
+                           NameStr(request->channel->name)),
+                    errdetail("The node will be told when it answers again."));
+    }
+    session_end_commit(is_settled);
+    preparing = NIL;
+}
+
+/* Closing a link is how a node that is still busy is stopped. */
+static void drain_or_disconnect(int milliseconds)
+{
+    ListCell *cell;
+
+    if (channels_drain(used_channels, deadline_in(milliseconds)))
+        return;
+    foreach (cell, used_channels)
+        if (!dlist_is_empty(&((Channel *)lfirst(cell))->queue))
+            channel_disconnect(lfirst(cell), "");
+}
+
+static void end_transaction(bool commits)
+{
+    ListCell *cell;
+
+    session_end_wait();
+    if (preparing != NIL) {
+        if (commits)
+            fault_point("committed");
+        second_phase(commits);
+    }
+    abandon_requests(0);
+    drain_or_disconnect(GRACE_MILLISECONDS);
+    foreach (cell, used_channels) {
+        Channel *channel = lfirst(cell);
+
+        if (channel->link && channel->levels != NIL)
+            request_abandon(request_send_plain(channel, "ROLLBACK"));
+    }
+    drain_or_disconnect(aisle_node_timeout_ms);
+    foreach (cell, used_channels) {
+        Channel *channel = lfirst(cell);
+
+        channel->is_used = channel->has_written = false;
+        channel->levels = NIL;
+        channel->loss = NULL;
+    }
+    used_channels = NIL;
+}
+
+static void on_transaction_event(XactEvent event, void *unused)
+{
+    if (used_channels == NIL)
+        return;
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+        before_commit(event == XACT_EVENT_PRE_PREPARE);
+    } else {
+        MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+
+        end_transaction(event == XACT_EVENT_COMMIT);
+        MemoryContextSwitchTo(outer);
+    }
+}
+
+void transaction_init(void)
+{
+    RegisterXactCallback(on_transaction_event, NULL);
+    RegisterSubXactCallback(on_subtransaction_event, NULL);
+    RegisterResourceReleaseCallback(on_resource_release, NULL);
+}

@@ -1,0 +1,27 @@
+/*
+ * grid.c
+ *    Sets the grid up in the postmaster.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "grid/commit/sessions.h"
+#include "grid/grid.h"
+#include "grid/link.h"
+
+void grid_init(void)
+{
+    DefineCustomIntVariable("aisle.node_timeout", "How long a node may be silent, or take to connect.",
+                            "A silent node that still takes connections is waited for.",
+                            &aisle_node_timeout_ms, 10000, 100, INT_MAX / 2, PGC_USERSET, GUC_UNIT_MS, NULL,
+                            NULL, NULL);
+    sessions_init();
+    catalog_init();
+    channels_init();
+    transaction_init();
+    node_session_init();
+    worker_init();
+}

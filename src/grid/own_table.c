@@ -1,0 +1,49 @@
+/*
+ * own_table.c
+ *    Treats the grid's tables as PostgreSQL treats its catalogs.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "commands/extension.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "grid/own_table.h"
+
+Oid own_table_id(const char *name)
+{
+    static bool is_installed;
+    Oid schema = get_namespace_oid("aisle", true);
+
+    /* Before that, anyone's schema could have the name. */
+    is_installed = is_installed || OidIsValid(get_extension_oid("aisle", true));
+    return is_installed && OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
+}
+
+Relation own_table_open(const char *name, LOCKMODE mode)
+{
+    Oid id = own_table_id(name);
+
+    if (!OidIsValid(id))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation \"aisle.%s\" does not exist", name));
+    return table_open(id, mode);
+}
+
+void own_table_insert(Relation table, Datum *values)
+{
+    bool *nulls = palloc0(RelationGetNumberOfAttributes(table) * sizeof *nulls);
+
+    CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
+}
+
+Datum own_table_value(Relation table, HeapTuple row, AttrNumber column)
+{
+    bool is_null;
+
+    return heap_getattr(row, column, RelationGetDescr(table), &is_null);
+}

@@ -1,0 +1,20 @@
+/*
+ * own_table.h
+ *    Reads and writes the grid's own heap tables, in schema aisle, whatever the user's privileges.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/htup.h"
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+
+/* InvalidOid where the extension is not installed. */
+Oid own_table_id(const char *name);
+
+Relation own_table_open(const char *name, LOCKMODE mode);
+
+/* No column may be null. */
+void own_table_insert(Relation table, Datum *values);
+Datum own_table_value(Relation table, HeapTuple row, AttrNumber column);

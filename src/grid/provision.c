@@ -1,0 +1,215 @@
+/*
+ * provision.c
+ *    Each step can be repeated, so a failure or a crash leaves nothing that the next try cannot finish.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
+#include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/syscache.h"
+
+#include "grid/commit/settle.h"
+#include "grid/provision.h"
+#include "grid/roster.h"
+
+/* A backend works in its data directory, so a node with such a host is copied along with its controller. */
+#define BESIDE_DATA_DIRECTORY "/proc/self/cwd/"
+
+#define TAKE_TURNS "SELECT pg_advisory_lock(hashtext('aisle: node databases'))"
+
+#if PG_VERSION_NUM < 170000
+#define Anum_pg_database_datlocale Anum_pg_database_daticulocale
+#endif
+
+void check_node_server(Link *server)
+{
+    static const struct {
+        const char *condition;
+        const char *need;
+    } needs[] = {
+        {"current_setting('server_version_num')::int / 10000 = " PG_MAJORVERSION,
+         "It must run PostgreSQL " PG_MAJORVERSION ", as the controller does."},
+        {"current_setting('is_superuser')::bool", "The controller must log in there as a superuser."},
+        {"NOT pg_is_in_recovery()", "It is a standby."},
+        {"EXISTS (SELECT FROM pg_settings WHERE name = 'aisle.node_timeout')",
+         "Its shared_preload_libraries must include aisle."},
+        {"current_setting('max_prepared_transactions')::int > 0",
+         "Set its max_prepared_transactions to the controller's max_connections."},
+        {"current_setting('max_replication_slots')::int > 0 AND current_setting('wal_level') <> 'minimal'",
+         "It needs a replication slot, and so max_replication_slots above 0 and wal_level above minimal."},
+    };
+
+    for (size_t i = 0; i < lengthof(needs); i++)
+        if (*PQgetvalue(link_run(server, psprintf("SELECT %s", needs[i].condition)), 0, 0) != 't')
+            ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                    errmsg("cannot use the server of node \"%s\"", server->address.name),
+                    errdetail_internal("%s", needs[i].need));
+}
+
+static void append_locale_option(StringInfo sql, HeapTuple database, const char *option, AttrNumber column)
+{
+    bool is_null;
+    Datum value = SysCacheGetAttr(DATABASEOID, database, column, &is_null);
+
+    if (!is_null)
+        appendStringInfo(sql, " %s %s", option, quote_literal_cstr(TextDatumGetCString(value)));
+}
+
+static char *create_database_statement(const char *name)
+{
+    HeapTuple database = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+    char provider = ((Form_pg_database)GETSTRUCT(database))->datlocprovider;
+    StringInfo sql = makeStringInfo();
+
+    appendStringInfo(sql, "CREATE DATABASE %s OWNER " SERVICE_ROLE " TEMPLATE template0 ENCODING '%s'", name,
+                     GetDatabaseEncodingName());
+    appendStringInfo(sql, " LOCALE_PROVIDER %s", collprovider_name(provider));
+    append_locale_option(sql, database, "LC_COLLATE", Anum_pg_database_datcollate);
+    append_locale_option(sql, database, "LC_CTYPE", Anum_pg_database_datctype);
+    append_locale_option(sql, database, provider == COLLPROVIDER_ICU ? "ICU_LOCALE" : "BUILTIN_LOCALE",
+                         Anum_pg_database_datlocale);
+#if PG_VERSION_NUM >= 160000
+    append_locale_option(sql, database, "ICU_RULES", Anum_pg_database_daticurules);
+#endif
+    ReleaseSysCache(database);
+    return sql->data;
+}
+
+static void check_collation_version(Link *server, const char *name)
+{
+    LOCAL_FCINFO(call, 1);
+
+    InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+    call->args[0] = (NullableDatum){ObjectIdGetDatum(MyDatabaseId)};
+
+    Datum version = pg_database_collation_actual_version(call);
+    const char *own = call->isnull ? "" : TextDatumGetCString(version);
+    const char *theirs = PQgetvalue(
+        link_run(
+            server,
+            psprintf("SELECT pg_database_collation_actual_version(oid) FROM pg_database WHERE datname = '%s'",
+                     name)),
+        0, 0);
+
+    if (strcmp(own, theirs) != 0)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("cannot use the server of node \"%s\"", server->address.name),
+                errdetail("The database's collation has version %s there, and %s on the controller.", theirs,
+                          own));
+}
+
+static void run_unless(Link *link, const char *query, const char *sql)
+{
+    if (PQntuples(link_run(link, query)) == 0)
+        link_run(link, sql);
+}
+
+static bool has_database(Link *server, const char *name)
+{
+    return PQntuples(link_run(server, psprintf("SELECT FROM pg_database WHERE datname = '%s'", name))) > 0;
+}
+
+static void make_node_database(const NodeAddress *address)
+{
+    const char *name = node_database_name(address);
+    Link *server = link_open(address, TO_NODE_SERVER);
+
+    check_node_server(server);
+    link_run(server, TAKE_TURNS);
+    run_unless(server, "SELECT FROM pg_roles WHERE rolname = '" SERVICE_ROLE "'",
+               "CREATE ROLE " SERVICE_ROLE);
+    if (!has_database(server, name))
+        link_run(server, create_database_statement(name));
+    check_collation_version(server, name);
+    link_run(server, psprintf("REVOKE ALL ON DATABASE %s FROM PUBLIC", name));
+    run_unless(server, psprintf("SELECT FROM pg_replication_slots WHERE slot_name = '%s'", name),
+               psprintf("SELECT pg_create_physical_replication_slot('%s')", name));
+
+    Link *database = link_open(address, TO_NODE_DATABASE);
+
+    link_run(database, "CREATE EXTENSION IF NOT EXISTS aisle");
+    link_run(database, attach_statement(address));
+    link_close(database);
+    link_close(server);
+}
+
+void provide_node_database(const NodeAddress *address)
+{
+    NodeAddress listed;
+
+    if (!roster_find(address->database, address->id, &listed))
+        make_node_database(address);
+    else if (strcmp(listed.conninfo, address->conninfo) == 0)
+        return;
+    roster_write(address);
+}
+
+void drop_node_database(const NodeAddress *address)
+{
+    const char *name = node_database_name(address);
+    Link *server = link_open(address, TO_NODE_SERVER);
+
+    if (has_database(server, name)) {
+        Link *database = link_open(address, TO_NODE_DATABASE);
+
+        link_run(database, attach_statement(address));
+        settle_prepared(database, link_run(database, LIST_PREPARED), 0);
+        link_close(database);
+        link_run(server, psprintf("DROP DATABASE %s (FORCE)", name));
+    }
+    link_run(
+        server,
+        psprintf(
+            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '%s'",
+            name));
+    link_close(server);
+    roster_remove(address);
+}
+
+/* A base backup has its original's system identifier, but its files are new. */
+static char *name_this_copy(const NodeAddress *address)
+{
+    struct statx status;
+
+    if (strstr(address->conninfo, "host='" BESIDE_DATA_DIRECTORY))
+        return "local";
+    if (statx(AT_FDCWD, "global", 0, STATX_INO | STATX_BTIME, &status) != 0)
+        ereport(ERROR, errcode_for_file_access(), errmsg("could not stat directory \"global\": %m"));
+    return psprintf("%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+}
+
+char *attach_statement(const NodeAddress *address)
+{
+    return psprintf("SELECT aisle.node_attach('%s')", name_this_copy(address));
+}
+
+void claim_node_database(const NodeAddress *address)
+{
+    const char *name = node_database_name(address);
+    Link *server = link_open(address, TO_NODE_SERVER);
+
+    if (has_database(server, name)) {
+        Link *database = link_open(address, TO_NODE_DATABASE);
+
+        link_run(database,
+                 psprintf("SELECT aisle.node_claim('%s', " UINT64_FORMAT ")", name_this_copy(address),
+                          U64FromFullTransactionId(ReadNextFullTransactionId())));
+        link_close(database);
+        link_run(server, psprintf("SELECT pg_terminate_backend(pid, %d) FROM pg_stat_activity "
+                                  "WHERE datname = '%s' AND application_name ~ '^aisle \\d'",
+                                  aisle_node_timeout_ms, name));
+        make_node_database(address);
+        roster_write(address);
+    }
+    link_close(server);
+}

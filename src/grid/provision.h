@@ -1,0 +1,25 @@
+/*
+ * provision.h
+ *    Makes a node's database, and proves to it who the controller is.
+ */
+#pragma once
+
+#include "grid/link.h"
+
+/* On every node; it owns the node databases, and cannot log in. */
+#define SERVICE_ROLE "aisle_service"
+
+/* Raises an error unless the server can be a node of this one. */
+void check_node_server(Link *server);
+
+/* Makes the node's database, unless the roster has it. */
+void provide_node_database(const NodeAddress *address);
+
+/* Drops it, if it belongs to this copy of the controller, and takes it off the roster. */
+void drop_node_database(const NodeAddress *address);
+
+/* Makes this copy of the controller its owner, and ends the last owner's sessions there. */
+void claim_node_database(const NodeAddress *address);
+
+/* Begins the controller's session in a node's database.  It fails if that belongs to another copy. */
+char *attach_statement(const NodeAddress *address);

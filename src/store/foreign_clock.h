@@ -1,0 +1,40 @@
+/*
+ * foreign_clock.h
+ *    Lets another server's transaction decide how stamps are made and seen.  A grid's node runs this way.
+ *
+ * The other server's snapshots arrive as ordinary ones, in which its later transactions count as running.
+ * What an ordinary snapshot cannot say is in a ClockReading, whose number, from 1, is in its
+ * speculativeToken.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/pg_list.h"
+
+typedef struct ClockReading {
+    CommandId command; /* own stamps below this are seen */
+    List *decided;     /* the xids that are only prepared here, and are seen because they committed there */
+} ClockReading;
+
+typedef struct ForeignClock {
+    CommandId command; /* for every new stamp, whatever this server's counter says */
+    List *readings;    /* of this transaction; the last is the running statement's */
+} ForeignClock;
+
+/* NULL unless this transaction runs under one. */
+extern ForeignClock *foreign_clock;
+
+/* Set by each new stamp, for whoever wants to clear it. */
+extern bool stamp_was_made;
+
+static inline CommandId command_to_stamp(CommandId own)
+{
+    return foreign_clock ? foreign_clock->command : own;
+}
+
+/* Whether a transaction that seems to be running is known to commit. */
+static inline bool xid_is_decided(TransactionId xid)
+{
+    return foreign_clock && list_member_oid(((ClockReading *)llast(foreign_clock->readings))->decided, xid);
+}

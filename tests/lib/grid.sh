@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# For shell tests of a grid.  Source it after shell.sh.
+
+# start_grid NODES [AISLE-START-ARGUMENT...]: database postgres gets tests/lib/*.sql.  A test kills processes and
+# not the machine, so it loses nothing by going without fsync.
+start_grid() {
+    # shellcheck disable=SC2154 # shell.sh sets root
+    local libraries=("$root"/tests/lib/*.sql)
+    aisle start --nodes "$1" --set timezone=UTC --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off "${@:2}"
+    aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null "${libraries[@]/#/--file=}"
+}
+
+# The directory of a node, or of "controller".
+server_dir() {
+    [[ $1 == controller ]] && echo "$AISLE_DIR" || echo "$AISLE_DIR/nodes/$1"
+}
+
+# pids_of SERVER
+pids_of() {
+    { aisle status -D "$(server_dir "$1")" || true; } | awk '$1 == "process" && $3 !~ /^node[0-9]+:$/ { print $2 }'
+}
+
+# kill_server SERVER: kill -9 on all its processes.  "aisle start" brings it back.
+kill_server() {
+    local pids
+    mapfile -t pids < <(pids_of "$1")
+    kill -9 "${pids[@]}" 2>/dev/null || true # a backend may have ended by itself
+    AISLE_DIR=$(server_dir "$1") wait_until is_stopped
+}
+
+# node_database NODE [DATABASE]: the name of the node's database for one of the controller's.
+node_database() {
+    sql "SELECT format('aisle_%s_%s_%s', system_identifier, d.oid, n.id)
+         FROM pg_control_system(), pg_database AS d, aisle.grid_node AS n
+         WHERE datname = current_database() AND n.name = '$1'" -d "${2:-postgres}"
+}
+
+# node_sql NODE STATEMENT [PSQL-ARGUMENT...]: runs it on the node, in its database postgres unless -d says otherwise.
+node_sql() {
+    aisle sql --url "$(aisle url --node "$1")" -XqAt -v ON_ERROR_STOP=1 -c "${@:2}"
+}
+
+# Fails if any server has logged a crash or a sanitizer's report.
+no_server_crashed() {
+    ! grep -E -m 1 -A 40 'Sanitizer|runtime error|PANIC:|terminated by signal' "$AISLE_DIR/server.log" \
+        "$AISLE_DIR"/nodes/*/server.log || fail "a server crashed"
+}
