@@ -133,9 +133,10 @@ static bool is_listed(const char *name, const char *const *names, size_t count)
 static bool function_may_raise(Oid function, void *unused)
 {
     static const char *const safe[] = {
-        "abs",   "btrim", "date",   "date_part", "date_trunc", "extract",   "float8",
-        "int8",  "left",  "length", "lower",     "ltrim",      "numeric",   "right",
-        "round", "rtrim", "substr", "substring", "text",       "timestamp", "upper"};
+        "abs",       "btrim",    "ceil",      "ceiling",     "concat", "date",   "date_part", "date_trunc",
+        "extract",   "float8",   "floor",     "int8",        "left",   "length", "lower",     "ltrim",
+        "numeric",   "position", "replace",   "right",       "round",  "rtrim",  "strpos",    "substr",
+        "substring", "text",     "timestamp", "timestamptz", "trunc",  "upper"};
 
     /* These casts share their names with harmless ones. */
     if (function == F_INT8_NUMERIC || function == F_INT8_FLOAT4 || function == F_INT8_FLOAT8 ||
@@ -148,18 +149,54 @@ static bool function_may_raise(Oid function, void *unused)
            (function >= FirstGenbkiObjectId || !is_listed(get_func_name(function), safe, lengthof(safe)));
 }
 
+static bool is_null_if_zero(const Expr *expression)
+{
+    const Expr *zero = IsA(expression, NullIfExpr) ? lsecond(((const NullIfExpr *)expression)->args) : NULL;
+
+    if (IsA(expression, FuncExpr) && ((const FuncExpr *)expression)->funcformat == COERCE_IMPLICIT_CAST &&
+        list_length(((const FuncExpr *)expression)->args) == 1)
+        return is_null_if_zero(linitial(((const FuncExpr *)expression)->args));
+    if (!zero || !IsA(zero, Const) || ((const Const *)zero)->constisnull)
+        return false;
+
+    Oid output;
+    bool unused;
+
+    getTypeOutputInfo(((const Const *)zero)->consttype, &output, &unused);
+    return strcmp(OidOutputFunctionCall(output, ((const Const *)zero)->constvalue), "0") == 0;
+}
+
 static bool operator_may_raise(Oid operator_id, List *args)
 {
     static const char *const safe[] = {"=", "<>", "<",  "<=", ">",   ">=",  "+",
                                        "-", "*",  "||", "~~", "!~~", "~~*", "!~~*"};
+    /* A constant divisor of zero, or a constant bad pattern, would fail on the first row in PostgreSQL too.
+     */
+    static const char *const safe_with_constant[] = {"/", "%", "~", "!~", "~*", "!~*"};
     const char *name = get_opname(operator_id);
 
     if (operator_id >= FirstGenbkiObjectId)
         return !get_func_leakproof(get_opcode(operator_id));
+    if (strcmp(name, "->") == 0 || strcmp(name, "->>") == 0)
+        return exprType(linitial(args)) != JSONBOID;
+    if (is_listed(name, safe_with_constant, lengthof(safe_with_constant)))
+        return !IsA(llast(args), Const) && !(strcmp(name, "/") == 0 && is_null_if_zero(llast(args)));
+    return !is_listed(name, safe, lengthof(safe));
+}
 
-    /* A constant divisor of zero would fail on the first row in PostgreSQL too. */
-    return !is_listed(name, safe, lengthof(safe)) &&
-           !((strcmp(name, "/") == 0 || strcmp(name, "%") == 0) && IsA(llast(args), Const));
+/* A bad format or zone would fail on the first row in PostgreSQL too. */
+static bool is_formatting_time(const FuncExpr *call)
+{
+    switch (call->funcid) {
+    case F_TO_CHAR_TIMESTAMP_TEXT:
+    case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+        return IsA(lsecond(call->args), Const);
+    case F_TIMEZONE_TEXT_TIMESTAMP:
+    case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+        return IsA(linitial(call->args), Const);
+    default:
+        return false;
+    }
 }
 
 static bool find_risk(Node *node, void *unused)
@@ -180,6 +217,8 @@ static bool find_risk(Node *node, void *unused)
                ((FuncExpr *)node)->funcformat != COERCE_EXPLICIT_CALL &&
                ((FuncExpr *)node)->funcformat != COERCE_SQL_SYNTAX) {
         return true; /* a cast to a limited length or precision */
+    } else if (IsA(node, FuncExpr) && is_formatting_time((FuncExpr *)node)) {
+        return find_risk((Node *)((FuncExpr *)node)->args, NULL);
     } else if (IsA(node, CoerceToDomain) || IsA(node, CoerceViaIO) || IsA(node, ArrayCoerceExpr) ||
                check_functions_in_node(node, function_may_raise, NULL)) {
         return true;

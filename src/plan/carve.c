@@ -41,6 +41,7 @@ typedef struct Remainder {
     int stand_in; /* range table index */
     int depth;    /* of subqueries below the level */
     List *outputs;
+    List *identities; /* for each output, what tells it from the others */
     List *target_list;
     Node *conditions;
     Node *having;
@@ -69,19 +70,39 @@ bool query_reads_aisle(Query *query)
     return find_aisle_table((Node *)query, NULL);
 }
 
-static Node *output_column(Remainder *remainder, Node *expression)
+static Node *identified_column(Remainder *remainder, Node *expression, Node *identity)
 {
     int position = 0;
 
     while (position < list_length(remainder->outputs) &&
-           !equal(list_nth(remainder->outputs, position), expression))
+           !equal(list_nth(remainder->identities, position), identity))
         position++;
-    if (position == list_length(remainder->outputs))
+    if (position == list_length(remainder->outputs)) {
         remainder->outputs = lappend(remainder->outputs, expression);
+        remainder->identities = lappend(remainder->identities, identity);
+    }
     if (position >= MaxTupleAttributeNumber)
         refuse(remainder->scope.translator, "the query uses too many columns");
     return (Node *)makeVar(remainder->stand_in, (AttrNumber)(position + 1), exprType(expression),
                            exprTypmod(expression), exprCollation(expression), remainder->depth);
+}
+
+static Node *output_column(Remainder *remainder, Node *expression)
+{
+    return identified_column(remainder, expression, expression);
+}
+
+/* Two columns of a subquery stay two though they hold one value, since a grouping set may null just one. */
+static Node *grouping_input(Remainder *remainder, Var *var)
+{
+    Node *value = (Node *)translate_operand(&remainder->scope, (Node *)var);
+#if PG_VERSION_NUM >= 160000
+    Node *source = flatten_join_alias_vars(NULL, remainder->scope.query, (Node *)var);
+#else
+    Node *source = flatten_join_alias_vars(remainder->scope.query, (Node *)var);
+#endif
+
+    return identified_column(remainder, value, (Node *)list_make1(source));
 }
 
 static bool a_definition_may_fail(const Remainder *remainder)
@@ -151,7 +172,7 @@ static Node *rewrite_remainder(Node *node, Remainder *remainder)
         var->varlevelsup = 0;
         /* Grouping sets null whole columns; otherwise a subquery's expression keeps any guard around it. */
         if (scope->query->groupingSets && !scope->groups)
-            return output_column(remainder, (Node *)translate_operand(scope, (Node *)var));
+            return grouping_input(remainder, var);
         return over_outputs((Node *)translate_expression(scope, (Node *)var), remainder);
     }
     if (grouped && IsA(node, Aggref) && ((Aggref *)node)->agglevelsup == (Index)remainder->depth) {

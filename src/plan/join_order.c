@@ -233,8 +233,13 @@ static void classify_conditions(Region *region)
         if (absorb_equality(region, lfirst(cell)))
             continue;
 
+        InputSet inputs = inputs_of(region, lfirst(cell));
         Predicate *predicate = palloc(sizeof(Predicate));
-        *predicate = (Predicate){lfirst(cell), inputs_of(region, lfirst(cell)),
+
+        /* No join brings a lone input together.  Pushdown has left this one here to wait for them all. */
+        if ((inputs & (inputs - 1)) == 0 && !(inputs & region->attached))
+            inputs = 0;
+        *predicate = (Predicate){lfirst(cell), inputs,
                                  estimate_selectivity(region->estimator, list_make1(lfirst(cell)))};
         region->predicates = lappend(region->predicates, predicate);
     }

@@ -360,6 +360,8 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
                                              .keys = list_truncate(list_copy(rel->keys), rel->partition_keys),
                                              .clauses = rel->clauses}));
         below = list_concat(below, take_within(&conditions, common_partition_keys(rel)));
+        if (rel->regroups)
+            below = list_concat(below, take_for_side(&conditions, numbering_for(rel)));
         break;
     case REL_SORT:
         below = conditions;

@@ -123,7 +123,7 @@ Rel *finish_groups(Algebra *algebra, Rel *rel)
     check_stack_depth();
     rel->left = finish_groups(algebra, rel->left);
     rel->right = finish_groups(algebra, rel->right);
-    if (rel->regroups)
+    if (rel->regroups && rel->kind == REL_GROUP)
         keep_numbered_columns(rel);
     return rel->kind == REL_GROUP && rel->left && rel->left->kind == REL_EXPAND
                ? finish_grouping_sets(algebra, rel)

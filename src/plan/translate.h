@@ -67,6 +67,9 @@ typedef struct Select {
 /* With `nullable`, the outputs are null where an outer join pads the rows. */
 Select translate_select(Scope *outer, Query *query, bool nullable);
 
+/* The arms of an AND, and of those in it. */
+List *conjuncts_of(Node *condition);
+
 /* Filters the scope's rows.  With `left_over`, conditions that cannot be translated are listed there. */
 void translate_filter(Scope *scope, Node *condition, List **left_over);
 
@@ -96,6 +99,9 @@ Node *translate_row_expression(Scope *scope, Node *expression);
 /* translate_from.c */
 Rel *translate_from(Scope *scope);
 Rel *translate_table(Scope *scope, int index, const RangeTblEntry *entry);
+
+/* For a subquery with no outer column, whose rows are kept for all who call this. */
+Select translate_select_once(Scope *outer, Query *query);
 
 /* translate_sets.c */
 void translate_set_operations(Scope *scope);

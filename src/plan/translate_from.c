@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -27,7 +28,7 @@
 #define MOST_ROWS_TO_READ_PAST_INDEXES 100000
 
 typedef struct SharedQuery {
-    const CommonTableExpr *source;
+    const Query *source;
     Rel *definition;
 } SharedQuery;
 
@@ -157,7 +158,7 @@ static Rel *bind_behind_barrier(Scope *scope, int index, Select select)
     return rel_barrier(bind_select(scope, index, with_outputs_computed(scope, select)));
 }
 
-static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *source)
+static const SharedQuery *shared_query(Scope *owner, Query *source, const char *name)
 {
     Translator *translator = owner->translator;
     ListCell *cell;
@@ -166,18 +167,17 @@ static const SharedQuery *shared_query(Scope *owner, const CommonTableExpr *sour
         if (((SharedQuery *)lfirst(cell))->source == source)
             return lfirst(cell);
 
-    Select select =
-        with_outputs_computed(owner, translate_select(owner, castNode(Query, source->ctequery), false));
+    Select select = with_outputs_computed(owner, translate_select(owner, source, false));
     if (!translator->refusal &&
         (free_columns(select.rel) ||
          !bms_is_subset(columns_used(select.outputs), columns_used(rel_defined_columns(select.rel)))))
-        refuse(translator, "a WITH query that is read twice uses an outer query's columns");
+        refuse(translator, "a subquery that is read twice uses an outer query's columns");
     if (translator->refusal)
         return NULL;
 
     SharedQuery *shared = palloc(sizeof(SharedQuery));
     *shared = (SharedQuery){source, rel_make(REL_LET, NULL, select.rel)};
-    shared->definition->alias = source->ctename;
+    shared->definition->alias = pstrdup(name);
     shared->definition->shared = ++translator->algebra.column_count;
     shared->definition->keys = select.outputs;
     translator->algebra.definitions = lappend(translator->algebra.definitions, shared->definition);
@@ -191,19 +191,28 @@ static bool is_guarded(const Scope *reader, const Scope *owner)
     return reader->guards > 0 || (reader != owner && is_guarded(reader->outer, owner));
 }
 
-static Rel *read_shared_query(Scope *scope, int index, const SharedQuery *shared, const char *alias)
+static Select read_shared_query(Scope *scope, const SharedQuery *shared, const char *alias)
 {
     Rel *read = rel_make(REL_READ, NULL, NULL);
     ListCell *cell;
 
     if (!shared)
-        return NULL;
+        return (Select){0};
     read->alias = pstrdup(alias);
     read->shared = shared->definition->shared;
     read->expressions = list_copy(shared->definition->keys);
     foreach (cell, read->expressions)
         read->columns = lappend(read->columns, algebra_column_for(&scope->translator->algebra, lfirst(cell)));
-    return bind_select(scope, index, (Select){read, list_copy(read->columns)});
+    return (Select){read, list_copy(read->columns)};
+}
+
+Select translate_select_once(Scope *outer, Query *query)
+{
+    const SharedQuery *shared = shared_query(outer, query, "subquery");
+
+    if (shared && !may_run_unasked(shared->definition))
+        refuse(outer->translator, "a subquery could raise an error on rows that it does not need");
+    return read_shared_query(outer, shared, "subquery");
 }
 
 static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *entry, bool nullable)
@@ -221,11 +230,11 @@ static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *e
         return NULL;
     }
     if (source->cterefcount > 1 && source->ctematerialized != CTEMaterializeNever) {
-        const SharedQuery *shared = shared_query(owner, source);
+        const SharedQuery *shared = shared_query(owner, castNode(Query, source->ctequery), source->ctename);
 
         if (shared && is_guarded(scope, owner) && !may_run_unasked(shared->definition))
             refuse(scope->translator, "a WITH query could raise an error where no row asks for it");
-        return read_shared_query(scope, index, shared, entry->eref->aliasname);
+        return bind_select(scope, index, read_shared_query(scope, shared, entry->eref->aliasname));
     }
 
     Rel *rel =
@@ -241,18 +250,34 @@ static const RangeTblEntry *entry_of(const Scope *scope, const Node *item)
 
 static Rel *translate_item(Scope *scope, Node *item, bool nullable);
 
-static List *translate_on(Scope *scope, Node *condition)
+/* Joins the condition's subqueries to one side of an outer join.  False if they use the other side too. */
+static bool translate_beside(Scope *scope, Node *condition, Rel **side, const Rel *other, List **conditions)
 {
-    Scope closed = *scope;
+    Scope beside = *scope;
 
-    /* There is no one input to join a correlated subquery to, so it is refused by the stand-in below. */
-    closed.rel = rel_make(REL_GET, NULL, NULL);
-    closed.known_links = NIL;
+    beside.rel = *side;
+    beside.known_links = NIL;
 
-    List *conditions = scope->translator->refusal ? NIL : translate_conditions(&closed, condition);
-    if (closed.rel->kind != REL_GET)
-        refuse(scope->translator, "the condition of an outer join has a correlated subquery");
-    return conditions;
+    List *translated = translate_conditions(&beside, condition);
+    if (scope->translator->refusal)
+        return true;
+    if (beside.rel != *side &&
+        bms_overlap(free_columns(beside.rel), columns_used(rel_defined_columns(other))))
+        return false;
+    *side = beside.rel;
+    *conditions = list_concat(*conditions, translated);
+    return true;
+}
+
+static void translate_on(Scope *scope, Rel *join, Node *condition)
+{
+    ListCell *cell;
+
+    foreach (cell, checkExprHasSubLink(condition) ? conjuncts_of(condition) : list_make1(condition))
+        if (!scope->translator->refusal &&
+            !translate_beside(scope, lfirst(cell), &join->left, join->right, &join->conditions) &&
+            !translate_beside(scope, lfirst(cell), &join->right, join->left, &join->conditions))
+            refuse(scope->translator, "a subquery in the condition of an outer join uses both of its sides");
 }
 
 /* A LATERAL subquery that aggregates all its rows.  Its count of none is 0, but null once a join pads it. */
@@ -316,8 +341,10 @@ static Rel *translate_join(Scope *scope, const JoinExpr *join, bool nullable)
         return NULL;
     if (type == JOIN_INNER)
         translate_filter(&joined, join->quals, NULL);
-    else
-        joined.rel->conditions = list_concat(joined.rel->conditions, translate_on(scope, join->quals));
+    else if (joined.rel->kind == REL_JOIN)
+        translate_on(scope, joined.rel, join->quals);
+    else if (!is_always_true(join->quals))
+        refuse(scope->translator, "an outer join has a condition on a correlated subquery with LIMIT");
     return joined.rel;
 }
 

@@ -84,7 +84,7 @@ Select translate_select(Scope *outer, Query *query, bool nullable)
     return (Select){scope.rel, outputs};
 }
 
-static List *conjuncts_of(Node *condition)
+List *conjuncts_of(Node *condition)
 {
     List *conjuncts = NIL;
     ListCell *cell;

@@ -60,12 +60,18 @@ static Select translate_for_existence(Scope *scope, Query *query)
     return translate_select(scope, simpler, false);
 }
 
-/* The rows that make EXISTS true, or ANY true, or ALL false.  Sets the test that decides the latter two. */
-static Rows deciding_rows(Scope *scope, const SubLink *link, Expr **test)
+/*
+ * The rows that make EXISTS true, or ANY true, or ALL false.  Sets the test that decides the latter two.
+ * Where nulls count, this is called several times, and a LIMIT must choose the same rows for each.
+ */
+static Rows deciding_rows(Scope *scope, const SubLink *link, bool nulls_count, Expr **test)
 {
     Query *query = castNode(Query, link->subselect);
     Node *untied = link->testexpr ? translate_row_expression(scope, link->testexpr) : NULL;
-    Select select = untied ? translate_select(scope, query, false) : translate_for_existence(scope, query);
+    Select select = !untied ? translate_for_existence(scope, query)
+                    : nulls_count && (query->limitCount || query->limitOffset)
+                        ? translate_select_once(scope, query)
+                        : translate_select(scope, query, false);
 
     if (!untied || scope->translator->refusal)
         return (Rows){select.rel};
@@ -166,7 +172,7 @@ static Expr *any_row_test_is_null(Scope *scope, const SubLink *link, Rows rows, 
     Expr *by_inner =
         any_exist(scope, (Rows){rows.rel, fold_conditions(scope, make_andclause(inner_has_null))});
 
-    rows = deciding_rows(scope, link, &test);
+    rows = deciding_rows(scope, link, true, &test);
     if (scope->translator->refusal)
         return by_inner;
 
@@ -183,12 +189,10 @@ static Expr *any_row_test_is_null(Scope *scope, const SubLink *link, Rows rows, 
 static Expr *build_any_test_is_null(Scope *scope, const SubLink *link)
 {
     Expr *test = NULL;
-    Rows rows = deciding_rows(scope, link, &test);
+    Rows rows = deciding_rows(scope, link, true, &test);
 
     if (scope->translator->refusal || !test)
         return (Expr *)makeBoolConst(false, false);
-    if (castNode(Query, link->subselect)->limitCount || castNode(Query, link->subselect)->limitOffset)
-        refuse(scope->translator, "the query uses NOT IN, or IN as a value, on a subquery with LIMIT");
     if (side_has_null(test, 0) && !free_columns(rows.rel))
         return any_row_test_is_null(scope, link, rows, test);
     if (!is_plain_comparison(test))
@@ -198,7 +202,7 @@ static Expr *build_any_test_is_null(Scope *scope, const SubLink *link)
     Expr *inner_has_null = any_exist(
         scope,
         (Rows){rows.rel, fold_conditions(scope, build_null_test(lsecond(((OpExpr *)test)->args), IS_NULL))});
-    Expr *has_rows = any_exist(scope, (Rows){deciding_rows(scope, link, &test).rel});
+    Expr *has_rows = any_exist(scope, (Rows){deciding_rows(scope, link, true, &test).rel});
 
     return make_orclause(list_make2(inner_has_null, make_andclause(list_make2(has_rows, outer_is_null))));
 }
@@ -217,7 +221,7 @@ static Expr *quantified_value(Scope *scope, const SubLink *link, bool null_is_fa
 {
     bool is_all = link->subLinkType == ALL_SUBLINK;
     Expr *test = NULL;
-    Expr *decided = any_exist(scope, deciding_rows(scope, link, &test));
+    Expr *decided = any_exist(scope, deciding_rows(scope, link, is_all || !null_is_false, &test));
 
     if (link->subLinkType == EXISTS_SUBLINK || (null_is_false && !is_all))
         return decided;
@@ -236,36 +240,38 @@ static Expr *single_row_check(Expr *count)
 /* Of a subquery with one row, any row's value of each column is that row's. */
 static Expr *scalar_value(Scope *scope, const SubLink *link)
 {
+    Node *comparison = link->testexpr ? translate_row_expression(scope, link->testexpr) : NULL;
     Select select = translate_select(scope, castNode(Query, link->subselect), false);
     ListCell *cell;
 
     if (scope->translator->refusal)
         return (Expr *)stand_in_for(scope, link, NULL);
+
+    Expr *value = comparison ? (Expr *)fill_in_outputs(comparison, select.outputs) : linitial(select.outputs);
     if (gives_one_row(select.rel))
-        return over_one_row(scope, select.rel, linitial(select.outputs), true);
+        return over_one_row(scope, select.rel, value, true);
 
     Rel *group = rel_make(REL_GROUP, select.rel, NULL);
     const Bitmapset *inner = columns_used(rel_defined_columns(select.rel));
 
-    foreach (cell, pull_var_clause(linitial(select.outputs), 0))
+    foreach (cell, pull_var_clause((Node *)select.outputs, 0))
         if (bms_is_member(lfirst_node(Var, cell)->varno, inner))
             group->keys = list_append_unique(group->keys, lfirst(cell));
-    return over_one_row(scope, group,
-                        build_if(single_row_check(count_of(scope, group)), linitial(select.outputs), NULL),
-                        true);
+    return over_one_row(scope, group, build_if(single_row_check(count_of(scope, group)), value, NULL), true);
 }
 
 static Expr *sublink_value(Scope *scope, const SubLink *link)
 {
     switch (link->subLinkType) {
     case EXPR_SUBLINK:
+    case ROWCOMPARE_SUBLINK:
         return scalar_value(scope, link);
     case EXISTS_SUBLINK:
     case ANY_SUBLINK:
     case ALL_SUBLINK:
         return quantified_value(scope, link, list_member_ptr(scope->positive_links, link));
     default:
-        return (Expr *)stand_in_for(scope, link, "a subquery that gives an array or a row");
+        return (Expr *)stand_in_for(scope, link, "a subquery that gives an array");
     }
 }
 
@@ -313,7 +319,7 @@ static List *join_to_subquery(Scope *scope, const SubLink *link, bool negated)
 {
     bool keeps_matches = (link->subLinkType == ALL_SUBLINK) == negated;
     Expr *test = NULL;
-    Rows rows = deciding_rows(scope, link, &test);
+    Rows rows = deciding_rows(scope, link, !keeps_matches, &test);
 
     if (scope->translator->refusal)
         return NIL;

@@ -3,12 +3,13 @@
  *    Pulls the conditions that use outer columns up out of a subquery, where they become those of a join.
  *
  * An equality passes a group or a window by becoming one of its keys, and a top-N becomes such a window.
- * Where aggregates depend on the outer row in any other way, the join comes first, and the rows are then
- * grouped by the outer row's number.
+ * Where aggregates or a top-N depend on the outer row in any other way, the join comes first, and the rows
+ * are then grouped or ranked by the outer row's number.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "common/int.h"
@@ -18,6 +19,7 @@
 #include "optimizer/clauses.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "plan/build.h"
 #include "plan/optimize.h"
@@ -130,21 +132,33 @@ static bool read_count(const Expr *expression, int64 *count)
     return *count >= 0;
 }
 
-/* Makes the REL_LIMIT a filter on row numbers.  Returns the window beneath that, or NULL. */
-static Rel *number_top_rows(Algebra *algebra, Rel *limit)
+/* A window over what the REL_LIMIT sorts, in that order, if any. */
+static Rel *window_in_order_of(const Rel *limit)
 {
     const Rel *sort = limit->left;
+
+    if (sort->kind != REL_SORT)
+        return rel_make(REL_WINDOW, limit->left, NULL);
+
+    Rel *window = rel_make(REL_WINDOW, sort->left, NULL);
+    window->keys = list_copy(sort->keys);
+    window->clauses = sort->clauses;
+    return window;
+}
+
+/* Makes the REL_LIMIT a filter on row numbers.  Returns the window beneath that, or NULL. */
+static Rel *number_top_rows(Pull *pull, Rel *limit)
+{
+    Algebra *algebra = pull->algebra;
     int64 count = PG_INT64_MAX, offset = 0, last;
 
-    if (sort->kind != REL_SORT || !read_count(limit->count, &count) || !read_count(limit->offset, &offset))
+    if (!read_count(limit->count, &count) || !read_count(limit->offset, &offset) ||
+        (pull->passed_sort && limit->left->kind != REL_SORT))
         return NULL;
     if (pg_add_s64_overflow(count, offset, &last))
         last = PG_INT64_MAX;
 
-    Rel *window = rel_make(REL_WINDOW, sort->left, NULL);
-    window->keys = sort->keys;
-    window->clauses = sort->clauses;
-
+    Rel *window = window_in_order_of(limit);
     Expr *number = window_rank(algebra, window, F_ROW_NUMBER);
     *limit = *rel_filter(window, list_make1(rank_at_most(number, last)));
     if (offset > 0)
@@ -187,7 +201,7 @@ static List *pull_up(Pull *pull, Rel *rel)
     pull->failed |= needs_lost_order(pull, rel);
     pull->passed_sort |= rel->kind == REL_SORT;
 
-    Rel *keyed = rel->kind == REL_LIMIT ? number_top_rows(pull->algebra, rel) : rel;
+    Rel *keyed = rel->kind == REL_LIMIT ? number_top_rows(pull, rel) : rel;
     /* The work is then done for every key, also for those that no outer row asks for and that may fail. */
     if (keyed && (keyed->kind == REL_WINDOW || (keyed->kind == REL_GROUP && !gives_one_row(keyed))) &&
         can_pass_as_keys(pull, pulled) && !tree_may_raise(keyed))
@@ -217,11 +231,101 @@ static Rel *join_of(Rel *left, Rel *right, JoinType type, List *conditions)
     return join;
 }
 
+/* Outer rows, each with a number of its own, and their matches. */
+typedef struct NumberedJoin {
+    Rel *rel;
+    Var *number;
+    Expr *matched; /* null in a padded row */
+} NumberedJoin;
+
+static NumberedJoin join_numbered(Algebra *algebra, Rel *outer, Rel *inner, JoinType type, List *conditions)
+{
+    Rel *numbered = rel_make(REL_NUMBER, outer, NULL);
+    Var *matched = rel_compute(algebra, &inner, (Expr *)makeBoolConst(true, false));
+
+    numbered->columns = list_make1(algebra_column(algebra, INT8OID, -1, InvalidOid));
+    return (NumberedJoin){join_of(numbered, inner, type, conditions), linitial(numbered->columns),
+                          (Expr *)matched};
+}
+
+static bool reads_indexed_table(const Rel *rel)
+{
+    return rel && ((rel->kind == REL_GET && OidIsValid(rel->table) &&
+                    DatumGetBool(
+                        GetSysCacheOid1(RELOID, Anum_pg_class_relhasindex, ObjectIdGetDatum(rel->table)))) ||
+                   reads_indexed_table(rel->left) || reads_indexed_table(rel->right));
+}
+
+/* A top-N that no key can stand for, such as the latest rate before each sale.  An index may find that
+ * quicker. */
+static bool must_rank_after_join(const Translator *translator, Pull pull, const Rel *inner)
+{
+    int64 count = 0;
+
+    if (inner->kind != REL_LIMIT || inner->left->kind != REL_SORT || inner->offset ||
+        !read_count(inner->count, &count) || count == 0 ||
+        (!translator->takes_all_inputs && reads_indexed_table(inner)))
+        return false;
+    pull_up(&pull, copyObjectImpl(inner));
+    return pull.failed;
+}
+
+/* The expressions that the window sorts by.  Those that use outer columns are no longer computed beneath it.
+ */
+static List *take_sort_expressions(const Pull *pull, const Rel *window)
+{
+    Rel *compute = window->left;
+
+    if (compute->kind != REL_COMPUTE)
+        return window->keys;
+
+    List *expressions = replace_columns(window->keys, compute->columns, compute->expressions);
+    for (int i = list_length(compute->columns) - 1; i >= 0; i--) {
+        if (is_correlated(pull, list_nth(compute->expressions, i))) {
+            compute->columns = list_delete_nth_cell(compute->columns, i);
+            compute->expressions = list_delete_nth_cell(compute->expressions, i);
+        }
+    }
+    return expressions;
+}
+
+static NumberedJoin join_then_rank(Translator *translator, Pull *pull, Rel *outer, const Rel *limit,
+                                   JoinType type)
+{
+    Rel *window = window_in_order_of(limit), *inner = window->left;
+    List *keys = take_sort_expressions(pull, window), *conditions = pull_conditions(translator, pull, inner);
+    NumberedJoin join = join_numbered(pull->algebra, outer, inner, type, conditions);
+    int64 count = 0;
+    ListCell *cell;
+
+    if (tree_may_raise(inner->kind == REL_COMPUTE ? inner->left : inner))
+        refuse(translator, "a subquery could raise an error on rows that it does not need");
+    pull->passed_sort = true;
+    window->regroups = join.number->varno;
+    window->left = join.rel;
+    window->keys = NIL;
+    foreach (cell, keys)
+        window->keys = lappend(
+            window->keys,
+            rel_compute(pull->algebra, &window->left,
+                        IsA(lfirst(cell), Var) ? lfirst(cell) : build_if(join.matched, lfirst(cell), NULL)));
+    window_add_partition_key(window, join.number, INT8_EQUAL_OPERATOR);
+    read_count(limit->count, &count);
+    join.rel =
+        rel_filter(window, list_make1(rank_at_most(window_rank(pull->algebra, window, F_ROW_NUMBER), count)));
+    return join;
+}
+
 void unnest_join(Translator *translator, Rel **outer, Rel *inner, JoinType type, List *conditions)
 {
     Pull pull = {&translator->algebra, free_columns(inner)};
 
-    *outer = join_of(*outer, inner, type, list_concat(pull_conditions(translator, &pull, inner), conditions));
+    if ((type == JOIN_INNER || type == JOIN_LEFT) && conditions == NIL &&
+        must_rank_after_join(translator, pull, inner))
+        *outer = join_then_rank(translator, &pull, *outer, inner, type).rel;
+    else
+        *outer =
+            join_of(*outer, inner, type, list_concat(pull_conditions(translator, &pull, inner), conditions));
 }
 
 /* Of no rows, a built-in aggregate gives null, or 0 if it counts. */
@@ -252,31 +356,32 @@ static List *group_then_join(Pull *pull, Rel **outer, Rel *group, List *conditio
     return replace_columns(expressions, group->columns, values);
 }
 
-static void join_then_group(Algebra *algebra, Rel **outer, Rel *group, List *conditions)
+static Rel *group_by_number(Rel *group, NumberedJoin join)
 {
-    Rel *numbered = rel_make(REL_NUMBER, *outer, NULL);
-    Var *matched = rel_compute(algebra, &group->left, (Expr *)makeBoolConst(true, false));
     ListCell *cell;
 
-    numbered->columns = list_make1(algebra_column(algebra, INT8OID, -1, InvalidOid));
-    group->left = join_of(numbered, group->left, JOIN_LEFT, conditions);
-    group->regroups = ((Var *)linitial(numbered->columns))->varno;
-    group_add_key(group, linitial(numbered->columns), INT8_EQUAL_OPERATOR);
+    group->left = join.rel;
+    group->regroups = join.number->varno;
+    group_add_key(group, join.number, INT8_EQUAL_OPERATOR);
     foreach (cell, group->expressions)
-        aggregate_restrict(lfirst(cell), (Expr *)matched);
-    *outer = group;
+        aggregate_restrict(lfirst(cell), join.matched);
+    return group;
 }
 
 List *unnest_aggregates(Translator *translator, Rel **outer, Rel *group, List *expressions)
 {
     Pull pull = {&translator->algebra, free_columns(group)};
-    List *conditions = pull_conditions(translator, &pull, group->left);
+    bool ranks = must_rank_after_join(translator, pull, group->left);
+    NumberedJoin join =
+        ranks ? join_then_rank(translator, &pull, *outer, group->left, JOIN_LEFT) : (NumberedJoin){0};
+    List *conditions = ranks ? NIL : pull_conditions(translator, &pull, group->left);
 
     if (needs_lost_order(&pull, group))
         refuse(translator, "an aggregate takes the rows of a correlated subquery in their order");
-    if (!is_correlated(&pull, rel_expressions(group)) && can_pass_as_keys(&pull, conditions) &&
+    if (!ranks && !is_correlated(&pull, rel_expressions(group)) && can_pass_as_keys(&pull, conditions) &&
         all_built_in(group->expressions))
         return group_then_join(&pull, outer, group, conditions, expressions);
-    join_then_group(&translator->algebra, outer, group, conditions);
+    *outer = group_by_number(
+        group, ranks ? join : join_numbered(pull.algebra, *outer, group->left, JOIN_LEFT, conditions));
     return expressions;
 }

@@ -52,6 +52,10 @@ FROM unnest(ARRAY['SELECT sum(n * 2) FROM sale WHERE k = o.k', 'SELECT avg(n / d
                   'SELECT length(string_agg((n / d)::text, s ORDER BY n)) FROM sale WHERE k = o.k',
                   'SELECT sum(DISTINCT n * 2) FROM sale WHERE k BETWEEN o.k AND o.k']) subquery;
 SELECT pg_temp.answers('SELECT good FROM shop o, LATERAL (SELECT sum(n) good, sum(n / d) bad FROM sale WHERE k = o.k) x');
+SELECT pg_temp.answers(
+    'SELECT * FROM shop o, LATERAL (SELECT sum(n / d) q, max(n) m FROM sale WHERE k = o.k) x WHERE open AND m > 0 AND q > 9',
+    'SELECT k, (SELECT count(*) FROM sale WHERE k = x.k) FROM (SELECT k, (SELECT sum(d + d) FROM sale WHERE k < o.k) s FROM shop o) x
+     JOIN shop USING (k) WHERE s > 14');
 
 -- Arguments that a window function never fetches.
 SELECT pg_temp.answers(format('SELECT i, %s OVER (ORDER BY i) FROM long WHERE i BETWEEN 2490 AND 2500', call)),
