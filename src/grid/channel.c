@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <poll.h>
+
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
@@ -71,10 +73,10 @@ void channel_disconnect(Channel *channel, const char *why)
     channel->names_used = 0;
 }
 
-/* A node that has restarted leaves a goodbye and an end of file, which take a read each. */
+/* A node that has restarted leaves a goodbye and an end of file. */
 static bool is_stale(Link *link, const GridNode *node)
 {
-    for (int reads = 0; reads < 2; reads++)
+    while (poll(&(struct pollfd){PQsocket(link->conn), POLLIN}, 1, 0) > 0)
         if (!PQconsumeInput(link->conn))
             return true;
     return link->state != LINK_UP || strcmp(link->address.conninfo, node->conninfo) != 0;

@@ -29,9 +29,9 @@ typedef struct Channel {
 
     /* The rest is for one transaction. */
     bool is_used;
-    List *levels;   /* the controller's nesting levels at the node's BEGIN and at each savepoint; NIL outside
-                       one */
-    int savepoints; /* that the node has; those beyond `levels` wait to be released */
+    List *levels; /* the controller's nesting levels at the node's BEGIN and at each savepoint; NIL outside
+                     one */
+    List *savepoints; /* the numbers in their names; those beyond `levels` wait to be released */
     bool has_written;
     NodeRequest *failed; /* what has aborted the node's transaction or savepoint */
     char *loss;          /* why the node's transaction is gone */

@@ -58,11 +58,16 @@ static bool is_node_database(void)
     return answer;
 }
 
+static void refuse_stranger(void)
+{
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("only a grid's controller may call this function, on a node"));
+}
+
 void node_require_controller(void)
 {
     if (!is_attached)
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("only a grid's controller may call this function, on a node"));
+        refuse_stranger();
 }
 
 CommandId node_command(void)
@@ -99,9 +104,7 @@ static void write_owner(Owner *owner)
 static void require_superuser_on_node(void)
 {
     if (!superuser() || !is_node_database())
-        node_require_controller();
-    if (!superuser())
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("the session is already attached"));
+        refuse_stranger();
 }
 
 Datum aisle_node_attach(PG_FUNCTION_ARGS)
@@ -144,6 +147,8 @@ Datum aisle_node_claim(PG_FUNCTION_ARGS)
 Datum aisle_node_forget(PG_FUNCTION_ARGS)
 {
     node_require_controller();
+    if (foreign_clock)
+        elog(ERROR, "the floor cannot be raised from within a statement");
     if (PG_GETARG_INT64(0) > 0) {
         Owner owner = read_owner(ExclusiveLock);
         int64 latest = history_forget(FullTransactionIdFromU64(PG_GETARG_INT64(0)));
@@ -207,7 +212,7 @@ Datum aisle_node_tick(PG_FUNCTION_ARGS)
     add_reading(tick.sees_below, decided);
     translated->speculativeToken = list_length(foreign_clock->readings);
     foreign_clock->command = tick.writes_as;
-    controller_xid = tick.xid;
+    controller_xid = Max(controller_xid, tick.xid);
     lock_role(true);
     PG_RETURN_VOID();
 }
@@ -287,8 +292,8 @@ static void end_statements(void)
 static void on_transaction_event(XactEvent event, void *unused)
 {
     if (event == XACT_EVENT_PRE_COMMIT) {
-        if (foreign_clock && stamp_was_made)
-            elog(ERROR, "a statement that the controller sent as a read has written");
+        if (controller_xid != 0 || (foreign_clock && stamp_was_made))
+            elog(ERROR, "the controller's writes must be prepared before they commit");
         end_statements();
     } else if (event == XACT_EVENT_PRE_PREPARE) {
         end_statements();

@@ -8,20 +8,26 @@
 #include "access/table.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
-#include "commands/extension.h"
-#include "utils/lsyscache.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "grid/own_table.h"
 
 Oid own_table_id(const char *name)
 {
-    static bool is_installed;
-    Oid schema = get_namespace_oid("aisle", true);
+    HeapTuple table = SearchSysCache2(RELNAMENSP, CStringGetDatum(name),
+                                      ObjectIdGetDatum(get_namespace_oid("aisle", true)));
 
-    /* Before that, anyone's schema could have the name. */
-    is_installed = is_installed || OidIsValid(get_extension_oid("aisle", true));
-    return is_installed && OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
+    if (!HeapTupleIsValid(table))
+        return InvalidOid;
+
+    Oid id = ((Form_pg_class)GETSTRUCT(table))->oid, owner = ((Form_pg_class)GETSTRUCT(table))->relowner;
+
+    ReleaseSysCache(table);
+
+    /* Where the extension is not installed, anyone's schema may have the name. */
+    return superuser_arg(owner) ? id : InvalidOid;
 }
 
 Relation own_table_open(const char *name, LOCKMODE mode)

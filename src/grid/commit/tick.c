@@ -51,8 +51,7 @@ void tick_write(StringInfo message, const NodeStatement *statement)
         statement->snapshot && IsMVCCSnapshot(statement->snapshot) ? statement->snapshot : NULL;
 
     pq_sendint64(message,
-                 U64FromFullTransactionId(statement->access == NODE_WRITE ? GetTopFullTransactionId()
-                                                                          : GetTopFullTransactionIdIfAny()));
+                 statement->access == NODE_WRITE ? U64FromFullTransactionId(GetTopFullTransactionId()) : 0);
     pq_sendint32(message, statement->command);
     pq_sendint32(message, snapshot ? snapshot->curcid : InvalidCommandId);
     if (snapshot)

@@ -12,7 +12,7 @@
 
 /* The xids are the controller's, top-level and with their epochs. */
 typedef struct Tick {
-    int64 xid; /* 0 before the transaction writes */
+    int64 xid; /* 0 unless the statement writes */
     CommandId writes_as;
     CommandId sees_below;
     int64 unseen_from; /* neither this nor any later transaction is seen */

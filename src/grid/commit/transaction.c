@@ -25,6 +25,7 @@
 
 static List *preparing; /* the channels that have been asked to */
 static FullTransactionId prepared_xid;
+static int savepoints_made;
 
 void transaction_check(const Channel *channel, NodeAccess access)
 {
@@ -36,10 +37,22 @@ void transaction_check(const Channel *channel, NodeAccess access)
                        NameStr(channel->name)));
 }
 
-/* A savepoint is named by its place in the list, so releasing one also releases any left above it. */
-static char *savepoint_command(const char *verb, int place)
+static List *append_int(List *list, int value)
 {
-    return psprintf("%s s%d", verb, place);
+    MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+
+    list = lappend_int(list, value);
+    MemoryContextSwitchTo(outer);
+    return list;
+}
+
+/* No name is used twice: if a cancel hit a SAVEPOINT, the rollback must fail and not find an older one. */
+static void send_savepoint_command(NodeRequest *request, const char *verb, int number)
+{
+    char sql[32];
+
+    snprintf(sql, sizeof sql, "%s s%u", verb, (unsigned)number);
+    channel_send_preamble(request, sql);
 }
 
 void transaction_enclose(NodeRequest *request, NodeAccess access)
@@ -52,25 +65,24 @@ void transaction_enclose(NodeRequest *request, NodeAccess access)
     request->writes = access == NODE_WRITE;
     channel->has_written |= request->writes;
 
-    int places = list_length(channel->levels);
+    int depth = list_length(channel->levels);
 
-    if (channel->savepoints >= places && places > 0) {
-        channel_send_preamble(request, savepoint_command("RELEASE", places));
-        channel->savepoints = places - 1;
-    }
-    if (places > 0 && llast_int(channel->levels) == request->level)
-        return;
-    if (places > 0)
-        channel_send_preamble(request, savepoint_command("SAVEPOINT", places));
-    else
+    if (depth == 0) {
         channel_send_preamble(request, IsolationUsesXactSnapshot() ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
                                                                    : "BEGIN");
-    channel->savepoints = places;
-
-    MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
-
-    channel->levels = lappend_int(channel->levels, request->level);
-    MemoryContextSwitchTo(outer);
+        channel->levels = append_int(NIL, request->level);
+        channel->savepoints = NIL;
+        return;
+    }
+    if (list_length(channel->savepoints) >= depth) {
+        send_savepoint_command(request, "RELEASE", list_nth_int(channel->savepoints, depth - 1));
+        channel->savepoints = list_truncate(channel->savepoints, depth - 1);
+    }
+    if (llast_int(channel->levels) < request->level) {
+        send_savepoint_command(request, "SAVEPOINT", ++savepoints_made);
+        channel->savepoints = append_int(channel->savepoints, savepoints_made);
+        channel->levels = append_int(channel->levels, request->level);
+    }
 }
 
 static bool is_under(ResourceOwner owner, ResourceOwner ancestor)
@@ -136,14 +148,16 @@ static void roll_back_level(Channel *channel, TimestampTz deadline)
     int place = list_length(channel->levels) - 1;
 
     channel->levels = list_delete_last(channel->levels);
+    channel->savepoints = list_truncate(channel->savepoints, place);
     if (place == 0) {
         channel->loss = NULL;
         channel->has_written = false;
     }
     stop_abandoned(channel, deadline);
     if (channel->link)
-        send_closed(channel, place == 0 ? "ROLLBACK" : savepoint_command("ROLLBACK TO", place));
-    channel->savepoints = place;
+        send_closed(channel, place == 0
+                                 ? "ROLLBACK"
+                                 : psprintf("ROLLBACK TO s%u", (unsigned)llast_int(channel->savepoints)));
 }
 
 /* The channels on which nothing is running that anyone still wants. */
@@ -198,12 +212,8 @@ static void commit_subtransaction(int level)
         if (channel->levels == NIL || llast_int(channel->levels) != level)
             continue;
         channel->levels = list_delete_last(channel->levels);
-        if (channel->levels == NIL || llast_int(channel->levels) < level - 1) {
-            MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
-
-            channel->levels = lappend_int(channel->levels, level - 1);
-            MemoryContextSwitchTo(outer);
-        }
+        if (channel->levels == NIL || llast_int(channel->levels) < level - 1)
+            channel->levels = append_int(channel->levels, level - 1);
     }
 }
 

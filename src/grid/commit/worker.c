@@ -224,7 +224,7 @@ static void visit(Ward *ward)
         ward->is_reported = false;
     } else {
         report(ward, ward->link->problem);
-        ward->is_idle = ward->is_attached == false && ward->link->state == LINK_UP;
+        ward->is_idle = !ward->is_attached && ward->link->state == LINK_UP;
         close_link(ward);
     }
 }
@@ -282,7 +282,7 @@ static void run_round(void)
         Ward *ward = lfirst(cell);
 
         look_for_deadlocks();
-        if (doubts != doubts_seen ||
+        if (doubts != doubts_seen || (ward->link && ward->link->state == LINK_LOST) ||
             TimestampDifferenceExceeds(ward->visited, GetCurrentTimestamp(),
                                        ward->is_idle ? IDLE_VISIT_MILLISECONDS : VISIT_MILLISECONDS))
             visit(ward);
