@@ -24,7 +24,7 @@ void last_query_add_blocks(ScanCounts blocks)
     ending.blocks_total += blocks.blocks_total;
 }
 
-void last_query_end_statement(QueryDesc *statement, ExecutorEnd_hook_type end)
+void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd_hook_type end)
 {
     const char *fell_back = NULL;
     bool counts = !(statement->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
@@ -38,6 +38,6 @@ void last_query_end_statement(QueryDesc *statement, ExecutorEnd_hook_type end)
     char *reason = fell_back ? MemoryContextStrdup(TopMemoryContext, fell_back) : NULL;
     if (latest.fell_back)
         pfree(latest.fell_back);
-    latest = (LastQuery){ending, reason};
+    latest = (LastQuery){traffic, ending, reason};
     any_finished = true;
 }

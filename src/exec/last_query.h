@@ -10,7 +10,14 @@
 
 #include "engine/step/scan.h"
 
+/* Between this server and others. */
+typedef struct Traffic {
+    int nodes;
+    uint64 bytes;
+} Traffic;
+
 typedef struct LastQuery {
+    Traffic traffic;
     ScanCounts blocks;
     char *fell_back;
 } LastQuery;
@@ -19,5 +26,5 @@ typedef struct LastQuery {
 const LastQuery *last_query(void);
 
 /* Ends a statement by calling `end`, during which its scans report their blocks. */
-void last_query_end_statement(QueryDesc *statement, ExecutorEnd_hook_type end);
+void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd_hook_type end);
 void last_query_add_blocks(ScanCounts blocks);

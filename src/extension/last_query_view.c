@@ -19,9 +19,10 @@ Datum aisle_last_query(PG_FUNCTION_ARGS)
     InitMaterializedSRF(fcinfo, 0);
     if (query) {
         Datum values[] = {UInt64GetDatum(query->blocks.blocks_read),
-                          UInt64GetDatum(query->blocks.blocks_total),
+                          UInt64GetDatum(query->blocks.blocks_total), Int32GetDatum(query->traffic.nodes),
+                          UInt64GetDatum(query->traffic.bytes),
                           query->fell_back ? CStringGetTextDatum(query->fell_back) : 0};
-        bool nulls[] = {false, false, !query->fell_back};
+        bool nulls[] = {false, false, false, false, !query->fell_back};
 
         tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
     }

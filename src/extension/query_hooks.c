@@ -12,12 +12,14 @@
 #include "exec/outlet/outlet.h"
 #include "exec/planner.h"
 #include "extension/query_hooks.h"
+#include "grid/query/traffic.h"
 #include "plan/family.h"
 
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_set_paths;
 static ExecutorEnd_hook_type next_executor_end;
 static ExecutorRun_hook_type next_executor_run;
+static ExecutorFinish_hook_type next_executor_finish;
 
 static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
                                    ParamListInfo parameters)
@@ -43,17 +45,28 @@ static void set_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblE
 
 static void run_statement(QueryDesc *statement, ScanDirection direction, uint64 count RUN_PARAMETERS)
 {
+    TrafficMark mark = traffic_mark();
     const char *fell_back;
 
     if (count == 0 && ScanDirectionIsForward(direction) &&
         statement_reads_aisle(statement->plannedstmt, &fell_back))
         outlet_attach(statement);
     next_executor_run(statement, direction, count RUN_ARGUMENTS);
+    traffic_charge(statement->estate, mark);
+}
+
+static void finish_statement(QueryDesc *statement)
+{
+    TrafficMark mark = traffic_mark();
+
+    next_executor_finish(statement);
+    traffic_charge(statement->estate, mark);
 }
 
 static void end_statement(QueryDesc *statement)
 {
-    last_query_end_statement(statement, next_executor_end ? next_executor_end : standard_ExecutorEnd);
+    last_query_end_statement(statement, traffic_of(statement->estate),
+                             next_executor_end ? next_executor_end : standard_ExecutorEnd);
 }
 
 void query_hooks_init(void)
@@ -67,6 +80,8 @@ void query_hooks_init(void)
     set_rel_pathlist_hook = set_paths;
     next_executor_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
     ExecutorRun_hook = run_statement;
+    next_executor_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+    ExecutorFinish_hook = finish_statement;
     next_executor_end = ExecutorEnd_hook;
     ExecutorEnd_hook = end_statement;
 }

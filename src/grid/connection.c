@@ -64,6 +64,9 @@ static void make_way(Channel *channel)
 }
 
 /* Leaves the statement itself to the caller. */
+uint64 node_requests_sent;
+uint64 node_latest_request[MAX_NODES + 1];
+
 static NodeRequest *begin_request(NodeId node, const NodeStatement *statement)
 {
     Channel *channel = channel_for(node);
@@ -80,6 +83,7 @@ static NodeRequest *begin_request(NodeId node, const NodeStatement *statement)
 
     NodeRequest *request = request_create(channel);
 
+    node_latest_request[node] = ++node_requests_sent;
     transaction_enclose(request, statement->access);
     if (tick.len > 0) {
         channel_send(request, &(NodeStatement){TICK_STATEMENT, .parameter_count = 1,

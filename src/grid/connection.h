@@ -102,6 +102,10 @@ void node_copy_put(NodeRequest *request, const void *data, size_t length);
 /* The bytes of statements, parameters and results that this backend has ever exchanged with nodes. */
 extern uint64 node_bytes_moved;
 
+/* How many requests it has sent, and by node what that count was after the node's latest. */
+extern uint64 node_requests_sent;
+extern uint64 node_latest_request[MAX_NODES + 1];
+
 /*
  * Sets the controller's DateStyle, IntervalStyle, extra_float_digits, bytea_output and search_path as they
  * are on nodes, for printing or parsing text that travels.  Undo it with AtEOXact_GUC(true, the result).

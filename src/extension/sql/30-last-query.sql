@@ -1,11 +1,11 @@
 
-CREATE FUNCTION aisle.last_query_counts(OUT blocks_read bigint, OUT blocks_total bigint, OUT fell_back text)
+CREATE FUNCTION aisle.last_query_counts(OUT blocks_read bigint, OUT blocks_total bigint, OUT nodes_used int,
+                                        OUT bytes_moved bigint, OUT fell_back text)
 RETURNS SETOF record LANGUAGE c ROWS 1 PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'aisle_last_query';
 
--- One server with no join indexes runs every query, so those three columns are constant.
+-- There are no join indexes yet, so that column is constant.
 CREATE VIEW aisle.last_query AS
-SELECT blocks_read, blocks_total, 0 AS nodes_used, 0::bigint AS bytes_moved, '{}'::text[] AS join_indexes,
-       fell_back
+SELECT blocks_read, blocks_total, nodes_used, bytes_moved, '{}'::text[] AS join_indexes, fell_back
 FROM aisle.last_query_counts();
 
 COMMENT ON VIEW aisle.last_query IS 'What this connection''s previous query on Aisle tables did';
