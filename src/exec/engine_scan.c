@@ -42,7 +42,6 @@ typedef struct EngineScan {
     List *outputs;
     int column_count;
     int operator_count;
-    bool has_exchange;
     bool may_run_again; /* see early_stop.h */
     List *relations;
     ExprContext *host_context;
@@ -91,7 +90,6 @@ static void open_relations(EngineScan *self, const Rel *rel, int flags)
     if (!rel)
         return;
     self->operator_count++;
-    self->has_exchange |= rel->kind == REL_EXCHANGE;
     check_functions((Node *)rel_expressions(rel), NULL);
     foreach (cell, rel->kind != REL_GET || rel->feed ? NIL
                    : rel->members                    ? rel->members
@@ -157,7 +155,8 @@ static void begin_run(EngineScan *self, bool row_by_row)
     self->lowering =
         lowering_create(job, node->state, self->host_context, self->column_count, self->operator_count);
     self->lowering->counts = self->counts.operators;
-    self->lowering->keeps_errors = !self->has_exchange;
+    self->lowering->top = self->rel;
+    self->lowering->outlet = self->outlet;
     self->lowering->row_by_row = row_by_row;
     if (row_by_row) {
         job->threads = 1;

@@ -125,8 +125,14 @@ Job *job_begin(MemoryContext context, bool counts_rows)
                         .owner = CurrentResourceOwner,
                         .on_reset = {.func = give_back, .arg = self}};
     MemoryContextRegisterResetCallback(context, &self->on_reset);
-    arena_set_budget(self->job.arena, Min(limit, total));
+    job_limit_memory(&self->job, aisle_memory_limit_kb);
     return &self->job;
+}
+
+void job_limit_memory(Job *job, int kilobytes)
+{
+    arena_set_budget(job->arena,
+                     (size_t)Min(kilobytes, Min(aisle_memory_limit_kb, aisle_total_memory_kb)) * 1024);
 }
 
 void job_end(Job *job)

@@ -32,6 +32,7 @@
 #include "plan/join_keys.h"
 #include "plan/lookup.h"
 #include "plan/optimize.h"
+#include "plan/remote.h"
 #include "plan/translate.h"
 
 /* A plan has no field for an extension's notes, so a range table entry that nothing uses carries ours. */
@@ -550,6 +551,8 @@ void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEn
             elog(ERROR, "the plan needs a whole row of an Aisle fragment");
         return;
     }
+    if (self->gives_table_rows && table_is_remote(entry->relid))
+        return; /* only the access method knows the TIDs */
     if (self->gives_table_rows && root->parse->resultRelation == (int)index)
         filter_by_join(self, &mapping, root, rel);
     self->rel = optimize(&algebra, self->rel, self->outputs);

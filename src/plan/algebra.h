@@ -81,7 +81,7 @@ typedef struct Rel {
 
     ExchangeKind exchange;
     ExchangeSource source;
-    int source_group, target_group; /* of nodes */
+    Oid source_site, target_site;   /* each a table that is on the same nodes */
     char *placing, *placing_reason; /* for EXPLAIN: how the operator is spread over nodes, and why */
 
     bool is_barrier; /* only leakproof expressions may pass below this filter */

@@ -17,7 +17,6 @@
 
 #include "plan/build.h"
 #include "plan/deferral.h"
-#include "plan/remote.h"
 #include "plan/unnest.h"
 
 Oid aisle_function(const char *name, Oid argument)
@@ -95,8 +94,7 @@ bool tree_may_fail(const Rel *rel)
 
 bool may_run_unasked(const Rel *definition)
 {
-    return !tree_may_raise(definition) ||
-           (!tree_runs_users_code(definition) && !tree_reads_remote(definition));
+    return !tree_may_raise(definition) || !tree_runs_users_code(definition);
 }
 
 static bool is_worth_deferring(void *expression, const Bitmapset *outer_columns)

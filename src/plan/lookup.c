@@ -18,7 +18,6 @@
 
 #include "plan/algebra.h"
 #include "plan/lookup.h"
-#include "plan/remote.h"
 #include "store/statistics.h"
 #include "store/table_view.h"
 
@@ -118,7 +117,7 @@ bool table_is_looked_up(Oid table, Index index, List *conditions, const Bitmapse
     bool is_looked_up = false;
     ListCell *cell;
 
-    foreach (cell, relation_is_aisle(relation) && relation->rd_rel->relhasindex && !table_is_remote(table)
+    foreach (cell, relation_is_aisle(relation) && relation->rd_rel->relhasindex
                        ? RelationGetIndexList(relation)
                        : NIL) {
         Relation candidate = index_open(lfirst_oid(cell), AccessShareLock);

@@ -19,6 +19,10 @@ const Rel *numbering_for(const Rel *group);
 
 /* Whether a group's aggregates can be computed from their results for parts of each group. */
 bool group_can_split(const Rel *group);
+bool aggregate_can_split(const Aggref *aggregate);
+
+/* The aggregate's value, over the group, which gains what combines the column of its `part` results. */
+Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Var *part);
 
 /* Moves the aggregates to `partial`, somewhere beneath the group, and returns what gives their columns. */
 Rel *group_split(Algebra *algebra, Rel *group, Rel *partial);

@@ -38,17 +38,22 @@ static Oid combining_function(const Aggref *aggregate)
     }
 }
 
+bool aggregate_can_split(const Aggref *aggregate)
+{
+    return OidIsValid(combining_function(aggregate));
+}
+
 bool group_can_split(const Rel *group)
 {
     ListCell *cell;
 
     foreach (cell, group->expressions)
-        if (!OidIsValid(combining_function(lfirst(cell))))
+        if (!aggregate_can_split(lfirst(cell)))
             return false;
     return true;
 }
 
-static Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Var *part)
+Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Var *part)
 {
     Aggref *combining = build_aggregate(combining_function(original), (Expr *)part);
     bool counts = original->aggfnoid == F_COUNT_ || original->aggfnoid == F_COUNT_ANY;

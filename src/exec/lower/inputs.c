@@ -189,7 +189,7 @@ Step *lower_let(Lowering *lowering, const Rel *rel)
     Definition definition = {lowering, rel};
     const char *error = NULL;
 
-    if (lowering->keeps_errors && !tree_awaits_subplan(rel->right, lowering->estate))
+    if (!tree_awaits_subplan(rel->right, lowering->estate))
         error = attempt_definition(&definition);
     else
         run_definition(&definition);
@@ -197,7 +197,7 @@ Step *lower_let(Lowering *lowering, const Rel *rel)
         lowering->columns[rel->shared].error = error;
         return lower_rel(lowering, rel->left);
     }
-    lowering->has_scalars = lowering->keeps_errors;
+    lowering->has_scalars = true;
     return lower_rel(
         lowering,
         with_constants(rel->left, rel->keys, error ? failing_scalars(rel->keys, error) : definition.scalars));

@@ -49,10 +49,11 @@ typedef struct Lowering {
     int depth;            /* of calls to lower_expression() */
     List *lowered;        /* the parts of the outermost expression so far */
     List *common;         /* the parts that share_common_parts() has computed */
-    bool keeps_errors;    /* a subquery's error waits until a row asks for its value */
     bool has_scalars;     /* constants may be a subquery's values, and so their errors must wait too */
     bool row_by_row;      /* see early_stop.h */
 
+    const Rel *top;
+    struct Outlet *outlet;         /* for its rows; may be NULL */
     struct OperatorCounts *counts; /* by Rel.id: an exchange adds what other servers did */
 } Lowering;
 

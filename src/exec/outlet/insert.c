@@ -77,6 +77,13 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
     return (int64)batch_write(&target, lowering->job, result_open(top, columns), views);
 }
 
+bool insert_outlet_target(const Outlet *outlet, WriteTarget *target)
+{
+    if (outlet->take == write_rows)
+        *target = target_of(outlet->statement);
+    return outlet->take == write_rows;
+}
+
 static bool inserts_plainly(const ModifyTableState *insert)
 {
     const ModifyTable *plan = (ModifyTable *)insert->ps.plan;

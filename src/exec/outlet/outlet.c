@@ -86,18 +86,21 @@ void outlet_attach(QueryDesc *statement)
     MemoryContextSwitchTo(before);
 }
 
+void outlet_count(const Outlet *outlet, uint64 rows)
+{
+    PlanState *root = outlet->statement->planstate;
+
+    if (!IsA(root, ModifyTableState) || ((ModifyTableState *)root)->canSetTag)
+        outlet->statement->estate->es_processed += rows;
+    for (PlanState *node = outlet->plan; node && node->instrument; node = projected_input(node))
+        InstrUpdateTupleCount(node->instrument, (double)rows);
+}
+
 bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top)
 {
     int64 rows = outlet->take(outlet, lowering, top);
 
-    if (rows < 0 || !outlet->statement)
-        return rows >= 0;
-
-    PlanState *root = outlet->statement->planstate;
-
-    if (!IsA(root, ModifyTableState) || ((ModifyTableState *)root)->canSetTag)
-        outlet->statement->estate->es_processed += (uint64)rows;
-    for (PlanState *node = outlet->plan; node && node->instrument; node = projected_input(node))
-        InstrUpdateTupleCount(node->instrument, (double)rows);
-    return true;
+    if (rows >= 0 && outlet->statement)
+        outlet_count(outlet, (uint64)rows);
+    return rows >= 0;
 }

@@ -40,6 +40,13 @@ extern OutletCopy *outlet_copy;
 /* For the scan.  False if the rows are left to the plan. */
 bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top);
 
+/* Adds to the statement's rows some that went their way without reaching the scan. */
+void outlet_count(const Outlet *outlet, uint64 rows);
+
+/* False unless the outlet writes to a table. */
+struct WriteTarget;
+bool insert_outlet_target(const Outlet *outlet, struct WriteTarget *target);
+
 /* insert.c and client.c.  Each sets only `take`, and gives NULL if the statement is not for it. */
 Outlet *insert_outlet(QueryDesc *statement);
 Outlet *client_outlet(QueryDesc *statement);
