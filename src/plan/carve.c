@@ -92,6 +92,27 @@ static Node *output_column(Remainder *remainder, Node *expression)
     return identified_column(remainder, expression, expression);
 }
 
+/* Before release 18, PostgreSQL flattens a plain subquery's column into the table's, whatever its name there.
+ */
+static bool is_flattened_to_table_column(const Query *query, const Node *node)
+{
+    const Var *var = (const Var *)node;
+
+    if (PG_VERSION_NUM >= 180000 || !IsA(node, Var) || var->varlevelsup > 0 || var->varattno <= 0)
+        return false;
+
+    const RangeTblEntry *entry = rt_fetch(var->varno, query->rtable);
+    const Query *below = entry->subquery;
+
+    if (entry->rtekind != RTE_SUBQUERY)
+        return entry->rtekind == RTE_RELATION;
+    return !entry->security_barrier && !below->setOperations && !below->cteList && !below->hasAggs &&
+           !below->hasWindowFuncs && !below->groupClause && !below->groupingSets && !below->havingQual &&
+           !below->distinctClause && !below->sortClause && !below->limitCount && !below->limitOffset &&
+           is_flattened_to_table_column(below,
+                                        (Node *)get_tle_by_resno(below->targetList, var->varattno)->expr);
+}
+
 /* Two columns of a subquery stay two though they hold one value, since a grouping set may null just one. */
 static Node *grouping_input(Remainder *remainder, Var *var)
 {
@@ -102,6 +123,8 @@ static Node *grouping_input(Remainder *remainder, Var *var)
     Node *source = flatten_join_alias_vars(remainder->scope.query, (Node *)var);
 #endif
 
+    if (is_flattened_to_table_column(remainder->scope.query, source))
+        return output_column(remainder, value);
     return identified_column(remainder, value, (Node *)list_make1(source));
 }
 

@@ -25,6 +25,7 @@ SELECT pg_temp.check('on',
     'WITH w AS (SELECT 1 / v x FROM pair) SELECT CASE WHEN k > 9 THEN (SELECT max(x) FROM w) + (SELECT min(x) FROM w) END FROM pair',
     'SELECT (SELECT sum(doc::numeric) + sum(n::int8) FROM odd o WHERE o.k = p.k) FROM pair p WHERE k = 1',
     'SELECT x + 1, y FROM (SELECT k x, k + 1 y FROM pair) s GROUP BY ROLLUP (x, y)',
+    'SELECT x - y, max(y) FROM (SELECT k x, k y FROM pair) s GROUP BY CUBE (x, y)',
     'SELECT x - y, max(y) FROM (SELECT k x, k y FROM pair GROUP BY k) s GROUP BY CUBE (x, y)',
     'SELECT k FROM kind o WHERE is_number AND EXISTS (SELECT FROM word w WHERE w.k = o.k GROUP BY s HAVING sum(s::int) > 0)',
     'SELECT * FROM kind o, LATERAL (SELECT s, sum(s::int) FROM word w WHERE w.k = o.k GROUP BY s) x WHERE is_number');
