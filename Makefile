@@ -51,10 +51,10 @@ isa_flags_avx512 := $(isa_flags_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
 engine_libs := -pthread -llz4 -lzstd -lm
 libpq := -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq
-cli_libs := -pthread $(libpq) -lm
+cli_libs := -pthread $(libpq) -lssl -lcrypto -lz -lzstd -lm
 
 # $(call flags_for,FILE): what the file's folder is compiled with.
-flags_for = $(if $(filter src/engine/% tests/%,$1),$(engine_flags),$(if $(filter src/dialect/% src/cli/% bench/%,$1),$(cli_flags),$(server_flags)))
+flags_for = $(if $(filter src/engine/% src/dialect/file/% tests/%,$1),$(engine_flags),$(if $(filter src/dialect/% src/cli/% bench/%,$1),$(cli_flags),$(server_flags)))
 compile = $(CC) $(call flags_for,$<) $(sanitize_flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(unpacked_libs)
 
@@ -64,11 +64,15 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.isa.c,$1)) \
 	$(foreach isa,$(isas),$(patsubst %.isa.c,$(BUILD)/obj/%.$(isa).o,$(filter %.isa.c,$1)))
 
 engine_objects := $(call objects,$(call find,src/engine,%.c))
-server_objects := $(call objects,$(call find,src/store src/plan src/exec src/joinindex src/grid src/extension,%.c))
+server_objects := $(call objects,$(call find,src/dialect/file src/store src/plan src/exec src/joinindex src/grid src/extension,%.c))
 cli_objects := $(call objects,$(call find,src/dialect src/cli,%.c))
 unit_objects := $(call objects,$(wildcard tests/unit/*.c))
+harnesses := $(wildcard tests/fuzz/*.c)
+fuzz_objects := $(call objects,$(harnesses) tests/lib/replay.c)
+fuzzed_objects := $(call objects,$(call find,src/dialect src/engine/text src/engine/runtime,%.c) \
+	$(addprefix src/cli/,encoding.c options.c progress.c util.c $(addprefix gateway/,relay.c requests.c rewrite.c stream.c)))
 bench_objects := $(call objects,$(wildcard bench/src/*.c))
-all_objects := $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects) $(bench_objects)
+all_objects := $(sort $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects) $(fuzz_objects) $(bench_objects))
 script_parts := $(sort $(wildcard src/extension/sql/*.sql))
 
 program := $(BUILD)/bin/aisle
@@ -79,7 +83,7 @@ extension_data := $(BUILD)/extension/aisle.control $(BUILD)/extension/aisle--$(V
 
 .PHONY: all install uninstall clean FORCE
 .DELETE_ON_ERROR:
-.SECONDARY: $(unit_objects)
+.SECONDARY: $(unit_objects) $(fuzz_objects)
 
 all: $(program) $(library) $(extension_data) $(BUILD)/bench/time-queries $(BUILD)/obj/pg_config
 
@@ -127,7 +131,15 @@ $(BUILD)/obj/engine.a: $(engine_objects) $(BUILD)/obj/inputs
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/engine.a
 	$(call step,LD) $(link) -lcmocka $(engine_libs)
 
-$(BUILD)/unit/load_screen: $(call objects,src/cli/load_record.c src/cli/load_screen.isa.c)
+$(BUILD)/unit/load_screen: $(call objects,src/dialect/file/record.c src/cli/load/screen.isa.c)
+
+$(BUILD)/obj/fuzzed.a: $(fuzzed_objects) $(BUILD)/obj/inputs
+	$(call step,AR) rm -f $@; $(AR) rcs $@ $(fuzzed_objects)
+
+# A harness gets its main() from libFuzzer, or else from a program that replays its seeds.
+libfuzzer := $(findstring fuzzer,$(SANITIZE))
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(if $(libfuzzer),,$(BUILD)/obj/tests/lib/replay.o) $(BUILD)/obj/fuzzed.a
+	$(call step,LD) $(link) $(engine_libs)
 
 -include $(all_objects:.o=.d)
 
@@ -141,7 +153,7 @@ uninstall:
 		$(foreach file,$(notdir $(extension_data)),'$(DESTDIR)$(pg_sharedir)/extension/$(file)')
 
 clean:
-	rm -rf $(addprefix $(BUILD)/,obj bin bench extension unit lint test-logs asan tsan)
+	rm -rf $(addprefix $(BUILD)/,obj bin bench extension unit fuzz lint test-logs asan tsan libfuzzer)
 
 # Linting.  A stamp depends on the file's object, and so on its headers.  FILES='a.c b.h' narrows the run.
 
@@ -171,7 +183,7 @@ format:
 
 # The front doors.  Each installs what is missing, and then calls make again, which sees what was installed.
 
-.PHONY: setup demo test bench lint
+.PHONY: setup demo test fuzz bench lint
 MAKEFLAGS += --no-print-directory
 parallel = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 set_up = @PG_CONFIG='$(PG_CONFIG)' CC='$(CC)' scripts/setup
@@ -189,6 +201,17 @@ test:
 	$(set_up) build test
 	@$(MAKE) $(parallel) all
 	@BUILD='$(BUILD)' tests/run $(ONLY)
+
+# make fuzz ONLY=gateway FUZZ_SECONDS=60 runs the harnesses whose paths contain one of the words.
+FUZZ_SECONDS ?= 600
+fuzzers = $(foreach file,$(harnesses),$(if $(strip $(foreach word,$(or $(ONLY),/),$(findstring $(word),$(file)))),$(basename $(notdir $(file)))))
+fuzz:
+	$(set_up) build fuzz
+	@$(MAKE) $(parallel) BUILD=$(BUILD)/libfuzzer CC=clang SANITIZE=address,undefined,fuzzer $(fuzzers:%=$(BUILD)/libfuzzer/fuzz/%)
+	@set -e; for name in $(fuzzers); do \
+		found=$(BUILD)/libfuzzer/found/$$name; mkdir -p $$found; \
+		setarch -R $(BUILD)/libfuzzer/fuzz/$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$$found- $$found tests/fuzz/$$name; \
+	done
 
 bench:
 	$(set_up) build

@@ -50,3 +50,13 @@ sql() {
 microseconds() {
     echo "${EPOCHREALTIME//[!0-9]/}"
 }
+
+# write_sales ROWS FILE: makes the empty table sale, and a file of clean CSV for it.
+write_sales() {
+    sql -c 'CREATE TABLE sale (id bigint, shop int, item int, customer int, day date, quantity int, price numeric(12, 2),
+                               status text, note text)'
+    "$aisle" sql --direct -Xqc "COPY (
+        SELECT n, h % 500, h % 200000, h / 7 % 3000000, date '2020-01-01' + (h % 2000)::int, 1 + h % 50, (h % 1000000 / 100.0)::numeric(12, 2),
+               (ARRAY['open', 'shipped', 'returned'])[1 + h % 3], 'order ' || h % 100000 || ' by the usual route'
+        FROM (SELECT n, abs(hashint4(n)::bigint) AS h FROM (SELECT generate_series(1, $1) AS n) numbers) hashes) TO STDOUT csv" >"$2"
+}

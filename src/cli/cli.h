@@ -26,7 +26,8 @@ typedef struct Command {
 } Command;
 
 extern const Command start_command, stop_command, status_command, url_command, sql_command, load_command,
-    check_command, demo_command;
+    check_command, gateway_command, nzload_command, unload_command, run_script_command, translate_command,
+    demo_command;
 
 /* options.c */
 
@@ -58,8 +59,17 @@ noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 /* The target's connection string.  Starts the private warehouse if it is down. */
 const char *target_url(void);
 
+/* The same for the private warehouse's gateway. */
+const char *private_gateway_url(void);
+
 /* A new connection to target_url(). */
 PGconn *connect_to_target(void);
+
+/* If the connection is to a gateway, stops that from reading our SQL as a vendor's. */
+void keep_text_native(PGconn *conn);
+
+/* From now on SIGINT and SIGTERM cancel the running statement before they end the program. */
+void cancel_on_interrupt(PGconn *conn);
 
 /* Runs SQL that must succeed.  The caller of run_query() frees the result with PQclear(). */
 PGresult *run_query(PGconn *conn, const char *sql, int param_count, const char *const *params);
@@ -74,3 +84,10 @@ void note(const char *format, ...) PRINTF_LIKE(1);
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+/* In $TMPDIR, and gone when it is closed. */
+FILE *open_temporary_file(void);
+
+/* A stream that writes to memory.  The text is complete after close_text(), and the caller frees it. */
+FILE *open_text(char **text, size_t *length);
+void close_text(FILE *stream);

@@ -2,21 +2,44 @@
  * connect.c
  *    Connects to the target and runs SQL on it.
  */
+#include <signal.h>
+
 #include "cli/cli.h"
+#include "cli/gateway/gateway.h"
+#include "cli/launcher/companion.h"
 #include "cli/launcher/launch.h"
+
+static const Server *private_server(void)
+{
+    static Server server;
+
+    if (!server.pid)
+        launch(NULL, 0, &server);
+    return &server;
+}
 
 const char *target_url(void)
 {
     static const char *private_url;
-    Server server;
 
-    if (target.url)
-        return target.url;
-    if (!private_url) {
-        launch(NULL, 0, &server);
-        private_url = server_url(&server, "postgres");
-    }
-    return private_url;
+    if (!target.url && !private_url)
+        private_url = server_url(private_server(), "postgres");
+    return target.url ? target.url : private_url;
+}
+
+const char *private_gateway_url(void)
+{
+    static const char *url;
+
+    if (!url)
+        url = companion_url(private_server());
+    return url;
+}
+
+void keep_text_native(PGconn *conn)
+{
+    if (PQparameterStatus(conn, GATEWAY_PARAMETER))
+        run_sql(conn, "SET aisle.dialect = postgres");
 }
 
 PGconn *connect_to_target(void)
@@ -27,7 +50,27 @@ PGconn *connect_to_target(void)
 
     if (PQstatus(conn) != CONNECTION_OK)
         fatal("%s", PQerrorMessage(conn));
+    keep_text_native(conn);
     return conn;
+}
+
+static PGcancel *cancellation;
+
+static void cancel_and_end(int signal_number)
+{
+    char ignored[256];
+
+    PQcancel(cancellation, ignored, sizeof ignored);
+    raise(signal_number);
+}
+
+void cancel_on_interrupt(PGconn *conn)
+{
+    struct sigaction action = {.sa_handler = cancel_and_end, .sa_flags = SA_RESETHAND};
+
+    cancellation = PQgetCancel(conn);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
 }
 
 static PGresult *check_result(PGconn *conn, PGresult *result)

@@ -8,8 +8,9 @@
 #include "cli/cli.h"
 
 static const Command *const commands[] = {
-    &start_command, &stop_command,  &status_command, &url_command, &sql_command,
-    &load_command,  &check_command, &demo_command,   NULL,
+    &start_command,     &stop_command, &status_command, &url_command,    &sql_command,   &run_script_command,
+    &translate_command, &load_command, &nzload_command, &unload_command, &check_command, &gateway_command,
+    &demo_command,      NULL,
 };
 
 static void print_overview(FILE *out)
@@ -18,7 +19,7 @@ static void print_overview(FILE *out)
           "Usage: aisle COMMAND [-D DIR | --url URL] [ARGUMENT...]\n\n",
           out);
     for (const Command *const *command = commands; *command; command++)
-        fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
+        fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
     fputs("\n\"aisle COMMAND --help\" describes a command, \"aisle --version\" prints the version.\n", out);
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/gateway/gateway.h"
 
 /* Whether the next argument is this psql option's value, and so not an option of ours. */
 static bool psql_value_follows(const char *argument)
@@ -53,16 +54,23 @@ static bool export_connection(const char *url)
 
 static int run_psql(int argc, char **argv)
 {
+    static const struct option options[] = {
+        {"direct", no_argument, NULL, 'd'},
+        {0},
+    };
     enum {
         RESERVED = 3
     }; /* for "psql -d URL" */
     char **ours = xcalloc(argc + 1, sizeof *ours);
     const char **theirs = xcalloc(RESERVED + argc, sizeof *theirs);
     int our_count = 1, their_count = RESERVED;
+    bool direct = false;
 
     ours[0] = argv[0];
     for (int at = 1; at < argc;) {
-        int span = strcmp(argv[at], "--help") == 0 ? 1 : target_option_span(argv[at]);
+        int span = strcmp(argv[at], "--help") == 0 || strcmp(argv[at], "--direct") == 0
+                       ? 1
+                       : target_option_span(argv[at]);
 
         if (span > 0) {
             while (span-- > 0 && at < argc)
@@ -72,11 +80,16 @@ static int run_psql(int argc, char **argv)
                 theirs[their_count++] = argv[at++];
         }
     }
-    next_option(our_count, ours, "", NULL);
+    while (next_option(our_count, ours, "", options) != -1)
+        direct = true;
 
-    const char *url = target_url();
+    const char *url = direct || target.url ? target_url() : private_gateway_url();
     int first = export_connection(url) ? RESERVED - 1 : 0;
 
+    if (target.url && !direct) {
+        gateway_interpose(url);
+        first = RESERVED - 1;
+    }
     theirs[1] = "-d";
     theirs[2] = url;
     theirs[first] = PG_BINDIR "/psql";
@@ -86,10 +99,11 @@ static int run_psql(int argc, char **argv)
 
 const Command sql_command = {
     .name = "sql",
-    .arguments = "[PSQL-ARGUMENT]...",
+    .arguments = "[--direct] [PSQL-ARGUMENT]...",
     .summary = "run psql on the warehouse, starting it if it is down",
-    .help = "Runs psql on the warehouse, and starts that first if it is down.  For example:\n\n"
+    .help = "Runs psql through the gateway, and starts the warehouse first if it is down.  For example:\n\n"
             "  aisle sql -c 'SELECT * FROM aisle.tables'\n"
-            "  aisle sql -d other_database -U other_role -f script.sql\n",
+            "  aisle sql -d other_database -U other_role -f script.sql\n\n"
+            "      --direct   go to the server itself, which takes only PostgreSQL's syntax\n",
     .run = run_psql,
 };

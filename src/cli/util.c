@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/progress.h"
@@ -89,4 +90,33 @@ char *format_text(const char *format, ...)
     if (length < 0)
         fatal("out of memory");
     return text;
+}
+
+FILE *open_text(char **text, size_t *length)
+{
+    FILE *stream = open_memstream(text, length);
+
+    if (!stream)
+        fatal("out of memory");
+    return stream;
+}
+
+void close_text(FILE *stream)
+{
+    if (fclose(stream) != 0)
+        fatal("out of memory");
+}
+
+FILE *open_temporary_file(void)
+{
+    const char *dir = getenv("TMPDIR");
+    char *path = format_text("%s/aisle-XXXXXX", dir && *dir ? dir : "/tmp");
+    int fd = mkstemp(path);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
+
+    if (!file)
+        fatal("could not create \"%s\": %m", path);
+    unlink(path);
+    free(path);
+    return file;
 }

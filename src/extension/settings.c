@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 #include "utils/plancache.h"
 
+#include "dialect/dialect.h"
 #include "engine/runtime/isa.h"
 #include "engine/runtime/pool.h"
 #include "engine/vector.h"
@@ -23,6 +24,7 @@
 #define LEAST_MEMORY_KB (16 * 1024)
 
 static int instruction_set = ISA_AVX512;
+static int dialect; /* only the gateway reads it, from the server's reports */
 
 static void replan_on_change(int value, void *extra)
 {
@@ -56,6 +58,10 @@ void settings_init(void)
                                                                 {"avx2", ISA_AVX2, false},
                                                                 {"avx512", ISA_AVX512, false},
                                                                 {NULL, 0, false}};
+    static const struct config_enum_entry dialects[] = {
+        {"postgres", DIALECT_POSTGRES, false}, {"netezza", DIALECT_NETEZZA, false},
+        {"teradata", DIALECT_TERADATA, false}, {"db2", DIALECT_DB2, false},
+        {"omnidex", DIALECT_OMNIDEX, false},   {NULL, 0, false}};
 
     DefineCustomEnumVariable("aisle.engine", "Whether queries on Aisle tables run in the vector engine.",
                              "With required, a query that would leave the engine fails and says why.",
@@ -87,5 +93,8 @@ void settings_init(void)
                              "The newest instruction set that the engine uses, if the processor has it.",
                              NULL, &instruction_set, ISA_AVX512, instruction_sets, PGC_USERSET, GUC_EXPLAIN,
                              NULL, select_instruction_set, NULL);
+    DefineCustomEnumVariable("aisle.dialect", "Whose SQL the gateway takes a statement to be.",
+                             "With postgres, only what PostgreSQL cannot parse is translated.", &dialect,
+                             DIALECT_POSTGRES, dialects, PGC_USERSET, GUC_REPORT, NULL, NULL, NULL);
     MarkGUCPrefixReserved("aisle");
 }

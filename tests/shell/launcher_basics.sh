@@ -56,7 +56,7 @@ for database in postgres second; do
 done
 
 url=$(aisle url)
-equal "$(aisle url --direct)" "$url"
+[[ $(aisle url --direct) != "$url" ]]
 equal "$("$("$pg_config" --bindir)/psql" -XAt "$url" -c 'TABLE kept')" 42
 equal "$(AISLE_DIR=$scratch/none sql 'SELECT current_user, current_database()' --url "$url" -d second -U clerk)" 'clerk|second'
 equal "$(AISLE_DIR=$scratch/none sql 'TABLE kept' --url "$url&keepalives=0")" 42

@@ -41,7 +41,7 @@ start_on_some_port() {
 }
 start_on_some_port || start_on_some_port || start_on_some_port
 restart
-equal "$(sql 'SELECT inet_server_addr(), inet_server_port()' --url "$(aisle url --tcp)")" "127.0.0.1|$port"
+equal "$(sql 'SELECT inet_server_addr(), inet_server_port()' --url "$(aisle url --tcp)")" "127.0.0.2|$port"
 fails 'password authentication failed' sql 'SELECT 1' --url "postgresql://postgres:wrong@127.0.0.1:$port/postgres"
 fails 'already in use' aisle start -D "$scratch/second" --port "$port"
 equal "$(sql 'SELECT 1' -D "$scratch/second")" 1

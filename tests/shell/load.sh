@@ -106,10 +106,8 @@ refuses_to_guess() {
     refuses item 'line 1, column day: .*--date-order'
     given 'x\t\\N\n'
     refuses words 'line 1, column b: .*--null'
-    given '\xff\xfex\0'
-    refuses word UTF-16
-    given '\x1f\x8b\x08'
-    refuses word compressed
+    given 'PK\x03\x04'
+    refuses word workbook
 }
 
 names_the_bad_row() {

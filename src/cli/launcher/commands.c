@@ -8,6 +8,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/gateway/gateway.h"
+#include "cli/launcher/companion.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/launch.h"
 #include "cli/launcher/nodes.h"
@@ -48,7 +50,7 @@ static int run_start(int argc, char **argv)
         } else {
             integer_option("--port", optarg, 1, 65535);
             settings[count++] = (Setting){"port", optarg + strspn(optarg, "0")}; /* or it would be octal */
-            settings[count++] = (Setting){"listen_addresses", "127.0.0.1"};
+            settings[count++] = (Setting){"listen_addresses", DIRECT_ADDRESS};
         }
     }
     refuse_operands(argc, argv);
@@ -122,7 +124,10 @@ static void print_processes(const Warehouse *warehouse, const Server *server, co
         char *title = read_text_file(AT_FDCWD, path);
 
         if (title)
-            printf("process    %d %s%s\n", pids[i], label, pids[i] == server->pid ? "postmaster" : title);
+            printf("process    %d %s%s\n", pids[i], label,
+                   pids[i] == server->pid        ? "postmaster"
+                   : strcmp(title, "aisle") == 0 ? "gateway"
+                                                 : title);
         free(title);
         free(path);
     }
@@ -183,10 +188,11 @@ static int run_status(int argc, char **argv)
 
     printf("warehouse  %s\nstate      %s\n", warehouse.path, describe_state(running, &server));
     if (running && server.ready) {
-        char *url = server_url(&server, "postgres");
+        char *url = companion_url(&server), *direct = server_url(&server, "postgres");
 
-        printf("url        %s\n", url);
+        printf("url        %s\ndirect     %s\n", url, direct);
         free(url);
+        free(direct);
     }
     print_processes(&warehouse, &server, "");
     print_nodes(&warehouse);
@@ -201,17 +207,23 @@ const Command status_command = {
     .run = run_status,
 };
 
-static char *tcp_url(const Warehouse *warehouse, const Server *server)
+static char *tcp_url(const Warehouse *warehouse, const Server *server, bool direct)
 {
     if (!*server->listen_address)
         fatal("the warehouse does not listen on TCP; stop it, and start it with --port");
+
+    if (!direct && !companion_serves_tcp(server))
+        fatal("with a listen_addresses of your own the gateway has no port; add --direct, or see \"aisle "
+              "gateway --help\"");
 
     char *password = read_text_file(warehouse->dir, "password");
 
     if (!password)
         fatal("could not open \"%s/password\": %m", warehouse->path);
 
-    char *url = format_text("postgresql://postgres:%s@127.0.0.1:%d/postgres", password, server->port);
+    char *url =
+        format_text("postgresql://postgres:%s@%s:%d/postgres", password,
+                    direct && companion_serves_tcp(server) ? DIRECT_ADDRESS : GATEWAY_ADDRESS, server->port);
 
     free(password);
     return url;
@@ -225,13 +237,14 @@ static int run_url(int argc, char **argv)
         {"node", required_argument, NULL, 'n'},
         {0},
     };
-    bool tcp = false;
+    bool tcp = false, direct = false;
     const char *node = NULL;
     Warehouse warehouse;
     Server server;
 
     for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
         tcp |= code == 't';
+        direct |= code == 'd' || code == 'n';
         node = code == 'n' ? optarg : node;
     }
     refuse_operands(argc, argv);
@@ -251,7 +264,12 @@ static int run_url(int argc, char **argv)
     if (!server_wait(&warehouse, 0, &server))
         fatal("the warehouse in %s is not running; run \"aisle start\"", warehouse.path);
 
-    char *url = tcp ? tcp_url(&warehouse, &server) : server_url(&server, "postgres");
+    if (!direct)
+        companion_revive(&warehouse, &server);
+
+    char *url = tcp      ? tcp_url(&warehouse, &server, direct)
+                : direct ? server_url(&server, "postgres")
+                         : companion_url(&server);
 
     puts(url);
     free(url);
@@ -262,9 +280,9 @@ const Command url_command = {
     .name = "url",
     .arguments = "[--direct] [--tcp] [--node NAME]",
     .summary = "print a connection URL for psql or a driver",
-    .help = "Prints the URL of the running warehouse.  It stays the same across restarts.\n\n"
-            "      --direct     the server's own URL; so far every URL is\n"
+    .help = "Prints the URL of the running warehouse's gateway.  It stays the same across restarts.\n\n"
+            "      --direct     the server's own URL, which takes only PostgreSQL's syntax\n"
             "      --node NAME  a local node's URL\n"
-            "      --tcp        the URL on 127.0.0.1, password included; needs \"aisle start --port\"\n",
+            "      --tcp        a URL for TCP, password included; needs \"aisle start --port\"\n",
     .run = run_url,
 };

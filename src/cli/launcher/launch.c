@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/launcher/companion.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/launch.h"
 #include "cli/launcher/nodes.h"
@@ -314,6 +315,8 @@ static void start(Launch *launch, const Setting *settings, size_t setting_count,
 
     char *error = run_server(launch, server);
 
+    if (!error && !launch->controller)
+        error = companion_start(warehouse, server);
     if (error) {
         server_stop(warehouse, STOP_CLEANLY);
         write_settings(launch, before);
@@ -410,6 +413,7 @@ bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_c
     launch.servers = 1 + (node_count > nodes_there ? node_count : nodes_there);
     if (running) {
         require_settings_in_force(warehouse, settings, setting_count);
+        companion_revive(warehouse, server);
     } else {
         prepare_directory(&launch);
         if (!file_exists(warehouse->dir, "data"))

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/gateway/gateway.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/server.h"
 
@@ -55,10 +56,10 @@ static bool belongs_to_server(const Warehouse *warehouse, pid_t pid)
     snprintf(path, sizeof path, "/proc/%d/comm", pid);
 
     char *name = read_text_file(AT_FDCWD, path);
-    bool is_postgres = name && strcmp(name, "postgres\n") == 0;
+    bool belongs = name && (strcmp(name, "postgres\n") == 0 || strcmp(name, GATEWAY_PROCESS "\n") == 0);
 
     free(name);
-    return is_postgres;
+    return belongs;
 }
 
 static void parse_pid_file(char *text, Server *server)
@@ -159,8 +160,7 @@ char *server_administer(const Server *server, const char *database, const char *
     return error;
 }
 
-/* PGPORT, PGDATA, PGTZ and their kin in the user's environment are about some other server. */
-static void forget_postgres_environment(void)
+void forget_postgres_environment(void)
 {
     char **kept = environ;
 
@@ -171,8 +171,7 @@ static void forget_postgres_environment(void)
     *kept = NULL;
 }
 
-/* Makes fds[i] descriptor i, and closes all others: a pipe left open would keep its reader waiting. */
-static bool arrange_descriptors(int *fds, int count)
+bool arrange_descriptors(int *fds, int count)
 {
     for (int i = 0; i < count; i++)
         fds[i] = fcntl(fds[i], F_DUPFD, count);

@@ -2,8 +2,8 @@
  * server.h
  *    A warehouse's server processes: finding, starting and ending them.
  *
- * A process belongs to the server if it is named postgres and works in the data directory.  A number in
- * postmaster.pid proves nothing alone: after a crash it may be a zombie's, or a stranger's.
+ * A process belongs to the server if it is postgres or the gateway, and works in the data directory.  A
+ * number in postmaster.pid proves nothing alone: after a crash it may be a zombie's, or a stranger's.
  */
 #pragma once
 
@@ -57,5 +57,11 @@ typedef enum StopMode {
 
 /* Stops the server, and ends what a crash left running.  False if there was nothing to end. */
 bool server_stop(const Warehouse *warehouse, StopMode mode);
+
+/* PGPORT, PGDATA, PGTZ and their kin in the user's environment are about some other server. */
+void forget_postgres_environment(void);
+
+/* Makes fds[i] descriptor i, and closes all others: a pipe left open would keep its reader waiting. */
+bool arrange_descriptors(int *fds, int count);
 
 void pause_briefly(void);

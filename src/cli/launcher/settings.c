@@ -30,15 +30,6 @@ Setting parse_setting(char *text)
     return (Setting){text, text + length + 1};
 }
 
-static FILE *open_text(char **text, size_t *length)
-{
-    FILE *stream = open_memstream(text, length);
-
-    if (!stream)
-        fatal("out of memory");
-    return stream;
-}
-
 static const char *next_line(const char *line)
 {
     const char *end = strchrnul(line, '\n');
@@ -85,7 +76,7 @@ static char *with_setting(const char *text, Setting setting)
     }
     if (!found)
         print_setting(out, setting);
-    fclose(out);
+    close_text(out);
     return result;
 }
 
@@ -124,7 +115,7 @@ void write_first_settings(int data)
                 copy_line(out, line);
         }
     }
-    fclose(out);
+    close_text(out);
     write_text_file(data, "postgresql.conf", text);
     free(text);
     free(original);
@@ -223,7 +214,7 @@ void write_machine_settings(int data, int servers, bool is_node)
           "wal_init_zero = off\n",
           out);
     write_grid_settings(out, memory, servers, is_node);
-    fclose(out);
+    close_text(out);
     write_text_file(data, "aisle.conf", text);
     free(text);
 }

@@ -1,5 +1,5 @@
 /*
- * load_screen.isa.c
+ * screen.isa.c
  *    Proves that a chunk can go to COPY untouched, and counts its lines and separators.
  *
  * Each 64 bytes become one bit mask for each byte of interest, and every rule is arithmetic on the masks.
@@ -11,7 +11,7 @@
 #include <immintrin.h>
 #endif
 
-#include "cli/load_syntax.h"
+#include "cli/load/screen.h"
 
 #define PASTE(name, isa) name##isa
 #define SCREEN_NAME(isa) PASTE(screen_, isa)
@@ -57,10 +57,11 @@ static inline uint64_t after(uint64_t mask, uint64_t previous)
 }
 
 typedef struct Masks {
-    uint64_t feeds;
+    uint64_t feeds; /* these three are outside quotes */
     uint64_t returns;
-    uint64_t delimiters; /* outside quotes */
-    uint64_t inside;     /* from an opening quote up to its closing one */
+    uint64_t delimiters;
+    uint64_t quoted_breaks;
+    uint64_t inside; /* from an opening quote up to its closing one */
     uint64_t closers;
 } Masks;
 
@@ -69,22 +70,39 @@ static inline uint64_t screen_quotes(uint64_t quotes, Masks *now, const Masks *b
 {
     now->inside = running_parity(quotes) ^ -(before->inside >> 63);
     now->closers = quotes & ~now->inside;
+    now->quoted_breaks = (now->feeds | now->returns) & now->inside;
     now->delimiters &= ~now->inside;
+    now->feeds &= ~now->inside;
+    now->returns &= ~now->inside;
 
     uint64_t openers = quotes & now->inside;
     uint64_t line_ends = now->feeds | now->returns;
     uint64_t may_open = after(now->delimiters | now->feeds | now->closers,
                               before->delimiters | before->feeds | before->closers);
 
-    return (line_ends & now->inside) | (openers & ~may_open) |
+    return (openers & ~may_open) |
            (after(now->closers, before->closers) & ~(now->delimiters | line_ends | openers));
 }
 
-Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t length)
+static inline uint32_t *add_marks(uint32_t *marks, uint32_t at, const Masks *now)
+{
+    for (uint64_t bits = now->delimiters | now->feeds | now->quoted_breaks; bits; bits &= bits - 1) {
+        int bit = __builtin_ctzll(bits);
+
+        *marks++ = (at + bit) | (uint32_t)(now->quoted_breaks >> bit) << 31;
+    }
+    return marks;
+}
+
+Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t length, uint32_t *marks)
 {
     const char delimiter = syntax.delimiter;
     const uint64_t if_crlf = crlf ? UINT64_MAX : 0;
-    const uint64_t if_no_quotes = syntax.quotes ? 0 : UINT64_MAX;
+    const uint64_t if_no_quotes = syntax.quote ? 0 : UINT64_MAX;
+    const char quote = syntax.quote ? syntax.quote : '"';
+    uint32_t *next_mark = marks;
+    size_t delimiters = 0;
+    uint64_t quoted_breaks = 0;
     Screening result = {0};
     Masks before = {.feeds = UINT64_MAX};
     uint64_t faults = 0;
@@ -96,13 +114,16 @@ Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t le
         Masks now = {.feeds = mask_of(block, '\n'),
                      .returns = mask_of(block, '\r'),
                      .delimiters = mask_of(block, delimiter)};
-        uint64_t quotes = mask_of(block, '"');
-        uint64_t starts = after(now.feeds, before.feeds);
+        uint64_t quotes = mask_of(block, quote);
 
         if (quotes | (before.inside | before.closers) >> 63)
             faults |= screen_quotes(quotes, &now, &before) | (quotes & if_no_quotes);
+        uint64_t starts = after(now.feeds, before.feeds);
+
         faults |= after(now.returns, before.returns) ^ (now.feeds & if_crlf);
         faults |= starts & mask_of(block, '\\');
+        if (syntax.escape)
+            faults |= mask_of(block, syntax.escape);
 
         /* Adding a row's first bit carries through its leading separators: to the line end, if it is empty.
          */
@@ -114,11 +135,24 @@ Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t le
         row_may_be_empty = __builtin_add_overflow(now.delimiters, leading, &landing);
         faults |= landing & line_ends;
 
-        result.lines += __builtin_popcountll(now.feeds);
-        result.blank_lines += __builtin_popcountll(starts & line_ends);
-        result.delimiters += __builtin_popcountll(now.delimiters);
+        result.rows += __builtin_popcountll(now.feeds);
+        result.blank_rows += __builtin_popcountll(starts & line_ends);
+        if (now.feeds) {
+            int last = 63 - __builtin_clzll(now.feeds);
+
+            result.size = at + last + 1;
+            result.delimiters = delimiters + __builtin_popcountll(now.delimiters << (63 - last));
+        }
+        delimiters += __builtin_popcountll(now.delimiters);
+        quoted_breaks |= now.quoted_breaks;
+        if (marks)
+            next_mark = add_marks(next_mark, (uint32_t)at, &now);
         before = now;
     }
+    while (next_mark > marks && (next_mark[-1] & ~MARK_QUOTED) >= result.size)
+        next_mark--;
+    result.mark_count = next_mark - marks;
+    result.has_quoted_breaks = quoted_breaks != 0;
     result.clean = faults == 0;
     return result;
 }

@@ -1,5 +1,5 @@
 /*
- * load_detect.c
+ * detect.c
  *    Finds a file's separator, title, header and trailing separators from its first rows.
  *
  * The rows are read once with each possible separator, and the reading that fits the table best is taken.
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/load.h"
+#include "cli/load/load.h"
 
 enum {
     SAMPLE_ROWS = 200,
@@ -22,7 +22,7 @@ static const char usual_delimiters[] = "\t|;,";
 
 typedef struct Row {
     Record record;
-    const char *end;
+    const char *start, *end;
     size_t line;
     bool malformed;
 } Row;
@@ -48,15 +48,6 @@ typedef struct Tally {
     int typed_columns;
 } Tally;
 
-const char *delimiter_name(char delimiter)
-{
-    static char names[256][4];
-    char *name = names[(unsigned char)delimiter];
-
-    snprintf(name, sizeof names[0], "\"%c\"", delimiter);
-    return delimiter == '\t' ? "tab" : name;
-}
-
 static int shown_length(Field field)
 {
     return field.length < SHOWN_BYTES ? (int)field.length : SHOWN_BYTES;
@@ -71,10 +62,11 @@ static bool read_rows(Reading *reading)
     reading->row_count = reading->split_rows = 0;
     while (reading->row_count < SAMPLE_ROWS) {
         Row *row = &reading->rows[reading->row_count];
-        Split split = split_record(reading->layout.syntax, at, reading->input->end, &row->record);
+        Split split = split_record(reading->layout.rules.syntax, at, reading->input->end, &row->record);
 
         if (split == SPLIT_INCOMPLETE)
             break;
+        row->start = at;
         at += row->record.size;
         row->end = at;
         row->line = line;
@@ -99,11 +91,11 @@ static Tally weigh_row(const Layout *layout, const Row *row)
     Tally tally = {0};
 
     for (int i = 0; i < layout->column_count && i < row->record.count; i++) {
-        Evidence evidence = weigh_field(layout->columns[i], row->record.fields[i]);
+        Evidence evidence = weigh_field(layout->columns[i]->slot.kind, row->record.fields[i]);
 
         tally.values += evidence == EVIDENCE_VALUE;
         tally.labels += evidence == EVIDENCE_LABEL;
-        tally.typed_columns += layout->columns[i]->kind != KIND_ANY;
+        tally.typed_columns += is_typed(layout->columns[i]->slot.kind);
     }
     return tally;
 }
@@ -115,17 +107,25 @@ static void map_by_position(Reading *reading)
         reading->layout.columns[i] = &reading->table->columns[i];
 }
 
-static bool map_by_name(Reading *reading, const Row *row)
+/* Returns how many columns the row names, or 0 if it is no header. */
+static int map_by_name(Reading *reading, const Row *row)
 {
-    if (row->malformed || row->record.last_value > reading->table->column_count)
-        return false;
-    reading->layout.column_count = row->record.last_value;
-    for (int i = 0; i < row->record.last_value; i++) {
-        reading->layout.columns[i] = table_column_named(reading->table, row->record.fields[i]);
-        if (!reading->layout.columns[i])
-            return false;
+    static const Column unknown = {.name = "that is not loaded"};
+    Layout *layout = &reading->layout;
+    int names = 0;
+
+    if (row->malformed || row->record.last_value >= MAX_FIELDS)
+        return 0;
+    layout->column_count = row->record.last_value;
+    for (int i = 0; i < layout->column_count; i++) {
+        const Column *column = table_column_named(reading->table, row->record.fields[i]);
+
+        if (!column && !reading->options->skips_unknown)
+            return 0;
+        layout->columns[i] = column ? column : &unknown;
+        names += column != NULL;
     }
-    return true;
+    return names;
 }
 
 /* A title does not have the shape of a row, or is a lone remark that a spreadsheet padded with separators. */
@@ -159,11 +159,11 @@ static void find_named_header(Reading *reading)
     reading->header = -1;
     for (int i = 0; i < search_depth(reading); i++) {
         const Row *row = &reading->rows[i];
+        int names = map_by_name(reading, row);
 
-        if (row->record.last_value > most_names && map_by_name(reading, row) &&
-            only_titles_above(reading, i) &&
+        if (names > most_names && only_titles_above(reading, i) &&
             (i == 0 || row->record.last_value > 1 || reading->table->column_count == 1)) {
-            most_names = row->record.last_value;
+            most_names = names;
             reading->header = i;
         }
     }
@@ -200,17 +200,18 @@ static int compare_readings(const Reading *a, const Reading *b)
 
 static void refuse_rival(const Reading *best, const Reading *rival)
 {
-    const char *name = delimiter_name(rival->layout.syntax.delimiter);
+    const char *name = delimiter_name(rival->layout.rules.syntax.delimiter);
 
     if (best->split_rows == 0 && !best->named && best->fitting_rows > 0 &&
         rival->split_rows == rival->row_count)
         fatal("%s: every row holds %s, but table %s has one column; if that is part of the values, give "
               "--delimiter %s",
-              best->input->name, name, best->table->sql_name, delimiter_name(best->layout.syntax.delimiter));
+              best->input->name, name, best->table->sql_name,
+              delimiter_name(best->layout.rules.syntax.delimiter));
     if (!best->named && rival->split_rows > 0 && best->split_rows > 0 &&
         2 * rival->fitting_rows > rival->row_count && 2 * rival->typed_rows >= best->typed_rows)
         fatal("%s: both %s and %s split the rows into the table's %d columns; choose with --delimiter",
-              best->input->name, delimiter_name(best->layout.syntax.delimiter), name,
+              best->input->name, delimiter_name(best->layout.rules.syntax.delimiter), name,
               best->table->column_count);
 }
 
@@ -239,7 +240,8 @@ static void accept_unnamed_header(Reading *reading, int header)
         misplaced |= column ? column - table->columns != i : false;
     }
     if (unknown && (misplaced || (!fits(&reading->layout, row) && count_names(reading, row) > 0)))
-        fatal("%s, line %zu: the header names \"%.*s\", which is not a column that table %s can load",
+        fatal("%s, line %zu: the header names \"%.*s\", which is not a column that table %s can load; "
+              "--skip-unknown leaves such fields out",
               reading->input->name, row->line, shown_length(*unknown), unknown->text, table->sql_name);
     note("%s: line %zu is a header with other names than the table's; fields are taken in the table's order",
          reading->input->name, row->line);
@@ -299,21 +301,32 @@ static void find_unnamed_header(Reading *reading)
 static void skip_header(Reading *reading)
 {
     const Row *row = &reading->rows[reading->header];
-    const char *file = reading->input->name;
     Layout *layout = &reading->layout;
 
-    for (int i = 0; i < layout->column_count; i++)
-        for (int j = 0; j < i; j++)
-            if (layout->columns[i] == layout->columns[j])
-                fatal("%s, line %zu: the header names column %s twice", file, row->line,
-                      layout->columns[i]->name);
+    layout->header_offset = row->start - reading->input->start;
     layout->skipped_size = row->end - reading->input->start;
     layout->skipped_lines = row->line - 1 + row->record.lines;
     if (reading->header > 0)
-        note("%s: skipped the title above the header on line %zu", file, row->line);
-    if (layout->column_count < reading->table->column_count)
-        note("%s: the header names %d of the %d columns; the others get their defaults", file,
-             layout->column_count, reading->table->column_count);
+        note("%s: skipped the title above the header on line %zu", reading->input->name, row->line);
+}
+
+static void check_named_columns(Reading *reading)
+{
+    const char *file = reading->input->name;
+    Layout *layout = &reading->layout;
+    int names = 0;
+
+    for (int i = 0; i < layout->column_count; i++) {
+        names += layout->columns[i]->sql_name != NULL;
+        for (int j = 0; j < i && layout->columns[i]->sql_name; j++)
+            if (layout->columns[i] == layout->columns[j])
+                fatal("%s, line %zu: the header names column %s twice", file,
+                      reading->rows[reading->header].line, layout->columns[i]->name);
+    }
+    layout->skips_fields = names < layout->column_count;
+    if (names < reading->table->column_count)
+        note("%s: the header names %d of the %d columns; the others get their defaults", file, names,
+             reading->table->column_count);
 }
 
 /* Only a majority makes a trailing separator: on a few rows it means a separator inside a value. */
@@ -335,41 +348,14 @@ static int count_trailing(const Reading *reading)
     return 0;
 }
 
-/* Values that COPY would take without complaint, though perhaps not as they were meant. */
-static void refuse_ambiguous_values(const Reading *reading)
+/* Such a file is a program's, as "aisle unload" writes it, and its rows of empty fields are rows of nulls. */
+static bool quotes_every_value(const Reading *reading)
 {
-    const Layout *layout = &reading->layout;
-
-    for (const Row *row = &reading->rows[reading->header + 1]; row < &reading->rows[reading->row_count];
-         row++) {
-        for (int i = 0; i < layout->column_count && fits(layout, row); i++) {
-            Field field = row->record.fields[i];
-            const char *advice = NULL;
-
-            if (!reading->options->date_order && layout->columns[i]->kind == KIND_DATE &&
-                date_needs_order(field))
-                advice = "does not start with a four-digit year; give --date-order dmy, mdy or ymd";
-            if (!reading->options->null_text && !field.quoted && field.length == 2 &&
-                memcmp(field.text, "\\N", 2) == 0)
-                advice = "may stand for NULL; give --null '\\N' if it does, or --null '' if not";
-            if (advice)
-                fatal("%s, line %zu, column %s: \"%.*s\" %s", reading->input->name, row->line,
-                      layout->columns[i]->name, shown_length(field), field.text, advice);
-        }
-    }
-}
-
-static bool quotes_typed_values(const Reading *reading)
-{
-    const Layout *layout = &reading->layout;
-
-    for (const Row *row = &reading->rows[reading->header + 1]; row < &reading->rows[reading->row_count];
-         row++)
-        for (int i = 0; i < layout->column_count && fits(layout, row); i++)
-            if (row->record.fields[i].quoted && layout->columns[i]->kind != KIND_ANY &&
-                (layout->columns[i]->kind == KIND_NUMBER || row->record.fields[i].length == 0))
-                return true;
-    return false;
+    for (const Row *row = reading->rows; row < &reading->rows[reading->row_count]; row++)
+        for (int i = 0; i < row->record.last_value && i < MAX_FIELDS; i++)
+            if (!row->record.fields[i].quoted && row->record.fields[i].length > 0)
+                return false;
+    return reading->header == 0;
 }
 
 /* Files typed by hand have "a, b, c".  A reading stays spaced only if no row contradicts it. */
@@ -383,9 +369,9 @@ static bool read_spaced_or_plain(Reading *reading)
         spaced_rows += reading->rows[i].record.spaced;
         contradicted |= reading->rows[i].record.unspaced;
     }
-    if (!reading->layout.syntax.spaced || (2 * spaced_rows > reading->row_count && !contradicted))
+    if (!reading->layout.rules.syntax.spaced || (2 * spaced_rows > reading->row_count && !contradicted))
         return enough;
-    reading->layout.syntax.spaced = false;
+    reading->layout.rules.syntax.spaced = false;
     return read_rows(reading);
 }
 
@@ -398,24 +384,52 @@ static bool read_all(Reading *readings, int count)
     return enough;
 }
 
-void detect_layout(Input *input, const Table *table, const LoadOptions *options, Layout *layout)
+/* Returns the readings, one for each possible separator.  The caller frees them. */
+static Reading *read_sample(Input *input, const Table *table, const LoadOptions *options, int *count)
 {
-    int count = options->delimiter ? 1 : (int)strlen(usual_delimiters);
-    const char *delimiters = options->delimiter ? &options->delimiter : usual_delimiters;
-    Reading *readings = xcalloc(count, sizeof *readings);
-    Reading *best = readings;
+    Syntax given = options->rules.syntax;
+    const char *delimiters = given.delimiter ? &given.delimiter : usual_delimiters;
 
-    for (int i = 0; i < count; i++) {
+    *count = given.delimiter ? 1 : (int)strlen(usual_delimiters);
+
+    Reading *readings = xcalloc(*count, sizeof *readings);
+
+    for (int i = 0; i < *count; i++) {
+        Syntax *syntax = &readings[i].layout.rules.syntax;
+
         readings[i].input = input;
         readings[i].table = table;
         readings[i].options = options;
-        readings[i].layout.syntax = (Syntax){.delimiter = delimiters[i],
-                                             .newline = input->newline,
-                                             .quotes = !options->no_quotes,
-                                             .spaced = !options->delimiter && strchr(",;", delimiters[i])};
+        readings[i].header = -1;
+        readings[i].layout.rules = options->rules;
+        syntax->delimiter = delimiters[i];
+        syntax->newline = input->newline;
+        syntax->spaced = !given.delimiter && strchr(",;", delimiters[i]);
     }
-    while (!read_all(readings, count) && input_read_more(input))
+    while (!read_all(readings, *count) && input_read_more(input))
         continue;
+    return readings;
+}
+
+static void finish_layout(Reading *reading, Layout *layout)
+{
+    if (reading->header >= 0)
+        skip_header(reading);
+    *layout = reading->layout;
+    if (layout->rules.syntax.spaced)
+        note("%s: a space follows every separator, and is dropped (--delimiter %s keeps it)",
+             reading->input->name, delimiter_name(layout->rules.syntax.delimiter));
+    if (!layout->rules.is_netezza)
+        layout->rules.trailing = count_trailing(reading);
+    layout->rules.keeps_empty_rows |= quotes_every_value(reading);
+    layout->crlf = reading->row_count > 0 && reading->rows[reading->row_count / 2].end[-2] == '\r';
+}
+
+void detect_layout(Input *input, const Table *table, const LoadOptions *options, Layout *layout)
+{
+    int count;
+    Reading *readings = read_sample(input, table, options, &count), *best = readings;
+
     for (int i = 0; i < count; i++) {
         score(&readings[i]);
         if (compare_readings(&readings[i], best) > 0)
@@ -424,18 +438,124 @@ void detect_layout(Input *input, const Table *table, const LoadOptions *options,
     for (int i = 0; i < count; i++)
         if (&readings[i] != best)
             refuse_rival(best, &readings[i]);
-
-    if (!best->named)
+    if (best->named)
+        check_named_columns(best);
+    else
         find_unnamed_header(best);
-    if (best->header >= 0)
-        skip_header(best);
-    refuse_ambiguous_values(best);
-    if (best->layout.syntax.spaced)
-        note("%s: a space follows every separator, and is dropped (--delimiter %s keeps it)", input->name,
-             delimiter_name(best->layout.syntax.delimiter));
-    best->layout.quotes_all = quotes_typed_values(best);
-    best->layout.trailing = count_trailing(best);
-    best->layout.crlf = best->row_count > 0 && best->rows[best->row_count / 2].end[-2] == '\r';
-    *layout = best->layout;
+    finish_layout(best, layout);
     free(readings);
+}
+
+/* With no table, the columns are as many as most rows have fields. */
+static void score_bare(Reading *reading)
+{
+    const Row *rows = reading->rows, *end = rows + reading->row_count;
+
+    for (const Row *candidate = rows; candidate < end; candidate++) {
+        int votes = 0;
+
+        for (const Row *row = rows; row < end; row++)
+            votes += !row->malformed && row->record.count == candidate->record.count;
+        if (votes > reading->fitting_rows ||
+            (votes == reading->fitting_rows && candidate->record.count > reading->layout.column_count)) {
+            reading->fitting_rows = votes;
+            reading->layout.column_count = candidate->record.count;
+        }
+    }
+}
+
+static bool looks_typed(Field field)
+{
+    char ignored[RESPELLED_BYTES];
+
+    return respell_number(field, EVERY_MARK, false, ignored).fits ||
+           respell_date(field, EVERY_ORDER, POSTGRES_FIRST_YEAR, ignored).fits ||
+           respell_time(field, ignored).fits;
+}
+
+/* Counts the row's numbers and dates as values, and as labels its words that have only those below them. */
+static Tally weigh_bare_row(const Reading *reading, const Row *row)
+{
+    Tally tally = {0};
+
+    for (int i = 0; i < reading->layout.column_count && i < row->record.count; i++) {
+        int typed = 0, words = 0;
+
+        for (const Row *below = row + 1; below < reading->rows + reading->row_count; below++) {
+            if (i < below->record.count && below->record.fields[i].length > 0)
+                ++*(looks_typed(below->record.fields[i]) ? &typed : &words);
+        }
+        if (looks_typed(row->record.fields[i]))
+            tally.values++;
+        else if (row->record.fields[i].length > 0 && typed > words)
+            tally.labels++;
+    }
+    return tally;
+}
+
+static void find_bare_header(Reading *reading)
+{
+    const char *file = reading->input->name;
+    int columns = reading->layout.column_count, at = 0;
+
+    while (at < search_depth(reading) &&
+           !(fits(&reading->layout, &reading->rows[at]) &&
+             (columns == 1 || 2 * reading->rows[at].record.values > columns)) &&
+           weigh_bare_row(reading, &reading->rows[at]).labels < 2)
+        at++;
+    if (search_depth(reading) == 0)
+        return;
+    at = at < search_depth(reading) ? at : 0;
+
+    /* Above the names there may be a row that groups them. */
+    while (at + 1 < search_depth(reading) && fits(&reading->layout, &reading->rows[at + 1]) &&
+           reading->rows[at + 1].record.values > reading->rows[at].record.values &&
+           weigh_bare_row(reading, &reading->rows[at]).values == 0 &&
+           weigh_bare_row(reading, &reading->rows[at + 1]).labels > 1)
+        at++;
+
+    Tally tally = weigh_bare_row(reading, &reading->rows[at]);
+
+    if (reading->options->header == HEADER_PRESENT || (tally.labels > 0 && tally.values == 0) ||
+        tally.labels > 1) {
+        reading->header = at;
+    } else if (tally.labels > 0 || (tally.values == 0 && at > 0)) {
+        fatal("%s, line %zu: cannot tell whether this is a header or a row; give --header or --no-header",
+              file, reading->rows[at].line);
+    } else if (tally.values == 0) {
+        note("%s: line %zu is taken as the header (--no-header loads it as a row)", file,
+             reading->rows[0].line);
+        reading->header = 0;
+    }
+}
+
+bool detect_bare_layout(Input *input, const LoadOptions *options, Layout *layout, Record *header)
+{
+    int count, last_value = 0;
+    Reading *readings = read_sample(input, &(Table){.column_count = 2}, options, &count), *best = readings;
+
+    for (Reading *reading = readings; reading < readings + count; reading++) {
+        score_bare(reading);
+        if (reading->layout.column_count > 1 &&
+            (best->layout.column_count == 1 || reading->fitting_rows > best->fitting_rows))
+            best = reading;
+    }
+    if (best->row_count == 0)
+        fatal("%s has no row to make a table from", input->name);
+    if (best->layout.column_count >= MAX_FIELDS)
+        fatal("%s: a table cannot have more than %d columns", input->name, MAX_FIELDS - 1);
+
+    /* A last field that is always empty comes of a trailing separator. */
+    for (const Row *row = best->rows; row < best->rows + best->row_count; row++)
+        last_value = row->record.last_value > last_value ? row->record.last_value : last_value;
+    best->layout.column_count -= last_value < best->layout.column_count;
+    find_bare_header(best);
+
+    bool has_header = best->header >= 0;
+
+    if (has_header)
+        *header = best->rows[best->header].record;
+    finish_layout(best, layout);
+    free(readings);
+    return has_header;
 }

@@ -1,5 +1,5 @@
 /*
- * load_table.c
+ * table.c
  *    The target table's columns, and what a field's text suggests about them.
  *
  * Types serve here only as evidence for the layout.  The server alone decides whether a value is valid.
@@ -8,35 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/load.h"
-
-static ValueKind kind_of(char category, const char *type_name)
-{
-    if (strcmp(type_name, "uuid") == 0)
-        return KIND_UUID;
-    if (category == 'T' || strcmp(type_name, "time") == 0 || strcmp(type_name, "timetz") == 0)
-        return KIND_TIME;
-    if (category == 'N' && strncmp(type_name, "reg", 3) != 0)
-        return KIND_NUMBER;
-    if (category == 'D')
-        return KIND_DATE;
-    return category == 'B' ? KIND_BOOLEAN : KIND_ANY;
-}
+#include "cli/load/load.h"
 
 Table table_open(PGconn *conn, const char *name)
 {
-    PGresult *rows =
-        run_query(conn,
-                  "SELECT c.oid::regclass, m.amname = 'aisle', a.attname, quote_ident(a.attname),"
-                  "       t.typcategory, coalesce(base.typname, t.typname)"
-                  "  FROM pg_class c"
-                  "  JOIN pg_attribute a ON a.attrelid = c.oid"
-                  "  JOIN pg_type t ON t.oid = a.atttypid"
-                  "  LEFT JOIN pg_type base ON base.oid = t.typbasetype"
-                  "  LEFT JOIN pg_am m ON m.oid = c.relam"
-                  " WHERE c.oid = $1::regclass AND a.attnum > 0 AND a.attgenerated = ''"
-                  " ORDER BY a.attnum",
-                  1, &name);
+    PGresult *rows = run_query(
+        conn,
+        "SELECT c.oid::regclass, m.amname = 'aisle', a.attname, quote_ident(a.attname),"
+        "       t.typcategory, coalesce(base.typname, t.typname), greatest(a.atttypmod, t.typtypmod)"
+        "  FROM pg_class c"
+        "  JOIN pg_attribute a ON a.attrelid = c.oid"
+        "  JOIN pg_type t ON t.oid = a.atttypid"
+        "  LEFT JOIN pg_type base ON base.oid = t.typbasetype"
+        "  LEFT JOIN pg_am m ON m.oid = c.relam"
+        " WHERE c.oid = $1::regclass AND a.attnum > 0 AND a.attgenerated = ''"
+        " ORDER BY a.attnum",
+        1, &name);
     Table table = {.column_count = PQntuples(rows), .catalog_rows = rows};
 
     if (table.column_count == 0)
@@ -47,7 +34,9 @@ Table table_open(PGconn *conn, const char *name)
     for (int i = 0; i < table.column_count; i++)
         table.columns[i] = (Column){.name = PQgetvalue(rows, i, 2),
                                     .sql_name = PQgetvalue(rows, i, 3),
-                                    .kind = kind_of(*PQgetvalue(rows, i, 4), PQgetvalue(rows, i, 5))};
+                                    .slot = slot_for_type(*PQgetvalue(rows, i, 4), PQgetvalue(rows, i, 5),
+                                                          (int)strtol(PQgetvalue(rows, i, 6), NULL, 10)),
+                                    .is_money = strcmp(PQgetvalue(rows, i, 5), "money") == 0};
     return table;
 }
 
@@ -59,7 +48,7 @@ void table_close(Table *table)
 
 static bool is_word_break(char c)
 {
-    return c == ' ' || c == '_' || c == '-' || c == '\t';
+    return c == ' ' || c == '_' || c == '-' || c == '\t' || c == '"' || c == '\n' || c == '\r';
 }
 
 /* "Unit Price", "unit_price" and "UnitPrice" are one name. */
@@ -101,30 +90,34 @@ static bool is_one_of(Field field, const char *const *words)
     return false;
 }
 
-Evidence weigh_field(const Column *column, Field field)
+Evidence weigh_field(ValueKind kind, Field field)
 {
     static const char *const numbers[] = {"nan", "inf", "infinity", NULL};
     static const char *const moments[] = {"infinity", "epoch",     "now",      "today",
                                           "tomorrow", "yesterday", "allballs", NULL};
     static const char *const truths[] = {"t", "f", "true", "false", "y", "n", "yes", "no", "on", "off", NULL};
     const char *first = field.text;
+    char ignored[RESPELLED_BYTES];
     size_t digits = 0;
 
     while (first < field.text + field.length && *first == ' ')
         first++;
-    if (column->kind == KIND_ANY || first == field.text + field.length)
+    if (!is_typed(kind) || first == field.text + field.length)
         return EVIDENCE_NONE;
     for (size_t at = 0; at < field.length; at++)
         digits += isdigit((unsigned char)field.text[at]) != 0;
 
     bool is_word = isalpha((unsigned char)*first) || *first == '_' || (unsigned char)*first >= 0x80;
 
-    switch (column->kind) {
+    switch (kind) {
+    case KIND_INTEGER:
     case KIND_NUMBER:
-        is_word = is_word && !is_one_of(field, numbers);
+        is_word = (is_word || memchr(field.text, ';', field.length)) && !is_one_of(field, numbers) &&
+                  !respell_number(field, EVERY_MARK, false, ignored).fits;
         break;
     case KIND_DATE:
     case KIND_TIME:
+    case KIND_INTERVAL:
         is_word = is_word && digits < 3 && !is_one_of(field, moments) && !(*first == 'P' && digits > 0);
         break;
     case KIND_BOOLEAN:
@@ -134,15 +127,4 @@ Evidence weigh_field(const Column *column, Field field)
         is_word = is_word && field.length < 32;
     }
     return is_word ? EVIDENCE_LABEL : EVIDENCE_VALUE;
-}
-
-bool date_needs_order(Field field)
-{
-    /* strspn() stops at the closing quote or the line end at the latest. */
-    size_t at = strspn(field.text, " ");
-    size_t digits = strspn(field.text + at, "0123456789");
-
-    at += digits;
-    return digits >= 1 && digits <= 2 && at < field.length && strchr("/.- ", field.text[at]) &&
-           (at + 1 < field.length && isdigit((unsigned char)field.text[at + 1]));
 }

@@ -1,6 +1,9 @@
 /*
- * load_syntax.h
- *    How "aisle load" reads bytes: record by record, or a chunk at a time.  It needs no server.
+ * record.h
+ *    Splits delimited text into records and fields.
+ *
+ * This folder defines how a user's file is read, for "aisle load" and for external tables alike.  It
+ * allocates nothing, so that both the program and the server can hold it.
  */
 #pragma once
 
@@ -12,17 +15,17 @@ enum {
     MAX_FIELDS = 1601 /* one more than a table's columns */
 };
 
-/* load_record.c */
-
 typedef struct Syntax {
     char delimiter;
-    char newline; /* '\n', after any number of '\r'; or '\r' */
-    bool quotes;
-    bool spaced; /* a space after the delimiter is part of it */
+    char newline;        /* '\n', after any number of '\r'; or '\r' */
+    char quote;          /* or 0 */
+    char escape;         /* makes the next byte ordinary, inside quotes or not; or 0 */
+    bool letter_escapes; /* but n, r, t, b, f and v after it are control characters */
+    bool spaced;         /* a space after the delimiter is part of it */
 } Syntax;
 
 typedef struct Field {
-    const char *text; /* of a quoted field, what is between the quotes, inner quotes still doubled */
+    const char *text; /* of a quoted field, what is between the quotes; see decode_field() */
     size_t length;
     bool quoted;
 } Field;
@@ -35,7 +38,7 @@ typedef enum Split {
 
 typedef struct Record {
     size_t size;    /* bytes, with the line end */
-    size_t lines;   /* more than 1 if a quoted field spans lines */
+    size_t lines;   /* more than 1 if a field spans lines */
     bool spaced;    /* under a spaced syntax: some delimiter has its space */
     bool unspaced;  /* and some delimiter has neither that nor a quote after it */
     int count;      /* of fields; only the first MAX_FIELDS are kept */
@@ -47,23 +50,14 @@ typedef struct Record {
 /* Reads the record at start.  A quote is special only as a field's first byte. */
 Split split_record(Syntax syntax, const char *start, const char *end, Record *record);
 
+/* The field without its escapes and doubled quotes.  If it has any, the text is put in room, of its length.
+ */
+Field decode_field(Syntax syntax, Field field, char *room);
+
 /* Holds only separators, or is one of several columns' worth of blanks. */
 bool record_is_empty(const Record *record, int column_count);
 
 size_t count_byte(const char *text, size_t length, char byte);
 
-/* load_screen.isa.c */
-
-typedef struct Screening {
-    bool clean; /* each line is blank or one record, which COPY reads as we do; the counts are then valid */
-    size_t lines;
-    size_t blank_lines;
-    size_t delimiters;
-} Screening;
-
-/* Examines whole lines, 64 bytes at a time. */
-typedef Screening Screen(Syntax syntax, bool crlf, const char *text, size_t length);
-Screen screen_portable, screen_avx2, screen_avx512;
-
-/* Points to the screens that this processor can run, the fastest first, up to a NULL. */
-Screen *const *usable_screens(void);
+/* A separator as people name it: itself, tab, \t, ^A, \001, 0x01 or 1.  0 if it is none, or cannot serve. */
+char delimiter_named(const char *name);
