@@ -51,7 +51,8 @@ SELECT spills(operator, query) FROM (VALUES
     ('Aggregate', $$SELECT doc, string_agg(id::text, ' ') FROM (SELECT * FROM listed ORDER BY id OFFSET 0) s GROUP BY doc$$),
     ('Window', 'SELECT id, sum(id) OVER (PARTITION BY pair ORDER BY id) FROM listed'),
     ('Join', 'SELECT a.id, b.id FROM listed a FULL JOIN listed b ON a.pair = b.pair AND a.id < b.id')) v (operator, query);
-SELECT t.equal(t.same($$SELECT count(DISTINCT pair), md5(string_agg(id::text, ' ')) FROM (SELECT * FROM listed ORDER BY id OFFSET 0) s$$), 1);
+SELECT t.equal(count(DISTINCT pair), 3001::bigint), t.assert(array_agg(id) = ARRAY(SELECT generate_series(1, 7000)), 'rows keep their order')
+FROM (SELECT * FROM a.listed ORDER BY id OFFSET 0) s;
 
 -- Groups: every kind of key and state, DISTINCT, and states that the host holds.
 SELECT spills('Aggregate', query) FROM unnest(ARRAY[

@@ -396,14 +396,13 @@ Answers window_fold(const SpanCall *call)
 
     const Column *column = folded_column(call->function);
     Input input = input_for(call);
-    Answers answers = {0};
 
     if (column)
         input.values = span_column(call->span, column, call->scratch);
     for (uint32_t place = 0; call->ranks && place < call->span->count; place++)
         STRIP_PUT(int64_t, input.values.values, place) = call->ranks[call->span->rows[place]];
     switch (method_of(call)) {
-        CASES_OF_METHODS(answers = fold_frames, call, input);
+        CASES_OF_METHODS(return fold_frames, call, input);
     }
-    return answers;
+    __builtin_unreachable();
 }

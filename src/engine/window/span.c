@@ -46,10 +46,10 @@ static Vector fetch_paged(const LongVector *column, ValueType type, const uint32
 Vector span_fetch(const Span *span, const Column *name, const uint32_t *picks, uint32_t count,
                   VectorBuffer *buffer, Arena *arena)
 {
-    Vector vector = span->paging
-                        ? fetch_paged(paged_column(span, name), name->shape.type, picks, count, buffer, arena)
-                        : table_fetch(table_column(span->table, name), picks, count, buffer);
+    if (span->paging)
+        return fetch_paged(paged_column(span, name), name->shape.type, picks, count, buffer, arena);
 
+    Vector vector = table_fetch(table_column(span->table, name), picks, count, buffer);
     for (uint32_t i = 0; !vector.nulls && i < count; i++)
         buffer->nulls[i] = picks[i] == 0;
     vector.nulls = memchr(buffer->nulls, 1, count) ? buffer->nulls : NULL;
