@@ -39,7 +39,8 @@ typedef struct Pass {
     uint64 *others;
     uint32 other_count;
     int64 tail_rows; /* among the plain */
-    RowSet marked;   /* these two are for the present window */
+    bool shuns_own_rows;
+    RowSet marked; /* these two are for the present window */
     RowSet in_tail;
 } Pass;
 
@@ -82,7 +83,9 @@ static void sift(Pass *pass, Buffer leaf, uint32 count)
     FOR_EACH_FACT (fact, BufferGetPage(leaf)) {
         if (fact->first_row > last || fact_end(fact) <= first)
             continue;
-        if (fact->kind == FACT_ROWS || fact->kind == FACT_WIDE_ROW)
+        if (pass->shuns_own_rows && fact_inserts(fact) && stamp_is_own(fact_stamp(fact)))
+            row_set_add(&pass->marked, fact);
+        else if (fact->kind == FACT_ROWS || fact->kind == FACT_WIDE_ROW)
             row_set_add(&pass->in_tail, fact);
         else if (fact->kind == FACT_LOCKED
                      ? stamp_settle(fact_stamp(fact)).state == STAMP_OPEN
@@ -155,7 +158,9 @@ static bool claim_others(Pass *pass, const Claim *model, bool allows_repeats)
         TM_Result result = row_claim(&claim, row_of(pass->others[i]));
         bool is_repeat = result == TM_SelfModified || claim.own_lock == GetCurrentTransactionId();
 
-        if (is_repeat ? !allows_repeats : result != TM_Ok)
+        if (is_repeat
+                ? !allows_repeats
+                : result != TM_Ok || (pass->shuns_own_rows && stamp_is_own(fact_stamp(&claim.facts.insert))))
             return false;
         if (result == TM_Ok) {
             pass->items[pass->plain++] = pass->others[i];
@@ -179,7 +184,7 @@ static void count_removals(const Pass *pass, FactKind kind)
     }
 }
 
-bool bulk_claim(const Claim *claim, TaggedRows *rows, bool allows_repeats)
+bool bulk_claim(const Claim *claim, TaggedRows *rows, Tolerance tolerance)
 {
     if (rows->count == 0)
         return true;
@@ -189,13 +194,14 @@ bool bulk_claim(const Claim *claim, TaggedRows *rows, bool allows_repeats)
     Pass pass = begin_pass(claim->relation, rows);
     bool is_clear = true;
 
+    pass.shuns_own_rows = !tolerance.own_rows;
     /* Taking an id may wait, so it is done before any page is locked. */
     GetCurrentTransactionId();
     while (is_clear && pass.next < pass.count) {
         CHECK_FOR_INTERRUPTS();
         is_clear = claim_in_leaf(&pass, claim);
     }
-    is_clear = is_clear && claim_others(&pass, claim, allows_repeats);
+    is_clear = is_clear && claim_others(&pass, claim, tolerance.repeats);
     if (is_clear && claim->kind != FACT_LOCKED)
         count_removals(&pass, claim->kind);
     rows->count = pass.plain;

@@ -29,12 +29,17 @@ typedef struct TaggedRows {
     uint32 count;
 } TaggedRows;
 
+/* Otherwise such rows are in the way. */
+typedef struct Tolerance {
+    bool repeats;  /* those that this subtransaction has claimed before; they are left out */
+    bool own_rows; /* those that this transaction has inserted */
+} Tolerance;
+
 /*
  * The claim's results are ignored.  Afterwards the list is in the order of the successors, which are numbered
- * on from the claim's.  A row that this subtransaction has claimed before is left out if `allows_repeats`,
- * and is otherwise in the way.
+ * on from the claim's.
  */
-bool bulk_claim(const Claim *claim, TaggedRows *rows, bool allows_repeats);
+bool bulk_claim(const Claim *claim, TaggedRows *rows, Tolerance tolerance);
 
 /* Whether nobody has removed any of the rows, or is about to. */
 bool bulk_rows_stand(Relation relation, TaggedRows *rows);

@@ -10,7 +10,8 @@ setup {
 teardown { DROP TABLE r, s; }
 
 session one
-setup { BEGIN; }
+setup { BEGIN ISOLATION LEVEL READ COMMITTED; }
+step one_skews { SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SELECT v FROM r WHERE id = 21500; UPDATE r SET v = 5 WHERE id = 1; }
 step one_updates { UPDATE r SET v = v + 1 WHERE id = 21500; }
 step one_updates_all { UPDATE r SET v = v + 1; }
 step one_deletes { DELETE FROM r WHERE id = 21500; }
@@ -40,3 +41,4 @@ permutation two_begins one_updates_all two_updates_one one_commits two_commits
 permutation two_begins one_shares_key two_updates two_commits one_commits
 permutation two_begins two_upserts one_updates two_commits one_commits
 permutation two_begins one_commits two_inserts_if_new two_merges two_deletes two_commits
+permutation two_begins one_skews one_commits two_updates two_commits

@@ -159,6 +159,14 @@ SELECT changes('a partition%', 'UPDATE tree SET k = 3 - k WHERE id > 6000', 'tre
 SELECT both_fail('UPDATE tree SET v = 99999', '23514');
 SELECT t.same('SELECT tableoid::regclass::text, count(*) FROM tree GROUP BY 1', engine => 'off');
 
+-- Foreign keys matter only if a key may change, or is still to be checked.
+SELECT t.twin('shop', 'id int PRIMARY KEY, v int'), t.twin('sale', 'shop int REFERENCES shop ON UPDATE CASCADE DEFERRABLE, v int');
+SELECT t.both('INSERT INTO shop SELECT i, i FROM generate_series(1, 300) i; INSERT INTO sale TABLE shop');
+SELECT changes('batches', 'UPDATE shop SET v = 1', 'shop'), changes('batches', 'UPDATE sale SET v = 1', 'sale');
+SELECT changes('%another key', 'UPDATE shop SET id = -id', 'sale');
+SELECT both_fail('UPDATE sale SET shop = 1', '23503'), both_fail('DELETE FROM shop', '23503');
+SELECT both_fail('SET CONSTRAINTS ALL DEFERRED; INSERT INTO sale VALUES (1); UPDATE sale SET v = 2; SET CONSTRAINTS ALL IMMEDIATE', '23503');
+
 -- Seeded statements keep values of every storage class as they were written, also through a spill.
 CREATE TYPE public.mood AS ENUM ('low', 'high');
 CREATE DOMAIN public.positive AS int CHECK (VALUE > 0);

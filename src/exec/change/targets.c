@@ -8,6 +8,7 @@
 #include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
@@ -32,9 +33,14 @@ static bool needs_single_rows(Relation table, int events)
     TupleDesc descriptor = RelationGetDescr(table);
     bool has_column = false;
 
-    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
-        if (table->trigdesc->triggers[i].tgtype & events)
+    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
+        const Trigger *trigger = &table->trigdesc->triggers[i];
+        /* A foreign key's own have nothing to do for an update while the keys stay. */
+        int idle = RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_NONE ? TRIGGER_TYPE_UPDATE : 0;
+
+        if (trigger->tgtype & events & ~idle)
             return true;
+    }
     for (int i = 0; i < descriptor->natts; i++) {
         if (TupleDescAttr(descriptor, i)->attgenerated && events != TRIGGER_TYPE_DELETE)
             return true;
@@ -49,6 +55,12 @@ static bool keys_stay(Relation table, const Bitmapset *updated)
     bool stay = !has_partition_attrs(table, unconstify(Bitmapset *, updated), NULL);
     ListCell *cell;
 
+    foreach (cell, RelationGetFKeyList(table)) {
+        const ForeignKeyCacheInfo *key = lfirst(cell);
+
+        for (int i = 0; i < key->nkeys; i++)
+            stay &= !bms_is_member(key->conkey[i] - FirstLowInvalidHeapAttributeNumber, updated);
+    }
     foreach (cell, RelationGetIndexList(table)) {
         Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
         const FormData_pg_index *form = index->rd_index;
@@ -116,6 +128,7 @@ static ChangeTarget *open_target(const ChangeTargets *self, int member)
 
     target->table = table;
     if (writes) {
+        target->has_foreign_key = RelationGetFKeyList(table) != NIL;
         target->keys = organizing_keys(table);
         target->indexes = index_writer_begin(table);
     }

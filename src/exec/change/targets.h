@@ -23,6 +23,7 @@ bool table_suits_batches(Relation table, const ChangeRules *rules);
 
 typedef struct ChangeTarget {
     Relation table;
+    bool has_foreign_key;
     OrderKeys keys;
     IndexWriter *indexes; /* may be NULL */
 

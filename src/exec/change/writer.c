@@ -157,7 +157,11 @@ static bool claim_rows(Writer *self, RowAction action, FactKind kind)
                    .snapshot = self->estate->es_snapshot,
                    .successor = kind == FACT_REPLACED ? self->first_row : 0};
 
-    return bulk_claim(&claim, &self->target->rows[action], self->allows_repeats);
+    /* A new row's foreign key may be unchecked yet, and that check passes over a row that has been replaced.
+     */
+    return bulk_claim(
+        &claim, &self->target->rows[action],
+        (Tolerance){self->allows_repeats, kind != FACT_REPLACED || !self->target->has_foreign_key});
 }
 
 static void order_new_rows(Writer *self)
@@ -249,7 +253,8 @@ static const char *write_to_target(Writer *self, ChangeTarget *target)
     if (!claim_rows(self, ACTION_DELETE, FACT_DELETED) || !claim_rows(self, ACTION_UPDATE, FACT_REPLACED) ||
         !claim_rows(self, ACTION_LOCK, FACT_LOCKED) ||
         !bulk_rows_stand(target->table, &target->rows[ACTION_KEEP]))
-        return "another transaction has changed or locked a row, or a row is changed twice";
+        return "a row is changed or locked by another transaction, changed twice, or new and has a foreign "
+               "key";
     order_new_rows(self);
     if (self->new_rows > 0)
         write_new_rows(self);
