@@ -108,7 +108,7 @@ static void take_action(Parser *p, Table *table)
         bool is_listed = take(p, "(");
 
         do
-            alter(p, table, take_new_type(p));
+            change_column_type(p, table->name);
         while (is_listed && take(p, ","));
         if (is_listed)
             expect(p, ")");
@@ -116,7 +116,7 @@ static void take_action(Parser *p, Table *table)
         teradata_modify(p, table);
     } else if (sees(p, "ALTER ?COLUMN #w SET DATA TYPE")) {
         take(p, "ALTER ?COLUMN");
-        alter(p, table, take_new_type(p));
+        change_column_type(p, table->name);
     } else if (speaks(p, TERADATA) && sees(p, "RENAME #w AS|TO")) {
         take_new_name(p, table);
     } else {

@@ -302,9 +302,10 @@ static const char *column_type(Parser *p, const Column *column)
     return format(p, "%s COLLATE aisle.%s", type, column->is_case_blind ? "case_blind" : "case_specific");
 }
 
+/* The server knows these checks by the start of their names, which shortening keeps. */
 static const char *limit_name(Parser *p, const Column *column)
 {
-    return native_name(p, format(p, "%s_fits_its_type", column->bare));
+    return native_name(p, format(p, "type_limit_of_%s", column->bare));
 }
 
 /* What the vendor's type refuses and the native one would take, or NULL. */
@@ -360,7 +361,7 @@ void take_column(Parser *p, Table *table)
         add_element(p, table, column->constraints.items[i]);
 }
 
-const char *take_new_type(Parser *p)
+void change_column_type(Parser *p, TableName table)
 {
     Column column = take_column_name(p);
 
@@ -368,8 +369,9 @@ const char *take_new_type(Parser *p)
     column.type = take_type(p);
 
     const char *limit = type_limit(p, &column);
-    return format(p, "DROP CONSTRAINT IF EXISTS %s, ALTER %s TYPE %s%s%s", limit_name(p, &column),
-                  column.name, column_type(p, &column), limit ? ", ADD " : "", limit ? limit : "");
+    step(p, "CALL aisle.drop_type_limit(%s, %s)", regclass(p, table), literal(p, column.name));
+    step(p, "ALTER TABLE %s ALTER %s TYPE %s%s%s", table.sql, column.name, column_type(p, &column),
+         limit ? ", ADD " : "", limit ? limit : "");
 }
 
 void take_elements(Parser *p, Table *table)

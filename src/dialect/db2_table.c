@@ -91,7 +91,7 @@ static bool take_clause(Parser *p, Table *table)
     else if (take(p, "PARTITION BY"))
         take_db2_ranges(p, table);
     else if (table->is_temporary && take(p, "WITH REPLACE"))
-        step(p, "DROP TABLE IF EXISTS %s", table->name.sql);
+        step(p, "CALL aisle.drop_tables(ARRAY[%s], if_exists => true)", regclass(p, table->name));
     else
         return false;
     return true;

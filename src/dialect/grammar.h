@@ -82,8 +82,7 @@ void take_column(Parser *p, Table *table);
 bool take_constraint(Parser *p, Table *table);
 const char *take_sequence_options(Parser *p);
 
-/* The ALTER TABLE actions that give a column another type. */
-const char *take_new_type(Parser *p);
+void change_column_type(Parser *p, TableName table);
 
 bool take_on_commit(Parser *p, Table *table);
 const char *regclass(Parser *p, TableName name);

@@ -189,8 +189,7 @@ static void copy_table(Parser *p, Table *table, const char *source, Indexes inde
     if (says_kind || indexes.has_no_primary)
         add_step(p, &table->before, "CALL aisle.set_table(%s, %s)", name, table->is_set ? "true" : "false");
     else
-        add_step(p, &table->before, "PERFORM aisle.copy_kind(%s, %s)", name, literal(p, source));
-    p->is_procedural = true;
+        add_step(p, &table->before, "CALL aisle.copy_kind(%s, %s)", name, literal(p, source));
     table->is_set = false;
 }
 

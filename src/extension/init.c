@@ -12,6 +12,7 @@
 #include "extension/query_hooks.h"
 #include "extension/settings.h"
 #include "extension/utility_hook.h"
+#include "extension/vendor/vendor.h"
 #include "grid/grid.h"
 #include "store/fault.h"
 #include "store/host.h"
@@ -29,10 +30,12 @@ void _PG_init(void)
     fault_init();
     grid_init();         /* first, so that its transaction callback runs last */
     groom_worker_init(); /* before the settings, which close their prefix */
+    set_table_init();
     settings_init();
     host_init();
     query_hooks_init();
     utility_hook_init(); /* first, so that the store's hook surrounds a COPY */
     store_init();
     option_statements_init();
+    vendor_hooks_init();
 }

@@ -208,6 +208,19 @@ static FieldSpec describe_field(const Target *target, int index)
     return spec;
 }
 
+bool target_has_checks(Relation relation)
+{
+    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+
+    for (int i = 0; constraints && i < constraints->num_check; i++) {
+        Node *check = eval_const_expressions(NULL, stringToNode(constraints->check[i].ccbin));
+
+        if (!IsA(check, Const) || !DatumGetBool(((Const *)check)->constvalue))
+            return true;
+    }
+    return false;
+}
+
 void target_describe(Target *target, CopyFromState state, const TextFormat *format)
 {
     TupleDesc columns = RelationGetDescr(state->rel);
@@ -221,7 +234,7 @@ void target_describe(Target *target, CopyFromState state, const TextFormat *form
         .types = palloc0(sizeof(ColumnType) * columns->natts),
         .attributes = palloc(sizeof(int) * field_count),
         .checks_rows =
-            state->rel->rd_rel->relispartition || (columns->constr && columns->constr->num_check > 0),
+            state->rel->rd_rel->relispartition || target_has_checks(state->rel),
     };
     for (int index = 0; index < columns->natts; index++) {
         Form_pg_attribute column = TupleDescAttr(columns, index);

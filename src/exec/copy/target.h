@@ -28,6 +28,9 @@ typedef struct Target {
     size_t row_bytes;  /* that a row's values take, apart from their text */
 } Target;
 
+/* Leaves out those that are always true, as the ones that record unenforced keys are. */
+bool target_has_checks(Relation relation);
+
 void target_describe(Target *target, CopyFromState state, const TextFormat *format);
 
 /* Finds the session's offsets from UTC.  Only a large load is worth that. */

@@ -96,7 +96,7 @@ static bool inserts_plainly(const ModifyTableState *insert)
     return plan->onConflictAction == ONCONFLICT_NONE && !plan->returningLists &&
            !plan->withCheckOptionLists && !target_refuse_table(relation) &&
            RelationGetIndexList(relation) == NIL && !relation->rd_rel->relispartition &&
-           !(descriptor->constr && descriptor->constr->num_check > 0);
+           !target_has_checks(relation);
 }
 
 Outlet *insert_outlet(QueryDesc *statement)

@@ -1,0 +1,97 @@
+
+-- What the expressions of translated statements use.  All but the C functions are inlined.
+
+CREATE COLLATION aisle.case_specific (locale = 'C');
+DO $$ BEGIN
+    CREATE COLLATION aisle.case_blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    RAISE NOTICE 'Teradata''s case-blind columns cannot be made in this database: %', SQLERRM;
+END $$;
+
+CREATE FUNCTION aisle.simplify_vendor_call(internal) RETURNS internal
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'aisle_simplify_vendor_call';
+
+CREATE FUNCTION aisle.qualify(boolean) RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_qualify';
+COMMENT ON FUNCTION aisle.qualify IS 'as the first sort key, keeps the rows for which a condition on windows is true';
+
+CREATE FUNCTION aisle.padded(bpchar) RETURNS text
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE SUPPORT aisle.simplify_vendor_call AS 'MODULE_PATHNAME', 'aisle_padded';
+CREATE FUNCTION aisle.padded(text) RETURNS text
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE SUPPORT aisle.simplify_vendor_call AS 'MODULE_PATHNAME', 'aisle_padded';
+COMMENT ON FUNCTION aisle.padded(bpchar) IS 'the string with its trailing blanks, which a cast to text drops';
+
+DO $$
+DECLARE
+    sides text[];
+    type text;
+BEGIN
+    FOREACH sides SLICE 1 IN ARRAY '{{text,text}, {text,bpchar}, {bpchar,text}, {bpchar,bpchar}, {bytea,bytea},
+        {text,anynonarray}, {anynonarray,text}, {bpchar,anynonarray}, {anynonarray,bpchar}}'::text[] LOOP
+        EXECUTE format('CREATE FUNCTION aisle.concatenate(%s, %s) RETURNS %s LANGUAGE sql %s PARALLEL SAFE AS %L',
+            sides[1], sides[2], CASE sides[1] WHEN 'bytea' THEN 'bytea' ELSE 'text' END,
+            CASE WHEN 'anynonarray' = ANY (sides) THEN 'STABLE' ELSE 'IMMUTABLE' END,
+            format('SELECT %s($1) OPERATOR(pg_catalog.||) %s($2)', CASE sides[1] WHEN 'bpchar' THEN 'aisle.padded' END,
+                   CASE sides[2] WHEN 'bpchar' THEN 'aisle.padded' END));
+        EXECUTE format('CREATE OPERATOR aisle.|| (leftarg = %s, rightarg = %s, function = aisle.concatenate)',
+                       sides[1], sides[2]);
+    END LOOP;
+
+    -- Before a cast, which would round.  A value with nothing to cut is left as it is.
+    FOREACH type IN ARRAY '{smallint, integer, bigint, boolean}'::text[] LOOP
+        EXECUTE format('CREATE FUNCTION aisle.truncated(%s, scale integer DEFAULT 0) RETURNS %1$s
+                        IMMUTABLE PARALLEL SAFE RETURN $1', type);
+        EXECUTE format('CREATE FUNCTION aisle.rounded_to_even(%s, scale integer) RETURNS %1$s
+                        IMMUTABLE PARALLEL SAFE RETURN $1', type);
+    END LOOP;
+
+    -- Db2's average has its argument's type, which the second argument shows.
+    FOREACH type IN ARRAY '{smallint, integer, bigint}'::text[] LOOP
+        EXECUTE format('CREATE FUNCTION aisle.avg(numeric, %s) RETURNS %s IMMUTABLE PARALLEL SAFE RETURN trunc($1)',
+                       type, replace(type, 'smallint', 'integer'));
+    END LOOP;
+END $$;
+
+CREATE FUNCTION aisle.avg(numeric, numeric) RETURNS numeric IMMUTABLE PARALLEL SAFE RETURN $1;
+CREATE FUNCTION aisle.avg(float8, float8) RETURNS float8 IMMUTABLE PARALLEL SAFE RETURN $1;
+
+CREATE FUNCTION aisle.truncated(numeric, scale integer DEFAULT 0) RETURNS numeric
+    IMMUTABLE PARALLEL SAFE RETURN trunc($1, scale);
+CREATE FUNCTION aisle.truncated(float8, scale integer DEFAULT 0) RETURNS numeric
+    IMMUTABLE PARALLEL SAFE RETURN CASE WHEN scale = 0 AND abs($1) < 9e18 THEN trunc($1)::bigint ELSE trunc($1::numeric, scale) END;
+CREATE FUNCTION aisle.truncated(text, scale integer DEFAULT 0) RETURNS numeric
+    IMMUTABLE PARALLEL SAFE RETURN trunc($1::numeric, scale);
+-- Teradata's number for a date.
+CREATE FUNCTION aisle.truncated(date) RETURNS integer IMMUTABLE PARALLEL SAFE
+    RETURN (extract(year FROM $1) - 1900) * 10000 + extract(month FROM $1) * 100 + extract(day FROM $1);
+
+CREATE FUNCTION aisle.rounded_to_even(numeric, scale integer) RETURNS numeric IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN abs($1 * 10::numeric ^ scale % 2) = 0.5 THEN trunc($1, scale) ELSE round($1, scale) END;
+CREATE FUNCTION aisle.rounded_to_even(float8, scale integer) RETURNS numeric
+    IMMUTABLE PARALLEL SAFE RETURN aisle.rounded_to_even($1::numeric, scale);
+CREATE FUNCTION aisle.rounded_to_even(text, scale integer) RETURNS numeric
+    IMMUTABLE PARALLEL SAFE RETURN aisle.rounded_to_even($1::numeric, scale);
+
+CREATE FUNCTION aisle.shifted(date, interval) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
+CREATE FUNCTION aisle.shifted(time, interval) RETURNS time IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
+CREATE FUNCTION aisle.shifted(timestamp, interval) RETURNS timestamp IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
+CREATE FUNCTION aisle.shifted(timestamptz, interval) RETURNS timestamptz STABLE PARALLEL SAFE RETURN $1 + $2;
+CREATE FUNCTION aisle.shifted(text, interval) RETURNS date STABLE PARALLEL SAFE RETURN $1::date + $2;
+
+-- For Netezza and Db2, the last day of a month leads to the last day of another.
+CREATE FUNCTION aisle.add_months(timestamp, months integer) RETURNS timestamp IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN extract(day FROM $1 + interval '1 day') = 1
+                THEN $1 + interval '1 day' + months * interval '1 month' - interval '1 day'
+                ELSE $1 + months * interval '1 month' END;
+CREATE FUNCTION aisle.add_months(date, months integer) RETURNS date
+    IMMUTABLE PARALLEL SAFE RETURN aisle.add_months($1::timestamp, months);
+CREATE FUNCTION aisle.add_months(text, months integer) RETURNS date
+    STABLE PARALLEL SAFE RETURN aisle.add_months($1::date, months);
+
+CREATE FUNCTION aisle.formatted_date(text, format text) RETURNS date STABLE PARALLEL SAFE RETURN to_date($1, format);
+CREATE FUNCTION aisle.formatted_date(date, format text) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1;
+CREATE FUNCTION aisle.formatted_date(timestamp, format text) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1;
+CREATE FUNCTION aisle.formatted_date(timestamptz, format text) RETURNS date STABLE PARALLEL SAFE RETURN $1;
+
+CREATE VIEW aisle.sysdummy1 AS SELECT 'Y'::char AS ibmreqd;
+CREATE VIEW aisle._v_dual AS SELECT 1 AS dummy;
+GRANT SELECT ON aisle.sysdummy1, aisle._v_dual TO PUBLIC;

@@ -1,0 +1,67 @@
+-- Keys are recorded, and neither enforced nor trusted.
+CREATE TABLE shop (id INT4 NOT NULL PRIMARY KEY, "TOWN" NVARCHAR(20) NULL, size BYTEINT) DISTRIBUTE ON RANDOM;
+CREATE TABLE sale (
+    shop INTEGER REFERENCES shop (id), day DATE, amount NUMERIC, ratio FLOAT(15), rough FLOAT(6),
+    CONSTRAINT one_a_day UNIQUE (day, shop)
+) DISTRIBUTE ON HASH (shop) ORGANIZE ON (day, shop);
+SET aisle.dialect = netezza;
+INSERT INTO shop VALUES (1, 'Oslo', 1), (1, 'Oslo ', 2), (2, NULL, 3);
+INSERT INTO shop VALUES (NULL, 'Oslo', 1);
+--> ERROR:  null value*
+INSERT INTO sale (SELECT 1, DATE '2030-01-01', 1.5, 0.123456789012, 0.123456789012);
+INSERT INTO sale VALUES (1, '2030-01-01', 1, 1, 1), (9, '2030-01-02', 1, 1, 1);
+SELECT count(*), count(DISTINCT "TOWN") FROM sale LEFT JOIN shop ON shop.id = sale.shop;
+--> 5|2
+SELECT amount, ratio, rough FROM sale ORDER BY amount DESC LIMIT 1;
+--> 2|0.123456789012|0.12345679
+ALTER TABLE sale RENAME COLUMN day TO sold;
+SELECT table_name, constraint_name, kind, columns, refers_to FROM aisle.unenforced_keys ORDER BY kind;
+--> sale|sale_shop_check|FOREIGN KEY|{shop}|shop (id)
+--> shop|shop_id_check|PRIMARY KEY|{id}|
+--> sale|one_a_day|UNIQUE|{sold,shop}|
+ALTER TABLE sale DROP CONSTRAINT one_a_day RESTRICT;
+ALTER TABLE sale ADD CONSTRAINT sale_key PRIMARY KEY (shop);
+
+-- Layout.
+CREATE TABLE first_column (a INT, b INT);
+CREATE TEMP TABLE copied AS SELECT a.* FROM shop a JOIN shop b ON (a.size = b.size) DISTRIBUTE ON (id);
+ALTER TABLE first_column ADD COLUMN (c VARCHAR(2), d TIMESPAN) ORGANIZE ON (b, c);
+ALTER TABLE first_column MODIFY COLUMN (c VARCHAR(5));
+INSERT INTO first_column VALUES (1, 2, 'abcde', '1 day');
+ALTER TABLE sale ORGANIZE ON NONE;
+GROOM TABLE first_column RECORDS ALL RECLAIM BACKUPSET NONE;
+GENERATE EXPRESS STATISTICS ON first_column (a, b);
+SELECT tablename, attname, distseqno FROM _v_table_dist_map WHERE schema = 'PUBLIC' ORDER BY 1;
+--> FIRST_COLUMN|A|1
+--> SALE|SHOP|1
+SELECT tablename, attname, orgseqno FROM _V_TABLE_ORGANIZE_COLUMN ORDER BY 3;
+--> FIRST_COLUMN|B|1
+--> FIRST_COLUMN|C|2
+SELECT objtype, used_bytes > 0, skew FROM _v_table JOIN _v_table_storage_stat USING (objid) WHERE _v_table.tablename = 'SALE';
+--> TABLE|t|0
+SELECT attname, format_type FROM _v_relation_column WHERE name = 'SHOP' AND attnotnull;
+--> ID|INTEGER
+SELECT relation, contype, attname FROM _v_relation_keydata WHERE constraintname = 'SALE_KEY';
+--> SALE|p|SHOP
+SELECT datasliceid, count(*), (SELECT count(*) FROM _v_dslice) FROM sale GROUP BY 1;
+--> 1|3|1
+
+-- Queries.
+SELECT nvl(town, '?') FROM shop ORDER BY town LIMIT 1;
+--> \?
+SELECT decode(town, NULL, 'none', 'Oslo', 'capital', 'other'), nvl2(town, 1, 0) FROM shop ORDER BY size;
+--> capital|1
+--> other|1
+--> none|0
+UPDATE shop s SET s.size = 9 FROM sale WHERE sale.shop = s.id;
+SELECT sum(size), add_months(DATE '2025-02-28', 1) FROM postgres..shop;
+--> 21|2025-03-31
+SET CATALOG postgres;
+SET CATALOG other;
+--> ERROR:  SET CATALOG cannot leave the database "postgres"
+DROP TABLE first_column IF EXISTS;
+DROP TABLE first_column IF EXISTS;
+DROP TABLE first_column;
+--> ERROR:  relation "first_column" does not exist*
+CREATE INDEX i ON shop (id);
+--> ERROR:  *CREATE INDEX is not supported*
