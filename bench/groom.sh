@@ -26,7 +26,7 @@ load() {
 }
 
 fresh_table() {
-    sql -c 'SET client_min_messages = warning' -c 'DROP TABLE IF EXISTS t' -c "CREATE TABLE t ($columns) ${1:-}"
+    sql -c 'SET client_min_messages = warning' -c 'DROP TABLE IF EXISTS t' -c "CREATE TABLE t ($columns)"
     load t "$scratch/rows.csv"
     sql -c CHECKPOINT
 }

@@ -255,7 +255,7 @@ static void bind_table(Change *change)
 
     if (!binding->get)
         translate_table(scope, index, rt_fetch(index, scope->query->rtable));
-    if (scope->translator->refusal || binding->get->feed) {
+    if (!binding->get || binding->get->feed) {
         refuse(scope->translator, "a partition is not an Aisle table");
         return;
     }

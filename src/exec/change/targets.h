@@ -38,7 +38,7 @@ ChangeTargets *change_targets_begin(Relation table, const ChangeRules *rules);
 
 /* For a row's number as the scan gives it, and for a new row of a partitioned table.  NULL if the partition
  * does not suit batches. */
-ChangeTarget *change_target_of(ChangeTargets *targets, uint64 number);
-ChangeTarget *change_target_for(ChangeTargets *targets, TupleTableSlot *row);
+ChangeTarget *change_target_of(ChangeTargets *self, uint64 number);
+ChangeTarget *change_target_for(ChangeTargets *self, TupleTableSlot *row);
 
-void change_targets_end(ChangeTargets *targets);
+void change_targets_end(ChangeTargets *self);
