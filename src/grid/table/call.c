@@ -1,0 +1,105 @@
+/*
+ * call.c
+ *    Every request is the one prepared statement, so none is planned on the node.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "utils/memutils.h"
+
+#include "grid/table/call.h"
+
+Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request, int length)
+{
+    Call *call = palloc(sizeof *call);
+
+    *call = (Call){placement, NODE_READ, snapshot, .requests = palloc0(placement->node_count * sizeof(StringInfo))};
+    initStringInfo(&call->start);
+    WIRE_PUT(&call->start, operation);
+    WIRE_PUT(&call->start, placement->table);
+    if (length > 0)
+        appendBinaryStringInfo(&call->start, request, length);
+    return call;
+}
+
+Call *call_to_write(const Placement *placement, Snapshot snapshot, CommandId command, Operation operation,
+                    const void *request, int length)
+{
+    Call *call = call_to_read(placement, snapshot, operation, request, length);
+
+    call->access = NODE_WRITE;
+    call->command = command;
+    return call;
+}
+
+StringInfo call_request(Call *call, int place)
+{
+    if (!call->requests[place]) {
+        call->requests[place] = makeStringInfo();
+        appendBinaryStringInfo(call->requests[place], call->start.data, call->start.len);
+    }
+    return call->requests[place];
+}
+
+static NodeRequest *send_request(const Call *call, int place)
+{
+    return node_send(call->placement->node_ids[place],
+                     &(NodeStatement){.sql = "SELECT aisle.serve_table($1)",
+                                      .access = call->access,
+                                      .snapshot = call->snapshot,
+                                      .command = call->command,
+                                      .parameter_count = 1,
+                                      .types = (Oid[]){BYTEAOID},
+                                      .values = (const char *[]){call->requests[place]->data},
+                                      .lengths = &call->requests[place]->len,
+                                      .formats = (int[]){1},
+                                      .binary = true,
+                                      .prepare = true,
+                                      .stream = true});
+}
+
+Replies *call_run(const Call *call)
+{
+    int count = call->placement->node_count, used = 0;
+    NodeRequest *sent[MOST_TABLE_NODES];
+    NodeId ids[MOST_TABLE_NODES];
+    Replies *replies = replies_create();
+
+    for (int place = 0; place < count; place++)
+        if (call->requests[place])
+            ids[used++] = call->placement->node_ids[place];
+    if (used > 1)
+        nodes_connect(ids, used);
+    for (int place = 0; place < count; place++)
+        sent[place] = call->requests[place] ? send_request(call, place) : NULL;
+    for (int place; (place = node_wait_any(sent, count)) >= 0;) {
+        const PGresult *result = node_next(sent[place]);
+
+        if (result) {
+            for (int row = 0; row < PQntuples(result); row++)
+                replies_add(replies, place, PQgetvalue(result, row, 0), PQgetlength(result, row, 0));
+        } else {
+            node_finish(sent[place]);
+            sent[place] = NULL;
+        }
+    }
+    replies_sort(replies);
+    return replies;
+}
+
+void run_on_nodes(const Placement *placement, const char *sql)
+{
+    nodes_run(placement->node_ids, placement->node_count,
+              &(NodeStatement){.sql = sql, .access = NODE_WRITE, .command = GetCurrentCommandId(true)});
+}
+
+MemoryContext scratch_begin(void)
+{
+    return MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "aisle placed row", ALLOCSET_DEFAULT_SIZES));
+}
+
+void scratch_end(MemoryContext outer)
+{
+    MemoryContextDelete(MemoryContextSwitchTo(outer));
+}

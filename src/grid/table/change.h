@@ -1,0 +1,29 @@
+/*
+ * change.h
+ *    Deletes, updates and locks one row of a placed table, as the table access method's callbacks do.
+ *
+ * A replicated row is claimed on the first node, and the others then follow by its id.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/tableam.h"
+
+/* A row, and how the statement came by it. */
+typedef struct RowChange {
+    Relation relation;
+    ItemPointer tid;
+    CommandId command;
+    Snapshot snapshot;
+    Snapshot crosscheck;
+    bool waits;
+    TM_FailureData *failure;
+} RowChange;
+
+TM_Result placed_delete(const RowChange *change, bool changes_partition);
+TM_Result placed_update(const RowChange *change, TupleTableSlot *slot, LockTupleMode *mode);
+TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode, LockWaitPolicy policy, uint8 flags);
+
+/* Takes back a row that was just inserted speculatively. */
+void placed_withdraw(Relation relation, ItemPointer tid, CommandId command);

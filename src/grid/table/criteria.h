@@ -1,0 +1,20 @@
+/*
+ * criteria.h
+ *    The conditions that give each node its rows, as they are stored: text in which $n stands for a column.
+ *
+ * The text survives renames, dumps and upgrades, because it names nothing but what PostgreSQL has built in.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/primnodes.h"
+#include "utils/relcache.h"
+
+/* Checks a user's condition.  Adds the columns that it reads to the list, and returns the text to store. */
+char *criterion_write(Relation relation, const char *condition, List **columns);
+
+Expr *criterion_read(Oid table, const char *stored, const List *columns);
+
+/* As a user would write it. */
+char *criterion_show(Oid table, const Expr *criterion);

@@ -1,0 +1,40 @@
+/*
+ * home.h
+ *    The catalog of where tables' rows really are, from which placements are made.
+ *
+ * A table has a row in aisle.homes exactly if its rows are on nodes.  The catalog is never dumped, so a
+ * restored table starts on the controller.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "grid/placement.h"
+
+/* The lists are of integers, but for `criteria`. */
+typedef struct Home {
+    PlacementKind kind;
+    int32 group; /* 0 for none */
+    List *nodes;
+    List *columns;  /* that are hashed, or that the criteria read */
+    List *criteria; /* Strings, in which $n stands for the nth of those columns */
+    Oid parent;
+    List *child_columns;
+    List *parent_columns;
+    List *node_unique;
+} Home;
+
+void home_init(void);
+
+/* NULL if the table has none. */
+Home *home_read(Oid table);
+
+/* NULL removes it.  The caller holds a lock that keeps writers out. */
+void home_write(Oid table, const Home *home);
+
+/* The tables that have a home in the group, or that follow the parent there. */
+List *tables_in_group(int32 group);
+List *tables_following(Oid parent);
+
+/* Whether both put any row on the same node. */
+bool homes_place_alike(const Home *first, const Home *second);

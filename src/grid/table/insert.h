@@ -1,0 +1,38 @@
+/*
+ * insert.h
+ *    Sends new rows to their nodes.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/tableam.h"
+
+#include "grid/table/keys.h"
+#include "grid/table/wire.h"
+
+/* Fields may be left zero. */
+typedef struct Sending {
+    RowHead *heads;       /* gets each row's number and stamp on its node */
+    Violation *violation; /* is reported here instead of raised, and then no row is sent */
+    ItemPointer replaced; /* a row whose keys do not count */
+    bool more_follow;
+    bool have_moved; /* so their children must follow */
+} Sending;
+
+/* Finds the places that are not known yet, and checks the keys. */
+void rows_send(Writing *writing, Relation relation, NewRows *rows, const Sending *sending);
+
+/* Notes what must be seen to, for a new version of a row, when the statement ends. */
+void row_note_written(Writing *writing, TupleTableSlot *slot, bool has_moved);
+
+void placed_insert(Relation relation, TupleTableSlot *slot, CommandId command, bool is_bulk);
+void placed_insert_many(Relation relation, TupleTableSlot **slots, int count, CommandId command);
+void placed_insert_speculatively(Relation relation, TupleTableSlot *slot, CommandId command);
+void placed_complete_speculation(Relation relation, TupleTableSlot *slot, bool succeeded);
+
+/*
+ * COPY and ON CONFLICT hear of a duplicate key from the index, so their rows are refused in silence.  This
+ * says whether the row was refused for this index.
+ */
+bool insert_was_refused(Relation index, ItemPointer tid);

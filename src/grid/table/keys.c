@@ -1,0 +1,360 @@
+/*
+ * keys.c
+ *    Finds equal keys among new rows by sorting them, and among stored rows by probing nodes.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "catalog/index.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
+
+#include "grid/table/keys.h"
+#include "grid/table/node_sql.h"
+#include "grid/table/probe.h"
+
+/* Tells latches from users' advisory locks, which have 1 or 2 in this field. */
+#define LATCH_CLASS 0xa151
+#define WHOLE_TABLE 0
+
+struct Latches {
+    int count;
+    LOCKTAG tags[FLEXIBLE_ARRAY_MEMBER];
+};
+
+typedef struct KeyMaker {
+    IndexInfo *info;
+    EState *estate;
+    ExprState *predicate;
+    Datum values[INDEX_MAX_KEYS];
+    bool nulls[INDEX_MAX_KEYS];
+} KeyMaker;
+
+typedef struct Key {
+    uint32 row;
+    Datum *values;
+    bool *nulls;
+} Key;
+
+/* One index's keys among the new rows. */
+typedef struct KeySet {
+    Relation index;
+    Key *keys;
+    uint32 count;
+    Probe *probe;
+} KeySet;
+
+static KeyMaker maker_begin(IndexInfo *info)
+{
+    KeyMaker maker = {info, CreateExecutorState()};
+
+    maker.predicate = ExecPrepareQual(info->ii_Predicate, maker.estate);
+    return maker;
+}
+
+static void maker_end(KeyMaker *maker)
+{
+    FreeExecutorState(maker->estate);
+    maker->info->ii_ExpressionsState = NIL;
+    maker->info->ii_PredicateState = NULL;
+}
+
+static bool can_collide(Relation index, const bool *nulls)
+{
+    return index->rd_index->indnullsnotdistinct || !memchr(nulls, true, IndexRelationGetNumberOfKeyAttributes(index));
+}
+
+/* False if the row is not in the index. */
+static bool make_key(KeyMaker *maker, TupleTableSlot *slot)
+{
+    CHECK_FOR_INTERRUPTS();
+    ResetPerTupleExprContext(maker->estate);
+    GetPerTupleExprContext(maker->estate)->ecxt_scantuple = slot;
+    if (!ExecQual(maker->predicate, GetPerTupleExprContext(maker->estate)))
+        return false;
+    FormIndexDatum(maker->info, slot, maker->estate, maker->values, maker->nulls);
+    return true;
+}
+
+static Probe *begin_key_probe(const Placement *placement, Relation index)
+{
+    int width = IndexRelationGetNumberOfKeyAttributes(index);
+    Probe *probe = probe_begin(placement, index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index)),
+                               (ProbeRequest){.mode = PROBE_DIRTY, .key_count = width}, NULL, InvalidCommandId);
+
+    for (int i = 0; i < width; i++)
+        probe_describe_key(probe, (ProbeKey){(AttrNumber)(i + 1), BTEqualStrategyNumber}, index->rd_opcintype[i]);
+    return probe;
+}
+
+static bool has_key_column(Relation relation, Relation index, AttrNumber attribute)
+{
+    for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++) {
+        Oid collation = index->rd_indcollation[i];
+
+        if (index->rd_index->indkey.values[i] == attribute &&
+            (collation == TupleDescAttr(RelationGetDescr(relation), attribute - 1)->attcollation || get_collation_isdeterministic(collation)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether rows with equal keys are sure to be on one node. */
+static bool key_places_row(const Router *router, Relation relation, Relation index)
+{
+    ListCell *cell;
+
+    foreach (cell, router->columns)
+        if (!has_key_column(relation, index, (AttrNumber)lfirst_int(cell)))
+            return false;
+    return router->columns != NIL;
+}
+
+static Key copy_key(const KeyMaker *maker, Relation index, uint32 row)
+{
+    int width = IndexRelationGetNumberOfKeyAttributes(index);
+    Key key = {row, palloc(width * (sizeof(Datum) + sizeof(bool)))};
+
+    key.nulls = memcpy(key.values + width, maker->nulls, width);
+    for (int i = 0; i < width; i++) {
+        int16 length = -1;
+        bool by_value = true;
+
+        /* A column's value stays in the list of rows. */
+        if (index->rd_index->indkey.values[i] == 0 && !key.nulls[i])
+            get_typlenbyval(index->rd_opcintype[i], &length, &by_value);
+        key.values[i] = by_value ? maker->values[i] : datumCopy(maker->values[i], false, length);
+    }
+    return key;
+}
+
+static KeySet collect_keys(const Writing *writing, Relation relation, Relation index, const NewRows *rows)
+{
+    KeySet set = {index, palloc(rows->list.count * sizeof(Key)), 0, begin_key_probe(writing->placement, index)};
+    TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+    KeyMaker maker = maker_begin(BuildIndexInfo(index));
+    bool is_on_one_node = key_places_row(writing->router, relation, index);
+
+    for (uint32 row = 0; row < rows->list.count; row++) {
+        if (make_key(&maker, new_rows_load(rows, row, slot)) && can_collide(index, maker.nulls)) {
+            set.keys[set.count++] = copy_key(&maker, index, row);
+            probe_add(set.probe, row, is_on_one_node ? rows->places[row] : ANY_PLACE, maker.values, maker.nulls);
+        }
+    }
+    maker_end(&maker);
+    ExecDropSingleTupleTableSlot(slot);
+    return set;
+}
+
+static int compare_values(const Key *first, const Key *second, Relation index)
+{
+    for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++) {
+        int order = first->nulls[i] || second->nulls[i]
+                        ? first->nulls[i] - second->nulls[i]
+                        : DatumGetInt32(FunctionCall2Coll(index_getprocinfo(index, (AttrNumber)(i + 1), BTORDER_PROC),
+                                                          index->rd_indcollation[i], first->values[i], second->values[i]));
+
+        if (order != 0)
+            return order;
+    }
+    return 0;
+}
+
+static int compare_keys(const void *first, const void *second, void *index)
+{
+    int order = compare_values(first, second, index);
+
+    return order != 0 ? order : (int)((const Key *)first)->row - (int)((const Key *)second)->row;
+}
+
+/* Heap would come to the earliest row first, and for that row to the first index. */
+static bool note_violation(Violation *first, Relation index, uint32 row)
+{
+    bool is_earlier = !OidIsValid(first->index) || row < first->row || (row == first->row && RelationGetRelid(index) <= first->index);
+
+    if (is_earlier)
+        *first = (Violation){RelationGetRelid(index), row};
+    return is_earlier;
+}
+
+static void find_repeats(KeySet *set, Violation *first)
+{
+    qsort_interruptible(set->keys, set->count, sizeof(Key), compare_keys, set->index);
+    for (uint32 i = 1; i < set->count; i++)
+        if (compare_values(&set->keys[i - 1], &set->keys[i], set->index) == 0)
+            note_violation(first, set->index, set->keys[i].row);
+}
+
+static bool is_row(const RemoteRow *row, ItemPointer tid)
+{
+    return tid && row->place == tid_place(tid) && row->head.row == tid_row_on_node(tid);
+}
+
+/* Returns the set to wait for, if the first violation is with a row that another transaction is writing. */
+static KeySet *find_stored(KeySet *sets, int count, ItemPointer replaced, Violation *first)
+{
+    KeySet *busy = NULL;
+
+    for (KeySet *set = sets; set < sets + count; set++) {
+        Replies *replies = probe_run(set->probe);
+
+        for (int64 i = 0; i < replies_count(replies); i++) {
+            const RemoteRow *row = replies_at(replies, i);
+
+            if (!is_row(row, replaced) && note_violation(first, set->index, row->head.probe))
+                busy = row->head.flags & ROW_IS_BUSY ? set : NULL;
+        }
+        replies_free(replies);
+    }
+    return busy;
+}
+
+static uint32 latch_number(const KeySet *set)
+{
+    Oid type = set->index->rd_opcintype[0];
+
+    if (IsPolymorphicType(type) || type == RECORDOID || !type_is_hashable(type))
+        return WHOLE_TABLE + 1;
+    return WHOLE_TABLE + 1 +
+           slot_hash_key(slot_hash_create(1, &type, set->index->rd_indcollation), set->keys[0].values, set->keys[0].nulls);
+}
+
+/* One row latches the hashes of its keys, and more rows the table. */
+static Latches *choose_latches(Relation relation, const KeySet *sets, int count, uint32 rows)
+{
+    Latches *latches = palloc0(sizeof(Latches) + (count + 1) * sizeof(LOCKTAG));
+
+    SET_LOCKTAG_ADVISORY(latches->tags[0], MyDatabaseId, RelationGetRelid(relation), WHOLE_TABLE, LATCH_CLASS);
+    latches->count = 1;
+    for (const KeySet *set = sets; rows == 1 && set < sets + count; set++) {
+        LOCKTAG *tag = &latches->tags[latches->count];
+
+        if (set->count > 0) {
+            SET_LOCKTAG_ADVISORY(*tag, MyDatabaseId, RelationGetRelid(set->index), latch_number(set), LATCH_CLASS);
+            latches->count++;
+        }
+    }
+    return latches;
+}
+
+static LOCKMODE latch_mode(const Latches *latches, int index)
+{
+    return index == 0 && latches->count > 1 ? RowShareLock : ExclusiveLock;
+}
+
+static void take_latches(const Latches *latches)
+{
+    for (int i = 0; i < latches->count; i++)
+        LockAcquire(&latches->tags[i], latch_mode(latches, i), false, false);
+}
+
+void keys_release(Latches *latches)
+{
+    for (int i = 0; i < latches->count; i++)
+        LockRelease(&latches->tags[i], latch_mode(latches, i), false);
+}
+
+Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced, Violation *violation)
+{
+    *violation = (Violation){InvalidOid};
+    if (!writing->has_keys)
+        return palloc0(sizeof(Latches));
+
+    List *indexes = RelationGetIndexList(relation);
+    KeySet *sets = palloc(list_length(indexes) * sizeof(KeySet));
+    Violation repeat = {InvalidOid};
+    int count = 0;
+    ListCell *cell;
+
+    foreach (cell, indexes) {
+        Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+
+        if (index_is_unique_at_once(index)) {
+            sets[count] = collect_keys(writing, relation, index, rows);
+            find_repeats(&sets[count++], &repeat);
+        } else {
+            index_close(index, NoLock);
+        }
+    }
+
+    Latches *latches = choose_latches(relation, sets, count, rows->list.count);
+
+    for (;;) {
+        take_latches(latches);
+        *violation = repeat;
+
+        KeySet *busy = find_stored(sets, count, replaced, violation);
+
+        if (OidIsValid(violation->index))
+            keys_release(latches);
+        if (!busy)
+            break;
+        probe_wait(busy->probe);
+    }
+    for (int i = 0; i < count; i++)
+        index_close(sets[i].index, NoLock);
+    return OidIsValid(violation->index) ? NULL : latches;
+}
+
+void keys_report_values(Relation relation, Relation index, Datum *values, bool *nulls)
+{
+    const char *key = BuildIndexValueDescription(index, values, nulls);
+
+    ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+            errmsg("duplicate key value violates unique constraint \"%s\"", RelationGetRelationName(index)),
+            key ? errdetail("Key %s already exists.", key) : 0, errtableconstraint(relation, RelationGetRelationName(index)));
+}
+
+void keys_report(Relation relation, const NewRows *rows, Violation violation)
+{
+    Relation index = index_open(violation.index, NoLock);
+    KeyMaker maker = maker_begin(BuildIndexInfo(index));
+
+    make_key(&maker, new_rows_load(rows, violation.row, MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual)));
+    keys_report_values(relation, index, maker.values, maker.nulls);
+}
+
+void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls, ItemPointer own)
+{
+    if (!can_collide(index, nulls))
+        return;
+
+    Probe *probe = begin_key_probe(placement_of(RelationGetRelid(relation)), index);
+
+    probe_add(probe, 0, ANY_PLACE, values, nulls);
+
+    Replies *replies = probe_settle(probe);
+
+    for (int64 i = 0; i < replies_count(replies); i++)
+        if (!is_row(replies_at(replies, i), own))
+            keys_report_values(relation, index, values, nulls);
+    replies_free(replies);
+}
+
+/* The B-tree's own sort finds them, and words the error. */
+void keys_check_table(Relation relation, Relation index, IndexInfo *info)
+{
+    Tuplesortstate *sort = tuplesort_begin_index_btree(relation, index, true, info->ii_NullsNotDistinct, maintenance_work_mem, NULL, TUPLESORT_NONE);
+    TableScanDesc scan = table_beginscan(relation, SnapshotSelf, 0, NULL);
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
+    KeyMaker maker = maker_begin(info);
+
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+        if (make_key(&maker, slot))
+            tuplesort_putindextuplevalues(sort, index, &slot->tts_tid, maker.values, maker.nulls);
+    maker_end(&maker);
+    ExecDropSingleTupleTableSlot(slot);
+    table_endscan(scan);
+    tuplesort_performsort(sort);
+    while (tuplesort_getindextuple(sort, true))
+        CHECK_FOR_INTERRUPTS();
+    tuplesort_end(sort);
+}

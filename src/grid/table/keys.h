@@ -1,0 +1,35 @@
+/*
+ * keys.h
+ *    Unique indexes over all of a table's nodes.
+ *
+ * A writer takes a latch on the controller, looks for its keys, places its rows and lets go.  It holds no
+ * latch, and has placed nothing, while it waits for another transaction, so writers queue as they do on heap.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "grid/table/writing.h"
+
+typedef struct Violation {
+    Oid index; /* InvalidOid for none */
+    uint32 row;
+} Violation;
+
+typedef struct Latches Latches;
+
+/*
+ * Returns NULL, and the first violation, if there is one.  Otherwise place the rows and then release the
+ * latches.  `replaced` is a row that does not count, or NULL.
+ */
+Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced, Violation *violation);
+void keys_release(Latches *latches);
+
+_Noreturn void keys_report(Relation relation, const NewRows *rows, Violation violation);
+_Noreturn void keys_report_values(Relation relation, Relation index, Datum *values, bool *nulls);
+
+/* For a deferred constraint: raises the error if a row other than this one has the key. */
+void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls, ItemPointer own);
+
+/* For a new index: raises the error if two rows have one key. */
+void keys_check_table(Relation relation, Relation index, IndexInfo *info);

@@ -1,0 +1,140 @@
+/*
+ * router.c
+ *    Hashes a row, or tries every criterion on it.
+ */
+#include "postgres.h"
+
+#include "common/pg_prng.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+#include "grid/table/call.h"
+#include "grid/table/router.h"
+#include "grid/table/scan.h"
+
+static SlotHash *hash_for(Relation relation, const List *columns)
+{
+    Oid types[MOST_HASH_COLUMNS], collations[MOST_HASH_COLUMNS];
+    ListCell *cell;
+
+    foreach (cell, columns) {
+        Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), lfirst_int(cell) - 1);
+
+        types[foreach_current_index(cell)] = attribute->atttypid;
+        collations[foreach_current_index(cell)] = attribute->attcollation;
+    }
+    return slot_hash_create(list_length(columns), types, collations);
+}
+
+Router *router_create(Relation relation, const Placement *placement)
+{
+    Router *router = palloc(sizeof *router);
+    Oid rewritten = relation->rd_rel->relrewrite;
+    ListCell *cell;
+
+    *router = (Router){placement, OidIsValid(rewritten) ? rewritten : placement->table,
+                       OidIsValid(rewritten) && get_rel_relkind(rewritten) != RELKIND_MATVIEW,
+                       placement->hash_columns, .turn = pg_prng_uint32(&pg_global_prng_state)};
+    if (placement->kind == PLACED_BY_HASH)
+        router->hash = hash_for(relation, placement->hash_columns);
+    if (placement->kind != PLACED_BY_CRITERIA)
+        return router;
+    router->context = CreateStandaloneExprContext();
+    router->criteria = ExecInitExprList(placement->criteria, NULL);
+    foreach (cell, pull_var_clause((Node *)placement->criteria, 0))
+        router->columns = list_append_unique_int(router->columns, lfirst_node(Var, cell)->varattno);
+    return router;
+}
+
+char *describe_values(Oid table, const List *columns, TupleTableSlot *slot)
+{
+    StringInfoData names, values;
+    ListCell *cell;
+
+    if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK || check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+        return NULL;
+    initStringInfo(&names);
+    initStringInfo(&values);
+    foreach (cell, columns) {
+        Form_pg_attribute attribute = TupleDescAttr(slot->tts_tupleDescriptor, lfirst_int(cell) - 1);
+        const char *comma = names.len > 0 ? ", " : "";
+        bool is_null, is_varlena;
+        Datum value = slot_getattr(slot, lfirst_int(cell), &is_null);
+        Oid output;
+
+        getTypeOutputInfo(attribute->atttypid, &output, &is_varlena);
+        appendStringInfo(&names, "%s%s", comma, NameStr(attribute->attname));
+        appendStringInfo(&values, "%s%s", comma, is_null ? "null" : OidOutputFunctionCall(output, value));
+    }
+    return psprintf("(%s)=(%s)", names.data, values.data);
+}
+
+static _Noreturn void refuse_row(const Router *router, TupleTableSlot *slot, int first, int second)
+{
+    const char *table = get_rel_name(router->shown_table), *values = describe_values(router->shown_table, router->columns, slot);
+    const GridNode *const *nodes = router->placement->nodes;
+
+    ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+            first == ANY_PLACE ? errmsg("new row for relation \"%s\" fits no node", table)
+                               : errmsg("new row for relation \"%s\" fits two nodes, \"%s\" and \"%s\"", table,
+                                        NameStr(nodes[first]->name), NameStr(nodes[second]->name)),
+            values ? errdetail("Failing row contains %s.", values) : 0,
+            errhint("Exactly one of the criteria given to aisle.partition_by must be true of each row."));
+}
+
+static int place_by_criteria(const Router *router, TupleTableSlot *slot)
+{
+    int place = ANY_PLACE;
+    ListCell *cell;
+
+    ResetExprContext(router->context);
+    router->context->ecxt_scantuple = slot;
+    foreach (cell, router->criteria) {
+        bool is_null;
+
+        if (!DatumGetBool(ExecEvalExprSwitchContext(lfirst(cell), router->context, &is_null)) || is_null)
+            continue;
+        if (place != ANY_PLACE)
+            refuse_row(router, slot, place, foreach_current_index(cell));
+        place = foreach_current_index(cell);
+    }
+    if (place == ANY_PLACE)
+        refuse_row(router, slot, ANY_PLACE, ANY_PLACE);
+    return place;
+}
+
+static int place_by_hash(const Router *router, TupleTableSlot *slot)
+{
+    Datum values[MOST_HASH_COLUMNS];
+    bool nulls[MOST_HASH_COLUMNS];
+
+    for (int i = 0; i < list_length(router->columns); i++)
+        values[i] = slot_getattr(slot, list_nth_int(router->columns, i), &nulls[i]);
+    return placement_place_of_slot(router->placement, slot_hash_key(router->hash, values, nulls));
+}
+
+int router_take_turn(Router *router)
+{
+    return (int)(router->turn++ % (uint32)router->placement->node_count);
+}
+
+int router_place(Router *router, TupleTableSlot *slot)
+{
+    switch (router->placement->kind) {
+    case PLACED_BY_HASH:
+        return place_by_hash(router, slot);
+    case PLACED_BY_CRITERIA:
+        return place_by_criteria(router, slot);
+    case PLACED_AT_RANDOM:
+        return router->keeps_places ? place_being_rewritten() : router_take_turn(router);
+    case PLACED_WITH_PARENT:
+        return ANY_PLACE;
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,34 @@
+/*
+ * router.h
+ *    Finds the place for a new row from its values.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/execnodes.h"
+
+#include "grid/placement.h"
+
+typedef struct Router {
+    const Placement *placement;
+    Oid shown_table;  /* in errors: during a rewrite, the original */
+    bool keeps_places; /* a rewrite leaves each row on its node */
+    List *columns;    /* that it reads */
+    SlotHash *hash;
+    List *criteria;
+    ExprContext *context;
+    uint32 turn;
+} Router;
+
+/* In the current memory context. */
+Router *router_create(Relation relation, const Placement *placement);
+
+/* ANY_PLACE if that takes a look at the row's parent.  A replicated table's rows have place 0. */
+int router_place(Router *router, TupleTableSlot *slot);
+
+/* For a row that may be anywhere. */
+int router_take_turn(Router *router);
+
+/* "(a, b)=(1, x)", or NULL if the user may not read the table. */
+char *describe_values(Oid table, const List *columns, TupleTableSlot *slot);

@@ -1,0 +1,236 @@
+/*
+ * serve_probe.c
+ *    Looks keys up in an index on a node.
+ *
+ * A scan without a snapshot of its own can pass a row's new version before that is indexed, and come to the old
+ * one after it is dead.  So such a probe is repeated until it meets the same dead entries twice.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relscan.h"
+#include "catalog/pg_namespace.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "engine/hash.h"
+#include "grid/connection.h"
+#include "grid/table/node_sql.h"
+#include "grid/table/serve.h"
+#include "store/meta.h"
+
+typedef struct Prober {
+    Serving *serving;
+    ProbeRequest request;
+    Relation index;
+    SnapshotData dirty;
+    IndexScanDesc scan;
+    ScanKey keys;
+} Prober;
+
+typedef struct Hit {
+    ItemPointerData tid;
+    TransactionId writer; /* that is still running, if any */
+} Hit;
+
+static void begin_probes(Prober *prober)
+{
+    Relation relation = prober->serving->relation;
+    ProbeMode mode = prober->request.mode;
+    Oid index = get_relname_relid(NameStr(prober->request.index), RelationGetNamespace(relation));
+
+    if (!OidIsValid(index))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("index \"%s\" is missing on a node", NameStr(prober->request.index)));
+    prober->index = index_open(index, AccessShareLock);
+    prober->keys = palloc0(prober->request.key_count * sizeof(ScanKeyData));
+    InitDirtySnapshot(prober->dirty);
+
+    Snapshot snapshot = mode == PROBE_VISIBLE ? GetActiveSnapshot() : mode == PROBE_LOCK ? SnapshotSelf : &prober->dirty;
+
+#if PG_VERSION_NUM >= 180000
+    prober->scan = index_beginscan(relation, prober->index, snapshot, NULL, prober->request.key_count, 0);
+#else
+    prober->scan = index_beginscan(relation, prober->index, snapshot, prober->request.key_count, 0);
+#endif
+}
+
+static void end_probes(Prober *prober)
+{
+    index_endscan(prober->scan);
+    index_close(prober->index, NoLock);
+}
+
+/* Returns a fingerprint of the entries that led to no row. */
+static uint64 scan_once(Prober *prober, List **hits)
+{
+    uint64 dead = 0;
+
+    *hits = NIL;
+    index_rescan(prober->scan, prober->keys, prober->request.key_count, NULL, 0);
+    for (ItemPointer tid; (tid = index_getnext_tid(prober->scan, ForwardScanDirection));) {
+        CHECK_FOR_INTERRUPTS();
+        if (!index_fetch_heap(prober->scan, prober->serving->slot)) {
+            dead += hash_int(tid_row(tid));
+            continue;
+        }
+
+        Hit *hit = palloc(sizeof *hit);
+
+        *hit = (Hit){*tid, TransactionIdIsValid(prober->dirty.xmin) ? prober->dirty.xmin : prober->dirty.xmax};
+        *hits = lappend(*hits, hit);
+        if (prober->request.wants_one)
+            return 0;
+    }
+    return dead;
+}
+
+static bool waited_for_writer(const Prober *prober, List *hits)
+{
+    ListCell *cell;
+
+    foreach (cell, prober->request.mode == PROBE_WAIT ? hits : NIL) {
+        const Hit *hit = lfirst(cell);
+
+        if (TransactionIdIsValid(hit->writer)) {
+            XactLockTableWait(hit->writer, NULL, NULL, XLTW_None);
+            return true;
+        }
+    }
+    return false;
+}
+
+static List *find_hits(Prober *prober)
+{
+    List *hits;
+
+    for (uint64 earlier = 0;;) {
+        uint64 dead = scan_once(prober, &hits);
+
+        if (!waited_for_writer(prober, hits) && (dead == 0 || dead == earlier))
+            return hits;
+        earlier = dead;
+    }
+}
+
+static void reply_with_row(const Prober *prober, uint32 probe, uint8 flags)
+{
+    Serving *serving = prober->serving;
+    RowHead head = serve_describe(serving, serving->slot);
+
+    head.probe = probe;
+    head.flags |= flags;
+    serve_reply(serving, head, prober->request.wants_values ? serving->slot : NULL, serving->first_column);
+}
+
+static bool lock_hit(const Prober *prober, Hit *hit)
+{
+    TM_FailureData failure;
+
+    return table_tuple_lock(prober->serving->relation, &hit->tid, GetActiveSnapshot(), prober->serving->slot, node_command(),
+                            prober->request.lock, LockWaitBlock,
+                            prober->request.lock == LockTupleKeyShare ? TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS : 0,
+                            &failure) == TM_Ok;
+}
+
+static void reply_with_hit(const Prober *prober, uint32 probe, Hit *hit)
+{
+    Serving *serving = prober->serving;
+    bool locks = prober->request.mode == PROBE_LOCK;
+
+    if (TransactionIdIsValid(hit->writer) ||
+        !(locks ? lock_hit(prober, hit) : table_tuple_fetch_row_version(serving->relation, &hit->tid, SnapshotAny, serving->slot)))
+        serve_reply(serving, (RowHead){tid_row(&hit->tid), .probe = probe, .flags = ROW_IS_BUSY}, NULL, 0);
+    else
+        reply_with_row(prober, probe,
+                       locks && table_tuple_satisfies_snapshot(serving->relation, serving->slot, GetActiveSnapshot()) ? ROW_IS_VISIBLE : 0);
+}
+
+static void run_probe(Prober *prober, uint32 probe)
+{
+    ListCell *cell;
+
+    if (prober->request.mode != PROBE_VISIBLE) {
+        foreach (cell, find_hits(prober))
+            reply_with_hit(prober, probe, lfirst(cell));
+        return;
+    }
+    index_rescan(prober->scan, prober->keys, prober->request.key_count, NULL, 0);
+    while (index_getnext_slot(prober->scan, ForwardScanDirection, prober->serving->slot)) {
+        CHECK_FOR_INTERRUPTS();
+        reply_with_row(prober, probe, 0);
+        if (prober->request.wants_one)
+            break;
+    }
+}
+
+/* Returns the type of the key's values. */
+static Oid read_key(Prober *prober, ScanKey scan_key)
+{
+    Relation index = prober->index;
+    ProbeKey key;
+
+    WIRE_GET(prober->serving->request, key);
+    if (key.column < 1 || key.column > IndexRelationGetNumberOfKeyAttributes(index))
+        elog(ERROR, "index \"%s\" has no column %d", RelationGetRelationName(index), key.column);
+
+    Oid own_type = index->rd_opcintype[key.column - 1], type = OidIsValid(key.type) ? key.type : own_type;
+    Oid comparison = get_opfamily_member(index->rd_opfamily[key.column - 1], own_type, type, (int16)key.strategy);
+
+    if (!OidIsValid(comparison) && key.strategy != InvalidStrategy)
+        elog(ERROR, "index \"%s\" has no strategy %d for type %u", RelationGetRelationName(index), key.strategy, type);
+    ScanKeyEntryInitialize(scan_key, SK_ISNULL | SK_SEARCHNULL, key.column, key.strategy, key.type, index->rd_indcollation[key.column - 1],
+                           get_opcode(comparison), 0);
+    return type;
+}
+
+void serve_probe(Serving *serving)
+{
+    Prober prober = {serving};
+
+    WIRE_GET(serving->request, prober.request);
+    begin_probes(&prober);
+
+    int16 *lengths = palloc(prober.request.key_count * sizeof(int16));
+    bool *by_value = palloc(prober.request.key_count * sizeof(bool));
+
+    for (int i = 0; i < prober.request.key_count; i++)
+        get_typlenbyval(read_key(&prober, &prober.keys[i]), &lengths[i], &by_value[i]);
+    for (uint32 probe; wire_has_more(serving->request);) {
+        bool is_null;
+
+        WIRE_GET(serving->request, probe);
+        MemoryContextReset(serving->row_context);
+
+        MemoryContext outer = MemoryContextSwitchTo(serving->row_context);
+
+        for (int i = 0; i < prober.request.key_count; i++) {
+            prober.keys[i].sk_argument = wire_get_value(serving->request, lengths[i], by_value[i], &is_null);
+            prober.keys[i].sk_flags = is_null ? SK_ISNULL | SK_SEARCHNULL : 0;
+        }
+        MemoryContextSwitchTo(outer);
+        run_probe(&prober, probe);
+    }
+    end_probes(&prober);
+}
+
+void serve_find_id(Serving *serving, int64 id, ItemPointer tid)
+{
+    Prober prober = {serving, {.mode = PROBE_WAIT, .key_count = 1}};
+
+    namestrcpy(&prober.request.index, id_index_name(serving->table));
+    begin_probes(&prober);
+    ScanKeyInit(prober.keys, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id));
+
+    const List *hits = find_hits(&prober);
+
+    if (list_length(hits) != 1)
+        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("the copies of a replicated table differ"));
+    *tid = ((const Hit *)linitial(hits))->tid;
+    end_probes(&prober);
+}
