@@ -16,6 +16,7 @@
 #include "grid/table/family.h"
 #include "grid/table/fetch.h"
 #include "grid/table/insert.h"
+#include "store/change.h"
 #include "store/refusals.h"
 #include "store/slot.h"
 #include "store/statistics.h"
@@ -238,11 +239,7 @@ TM_Result placed_update(const RowChange *change, TupleTableSlot *slot, LockTuple
         slot_set_locker(slot, row.head.flags & ROW_WAS_LOCKED ? GetCurrentTransactionId() : InvalidTransactionId);
         if (relation->trigdesc)
             fetch_remember_slot(relation, &row, slot);
-#if PG_VERSION_NUM >= 160000
-        pgstat_count_heap_update(relation, false, true);
-#else
-        pgstat_count_heap_update(relation, false);
-#endif
+change_count_removal(relation, FACT_REPLACED);
     }
     scratch_end(outer);
     return row.head.result;

@@ -298,12 +298,12 @@ static void wrap_writes(TableAmRoutine *routine)
 
 void placed_tables_init(TableAmRoutine *routine)
 {
-    static const Shipping shipping = {table_is_placed, load_shipper};
+    static const ShippingRoutine loads = {table_is_placed, load_refuse, load_begin};
 
     local = *routine;
     wrap_reads(routine);
     wrap_writes(routine);
-    store_shipping = &shipping;
+    shipping = &loads;
     home_init();
     writing_init();
     plans_init();

@@ -115,7 +115,44 @@ static bool key_places_row(const Router *router, Relation relation, Relation ind
     foreach (cell, router->columns)
         if (!has_key_column(relation, index, (AttrNumber)lfirst_int(cell)))
             return false;
-    return router->columns != NIL;
+    return router->columns != NIL || places_to_read(router->placement) == 1;
+}
+
+/* Those that are checked at once, left open. */
+static List *open_keys(Relation relation)
+{
+    List *keys = NIL;
+    ListCell *cell;
+
+    foreach (cell, RelationGetIndexList(relation)) {
+        Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+
+        if (index_is_unique_at_once(index))
+            keys = lappend(keys, index);
+        else
+            index_close(index, NoLock);
+    }
+    return keys;
+}
+
+static void close_keys(List *keys)
+{
+    ListCell *cell;
+
+    foreach (cell, keys)
+        index_close(lfirst(cell), NoLock);
+}
+
+bool keys_are_on_one_node(const Router *router, Relation relation)
+{
+    List *keys = open_keys(relation);
+    bool are = true;
+    ListCell *cell;
+
+    foreach (cell, keys)
+        are &= key_places_row(router, relation, lfirst(cell));
+    close_keys(keys);
+    return are;
 }
 
 static Key copy_key(const KeyMaker *maker, Relation index, uint32 row)
@@ -262,27 +299,30 @@ void keys_release(Latches *latches)
         LockRelease(&latches->tags[i], latch_mode(latches, i), false);
 }
 
+Latches *keys_latch_table(Relation relation)
+{
+    Latches *latches = choose_latches(relation, NULL, 0, 0);
+
+    latches->count = relation->rd_rel->relhasindex;
+    take_latches(latches);
+    return latches;
+}
+
 Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced, Violation *violation)
 {
     *violation = (Violation){InvalidOid};
     if (!writing->has_keys)
         return palloc0(sizeof(Latches));
 
-    List *indexes = RelationGetIndexList(relation);
+    List *indexes = open_keys(relation);
     KeySet *sets = palloc(list_length(indexes) * sizeof(KeySet));
     Violation repeat = {InvalidOid};
     int count = 0;
     ListCell *cell;
 
     foreach (cell, indexes) {
-        Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
-
-        if (index_is_unique_at_once(index)) {
-            sets[count] = collect_keys(writing, relation, index, rows);
-            find_repeats(&sets[count++], &repeat);
-        } else {
-            index_close(index, NoLock);
-        }
+        sets[count] = collect_keys(writing, relation, lfirst(cell), rows);
+        find_repeats(&sets[count++], &repeat);
     }
 
     Latches *latches = choose_latches(relation, sets, count, rows->list.count);
@@ -299,8 +339,7 @@ Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *ro
             break;
         probe_wait(busy->probe);
     }
-    for (int i = 0; i < count; i++)
-        index_close(sets[i].index, NoLock);
+    close_keys(indexes);
     return OidIsValid(violation->index) ? NULL : latches;
 }
 
@@ -337,6 +376,27 @@ void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls,
         if (!is_row(replies_at(replies, i), own))
             keys_report_values(relation, index, values, nulls);
     replies_free(replies);
+}
+
+void keys_recheck_rows(Relation relation, Replies *rows)
+{
+    List *keys = open_keys(relation);
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
+    int readers = places_to_read(placement_of(RelationGetRelid(relation)));
+    ListCell *cell;
+
+    for (int64 i = 0; i < replies_count(rows) && replies_at(rows, i)->place < readers; i++) {
+        remote_row_store(replies_at(rows, i), RelationGetRelid(relation), slot);
+        foreach (cell, keys) {
+            KeyMaker maker = maker_begin(BuildIndexInfo(lfirst(cell)));
+
+            if (make_key(&maker, slot))
+                keys_recheck(relation, lfirst(cell), maker.values, maker.nulls, &slot->tts_tid);
+            maker_end(&maker);
+        }
+    }
+    ExecDropSingleTupleTableSlot(slot);
+    close_keys(keys);
 }
 
 /* The B-tree's own sort finds them, and words the error. */

@@ -9,6 +9,7 @@
 
 #include "postgres.h"
 
+#include "grid/table/replies.h"
 #include "grid/table/writing.h"
 
 typedef struct Violation {
@@ -30,6 +31,14 @@ _Noreturn void keys_report_values(Relation relation, Relation index, Datum *valu
 
 /* For a deferred constraint: raises the error if a row other than this one has the key. */
 void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls, ItemPointer own);
+
+/*
+ * If equal keys are sure to meet on one node, a load can leave the search to the nodes.  It latches the table
+ * while it sends a batch, and afterwards rechecks the rows about which they are in doubt.
+ */
+bool keys_are_on_one_node(const Router *router, Relation relation);
+Latches *keys_latch_table(Relation relation);
+void keys_recheck_rows(Relation relation, Replies *rows);
 
 /* For a new index: raises the error if two rows have one key. */
 void keys_check_table(Relation relation, Relation index, IndexInfo *info);

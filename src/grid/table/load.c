@@ -13,7 +13,9 @@
 #include "engine/hash.h"
 #include "engine/runtime/pool.h"
 #include "grid/table/call.h"
+#include "grid/table/keys.h"
 #include "grid/table/load.h"
+#include "grid/table/node_unique.h"
 #include "grid/table/slot_hash.h"
 #include "store/column_type.h"
 #include "store/host.h"
@@ -306,19 +308,18 @@ static void put_share(StringInfo request, const Loader *loader, const Share *sha
     statistics_add_extent(loader->relation, share->segments);
 }
 
-static void send_parcel(const Parcel *parcel)
+/* Nodes send back the rows whose keys they may have already. */
+static Replies *send_parcel(const Parcel *parcel)
 {
     const Loader *loader = parcel->loader;
-    MemoryContext outer = scratch_begin();
     Call *call = call_to_write(loader->placement, NULL, loader->command, OP_EXTENTS, NULL, 0);
 
     for (const Share *share = parcel->shares; share < parcel->shares + parcel->share_count; share++)
         put_share(call_request(call, share->place), loader, share);
     for (int place = places_to_read(loader->placement); place < loader->placement->node_count; place++)
         call->requests[place] = call->requests[0];
-    replies_free(call_run(call));
     statistics_count(loader->relation, parcel->rows, 0);
-    scratch_end(outer);
+    return call_run(call);
 }
 
 static void ship(Shipper *shipper, const void *parcel)
@@ -326,7 +327,15 @@ static void ship(Shipper *shipper, const void *parcel)
     Relation relation = ((Loader *)shipper)->relation;
 
     refuse_if_published(relation, CMD_INSERT);
-    send_parcel(parcel);
+    
+    MemoryContext outer = scratch_begin();
+    Latches *latches = keys_latch_table(relation);
+    Replies *doubtful = send_parcel(parcel);
+
+    keys_release(latches);
+    keys_recheck_rows(relation, doubtful);
+    replies_free(doubtful);
+    scratch_end(outer);
     pgstat_count_heap_insert(relation, ((const Parcel *)parcel)->rows);
 }
 
@@ -339,15 +348,24 @@ static Loader *loader_create(Relation relation, CommandId command)
     return loader;
 }
 
-Shipper *load_shipper(Relation relation, CommandId command)
+const char *load_refuse(Relation relation)
+{
+    const Placement *placement = placement_of(RelationGetRelid(relation));
+
+    if (placement->kind == PLACED_WITH_PARENT)
+        return "the table follows another";
+    if (node_unique_checked_columns(placement) != NIL)
+        return "the table has node-unique columns";
+    return keys_are_on_one_node(router_create(relation, placement), relation) ? NULL : "the table has a key without the columns that place it";
+}
+
+Shipper *load_begin(Relation relation, CommandId command)
 {
     Loader *loader = loader_create(relation, command);
     const Placement *placement = loader->placement;
     TupleDesc descriptor = RelationGetDescr(relation);
     ListCell *cell;
 
-    if (placement->kind == PLACED_WITH_PARENT || placement->node_unique != NIL)
-        return NULL;
     loader->router = router_create(relation, placement);
     loader->turn = loader->router->turn;
     loader->types = palloc(descriptor->natts * sizeof(ColumnType));
@@ -366,6 +384,6 @@ void load_rows(Relation relation, CommandId command, const NewRows *rows)
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     ColumnValues *columns = row_list_columns(&rows->list, RelationGetDescr(relation), arena);
 
-    send_parcel(pack_placed(loader_create(relation, command), fetch_from_array, columns, rows->list.count, rows->places,
-                            pool_thread_limit(), arena));
+    replies_free(send_parcel(pack_placed(loader_create(relation, command), fetch_from_array, columns, rows->list.count, rows->places,
+                            pool_thread_limit(), arena)));
 }

@@ -7,13 +7,14 @@
 #include "postgres.h"
 
 #include "grid/table/writing.h"
-#include "store/shipper.h"
+#include "store/shipping.h"
 
 /* The rows that a batch should have, for nodes to get full extents. */
 uint32 load_batch_rows(const Placement *placement);
 
-/* NULL if each row must be seen by itself. */
-Shipper *load_shipper(Relation relation, CommandId command);
+/* The store's ShippingRoutine. */
+const char *load_refuse(Relation relation);
+Shipper *load_begin(Relation relation, CommandId command);
 
 /* Their places are known, and their keys checked. */
 void load_rows(Relation relation, CommandId command, const NewRows *rows);

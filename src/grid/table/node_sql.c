@@ -256,10 +256,10 @@ char *value_on_nodes(Form_pg_attribute attribute, Datum value)
     return text;
 }
 
-typedef struct Shipping {
+typedef struct Printing {
     bool is_refused;
     AttrNumber last_column;
-} Shipping;
+} Printing;
 
 static bool function_stays(Oid function, void *unused)
 {
@@ -328,16 +328,16 @@ static Oid integer_operator(Oid enum_operator)
     return function == F_ENUM_EQ ? Int4EqualOperator : function == F_ENUM_NE ? get_negator(Int4EqualOperator) : InvalidOid;
 }
 
-static Node *as_integers(Node *node, Shipping *shipping)
+static Node *as_integers(Node *node, Printing *printing)
 {
     if (IsA(node, List))
-        return expression_tree_mutator(node, as_integers, shipping);
+        return expression_tree_mutator(node, as_integers, printing);
     if (IsA(node, Var) && is_allowed(node)) {
-        shipping->last_column = Max(shipping->last_column, ((Var *)node)->varattno);
+        printing->last_column = Max(printing->last_column, ((Var *)node)->varattno);
         return (Node *)makeVar(1, ((Var *)node)->varattno, INT4OID, -1, InvalidOid, 0);
     }
     if (!IsA(node, Const)) {
-        shipping->is_refused = true;
+        printing->is_refused = true;
         return node;
     }
 
@@ -352,46 +352,46 @@ static Node *as_integers(Node *node, Shipping *shipping)
 }
 
 /* NULL unless the node tests enums. */
-static Node *enum_test_for_nodes(Node *node, Shipping *shipping)
+static Node *enum_test_for_nodes(Node *node, Printing *printing)
 {
     if ((IsA(node, OpExpr) || IsA(node, DistinctExpr)) && OidIsValid(integer_operator(((OpExpr *)node)->opno))) {
         OpExpr *test = (OpExpr *)copyObject(node);
 
         test->opno = integer_operator(test->opno);
-        test->args = (List *)as_integers((Node *)test->args, shipping);
+        test->args = (List *)as_integers((Node *)test->args, printing);
         return (Node *)test;
     }
     if (IsA(node, ScalarArrayOpExpr) && OidIsValid(integer_operator(((ScalarArrayOpExpr *)node)->opno))) {
         ScalarArrayOpExpr *test = (ScalarArrayOpExpr *)copyObject(node);
 
         test->opno = integer_operator(test->opno);
-        test->args = (List *)as_integers((Node *)test->args, shipping);
+        test->args = (List *)as_integers((Node *)test->args, printing);
         return (Node *)test;
     }
     return NULL;
 }
 
-static Node *for_nodes(Node *node, Shipping *shipping)
+static Node *for_nodes(Node *node, Printing *printing)
 {
     if (!node || IsA(node, List) || IsA(node, CaseWhen))
-        return expression_tree_mutator(node, for_nodes, shipping);
+        return expression_tree_mutator(node, for_nodes, printing);
 
-    Node *enum_test = enum_test_for_nodes(node, shipping);
+    Node *enum_test = enum_test_for_nodes(node, printing);
 
     if (enum_test)
         return enum_test;
     if (!is_allowed(node) || check_functions_in_node(node, function_stays, NULL) ||
         !is_built_in(IsA(node, Var) || IsA(node, Const) ? getBaseType(exprType(node)) : exprType(node))) {
-        shipping->is_refused = true;
+        printing->is_refused = true;
         return node;
     }
     if (IsA(node, Var)) {
         const Var *var = (Var *)node;
 
-        shipping->last_column = Max(shipping->last_column, var->varattno);
+        printing->last_column = Max(printing->last_column, var->varattno);
         return (Node *)makeVar(1, var->varattno, getBaseType(var->vartype), var->vartypmod, var->varcollid, 0);
     }
-    node = expression_tree_mutator(node, for_nodes, shipping);
+    node = expression_tree_mutator(node, for_nodes, printing);
     if (IsA(node, Const))
         ((Const *)node)->consttype = getBaseType(((Const *)node)->consttype);
     return node;
@@ -421,14 +421,14 @@ static List *context_with_columns(AttrNumber count)
 
 char *expression_on_nodes(const Expr *expression)
 {
-    Shipping shipping = {0};
-    Node *shipped = for_nodes((Node *)expression, &shipping);
+    Printing printing = {0};
+    Node *shipped = for_nodes((Node *)expression, &printing);
 
-    if (shipping.is_refused || !implies_its_collations(shipped))
+    if (printing.is_refused || !implies_its_collations(shipped))
         return NULL;
 
     int settings = pin_text_formats();
-    char *text = deparse_expression(shipped, context_with_columns(shipping.last_column), false, true);
+    char *text = deparse_expression(shipped, context_with_columns(printing.last_column), false, true);
 
     AtEOXact_GUC(true, settings);
     return text;

@@ -61,11 +61,16 @@ static Replies *scan_columns(Relation relation, Snapshot snapshot, const Bitmaps
     return call_run(call);
 }
 
-Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, bool wants_values, const char *clause)
+Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, const List *columns, const char *clause)
 {
+    Bitmapset *wanted = NULL;
+    ListCell *cell;
+
+    foreach (cell, columns)
+        wanted = bms_add_member(wanted, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
     return scan_columns(relation, snapshot,
                         places ? places : bms_add_range(NULL, 0, places_to_read(placement_of(RelationGetRelid(relation))) - 1),
-                        wants_values ? bms_make_singleton(-FirstLowInvalidHeapAttributeNumber) : NULL, clause);
+                        wanted, clause);
 }
 
 TableScanDesc placed_scan_begin(Relation relation, Snapshot snapshot, uint32 flags)
@@ -152,7 +157,7 @@ static PlacedScan *started(TableScanDesc base)
         MemoryContext outer = MemoryContextSwitchTo(scan->context);
         bool analyzes = base->rs_flags & SO_TYPE_ANALYZE;
 
-        scan->replies = scan_nodes(base->rs_rd, analyzes ? NULL : base->rs_snapshot, NULL, true, analyzes ? sample_clause(scan) : "");
+        scan->replies = scan_nodes(base->rs_rd, analyzes ? NULL : base->rs_snapshot, NULL, ALL_COLUMNS, analyzes ? sample_clause(scan) : "");
         MemoryContextSwitchTo(outer);
     }
     if (base->rs_flags & SO_TYPE_SEQSCAN)

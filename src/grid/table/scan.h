@@ -28,8 +28,10 @@ bool placed_scan_next_analyzed_row(TableScanDesc scan, double *live_rows, TupleT
 /* Has the nodes test what they can of the plan's conditions, and send only the columns that it needs. */
 void placed_scan_attach(SeqScanState *plan);
 
-/* With all columns or none.  `clause` follows FROM; the places may be NULL for all. */
-Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, bool wants_values, const char *clause);
+#define ALL_COLUMNS list_make1_int(0)
+
+/* Other columns come as nulls.  `clause` follows FROM; the places may be NULL for all. */
+Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, const List *columns, const char *clause);
 
 /* The place of the row that a rewrite has just read. */
 int place_being_rewritten(void);

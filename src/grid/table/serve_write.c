@@ -19,6 +19,8 @@
 #include "store/index.h"
 #include "store/meta.h"
 #include "store/pending.h"
+#include "store/row_cursor.h"
+#include "store/row_facts.h"
 
 typedef struct Indexer {
     EState *estate;
@@ -99,6 +101,31 @@ static void encode_ids(int64 first, uint32 rows, Arena *arena, EncodedSegment *s
     segment_encode(&ids, arena, arena, segment);
 }
 
+/* It waits for nobody, since the controller holds a latch. */
+static void index_extent(Serving *serving, uint64 first_row, uint32 rows)
+{
+    IndexWriter *indexes = index_writer_begin(serving->relation);
+    RowFacts facts;
+
+    if (!indexes)
+        return;
+
+    MemoryContext outer = MemoryContextSwitchTo(serving->row_context);
+    RowCursor *cursor = row_cursor_create(serving->relation, CURSOR_SCAN);
+
+    row_facts_read(serving->relation, first_row, &facts, NULL);
+    row_cursor_open(cursor, serving->relation, &facts.in_extent.extent, fact_stamp(&facts.insert));
+    for (uint32 row = 0; row < rows; row++) {
+        row_cursor_store(cursor, row, serving->slot);
+        if (!index_writer_add(indexes, serving->slot, first_row + row, UNIQUE_CHECK_PARTIAL))
+            serve_reply(serving, serve_describe(serving, serving->slot), serving->slot, serving->first_column);
+    }
+    ExecClearTuple(serving->slot);
+    MemoryContextSwitchTo(outer);
+    index_writer_end(indexes);
+    MemoryContextReset(serving->row_context);
+}
+
 static void write_extent(Serving *serving, Arena *arena)
 {
     TupleDesc descriptor = RelationGetDescr(serving->relation);
@@ -126,9 +153,7 @@ static void write_extent(Serving *serving, Arena *arena)
     if (serving->first_column > 0)
         encode_ids(first_id, rows, arena, &segments[0]);
 
-    ExtentLink extent = extent_write(serving->relation, stamp_now(node_command()), segments);
-
-    index_add_copies(serving->relation, &extent);
+    index_extent(serving, extent_write(serving->relation, stamp_now(node_command()), segments), rows);
 }
 
 void serve_extents(Serving *serving)

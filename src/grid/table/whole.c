@@ -19,6 +19,7 @@
 #include "grid/table/scan.h"
 #include "grid/table/whole.h"
 #include "grid/table/writing.h"
+#include "store/change.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
 #include "store/table_view.h"
@@ -151,7 +152,7 @@ static Part *prepare_part(ModifyTableState *change, const PlanState *scan)
 static void check_constraints(const Part *part, EState *estate)
 {
     Relation relation = part->result->ri_RelationDesc;
-    Replies *failing = scan_nodes(relation, NULL, part->places, true, psprintf("%s LIMIT 1", part->failing.data));
+    Replies *failing = scan_nodes(relation, NULL, part->places, ALL_COLUMNS, psprintf("%s LIMIT 1", part->failing.data));
 
     if (replies_count(failing) > 0) {
         TupleTableSlot *slot = table_slot_create(relation, &estate->es_tupleTable);
@@ -181,7 +182,8 @@ static uint64 run_part(const Part *part, const ModifyTableState *change)
         check_constraints(part, estate);
     if (change->operation == CMD_DELETE)
         statistics_count_at_commit(relation, -(int64)rows, 0);
-    count_changes(relation, change->operation, rows);
+    for (uint64 i = 0; i < rows; i++)
+        change_count_removal(relation, change->operation == CMD_DELETE ? FACT_DELETED : FACT_REPLACED);
     return rows;
 }
 
