@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
+#include "grid/table/inspect.h"
 #include "store/check.h"
 #include "store/table_view.h"
 
@@ -45,7 +46,10 @@ static void check_relation(Relation relation, ReturnSetInfo *result)
     if (RELATION_IS_OTHER_TEMP(relation) || (!RelationIsPermanent(relation) && RecoveryInProgress()))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot check another session's temporary table, or an unlogged table on a standby"));
-    check_table(relation, GetActiveSnapshot(), keep_finding, &findings);
+    if (table_is_placed(RelationGetRelid(relation)))
+        placed_check(relation, keep_finding, &findings);
+    else
+        check_table(relation, GetActiveSnapshot(), keep_finding, &findings);
     foreach (cell, findings) {
         const Finding *finding = lfirst(cell);
         Datum values[] = {CStringGetTextDatum(finding->is_error ? "error" : "warning"),

@@ -10,27 +10,16 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "extension/privileges.h"
+#include "grid/table/upkeep.h"
 #include "store/groom/groom.h"
 #include "store/table_view.h"
 
 PG_FUNCTION_INFO_V1(aisle_groom);
-
-static void check_owner(Oid table, const char *name)
-{
-#if PG_VERSION_NUM >= 160000
-    bool is_owner = object_ownercheck(RelationRelationId, table, GetUserId());
-#else
-    bool is_owner = pg_class_ownercheck(table, GetUserId());
-#endif
-
-    if (!is_owner)
-        aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(table)), name);
-}
 
 /* The table, or all under it if it is partitioned. */
 static List *tables_to_groom(Oid table)
@@ -61,7 +50,7 @@ Datum aisle_groom(PG_FUNCTION_ARGS)
     if (!request.alias)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("the table to groom is null or does not exist"));
-    check_owner(table, request.alias);
+    require_owner(table, request.alias);
 
     List *tables = tables_to_groom(table);
 
@@ -73,7 +62,8 @@ Datum aisle_groom(PG_FUNCTION_ARGS)
     SPI_commit();
     foreach (cell, tables) {
         request.table = lfirst_oid(cell);
-        groom_table(&request);
+        if (!placed_groom(&request))
+            groom_table(&request);
     }
     SPI_finish();
     PG_RETURN_VOID();

@@ -14,6 +14,7 @@
 #include "extension/utility_hook.h"
 #include "extension/vendor/vendor.h"
 #include "grid/grid.h"
+#include "grid/table/forward.h"
 #include "store/fault.h"
 #include "store/host.h"
 #include "store/store.h"
@@ -38,4 +39,5 @@ void _PG_init(void)
     store_init();
     option_statements_init();
     vendor_hooks_init();
+    placed_tables_init(); /* last, so that its hooks surround the others */
 }

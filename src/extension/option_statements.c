@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "extension/option_statements.h"
+#include "grid/table/ddl.h"
 #include "store/options.h"
 #include "store/table_view.h"
 
@@ -169,6 +170,7 @@ static void apply(Request *request, Relation relation)
                            RelationGetRelationName(relation)),
                     errhint("Create it with USING aisle, or use ALTER TABLE ... SET ACCESS METHOD aisle."));
         option_set(relation, setting->option, setting->value);
+        ddl_note_option(relation, setting->option, setting->value != NULL);
     }
     request->settings = NIL;
 }

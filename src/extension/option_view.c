@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "fmgr.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "grid/table/wanted.h"
 #include "store/options.h"
 
 PG_FUNCTION_INFO_V1(aisle_table_option);
@@ -34,6 +36,17 @@ static char *column_names(Oid table, const Option *option)
     return attributes ? names.data : NULL;
 }
 
+/* The parent may have been renamed. */
+static const char *followed_name(Oid table, const char *recorded)
+{
+    Relation relation = relation_open(table, AccessShareLock);
+    Oid parent = followed_table(relation);
+
+    relation_close(relation, AccessShareLock);
+    return OidIsValid(parent) ? DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(parent)))
+                              : recorded;
+}
+
 Datum aisle_table_option(PG_FUNCTION_ARGS)
 {
     Oid table = PG_GETARG_OID(0);
@@ -45,6 +58,8 @@ Datum aisle_table_option(PG_FUNCTION_ARGS)
 
     const char *value = option_word(table, option);
 
+    if (value && option == &follows_option)
+        value = followed_name(table, value);
     if (!value && option->most_columns > 0)
         value = column_names(table, option);
     if (!value)

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
+#include "grid/table/inspect.h"
 #include "store/groom/survey.h"
 #include "store/inspect.h"
 #include "store/store.h"
@@ -26,6 +27,7 @@
 
 PG_FUNCTION_INFO_V1(aisle_handler);
 PG_FUNCTION_INFO_V1(aisle_table_summary);
+PG_FUNCTION_INFO_V1(aisle_table_skew);
 PG_FUNCTION_INFO_V1(aisle_table_zone_maps);
 PG_FUNCTION_INFO_V1(aisle_percent_organized);
 
@@ -80,7 +82,9 @@ Datum aisle_table_summary(PG_FUNCTION_ARGS)
     if (!relation)
         return 0;
 
-    TableSummary summary = inspect_table(relation, GetActiveSnapshot());
+    const Placement *placement = placement_of(RelationGetRelid(relation));
+    TableSummary summary =
+        placement ? placed_summary(placement) : inspect_table(relation, GetActiveSnapshot());
     Datum values[] = {Int64GetDatum(summary.rows), Int64GetDatum(summary.deleted_rows),
                       Int64GetDatum(summary.tail_rows), Int64GetDatum(summary.extents),
                       Int64GetDatum(summary.bytes)};
@@ -88,6 +92,30 @@ Datum aisle_table_summary(PG_FUNCTION_ARGS)
 
     put_row(fcinfo, values, nulls);
     relation_close(relation, AccessShareLock);
+    return 0;
+}
+
+Datum aisle_table_skew(PG_FUNCTION_ARGS)
+{
+    Relation relation = table_is_placed(PG_GETARG_OID(0)) ? open_if_readable(PG_GETARG_OID(0)) : NULL;
+    const Placement *placement = relation ? placement_of(RelationGetRelid(relation)) : NULL;
+    const TableSummary *parts = placement ? placed_summaries(placement) : NULL;
+    int count = placement ? placement->node_count : 0;
+    double mean = 0;
+
+    InitMaterializedSRF(fcinfo, 0);
+    for (int place = 0; place < count; place++)
+        mean += (double)parts[place].rows / count;
+    for (int place = 0; place < count; place++) {
+        double off = mean > 0 ? ((double)parts[place].rows / mean - 1) * 100 : 0;
+        Datum values[] = {CStringGetTextDatum(NameStr(placement->nodes[place]->name)),
+                          Int64GetDatum(parts[place].rows), Int64GetDatum(parts[place].bytes),
+                          Float8GetDatum(rint(off * 100) / 100 + 0.0)};
+
+        put_row(fcinfo, values, (bool[lengthof(values)]){false});
+    }
+    if (relation)
+        relation_close(relation, AccessShareLock);
     return 0;
 }
 
@@ -120,7 +148,10 @@ Datum aisle_table_zone_maps(PG_FUNCTION_ARGS)
             (may_select_table(table) ||
              pg_attribute_aclcheck(table, number, GetUserId(), ACL_SELECT) == ACLCHECK_OK))
             attributes = bms_add_member(attributes, number);
-    inspect_zone_maps(relation, GetActiveSnapshot(), attributes, put_zone_map, fcinfo);
+    if (table_is_placed(table))
+        placed_zone_maps(relation, attributes, put_zone_map, fcinfo);
+    else
+        inspect_zone_maps(relation, GetActiveSnapshot(), attributes, put_zone_map, fcinfo);
     relation_close(relation, AccessShareLock);
     return 0;
 }
@@ -129,9 +160,11 @@ Datum aisle_table_zone_maps(PG_FUNCTION_ARGS)
 Datum aisle_percent_organized(PG_FUNCTION_ARGS)
 {
     Relation relation = open_if_readable(PG_GETARG_OID(0));
+    const Placement *placement = relation ? placement_of(RelationGetRelid(relation)) : NULL;
     double percent = 0;
 
-    fcinfo->isnull = !relation || !percent_organized(relation, &percent);
+    fcinfo->isnull = !relation || !(placement ? placed_percent_organized(placement, &percent)
+                                              : percent_organized(relation, &percent));
     if (relation)
         relation_close(relation, AccessShareLock);
     PG_RETURN_FLOAT8(floor(percent * 100) / 100);

@@ -29,7 +29,6 @@ typedef struct Catalog {
 } Catalog;
 
 bool (*grid_group_has_tables)(int32 id);
-void (*grid_node_was_added)(void);
 
 static Catalog catalog;
 static uint64 changes = 1, changes_seen;

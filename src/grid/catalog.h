@@ -57,9 +57,6 @@ void grid_lock_groups(void);
 /* Says whether any table has been placed in the group. */
 extern bool (*grid_group_has_tables)(int32 id);
 
-/* Called at the end of aisle.add_node. */
-extern void (*grid_node_was_added)(void);
-
 /*
  * Names this cluster and database, in digits and underscores.  It differs in a restored dump and in a
  * database made from a template, neither of which can reach the original's rows.

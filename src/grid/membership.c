@@ -22,6 +22,7 @@
 #include "utils/inval.h"
 
 #include "grid/own_table.h"
+#include "grid/placement.h"
 #include "grid/provision.h"
 #include "grid/roster.h"
 
@@ -199,9 +200,9 @@ Datum aisle_add_node(PG_FUNCTION_ARGS)
 
     check_node_server(server);
     link_close(server);
+    placement_before_adding_node();
     widen_default_group(NameStr(name));
-    if (grid_node_was_added)
-        grid_node_was_added();
+    placement_nodes_added();
     PG_RETURN_VOID();
 }
 

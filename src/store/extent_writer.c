@@ -18,6 +18,7 @@
 #include "store/meta.h"
 #include "store/ordered_zones.h"
 #include "store/refusals.h"
+#include "store/shipping.h"
 #include "store/statistics.h"
 #include "store/tree.h"
 
@@ -35,6 +36,7 @@ ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint
     int part_count = 0;
     uint64 offset = 0;
 
+    require_rows_here(relation);
     *extent = (Extent){first_row, level, descriptor->natts};
     for (int i = 0; i < descriptor->natts; i++) {
         if (TupleDescAttr(descriptor, i)->attisdropped)

@@ -132,6 +132,25 @@ static List *read_entries(Oid table)
     return entries;
 }
 
+List *tables_with_options(void)
+{
+    Relation labels = table_open(SecLabelRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(labels, InvalidOid, false, NULL, 0, NULL);
+    List *tables = NIL;
+
+    for (HeapTuple tuple; (tuple = systable_getnext(scan));) {
+        const FormData_pg_seclabel *label = (FormData_pg_seclabel *)GETSTRUCT(tuple);
+
+        if (label->classoid == RelationRelationId && read_entries(label->objoid) != NIL)
+            tables = lappend_oid(tables, label->objoid);
+    }
+    systable_endscan(scan);
+    table_close(labels, AccessShareLock);
+    list_sort(tables, list_oid_cmp);
+    list_deduplicate_oid(tables);
+    return tables;
+}
+
 /* For SECURITY LABEL, which is how a dump is restored.  So it checks no type: that may have changed. */
 static void check_label(const ObjectAddress *object, const char *label)
 {

@@ -47,6 +47,9 @@ void option_set(Relation relation, const Option *option, const char *value);
 /* The same for an option that names columns.  NIL removes it. */
 void option_set_columns(Relation relation, const Option *option, const List *attributes);
 
+/* That have any, in the order of their ids. */
+List *tables_with_options(void);
+
 /* These two look in a partition's ancestors, nearest first, if it lacks the option. */
 char *option_word(Oid table, const Option *option);
 List *option_columns(Oid table, const Option *option); /* the table's own attribute numbers, in order */

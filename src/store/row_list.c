@@ -190,6 +190,26 @@ static Column *split_columns(const RowList *list, TupleDesc descriptor, const At
     return columns;
 }
 
+ColumnValues *row_list_columns(const RowList *list, TupleDesc descriptor, Arena *arena)
+{
+    AttrNumber *attributes = ARENA_ARRAY(arena, AttrNumber, descriptor->natts);
+    ColumnValues *values = ARENA_ZEROS(arena, ColumnValues, descriptor->natts);
+    int count = 0;
+
+    for (int i = 0; i < descriptor->natts; i++)
+        if (!TupleDescAttr(descriptor, i)->attisdropped)
+            attributes[count++] = (AttrNumber)(i + 1);
+
+    Column *columns = split_columns(list, descriptor, attributes, count, false, arena);
+
+    for (int i = 0; i < count; i++) {
+        if (columns[i].values.kind == STORED_DECIMAL)
+            scale_numerics(&columns[i].values, arena);
+        values[attributes[i] - 1] = columns[i].values;
+    }
+    return values;
+}
+
 EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
                                 int count, bool transient, Arena *output)
 {

@@ -37,6 +37,9 @@ void row_deform(MinimalTuple tuple, TupleDesc descriptor, Datum *values, bool *n
 /* There is at least one key, and one row. */
 void row_list_sort(RowList *list, TupleDesc descriptor, OrderKeys keys, Arena *scratch);
 
+/* The values of each attribute; a dropped one's are left zero. */
+ColumnValues *row_list_columns(const RowList *list, TupleDesc descriptor, Arena *arena);
+
 /* One segment for each of the attributes, none of them dropped.  The list has at least one row. */
 EncodedSegment *row_list_encode(const RowList *list, TupleDesc descriptor, const AttrNumber *attributes,
                                 int count, bool transient, Arena *output);

@@ -42,6 +42,18 @@ static double as_number(const SegmentSummary *summary, int64 value)
     return (double)value / (summary->kind == STORED_DECIMAL ? (double)decimal_power(summary->scale) : 1);
 }
 
+typedef struct Export {
+    int64 rows;
+    ColumnTotal totals[FLEXIBLE_ARRAY_MEMBER];
+} Export;
+
+static void widen_range(ColumnTotal *total, double low, double high)
+{
+    total->low = total->has_range ? Min(total->low, low) : low;
+    total->high = total->has_range ? Max(total->high, high) : high;
+    total->has_range = true;
+}
+
 static void add_segment(ColumnTotal *total, const EncodedSegment *segment)
 {
     const SegmentSummary *summary = &segment->summary;
@@ -56,11 +68,7 @@ static void add_segment(ColumnTotal *total, const EncodedSegment *segment)
     double high = as_number(summary, summary->high);
 
     /* NaN sorts above infinity. */
-    low = isnan(low) ? INFINITY : low;
-    high = isnan(high) ? INFINITY : high;
-    total->low = total->has_range ? Min(total->low, low) : low;
-    total->high = total->has_range ? Max(total->high, high) : high;
-    total->has_range = true;
+    widen_range(total, isnan(low) ? INFINITY : low, isnan(high) ? INFINITY : high);
 }
 
 /* InvalidBuffer if there is no such page yet.  One that is being lowered is looked for again. */
@@ -101,7 +109,9 @@ static void add_page_of_totals(Relation relation, int index)
     UnlockRelationForExtension(relation, ExclusiveLock);
 }
 
-void statistics_add_extent(Relation relation, const EncodedSegment *segments)
+static void change_totals(Relation relation,
+                          void (*change)(ColumnTotal *total, int column, const void *argument),
+                          const void *argument)
 {
     TupleDesc descriptor = RelationGetDescr(relation);
 
@@ -115,10 +125,20 @@ void statistics_add_extent(Relation relation, const EncodedSegment *segments)
 
         for (int i = first; i < Min(first + PAGE_COLUMNS, descriptor->natts); i++)
             if (!TupleDescAttr(descriptor, i)->attisdropped)
-                add_segment(&totals[i - first], &segments[i]);
+                change(&totals[i - first], i, argument);
         page_replace(relation, &buffer, &page, 1);
         UnlockReleaseBuffer(buffer);
     }
+}
+
+static void add_own_segment(ColumnTotal *total, int column, const void *segments)
+{
+    add_segment(total, (const EncodedSegment *)segments + column);
+}
+
+void statistics_add_extent(Relation relation, const EncodedSegment *segments)
+{
+    change_totals(relation, add_own_segment, segments);
 }
 
 static ColumnTotal stored_total(Relation relation, AttrNumber attribute)
@@ -150,6 +170,60 @@ static void add_tail_sample(ColumnTotal *total, Relation relation, AttrNumber at
         add_segment(total,
                     row_list_encode(&rows, RelationGetDescr(relation), &attribute, 1, true, rows.arena));
     MemoryContextDelete(context);
+}
+
+Bytes statistics_export(Relation relation, int skipped_columns)
+{
+    TupleDesc descriptor = RelationGetDescr(relation);
+    size_t length = sizeof(Export) + (descriptor->natts - skipped_columns) * sizeof(ColumnTotal);
+    Export *export = palloc0(length);
+
+    export->rows = (int64)table_row_estimate(relation);
+    for (int i = skipped_columns; i < descriptor->natts; i++) {
+        ColumnTotal *total = &export->totals[i - skipped_columns];
+
+        if (TupleDescAttr(descriptor, i)->attisdropped)
+            continue;
+        *total = stored_total(relation, (AttrNumber)(i + 1));
+        if ((uint64) export->rows > 2 * total->rows)
+            add_tail_sample(total, relation, (AttrNumber)(i + 1));
+    }
+    return (Bytes){(const uint8 *)export, length};
+}
+
+static void take_total(ColumnTotal *total, int column, const void *totals)
+{
+    *total = ((const ColumnTotal *)totals)[column];
+}
+
+void statistics_import(Relation relation, const Bytes *parts, int count)
+{
+    int columns = RelationGetNumberOfAttributes(relation);
+    ColumnTotal *totals = palloc0(columns * sizeof(ColumnTotal));
+    int64 rows = 0, summed = 0;
+
+    for (const Bytes *part = parts; part < parts + count; part++) {
+        const Export *export = (const Export *)part->data;
+
+        rows += export->rows;
+        for (int i = 0; i < columns && sizeof(Export) + (i + 1) * sizeof(ColumnTotal) <= part->length; i++) {
+            totals[i].rows += export->totals[i].rows;
+            totals[i].nulls += export->totals[i].nulls;
+            sketch_merge(&totals[i].sketch, &export->totals[i].sketch);
+            if (export->totals[i].has_range)
+                widen_range(&totals[i], export->totals[i].low, export->totals[i].high);
+            summed = Max(summed, (int64)totals[i].rows);
+        }
+    }
+    change_totals(relation, take_total, totals);
+
+    MetaChange change = meta_begin_change(relation);
+
+    change.meta.rows = rows;
+    change.meta.tail_rows = Max(rows - summed, 0);
+    meta_finish_change(&change);
+    table_hints(relation)->uncounted_rows = table_hints(relation)->uncounted_tail_rows = 0;
+    statistics_forget(relation);
 }
 
 ColumnStatistics column_statistics(Relation relation, AttrNumber attribute)

@@ -31,5 +31,10 @@ void statistics_commit(void);
 void statistics_discard(SubTransactionId subtransaction); /* and those under it */
 void statistics_forget(Relation relation);
 
+/* A table's figures, without its first columns, and their sum as those of a table whose rows are elsewhere.
+ */
+Bytes statistics_export(Relation relation, int skipped_columns);
+void statistics_import(Relation relation, const Bytes *parts, int count);
+
 /* For the extent writer: one segment for each attribute. */
 void statistics_add_extent(Relation relation, const EncodedSegment *segments);

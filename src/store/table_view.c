@@ -15,6 +15,7 @@
 #include "store/ordered_zones.h"
 #include "store/pending.h"
 #include "store/row_list.h"
+#include "store/shipping.h"
 #include "store/statistics.h"
 #include "store/table_view.h"
 #include "store/view_builder.h"
@@ -214,6 +215,7 @@ TableView *view_finish(ViewBuilder *view)
 
 TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count)
 {
+    require_rows_here(relation);
     pending_flush_visible(relation, snapshot);
     PredicateLockRelation(relation, snapshot);
     pgstat_count_heap_scan(relation);

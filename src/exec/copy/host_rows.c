@@ -15,6 +15,7 @@
 #include "exec/copy/host_rows.h"
 #include "store/extent_writer.h"
 #include "store/index.h"
+#include "store/shipping.h"
 
 #define MAX_HOST_BYTES (4 * EXTENT_VALUE_BYTES)
 
@@ -52,7 +53,7 @@ HostRows *host_rows_begin(const Target *target)
     ExecInitResultRelation(host->executor, host->table, 1);
     host->slot = ExecInitExtraTupleSlot(host->executor, RelationGetDescr(state->rel), &TTSOpsVirtual);
     host->pending_fields = palloc(sizeof(uint32) * target->record.field_count);
-    host->indexes = index_writer_begin(state->rel);
+    host->indexes = rows_are_elsewhere(state->rel) ? NULL : index_writer_begin(state->rel);
     return host;
 }
 

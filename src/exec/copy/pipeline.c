@@ -26,6 +26,7 @@
 #include "store/extent_writer.h"
 #include "store/host.h"
 #include "store/organizing_keys.h"
+#include "store/shipping.h"
 
 /* One host cannot read and write for more. */
 #define MAX_WORKERS 16
@@ -45,6 +46,7 @@ typedef struct Run {
     TextRun cut;
     Rows rows;
     EncodedSegment *segments;
+    const void *parcel; /* in their place, for a table whose rows are elsewhere */
     uint64 first_row;
     size_t footprint; /* the most memory that it is likely to take */
 
@@ -60,6 +62,7 @@ typedef struct Pipeline {
     Cutter cutter;
     HostRows *host_rows;
     OrderKeys keys;
+    Shipper *shipper; /* may be NULL */
     Stamp stamp;
     Arena *arena;
     uint32 max_rows;
@@ -98,7 +101,7 @@ static void pass_on(Pipeline *pipeline, Run *run, Stage stage, bool keep)
     announce(pipeline);
 }
 
-static void encode_run(Pipeline *pipeline, Run *run, Arena *scratch)
+static void encode_extent(Pipeline *pipeline, Run *run, Arena *scratch)
 {
     const uint32 *order = pipeline->keys.count == 0
                               ? NULL
@@ -117,6 +120,17 @@ static void encode_run(Pipeline *pipeline, Run *run, Arena *scratch)
         arena_reset(scratch);
     }
     run->rows.order = order;
+}
+
+static void encode_run(Pipeline *pipeline, Run *run, Arena *scratch)
+{
+    Shipper *shipper = pipeline->shipper;
+
+    if (shipper)
+        run->parcel = shipper->pack(shipper, fetch_from_array, run->rows.columns, run->rows.parsed.rows, 1,
+                                    run->cut.arena);
+    else
+        encode_extent(pipeline, run, scratch);
     if (!host_rows_are_indexed(pipeline->host_rows))
         arena_destroy(run->rows.arena);
     pass_on(pipeline, run, STAGE_WRITE, false);
@@ -167,10 +181,20 @@ static void index_run(void *argument)
     host_rows_index(((Finishing *)argument)->pipeline->host_rows, &run->cut, &run->rows, run->first_row);
 }
 
+static void ship_run(void *argument)
+{
+    Shipper *shipper = ((Finishing *)argument)->pipeline->shipper;
+
+    shipper->send(shipper, ((Finishing *)argument)->run->parcel);
+}
+
 static void write_run(Pipeline *pipeline, Run *run)
 {
     if (run->rows.parsed.rows > 0) {
-        run->first_row = extent_write(pipeline->target.state->rel, pipeline->stamp, run->segments);
+        if (pipeline->shipper)
+            pool_call_host(ship_run, &(Finishing){pipeline, run});
+        else
+            run->first_row = extent_write(pipeline->target.state->rel, pipeline->stamp, run->segments);
         if (host_rows_are_indexed(pipeline->host_rows))
             pool_call_host(index_run, &(Finishing){pipeline, run});
         pipeline->report.extents++;
@@ -306,7 +330,10 @@ static void load_extents(Pipeline *pipeline)
 
     if (fitting_rows > BLOCK_ROWS)
         fitting_rows -= fitting_rows % BLOCK_ROWS;
-    pipeline->max_rows = (uint32)Min(fitting_rows, EXTENT_ROWS);
+    if (rows_are_elsewhere(pipeline->target.state->rel))
+        pipeline->shipper = shipping->begin(pipeline->target.state->rel, GetCurrentCommandId(true));
+    pipeline->max_rows =
+        (uint32)Min(fitting_rows, pipeline->shipper ? pipeline->shipper->batch_rows : EXTENT_ROWS);
     cut_run(pipeline);
     if (pipeline->next == 0)
         return;

@@ -20,6 +20,7 @@
 #include "engine/codec/decimal.h"
 #include "exec/copy/target.h"
 #include "store/index.h"
+#include "store/shipping.h"
 
 #define UNIX_SECONDS_AT_2000 ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 #define MAX_ZONE_SPANS 512
@@ -37,7 +38,7 @@ const char *target_refuse_table(Relation relation)
         return "the table has triggers or foreign keys";
     if (table_has_exclusion_constraint(relation))
         return "the table has an exclusion constraint";
-    return NULL;
+    return rows_are_elsewhere(relation) ? shipping->refuse(relation) : NULL;
 }
 
 /* PostgreSQL would refuse it only when the fast path had finished. */

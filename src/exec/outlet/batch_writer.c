@@ -15,6 +15,7 @@
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/organizing_keys.h"
+#include "store/shipping.h"
 
 typedef struct NewExtent {
     Portion portion;
@@ -197,6 +198,23 @@ static bool run_wave(Writer *self)
     return goes_on;
 }
 
+/* The same for a table whose rows are elsewhere. */
+static bool ship_portion(Writer *self, Shipper *shipper)
+{
+    Arena *arena = self->encoding.arena = arena_create_child(self->job->arena);
+    Portion portion;
+    bool goes_on = fill_extent(self, &portion);
+
+    if (!goes_on && is_tail_sized(portion.rows, portion.bytes))
+        insert_rows(self, &portion);
+    else
+        shipper->send(shipper, shipper->pack(shipper, portion_column, &portion, portion.rows,
+                                             self->job->threads, arena));
+    arena_destroy(arena);
+    result_free_held(self->source.result);
+    return goes_on;
+}
+
 uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views)
 {
     TupleDesc descriptor = RelationGetDescr(target->relation);
@@ -215,7 +233,12 @@ uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const Co
             self->types[i] = column_type_of(TupleDescAttr(descriptor, i)->atttypid, InvalidOid);
     self->source = (PortionSource){result, self->column_count, self->types, views, EXTENT_VALUE_BYTES};
     result_hold_chunks(result);
-    while (run_wave(self))
+
+    Shipper *shipper =
+        rows_are_elsewhere(target->relation) ? shipping->begin(target->relation, target->command) : NULL;
+
+    self->source.most_rows = shipper ? shipper->batch_rows : 0;
+    while (shipper ? ship_portion(self, shipper) : run_wave(self))
         continue;
     return self->rows;
 }

@@ -15,6 +15,7 @@
 #include "exec/outlet/outlet.h"
 #include "exec/outlet/portion.h"
 #include "plan/translate.h"
+#include "store/shipping.h"
 
 /* PostgreSQL does not export these two receivers.  They begin like this in releases 15 to 18. */
 #define RECEIVERS_ARE_KNOWN (PG_VERSION_NUM < 190000)
@@ -66,7 +67,8 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
     for (int i = 0; i < descriptor->natts; i++)
         has_column |= !TupleDescAttr(descriptor, i)->attisdropped;
     if (!has_column || list_length(outlet->expressions) != descriptor->natts ||
-        !table_is_aisle(RelationGetRelid(target.relation)))
+        !table_is_aisle(RelationGetRelid(target.relation)) ||
+        (rows_are_elsewhere(target.relation) && shipping->refuse(target.relation)))
         return -1;
     foreach (cell, outlet->expressions) {
         Value value = value_for_extent(lowering, lower_expression(lowering, lfirst(cell)));

@@ -27,9 +27,11 @@ static size_t weigh(const PortionSource *self, Piece piece)
 
 bool portion_fill(Portion *portion, PortionSource *self, Arena *arena)
 {
+    uint32 most_rows = self->most_rows > 0 ? self->most_rows : EXTENT_ROWS;
+
     *portion = (Portion){self};
     for (bool is_heavy = false;
-         portion->rows < EXTENT_ROWS && portion->bytes < self->most_bytes && !is_heavy;) {
+         portion->rows < most_rows && portion->bytes < self->most_bytes && !is_heavy;) {
         if (self->rest.count == 0) {
             const Chunk *chunk = result_next(self->result);
 
@@ -38,8 +40,7 @@ bool portion_fill(Portion *portion, PortionSource *self, Arena *arena)
             self->rest = (Piece){chunk, 0, chunk->count};
         }
 
-        Piece piece = {self->rest.chunk, self->rest.first,
-                       Min(self->rest.count, EXTENT_ROWS - portion->rows)};
+        Piece piece = {self->rest.chunk, self->rest.first, Min(self->rest.count, most_rows - portion->rows)};
         size_t bytes = weigh(self, piece);
 
         for (; bytes > self->most_bytes && piece.count > 1; is_heavy = true) {

@@ -23,7 +23,8 @@ typedef struct PortionSource {
     const ColumnType *types;
     const ColumnView *views;
     size_t most_bytes;
-    Piece rest; /* of the latest chunk */
+    uint32 most_rows; /* 0 for an extent's */
+    Piece rest;       /* of the latest chunk */
 } PortionSource;
 
 typedef struct Portion {

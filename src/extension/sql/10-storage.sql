@@ -16,6 +16,10 @@ COMMENT ON FUNCTION aisle.table_option IS 'the value of an option such as organi
 CREATE FUNCTION aisle.percent_organized(regclass) RETURNS float8
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'aisle_percent_organized';
 
+CREATE FUNCTION aisle.table_placement(regclass) RETURNS text
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'aisle_table_placement';
+COMMENT ON FUNCTION aisle.table_placement IS 'where the rows of a table are';
+
 CREATE FUNCTION aisle.table_zone_maps(regclass)
     RETURNS TABLE (extent bigint, column_name name, rows bigint, minimum text, maximum text, nulls bigint,
                    encoding text, bytes bigint)
@@ -24,7 +28,8 @@ CREATE FUNCTION aisle.table_zone_maps(regclass)
 -- A condition on table_name applies to pg_class, so the functions run only for the tables that pass it.
 CREATE VIEW aisle.tables AS
     SELECT class.oid::regclass AS table_name, summary.*,
-           aisle.table_option(class.oid, 'organize_on') AS organize_on, aisle.percent_organized(class.oid)
+           aisle.table_option(class.oid, 'organize_on') AS organize_on, aisle.percent_organized(class.oid),
+           aisle.table_placement(class.oid) AS placement
     FROM pg_catalog.pg_class AS class, aisle.table_summary(class.oid) AS summary
     WHERE class.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'aisle');
 COMMENT ON VIEW aisle.tables IS 'the size of each aisle table';

@@ -10,11 +10,13 @@
 
 #include "grid/table/call.h"
 
-Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request, int length)
+Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request,
+                   int length)
 {
     Call *call = palloc(sizeof *call);
 
-    *call = (Call){placement, NODE_READ, snapshot, .requests = palloc0(placement->node_count * sizeof(StringInfo))};
+    *call = (Call){placement, NODE_READ, snapshot,
+                   .requests = palloc0(placement->node_count * sizeof(StringInfo))};
     initStringInfo(&call->start);
     WIRE_PUT(&call->start, operation);
     WIRE_PUT(&call->start, placement->table);
@@ -96,7 +98,8 @@ void run_on_nodes(const Placement *placement, const char *sql)
 
 MemoryContext scratch_begin(void)
 {
-    return MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "aisle placed row", ALLOCSET_DEFAULT_SIZES));
+    return MemoryContextSwitchTo(
+        AllocSetContextCreate(CurrentMemoryContext, "aisle placed row", ALLOCSET_DEFAULT_SIZES));
 }
 
 void scratch_end(MemoryContext outer)

@@ -22,7 +22,8 @@ typedef struct Call {
 } Call;
 
 /* The snapshot may be NULL.  `request` is the operation's struct. */
-Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request, int length);
+Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request,
+                   int length);
 Call *call_to_write(const Placement *placement, Snapshot snapshot, CommandId command, Operation operation,
                     const void *request, int length);
 
@@ -41,6 +42,7 @@ static inline int places_to_read(const Placement *placement)
 /* Runs DDL on all the table's nodes. */
 void run_on_nodes(const Placement *placement, const char *sql);
 
-/* For callbacks that run once a row, in memory that lasts for the query.  Returns the context to go back to. */
+/* For callbacks that run once a row, in memory that lasts for the query.  Returns the context to go back to.
+ */
 MemoryContext scratch_begin(void);
 void scratch_end(MemoryContext outer);

@@ -23,7 +23,8 @@
 
 static Call *begin_call(const RowChange *change, ChangeRequest request)
 {
-    return call_to_write(placement_of(RelationGetRelid(change->relation)), change->snapshot, change->command, OP_CHANGE, &request, sizeof request);
+    return call_to_write(placement_of(RelationGetRelid(change->relation)), change->snapshot, change->command,
+                         OP_CHANGE, &request, sizeof request);
 }
 
 static void add_item(Call *call, int place, int64 target, TupleTableSlot *new)
@@ -47,7 +48,8 @@ static void change_other_copies(const RowChange *change, ChangeRequest request, 
     for (int64 i = 0; i < replies_count(replies); i++)
         if (replies_at(replies, i)->head.result != TM_Ok)
             ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-                    errmsg("the copies of replicated table \"%s\" differ", RelationGetRelationName(change->relation)));
+                    errmsg("the copies of replicated table \"%s\" differ",
+                           RelationGetRelationName(change->relation)));
     replies_free(replies);
 }
 
@@ -65,7 +67,8 @@ static RemoteRow ask_node(const RowChange *change, ChangeRequest request, TupleT
     replies_free(replies);
     if (row.head.result == TM_Ok && request.kind != CHANGE_LOCK && call->placement->kind == PLACED_EVERYWHERE)
         change_other_copies(change, request, row.head.id, new);
-    *change->failure = (TM_FailureData){.cmax = row.head.flags & ROW_CHANGED_JUST_NOW ? change->command : change->command + 1,
+    *change->failure = (TM_FailureData){.cmax = row.head.flags & ROW_CHANGED_JUST_NOW ? change->command
+                                                                                      : change->command + 1,
                                         .traversed = row.head.flags & ROW_WAS_TRAVERSED};
     remote_row_tid(&row, &change->failure->ctid);
     if (row.head.flags & ROW_HAS_MOVED_AWAY)
@@ -111,16 +114,19 @@ void placed_withdraw(Relation relation, ItemPointer tid, CommandId command)
 {
     MemoryContext outer = scratch_begin();
 
-    ask_node(&(RowChange){relation, tid, command, .failure = &(TM_FailureData){0}}, (ChangeRequest){CHANGE_WITHDRAW}, NULL);
+    ask_node(&(RowChange){relation, tid, command, .failure = &(TM_FailureData){.cmax = 0}},
+             (ChangeRequest){CHANGE_WITHDRAW}, NULL);
     statistics_count(relation, -1, -1);
     scratch_end(outer);
 }
 
-TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode, LockWaitPolicy policy, uint8 flags)
+TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode,
+                      LockWaitPolicy policy, uint8 flags)
 {
     MemoryContext outer = scratch_begin();
     Relation relation = change->relation;
-    RemoteRow row = ask_node(change, (ChangeRequest){CHANGE_LOCK, mode, flags, policy == LockWaitBlock}, NULL);
+    RemoteRow row =
+        ask_node(change, (ChangeRequest){CHANGE_LOCK, mode, flags, policy == LockWaitBlock}, NULL);
 
     if (row.head.result == TM_WouldBlock && policy == LockWaitError)
         ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
@@ -139,7 +145,8 @@ static bool column_differs(TupleTableSlot *old, TupleTableSlot *new, int number)
 {
     Form_pg_attribute attribute = TupleDescAttr(old->tts_tupleDescriptor, number - 1);
     bool old_is_null, new_is_null;
-    Datum old_value = slot_getattr(old, number, &old_is_null), new_value = slot_getattr(new, number, &new_is_null);
+    Datum old_value = slot_getattr(old, number, &old_is_null),
+          new_value = slot_getattr(new, number, &new_is_null);
 
     if (old_is_null || new_is_null)
         return old_is_null != new_is_null;
@@ -169,13 +176,15 @@ static RemoteRow move_row(const RowChange *change, Writing *writing, NewRows *ro
 {
     RemoteRow row = {rows->places[0]};
 
-    rows_send(writing, change->relation, rows, &(Sending){&row.head, .replaced = change->tid, .have_moved = true});
+    rows_send(writing, change->relation, rows,
+              &(Sending){&row.head, .replaced = change->tid, .have_moved = true});
     if (ask_node(change, (ChangeRequest){CHANGE_MOVE_AWAY, .waits = true}, NULL).head.result != TM_Ok)
         elog(ERROR, "failed to move a locked row");
     return row;
 }
 
-static RemoteRow update_locked(const RowChange *change, Writing *writing, TupleTableSlot *slot, int place, bool changes_key)
+static RemoteRow update_locked(const RowChange *change, Writing *writing, TupleTableSlot *slot, int place,
+                               bool changes_key)
 {
     NewRows rows = new_rows_create(CurrentMemoryContext);
     Violation violation;
@@ -203,7 +212,8 @@ static RemoteRow update_row(const RowChange *change, Writing *writing, TupleTabl
     const Placement *placement = writing->placement;
     Bitmapset *changed = changed_columns(change, slot);
     bool changes_key = bms_overlap(changed, writing->key_columns);
-    bool may_move = bms_overlap_list(changed, placement->kind == PLACED_WITH_PARENT ? placement->child_columns : writing->router->columns);
+    bool may_move = bms_overlap_list(
+        changed, placement->kind == PLACED_WITH_PARENT ? placement->child_columns : writing->router->columns);
     int place = may_move ? router_place(writing->router, slot) : tid_place(change->tid);
 
     if (!changes_key && place == tid_place(change->tid)) {
@@ -214,10 +224,12 @@ static RemoteRow update_row(const RowChange *change, Writing *writing, TupleTabl
         return row;
     }
 
-    RemoteRow row = ask_node(change, (ChangeRequest){CHANGE_LOCK, LockTupleExclusive, 0, change->waits}, NULL);
+    RemoteRow row =
+        ask_node(change, (ChangeRequest){CHANGE_LOCK, LockTupleExclusive, 0, change->waits}, NULL);
 
     if (row.head.result == TM_Invisible)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("attempted to update invisible tuple"));
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("attempted to update invisible tuple"));
     if (row.head.result == TM_Ok)
         row = update_locked(change, writing, slot, place, changes_key);
     row.head.lock = LockTupleExclusive;
@@ -236,10 +248,11 @@ TM_Result placed_update(const RowChange *change, TupleTableSlot *slot, LockTuple
     *mode = row.head.lock;
     if (row.head.result == TM_Ok) {
         remote_row_set_origin(&row, RelationGetRelid(relation), slot, false);
-        slot_set_locker(slot, row.head.flags & ROW_WAS_LOCKED ? GetCurrentTransactionId() : InvalidTransactionId);
+        slot_set_locker(slot,
+                        row.head.flags & ROW_WAS_LOCKED ? GetCurrentTransactionId() : InvalidTransactionId);
         if (relation->trigdesc)
             fetch_remember_slot(relation, &row, slot);
-change_count_removal(relation, FACT_REPLACED);
+        change_count_removal(relation, FACT_REPLACED);
     }
     scratch_end(outer);
     return row.head.result;

@@ -23,7 +23,8 @@ typedef struct RowChange {
 
 TM_Result placed_delete(const RowChange *change, bool changes_partition);
 TM_Result placed_update(const RowChange *change, TupleTableSlot *slot, LockTupleMode *mode);
-TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode, LockWaitPolicy policy, uint8 flags);
+TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode,
+                      LockWaitPolicy policy, uint8 flags);
 
 /* Takes back a row that was just inserted speculatively. */
 void placed_withdraw(Relation relation, ItemPointer tid, CommandId command);

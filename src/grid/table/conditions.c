@@ -1,7 +1,7 @@
 /*
  * conditions.c
- *    A condition may guard those after it, against errors or, under row security, against being seen.  So once
- *    one stays behind, only leakproof ones pass it.
+ *    A condition may guard those after it, against errors or, under row security, against being seen.  So
+ * once one stays behind, only leakproof ones pass it.
  */
 #include "postgres.h"
 
@@ -33,8 +33,8 @@ static bool varies(Node *node, void *unused)
 
 static bool cannot_fail(const Node *node)
 {
-    return (IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_EXTERN) || IsA(node, SQLValueFunction) ||
-           (IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcid == F_NOW);
+    return (IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_EXTERN) ||
+           IsA(node, SQLValueFunction) || (IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcid == F_NOW);
 }
 
 static Node *evaluate(Node *node, ExprContext *context)
@@ -45,20 +45,25 @@ static Node *evaluate(Node *node, ExprContext *context)
 
     get_typlenbyval(exprType(node), &length, &by_value);
     if (!is_null)
-        value = length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) : datumCopy(value, by_value, length);
-    return (Node *)makeConst(exprType(node), exprTypmod(node), exprCollation(node), length, value, is_null, by_value);
+        value =
+            length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) : datumCopy(value, by_value, length);
+    return (Node *)makeConst(exprType(node), exprTypmod(node), exprCollation(node), length, value, is_null,
+                             by_value);
 }
 
 static Node *bind_values(Node *node, Binding *binding)
 {
     if (node && IsA(node, Var))
-        return (Node *)makeVar(1, ((Var *)node)->varattno, exprType(node), exprTypmod(node), exprCollation(node), 0);
+        return (Node *)makeVar(1, ((Var *)node)->varattno, exprType(node), exprTypmod(node),
+                               exprCollation(node), 0);
     if (!node || IsA(node, SubPlan) || IsA(node, Const))
         return copyObject(node);
-    if ((!binding->is_guarded || cannot_fail(node)) && !IsA(node, List) && !varies(node, NULL) && !contain_volatile_functions(node))
+    if ((!binding->is_guarded || cannot_fail(node)) && !IsA(node, List) && !varies(node, NULL) &&
+        !contain_volatile_functions(node))
         return evaluate(node, binding->context);
 
-    Binding inner = {binding->context, binding->is_guarded || IsA(node, CaseExpr) || IsA(node, CoalesceExpr) || IsA(node, BoolExpr)};
+    Binding inner = {binding->context, binding->is_guarded || IsA(node, CaseExpr) ||
+                                           IsA(node, CoalesceExpr) || IsA(node, BoolExpr)};
 
     return expression_tree_mutator(node, bind_values, &inner);
 }
@@ -70,7 +75,8 @@ Expr *with_safe_values(const Expr *expression, const PlanState *plan)
 
 Bitmapset *places_to_scan(const Placement *placement, List *conditions)
 {
-    return placement->kind == PLACED_EVERYWHERE ? bms_make_singleton(0) : places_meeting(placement, conditions);
+    return placement->kind == PLACED_EVERYWHERE ? bms_make_singleton(0)
+                                                : places_meeting(placement, conditions);
 }
 
 NodeFilter filter_for_nodes(const Placement *placement, const List *conditions, const PlanState *plan)
@@ -82,7 +88,9 @@ NodeFilter filter_for_nodes(const Placement *placement, const List *conditions, 
 
     initStringInfo(&clause);
     foreach (cell, conditions) {
-        Expr *condition = is_whole || !contain_leaked_vars(lfirst(cell)) ? (Expr *)bind_values(lfirst(cell), &(Binding){plan->ps_ExprContext}) : NULL;
+        Expr *condition = is_whole || !contain_leaked_vars(lfirst(cell))
+                              ? (Expr *)bind_values(lfirst(cell), &(Binding){plan->ps_ExprContext})
+                              : NULL;
         const char *text = condition ? expression_on_nodes(condition) : NULL;
 
         is_whole &= text != NULL;

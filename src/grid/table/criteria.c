@@ -99,11 +99,13 @@ Expr *criterion_read(Oid table, const char *stored, const List *columns)
 
     /* The text may come from a label, which the table's owner can set to anything. */
     if (contain_mutable_functions(criterion))
-        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION), errmsg("criterion %s is not immutable", stored));
+        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                errmsg("criterion %s is not immutable", stored));
     return expression_planner((Expr *)criterion);
 }
 
 char *criterion_show(Oid table, const Expr *criterion)
 {
-    return deparse_expression((Node *)criterion, deparse_context_for(get_rel_name(table), table), false, false);
+    return deparse_expression((Node *)criterion, deparse_context_for(get_rel_name(table), table), false,
+                              false);
 }

@@ -15,10 +15,10 @@
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "tcop/utility.h"
-#include "utils/snapmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "grid/table/call.h"
@@ -78,16 +78,19 @@ void ddl_note_change(Oid table)
 
 void ddl_note_option(Relation relation, const Option *option, bool is_set)
 {
-    bool is_scheme = option == &distribute_on_option || option == &follows_option || option == &criteria_option;
+    bool is_scheme =
+        option == &distribute_on_option || option == &follows_option || option == &criteria_option;
 
-    if (!is_scheme && option != &node_group_option && option != &node_unique_option && option != &organize_on_option)
+    if (!is_scheme && option != &node_group_option && option != &node_unique_option &&
+        option != &organize_on_option)
         return;
 
     Touch *own = touch(RelationGetRelid(relation));
     ListCell *cell;
 
     if (is_scheme && is_set && own->scheme && own->scheme != option)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("cannot set both %s and %s", own->scheme->name, option->name));
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("cannot set both %s and %s", own->scheme->name, option->name));
     if (is_scheme && is_set)
         own->scheme = option;
     if (is_scheme)
@@ -156,7 +159,8 @@ static void finish_from(int first_depth)
         MemoryContext outer = scratch_begin();
 
         foreach (cell, apply_table_change(&changed->change))
-            touch(((TableChange *)lfirst(cell))->table)->change.has_new_options |= ((TableChange *)lfirst(cell))->has_new_options;
+            touch(((TableChange *)lfirst(cell))->table)->change.has_new_options |=
+                ((TableChange *)lfirst(cell))->has_new_options;
         scratch_end(outer);
     }
 }
@@ -177,7 +181,8 @@ static void on_new_relation(Oid id)
     Relation relation = relation_open(id, NoLock);
     Oid original = relation->rd_rel->relrewrite;
 
-    bool is_placeable = relation_is_aisle(relation) && relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP;
+    bool is_placeable =
+        relation_is_aisle(relation) && relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP;
 
     if (is_placeable && OidIsValid(original) && table_is_placed(original) && !is_clustering())
         rehome_rewrite(relation, original);
@@ -248,7 +253,8 @@ static void on_drop(Oid id, AttrNumber attribute)
         rehome_without_column(id, attribute);
         ddl_note_change(id);
     } else if (placement && kind == RELKIND_INDEX) {
-        run_on_nodes(placement, psprintf("DROP INDEX IF EXISTS " NODE_SCHEMA ".%s, " NODE_SCHEMA ".%s", index_name_on_nodes(id, true), index_name_on_nodes(id, false)));
+        run_on_nodes(placement, psprintf("DROP INDEX IF EXISTS " NODE_SCHEMA ".%s, " NODE_SCHEMA ".%s",
+                                         index_name_on_nodes(id, true), index_name_on_nodes(id, false)));
     } else if (placement) {
         fetch_forget_rows();
         rehome_drop(id);
@@ -286,7 +292,8 @@ static void on_object_access(ObjectAccessType access, Oid class, Oid object, int
 {
     if (next_object_access)
         next_object_access(access, class, object, part, argument);
-    if ((access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) || object < FirstNormalObjectId)
+    if ((access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) ||
+        object < FirstNormalObjectId)
         return;
     if (class == RelationRelationId)
         on_relation_access(access, object, (AttrNumber)part);
@@ -299,7 +306,8 @@ static void on_object_access(ObjectAccessType access, Oid class, Oid object, int
 void refuse_concurrent_build(Oid table)
 {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("cannot build an index concurrently on table \"%s\", whose rows are on nodes", get_rel_name(table)),
+            errmsg("cannot build an index concurrently on table \"%s\", whose rows are on nodes",
+                   get_rel_name(table)),
             errhint("Leave out CONCURRENTLY."));
 }
 
@@ -330,12 +338,14 @@ static void refuse_concurrent_statement(const Node *statement)
         refuse_concurrent_build(table);
 }
 
-static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
-                            ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+                            ProcessUtilityContext context, ParamListInfo parameters,
+                            QueryEnvironment *environment, DestReceiver *destination,
                             QueryCompletion *completion)
 {
     if (IsA(plan->utilityStmt, TransactionStmt)) {
-        next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+        next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+                             completion);
         return;
     }
 
@@ -349,7 +359,8 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
     depth += !is_part;
     PG_TRY();
     {
-        next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+        next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination,
+                             completion);
         if (is_copy)
             writings_finish_commands(command);
         if (!is_part)
@@ -375,7 +386,8 @@ static void on_transaction_event(XactEvent event, void *unused)
     touches = NIL;
 }
 
-static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent,
+                                    void *unused)
 {
     ListCell *cell;
 

@@ -12,7 +12,8 @@
 
 void ddl_init(void);
 
-/* Call it after a user's statement has set or removed an option.  A label that a restore sets is only recorded. */
+/* Call it after a user's statement has set or removed an option.  A label that a restore sets is only
+ * recorded. */
 void ddl_note_option(Relation relation, const Option *option, bool is_set);
 
 /* The table's columns or indexes have changed. */

@@ -53,8 +53,8 @@ static int position_of(const List *columns, int column)
 }
 
 /* `columns` are the target's in the foreign key's order, and `indexed` in the index's. */
-static KeyProbe key_probe_begin(const Keys *keys, Oid target, const char *index, const List *columns, const List *indexed,
-                                ProbeRequest request, CommandId command)
+static KeyProbe key_probe_begin(const Keys *keys, Oid target, const char *index, const List *columns,
+                                const List *indexed, ProbeRequest request, CommandId command)
 {
     TupleDesc descriptor = RelationGetDescr(keys->relation);
     KeyProbe probe = {.keys = keys, .slot = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual)};
@@ -62,15 +62,18 @@ static KeyProbe key_probe_begin(const Keys *keys, Oid target, const char *index,
 
     request.mode = PROBE_LOCK;
     request.key_count = list_length(indexed);
-    probe.probe = probe_begin(placement_of(target), index, request, IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : NULL, command);
+    probe.probe = probe_begin(placement_of(target), index, request,
+                              IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : NULL, command);
     foreach (cell, indexed) {
         int column = list_nth_int(keys->columns, position_of(columns, lfirst_int(cell)));
         Oid type = TupleDescAttr(descriptor, column - 1)->atttypid;
-        bool is_own_type = compared_type(type) == compared_type(get_atttype(target, (AttrNumber)lfirst_int(cell)));
+        bool is_own_type =
+            compared_type(type) == compared_type(get_atttype(target, (AttrNumber)lfirst_int(cell)));
 
         probe.columns = lappend_int(probe.columns, column);
         probe_describe_key(probe.probe,
-                           (ProbeKey){(AttrNumber)list_length(probe.columns), BTEqualStrategyNumber, is_own_type ? InvalidOid : compared_type(type)},
+                           (ProbeKey){(AttrNumber)list_length(probe.columns), BTEqualStrategyNumber,
+                                      is_own_type ? InvalidOid : compared_type(type)},
                            type);
     }
     return probe;
@@ -105,7 +108,8 @@ static List *referenced_columns(Relation index, const List *columns)
 
     for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
         indexed = lappend_int(indexed, index->rd_index->indkey.values[i]);
-    return index_is_unique_at_once(index) && RelationGetIndexPredicate(index) == NIL && list_length(indexed) == list_length(columns) &&
+    return index_is_unique_at_once(index) && RelationGetIndexPredicate(index) == NIL &&
+                   list_length(indexed) == list_length(columns) &&
                    list_difference_int(columns, indexed) == NIL
                ? indexed
                : NIL;
@@ -123,8 +127,9 @@ static KeyProbe parent_probe_begin(const Placement *child, const Keys *keys, Com
         index_close(index, NoLock);
         if (indexed != NIL) {
             table_close(parent, NoLock);
-            return key_probe_begin(keys, child->parent, index_name_on_nodes(lfirst_oid(cell), true), child->parent_columns,
-                                   indexed, (ProbeRequest){.lock = LockTupleKeyShare}, command);
+            return key_probe_begin(keys, child->parent, index_name_on_nodes(lfirst_oid(cell), true),
+                                   child->parent_columns, indexed, (ProbeRequest){.lock = LockTupleKeyShare},
+                                   command);
         }
     }
     elog(ERROR, "table \"%s\" has no key for the table that follows it", RelationGetRelationName(parent));
@@ -149,11 +154,13 @@ static int16 *find_parents(const Placement *child, const Keys *keys, CommandId c
 
 static void note_key(NewRows *noted, TupleTableSlot *slot, const List *columns)
 {
-    TupleTableSlot *key = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(slot->tts_tupleDescriptor, &TTSOpsVirtual));
+    TupleTableSlot *key =
+        ExecStoreAllNullTuple(MakeSingleTupleTableSlot(slot->tts_tupleDescriptor, &TTSOpsVirtual));
     ListCell *cell;
 
     foreach (cell, columns)
-        key->tts_values[lfirst_int(cell) - 1] = slot_getattr(slot, lfirst_int(cell), &key->tts_isnull[lfirst_int(cell) - 1]);
+        key->tts_values[lfirst_int(cell) - 1] =
+            slot_getattr(slot, lfirst_int(cell), &key->tts_isnull[lfirst_int(cell) - 1]);
     new_rows_add(noted, key, ANY_PLACE);
     ExecDropSingleTupleTableSlot(key);
 }
@@ -165,7 +172,8 @@ void family_find_places(Writing *writing, Relation relation, NewRows *rows)
     if (rows->places[0] != ANY_PLACE && rows != &writing->held)
         return;
 
-    const int16 *places = find_parents(placement, &(Keys){relation, placement->child_columns, rows, 0, rows->list.count}, writing->command);
+    const int16 *places = find_parents(
+        placement, &(Keys){relation, placement->child_columns, rows, 0, rows->list.count}, writing->command);
     TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
 
     for (uint32 row = 0; row < rows->list.count; row++) {
@@ -187,10 +195,12 @@ void family_note_parent(Writing *writing, TupleTableSlot *slot)
 }
 
 /* A key that was noted twice finds its rows twice, and the second delete of each fails. */
-static void move_rows(Writing *writing, Relation child, Replies *found, int64 first, int64 end, const int16 *places)
+static void move_rows(Writing *writing, Relation child, Replies *found, int64 first, int64 end,
+                      const int16 *places)
 {
     ChangeRequest request = {CHANGE_MOVE_AWAY, .waits = true};
-    Call *call = call_to_write(writing->placement, NULL, writing->command, OP_CHANGE, &request, sizeof request);
+    Call *call =
+        call_to_write(writing->placement, NULL, writing->command, OP_CHANGE, &request, sizeof request);
     TupleTableSlot *slot = table_slot_create(child, NULL);
     NewRows rows = new_rows_create(CurrentMemoryContext);
     RemoteRow *originals = palloc((end - first) * sizeof(RemoteRow));
@@ -234,15 +244,18 @@ static void check_can_move(Relation child, const Placement *placement, const Rem
                        RelationGetRelationName(child), get_rel_name(placement->parent)),
                 errtable(child));
     if (IsolationUsesXactSnapshot() && !(row->head.flags & (ROW_IS_VISIBLE | ROW_IS_OWN)))
-        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE), errmsg("could not serialize access due to concurrent update"));
+        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                errmsg("could not serialize access due to concurrent update"));
 }
 
-static Replies *lock_strays(const Placement *placement, const Keys *keys, const int16 *places, CommandId command)
+static Replies *lock_strays(const Placement *placement, const Keys *keys, const int16 *places,
+                            CommandId command)
 {
     bool needs_parents = RelationGetRelid(keys->relation) == placement->table;
-    KeyProbe probe = key_probe_begin(keys, placement->table, follower_index_name(placement->table, placement->child_columns),
-                                     placement->child_columns, placement->child_columns,
-                                     (ProbeRequest){.lock = LockTupleExclusive, .wants_values = true}, command);
+    KeyProbe probe = key_probe_begin(
+        keys, placement->table, follower_index_name(placement->table, placement->child_columns),
+        placement->child_columns, placement->child_columns,
+        (ProbeRequest){.lock = LockTupleExclusive, .wants_values = true}, command);
 
     for (uint32 i = 0; i < keys->count; i++)
         for (int place = 0; place < placement->node_count && (places[i] >= 0 || needs_parents); place++)
@@ -298,7 +311,8 @@ void family_gather(Writing *writing, Relation relation)
     if (writing->parents_gathered == writing->parents.list.count)
         return;
     foreach (cell, writing->placement->followers)
-        gather(lfirst_oid(cell), (Keys){relation, placement_of(lfirst_oid(cell))->parent_columns, &writing->parents, writing->parents_gathered});
+        gather(lfirst_oid(cell), (Keys){relation, placement_of(lfirst_oid(cell))->parent_columns,
+                                        &writing->parents, writing->parents_gathered});
     writing->parents_gathered = writing->parents.list.count;
 }
 

@@ -2,8 +2,8 @@
  * family.h
  *    Keeps the rows of a table that is PLACED_WITH_PARENT on their parents' nodes.
  *
- * Whoever places a child holds a key-share lock on its parent, and moving a row conflicts with that lock.  So a
- * parent that has been moved has no child that others are still inserting.
+ * Whoever places a child holds a key-share lock on its parent, and moving a row conflicts with that lock.  So
+ * a parent that has been moved has no child that others are still inserting.
  */
 #pragma once
 

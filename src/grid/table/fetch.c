@@ -197,7 +197,8 @@ static bool fetch_visible(Relation relation, ItemPointer tid, Snapshot snapshot,
 bool placed_fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
     MemoryContext outer = scratch_begin();
-    bool is_found = snapshot->snapshot_type == SNAPSHOT_ANY ? fetch_any(relation, tid, slot) : fetch_visible(relation, tid, snapshot, slot);
+    bool is_found = snapshot->snapshot_type == SNAPSHOT_ANY ? fetch_any(relation, tid, slot)
+                                                            : fetch_visible(relation, tid, snapshot, slot);
 
     scratch_end(outer);
     return is_found;

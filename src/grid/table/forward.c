@@ -24,6 +24,7 @@
 #include "grid/table/upkeep.h"
 #include "store/compat.h"
 #include "store/statement_hooks.h"
+#include "store/store.h"
 
 static TableAmRoutine local;
 
@@ -32,7 +33,8 @@ static bool is_placed(Relation relation)
     return table_is_placed(RelationGetRelid(relation));
 }
 
-static TableScanDesc begin_scan(Relation relation, Snapshot snapshot, int key_count, ScanKey keys, ParallelTableScanDesc parallel, uint32 flags)
+static TableScanDesc begin_scan(Relation relation, Snapshot snapshot, int key_count, ScanKey keys,
+                                ParallelTableScanDesc parallel, uint32 flags)
 {
     if (!is_placed(relation) || key_count > 0)
         return local.scan_begin(relation, snapshot, key_count, keys, parallel, flags);
@@ -46,7 +48,8 @@ static void end_scan(TableScanDesc scan)
     (scan->rs_flags & SO_PLACED ? placed_scan_end : local.scan_end)(scan);
 }
 
-static void rescan(TableScanDesc scan, ScanKey keys, bool set_params, bool allow_strategy, bool allow_sync, bool allow_page_mode)
+static void rescan(TableScanDesc scan, ScanKey keys, bool set_params, bool allow_strategy, bool allow_sync,
+                   bool allow_page_mode)
 {
     if (scan->rs_flags & SO_PLACED)
         placed_scan_rewind(scan);
@@ -61,12 +64,14 @@ static bool next_row(TableScanDesc scan, ScanDirection direction, TupleTableSlot
 
 static bool next_sample_block(TableScanDesc scan, SampleScanState *state)
 {
-    return (scan->rs_flags & SO_PLACED ? placed_scan_next_sample_block : local.scan_sample_next_block)(scan, state);
+    return (scan->rs_flags & SO_PLACED ? placed_scan_next_sample_block : local.scan_sample_next_block)(scan,
+                                                                                                       state);
 }
 
 static bool next_sample_row(TableScanDesc scan, SampleScanState *state, TupleTableSlot *slot)
 {
-    return (scan->rs_flags & SO_PLACED ? placed_scan_next_sample_row : local.scan_sample_next_tuple)(scan, state, slot);
+    return (scan->rs_flags & SO_PLACED ? placed_scan_next_sample_row
+                                       : local.scan_sample_next_tuple)(scan, state, slot);
 }
 
 #if PG_VERSION_NUM >= 170000
@@ -84,15 +89,18 @@ static bool next_analyzed_block(TableScanDesc scan, BlockNumber block, BufferAcc
 }
 #endif
 
-static bool next_analyzed_row(TableScanDesc scan, TransactionId oldest_xmin, double *live_rows, double *dead_rows, TupleTableSlot *slot)
+static bool next_analyzed_row(TableScanDesc scan, TransactionId oldest_xmin, double *live_rows,
+                              double *dead_rows, TupleTableSlot *slot)
 {
-    return scan->rs_flags & SO_PLACED ? placed_scan_next_analyzed_row(scan, live_rows, slot)
-                                      : local.scan_analyze_next_tuple(scan, oldest_xmin, live_rows, dead_rows, slot);
+    return scan->rs_flags & SO_PLACED
+               ? placed_scan_next_analyzed_row(scan, live_rows, slot)
+               : local.scan_analyze_next_tuple(scan, oldest_xmin, live_rows, dead_rows, slot);
 }
 
 static bool fetch_version(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
-    return (is_placed(relation) ? placed_fetch : local.tuple_fetch_row_version)(relation, tid, snapshot, slot);
+    return (is_placed(relation) ? placed_fetch : local.tuple_fetch_row_version)(relation, tid, snapshot,
+                                                                                slot);
 }
 
 static bool tid_is_valid(TableScanDesc scan, ItemPointer tid)
@@ -130,7 +138,8 @@ static void end_index_fetch(IndexFetchTableData *state)
     (is_placed(state->rel) ? placed_index_fetch_end : local.index_fetch_end)(state);
 }
 
-static bool fetch_for_index(IndexFetchTableData *state, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, bool *call_again, bool *all_dead)
+static bool fetch_for_index(IndexFetchTableData *state, ItemPointer tid, Snapshot snapshot,
+                            TupleTableSlot *slot, bool *call_again, bool *all_dead)
 {
     if (!is_placed(state->rel))
         return local.index_fetch_tuple(state, tid, snapshot, slot, call_again, all_dead);
@@ -140,14 +149,17 @@ static bool fetch_for_index(IndexFetchTableData *state, ItemPointer tid, Snapsho
     return placed_index_fetch(state, tid, snapshot, slot);
 }
 
-static double build_index(Relation relation, Relation index, IndexInfo *info, bool allow_sync, bool any_visible, bool progress,
-                          BlockNumber start, BlockNumber blocks, IndexBuildCallback callback, void *state, TableScanDesc scan)
+static double build_index(Relation relation, Relation index, IndexInfo *info, bool allow_sync,
+                          bool any_visible, bool progress, BlockNumber start, BlockNumber blocks,
+                          IndexBuildCallback callback, void *state, TableScanDesc scan)
 {
     return is_placed(relation) ? placed_index_build(relation, index, info)
-                               : local.index_build_range_scan(relation, index, info, allow_sync, any_visible, progress, start, blocks, callback, state, scan);
+                               : local.index_build_range_scan(relation, index, info, allow_sync, any_visible,
+                                                              progress, start, blocks, callback, state, scan);
 }
 
-static void insert_row(Relation relation, TupleTableSlot *slot, CommandId command, int options, struct BulkInsertStateData *bulk)
+static void insert_row(Relation relation, TupleTableSlot *slot, CommandId command, int options,
+                       struct BulkInsertStateData *bulk)
 {
     if (is_placed(relation))
         placed_insert(relation, slot, command, bulk != NULL);
@@ -155,7 +167,8 @@ static void insert_row(Relation relation, TupleTableSlot *slot, CommandId comman
         local.tuple_insert(relation, slot, command, options, bulk);
 }
 
-static void insert_rows(Relation relation, TupleTableSlot **slots, int count, CommandId command, int options, struct BulkInsertStateData *bulk)
+static void insert_rows(Relation relation, TupleTableSlot **slots, int count, CommandId command, int options,
+                        struct BulkInsertStateData *bulk)
 {
     if (is_placed(relation))
         placed_insert_many(relation, slots, count, command);
@@ -173,7 +186,8 @@ static void finish_bulk_insert(Relation relation, int options)
         writings_flush();
 }
 
-static void insert_speculatively(Relation relation, TupleTableSlot *slot, CommandId command, int options, struct BulkInsertStateData *bulk, uint32 token)
+static void insert_speculatively(Relation relation, TupleTableSlot *slot, CommandId command, int options,
+                                 struct BulkInsertStateData *bulk, uint32 token)
 {
     if (is_placed(relation))
         placed_insert_speculatively(relation, slot, command);
@@ -189,30 +203,39 @@ static void complete_speculation(Relation relation, TupleTableSlot *slot, uint32
         local.tuple_complete_speculative(relation, slot, token, succeeded);
 }
 
-static TM_Result delete_row(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
-                            bool wait, TM_FailureData *failure, bool changes_partition)
+static TM_Result delete_row(Relation relation, ItemPointer tid, CommandId command, Snapshot snapshot,
+                            Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changes_partition)
 {
-    return is_placed(relation) ? placed_delete(&(RowChange){relation, tid, command, snapshot, crosscheck, wait, failure}, changes_partition)
-                               : local.tuple_delete(relation, tid, command, snapshot, crosscheck, wait, failure, changes_partition);
+    return is_placed(relation)
+               ? placed_delete(&(RowChange){relation, tid, command, snapshot, crosscheck, wait, failure},
+                               changes_partition)
+               : local.tuple_delete(relation, tid, command, snapshot, crosscheck, wait, failure,
+                                    changes_partition);
 }
 
-static TM_Result update_row(Relation relation, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
-                            Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *mode, TU_UpdateIndexes *update_indexes)
+static TM_Result update_row(Relation relation, ItemPointer tid, TupleTableSlot *slot, CommandId command,
+                            Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
+                            LockTupleMode *mode, TU_UpdateIndexes *update_indexes)
 {
     if (!is_placed(relation))
-        return local.tuple_update(relation, tid, slot, command, snapshot, crosscheck, wait, failure, mode, update_indexes);
+        return local.tuple_update(relation, tid, slot, command, snapshot, crosscheck, wait, failure, mode,
+                                  update_indexes);
 
-    TM_Result result = placed_update(&(RowChange){relation, tid, command, snapshot, crosscheck, wait, failure}, slot, mode);
+    TM_Result result =
+        placed_update(&(RowChange){relation, tid, command, snapshot, crosscheck, wait, failure}, slot, mode);
 
     *update_indexes = result == TM_Ok ? TU_All : TU_None;
     return result;
 }
 
-static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, CommandId command,
-                          LockTupleMode mode, LockWaitPolicy policy, uint8 flags, TM_FailureData *failure)
+static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
+                          CommandId command, LockTupleMode mode, LockWaitPolicy policy, uint8 flags,
+                          TM_FailureData *failure)
 {
-    return is_placed(relation) ? placed_lock(&(RowChange){relation, tid, command, snapshot, .failure = failure}, slot, mode, policy, flags)
-                               : local.tuple_lock(relation, tid, snapshot, slot, command, mode, policy, flags, failure);
+    return is_placed(relation)
+               ? placed_lock(&(RowChange){relation, tid, command, snapshot, .failure = failure}, slot, mode,
+                             policy, flags)
+               : local.tuple_lock(relation, tid, snapshot, slot, command, mode, policy, flags, failure);
 }
 
 #if PG_VERSION_NUM < 160000
@@ -220,7 +243,8 @@ static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot,
 #endif
 
 /* A table that is placed already gets a new file only from TRUNCATE. */
-static void create_storage(Relation relation, const RelFileLocator *locator, char persistence, TransactionId *frozen_xid, MultiXactId *oldest_multi)
+static void create_storage(Relation relation, const RelFileLocator *locator, char persistence,
+                           TransactionId *frozen_xid, MultiXactId *oldest_multi)
 {
     if (is_placed(relation))
         placed_truncate(relation);
@@ -234,13 +258,15 @@ static void truncate_in_place(Relation relation)
     local.relation_nontransactional_truncate(relation);
 }
 
-static void rewrite_table(Relation old, Relation new, Relation index, bool use_sort, TransactionId oldest_xmin, TransactionId *xid_cutoff,
-                          MultiXactId *multi_cutoff, double *rows, double *rows_removed, double *rows_recently_dead)
+static void rewrite_table(Relation old, Relation new, Relation index, bool use_sort,
+                          TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
+                          double *rows, double *rows_removed, double *rows_recently_dead)
 {
     if (is_placed(old))
         *rows = placed_cluster(old, new, index);
     else
-        local.relation_copy_for_cluster(old, new, index, use_sort, oldest_xmin, xid_cutoff, multi_cutoff, rows, rows_removed, rows_recently_dead);
+        local.relation_copy_for_cluster(old, new, index, use_sort, oldest_xmin, xid_cutoff, multi_cutoff,
+                                        rows, rows_removed, rows_recently_dead);
 }
 
 static void vacuum_table(Relation relation, struct VacuumParams *params, BufferAccessStrategy strategy)
@@ -251,11 +277,13 @@ static void vacuum_table(Relation relation, struct VacuumParams *params, BufferA
         local.relation_vacuum(relation, params, strategy);
 }
 
-static void estimate_size(Relation relation, int32 *widths, BlockNumber *pages, double *rows, double *all_visible)
+static void estimate_size(Relation relation, int32 *widths, BlockNumber *pages, double *rows,
+                          double *all_visible)
 {
     local.relation_estimate_size(relation, widths, pages, rows, all_visible);
     if (is_placed(relation))
-        *pages = (BlockNumber)Min(*pages + ceil(*rows * get_rel_data_width(relation, widths) / BLCKSZ), MaxBlockNumber);
+        *pages = (BlockNumber)Min(*pages + ceil(*rows * get_rel_data_width(relation, widths) / BLCKSZ),
+                                  MaxBlockNumber);
 }
 
 static void wrap_reads(TableAmRoutine *routine)
@@ -296,8 +324,9 @@ static void wrap_writes(TableAmRoutine *routine)
     routine->relation_vacuum = vacuum_table;
 }
 
-void placed_tables_init(TableAmRoutine *routine)
+void placed_tables_init(void)
 {
+    TableAmRoutine *routine = unconstify(TableAmRoutine *, store_access_method());
     static const ShippingRoutine loads = {table_is_placed, load_refuse, load_begin};
 
     local = *routine;

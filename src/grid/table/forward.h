@@ -4,9 +4,5 @@
  */
 #pragma once
 
-#include "postgres.h"
-
-#include "access/tableam.h"
-
 /* Call it after the store, the grid's commit and the statements that set options have been set up. */
-void placed_tables_init(TableAmRoutine *routine);
+void placed_tables_init(void);

@@ -103,7 +103,8 @@ static Datum array_from_list(const List *items, Oid type)
 
     foreach (cell, items)
         accumArrayResult(array,
-                         type == TEXTOID ? CStringGetTextDatum(strVal(lfirst(cell))) : Int32GetDatum(lfirst_int(cell)),
+                         type == TEXTOID ? CStringGetTextDatum(strVal(lfirst(cell)))
+                                         : Int32GetDatum(lfirst_int(cell)),
                          false, type, CurrentMemoryContext);
     return makeArrayResult(array, CurrentMemoryContext);
 }
@@ -159,7 +160,8 @@ static void insert_home(Relation catalog, Oid table, const Home *home)
                                  array_from_list(home->parent_columns, INT4OID),
                                  array_from_list(home->node_unique, INT4OID)};
 
-    CatalogTupleInsert(catalog, heap_form_tuple(RelationGetDescr(catalog), values, (bool[HOME_FIELDS]){false}));
+    CatalogTupleInsert(catalog,
+                       heap_form_tuple(RelationGetDescr(catalog), values, (bool[HOME_FIELDS]){false}));
     invalidate(home->parent);
 }
 
@@ -190,8 +192,8 @@ static List *tables_with(int field, Oid value)
 
     scan_begin(&scan, field, value, AccessShareLock);
     for (HeapTuple tuple; (tuple = scan_next(&scan));)
-        tables = lappend_oid(
-            tables, DatumGetObjectId(heap_getattr(tuple, HOME_TABLE + 1, RelationGetDescr(scan.catalog), &is_null)));
+        tables = lappend_oid(tables, DatumGetObjectId(heap_getattr(
+                                         tuple, HOME_TABLE + 1, RelationGetDescr(scan.catalog), &is_null)));
     scan_end(&scan, AccessShareLock);
     return tables;
 }
@@ -210,8 +212,9 @@ bool homes_place_alike(const Home *first, const Home *second)
 {
     if (!first || !second)
         return first == second;
-    return first->kind == second->kind && first->group == second->group && equal(first->nodes, second->nodes) &&
-           equal(first->columns, second->columns) && equal(first->criteria, second->criteria) &&
+    return first->kind == second->kind && first->group == second->group &&
+           equal(first->nodes, second->nodes) && equal(first->columns, second->columns) &&
+           equal(first->criteria, second->criteria) &&
            (first->kind != PLACED_WITH_PARENT ||
             (first->parent == second->parent && equal(first->child_columns, second->child_columns) &&
              equal(first->parent_columns, second->parent_columns)));
@@ -236,7 +239,8 @@ static Placement *placement_from_home(Oid table, const Home *home)
     foreach (cell, home->nodes)
         ids[foreach_current_index(cell)] = (NodeId)lfirst_int(cell);
     foreach (cell, home->criteria)
-        placement->criteria = lappend(placement->criteria, criterion_read(table, strVal(lfirst(cell)), home->columns));
+        placement->criteria =
+            lappend(placement->criteria, criterion_read(table, strVal(lfirst(cell)), home->columns));
     foreach (cell, tables_following(table)) {
         const Home *follower = home_read(lfirst_oid(cell));
 
@@ -254,7 +258,8 @@ static Cached read_entry(Oid table)
     if (method < FirstNormalObjectId)
         return entry;
 
-    MemoryContext context = AllocSetContextCreate(CurTransactionContext, "aisle placement", ALLOCSET_SMALL_SIZES);
+    MemoryContext context =
+        AllocSetContextCreate(CurTransactionContext, "aisle placement", ALLOCSET_SMALL_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);
     const Home *home = home_read(table);
 

@@ -7,12 +7,12 @@
 #include "access/amapi.h"
 #include "access/genam.h"
 #include "access/relscan.h"
-#include "storage/lmgr.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "nodes/execnodes.h"
 #include "nodes/makefuncs.h"
 #include "pgstat.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -50,9 +50,10 @@ static bool is_forwarded(Relation index)
     return table_is_placed(index->rd_index->indrelid);
 }
 
-/* Rows were checked as they were sent, except against deferrable constraints, which are always checked later. */
-static bool insert_entry(Relation index, Datum *values, bool *nulls, ItemPointer tid, Relation relation, IndexUniqueCheck check,
-                         bool is_unchanged, IndexInfo *info)
+/* Rows were checked as they were sent, except against deferrable constraints, which are always checked later.
+ */
+static bool insert_entry(Relation index, Datum *values, bool *nulls, ItemPointer tid, Relation relation,
+                         IndexUniqueCheck check, bool is_unchanged, IndexInfo *info)
 {
     if (!is_forwarded(index))
         return own_routine(index)->aminsert(index, values, nulls, tid, relation, check, is_unchanged, info);
@@ -120,8 +121,10 @@ static Expr *key_as_condition(IndexScanDesc scan, const ScanKeyData *key)
         return NULL;
 
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(scan->heapRelation), number - 1);
-    Oid comparison = get_opfamily_member(index->rd_opfamily[key->sk_attno - 1], own_type, type, (int16)key->sk_strategy);
-    Expr *column = (Expr *)makeVar(1, number, attribute->atttypid, attribute->atttypmod, attribute->attcollation, 0);
+    Oid comparison =
+        get_opfamily_member(index->rd_opfamily[key->sk_attno - 1], own_type, type, (int16)key->sk_strategy);
+    Expr *column =
+        (Expr *)makeVar(1, number, attribute->atttypid, attribute->atttypmod, attribute->attcollation, 0);
 
     if (IsPolymorphicType(type) || type == RECORDOID)
         type = getBaseType(attribute->atttypid);
@@ -129,9 +132,12 @@ static Expr *key_as_condition(IndexScanDesc scan, const ScanKeyData *key)
         column = (Expr *)makeRelabelType(column, own_type, -1, attribute->attcollation, COERCE_IMPLICIT_CAST);
     get_typlenbyval(type, &length, &by_value);
 
-    Const *value = makeConst(type, -1, get_typcollation(type), length,
-                             length == -1 ? PointerGetDatum(PG_DETOAST_DATUM(key->sk_argument)) : key->sk_argument, false, by_value);
-    OpExpr *condition = (OpExpr *)make_opclause(comparison, BOOLOID, false, column, (Expr *)value, InvalidOid, key->sk_collation);
+    Const *value =
+        makeConst(type, -1, get_typcollation(type), length,
+                  length == -1 ? PointerGetDatum(PG_DETOAST_DATUM(key->sk_argument)) : key->sk_argument,
+                  false, by_value);
+    OpExpr *condition = (OpExpr *)make_opclause(comparison, BOOLOID, false, column, (Expr *)value, InvalidOid,
+                                                key->sk_collation);
 
     condition->opfuncid = get_opcode(comparison);
     return (Expr *)condition;
@@ -151,9 +157,12 @@ static Replies *probe_nodes(IndexScanDesc scan)
             keys = lappend(keys, key);
     }
 
-    Probe *probe = probe_begin(placement, index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index)),
-                               (ProbeRequest){.mode = is_dirty ? PROBE_DIRTY : PROBE_VISIBLE, .key_count = list_length(keys), .wants_values = true},
-                               scan->xs_snapshot, InvalidCommandId);
+    Probe *probe =
+        probe_begin(placement, index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index)),
+                    (ProbeRequest){.mode = is_dirty ? PROBE_DIRTY : PROBE_VISIBLE,
+                                   .key_count = list_length(keys),
+                                   .wants_values = true},
+                    scan->xs_snapshot, InvalidCommandId);
     Datum *values = palloc(list_length(keys) * sizeof(Datum));
     bool *nulls = palloc(list_length(keys));
 
@@ -163,7 +172,8 @@ static Replies *probe_nodes(IndexScanDesc scan)
         Expr *condition = key_as_condition(scan, key);
 
         probe_describe_key(probe,
-                           (ProbeKey){key->sk_attno, key->sk_flags & SK_SEARCHNULL ? InvalidStrategy : key->sk_strategy,
+                           (ProbeKey){key->sk_attno,
+                                      key->sk_flags & SK_SEARCHNULL ? InvalidStrategy : key->sk_strategy,
                                       type == index->rd_opcintype[key->sk_attno - 1] ? InvalidOid : type},
                            type);
         values[foreach_current_index(cell)] = key->sk_argument;
@@ -228,7 +238,9 @@ IndexFetchTableData *placed_index_fetch_begin(Relation relation)
     ListCell *cell;
 
     ddl_catch_up(relation);
-    *fetch = (IndexFetch){{relation}, AllocSetContextCreate(CurrentMemoryContext, "aisle placed index", ALLOCSET_DEFAULT_SIZES)};
+    *fetch = (IndexFetch){
+        {relation},
+        AllocSetContextCreate(CurrentMemoryContext, "aisle placed index", ALLOCSET_DEFAULT_SIZES)};
     foreach (cell, indexes) {
         Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 

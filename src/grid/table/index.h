@@ -9,8 +9,8 @@
 #include "access/tableam.h"
 
 /*
- * Diverts the index's scans and inserts while it stays open.  PostgreSQL has no hook for that, but it opens an
- * index, and then calls the table's access method, before it does either.
+ * Diverts the index's scans and inserts while it stays open.  PostgreSQL has no hook for that, but it opens
+ * an index, and then calls the table's access method, before it does either.
  */
 void forward_index(Relation index);
 

@@ -35,7 +35,8 @@ static void set_stand_in_tid(TupleTableSlot *slot, Relation relation, uint32 ind
 
 bool insert_was_refused(Relation index, ItemPointer tid)
 {
-    return refusal.index == RelationGetRelid(index) && tid_row_on_node(tid) == ROW_NUMBER_LIMIT - 1 - refusal.row;
+    return refusal.index == RelationGetRelid(index) &&
+           tid_row_on_node(tid) == ROW_NUMBER_LIMIT - 1 - refusal.row;
 }
 
 static void read_heads(const NewRows *rows, Replies *replies, RowHead *heads)
@@ -53,7 +54,8 @@ static void read_heads(const NewRows *rows, Replies *replies, RowHead *heads)
     }
 }
 
-static void send_as_rows(Writing *writing, Relation relation, const NewRows *rows, const Sending *sending, TupleTableSlot *slot)
+static void send_as_rows(Writing *writing, Relation relation, const NewRows *rows, const Sending *sending,
+                         TupleTableSlot *slot)
 {
     const Placement *placement = writing->placement;
     InsertRequest request = {sending->more_follow};
@@ -123,14 +125,16 @@ void rows_send(Writing *writing, Relation relation, NewRows *rows, const Sending
 
     TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
 
-    if (!sending->heads && rows->list.count >= TAIL_BATCH_ROWS * (uint32)places_to_read(placement) && has_column(relation))
+    if (!sending->heads && rows->list.count >= TAIL_BATCH_ROWS * (uint32)places_to_read(placement) &&
+        has_column(relation))
         load_rows(relation, writing->command, rows);
     else
         send_as_rows(writing, relation, rows, sending, slot);
     keys_release(latches);
 
     /* A new row may take the key, and so the children, of one that the same statement removed. */
-    bool may_have_children = placement->followers != NIL && (sending->have_moved || writing_has_removed(writing->table));
+    bool may_have_children =
+        placement->followers != NIL && (sending->have_moved || writing_has_removed(writing->table));
 
     for (uint32 row = 0; row < rows->list.count && (may_have_children || placement->node_unique); row++)
         row_note_written(writing, new_rows_load(rows, row, slot), may_have_children);
@@ -163,7 +167,8 @@ static void hold(Writing *writing, Relation relation, TupleTableSlot *slot)
         writing_flush(writing, relation);
 }
 
-static void insert_now(Writing *writing, Relation relation, TupleTableSlot **slots, int count, Sending sending)
+static void insert_now(Writing *writing, Relation relation, TupleTableSlot **slots, int count,
+                       Sending sending)
 {
     MemoryContext outer = scratch_begin();
     NewRows rows = new_rows_create(CurrentMemoryContext);
@@ -196,7 +201,8 @@ void placed_insert(Relation relation, TupleTableSlot *slot, CommandId command, b
     if (!needs_tids(writing, relation) && (is_bulk ? !writing->has_keys : writing_is_plain_insert(command)))
         hold(writing, relation, slot);
     else
-        insert_now(writing, relation, &slot, 1, (Sending){.more_follow = is_bulk || writing->rows_unsummed > 0});
+        insert_now(writing, relation, &slot, 1,
+                   (Sending){.more_follow = is_bulk || writing->rows_unsummed > 0});
 }
 
 void placed_insert_many(Relation relation, TupleTableSlot **slots, int count, CommandId command)

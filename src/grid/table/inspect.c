@@ -16,8 +16,6 @@
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
 
-typedef void (*Report)(void *argument, bool is_error, const char *problem);
-
 /* Each place's rows, as Lists of Lists of C strings, with NULL for a null. */
 static List **ask_nodes(const Placement *placement, int count, const char *sql)
 {
@@ -26,7 +24,8 @@ static List **ask_nodes(const Placement *placement, int count, const char *sql)
 
     nodes_connect(placement->node_ids, count);
     for (int place = 0; place < count; place++)
-        requests[place] = node_send(placement->node_ids[place], &(NodeStatement){sql, NODE_READ, GetActiveSnapshot()});
+        requests[place] =
+            node_send(placement->node_ids[place], &(NodeStatement){sql, NODE_READ, GetActiveSnapshot()});
     for (int place = 0; place < count; place++) {
         const PGresult *result = node_next(requests[place]);
 
@@ -34,7 +33,8 @@ static List **ask_nodes(const Placement *placement, int count, const char *sql)
             List *fields = NIL;
 
             for (int field = 0; field < PQnfields(result); field++)
-                fields = lappend(fields, PQgetisnull(result, row, field) ? NULL : pstrdup(PQgetvalue(result, row, field)));
+                fields = lappend(
+                    fields, PQgetisnull(result, row, field) ? NULL : pstrdup(PQgetvalue(result, row, field)));
             answers[place] = lappend(answers[place], fields);
         }
         node_finish(requests[place]);
@@ -66,7 +66,9 @@ char *placement_describe(const Placement *placement)
 
     initStringInfo(&text);
     if (OidIsValid(placement->parent))
-        appendStringInfo(&text, "follows %s", DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(placement->parent))));
+        appendStringInfo(
+            &text, "follows %s",
+            DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(placement->parent))));
     else if (placement->kind == PLACED_BY_HASH)
         appendStringInfo(&text, "hash (%s)", column_names(placement->table, placement->hash_columns));
     else if (placement->kind != PLACED_BY_CRITERIA)
@@ -81,14 +83,17 @@ char *placement_describe(const Placement *placement)
 
 TableSummary *placed_summaries(const Placement *placement)
 {
-    List **answers = ask_nodes(placement, placement->node_count,
-                               psprintf("SELECT rows, deleted_rows, tail_rows, extents, bytes FROM aisle.table_summary('%s')", table_name_on_nodes(placement->table)));
+    List **answers = ask_nodes(
+        placement, placement->node_count,
+        psprintf("SELECT rows, deleted_rows, tail_rows, extents, bytes FROM aisle.table_summary('%s')",
+                 table_name_on_nodes(placement->table)));
     TableSummary *summaries = palloc(placement->node_count * sizeof(TableSummary));
 
     for (int place = 0; place < placement->node_count; place++) {
         const List *row = linitial(answers[place]);
 
-        summaries[place] = (TableSummary){integer_at(row, 0), integer_at(row, 1), integer_at(row, 2), integer_at(row, 3), integer_at(row, 4)};
+        summaries[place] = (TableSummary){integer_at(row, 0), integer_at(row, 1), integer_at(row, 2),
+                                          integer_at(row, 3), integer_at(row, 4)};
     }
     return summaries;
 }
@@ -110,12 +115,15 @@ TableSummary placed_summary(const Placement *placement)
     return total;
 }
 
-void placed_zone_maps(Relation relation, const Bitmapset *attributes, void (*show)(void *argument, const ZoneMap *zone), void *argument)
+void placed_zone_maps(Relation relation, const Bitmapset *attributes,
+                      void (*show)(void *argument, const ZoneMap *zone), void *argument)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
-    List **answers = ask_nodes(placement, places_to_read(placement),
-                               psprintf("SELECT substr(column_name, 2), extent, rows, minimum, maximum, nulls, encoding, bytes "
-                                        "FROM aisle.table_zone_maps('%s') WHERE column_name <> '" ID_COLUMN "'", table_name_on_nodes(placement->table)));
+    List **answers = ask_nodes(
+        placement, places_to_read(placement),
+        psprintf("SELECT substr(column_name, 2), extent, rows, minimum, maximum, nulls, encoding, bytes "
+                 "FROM aisle.table_zone_maps('%s') WHERE column_name <> '" ID_COLUMN "'",
+                 table_name_on_nodes(placement->table)));
     int64 end = 0;
     ListCell *cell;
 
@@ -133,8 +141,10 @@ void placed_zone_maps(Relation relation, const Bitmapset *attributes, void (*sho
             Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
             bool has_bounds = type_is_ordered_on_nodes(attribute->atttypid);
 
-            show(argument, &(ZoneMap){end - 1, &attribute->attname, integer_at(row, 2), has_bounds ? list_nth(row, 3) : NULL,
-                                      has_bounds ? list_nth(row, 4) : NULL, integer_at(row, 5), list_nth(row, 6), integer_at(row, 7)});
+            show(argument,
+                 &(ZoneMap){end - 1, &attribute->attname, integer_at(row, 2),
+                            has_bounds ? list_nth(row, 3) : NULL, has_bounds ? list_nth(row, 4) : NULL,
+                            integer_at(row, 5), list_nth(row, 6), integer_at(row, 7)});
         }
     }
 }
@@ -142,8 +152,9 @@ void placed_zone_maps(Relation relation, const Bitmapset *attributes, void (*sho
 bool placed_percent_organized(const Placement *placement, double *percent)
 {
     const char *table = table_name_on_nodes(placement->table);
-    List **answers = ask_nodes(placement, places_to_read(placement),
-                               psprintf("SELECT rows, aisle.percent_organized('%s') FROM aisle.table_summary('%s')", table, table));
+    List **answers = ask_nodes(
+        placement, places_to_read(placement),
+        psprintf("SELECT rows, aisle.percent_organized('%s') FROM aisle.table_summary('%s')", table, table));
     double rows = 0, organized = 0;
 
     for (int place = 0; place < places_to_read(placement); place++) {
@@ -158,19 +169,23 @@ bool placed_percent_organized(const Placement *placement, double *percent)
     return true;
 }
 
-static void report_strays(const Placement *placement, int place, int64 count, Report report, void *argument)
+static void report_strays(const Placement *placement, int place, int64 count, ReportFinding report,
+                          void *argument)
 {
     if (count > 0)
-        report(argument, true, psprintf("node \"%s\" has " INT64_FORMAT " rows that belong on another", NameStr(placement->nodes[place]->name), count));
+        report(argument, true,
+               psprintf("node \"%s\" has " INT64_FORMAT " rows that belong on another",
+                        NameStr(placement->nodes[place]->name), count));
 }
 
-static void check_routes(Relation relation, const Placement *placement, Report report, void *argument)
+static void check_routes(Relation relation, const Placement *placement, ReportFinding report, void *argument)
 {
     Router *router = router_create(relation, placement);
     TupleTableSlot *slot = table_slot_create(relation, NULL);
 
     for (int place = 0; place < placement->node_count; place++) {
-        Replies *replies = scan_nodes(relation, GetActiveSnapshot(), bms_make_singleton(place), router->columns, "");
+        Replies *replies =
+            scan_nodes(relation, GetActiveSnapshot(), bms_make_singleton(place), router->columns, "");
         int64 strays = 0;
 
         for (int64 i = 0; i < replies_count(replies); i++) {
@@ -187,7 +202,7 @@ static void check_routes(Relation relation, const Placement *placement, Report r
     ExecDropSingleTupleTableSlot(slot);
 }
 
-static void check_parents(const Placement *placement, Report report, void *argument)
+static void check_parents(const Placement *placement, ReportFinding report, void *argument)
 {
     const char *keys = column_list_on_nodes(placement->child_columns);
     StringInfoData match;
@@ -198,41 +213,51 @@ static void check_parents(const Placement *placement, Report report, void *argum
         Oid type, collation;
         int32 typmod;
 
-        get_atttypetypmodcoll(placement->parent, (AttrNumber)lfirst_int(referenced), &type, &typmod, &collation);
-        appendStringInfo(&match, " AND child.c%d OPERATOR(pg_catalog.=) parent.c%d", lfirst_int(own), lfirst_int(referenced));
+        get_atttypetypmodcoll(placement->parent, (AttrNumber)lfirst_int(referenced), &type, &typmod,
+                              &collation);
+        appendStringInfo(&match, " AND child.c%d OPERATOR(pg_catalog.=) parent.c%d", lfirst_int(own),
+                         lfirst_int(referenced));
         if (OidIsValid(collation))
             appendStringInfo(&match, " COLLATE %s", collation_name_on_nodes(collation));
     }
 
     List **answers = ask_nodes(placement, placement->node_count,
-                               psprintf("SELECT count(*) FROM %s AS child WHERE num_nulls(%s) = 0 AND NOT EXISTS (SELECT FROM %s AS parent WHERE true%s)",
-                                        table_name_on_nodes(placement->table), keys, table_name_on_nodes(placement->parent), match.data));
+                               psprintf("SELECT count(*) FROM %s AS child WHERE num_nulls(%s) = 0 AND NOT "
+                                        "EXISTS (SELECT FROM %s AS parent WHERE true%s)",
+                                        table_name_on_nodes(placement->table), keys,
+                                        table_name_on_nodes(placement->parent), match.data));
 
     for (int place = 0; place < placement->node_count; place++)
         report_strays(placement, place, integer_at(linitial(answers[place]), 0), report, argument);
 }
 
-static void check_copies(const Placement *placement, Report report, void *argument)
+static void check_copies(const Placement *placement, ReportFinding report, void *argument)
 {
-    List **answers = ask_nodes(placement, placement->node_count,
-                               psprintf("SELECT concat(count(*), ' ', sum(hashtextextended(t::text, 0))) FROM %s AS t", table_name_on_nodes(placement->table)));
+    List **answers =
+        ask_nodes(placement, placement->node_count,
+                  psprintf("SELECT concat(count(*), ' ', sum(hashtextextended(t::text, 0))) FROM %s AS t",
+                           table_name_on_nodes(placement->table)));
 
     for (int place = 1; place < placement->node_count; place++)
         if (strcmp(linitial(linitial(answers[place])), linitial(linitial(answers[0]))) != 0)
-            report(argument, true, psprintf("the copies on nodes \"%s\" and \"%s\" differ", NameStr(placement->nodes[0]->name), NameStr(placement->nodes[place]->name)));
+            report(argument, true,
+                   psprintf("the copies on nodes \"%s\" and \"%s\" differ",
+                            NameStr(placement->nodes[0]->name), NameStr(placement->nodes[place]->name)));
 }
 
-void placed_check(Relation relation, Report report, void *argument)
+void placed_check(Relation relation, ReportFinding report, void *argument)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
     List **answers = ask_nodes(placement, placement->node_count,
-                               psprintf("SELECT severity, problem FROM aisle.check_table('%s')", table_name_on_nodes(placement->table)));
+                               psprintf("SELECT severity, problem FROM aisle.check_table('%s')",
+                                        table_name_on_nodes(placement->table)));
     ListCell *cell;
 
     for (int place = 0; place < placement->node_count; place++)
         foreach (cell, answers[place])
             report(argument, strcmp(linitial(lfirst(cell)), "error") == 0,
-                   psprintf("on node \"%s\", %s", NameStr(placement->nodes[place]->name), (char *)lsecond(lfirst(cell))));
+                   psprintf("on node \"%s\", %s", NameStr(placement->nodes[place]->name),
+                            (char *)lsecond(lfirst(cell))));
     if (placement->kind == PLACED_BY_HASH || placement->kind == PLACED_BY_CRITERIA)
         check_routes(relation, placement, report, argument);
     else if (placement->kind == PLACED_WITH_PARENT)

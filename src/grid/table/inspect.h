@@ -20,10 +20,11 @@ TableSummary *placed_summaries(const Placement *placement);
 TableSummary placed_summary(const Placement *placement);
 
 /* As inspect_zone_maps().  Extents are numbered on through the nodes. */
-void placed_zone_maps(Relation relation, const Bitmapset *attributes, void (*show)(void *argument, const ZoneMap *zone), void *argument);
+void placed_zone_maps(Relation relation, const Bitmapset *attributes,
+                      void (*show)(void *argument, const ZoneMap *zone), void *argument);
 
 /* As percent_organized(). */
 bool placed_percent_organized(const Placement *placement, double *percent);
 
 /* Has each node check its part, and checks that every row is on the right node. */
-void placed_check(Relation relation, void (*report)(void *argument, bool is_error, const char *problem), void *argument);
+void placed_check(Relation relation, ReportFinding report, void *argument);

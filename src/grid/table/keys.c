@@ -69,7 +69,8 @@ static void maker_end(KeyMaker *maker)
 
 static bool can_collide(Relation index, const bool *nulls)
 {
-    return index->rd_index->indnullsnotdistinct || !memchr(nulls, true, IndexRelationGetNumberOfKeyAttributes(index));
+    return index->rd_index->indnullsnotdistinct ||
+           !memchr(nulls, true, IndexRelationGetNumberOfKeyAttributes(index));
 }
 
 /* False if the row is not in the index. */
@@ -87,11 +88,13 @@ static bool make_key(KeyMaker *maker, TupleTableSlot *slot)
 static Probe *begin_key_probe(const Placement *placement, Relation index)
 {
     int width = IndexRelationGetNumberOfKeyAttributes(index);
-    Probe *probe = probe_begin(placement, index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index)),
-                               (ProbeRequest){.mode = PROBE_DIRTY, .key_count = width}, NULL, InvalidCommandId);
+    Probe *probe =
+        probe_begin(placement, index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index)),
+                    (ProbeRequest){.mode = PROBE_DIRTY, .key_count = width}, NULL, InvalidCommandId);
 
     for (int i = 0; i < width; i++)
-        probe_describe_key(probe, (ProbeKey){(AttrNumber)(i + 1), BTEqualStrategyNumber}, index->rd_opcintype[i]);
+        probe_describe_key(probe, (ProbeKey){(AttrNumber)(i + 1), BTEqualStrategyNumber},
+                           index->rd_opcintype[i]);
     return probe;
 }
 
@@ -101,7 +104,8 @@ static bool has_key_column(Relation relation, Relation index, AttrNumber attribu
         Oid collation = index->rd_indcollation[i];
 
         if (index->rd_index->indkey.values[i] == attribute &&
-            (collation == TupleDescAttr(RelationGetDescr(relation), attribute - 1)->attcollation || get_collation_isdeterministic(collation)))
+            (collation == TupleDescAttr(RelationGetDescr(relation), attribute - 1)->attcollation ||
+             get_collation_isdeterministic(collation)))
             return true;
     }
     return false;
@@ -175,7 +179,8 @@ static Key copy_key(const KeyMaker *maker, Relation index, uint32 row)
 
 static KeySet collect_keys(const Writing *writing, Relation relation, Relation index, const NewRows *rows)
 {
-    KeySet set = {index, palloc(rows->list.count * sizeof(Key)), 0, begin_key_probe(writing->placement, index)};
+    KeySet set = {index, palloc(rows->list.count * sizeof(Key)), 0,
+                  begin_key_probe(writing->placement, index)};
     TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
     KeyMaker maker = maker_begin(BuildIndexInfo(index));
     bool is_on_one_node = key_places_row(writing->router, relation, index);
@@ -183,7 +188,8 @@ static KeySet collect_keys(const Writing *writing, Relation relation, Relation i
     for (uint32 row = 0; row < rows->list.count; row++) {
         if (make_key(&maker, new_rows_load(rows, row, slot)) && can_collide(index, maker.nulls)) {
             set.keys[set.count++] = copy_key(&maker, index, row);
-            probe_add(set.probe, row, is_on_one_node ? rows->places[row] : ANY_PLACE, maker.values, maker.nulls);
+            probe_add(set.probe, row, is_on_one_node ? rows->places[row] : ANY_PLACE, maker.values,
+                      maker.nulls);
         }
     }
     maker_end(&maker);
@@ -196,8 +202,9 @@ static int compare_values(const Key *first, const Key *second, Relation index)
     for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++) {
         int order = first->nulls[i] || second->nulls[i]
                         ? first->nulls[i] - second->nulls[i]
-                        : DatumGetInt32(FunctionCall2Coll(index_getprocinfo(index, (AttrNumber)(i + 1), BTORDER_PROC),
-                                                          index->rd_indcollation[i], first->values[i], second->values[i]));
+                        : DatumGetInt32(FunctionCall2Coll(
+                              index_getprocinfo(index, (AttrNumber)(i + 1), BTORDER_PROC),
+                              index->rd_indcollation[i], first->values[i], second->values[i]));
 
         if (order != 0)
             return order;
@@ -215,7 +222,8 @@ static int compare_keys(const void *first, const void *second, void *index)
 /* Heap would come to the earliest row first, and for that row to the first index. */
 static bool note_violation(Violation *first, Relation index, uint32 row)
 {
-    bool is_earlier = !OidIsValid(first->index) || row < first->row || (row == first->row && RelationGetRelid(index) <= first->index);
+    bool is_earlier = !OidIsValid(first->index) || row < first->row ||
+                      (row == first->row && RelationGetRelid(index) <= first->index);
 
     if (is_earlier)
         *first = (Violation){RelationGetRelid(index), row};
@@ -261,7 +269,8 @@ static uint32 latch_number(const KeySet *set)
     if (IsPolymorphicType(type) || type == RECORDOID || !type_is_hashable(type))
         return WHOLE_TABLE + 1;
     return WHOLE_TABLE + 1 +
-           slot_hash_key(slot_hash_create(1, &type, set->index->rd_indcollation), set->keys[0].values, set->keys[0].nulls);
+           slot_hash_key(slot_hash_create(1, &type, set->index->rd_indcollation), set->keys[0].values,
+                         set->keys[0].nulls);
 }
 
 /* One row latches the hashes of its keys, and more rows the table. */
@@ -269,13 +278,15 @@ static Latches *choose_latches(Relation relation, const KeySet *sets, int count,
 {
     Latches *latches = palloc0(sizeof(Latches) + (count + 1) * sizeof(LOCKTAG));
 
-    SET_LOCKTAG_ADVISORY(latches->tags[0], MyDatabaseId, RelationGetRelid(relation), WHOLE_TABLE, LATCH_CLASS);
+    SET_LOCKTAG_ADVISORY(latches->tags[0], MyDatabaseId, RelationGetRelid(relation), WHOLE_TABLE,
+                         LATCH_CLASS);
     latches->count = 1;
     for (const KeySet *set = sets; rows == 1 && set < sets + count; set++) {
         LOCKTAG *tag = &latches->tags[latches->count];
 
         if (set->count > 0) {
-            SET_LOCKTAG_ADVISORY(*tag, MyDatabaseId, RelationGetRelid(set->index), latch_number(set), LATCH_CLASS);
+            SET_LOCKTAG_ADVISORY(*tag, MyDatabaseId, RelationGetRelid(set->index), latch_number(set),
+                                 LATCH_CLASS);
             latches->count++;
         }
     }
@@ -308,7 +319,8 @@ Latches *keys_latch_table(Relation relation)
     return latches;
 }
 
-Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced, Violation *violation)
+Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced,
+                    Violation *violation)
 {
     *violation = (Violation){InvalidOid};
     if (!writing->has_keys)
@@ -349,7 +361,8 @@ void keys_report_values(Relation relation, Relation index, Datum *values, bool *
 
     ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
             errmsg("duplicate key value violates unique constraint \"%s\"", RelationGetRelationName(index)),
-            key ? errdetail("Key %s already exists.", key) : 0, errtableconstraint(relation, RelationGetRelationName(index)));
+            key ? errdetail("Key %s already exists.", key) : 0,
+            errtableconstraint(relation, RelationGetRelationName(index)));
 }
 
 void keys_report(Relation relation, const NewRows *rows, Violation violation)
@@ -357,7 +370,8 @@ void keys_report(Relation relation, const NewRows *rows, Violation violation)
     Relation index = index_open(violation.index, NoLock);
     KeyMaker maker = maker_begin(BuildIndexInfo(index));
 
-    make_key(&maker, new_rows_load(rows, violation.row, MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual)));
+    make_key(&maker, new_rows_load(rows, violation.row,
+                                   MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual)));
     keys_report_values(relation, index, maker.values, maker.nulls);
 }
 
@@ -402,7 +416,8 @@ void keys_recheck_rows(Relation relation, Replies *rows)
 /* The B-tree's own sort finds them, and words the error. */
 void keys_check_table(Relation relation, Relation index, IndexInfo *info)
 {
-    Tuplesortstate *sort = tuplesort_begin_index_btree(relation, index, true, info->ii_NullsNotDistinct, maintenance_work_mem, NULL, TUPLESORT_NONE);
+    Tuplesortstate *sort = tuplesort_begin_index_btree(relation, index, true, info->ii_NullsNotDistinct,
+                                                       maintenance_work_mem, NULL, TUPLESORT_NONE);
     TableScanDesc scan = table_beginscan(relation, SnapshotSelf, 0, NULL);
     TupleTableSlot *slot = table_slot_create(relation, NULL);
     KeyMaker maker = maker_begin(info);

@@ -23,7 +23,8 @@ typedef struct Latches Latches;
  * Returns NULL, and the first violation, if there is one.  Otherwise place the rows and then release the
  * latches.  `replaced` is a row that does not count, or NULL.
  */
-Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced, Violation *violation);
+Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced,
+                    Violation *violation);
 void keys_release(Latches *latches);
 
 _Noreturn void keys_report(Relation relation, const NewRows *rows, Violation violation);

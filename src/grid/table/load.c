@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <stdatomic.h>
+
 #include "executor/executor.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
@@ -82,7 +84,8 @@ uint32 load_batch_rows(const Placement *placement)
 
 static bool is_stored_as_bytes(const ColumnValues *values, uint32 row)
 {
-    return values->kind == STORED_BYTES || (values->kind == STORED_DECIMAL && values->scales[row] == SCALE_UNFIT);
+    return values->kind == STORED_BYTES ||
+           (values->kind == STORED_DECIMAL && values->scales[row] == SCALE_UNFIT);
 }
 
 static bool is_null_at(const ColumnValues *values, uint32 row)
@@ -94,8 +97,9 @@ static Datum datum_at(const ColumnType *type, const ColumnValues *values, uint32
 {
     if (is_stored_as_bytes(values, row))
         return column_datum_from_bytes(type, values->bytes[row]);
-    return values->kind == STORED_DECIMAL ? column_datum_from_decimal(type, values->ints[row], values->scales[row])
-                                          : column_datum_from_int(type, values->ints[row]);
+    return values->kind == STORED_DECIMAL
+               ? column_datum_from_decimal(type, values->ints[row], values->scales[row])
+               : column_datum_from_int(type, values->ints[row]);
 }
 
 static void route_on_host(void *argument)
@@ -115,7 +119,8 @@ static void route_on_host(void *argument)
             int column = lfirst_int(cell) - 1;
 
             slot->tts_isnull[column] = is_null_at(values, row);
-            slot->tts_values[column] = slot->tts_isnull[column] ? 0 : datum_at(&loader->types[column], values, row);
+            slot->tts_values[column] =
+                slot->tts_isnull[column] ? 0 : datum_at(&loader->types[column], values, row);
         }
         routing->places[row] = (int16)router_place(loader->router, slot);
     }
@@ -129,7 +134,8 @@ static uint64 hash_as_stored(const ColumnValues *columns, int count, uint32 row)
 
     for (const ColumnValues *values = columns; values < columns + count; values++)
         if (!is_null_at(values, row))
-            hash = hash_combine(hash, is_stored_as_bytes(values, row) ? hash_bytes(values->bytes[row]) : hash_int((uint64)values->ints[row]));
+            hash = hash_combine(hash, is_stored_as_bytes(values, row) ? hash_bytes(values->bytes[row])
+                                                                      : hash_int((uint64)values->ints[row]));
     return hash;
 }
 
@@ -142,7 +148,8 @@ static bool are_stored_alike(const ColumnValues *columns, int count, uint32 row,
             continue;
         if (values->kind == STORED_DECIMAL && values->scales[row] != values->scales[other])
             return false;
-        if (is_stored_as_bytes(values, row) ? !bytes_equal(values->bytes[row], values->bytes[other]) : values->ints[row] != values->ints[other])
+        if (is_stored_as_bytes(values, row) ? !bytes_equal(values->bytes[row], values->bytes[other])
+                                            : values->ints[row] != values->ints[other])
             return false;
     }
     return true;
@@ -217,12 +224,13 @@ static void make_shares(Parcel *parcel, const int16 *places, Arena *output, Aren
     parcel->shares = ARENA_ZEROS(output, Share, node_count + parcel->rows / EXTENT_ROWS);
     for (int place = 0; place < node_count; place++) {
         next[place] = sorted;
-        for (uint32 left = counts[place], extents = (left + EXTENT_ROWS - 1) / EXTENT_ROWS; extents > 0; extents--) {
+        for (uint32 left = counts[place], extents = (left + EXTENT_ROWS - 1) / EXTENT_ROWS; extents > 0;
+             extents--) {
             uint32 count = left / extents;
 
-            parcel->shares[parcel->share_count++] =
-                (Share){parcel, place, count, sorted,
-                        ARENA_ZEROS(output, EncodedSegment, RelationGetNumberOfAttributes(parcel->loader->relation))};
+            parcel->shares[parcel->share_count++] = (Share){
+                parcel, place, count, sorted,
+                ARENA_ZEROS(output, EncodedSegment, RelationGetNumberOfAttributes(parcel->loader->relation))};
             sorted += count;
             left -= count;
         }
@@ -273,12 +281,18 @@ static void encode_column(void *argument, size_t column, int worker)
     arena_reset(scratch);
 }
 
-static Parcel *pack_placed(Loader *loader, FetchColumn fetch, void *source, uint32 rows, const int16 *places, int workers, Arena *output)
+static Parcel *pack_placed(Loader *loader, FetchColumn fetch, void *source, uint32 rows, const int16 *places,
+                           int workers, Arena *output)
 {
     Parcel *parcel = ARENA_NEW(output, Parcel);
     Arena *scratch = arena_create_child(output);
 
-    *parcel = (Parcel){loader, fetch, source, rows, arena_create_children(output, workers), arena_create_children(scratch, workers)};
+    *parcel = (Parcel){loader,
+                       fetch,
+                       source,
+                       rows,
+                       arena_create_children(output, workers),
+                       arena_create_children(scratch, workers)};
     make_shares(parcel, places ? places : route(parcel, scratch), output, scratch);
     if (loader->keys.count > 0)
         pool_for(workers, parcel->share_count, order_share, parcel);
@@ -295,7 +309,9 @@ static void *pack(Shipper *shipper, FetchColumn fetch, void *source, uint32 rows
 static void put_share(StringInfo request, const Loader *loader, const Share *share)
 {
     TupleDesc descriptor = RelationGetDescr(loader->relation);
-    int64 first_id = loader->placement->kind == PLACED_EVERYWHERE ? (int64)meta_reserve_rows(loader->relation, share->count) : 0;
+    int64 first_id = loader->placement->kind == PLACED_EVERYWHERE
+                         ? (int64)meta_reserve_rows(loader->relation, share->count)
+                         : 0;
 
     WIRE_PUT(request, first_id);
     for (int i = 0; i < descriptor->natts; i++) {
@@ -303,7 +319,8 @@ static void put_share(StringInfo request, const Loader *loader, const Share *sha
             continue;
         WIRE_PUT(request, share->segments[i]);
         if (share->segments[i].summary.bytes > 0)
-            appendBinaryStringInfo(request, (const char *)share->segments[i].data, (int)share->segments[i].summary.bytes);
+            appendBinaryStringInfo(request, (const char *)share->segments[i].data,
+                                   (int)share->segments[i].summary.bytes);
     }
     statistics_add_extent(loader->relation, share->segments);
 }
@@ -327,7 +344,7 @@ static void ship(Shipper *shipper, const void *parcel)
     Relation relation = ((Loader *)shipper)->relation;
 
     refuse_if_published(relation, CMD_INSERT);
-    
+
     MemoryContext outer = scratch_begin();
     Latches *latches = keys_latch_table(relation);
     Replies *doubtful = send_parcel(parcel);
@@ -344,7 +361,11 @@ static Loader *loader_create(Relation relation, CommandId command)
     const Placement *placement = placement_of(RelationGetRelid(relation));
     Loader *loader = palloc(sizeof *loader);
 
-    *loader = (Loader){{load_batch_rows(placement), pack, ship}, relation, command, placement, .keys = organizing_keys(relation)};
+    *loader = (Loader){{load_batch_rows(placement), pack, ship},
+                       relation,
+                       command,
+                       placement,
+                       .keys = organizing_keys(relation)};
     return loader;
 }
 
@@ -356,7 +377,9 @@ const char *load_refuse(Relation relation)
         return "the table follows another";
     if (node_unique_checked_columns(placement) != NIL)
         return "the table has node-unique columns";
-    return keys_are_on_one_node(router_create(relation, placement), relation) ? NULL : "the table has a key without the columns that place it";
+    return keys_are_on_one_node(router_create(relation, placement), relation)
+               ? NULL
+               : "the table has a key without the columns that place it";
 }
 
 Shipper *load_begin(Relation relation, CommandId command)
@@ -370,7 +393,8 @@ Shipper *load_begin(Relation relation, CommandId command)
     loader->turn = loader->router->turn;
     loader->types = palloc(descriptor->natts * sizeof(ColumnType));
     foreach (cell, loader->router->columns)
-        loader->types[lfirst_int(cell) - 1] = column_type_of(TupleDescAttr(descriptor, lfirst_int(cell) - 1)->atttypid, InvalidOid);
+        loader->types[lfirst_int(cell) - 1] =
+            column_type_of(TupleDescAttr(descriptor, lfirst_int(cell) - 1)->atttypid, InvalidOid);
     if (placement->kind == PLACED_BY_HASH && slot_hash_is_native(loader->router->hash)) {
         loader->place_of_slot = palloc(GROUP_SLOTS);
         for (int slot = 0; slot < GROUP_SLOTS; slot++)
@@ -384,6 +408,6 @@ void load_rows(Relation relation, CommandId command, const NewRows *rows)
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     ColumnValues *columns = row_list_columns(&rows->list, RelationGetDescr(relation), arena);
 
-    replies_free(send_parcel(pack_placed(loader_create(relation, command), fetch_from_array, columns, rows->list.count, rows->places,
-                            pool_thread_limit(), arena)));
+    replies_free(send_parcel(pack_placed(loader_create(relation, command), fetch_from_array, columns,
+                                         rows->list.count, rows->places, pool_thread_limit(), arena)));
 }

@@ -80,7 +80,8 @@ char *column_list_on_nodes(const List *attributes)
 
     initStringInfo(&list);
     foreach (cell, attributes)
-        appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "", column_name_on_nodes((AttrNumber)lfirst_int(cell)));
+        appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
+                         column_name_on_nodes((AttrNumber)lfirst_int(cell)));
     return list.data;
 }
 
@@ -88,7 +89,8 @@ int pin_text_formats(void)
 {
     int settings = node_pin_formats();
 
-    set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+                      0, false);
     set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     return settings;
 }
@@ -112,7 +114,8 @@ static void add_need(List **needs, char *statement)
 /* False unless the object is in an extension that comes with PostgreSQL, and needs no superuser. */
 static bool need_extension(Oid catalog, Oid object, List **needs)
 {
-    static const char *const trusted[] = {"btree_gist", "citext", "cube", "hstore", "intarray", "isn", "ltree", "pg_trgm", "seg"};
+    static const char *const trusted[] = {"btree_gist", "citext", "cube",    "hstore", "intarray",
+                                          "isn",        "ltree",  "pg_trgm", "seg"};
     Oid extension = getExtensionOfObject(catalog, object);
 
     for (size_t i = 0; OidIsValid(extension) && i < lengthof(trusted); i++) {
@@ -151,7 +154,10 @@ static Oid type_to_hold(Form_pg_attribute attribute)
         return getBaseType(attribute->atttypid);
     if (!attribute->attbyval)
         return BYTEAOID;
-    return attribute->attlen == 8 ? INT8OID : attribute->attlen == 4 ? INT4OID : attribute->attlen == 2 ? INT2OID : CHAROID;
+    return attribute->attlen == 8   ? INT8OID
+           : attribute->attlen == 4 ? INT4OID
+           : attribute->attlen == 2 ? INT2OID
+                                    : CHAROID;
 }
 
 static void append_collation_field(StringInfo definition, HeapTuple tuple, const char *name, AttrNumber field)
@@ -198,10 +204,12 @@ static char *collation_on_nodes(Oid id, List **needs)
     Form_pg_collation collation = (Form_pg_collation)GETSTRUCT(tuple);
 
     if (id < FirstNormalObjectId || is_aisle_schema(collation->collnamespace))
-        return quote_qualified_identifier(get_namespace_name(collation->collnamespace), NameStr(collation->collname));
+        return quote_qualified_identifier(get_namespace_name(collation->collnamespace),
+                                          NameStr(collation->collname));
 
     char *definition = collation_definition(tuple);
-    char *name = psprintf(NODE_SCHEMA ".l%llx", (unsigned long long)hash_bytes((Bytes){(uint8 *)definition, strlen(definition)}));
+    char *name = psprintf(NODE_SCHEMA ".l%llx",
+                          (unsigned long long)hash_bytes((Bytes){(uint8 *)definition, strlen(definition)}));
 
     add_need(needs, psprintf("CREATE COLLATION IF NOT EXISTS %s (%s)", name, definition));
     return name;
@@ -214,7 +222,8 @@ char *collation_name_on_nodes(Oid collation)
 
 static char *with_collation(char *text, Oid collation, List **needs)
 {
-    return OidIsValid(collation) ? psprintf("%s COLLATE %s", text, collation_on_nodes(collation, needs)) : text;
+    return OidIsValid(collation) ? psprintf("%s COLLATE %s", text, collation_on_nodes(collation, needs))
+                                 : text;
 }
 
 char *column_type_on_nodes(Form_pg_attribute attribute, List **needs)
@@ -284,7 +293,8 @@ static bool prints_alike(Oid type)
 static bool collation_is_everywhere(Oid collation)
 {
     return collation < FirstNormalObjectId ||
-           is_aisle_schema(GetSysCacheOid1(COLLOID, Anum_pg_collation_collnamespace, ObjectIdGetDatum(collation)));
+           is_aisle_schema(
+               GetSysCacheOid1(COLLOID, Anum_pg_collation_collnamespace, ObjectIdGetDatum(collation)));
 }
 
 static bool is_allowed(Node *node)
@@ -325,7 +335,9 @@ static Oid integer_operator(Oid enum_operator)
 {
     Oid function = get_opcode(enum_operator);
 
-    return function == F_ENUM_EQ ? Int4EqualOperator : function == F_ENUM_NE ? get_negator(Int4EqualOperator) : InvalidOid;
+    return function == F_ENUM_EQ   ? Int4EqualOperator
+           : function == F_ENUM_NE ? get_negator(Int4EqualOperator)
+                                   : InvalidOid;
 }
 
 static Node *as_integers(Node *node, Printing *printing)
@@ -354,7 +366,8 @@ static Node *as_integers(Node *node, Printing *printing)
 /* NULL unless the node tests enums. */
 static Node *enum_test_for_nodes(Node *node, Printing *printing)
 {
-    if ((IsA(node, OpExpr) || IsA(node, DistinctExpr)) && OidIsValid(integer_operator(((OpExpr *)node)->opno))) {
+    if ((IsA(node, OpExpr) || IsA(node, DistinctExpr)) &&
+        OidIsValid(integer_operator(((OpExpr *)node)->opno))) {
         OpExpr *test = (OpExpr *)copyObject(node);
 
         test->opno = integer_operator(test->opno);
@@ -389,7 +402,8 @@ static Node *for_nodes(Node *node, Printing *printing)
         const Var *var = (Var *)node;
 
         printing->last_column = Max(printing->last_column, var->varattno);
-        return (Node *)makeVar(1, var->varattno, getBaseType(var->vartype), var->vartypmod, var->varcollid, 0);
+        return (Node *)makeVar(1, var->varattno, getBaseType(var->vartype), var->vartypmod, var->varcollid,
+                               0);
     }
     node = expression_tree_mutator(node, for_nodes, printing);
     if (IsA(node, Const))
@@ -449,8 +463,10 @@ static char *index_column_on_nodes(Relation index, int column, const Expr *expre
 
     HeapTuple tuple = SearchSysCacheCopy1(CLAOID, ObjectIdGetDatum(class));
 
-    return psprintf("%s %s", with_collation(psprintf(expression ? "(%s)" : "%s", text), index->rd_indcollation[column], needs),
-                    quote_identifier(NameStr(((Form_pg_opclass)GETSTRUCT(tuple))->opcname)));
+    return psprintf(
+        "%s %s",
+        with_collation(psprintf(expression ? "(%s)" : "%s", text), index->rd_indcollation[column], needs),
+        quote_identifier(NameStr(((Form_pg_opclass)GETSTRUCT(tuple))->opcname)));
 }
 
 char *index_on_nodes(Relation index, List **needs)

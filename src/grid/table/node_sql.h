@@ -7,7 +7,7 @@
 #include "postgres.h"
 
 #include "nodes/primnodes.h"
-#include "utils/relcache.h"
+#include "utils/rel.h"
 
 #include "grid/placement.h"
 
@@ -16,7 +16,8 @@
 /* A replicated table's first column, by which a row is found on every node. */
 #define ID_COLUMN "id"
 
-/* Of the indexes that Aisle adds: on that column, on a follower's foreign key, and on a node-unique column. */
+/* Of the indexes that Aisle adds: on that column, on a follower's foreign key, and on a node-unique column.
+ */
 char *id_index_name(Oid table);
 char *follower_index_name(Oid table, const List *columns);
 char *node_unique_index_name(Oid table, AttrNumber attribute);

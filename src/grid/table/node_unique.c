@@ -34,7 +34,8 @@ static int compare_values(const void *a, const void *b, Size size)
 
 static bool is_checked(const Placement *placement, int column)
 {
-    return placement->node_count > 1 && !(list_length(placement->hash_columns) == 1 && linitial_int(placement->hash_columns) == column);
+    return placement->node_count > 1 &&
+           !(list_length(placement->hash_columns) == 1 && linitial_int(placement->hash_columns) == column);
 }
 
 List *node_unique_checked_columns(const Placement *placement)
@@ -50,16 +51,22 @@ List *node_unique_checked_columns(const Placement *placement)
 
 static void note_value(Writing *writing, Form_pg_attribute attribute, Datum datum)
 {
-    HASHCTL control = {.keysize = sizeof(Value), .entrysize = sizeof(Value), .hash = hash_value, .match = compare_values, .hcxt = writing->context};
+    HASHCTL control = {.keysize = sizeof(Value),
+                       .entrysize = sizeof(Value),
+                       .hash = hash_value,
+                       .match = compare_values,
+                       .hcxt = writing->context};
     Value value;
 
     if (!writing->unique_values)
-        writing->unique_values = hash_create("aisle node-unique values", 64, &control, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+        writing->unique_values = hash_create("aisle node-unique values", 64, &control,
+                                             HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
     initStringInfo(&value);
     WIRE_PUT(&value, attribute->attnum);
     wire_put_value(&value, attribute->attlen, attribute->attbyval, datum, false);
     if (!hash_search(writing->unique_values, &value, HASH_FIND, NULL)) {
-        Value kept = {memcpy(MemoryContextAlloc(writing->context, value.len), value.data, value.len), value.len};
+        Value kept = {memcpy(MemoryContextAlloc(writing->context, value.len), value.data, value.len),
+                      value.len};
 
         hash_search(writing->unique_values, &kept, HASH_ENTER, NULL);
     }
@@ -79,9 +86,11 @@ void node_unique_note(Writing *writing, TupleTableSlot *slot)
     }
 }
 
-static _Noreturn void report_shared(const Placement *placement, Relation relation, AttrNumber column, Datum value, int first, int second)
+static _Noreturn void report_shared(const Placement *placement, Relation relation, AttrNumber column,
+                                    Datum value, int first, int second)
 {
-    TupleTableSlot *slot = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual));
+    TupleTableSlot *slot =
+        ExecStoreAllNullTuple(MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual));
 
     slot->tts_values[column - 1] = value;
     slot->tts_isnull[column - 1] = false;
@@ -90,19 +99,22 @@ static _Noreturn void report_shared(const Placement *placement, Relation relatio
 
     ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
             errmsg("value of column \"%s\" violates node_unique on relation \"%s\"",
-                   NameStr(TupleDescAttr(RelationGetDescr(relation), column - 1)->attname), RelationGetRelationName(relation)),
+                   NameStr(TupleDescAttr(RelationGetDescr(relation), column - 1)->attname),
+                   RelationGetRelationName(relation)),
             errdetail("%s%s is on both node \"%s\" and node \"%s\".", key ? "Key " : "It", key ? key : "",
                       NameStr(placement->nodes[first]->name), NameStr(placement->nodes[second]->name)),
             errtablecol(relation, column));
 }
 
-static void check_values(const Placement *placement, Relation relation, Form_pg_attribute attribute, const List *values, int first)
+static void check_values(const Placement *placement, Relation relation, Form_pg_attribute attribute,
+                         const List *values, int first)
 {
     int count = Min(list_length(values) - first, VALUES_A_BATCH);
     Datum *datums = palloc(count * sizeof(Datum));
     int *places = palloc(count * sizeof(int));
     Probe *probe = probe_begin(placement, node_unique_index_name(placement->table, attribute->attnum),
-                               (ProbeRequest){.mode = PROBE_DIRTY, .key_count = 1, .wants_one = true}, NULL, InvalidCommandId);
+                               (ProbeRequest){.mode = PROBE_DIRTY, .key_count = 1, .wants_one = true}, NULL,
+                               InvalidCommandId);
 
     probe_describe_key(probe, (ProbeKey){1, BTEqualStrategyNumber}, attribute->atttypid);
     for (int i = 0; i < count; i++) {
@@ -127,7 +139,8 @@ static void check_values(const Placement *placement, Relation relation, Form_pg_
 
             is_busy[index] |= row->head.flags & ROW_IS_BUSY;
             if (places[index] != ANY_PLACE && !is_busy[index])
-                report_shared(placement, relation, attribute->attnum, datums[index], places[index], row->place);
+                report_shared(placement, relation, attribute->attnum, datums[index], places[index],
+                              row->place);
             has_doubt |= places[index] != ANY_PLACE;
             places[index] = row->place;
         }
@@ -151,7 +164,8 @@ static void check_column(const Writing *writing, Relation relation, AttrNumber c
     for (int first = 0; first < list_length(values); first += VALUES_A_BATCH) {
         MemoryContext outer = scratch_begin();
 
-        check_values(writing->placement, relation, TupleDescAttr(RelationGetDescr(relation), column - 1), values, first);
+        check_values(writing->placement, relation, TupleDescAttr(RelationGetDescr(relation), column - 1),
+                     values, first);
         scratch_end(outer);
     }
 }
@@ -174,13 +188,15 @@ void node_unique_check(Writing *writing, Relation relation)
 
 void node_unique_check_if_many(Writing *writing, Relation relation)
 {
-    if (writing->unique_values && !writing->has_removed && hash_get_num_entries(writing->unique_values) >= MANY_VALUES)
+    if (writing->unique_values && !writing->has_removed &&
+        hash_get_num_entries(writing->unique_values) >= MANY_VALUES)
         node_unique_check(writing, relation);
 }
 
 void node_unique_check_table(Relation relation)
 {
-    Writing writing = {.context = CurrentMemoryContext, .placement = placement_of(RelationGetRelid(relation))};
+    Writing writing = {.context = CurrentMemoryContext,
+                       .placement = placement_of(RelationGetRelid(relation))};
 
     if (node_unique_checked_columns(writing.placement) == NIL)
         return;

@@ -24,7 +24,8 @@ static get_relation_info_hook_type next_relation_info;
 static ExecutorStart_hook_type next_executor_start;
 
 /* Such as the query with which ALTER TABLE checks a foreign key on a column that it has just added. */
-static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo parameters)
+static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
+                                   ParamListInfo parameters)
 {
     ddl_catch_up_all();
     return next_planner(query, text, cursor_options, parameters);
@@ -39,11 +40,13 @@ static bool nodes_can_scan(const IndexOptInfo *info)
     return can;
 }
 
-/* Rows come from several nodes, so in no order.  The planner reads no hypothetical index for its estimates. */
+/* Rows come from several nodes, so in no order.  The planner reads no hypothetical index for its estimates.
+ */
 static void restrict_index(IndexOptInfo *info)
 {
     info->amhasgettuple &= nodes_can_scan(info);
-    info->amhasgetbitmap = info->amcanparallel = info->amcanorderbyop = info->amcanmarkpos = info->amsearcharray = false;
+    info->amhasgetbitmap = info->amcanparallel = info->amcanorderbyop = info->amcanmarkpos =
+        info->amsearcharray = false;
     info->sortopfamily = NULL;
     info->hypothetical = true;
     memset(info->canreturn, false, info->ncolumns);

@@ -24,14 +24,16 @@ struct Probe {
     ValueForm forms[FLEXIBLE_ARRAY_MEMBER];
 };
 
-Probe *probe_begin(const Placement *placement, const char *index, ProbeRequest request, Snapshot snapshot, CommandId command)
+Probe *probe_begin(const Placement *placement, const char *index, ProbeRequest request, Snapshot snapshot,
+                   CommandId command)
 {
     Probe *probe = palloc0(sizeof(Probe) + request.key_count * sizeof(ValueForm));
 
     namestrcpy(&request.index, index);
     probe->mode = request.mode;
-    probe->call = request.mode == PROBE_LOCK ? call_to_write(placement, snapshot, command, OP_PROBE, &request, sizeof request)
-                                             : call_to_read(placement, snapshot, OP_PROBE, &request, sizeof request);
+    probe->call = request.mode == PROBE_LOCK
+                      ? call_to_write(placement, snapshot, command, OP_PROBE, &request, sizeof request)
+                      : call_to_read(placement, snapshot, OP_PROBE, &request, sizeof request);
     return probe;
 }
 

@@ -11,7 +11,8 @@
 typedef struct Probe Probe;
 
 /* Describe each of the request's keys next.  Only PROBE_LOCK uses the command. */
-Probe *probe_begin(const Placement *placement, const char *index, ProbeRequest request, Snapshot snapshot, CommandId command);
+Probe *probe_begin(const Placement *placement, const char *index, ProbeRequest request, Snapshot snapshot,
+                   CommandId command);
 void probe_describe_key(Probe *probe, ProbeKey key, Oid value_type);
 
 /* The rows found have the number as their `probe`.  The place may be ANY_PLACE. */

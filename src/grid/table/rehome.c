@@ -76,7 +76,8 @@ void refuse_retyping_if_it_places(Oid table, AttrNumber attribute)
 {
     const Placement *placement = placement_of(table);
     const Home *home = home_read(table);
-    bool places = (list_member_int(home->columns, attribute) && (home->kind == PLACED_BY_CRITERIA || placement->followers != NIL)) ||
+    bool places = (list_member_int(home->columns, attribute) &&
+                   (home->kind == PLACED_BY_CRITERIA || placement->followers != NIL)) ||
                   (home->kind == PLACED_WITH_PARENT && list_member_int(home->child_columns, attribute));
     ListCell *cell;
 
@@ -84,7 +85,8 @@ void refuse_retyping_if_it_places(Oid table, AttrNumber attribute)
         places |= list_member_int(placement_of(lfirst_oid(cell))->parent_columns, attribute);
     if (places)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot change the type of column \"%s\" of table \"%s\"", get_attname(table, attribute, false), get_rel_name(table)),
+                errmsg("cannot change the type of column \"%s\" of table \"%s\"",
+                       get_attname(table, attribute, false), get_rel_name(table)),
                 errdetail("It places rows on nodes, by criteria or as the key of a family."));
 }
 
@@ -107,7 +109,8 @@ void rehome_swap(Oid original, Oid transient)
         return;
     }
     drop_on_nodes(original);
-    run_on_nodes(placement_of(transient), psprintf("ALTER TABLE %s RENAME TO t%u", table_name_on_nodes(transient), original));
+    run_on_nodes(placement_of(transient),
+                 psprintf("ALTER TABLE %s RENAME TO t%u", table_name_on_nodes(transient), original));
     home_write(transient, NULL);
 }
 
@@ -156,7 +159,9 @@ static bool take_options(Relation relation, bool *has_moved)
     if (*has_moved || !home)
         return false;
 
-    List *node_unique = home->kind == PLACED_EVERYWHERE ? NIL : option_columns(RelationGetRelid(relation), &node_unique_option);
+    List *node_unique = home->kind == PLACED_EVERYWHERE
+                            ? NIL
+                            : option_columns(RelationGetRelid(relation), &node_unique_option);
     bool has_more = list_difference_int(node_unique, home->node_unique) != NIL;
 
     if (homes_place_alike(wanted, home))
@@ -240,7 +245,8 @@ List *apply_table_change(const TableChange *change)
 
     const Home *earlier = home_read(change->table);
 
-    if (change->has_new_options && (relation_is_aisle(relation) || relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE))
+    if (change->has_new_options &&
+        (relation_is_aisle(relation) || relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE))
         checks_rows |= take_options(relation, &has_moved);
     if (table_is_placed(change->table)) {
         shape_on_nodes(relation, has_moved ? NULL : change);
@@ -277,7 +283,8 @@ static void place_table(void *table)
 {
     Relation relation = try_relation_open(*(Oid *)table, ShareUpdateExclusiveLock);
 
-    if (relation && relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP && !table_is_placed(RelationGetRelid(relation)))
+    if (relation && relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP &&
+        !table_is_placed(RelationGetRelid(relation)))
         ddl_note_option(relation, &node_group_option, true);
     if (relation)
         relation_close(relation, NoLock);
@@ -289,10 +296,10 @@ void placement_nodes_added(void)
 {
     ListCell *cell;
 
-    foreach (cell, tables_with_options()) {
-        const ErrorData *error = attempt(place_table, &lfirst_oid(cell));
-
-        if (error)
-            ereport(NOTICE, errmsg("table \"%s\" stays on the controller: %s", get_rel_name(lfirst_oid(cell)), error->message));
-    }
+    foreach (cell, tables_with_options())
+        if (attempt(place_table, &lfirst_oid(cell)))
+            ereport(NOTICE,
+                    errmsg("table \"%s\" stays on the controller until its options can be met",
+                           get_rel_name(lfirst_oid(cell))),
+                    errhint("Setting them again places it, or says what is missing."));
 }

@@ -39,7 +39,8 @@ struct Replies {
 
 Replies *replies_create(void)
 {
-    MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "aisle replies", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "aisle replies", ALLOCSET_DEFAULT_SIZES);
     Replies *replies = MemoryContextAllocZero(context, sizeof *replies);
 
     replies->context = context;
@@ -135,7 +136,8 @@ static void load_batch_with(Replies *replies, int64 index)
         data = MemoryContextAlloc(replies->loaded_context, batch->length);
         if (BufFileSeek(replies->file, batch->segment, batch->offset, SEEK_SET) != 0 ||
             BufFileRead(replies->file, data, batch->length) != (size_t)batch->length)
-            ereport(ERROR, errcode(ERRCODE_IO_ERROR), errmsg("could not read a node's rows back from a temporary file"));
+            ereport(ERROR, errcode(ERRCODE_IO_ERROR),
+                    errmsg("could not read a node's rows back from a temporary file"));
     }
     replies->starts = MemoryContextAlloc(replies->loaded_context, batch->rows * sizeof(char *));
     find_rows(data, batch->length, replies->starts);

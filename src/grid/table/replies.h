@@ -36,5 +36,6 @@ void remote_row_tid(const RemoteRow *row, ItemPointer tid);
 /* Into an aisle slot, with its TID and stamp. */
 void remote_row_store(const RemoteRow *row, Oid table, TupleTableSlot *slot);
 
-/* Only those two.  PostgreSQL tells its own rows by their xmin, so for that it is given the controller's id. */
+/* Only those two.  PostgreSQL tells its own rows by their xmin, so for that it is given the controller's id.
+ */
 void remote_row_set_origin(const RemoteRow *row, Oid table, TupleTableSlot *slot, bool shows_own_xid);

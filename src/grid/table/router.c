@@ -56,7 +56,8 @@ char *describe_values(Oid table, const List *columns, TupleTableSlot *slot)
     StringInfoData names, values;
     ListCell *cell;
 
-    if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK || check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+    if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+        check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
         return NULL;
     initStringInfo(&names);
     initStringInfo(&values);
@@ -76,13 +77,14 @@ char *describe_values(Oid table, const List *columns, TupleTableSlot *slot)
 
 static _Noreturn void refuse_row(const Router *router, TupleTableSlot *slot, int first, int second)
 {
-    const char *table = get_rel_name(router->shown_table), *values = describe_values(router->shown_table, router->columns, slot);
+    const char *table = get_rel_name(router->shown_table),
+               *values = describe_values(router->shown_table, router->columns, slot);
     const GridNode *const *nodes = router->placement->nodes;
 
     ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
             first == ANY_PLACE ? errmsg("new row for relation \"%s\" fits no node", table)
-                               : errmsg("new row for relation \"%s\" fits two nodes, \"%s\" and \"%s\"", table,
-                                        NameStr(nodes[first]->name), NameStr(nodes[second]->name)),
+                               : errmsg("new row for relation \"%s\" fits two nodes, \"%s\" and \"%s\"",
+                                        table, NameStr(nodes[first]->name), NameStr(nodes[second]->name)),
             values ? errdetail("Failing row contains %s.", values) : 0,
             errhint("Exactly one of the criteria given to aisle.partition_by must be true of each row."));
 }

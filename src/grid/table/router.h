@@ -12,9 +12,9 @@
 
 typedef struct Router {
     const Placement *placement;
-    Oid shown_table;  /* in errors: during a rewrite, the original */
+    Oid shown_table;   /* in errors: during a rewrite, the original */
     bool keeps_places; /* a rewrite leaves each row on its node */
-    List *columns;    /* that it reads */
+    List *columns;     /* that it reads */
     SlotHash *hash;
     List *criteria;
     ExprContext *context;

@@ -1,6 +1,7 @@
 /*
  * scan.c
- *    Steps through the replies.  The executor still tests every condition, so nodes need only narrow the rows.
+ *    Steps through the replies.  The executor still tests every condition, so nodes need only narrow the
+ * rows.
  */
 #include "postgres.h"
 
@@ -42,7 +43,8 @@ int place_being_rewritten(void)
 }
 
 /* `columns` is as from pull_varattnos(). */
-static Replies *scan_columns(Relation relation, Snapshot snapshot, const Bitmapset *places, const Bitmapset *columns, const char *clause)
+static Replies *scan_columns(Relation relation, Snapshot snapshot, const Bitmapset *places,
+                             const Bitmapset *columns, const char *clause)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
     ScanRequest request = {(int16)RelationGetNumberOfAttributes(relation)};
@@ -54,28 +56,34 @@ static Replies *scan_columns(Relation relation, Snapshot snapshot, const Bitmaps
     Call *call = call_to_read(placement, snapshot, OP_SCAN, &request, sizeof request);
 
     for (int number = 1; number <= request.column_count; number++)
-        appendStringInfoChar(&call->start, (char)(wants_all || bms_is_member(number - FirstLowInvalidHeapAttributeNumber, columns)));
+        appendStringInfoChar(
+            &call->start,
+            (char)(wants_all || bms_is_member(number - FirstLowInvalidHeapAttributeNumber, columns)));
     appendBinaryStringInfo(&call->start, clause, (int)strlen(clause) + 1);
     for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
         call_request(call, place);
     return call_run(call);
 }
 
-Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, const List *columns, const char *clause)
+Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, const List *columns,
+                    const char *clause)
 {
     Bitmapset *wanted = NULL;
     ListCell *cell;
 
     foreach (cell, columns)
         wanted = bms_add_member(wanted, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
-    return scan_columns(relation, snapshot,
-                        places ? places : bms_add_range(NULL, 0, places_to_read(placement_of(RelationGetRelid(relation))) - 1),
-                        wanted, clause);
+    return scan_columns(
+        relation, snapshot,
+        places ? places
+               : bms_add_range(NULL, 0, places_to_read(placement_of(RelationGetRelid(relation))) - 1),
+        wanted, clause);
 }
 
 TableScanDesc placed_scan_begin(Relation relation, Snapshot snapshot, uint32 flags)
 {
-    MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "aisle placed scan", ALLOCSET_SMALL_SIZES);
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "aisle placed scan", ALLOCSET_SMALL_SIZES);
     PlacedScan *scan = MemoryContextAllocZero(context, sizeof *scan);
 
     RelationIncrementReferenceCount(relation);
@@ -91,7 +99,8 @@ void placed_scan_attach(SeqScanState *plan)
 {
     if (plan->ss.ss_currentScanDesc)
         return;
-    plan->ss.ss_currentScanDesc = table_beginscan(plan->ss.ss_currentRelation, plan->ss.ps.state->es_snapshot, 0, NULL);
+    plan->ss.ss_currentScanDesc =
+        table_beginscan(plan->ss.ss_currentRelation, plan->ss.ps.state->es_snapshot, 0, NULL);
     ((PlacedScan *)plan->ss.ss_currentScanDesc)->plan = plan;
 }
 
@@ -119,7 +128,8 @@ static void fetch_for_plan(PlacedScan *scan)
     Relation relation = scan->base.rs_rd;
     const Scan *plan = (Scan *)scan->plan->ss.ps.plan;
     MemoryContext outer = scratch_begin();
-    NodeFilter filter = filter_for_nodes(placement_of(RelationGetRelid(relation)), plan->plan.qual, &scan->plan->ss.ps);
+    NodeFilter filter =
+        filter_for_nodes(placement_of(RelationGetRelid(relation)), plan->plan.qual, &scan->plan->ss.ps);
     const char *signature = psprintf("%s %s", filter.clause, bmsToString(filter.places));
     Bitmapset *columns = NULL;
 
@@ -141,7 +151,8 @@ static void fetch_for_plan(PlacedScan *scan)
 static char *sample_clause(PlacedScan *scan)
 {
     placed_statistics_refresh(scan->base.rs_rd);
-    scan->row_weight = Max(table_row_estimate(scan->base.rs_rd) / (ROWS_A_TARGET * default_statistics_target), 1);
+    scan->row_weight =
+        Max(table_row_estimate(scan->base.rs_rd) / (ROWS_A_TARGET * default_statistics_target), 1);
     return psprintf("TABLESAMPLE BERNOULLI (%.12f)", 100 / scan->row_weight);
 }
 
@@ -157,7 +168,8 @@ static PlacedScan *started(TableScanDesc base)
         MemoryContext outer = MemoryContextSwitchTo(scan->context);
         bool analyzes = base->rs_flags & SO_TYPE_ANALYZE;
 
-        scan->replies = scan_nodes(base->rs_rd, analyzes ? NULL : base->rs_snapshot, NULL, ALL_COLUMNS, analyzes ? sample_clause(scan) : "");
+        scan->replies = scan_nodes(base->rs_rd, analyzes ? NULL : base->rs_snapshot, NULL, ALL_COLUMNS,
+                                   analyzes ? sample_clause(scan) : "");
         MemoryContextSwitchTo(outer);
     }
     if (base->rs_flags & SO_TYPE_SEQSCAN)

@@ -1,6 +1,7 @@
 /*
  * scan.h
- *    Sequential scans and samples of a placed table.  The nodes' rows are all fetched when the first is wanted.
+ *    Sequential scans and samples of a placed table.  The nodes' rows are all fetched when the first is
+ * wanted.
  */
 #pragma once
 
@@ -31,7 +32,8 @@ void placed_scan_attach(SeqScanState *plan);
 #define ALL_COLUMNS list_make1_int(0)
 
 /* Other columns come as nulls.  `clause` follows FROM; the places may be NULL for all. */
-Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, const List *columns, const char *clause);
+Replies *scan_nodes(Relation relation, Snapshot snapshot, const Bitmapset *places, const List *columns,
+                    const char *clause);
 
 /* The place of the row that a rewrite has just read. */
 int place_being_rewritten(void);

@@ -90,7 +90,8 @@ static bool reply_with_scanned(TupleTableSlot *slot, DestReceiver *receiver)
     RowHead head = {tid_row((ItemPointer)DatumGetPointer(slot->tts_values[SCAN_TID]))};
 
     if (!slot->tts_isnull[SCAN_XMIN])
-        set_stamp(&head, DatumGetTransactionId(slot->tts_values[SCAN_XMIN]), DatumGetCommandId(slot->tts_values[SCAN_CMIN]));
+        set_stamp(&head, DatumGetTransactionId(slot->tts_values[SCAN_XMIN]),
+                  DatumGetCommandId(slot->tts_values[SCAN_CMIN]));
     serve_reply(((ScanReceiver *)receiver)->serving, head, slot, SCAN_FIRST_VALUE);
     return true;
 }
@@ -110,9 +111,11 @@ static char *scan_query(const Serving *serving)
     for (int i = 0; i < Min(scan.column_count, descriptor->natts - serving->first_column); i++) {
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i + serving->first_column);
 
-        appendStringInfo(&query, ", %s", wanted[i] && !attribute->attisdropped ? NameStr(attribute->attname) : "NULL");
+        appendStringInfo(&query, ", %s",
+                         wanted[i] && !attribute->attisdropped ? NameStr(attribute->attname) : "NULL");
     }
-    appendStringInfo(&query, " FROM %s t %s", table_name_on_nodes(serving->table), pq_getmsgrawstring(serving->request));
+    appendStringInfo(&query, " FROM %s t %s", table_name_on_nodes(serving->table),
+                     pq_getmsgrawstring(serving->request));
     return query.data;
 }
 
@@ -124,8 +127,8 @@ static void serve_scan(Serving *serving)
 
     receiver.base.receiveSlot = reply_with_scanned;
 
-    QueryDesc *query = CreateQueryDesc(pg_plan_query(linitial(queries), text, 0, NULL), text, GetActiveSnapshot(),
-                                       InvalidSnapshot, &receiver.base, NULL, NULL, 0);
+    QueryDesc *query = CreateQueryDesc(pg_plan_query(linitial(queries), text, 0, NULL), text,
+                                       GetActiveSnapshot(), InvalidSnapshot, &receiver.base, NULL, NULL, 0);
 
     ExecutorStart(query, 0);
 #if PG_VERSION_NUM >= 180000
@@ -153,11 +156,14 @@ static void serve_fetch(Serving *serving)
             table_tuple_get_latest_tid(scan, &tid);
             table_endscan(scan);
         }
-        if (!table_tuple_fetch_row_version(serving->relation, &tid,
-                                           mode == FETCH_ANY || mode == FETCH_SATISFYING ? SnapshotAny : GetActiveSnapshot(), serving->slot))
+        if (!table_tuple_fetch_row_version(
+                serving->relation, &tid,
+                mode == FETCH_ANY || mode == FETCH_SATISFYING ? SnapshotAny : GetActiveSnapshot(),
+                serving->slot))
             continue;
         if (mode != FETCH_SATISFYING)
-            serve_reply(serving, serve_describe(serving, serving->slot), serving->slot, serving->first_column);
+            serve_reply(serving, serve_describe(serving, serving->slot), serving->slot,
+                        serving->first_column);
         else if (table_tuple_satisfies_snapshot(serving->relation, serving->slot, GetActiveSnapshot()))
             serve_reply(serving, (RowHead){row}, NULL, 0);
     }
@@ -180,26 +186,34 @@ static void open_table(Serving *serving, LOCKMODE lock)
     if (!relation_is_aisle(relation))
         elog(ERROR, "\"%s\" is not an aisle table", RelationGetRelationName(relation));
     serving->relation = relation;
-    serving->first_column = descriptor->natts > 0 && strcmp(NameStr(TupleDescAttr(descriptor, 0)->attname), ID_COLUMN) == 0;
+    serving->first_column =
+        descriptor->natts > 0 && strcmp(NameStr(TupleDescAttr(descriptor, 0)->attname), ID_COLUMN) == 0;
     serving->slot = table_slot_create(relation, NULL);
 }
 
 void serve_request(StringInfo request, ReturnSetInfo *result)
 {
-    static void (*const operations[])(Serving *) = {
-        [OP_SCAN] = serve_scan,       [OP_PROBE] = serve_probe,   [OP_FETCH] = serve_fetch,
-        [OP_INSERT] = serve_insert,   [OP_EXTENTS] = serve_extents, [OP_CHANGE] = serve_change,
-        [OP_STATISTICS] = serve_statistics};
+    static void (*const operations[])(Serving *) = {[OP_SCAN] = serve_scan,
+                                                    [OP_PROBE] = serve_probe,
+                                                    [OP_FETCH] = serve_fetch,
+                                                    [OP_INSERT] = serve_insert,
+                                                    [OP_EXTENTS] = serve_extents,
+                                                    [OP_CHANGE] = serve_change,
+                                                    [OP_STATISTICS] = serve_statistics};
     Serving serving = {request, .result = result,
-                       .row_context = AllocSetContextCreate(CurrentMemoryContext, "aisle served row", ALLOCSET_DEFAULT_SIZES)};
+                       .row_context = AllocSetContextCreate(CurrentMemoryContext, "aisle served row",
+                                                            ALLOCSET_DEFAULT_SIZES)};
     Operation operation;
 
     node_require_controller();
     WIRE_GET(request, operation);
     WIRE_GET(request, serving.table);
     if ((size_t)operation >= lengthof(operations))
-        ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("the controller runs another version of aisle"));
-    open_table(&serving, operation == OP_INSERT || operation == OP_EXTENTS || operation == OP_CHANGE ? RowExclusiveLock : AccessShareLock);
+        ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+                errmsg("the controller runs another version of aisle"));
+    open_table(&serving, operation == OP_INSERT || operation == OP_EXTENTS || operation == OP_CHANGE
+                             ? RowExclusiveLock
+                             : AccessShareLock);
     initStringInfo(&serving.batch);
     serving.batch.len = VARHDRSZ;
     operations[operation](&serving);

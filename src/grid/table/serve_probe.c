@@ -2,8 +2,8 @@
  * serve_probe.c
  *    Looks keys up in an index on a node.
  *
- * A scan without a snapshot of its own can pass a row's new version before that is indexed, and come to the old
- * one after it is dead.  So such a probe is repeated until it meets the same dead entries twice.
+ * A scan without a snapshot of its own can pass a row's new version before that is indexed, and come to the
+ * old one after it is dead.  So such a probe is repeated until it meets the same dead entries twice.
  */
 #include "postgres.h"
 
@@ -46,12 +46,15 @@ static void begin_probes(Prober *prober)
     Oid index = get_relname_relid(NameStr(prober->request.index), RelationGetNamespace(relation));
 
     if (!OidIsValid(index))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("index \"%s\" is missing on a node", NameStr(prober->request.index)));
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("index \"%s\" is missing on a node", NameStr(prober->request.index)));
     prober->index = index_open(index, AccessShareLock);
     prober->keys = palloc0(prober->request.key_count * sizeof(ScanKeyData));
     InitDirtySnapshot(prober->dirty);
 
-    Snapshot snapshot = mode == PROBE_VISIBLE ? GetActiveSnapshot() : mode == PROBE_LOCK ? SnapshotSelf : &prober->dirty;
+    Snapshot snapshot = mode == PROBE_VISIBLE ? GetActiveSnapshot()
+                        : mode == PROBE_LOCK  ? SnapshotSelf
+                                              : &prober->dirty;
 
 #if PG_VERSION_NUM >= 180000
     prober->scan = index_beginscan(relation, prober->index, snapshot, NULL, prober->request.key_count, 0);
@@ -82,7 +85,8 @@ static uint64 scan_once(Prober *prober, List **hits)
 
         Hit *hit = palloc(sizeof *hit);
 
-        *hit = (Hit){*tid, TransactionIdIsValid(prober->dirty.xmin) ? prober->dirty.xmin : prober->dirty.xmax};
+        *hit =
+            (Hit){*tid, TransactionIdIsValid(prober->dirty.xmin) ? prober->dirty.xmin : prober->dirty.xmax};
         *hits = lappend(*hits, hit);
         if (prober->request.wants_one)
             return 0;
@@ -132,10 +136,11 @@ static bool lock_hit(const Prober *prober, Hit *hit)
 {
     TM_FailureData failure;
 
-    return table_tuple_lock(prober->serving->relation, &hit->tid, GetActiveSnapshot(), prober->serving->slot, node_command(),
-                            prober->request.lock, LockWaitBlock,
-                            prober->request.lock == LockTupleKeyShare ? TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS : 0,
-                            &failure) == TM_Ok;
+    return table_tuple_lock(
+               prober->serving->relation, &hit->tid, GetActiveSnapshot(), prober->serving->slot,
+               node_command(), prober->request.lock, LockWaitBlock,
+               prober->request.lock == LockTupleKeyShare ? TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS : 0,
+               &failure) == TM_Ok;
 }
 
 static void reply_with_hit(const Prober *prober, uint32 probe, Hit *hit)
@@ -144,11 +149,15 @@ static void reply_with_hit(const Prober *prober, uint32 probe, Hit *hit)
     bool locks = prober->request.mode == PROBE_LOCK;
 
     if (TransactionIdIsValid(hit->writer) ||
-        !(locks ? lock_hit(prober, hit) : table_tuple_fetch_row_version(serving->relation, &hit->tid, SnapshotAny, serving->slot)))
+        !(locks ? lock_hit(prober, hit)
+                : table_tuple_fetch_row_version(serving->relation, &hit->tid, SnapshotAny, serving->slot)))
         serve_reply(serving, (RowHead){tid_row(&hit->tid), .probe = probe, .flags = ROW_IS_BUSY}, NULL, 0);
     else
-        reply_with_row(prober, probe,
-                       locks && table_tuple_satisfies_snapshot(serving->relation, serving->slot, GetActiveSnapshot()) ? ROW_IS_VISIBLE : 0);
+        reply_with_row(
+            prober, probe,
+            locks && table_tuple_satisfies_snapshot(serving->relation, serving->slot, GetActiveSnapshot())
+                ? ROW_IS_VISIBLE
+                : 0);
 }
 
 static void run_probe(Prober *prober, uint32 probe)
@@ -180,12 +189,14 @@ static Oid read_key(Prober *prober, ScanKey scan_key)
         elog(ERROR, "index \"%s\" has no column %d", RelationGetRelationName(index), key.column);
 
     Oid own_type = index->rd_opcintype[key.column - 1], type = OidIsValid(key.type) ? key.type : own_type;
-    Oid comparison = get_opfamily_member(index->rd_opfamily[key.column - 1], own_type, type, (int16)key.strategy);
+    Oid comparison =
+        get_opfamily_member(index->rd_opfamily[key.column - 1], own_type, type, (int16)key.strategy);
 
     if (!OidIsValid(comparison) && key.strategy != InvalidStrategy)
-        elog(ERROR, "index \"%s\" has no strategy %d for type %u", RelationGetRelationName(index), key.strategy, type);
-    ScanKeyEntryInitialize(scan_key, SK_ISNULL | SK_SEARCHNULL, key.column, key.strategy, key.type, index->rd_indcollation[key.column - 1],
-                           get_opcode(comparison), 0);
+        elog(ERROR, "index \"%s\" has no strategy %d for type %u", RelationGetRelationName(index),
+             key.strategy, type);
+    ScanKeyEntryInitialize(scan_key, SK_ISNULL | SK_SEARCHNULL, key.column, key.strategy, key.type,
+                           index->rd_indcollation[key.column - 1], get_opcode(comparison), 0);
     return type;
 }
 

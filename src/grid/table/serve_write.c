@@ -16,7 +16,6 @@
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/host.h"
-#include "store/index.h"
 #include "store/meta.h"
 #include "store/pending.h"
 #include "store/row_cursor.h"
@@ -36,14 +35,16 @@ static Indexer indexer_begin(Relation relation)
     return indexer;
 }
 
-static void indexer_add(Indexer indexer, TupleTableSlot *slot)
+/* With `is_doubtful`, it reports a key that may be taken, and neither waits nor fails. */
+static void indexer_add(Indexer indexer, TupleTableSlot *slot, bool *is_doubtful)
 {
     if (indexer.result->ri_NumIndices == 0)
         return;
 #if PG_VERSION_NUM >= 160000
-    ExecInsertIndexTuples(indexer.result, slot, indexer.estate, false, false, NULL, NIL, false);
+    ExecInsertIndexTuples(indexer.result, slot, indexer.estate, false, is_doubtful != NULL, is_doubtful, NIL,
+                          false);
 #else
-    ExecInsertIndexTuples(indexer.result, slot, indexer.estate, false, false, NULL, NIL);
+    ExecInsertIndexTuples(indexer.result, slot, indexer.estate, false, is_doubtful != NULL, is_doubtful, NIL);
 #endif
     ResetPerTupleExprContext(indexer.estate);
 }
@@ -84,7 +85,7 @@ void serve_insert(Serving *serving)
             WIRE_GET(serving->request, id);
         read_row(serving, id);
         table_tuple_insert(serving->relation, serving->slot, node_command(), 0, NULL);
-        indexer_add(indexer, serving->slot);
+        indexer_add(indexer, serving->slot, NULL);
         serve_reply(serving, serve_describe(serving, serving->slot), NULL, 0);
     }
     indexer_end(indexer);
@@ -104,25 +105,26 @@ static void encode_ids(int64 first, uint32 rows, Arena *arena, EncodedSegment *s
 /* It waits for nobody, since the controller holds a latch. */
 static void index_extent(Serving *serving, uint64 first_row, uint32 rows)
 {
-    IndexWriter *indexes = index_writer_begin(serving->relation);
-    RowFacts facts;
-
-    if (!indexes)
-        return;
-
     MemoryContext outer = MemoryContextSwitchTo(serving->row_context);
+    Indexer indexer = indexer_begin(serving->relation);
+    RowFacts facts;
     RowCursor *cursor = row_cursor_create(serving->relation, CURSOR_SCAN);
 
     row_facts_read(serving->relation, first_row, &facts, NULL);
     row_cursor_open(cursor, serving->relation, &facts.in_extent.extent, fact_stamp(&facts.insert));
     for (uint32 row = 0; row < rows; row++) {
         row_cursor_store(cursor, row, serving->slot);
-        if (!index_writer_add(indexes, serving->slot, first_row + row, UNIQUE_CHECK_PARTIAL))
-            serve_reply(serving, serve_describe(serving, serving->slot), serving->slot, serving->first_column);
+
+        bool is_doubtful = false;
+
+        indexer_add(indexer, serving->slot, &is_doubtful);
+        if (is_doubtful)
+            serve_reply(serving, serve_describe(serving, serving->slot), serving->slot,
+                        serving->first_column);
     }
     ExecClearTuple(serving->slot);
     MemoryContextSwitchTo(outer);
-    index_writer_end(indexes);
+    indexer_end(indexer);
     MemoryContextReset(serving->row_context);
 }
 
@@ -148,12 +150,16 @@ static void write_extent(Serving *serving, Arena *arena)
 
         size_t length = segments[i].summary.bytes;
 
-        segments[i].data = memcpy(arena_alloc(arena, length), pq_getmsgbytes(serving->request, (int)length), length);
+        segments[i].data =
+            memcpy(arena_alloc(arena, length), pq_getmsgbytes(serving->request, (int)length), length);
     }
     if (serving->first_column > 0)
         encode_ids(first_id, rows, arena, &segments[0]);
 
-    index_extent(serving, extent_write(serving->relation, stamp_now(node_command()), segments), rows);
+    uint64 first_row = extent_write(serving->relation, stamp_now(node_command()), segments);
+
+    if (serving->relation->rd_rel->relhasindex)
+        index_extent(serving, first_row, rows);
 }
 
 void serve_extents(Serving *serving)
@@ -171,19 +177,20 @@ static RowHead describe_failure(TM_Result result, const TM_FailureData *failure,
     ItemPointerData next = failure->ctid;
     bool has_moved = result == TM_Updated && ItemPointerIndicatesMovedPartitions(&next);
 
-    return (RowHead){tid_row(result == TM_Updated && !has_moved ? &next : tid),
-                     .flags = (has_moved ? ROW_HAS_MOVED_AWAY : 0) |
-                              (result == TM_SelfModified && failure->cmax == node_command() ? ROW_CHANGED_JUST_NOW : 0),
-                     .result = (uint8)result};
+    return (RowHead){
+        tid_row(result == TM_Updated && !has_moved ? &next : tid),
+        .flags = (has_moved ? ROW_HAS_MOVED_AWAY : 0) |
+                 (result == TM_SelfModified && failure->cmax == node_command() ? ROW_CHANGED_JUST_NOW : 0),
+        .result = (uint8)result};
 }
 
 /* The reply has the row whatever the result: ON CONFLICT looks at it after TM_Invisible. */
 static void lock_row(Serving *serving, const ChangeRequest *request, ItemPointer tid)
 {
     TM_FailureData failure = {0};
-    TM_Result result = table_tuple_lock(serving->relation, tid, GetActiveSnapshot(), ExecClearTuple(serving->slot), node_command(),
-                                        request->lock, request->waits ? LockWaitBlock : LockWaitSkip,
-                                        request->lock_flags, &failure);
+    TM_Result result = table_tuple_lock(
+        serving->relation, tid, GetActiveSnapshot(), ExecClearTuple(serving->slot), node_command(),
+        request->lock, request->waits ? LockWaitBlock : LockWaitSkip, request->lock_flags, &failure);
     bool has_row = !TTS_EMPTY(serving->slot);
     RowHead head = has_row ? serve_describe(serving, serving->slot) : (RowHead){tid_row(tid)};
 
@@ -192,7 +199,8 @@ static void lock_row(Serving *serving, const ChangeRequest *request, ItemPointer
     serve_reply(serving, head, has_row ? serving->slot : NULL, serving->first_column);
 }
 
-static RowHead update_row(Serving *serving, const ChangeRequest *request, ItemPointer tid, int64 id, Indexer indexer)
+static RowHead update_row(Serving *serving, const ChangeRequest *request, ItemPointer tid, int64 id,
+                          Indexer indexer)
 {
     TM_FailureData failure;
     TU_UpdateIndexes update_indexes;
@@ -201,14 +209,17 @@ static RowHead update_row(Serving *serving, const ChangeRequest *request, ItemPo
 
     read_row(serving, id);
 
-    TM_Result result = table_tuple_update(serving->relation, tid, serving->slot, node_command(), GetActiveSnapshot(),
-                                          InvalidSnapshot, request->waits, &failure, &lock, &update_indexes);
-    RowHead head = result == TM_Ok ? serve_describe(serving, serving->slot) : describe_failure(result, &failure, tid);
+    TM_Result result =
+        table_tuple_update(serving->relation, tid, serving->slot, node_command(), GetActiveSnapshot(),
+                           InvalidSnapshot, request->waits, &failure, &lock, &update_indexes);
+    RowHead head =
+        result == TM_Ok ? serve_describe(serving, serving->slot) : describe_failure(result, &failure, tid);
 
     head.lock = (uint8)lock;
     if (result == TM_Ok) {
-        head.flags |= slot_getsysattr(serving->slot, MaxTransactionIdAttributeNumber, &is_null) ? ROW_WAS_LOCKED : 0;
-        indexer_add(indexer, serving->slot);
+        head.flags |=
+            slot_getsysattr(serving->slot, MaxTransactionIdAttributeNumber, &is_null) ? ROW_WAS_LOCKED : 0;
+        indexer_add(indexer, serving->slot, NULL);
     }
     return head;
 }
@@ -222,15 +233,17 @@ static RowHead delete_row(Serving *serving, const ChangeRequest *request, ItemPo
         ExecClearTuple(serving->slot)->tts_tid = *tid;
         table_tuple_complete_speculative(serving->relation, serving->slot, 0, false);
     } else {
-        result = table_tuple_delete(serving->relation, tid, node_command(), GetActiveSnapshot(), InvalidSnapshot,
-                                    request->waits, &failure, request->kind == CHANGE_MOVE_AWAY);
+        result =
+            table_tuple_delete(serving->relation, tid, node_command(), GetActiveSnapshot(), InvalidSnapshot,
+                               request->waits, &failure, request->kind == CHANGE_MOVE_AWAY);
     }
     return result == TM_Ok ? (RowHead){tid_row(tid), id} : describe_failure(result, &failure, tid);
 }
 
 static int64 id_of_row(Serving *serving, ItemPointer tid)
 {
-    if (serving->first_column == 0 || !table_tuple_fetch_row_version(serving->relation, tid, SnapshotAny, serving->slot))
+    if (serving->first_column == 0 ||
+        !table_tuple_fetch_row_version(serving->relation, tid, SnapshotAny, serving->slot))
         return 0;
     return serve_describe(serving, serving->slot).id;
 }

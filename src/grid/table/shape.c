@@ -56,7 +56,8 @@ static void add_retyped(Shape *shape, Relation relation, const OldType *old)
     if (type_is_ordered_on_nodes(old->type) != type_is_ordered_on_nodes(attribute->atttypid))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot change column \"%s\" from %s to %s in place, since table \"%s\" is on nodes",
-                       NameStr(attribute->attname), format_type_be(old->type), format_type_be(attribute->atttypid), RelationGetRelationName(relation)),
+                       NameStr(attribute->attname), format_type_be(old->type),
+                       format_type_be(attribute->atttypid), RelationGetRelationName(relation)),
                 errhint("Change it with a USING clause that rewrites the table."));
     shape->retyped = lappend(shape->retyped, makeString(column_name_on_nodes(old->attribute)));
 }
@@ -65,7 +66,8 @@ static void add_index(Shape *shape, char *name, bool is_unique, const char *defi
 {
     shape->indexes = lappend(shape->indexes, makeString(name));
     shape->definitions = lappend(shape->definitions,
-                                 makeString(psprintf("CREATE %sINDEX %s ON %s %s", is_unique ? "UNIQUE " : "", name, shape->table, definition)));
+                                 makeString(psprintf("CREATE %sINDEX %s ON %s %s", is_unique ? "UNIQUE " : "",
+                                                     name, shape->table, definition)));
 }
 
 /* One that enforces nothing, and that nodes cannot have, is just never used. */
@@ -78,7 +80,8 @@ static void add_users_index(Shape *shape, Relation relation, Relation index)
         add_index(shape, index_name_on_nodes(RelationGetRelid(index), is_unique), is_unique, definition);
     else if (index->rd_index->indisunique || index->rd_index->indisexclusion)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot enforce \"%s\" on table \"%s\", whose rows are on nodes", RelationGetRelationName(index), RelationGetRelationName(relation)),
+                errmsg("cannot enforce \"%s\" on table \"%s\", whose rows are on nodes",
+                       RelationGetRelationName(index), RelationGetRelationName(relation)),
                 errdetail("It uses a type, function or operator class that nodes do not have."));
 }
 
@@ -110,7 +113,8 @@ static char *array_of(const List *items)
 
     initStringInfo(&text);
     foreach (cell, items)
-        appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "", lfirst(cell) ? quote_literal_cstr(strVal(lfirst(cell))) : "NULL");
+        appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "",
+                         lfirst(cell) ? quote_literal_cstr(strVal(lfirst(cell))) : "NULL");
     return psprintf("ARRAY[%s]::text[]", text.data);
 }
 
@@ -124,7 +128,8 @@ void shape_on_nodes(Relation relation, const TableChange *change)
     if (placement->kind == PLACED_EVERYWHERE) {
         /* A crash of the controller would start the ids again. */
         if (!RelationIsPermanent(relation))
-            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("replicated table \"%s\" cannot be unlogged", get_rel_name(original)));
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("replicated table \"%s\" cannot be unlogged", get_rel_name(original)));
         add_column(&shape, ID_COLUMN, "bigint", NULL);
     }
     add_columns(&shape, RelationGetDescr(relation));
@@ -132,9 +137,9 @@ void shape_on_nodes(Relation relation, const TableChange *change)
         add_retyped(&shape, relation, lfirst(cell));
     if (original == placement->table)
         add_indexes(&shape, relation, placement);
-    run_on_nodes(placement,
-                 psprintf("SELECT aisle.shape_table('%s', %s, %s, %s, %s, %s, %s, %s, '%s')", shape.table, array_of(shape.needs),
-                          array_of(shape.columns), array_of(shape.types), array_of(shape.defaults), array_of(shape.retyped),
-                          array_of(shape.indexes), array_of(shape.definitions),
-                          column_list_on_nodes(option_columns(original, &organize_on_option))));
+    run_on_nodes(placement, psprintf("SELECT aisle.shape_table('%s', %s, %s, %s, %s, %s, %s, %s, '%s')",
+                                     shape.table, array_of(shape.needs), array_of(shape.columns),
+                                     array_of(shape.types), array_of(shape.defaults), array_of(shape.retyped),
+                                     array_of(shape.indexes), array_of(shape.definitions),
+                                     column_list_on_nodes(option_columns(original, &organize_on_option))));
 }

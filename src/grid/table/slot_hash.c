@@ -2,8 +2,8 @@
  * slot_hash.c
  *    The hash that places rows.  Stored rows depend on it, so it is part of the format.
  *
- * Integers and NUMERIC hash as their remainder by a prime, taken as of a fraction, so 12, 12.0 and 12.00 agree
- * whatever their width or scale.  Text hashes without trailing spaces, so char(n) agrees with text.
+ * Integers and NUMERIC hash as their remainder by a prime, taken as of a fraction, so 12, 12.0 and 12.00
+ * agree whatever their width or scale.  Text hashes without trailing spaces, so char(n) agrees with text.
  */
 #include "postgres.h"
 
@@ -84,7 +84,8 @@ static Oid host_function(Oid base_type)
 
 bool type_is_hashable(Oid type)
 {
-    return method_for(getBaseType(type), InvalidOid) != HASH_HOST || OidIsValid(host_function(getBaseType(type)));
+    return method_for(getBaseType(type), InvalidOid) != HASH_HOST ||
+           OidIsValid(host_function(getBaseType(type)));
 }
 
 bool types_hash_alike(Oid type, Oid collation, Oid other_type, Oid other_collation)
@@ -163,7 +164,8 @@ static uint64 hash_numeric_bytes(Bytes numeric)
         return hash_int((uint64)header);
 
     int first = is_short ? 1 : 2;
-    int weight = is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN) : (int16)word_at(numeric, 1);
+    int weight =
+        is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN) : (int16)word_at(numeric, 1);
 
     for (int at = first; at < words; at++)
         remainder = multiply(remainder, GROUP_BASE) + word_at(numeric, at);
@@ -192,8 +194,8 @@ static inline uint64 hash_stored_bytes(HashMethod method, Bytes value)
 static uint64 hash_datum(const KeyHash *key, Datum value)
 {
     if (key->method == HASH_HOST)
-        return DatumGetUInt64(
-            FunctionCall2Coll(unconstify(FmgrInfo *, &key->function), key->collation, value, Int64GetDatum(0)));
+        return DatumGetUInt64(FunctionCall2Coll(unconstify(FmgrInfo *, &key->function), key->collation, value,
+                                                Int64GetDatum(0)));
     if (key->type.kind == STORED_INT || key->type.kind == STORED_FLOAT)
         return hash_stored_int(key->method, column_int_from_datum(&key->type, value));
     return hash_stored_bytes(key->method, column_bytes_from_datum(&key->type, value));
@@ -203,7 +205,8 @@ static inline uint64 hash_row(HashMethod method, const ColumnValues *values, uin
 {
     if (values->nulls && values->nulls[row])
         return NULL_HASH;
-    if (values->kind == STORED_BYTES || (values->kind == STORED_DECIMAL && values->scales[row] == SCALE_UNFIT))
+    if (values->kind == STORED_BYTES ||
+        (values->kind == STORED_DECIMAL && values->scales[row] == SCALE_UNFIT))
         return hash_stored_bytes(method, values->bytes[row]);
     if (values->kind == STORED_DECIMAL)
         return hash_scaled(values->ints[row], values->scales[row]);

@@ -9,6 +9,7 @@
 #include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/pathnodes.h"
 #include "optimizer/optimizer.h"
 #include "postmaster/autovacuum.h"
 #include "utils/builtins.h"
@@ -57,7 +58,8 @@ void placed_statistics_refresh(Relation relation)
 void placed_truncate(Relation relation)
 {
     fetch_forget_rows();
-    run_on_nodes(placement_of(RelationGetRelid(relation)), psprintf("TRUNCATE %s", table_name_on_nodes(RelationGetRelid(relation))));
+    run_on_nodes(placement_of(RelationGetRelid(relation)),
+                 psprintf("TRUNCATE %s", table_name_on_nodes(RelationGetRelid(relation))));
 }
 
 static void run_alone(const NodeId *nodes, int count, const char *sql)
@@ -66,7 +68,8 @@ static void run_alone(const NodeId *nodes, int count, const char *sql)
     nodes_run(nodes, count, &(NodeStatement){sql, NODE_ALONE});
 }
 
-void placed_vacuum(Relation relation, VacuumParams *params, BufferAccessStrategy strategy, const TableAmRoutine *local)
+void placed_vacuum(Relation relation, VacuumParams *params, BufferAccessStrategy strategy,
+                   const TableAmRoutine *local)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
     int64 rows = (int64)table_row_estimate(relation), unsummed = meta_read(relation).tail_rows;
@@ -75,11 +78,12 @@ void placed_vacuum(Relation relation, VacuumParams *params, BufferAccessStrategy
     statistics_count(relation, rows, unsummed);
     if (!AmAutoVacuumWorkerProcess()) {
         run_alone(placement->node_ids, placement->node_count,
-                  psprintf("VACUUM (FREEZE %s) %s", params->options & VACOPT_FREEZE ? "true" : "false", table_name_on_nodes(placement->table)));
+                  psprintf("VACUUM (FREEZE %s) %s", params->options & VACOPT_FREEZE ? "true" : "false",
+                           table_name_on_nodes(placement->table)));
         placed_statistics_refresh(relation);
     }
-    set_relation_size(relation, RelationGetNumberOfBlocks(relation), table_row_estimate(relation), relation->rd_rel->relhasindex,
-                      InvalidTransactionId, InvalidMultiXactId);
+    set_relation_size(relation, RelationGetNumberOfBlocks(relation), table_row_estimate(relation),
+                      relation->rd_rel->relhasindex, InvalidTransactionId, InvalidMultiXactId);
 }
 
 double placed_cluster(Relation old, Relation new, Relation index)
@@ -89,9 +93,12 @@ double placed_cluster(Relation old, Relation new, Relation index)
 
     if (index && !index_on_nodes(index, NULL))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot cluster on index \"%s\", which nodes do not have", RelationGetRelationName(index)));
+                errmsg("cannot cluster on index \"%s\", which nodes do not have",
+                       RelationGetRelationName(index)));
     if (index)
-        run_on_nodes(placement, psprintf("CLUSTER %s USING %s", table, index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index))));
+        run_on_nodes(placement,
+                     psprintf("CLUSTER %s USING %s", table,
+                              index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index))));
     else
         run_alone(placement->node_ids, placement->node_count, psprintf("VACUUM FULL %s", table));
     fetch_forget_rows();
@@ -110,13 +117,15 @@ static Expr *groom_condition(Relation relation, const GroomRequest *request)
     PushActiveSnapshot(GetTransactionSnapshot());
 
     Node *condition = estimate_expression_value(
-        &(PlannerInfo){T_PlannerInfo, .glob = makeNode(PlannerGlobal)}, (Node *)condition_on_table(relation, request->alias, request->only_where, "only_where"));
+        &(PlannerInfo){.type = T_PlannerInfo, .glob = makeNode(PlannerGlobal)},
+        (Node *)condition_on_table(relation, request->alias, request->only_where, "only_where"));
 
     PopActiveSnapshot();
     if (!expression_on_nodes((Expr *)condition))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("nodes cannot test the condition in only_where"),
-                errdetail("For a table on nodes it may use only columns, and built-in functions, operators and types."));
+                errdetail("For a table on nodes it may use only columns, and built-in functions, operators "
+                          "and types."));
     return (Expr *)condition;
 }
 

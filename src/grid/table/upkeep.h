@@ -16,7 +16,8 @@ void placed_statistics_refresh(Relation relation);
 void placed_truncate(Relation relation);
 
 /* `local` vacuums the table's own file. */
-void placed_vacuum(Relation relation, struct VacuumParams *params, BufferAccessStrategy strategy, const TableAmRoutine *local);
+void placed_vacuum(Relation relation, struct VacuumParams *params, BufferAccessStrategy strategy,
+                   const TableAmRoutine *local);
 
 /* For VACUUM FULL, and CLUSTER on an index.  Returns the number of rows. */
 double placed_cluster(Relation old, Relation new, Relation index);

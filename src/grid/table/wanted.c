@@ -51,19 +51,22 @@ void set_criteria(Relation relation, const List *arguments)
     ListCell *cell;
 
     if (arguments == NIL || list_length(arguments) % 2 != 0)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("aisle.partition_by takes a table, and then pairs of a node and its condition"));
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("aisle.partition_by takes a table, and then pairs of a node and its condition"));
     foreach (cell, arguments) {
         const char *item = strVal(lfirst(cell));
 
         if (foreach_current_index(cell) % 2 == 1)
             item = criterion_write(relation, item, &columns);
         else if (list_member(names, lfirst(cell)))
-            ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("node \"%s\" has two conditions", item), errhint("Join them with OR."));
+            ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("node \"%s\" has two conditions", item),
+                    errhint("Join them with OR."));
         else
             names = lappend(names, lfirst(cell));
         accumArrayResult(items, CStringGetTextDatum(item), false, TEXTOID, CurrentMemoryContext);
     }
-    option_set(relation, &criteria_option, OidOutputFunctionCall(F_ARRAY_OUT, makeArrayResult(items, CurrentMemoryContext)));
+    option_set(relation, &criteria_option,
+               OidOutputFunctionCall(F_ARRAY_OUT, makeArrayResult(items, CurrentMemoryContext)));
     option_set_columns(relation, &criteria_columns_option, columns);
 }
 
@@ -73,10 +76,13 @@ static Home *home_by_criteria(Relation relation, char *stored)
     Datum *items;
     int count;
 
-    *home = (Home){PLACED_BY_CRITERIA, .columns = option_columns(RelationGetRelid(relation), &criteria_columns_option)};
-    deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, stored, TEXTOID, -1)), TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
+    *home = (Home){PLACED_BY_CRITERIA,
+                   .columns = option_columns(RelationGetRelid(relation), &criteria_columns_option)};
+    deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, stored, TEXTOID, -1)), TEXTOID, -1,
+                      false, TYPALIGN_INT, &items, NULL, &count);
     for (int i = 0; i + 1 < count; i += 2) {
-        const Expr *criterion = criterion_read(RelationGetRelid(relation), TextDatumGetCString(items[i + 1]), home->columns);
+        const Expr *criterion =
+            criterion_read(RelationGetRelid(relation), TextDatumGetCString(items[i + 1]), home->columns);
         int node = grid_node_count() > 0 ? grid_node_named(TextDatumGetCString(items[i]), false)->id : i;
 
         if (!expression_on_nodes(criterion) || list_member_int(home->nodes, node))
@@ -96,7 +102,8 @@ static List *foreign_keys(Relation relation)
 
     foreach (cell, (List *)copyObjectImpl(RelationGetFKeyList(relation))) {
         const ForeignKeyCacheInfo *info = lfirst(cell);
-        Form_pg_constraint constraint = (Form_pg_constraint)GETSTRUCT(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(info->conoid)));
+        Form_pg_constraint constraint =
+            (Form_pg_constraint)GETSTRUCT(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(info->conoid)));
         ForeignKey *key = palloc(sizeof *key);
 
         *key = (ForeignKey){info->confrelid, NIL, NIL, constraint->convalidated, constraint->condeferrable};
@@ -111,7 +118,8 @@ static List *foreign_keys(Relation relation)
 
 static Oid table_named(const char *name, bool missing_ok)
 {
-    return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))), NoLock, missing_ok);
+    return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))), NoLock,
+                            missing_ok);
 }
 
 /* The parent may have been renamed since, so its name only decides between keys on the same columns. */
@@ -141,7 +149,8 @@ Oid followed_table(Relation relation)
 static _Noreturn void refuse_following(Relation relation, Oid parent, const char *reason)
 {
     ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-            errmsg("table \"%s\" cannot follow \"%s\": %s", RelationGetRelationName(relation), get_rel_name(parent), reason));
+            errmsg("table \"%s\" cannot follow \"%s\": %s", RelationGetRelationName(relation),
+                   get_rel_name(parent), reason));
 }
 
 static const ForeignKey *record_key(Relation relation, const char *name)
@@ -184,9 +193,11 @@ static List *inherited_hash_columns(Oid child, const ForeignKey *key, const Home
 
     foreach (hashed, parent->kind == PLACED_BY_HASH ? parent->columns : NIL) {
         forboth (own, key->child_columns, referenced, key->parent_columns) {
-            ColumnForm first = form_of(child, lfirst_int(own)), second = form_of(key->parent, lfirst_int(referenced));
+            ColumnForm first = form_of(child, lfirst_int(own)),
+                       second = form_of(key->parent, lfirst_int(referenced));
 
-            if (lfirst_int(referenced) == lfirst_int(hashed) && types_hash_alike(first.type, first.collation, second.type, second.collation))
+            if (lfirst_int(referenced) == lfirst_int(hashed) &&
+                types_hash_alike(first.type, first.collation, second.type, second.collation))
                 columns = lappend_int(columns, lfirst_int(own));
         }
     }
@@ -198,8 +209,8 @@ static bool compare_alike(ColumnForm first, ColumnForm second)
     return type_is_matched_on_nodes(first.type) &&
            lookup_type_cache(getBaseType(first.type), TYPECACHE_BTREE_OPFAMILY)->btree_opf ==
                lookup_type_cache(getBaseType(second.type), TYPECACHE_BTREE_OPFAMILY)->btree_opf &&
-           (first.collation == second.collation ||
-            (get_collation_isdeterministic(first.collation) && get_collation_isdeterministic(second.collation)));
+           (first.collation == second.collation || (get_collation_isdeterministic(first.collation) &&
+                                                    get_collation_isdeterministic(second.collation)));
 }
 
 static const char *refuse_lookups(Oid child, const ForeignKey *key)
@@ -217,12 +228,13 @@ static Home *home_under(Oid child, const ForeignKey *key, const char **refusal)
 {
     const Home *parent = home_read(key->parent);
 
-    *refusal = key->parent == child                                          ? "that is the table itself"
+    *refusal = key->parent == child                                        ? "that is the table itself"
                : get_rel_relkind(key->parent) == RELKIND_PARTITIONED_TABLE ? "that table is partitioned"
-               : !key->is_valid                                              ? "the foreign key is not validated"
-               : parent && parent->kind == PLACED_EVERYWHERE                 ? "that table is replicated"
-                                                                             : NULL;
-    for (const Home *above = parent; above && OidIsValid(above->parent) && !*refusal; above = home_read(above->parent))
+               : !key->is_valid                              ? "the foreign key is not validated"
+               : parent && parent->kind == PLACED_EVERYWHERE ? "that table is replicated"
+                                                             : NULL;
+    for (const Home *above = parent; above && OidIsValid(above->parent) && !*refusal;
+         above = home_read(above->parent))
         if (above->parent == child)
             *refusal = "that table follows this one";
     if (*refusal || !parent)
@@ -231,8 +243,14 @@ static Home *home_under(Oid child, const ForeignKey *key, const char **refusal)
     Home *home = palloc(sizeof *home);
     List *hashed = inherited_hash_columns(child, key, parent);
 
-    *home = (Home){hashed ? PLACED_BY_HASH : PLACED_WITH_PARENT, parent->group, parent->nodes, hashed, NIL, key->parent,
-                   key->child_columns, key->parent_columns};
+    *home = (Home){hashed ? PLACED_BY_HASH : PLACED_WITH_PARENT,
+                   parent->group,
+                   parent->nodes,
+                   hashed,
+                   NIL,
+                   key->parent,
+                   key->child_columns,
+                   key->parent_columns};
     *refusal = hashed ? NULL : refuse_lookups(child, key);
     return *refusal ? NULL : home;
 }
@@ -273,7 +291,8 @@ static Home *home_with_parent(Relation relation, const char *name, const char *g
     return home;
 }
 
-static void check_column(Relation relation, int number, const Option *option, bool is_suitable, const char *need)
+static void check_column(Relation relation, int number, const Option *option, bool is_suitable,
+                         const char *need)
 {
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
     bool is_virtual = attribute->attgenerated && attribute->attgenerated != ATTRIBUTE_GENERATED_STORED;
@@ -296,8 +315,12 @@ static Home *home_in_group(Relation relation, const char *group_name)
         return NULL;
     foreach (cell, columns)
         check_column(relation, lfirst_int(cell), &distribute_on_option,
-                     type_is_hashable(get_atttype(RelationGetRelid(relation), (AttrNumber)lfirst_int(cell))), "hash function");
-    *home = (Home){columns ? PLACED_BY_HASH : word && strcmp(word, "replicated") == 0 ? PLACED_EVERYWHERE : PLACED_AT_RANDOM, .columns = columns};
+                     type_is_hashable(get_atttype(RelationGetRelid(relation), (AttrNumber)lfirst_int(cell))),
+                     "hash function");
+    *home = (Home){columns                                   ? PLACED_BY_HASH
+                   : word && strcmp(word, "replicated") == 0 ? PLACED_EVERYWHERE
+                                                             : PLACED_AT_RANDOM,
+                   .columns = columns};
     if (grid_node_count() == 0)
         return home;
     grid_lock_groups();
@@ -322,7 +345,9 @@ static List *node_unique_columns(Relation relation, const Home *home)
         Oid type = get_atttype(RelationGetRelid(relation), (AttrNumber)lfirst_int(cell));
 
         check_column(relation, lfirst_int(cell), &node_unique_option,
-                     type_is_matched_on_nodes(type) && OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr), "B-tree order that nodes know");
+                     type_is_matched_on_nodes(type) &&
+                         OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr),
+                     "B-tree order that nodes know");
     }
     return columns;
 }
@@ -332,14 +357,18 @@ Home *home_wanted(Relation relation)
     Oid table = RelationGetRelid(relation);
     char *criteria = option_word(table, &criteria_option), *parent = option_word(table, &follows_option);
     const char *group = option_word(table, &node_group_option);
-    Home *home = criteria ? home_by_criteria(relation, criteria) : parent ? home_with_parent(relation, parent, group) : home_in_group(relation, group);
+    Home *home = criteria ? home_by_criteria(relation, criteria)
+                 : parent ? home_with_parent(relation, parent, group)
+                          : home_in_group(relation, group);
     List *node_unique = node_unique_columns(relation, home);
 
     /* Nobody could tell nodes to drop a temporary table after a crash. */
-    if (!home || grid_node_count() == 0 || home->nodes == NIL || relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+    if (!home || grid_node_count() == 0 || home->nodes == NIL ||
+        relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
         return NULL;
     if (list_length(home->nodes) > MOST_TABLE_NODES)
-        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("a table cannot be on more than %d nodes", MOST_TABLE_NODES));
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a table cannot be on more than %d nodes", MOST_TABLE_NODES));
     home->node_unique = node_unique;
     return home;
 }

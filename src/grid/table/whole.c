@@ -12,6 +12,7 @@
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "pgstat.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 
 #include "grid/table/conditions.h"
@@ -50,7 +51,8 @@ static bool reads_any(Node *expression, const List *columns)
     ListCell *cell;
 
     foreach (cell, pull_var_clause(expression, 0))
-        if (lfirst_node(Var, cell)->varattno <= 0 || list_member_int(columns, lfirst_node(Var, cell)->varattno))
+        if (lfirst_node(Var, cell)->varattno <= 0 ||
+            list_member_int(columns, lfirst_node(Var, cell)->varattno))
             return true;
     return false;
 }
@@ -63,7 +65,8 @@ static bool add_checks(Part *part, const List *columns)
         Expr *check = expression_planner(stringToNode(constraints->check[i].ccbin));
 
         if (!constraints->check[i].ccvalid ||
-            (reads_any((Node *)check, columns) && !add_failure(part, expression_on_nodes(make_notclause(check)))))
+            (reads_any((Node *)check, columns) &&
+             !add_failure(part, expression_on_nodes(make_notclause(check)))))
             return false;
     }
     return true;
@@ -73,29 +76,35 @@ static bool keeps_keys_and_places(const Writing *writing, Relation relation, con
 {
     const Placement *placement = writing->placement;
     TupleDesc descriptor = RelationGetDescr(relation);
-    List *fixed = list_concat(list_concat_copy(writing->router->columns, placement->child_columns), placement->node_unique);
+    List *fixed = list_concat(list_concat_copy(writing->router->columns, placement->child_columns),
+                              placement->node_unique);
 
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attgenerated)
             return false;
-    return !writing->has_exclusion && !bms_overlap_list(writing->key_columns, columns) && list_intersection_int(columns, fixed) == NIL &&
-           !(relation->rd_rel->relispartition && reads_any((Node *)RelationGetPartitionQual(relation), columns));
+    return !writing->has_exclusion && !bms_overlap_list(writing->key_columns, columns) &&
+           list_intersection_int(columns, fixed) == NIL &&
+           !(relation->rd_rel->relispartition &&
+             reads_any((Node *)RelationGetPartitionQual(relation), columns));
 }
 
 /* The scan gives the new values first.  NULL if the update is not simple. */
 static char *assignments(Part *part, const ModifyTableState *change, const PlanState *scan)
 {
     Relation relation = part->result->ri_RelationDesc;
-    const List *columns = list_nth(((ModifyTable *)change->ps.plan)->updateColnosLists, (int)(part->result - change->resultRelInfo));
+    const List *columns = list_nth(((ModifyTable *)change->ps.plan)->updateColnosLists,
+                                   (int)(part->result - change->resultRelInfo));
     StringInfoData text;
     ListCell *cell;
 
-    if (!keeps_keys_and_places(writing_for(relation, change->ps.state->es_output_cid), relation, columns) || !add_checks(part, columns))
+    if (!keeps_keys_and_places(writing_for(relation, change->ps.state->es_output_cid), relation, columns) ||
+        !add_checks(part, columns))
         return NULL;
     initStringInfo(&text);
     foreach (cell, columns) {
         Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), lfirst_int(cell) - 1);
-        Expr *expression = list_nth_node(TargetEntry, scan->plan->targetlist, foreach_current_index(cell))->expr;
+        Expr *expression =
+            list_nth_node(TargetEntry, scan->plan->targetlist, foreach_current_index(cell))->expr;
         const char *column = column_name_on_nodes(attribute->attnum);
         const char *value = expression_on_nodes(with_safe_values(expression, scan));
 
@@ -110,9 +119,11 @@ static char *assignments(Part *part, const ModifyTableState *change, const PlanS
 
 static ResultRelInfo *result_scanned_by(ModifyTableState *change, const PlanState *scan)
 {
-    if (!IsA(scan, SeqScanState) && !(IsA(scan, IndexScanState) && scan->plan->plan_rows >= ROWS_WORTH_A_STATEMENT))
+    if (!IsA(scan, SeqScanState) &&
+        !(IsA(scan, IndexScanState) && scan->plan->plan_rows >= ROWS_WORTH_A_STATEMENT))
         return NULL;
-    for (ResultRelInfo *result = change->resultRelInfo; result < change->resultRelInfo + change->mt_nrels; result++)
+    for (ResultRelInfo *result = change->resultRelInfo; result < change->resultRelInfo + change->mt_nrels;
+         result++)
         if (result->ri_RangeTableIndex == ((Scan *)scan->plan)->scanrelid)
             return result;
     return NULL;
@@ -125,13 +136,15 @@ static Part *prepare_part(ModifyTableState *change, const PlanState *scan)
     const Placement *placement = result ? placement_of(RelationGetRelid(result->ri_RelationDesc)) : NULL;
 
     /* Copies that each met other writers by themselves could end up different. */
-    if (!placement || placement->kind == PLACED_EVERYWHERE || result->ri_TrigDesc || result->ri_WithCheckOptions)
+    if (!placement || placement->kind == PLACED_EVERYWHERE || result->ri_TrigDesc ||
+        result->ri_WithCheckOptions)
         return NULL;
 
     List *conditions = IsA(scan, IndexScanState) ? ((IndexScan *)scan->plan)->indexqualorig : NIL;
 
     /* The planner leaves out the conditions that a partial index implies. */
-    if (IsA(scan, IndexScanState) && RelationGetIndexPredicate(((IndexScanState *)scan)->iss_RelationDesc) != NIL)
+    if (IsA(scan, IndexScanState) &&
+        RelationGetIndexPredicate(((IndexScanState *)scan)->iss_RelationDesc) != NIL)
         return NULL;
 
     NodeFilter filter = filter_for_nodes(placement, list_concat_copy(conditions, scan->plan->qual), scan);
@@ -141,18 +154,21 @@ static Part *prepare_part(ModifyTableState *change, const PlanState *scan)
     *part = (Part){result, placement, filter.places};
     initStringInfo(&part->failing);
 
-    const char *set = change->operation == CMD_UPDATE && filter.is_whole ? assignments(part, change, scan) : NULL;
+    const char *set =
+        change->operation == CMD_UPDATE && filter.is_whole ? assignments(part, change, scan) : NULL;
 
     if (!filter.is_whole || (change->operation == CMD_UPDATE && !set))
         return NULL;
-    part->sql = set ? psprintf("UPDATE %s SET %s %s", table, set, filter.clause) : psprintf("DELETE FROM %s %s", table, filter.clause);
+    part->sql = set ? psprintf("UPDATE %s SET %s %s", table, set, filter.clause)
+                    : psprintf("DELETE FROM %s %s", table, filter.clause);
     return part;
 }
 
 static void check_constraints(const Part *part, EState *estate)
 {
     Relation relation = part->result->ri_RelationDesc;
-    Replies *failing = scan_nodes(relation, NULL, part->places, ALL_COLUMNS, psprintf("%s LIMIT 1", part->failing.data));
+    Replies *failing =
+        scan_nodes(relation, NULL, part->places, ALL_COLUMNS, psprintf("%s LIMIT 1", part->failing.data));
 
     if (replies_count(failing) > 0) {
         TupleTableSlot *slot = table_slot_create(relation, &estate->es_tupleTable);
@@ -173,7 +189,8 @@ static uint64 run_part(const Part *part, const ModifyTableState *change)
     for (int place = -1; (place = bms_next_member(part->places, place)) >= 0;)
         nodes[count++] = part->placement->node_ids[place];
 
-    uint64 rows = nodes_run(nodes, count, &(NodeStatement){part->sql, NODE_WRITE, estate->es_snapshot, estate->es_output_cid});
+    uint64 rows = nodes_run(
+        nodes, count, &(NodeStatement){part->sql, NODE_WRITE, estate->es_snapshot, estate->es_output_cid});
 
     if (rows == 0)
         return 0;
@@ -229,8 +246,8 @@ void whole_change_attach(ModifyTableState *change)
     const EState *estate = change->ps.state;
 
     if ((change->operation != CMD_UPDATE && change->operation != CMD_DELETE) || plan->returningLists ||
-        change->rootResultRelInfo->ri_TrigDesc || estate->es_crosscheck_snapshot || estate->es_plannedstmt->hasModifyingCTE ||
-        change->ps.ExecProcNodeReal == run_change)
+        change->rootResultRelInfo->ri_TrigDesc || estate->es_crosscheck_snapshot ||
+        estate->es_plannedstmt->hasModifyingCTE || change->ps.ExecProcNodeReal == run_change)
         return;
     change_row_by_row = change->ps.ExecProcNodeReal;
     ExecSetExecProcNode(&change->ps, run_change);

@@ -105,7 +105,8 @@ void wire_get_row(StringInfo message, TupleTableSlot *slot, int first)
         if (i >= first + count) {
             slot->tts_values[i] = getmissingattr(descriptor, i + 1, &slot->tts_isnull[i]);
         } else if (attribute && !attribute->attisdropped) {
-            slot->tts_values[i] = wire_get_value(message, attribute->attlen, attribute->attbyval, &slot->tts_isnull[i]);
+            slot->tts_values[i] =
+                wire_get_value(message, attribute->attlen, attribute->attbyval, &slot->tts_isnull[i]);
         } else {
             skip_value(message);
             if (attribute)

@@ -10,6 +10,7 @@
 
 #include "postgres.h"
 
+#include "access/skey.h"
 #include "access/tableam.h"
 #include "lib/stringinfo.h"
 #include "libpq/pqformat.h"
@@ -56,7 +57,7 @@ typedef enum FetchMode {
     FETCH_VISIBLE,
     FETCH_ANY,
     FETCH_SATISFYING, /* no values; whichever copy of a groomed row is named, the answer is for the row */
-    FETCH_LATEST, /* the version that the snapshot sees */
+    FETCH_LATEST,     /* the version that the snapshot sees */
 } FetchMode;
 
 typedef struct InsertRequest {
@@ -81,9 +82,9 @@ typedef struct ChangeRequest {
 
 #define ROW_IS_OWN 0x01
 #define ROW_IS_BUSY 0x02
-#define ROW_IS_VISIBLE 0x04      /* to the request's snapshot; set by PROBE_LOCK */
-#define ROW_WAS_LOCKED 0x08      /* by this transaction, before an update */
-#define ROW_WAS_TRAVERSED 0x10   /* these three are of a change's TM_FailureData */
+#define ROW_IS_VISIBLE 0x04    /* to the request's snapshot; set by PROBE_LOCK */
+#define ROW_WAS_LOCKED 0x08    /* by this transaction, before an update */
+#define ROW_WAS_TRAVERSED 0x10 /* these three are of a change's TM_FailureData */
 #define ROW_HAS_MOVED_AWAY 0x20
 #define ROW_CHANGED_JUST_NOW 0x40 /* by the request's command */
 
@@ -91,7 +92,7 @@ typedef struct RowHead {
     uint64 row;
     int64 id; /* in a replicated table */
     uint32 probe;
-    uint32 length; /* of the values; 0 for none */
+    uint32 length;      /* of the values; 0 for none */
     TransactionId xmin; /* the node's */
     CommandId cmin;
     uint8 flags;
@@ -116,7 +117,7 @@ Datum wire_get_value(StringInfo message, int16 length, bool by_value, bool *is_n
 void wire_put_row(StringInfo message, TupleTableSlot *slot, int first);
 
 /*
- * Stores a row in an empty virtual slot, whose columns before `first` are set.  Values go in the current memory
- * context.  Columns that were added since the row was sent get their defaults.
+ * Stores a row in an empty virtual slot, whose columns before `first` are set.  Values go in the current
+ * memory context.  Columns that were added since the row was sent get their defaults.
  */
 void wire_get_row(StringInfo message, TupleTableSlot *slot, int first);

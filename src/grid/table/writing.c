@@ -85,15 +85,22 @@ static void note_index(Writing *writing, Relation index)
 
 static Writing *writing_create(Relation relation, CommandId command)
 {
-    MemoryContext context = AllocSetContextCreate(TopTransactionContext, "aisle writing", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext context =
+        AllocSetContextCreate(TopTransactionContext, "aisle writing", ALLOCSET_DEFAULT_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);
     const Placement *placement = placement_of(RelationGetRelid(relation));
     Writing *writing = palloc(sizeof *writing);
     ListCell *cell;
 
-    *writing = (Writing){RelationGetRelid(relation), command, GetCurrentSubTransactionId(), context, placement,
-                         router_create(relation, placement), .held = new_rows_create(context),
-                         .parents = new_rows_create(context), .orphans = new_rows_create(context)};
+    *writing = (Writing){RelationGetRelid(relation),
+                         command,
+                         GetCurrentSubTransactionId(),
+                         context,
+                         placement,
+                         router_create(relation, placement),
+                         .held = new_rows_create(context),
+                         .parents = new_rows_create(context),
+                         .orphans = new_rows_create(context)};
     foreach (cell, RelationGetIndexList(relation)) {
         Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
@@ -251,7 +258,8 @@ void writings_finish_commands(CommandId first)
     finish_all(InvalidOid, first, InvalidSubTransactionId);
 }
 
-/* A query in a trigger or a volatile function sees the parents that have moved, so it must see their children move. */
+/* A query in a trigger or a volatile function sees the parents that have moved, so it must see their children
+ * move. */
 static void gather_families_for(Snapshot snapshot)
 {
     if (is_working || snapshot->curcid < GetCurrentCommandId(false))
@@ -282,7 +290,8 @@ static void start_executor(QueryDesc *query, int flags)
         gather_families_for(query->snapshot);
     }
     next_executor_start(query, flags);
-    if (plan->commandType == CMD_INSERT && !plan->hasReturning && !plan->hasModifyingCTE && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+    if (plan->commandType == CMD_INSERT && !plan->hasReturning && !plan->hasModifyingCTE &&
+        !(flags & EXEC_FLAG_EXPLAIN_ONLY))
         plain_insert = query->estate->es_output_cid;
 }
 
@@ -334,7 +343,8 @@ static void pass_to_parent(SubTransactionId own, SubTransactionId parent)
     }
 }
 
-static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent,
+                                    void *unused)
 {
     if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
         finish_all(InvalidOid, FirstCommandId, own);

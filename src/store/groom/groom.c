@@ -26,6 +26,7 @@
 #include "store/groom/only_where.h"
 #include "store/groom/passes.h"
 #include "store/host.h"
+#include "store/shipping.h"
 #include "store/shrink.h"
 #include "store/tidy.h"
 
@@ -76,7 +77,7 @@ static Relation open_table(Groom *groom)
     XactIsoLevel = XACT_READ_COMMITTED;
     if (!groom->request->is_unasked || ConditionalLockRelationOid(table, ShareUpdateExclusiveLock))
         relation = try_relation_open(table, ShareUpdateExclusiveLock);
-    if (relation && !relation_is_aisle(relation)) {
+    if (relation && (!relation_is_aisle(relation) || rows_are_elsewhere(relation))) {
         relation_close(relation, NoLock);
         relation = NULL;
     }

@@ -36,7 +36,7 @@ static void point_into_condition(void *text)
     errcontext("the condition in only_where");
 }
 
-static Node *parse_expression(const char *text)
+Node *condition_parse(const char *text, const char *clause)
 {
     const RawStmt *raw = linitial(raw_parser(text, RAW_PARSE_PLPGSQL_EXPR));
     const SelectStmt *select = castNode(SelectStmt, raw->stmt);
@@ -47,7 +47,7 @@ static Node *parse_expression(const char *text)
     if (list_length(select->targetList) != 1 || linitial_node(ResTarget, select->targetList)->name ||
         !equal(select, bare))
         ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-                errmsg("only_where must be one condition and nothing else"));
+                errmsg("%s must be one condition and nothing else", clause));
     return linitial_node(ResTarget, select->targetList)->val;
 }
 
@@ -60,7 +60,7 @@ static PlannedStmt *plan_selection(Relation relation, const char *text, const ch
     table->schemaname = get_namespace_name(RelationGetNamespace(relation));
     table->relname = pstrdup(RelationGetRelationName(relation));
     table->alias = makeAlias(alias, NIL);
-    select->whereClause = parse_expression(text);
+    select->whereClause = condition_parse(text, "only_where");
     return pg_plan_query(linitial(pg_analyze_and_rewrite_fixedparams(raw, text, NULL, 0, NULL)), text, 0,
                          NULL);
 }

@@ -8,5 +8,8 @@
 
 #include "store/groom/survey.h"
 
+/* The raw parse tree of text that must be one expression.  `clause` names it in errors. */
+Node *condition_parse(const char *text, const char *clause);
+
 /* A list of Unit.  It runs as the current user's own SELECT would, with the table known as `alias`. */
 List *only_where_units(const Survey *survey, const char *text, const char *alias);
