@@ -41,7 +41,7 @@ sanitize_flags := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 engine_flags := $(common_flags) -O3 -fPIC -fvisibility=hidden -DXXH_INLINE_ALL
 server_flags := $(common_flags) -O2 -fPIC -fno-semantic-interposition -fwrapv -fexcess-precision=standard \
 	-DXXH_INLINE_ALL -isystem $(pg_includedir_server) -idirafter $(pg_includedir) -idirafter scripts/shim
-cli_flags := $(common_flags) -O2 -DXXH_INLINE_ALL -isystem $(pg_includedir) -DAISLE_VERSION='"$(VERSION)"' -DPG_MAJOR=$(pg_major) \
+cli_flags := $(common_flags) -O2 -DXXH_INLINE_ALL -idirafter $(pg_includedir) -DAISLE_VERSION='"$(VERSION)"' -DPG_MAJOR=$(pg_major) \
 	-DPG_BINDIR='"$(pg_bindir)"' -DPG_PKGLIBDIR='"$(pg_pkglibdir)"' -DPG_SHAREDIR='"$(pg_sharedir)"'
 
 # A file named *.isa.c is compiled once for each instruction set, with ISA defined as the set's name.
