@@ -430,7 +430,7 @@ static bool reads_with_query(Node *node, NameSearch *search)
     if (node && IsA(node, RangeTblEntry)) {
         const RangeTblEntry *entry = (RangeTblEntry *)node;
 
-        return entry->rtekind == RTE_CTE && entry->ctelevelsup == search->depth &&
+        return entry->rtekind == RTE_CTE && !entry->self_reference && entry->ctelevelsup == search->depth &&
                strcmp(entry->ctename, search->name) == 0;
     }
     if (node && IsA(node, Query))
@@ -601,7 +601,7 @@ typedef struct Descent {
  * changed. */
 static bool is_left_whole(const Descent *descent, const Query *query)
 {
-    return query == descent->carving->cursor ||
+    return query == descent->carving->cursor || query->querySource == FEED_SOURCE ||
            (descent->changes_aisle && !query->hasSubLinks && is_plain_scan(query));
 }
 

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
@@ -15,6 +16,35 @@
 #include "utils/lsyscache.h"
 
 #include "plan/feed.h"
+
+List *fed_expressions(const RangeTblEntry *entry)
+{
+    return list_make4(entry->functions, entry->values_lists, entry->tablefunc, entry->tablesample);
+}
+
+static bool reaches_outside(Node *node, const Index *depth)
+{
+    if (!node)
+        return false;
+    if (IsA(node, RangeTblEntry)) {
+        const RangeTblEntry *entry = (RangeTblEntry *)node;
+
+        return entry->rtekind == RTE_CTE && !entry->self_reference && entry->ctelevelsup >= *depth;
+    }
+    if (IsA(node, Query))
+        return ((Query *)node)->rowMarks || query_tree_walker((Query *)node, reaches_outside,
+                                                              &(Index){*depth + 1}, QTW_EXAMINE_RTES_BEFORE);
+    if ((IsA(node, Var) && ((Var *)node)->varlevelsup >= *depth) ||
+        (IsA(node, Aggref) && ((Aggref *)node)->agglevelsup >= *depth) ||
+        (IsA(node, GroupingFunc) && ((GroupingFunc *)node)->agglevelsup >= *depth))
+        return true;
+    return expression_tree_walker(node, reaches_outside, (void *)depth);
+}
+
+bool stands_alone(void *part)
+{
+    return !reaches_outside(part, &(Index){0});
+}
 
 static void add_entry(Query *feed, const Query *query, int index)
 {
@@ -32,7 +62,7 @@ static void add_entry(Query *feed, const Query *query, int index)
     reference->rtindex = 1;
     feed->rtable = list_make1(entry);
     feed->jointree->fromlist = list_make1(reference);
-    feed->hasSubLinks = checkExprHasSubLink((Node *)entry->securityQuals);
+    feed->hasSubLinks = checkExprHasSubLink((Node *)list_make2(entry->securityQuals, fed_expressions(entry)));
 }
 
 Rel *feed_create(const Query *query, int index)
@@ -41,6 +71,7 @@ Rel *feed_create(const Query *query, int index)
     Query *feed = makeNode(Query);
 
     feed->commandType = CMD_SELECT;
+    feed->querySource = FEED_SOURCE;
     feed->canSetTag = true;
     feed->jointree = makeFromExpr(NIL, NULL);
     get->feed = (Node *)feed;
@@ -52,6 +83,17 @@ Rel *feed_create(const Query *query, int index)
         get->table = entry->rtekind == RTE_RELATION ? entry->relid : InvalidOid;
         get->alias = entry->eref->aliasname;
     }
+    return get;
+}
+
+Rel *feed_create_recursive(const Query *query, int index, const CommonTableExpr *source)
+{
+    Rel *get = feed_create(query, index);
+    Query *feed = (Query *)get->feed;
+
+    linitial_node(RangeTblEntry, feed->rtable)->ctelevelsup = 0;
+    feed->cteList = list_make1(copyObjectImpl(source));
+    feed->hasRecursive = true;
     return get;
 }
 
@@ -87,7 +129,10 @@ static List *plan_feed(Rel *get, List *conditions)
     if (get->conditions)
         query->jointree->quals =
             copyObjectImpl(replace_columns(make_ands_explicit(get->conditions), get->columns, vars));
-    get->feed = (Node *)standard_planner(query, "", 0, NULL);
+    /* What is not one table may hold subqueries, and those go to the engine in their turn. */
+    get->feed = (Node *)(OidIsValid(get->table) || !(query->hasSubLinks || query->cteList)
+                             ? standard_planner
+                             : planner)(query, "", 0, NULL);
     return left_over;
 }
 

@@ -70,20 +70,13 @@ static bool is_better_looked_into(Oid table)
     return better;
 }
 
-static bool uses_rows_or_subqueries(Node *node, void *unused)
-{
-    return node && (IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) ||
-                    expression_tree_walker(node, uses_rows_or_subqueries, NULL));
-}
-
 static Rel *translate_fed_item(Scope *scope, int index, const RangeTblEntry *entry)
 {
     Translator *translator = scope->translator;
-    Node *expressions =
-        (Node *)list_make4(entry->functions, entry->values_lists, entry->tablefunc, entry->tablesample);
+    Node *expressions = (Node *)fed_expressions(entry);
 
-    if (uses_rows_or_subqueries(expressions, NULL))
-        refuse(translator, "a function or VALUES in FROM uses columns or subqueries");
+    if (!stands_alone(expressions))
+        refuse(translator, "a function or VALUES in FROM uses columns or a WITH query");
     else if (contain_volatile_functions(expressions) ||
              contain_volatile_functions((Node *)entry->securityQuals))
         refuse(translator, "the query uses a volatile function");
@@ -215,6 +208,15 @@ Select translate_select_once(Scope *outer, Query *query)
     return read_shared_query(outer, shared, "subquery");
 }
 
+/* A recursion may never end, so it is fed only to a query that would read all of it anyway. */
+static bool can_feed_recursion(const Scope *scope, const CommonTableExpr *source)
+{
+    const Query *query = scope->query;
+
+    return !scope->outer && (query->hasAggs || query->groupClause) && source->cterefcount == 1 &&
+           stands_alone(source->ctequery) && !contain_volatile_functions(source->ctequery);
+}
+
 static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *entry, bool nullable)
 {
     Scope *owner = scope_above(scope, entry->ctelevelsup);
@@ -224,6 +226,8 @@ static Rel *translate_with_query(Scope *scope, int index, const RangeTblEntry *e
     foreach (cell, owner ? owner->query->cteList : NIL)
         if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, entry->ctename) == 0)
             source = lfirst(cell);
+    if (source && source->cterecursive && can_feed_recursion(scope, source))
+        return scope->bindings[index].get = feed_create_recursive(scope->query, index, source);
     if (!source || source->cterecursive) {
         refuse(scope->translator, source ? "the query uses WITH RECURSIVE"
                                          : "the query reads a WITH query that PostgreSQL runs");

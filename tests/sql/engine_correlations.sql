@@ -46,3 +46,26 @@ SELECT pg_temp.check(
     $$SELECT * FROM shop c WHERE id = 13 OR EXISTS (SELECT FROM sale WHERE shop = c.id AND doc ->> 'k' = '1' AND state ~ 's[12]'
                                                     AND price / nullif(qty, 0) > 30)$$);
 SELECT t.equal(t.same('SELECT * FROM sale WHERE (shop, qty) = (SELECT id, boss FROM shop)'), -1::bigint);
+
+-- A calendar between two subqueries and a hierarchy are fed to the engine, which does the join.
+SELECT pg_temp.check(
+    $$SELECT d::date, sum(qty) FROM generate_series((SELECT min(day) FROM sale), (SELECT max(day) FROM sale), '1 day') d
+      LEFT JOIN sale ON day = d GROUP BY d$$,
+    'SELECT v, count(*) FROM sale JOIN (VALUES ((SELECT max(low) FROM rate)), (1)) x (v) ON qty = v WHERE v > 0 GROUP BY v',
+    'WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n * 2 FROM r WHERE n < 9) SELECT n, sum(price) FROM sale JOIN r ON n = shop GROUP BY n');
+SELECT t.assert(t.same(query, 'on') > 0, query) FROM unnest(ARRAY[
+    'WITH RECURSIVE r AS (SELECT id FROM shop WHERE id = 2 UNION SELECT s.id FROM shop s JOIN r ON boss = r.id)
+     SELECT r.id, sum(price) FROM sale JOIN r ON r.id = shop WHERE r.id > 2 GROUP BY 1',
+    'WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT n FROM r WHERE n > (SELECT count(*) FROM sale) LIMIT 3',
+    'WITH m AS (SELECT max(qty) q FROM sale) SELECT count(*) FROM sale JOIN generate_series(1, (SELECT q FROM m)) g ON g = qty']) query;
+
+DROP ROLE IF EXISTS calendar_reader;
+CREATE ROLE calendar_reader;
+GRANT SELECT ON h.sale, a.sale TO calendar_reader;
+SET ROLE calendar_reader;
+SELECT t.equal(t.same(query, 'on'), -1::bigint, query) FROM unnest(ARRAY[
+    'SELECT count(*) FROM sale, generate_series(1, (SELECT max(low) FROM rate)) LIMIT 0',
+    'WITH RECURSIVE r AS (SELECT low FROM rate UNION SELECT low FROM r) SELECT count(*) FROM sale, r LIMIT 0']) query;
+RESET ROLE;
+DROP OWNED BY calendar_reader;
+DROP ROLE calendar_reader;

@@ -113,3 +113,8 @@ SELECT pg_temp.answers(format('SELECT * FROM triple WHERE (a, b) NOT IN (SELECT 
                        format('SELECT * FROM triple WHERE (a, 1) <> ALL (SELECT a, c FROM triple WHERE %s)', chosen),
                        format('SELECT * FROM triple WHERE (a, c) < ALL (SELECT a + 1, c FROM triple WHERE %s)', chosen))
 FROM unnest(ARRAY['false', 'true', 'a = 1 AND b = ''x'' AND c = 1', 'a = 1 AND b IS NULL', 'a IS NULL AND b = ''y'' AND c = 2']) chosen;
+
+-- The files of a subquery that failed, and of one that did not, last until the query ends.
+SET aisle.spill_after = 1;
+SELECT pg_temp.answers('WITH w AS (TABLE long) SELECT * FROM shop WHERE k < (SELECT count(DISTINCT i) FROM w)
+                        AND (k < 9 OR k = (SELECT max(1 / n) FROM (SELECT sum(d) n FROM w GROUP BY i) s))');
