@@ -12,6 +12,7 @@
 #include "exec/outlet/outlet.h"
 #include "exec/planner.h"
 #include "extension/query_hooks.h"
+#include "grid/query/exchange.h"
 #include "grid/query/traffic.h"
 #include "plan/family.h"
 
@@ -74,6 +75,7 @@ void query_hooks_init(void)
     engine_scan_init();
     change_node_init();
     family_init();
+    grid_query_init();
     next_planner = planner_hook;
     planner_hook = plan_statement;
     next_set_paths = set_rel_pathlist_hook;

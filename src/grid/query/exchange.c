@@ -1,0 +1,271 @@
+/*
+ * exchange.c
+ *    Runs the exchanges beneath a fragment, sends the fragment with their rows to every node that it needs,
+ * and takes the answers as they come.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "grid/connection.h"
+#include "grid/query/exchange.h"
+#include "grid/query/fragment.h"
+#include "grid/query/node_set.h"
+#include "grid/query/parcel.h"
+#include "grid/query/place.h"
+#include "grid/query/serve.h"
+#include "plan/remote.h"
+
+/* Parcels past this go in messages of their own. */
+#define MESSAGE_BYTES (2 * 1024 * 1024)
+
+typedef struct Running {
+    Lowering *lowering;
+    const Rel *exchange;
+    Step *owner;
+    List *parcels;
+
+    List *inputs;               /* the exchanges just beneath the fragment */
+    List *input_parcels;        /* of them all */
+    const Insertion *insertion; /* may be NULL */
+    uint64 rows_inserted;
+    const char *text;
+    const uint8 *map;
+} Running;
+
+static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner);
+
+static const uint8 *map_of(const Rel *exchange)
+{
+    if (exchange->exchange != EXCHANGE_REPARTITION)
+        return NULL;
+
+    const Placement *site = placement_of(exchange->target_site);
+    uint8 *map = palloc(GROUP_SLOTS);
+
+    for (int slot = 0; slot < GROUP_SLOTS; slot++)
+        map[slot] = (uint8)(site->kind == PLACED_BY_HASH ? placement_place_of_slot(site, slot)
+                                                         : slot % site->node_count);
+    return map;
+}
+
+static NodeRun *run_of(const Running *self, NodeId node)
+{
+    List **runs = &self->lowering->counts[self->exchange->id].node_runs;
+    ListCell *cell;
+
+    foreach (cell, *runs)
+        if (((NodeRun *)lfirst(cell))->node == node)
+            return lfirst(cell);
+
+    MemoryContext before = MemoryContextSwitchTo(self->lowering->estate->es_query_cxt);
+    NodeRun *run = palloc0(sizeof(NodeRun));
+
+    run->node = node;
+    *runs = lappend(*runs, run);
+    MemoryContextSwitchTo(before);
+    return run;
+}
+
+static void add_counts(Running *self, NodeRun *run, Bytes body)
+{
+    NodeCounts head;
+
+    record_take(&body, &head, sizeof head);
+    run->milliseconds += head.milliseconds;
+    run->rows_inserted += head.rows_inserted;
+    self->rows_inserted += head.rows_inserted;
+    for (OperatorCounts *total = self->lowering->counts, own; head.operator_count-- > 0; total++) {
+        record_take(&body, &own, sizeof own);
+        total->rows += own.rows;
+        total->blocks.blocks_read += own.blocks.blocks_read;
+        total->blocks.blocks_total += own.blocks.blocks_total;
+        total->spilled_bytes += own.spilled_bytes;
+        total->done_by_scan |= own.done_by_scan;
+    }
+}
+
+/* `run` is NULL for the controller's own rows.  Returns true if the message ends a node's answer. */
+static bool take_message(Running *self, NodeRun *run, Bytes message)
+{
+    for (Record record; record_next(&message, &record);) {
+        if (record.kind == RECORD_COUNTS && run) {
+            add_counts(self, run, record.body);
+            return true;
+        }
+
+        Parcel *parcel = parcel_keep(self->owner, record.body);
+        self->parcels = lappend(self->parcels, parcel);
+        if (run)
+            run->rows += parcel->view.extent_rows[0];
+    }
+    return false;
+}
+
+static void pack_own_rows(Running *self)
+{
+    Packer *packer = packer_create(self->lowering, lower_rel(self->lowering, self->exchange->left),
+                                   self->exchange, self->map);
+    StringInfoData message;
+
+    initStringInfo(&message);
+    for (bool goes_on = true; goes_on; resetStringInfo(&message)) {
+        CHECK_FOR_INTERRUPTS();
+        goes_on = packer_append(packer, &message);
+        take_message(self, NULL, (Bytes){(uint8 *)message.data, message.len});
+    }
+    pfree(message.data);
+}
+
+static NodeRequest *send_message(const Running *self, NodeId node, StringInfo message, int sharers)
+{
+    char count[12];
+
+    pg_ltoa(sharers, count);
+    return node_send(
+        node, &(NodeStatement){
+                  "SELECT aisle.run_fragment($1, $2)", self->insertion ? NODE_WRITE : NODE_READ,
+                  self->lowering->estate->es_snapshot, self->insertion ? self->insertion->target.command : 0,
+                  .parameter_count = 2, .types = (Oid[]){BYTEAOID, INT4OID},
+                  .values = (const char *[]){message->data, count}, .lengths = (int[]){message->len, 0},
+                  .formats = (int[]){1, 0}, .binary = true, .prepare = true, .stream = true});
+}
+
+/* The exchange that a parcel belongs to, if the node needs the parcel. */
+static const Rel *exchange_to(const Running *self, const Parcel *parcel, NodeId node)
+{
+    ListCell *cell;
+
+    foreach (cell, self->inputs) {
+        const Rel *input = lfirst(cell);
+
+        if (input->id == parcel->exchange &&
+            (input->exchange == EXCHANGE_BROADCAST ||
+             placement_of(input->target_site)->nodes[parcel->place]->id == node))
+            return input;
+    }
+    return NULL;
+}
+
+/* Returns the length so far. */
+static int begin_message(StringInfo message, uint64 stashed)
+{
+    resetStringInfo(message);
+    record_append(message, RECORD_STASH, &stashed, sizeof stashed);
+    return message->len;
+}
+
+static NodeRequest *send_fragment(const Running *self, NodeId node, StringInfo message, int sharers)
+{
+    int head = begin_message(message, 0);
+    uint64 stashed = 0;
+    ListCell *cell;
+
+    foreach (cell, self->input_parcels) {
+        const Rel *input = exchange_to(self, lfirst(cell), node);
+
+        if (!input)
+            continue;
+        if (message->len > MESSAGE_BYTES) {
+            node_finish(send_message(self, node, message, sharers));
+            stashed += message->len - head;
+            begin_message(message, stashed);
+        }
+
+        int before = message->len;
+        parcel_append(message, lfirst(cell));
+        self->lowering->counts[input->id].moved_bytes += message->len - before;
+    }
+    record_append(message, RECORD_FRAGMENT, self->text, strlen(self->text));
+    if (self->map)
+        record_append(message, RECORD_MAP, self->map, GROUP_SLOTS);
+    return send_message(self, node, message, sharers);
+}
+
+static void take_answers(Running *self, NodeRequest **requests, const NodeId *nodes, int count)
+{
+    bool *is_whole = palloc0(sizeof(bool) * count);
+
+    for (int i; (i = node_wait_any(requests, count)) >= 0;) {
+        const PGresult *result = node_next(requests[i]);
+
+        for (int row = 0; result && row < PQntuples(result); row++) {
+            Bytes message = {(uint8 *)PQgetvalue(result, row, 0), PQgetlength(result, row, 0)};
+
+            self->lowering->counts[self->exchange->id].moved_bytes += message.length;
+            is_whole[i] = take_message(self, run_of(self, nodes[i]), message);
+        }
+        if (result)
+            continue;
+        node_finish(requests[i]);
+        requests[i] = NULL;
+        if (!is_whole[i])
+            elog(ERROR, "node \"%s\" did not finish its answer", NameStr(grid_node(nodes[i])->name));
+    }
+}
+
+static void run_on_nodes(Running *self, const Bitmapset *set)
+{
+    int count = bms_num_members(set), *sharers = count_sharers(set);
+    NodeId *nodes = palloc(sizeof(NodeId) * count);
+    NodeRequest **requests = palloc(sizeof(NodeRequest *) * count);
+    StringInfoData message;
+
+    for (int i = 0; i < count; i++)
+        nodes[i] = (NodeId)bms_next_member(set, i > 0 ? nodes[i - 1] : -1);
+    nodes_connect(nodes, count);
+    initStringInfo(&message);
+    for (int i = 0; i < count; i++)
+        requests[i] = send_fragment(self, nodes[i], &message, sharers[i]);
+    pfree(message.data);
+    take_answers(self, requests, nodes, count);
+    if (self->insertion)
+        insertion_count(self->lowering, self->insertion, self->rows_inserted, count);
+}
+
+static void run_fragment(Running *self)
+{
+    Rel *settled = fragment_settle(self->lowering, self->exchange, &self->inputs);
+    Step *input_owner = step_create(self->lowering->job, sizeof(Step), NULL, NULL);
+    Bitmapset *nodes = nodes_with_rows(settled, NULL);
+    ListCell *cell;
+
+    foreach (cell, bms_is_empty(nodes) ? NIL : self->inputs)
+        self->input_parcels =
+            list_concat(self->input_parcels, run_exchange(self->lowering, lfirst(cell), input_owner));
+    if (self->inputs != NIL)
+        nodes = nodes_with_rows(settled, &self->input_parcels);
+    if (!bms_is_empty(nodes)) {
+        self->insertion = insertion_of(self->lowering, self->exchange, nodes);
+        self->text = fragment_write(settled, self->insertion, self->lowering->job);
+        run_on_nodes(self, nodes);
+    }
+    if (input_owner->arena)
+        arena_destroy(input_owner->arena);
+    spill_file_close(&input_owner->file);
+}
+
+static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner)
+{
+    check_stack_depth();
+    if (!exchange->left)
+        return parcels_received(exchange);
+
+    Running self = {lowering, exchange, owner, .map = map_of(exchange)};
+    if (exchange->source == FROM_CONTROLLER)
+        pack_own_rows(&self);
+    else
+        run_fragment(&self);
+    return self.parcels;
+}
+
+void grid_query_init(void)
+{
+    static const RemotePlanning planning = {table_is_placed, place_operators};
+    static const Exchanging execution = {run_exchange, explain_exchange};
+
+    remote_planning = &planning;
+    exchanging = &execution;
+}

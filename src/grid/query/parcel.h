@@ -1,0 +1,54 @@
+/*
+ * parcel.h
+ *    What travels between servers: a message is a run of records, and rows go in parcels of one extent each,
+ *    encoded as they are in a table.  The engine scans them as they came.
+ *
+ * Numbers are in the machine's byte order, as in a table's pages.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+
+#include "exec/lower/lower.h"
+#include "store/table_view.h"
+
+typedef enum RecordKind {
+    RECORD_PARCEL = 1,
+    RECORD_FRAGMENT, /* see fragment.h */
+    RECORD_MAP,      /* a byte for each slot: the place that a repartition sends it to */
+    RECORD_STASH,    /* a uint64: how many bytes of parcels came in earlier messages */
+    RECORD_COUNTS,   /* a NodeCounts, last in a node's answer */
+} RecordKind;
+
+typedef struct Record {
+    RecordKind kind;
+    Bytes body; /* need not be aligned */
+} Record;
+
+void record_append(StringInfo message, RecordKind kind, const void *body, size_t length);
+
+/* Takes the first record off the message.  False if that is empty. */
+bool record_next(Bytes *message, Record *record);
+
+/* Takes this many bytes off the front, and copies them unless `to` is NULL. */
+const uint8 *record_take(Bytes *rest, void *to, size_t length);
+
+typedef struct Parcel {
+    TableView view; /* first, so that a list of parcels is one of views */
+    int exchange;   /* its Rel.id */
+    int place;      /* among the nodes that a repartition sends to */
+} Parcel;
+
+/* Copies a record's parcel to the memory or the file of `owner`, a step that never runs. */
+Parcel *parcel_keep(Step *owner, Bytes body);
+void parcel_append(StringInfo message, const Parcel *parcel);
+
+typedef struct Packer Packer;
+
+/* Packs the rows that the step gives an exchange.  A repartition needs a map. */
+Packer *packer_create(Lowering *lowering, Step *input, const Rel *exchange, const uint8 *map);
+
+/* Appends the parcels for about an extent of rows.  False if those were the last. */
+bool packer_append(Packer *packer, StringInfo message);

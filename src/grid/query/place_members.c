@@ -1,0 +1,62 @@
+/*
+ * place_members.c
+ *    The partitions or children of one table need not be placed alike, nor have the same attribute numbers.
+ */
+#include "postgres.h"
+
+#include "grid/query/place.h"
+
+static bool are_read_alike(const Rel *get, Oid member, Oid other)
+{
+    if (!sites_are_alike(member, other))
+        return false;
+    for (int i = 0; table_is_placed(member) && i < list_length(get->attributes); i++)
+        if (get_attribute_in(get, i, member) != get_attribute_in(get, i, other))
+            return false;
+    return true;
+}
+
+/* A copy of the scan that reads these members into these columns. */
+static Rel *scan_of(const Rel *scan, const Rel *get, List *members, List *columns)
+{
+    Rel *copy = memcpy(palloc(sizeof(Rel)), scan, sizeof(Rel));
+
+    copy->rows = Max(scan->rows * list_length(members) / list_length(get->members), 1);
+    if (scan == get) {
+        copy->members = members;
+        copy->columns = columns;
+    } else {
+        copy->left = scan_of(scan->left, get, members, columns);
+        copy->conditions = replace_columns(scan->conditions, get->columns, columns);
+    }
+    return copy;
+}
+
+Rel *split_by_placement(Algebra *algebra, Rel *scan)
+{
+    const Rel *get = scan;
+    List *members[2] = {NIL, NIL}, *columns[2] = {NIL, NIL};
+    ListCell *cell;
+
+    while (get->kind != REL_GET)
+        get = get->left;
+    foreach (cell, get->members) {
+        List **side = &members[!are_read_alike(get, linitial_oid(get->members), lfirst_oid(cell))];
+
+        *side = lappend_oid(*side, lfirst_oid(cell));
+    }
+    if (members[1] == NIL)
+        return scan;
+
+    Rel *all = rel_make(REL_UNION, NULL, NULL);
+    foreach (cell, get->columns) {
+        for (int side = 0; side < 2; side++)
+            columns[side] = lappend(columns[side], algebra_column_for(algebra, lfirst(cell)));
+        all->expressions = lappend(all->expressions, list_make2(llast(columns[0]), llast(columns[1])));
+    }
+    all->left = scan_of(scan, get, members[0], columns[0]);
+    all->right = scan_of(scan, get, members[1], columns[1]);
+    all->columns = get->columns;
+    all->rows = scan->rows;
+    return all;
+}

@@ -1,0 +1,21 @@
+/*
+ * serve.h
+ *    A node's side of an exchange.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "plan/algebra.h"
+
+/*
+ * The body of aisle.run_fragment(message, sharers), which gives a message for each extent of its rows.
+ * `sharers` is how many nodes on this host run the fragment.  A message with no fragment is set aside for
+ * one.
+ */
+Datum serve_fragment(FunctionCallInfo fcinfo);
+
+/* The parcels that came for an exchange of the fragment that is being lowered. */
+List *parcels_received(const Rel *exchange);
