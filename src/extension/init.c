@@ -40,4 +40,5 @@ void _PG_init(void)
     option_statements_init();
     vendor_hooks_init();
     placed_tables_init(); /* last, so that its hooks surround the others */
+    grid_guard_nodes();
 }

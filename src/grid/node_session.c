@@ -310,7 +310,11 @@ void node_session_init(void)
 {
     next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
     ExecutorStart_hook = start_executor;
+    RegisterXactCallback(on_transaction_event, NULL);
+}
+
+void grid_guard_nodes(void)
+{
     next_process_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
     ProcessUtility_hook = process_utility;
-    RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -45,3 +45,60 @@ no_server_crashed() {
     ! grep -E -m 1 -A 40 'Sanitizer|runtime error|PANIC:|terminated by signal' "$AISLE_DIR/server.log" \
         "$AISLE_DIR"/nodes/*/server.log || fail "a server crashed"
 }
+
+# open_session NAME [PSQL-ARGUMENT...]: a psql that stays, for tell and hear.  Its backend is ${backend[NAME]}.
+declare -A session_input session_output backend
+open_session() {
+    # shellcheck disable=SC2154 # shell.sh sets scratch
+    local pipe=$scratch/session-$1 input output
+    rm -f "$pipe".{in,out}
+    mkfifo "$pipe".{in,out}
+    aisle sql -XqAt "${@:2}" <"$pipe.in" >"$pipe.out" 2>&1 &
+    exec {input}>"$pipe.in" {output}<"$pipe.out"
+    session_input[$1]=$input
+    session_output[$1]=$output
+    # shellcheck disable=SC2034 # for the tests
+    backend[$1]=$(ask "$1" 'SELECT pg_backend_pid()')
+}
+
+# tell NAME STATEMENTS: does not wait.
+tell() {
+    printf '%s;\n\\echo over\n' "$2" >&"${session_input[$1]}"
+}
+
+# hear NAME: waits, and prints the rows and messages of what it was told.
+hear() {
+    local line
+    while IFS= read -r -t 120 -u "${session_output[$1]}" line && [[ $line != over ]]; do
+        echo "$line"
+    done
+}
+
+ask() {
+    tell "$@"
+    hear "$1"
+}
+
+# is_held PID: whether a fault point has stopped it.
+is_held() {
+    [[ $(<"/proc/$1/stat") == *") T "* ]]
+}
+
+# create_accounts DATABASE: ids 1 to 10 on node1 and 11 to 20 on node2, each with a balance of 100.
+create_accounts() {
+    sql 'CREATE TABLE account (id int PRIMARY KEY, balance int)' \
+        -c "CALL aisle.partition_by('account', 'node1', 'id <= 10', 'node2', 'id > 10')" \
+        -c 'INSERT INTO account SELECT i, 100 FROM generate_series(1, 20) i' -d "$1"
+}
+
+# add AMOUNT ID: prints the statement.
+add() {
+    echo "UPDATE account SET balance = balance + $1 WHERE id = $2"
+}
+
+nothing_is_prepared() {
+    local node
+    for node in node1 node2; do
+        prints 0 node_sql "$node" 'SELECT count(*) FROM pg_prepared_xacts' || return
+    done
+}

@@ -197,6 +197,8 @@ pid_t server_spawn(const Warehouse *warehouse, const char *const *argv, int log,
     gid_t gid = warehouse->server_gid;
 
     forget_postgres_environment();
+    if (uid != getuid())
+        unsetenv("HOME"); /* libpq, connecting to a node, must look for keys in the account's own */
     become_server(warehouse);
     if (setsid() >= 0 && chdir("/") == 0 && arrange_descriptors(fds, annex < 0 ? 4 : 5) &&
         setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0)
