@@ -169,7 +169,7 @@ int live_attributes(Relation relation, AttrNumber **attributes)
 
     *attributes = palloc(descriptor->natts * sizeof(AttrNumber));
     for (int i = 0; i < descriptor->natts; i++)
-        if (!TupleDescAttr(descriptor, i)->attisdropped)
+        if (!attribute_is_gone(TupleDescAttr(descriptor, i)))
             (*attributes)[count++] = (AttrNumber)(i + 1);
     return count;
 }

@@ -39,6 +39,12 @@ Datum column_datum_from_int(const ColumnType *type, int64 value);
 Datum column_datum_from_bytes(const ColumnType *type, Bytes value);
 Datum column_datum_from_decimal(const ColumnType *type, Wide digits, int scale);
 
+/* A hidden column has values, though PostgreSQL takes it for a dropped one.  It has kept its type. */
+static inline bool attribute_is_gone(const FormData_pg_attribute *attribute)
+{
+    return !OidIsValid(attribute->atttypid);
+}
+
 /* Lists the attributes that are not dropped, and returns how many. */
 int live_attributes(Relation relation, AttrNumber **attributes);
 

@@ -39,7 +39,7 @@ ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint
     require_rows_here(relation);
     *extent = (Extent){first_row, level, descriptor->natts};
     for (int i = 0; i < descriptor->natts; i++) {
-        if (TupleDescAttr(descriptor, i)->attisdropped)
+        if (attribute_is_gone(TupleDescAttr(descriptor, i)))
             continue;
 
         Bytes zones = ordered_zones_build(TupleDescAttr(descriptor, i), &segments[i], arena);
@@ -86,7 +86,7 @@ uint64 extent_write(Relation relation, Stamp stamp, const EncodedSegment *segmen
     uint32 rows = 0;
 
     for (int i = 0; i < descriptor->natts && rows == 0; i++)
-        if (!TupleDescAttr(descriptor, i)->attisdropped)
+        if (!attribute_is_gone(TupleDescAttr(descriptor, i)))
             rows = segments[i].summary.rows;
     if (rows == 0)
         elog(ERROR, "an extent needs a column that tells its number of rows");

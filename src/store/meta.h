@@ -9,6 +9,7 @@
 #include "storage/itemptr.h"
 
 #include "store/compat.h"
+#include "store/hold.h"
 #include "store/page.h"
 
 #define META_BLOCK 0
@@ -22,6 +23,7 @@ typedef struct Meta {
     BlockNumber directory; /* the page that takes the next description */
     BlockNumber free_map;
     uint32 free_pages;
+    Hold hold;
     BlockNumber statistics[STATISTICS_PAGES];
 } Meta;
 

@@ -114,10 +114,7 @@ static Pending *pending_for(Relation relation, CommandId command, int options)
     if (IsLogicalWorker())
         pending_finish_table(relation);
 
-    Stamp stamp = stamp_now(command);
-
-    if (options & TABLE_INSERT_FROZEN)
-        stamp.state = STAMP_FROZEN;
+    Stamp stamp = insert_stamp(relation, command, options & TABLE_INSERT_FROZEN);
 
     /* Others check such a constraint against the values of a row that is not yet committed. */
     bool writes_at_once = table_has_exclusion_constraint(relation);

@@ -180,7 +180,7 @@ static inline Datum extent_value(RowCursor *cursor, TupleDesc descriptor, int in
 
     if (UNLIKELY(!column->is_open)) {
         *is_null = true;
-        if (TupleDescAttr(descriptor, index)->attisdropped)
+        if (attribute_is_gone(TupleDescAttr(descriptor, index)))
             return 0;
         if (index >= (int)cursor->extent->column_count)
             return getmissingattr(descriptor, index + 1, is_null);

@@ -47,7 +47,7 @@ void row_list_add_slot(RowList *list, TupleTableSlot *slot)
     for (int i = 0; i < descriptor->natts; i++) {
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
 
-        nulls[i] = slot->tts_isnull[i] || attribute->attisdropped;
+        nulls[i] = slot->tts_isnull[i] || attribute_is_gone(attribute);
         values[i] = slot->tts_values[i];
         has_nulls |= nulls[i];
         if (!nulls[i] && attribute->attlen == -1)

@@ -67,6 +67,23 @@ void row_set_add(RowSet *set, const Fact *fact)
         words[i] |= mark_bitmap(fact)[i];
 }
 
+void row_set_put(RowSet *set, uint64 row, bool is_member)
+{
+    uint64 *word = words_for(set, row) + row % WINDOW_ROWS / 64;
+
+    *word = (*word & ~(UINT64CONST(1) << row % 64)) | (uint64)is_member << row % 64;
+}
+
+void row_set_subtract(RowSet *set, const RowSet *others)
+{
+    for (RowWindow *window = set->windows; window < set->windows + set->count; window++) {
+        const RowWindow *other = find_window(others, window->first_row);
+
+        for (int i = 0; other && i < WINDOW_WORDS; i++)
+            window->words[i] &= ~other->words[i];
+    }
+}
+
 bool row_set_has(const RowSet *set, uint64 row)
 {
     const RowWindow *window = find_window(set, row);

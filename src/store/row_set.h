@@ -21,6 +21,8 @@ typedef struct RowSet {
 } RowSet;
 
 void row_set_add(RowSet *set, const Fact *fact);
+void row_set_put(RowSet *set, uint64 row, bool is_member);
+void row_set_subtract(RowSet *set, const RowSet *others);
 bool row_set_has(const RowSet *set, uint64 row);
 
 /* False only if the set has no row from `first` up to `end`. */

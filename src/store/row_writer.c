@@ -102,7 +102,7 @@ static void write_as_extent(RowWriter *writer, Relation relation)
     int count = 0;
 
     for (int i = 0; i < descriptor->natts; i++)
-        if (!TupleDescAttr(descriptor, i)->attisdropped)
+        if (!attribute_is_gone(TupleDescAttr(descriptor, i)))
             attributes[count++] = (AttrNumber)(i + 1);
 
     OrderKeys keys = writer->may_sort ? organizing_keys(relation) : (OrderKeys){0};

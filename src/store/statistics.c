@@ -124,7 +124,7 @@ static void change_totals(Relation relation,
         ColumnTotal *totals = page_payload(memcpy(page.data, BufferGetPage(buffer), BLCKSZ));
 
         for (int i = first; i < Min(first + PAGE_COLUMNS, descriptor->natts); i++)
-            if (!TupleDescAttr(descriptor, i)->attisdropped)
+            if (!attribute_is_gone(TupleDescAttr(descriptor, i)))
                 change(&totals[i - first], i, argument);
         page_replace(relation, &buffer, &page, 1);
         UnlockReleaseBuffer(buffer);

@@ -18,6 +18,7 @@
 
 #include "store/compat.h"
 #include "store/row_set.h"
+#include "store/meta.h"
 #include "store/tidy.h"
 
 typedef struct Rewrite {
@@ -161,9 +162,12 @@ static void keep_what_matters(Rewrite *rewrite, const Fact *fact)
 bool leaf_tidy(Relation relation, Buffer leaf, const Tidying *tidying)
 {
     Page stored = BufferGetPage(leaf);
-    Rewrite rewrite = {tidying};
+    Tidying limits = {hold_limit(relation, tidying->horizon), tidying->freeze_limit};
+    Rewrite rewrite = {&limits};
     PGAlignedBlock settled;
 
+    if (TransactionIdIsValid(limits.freeze_limit) && TransactionIdPrecedes(limits.horizon, limits.freeze_limit))
+        limits.freeze_limit = limits.horizon;
     memcpy(settled.data, stored, page_end(stored));
     memcpy(rewrite.page.data, stored, sizeof(PageHead));
     ((PageHeader)rewrite.page.data)->pd_lower = sizeof(PageHead);
@@ -179,6 +183,11 @@ bool leaf_tidy(Relation relation, Buffer leaf, const Tidying *tidying)
         return false;
     if (memcmp(rewrite.page.data, stored, page_end(rewrite.page.data)) == 0)
         return true;
+    /* A standby's snapshot may see a fact, but not yet the fold that let the hold pass it. */
+    if (TransactionIdIsValid(rewrite.newest_applied) && meta_read(relation).hold.id != 0) {
+        rewrite.newest_applied = tidying->horizon;
+        TransactionIdRetreat(rewrite.newest_applied);
+    }
     if (TransactionIdIsValid(rewrite.newest_applied) && RelationNeedsWAL(relation) && XLogStandbyInfoActive())
         cancel_standby_readers(relation, BufferGetBlockNumber(leaf), rewrite.newest_applied);
     page_replace(relation, &leaf, &rewrite.page, 1);

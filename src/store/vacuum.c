@@ -10,6 +10,7 @@
 #include "access/transam.h"
 #include "commands/vacuum.h"
 #include "pgstat.h"
+#include "postmaster/autovacuum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -75,6 +76,7 @@ static uint32 reclaim(Vacuum *vacuum)
     Relation relation = vacuum->relation;
     Tidying tidying = {vacuum->oldest_xmin, vacuum->freeze_limit};
 
+    hold_review(relation);
     for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = tree_tidy(relation, row, &tidying))
         pause_for_others();
     fault_point("tidied");
@@ -115,6 +117,16 @@ static TableSummary recount_rows(Relation relation)
     return summary;
 }
 
+/* Whether only a hold keeps facts that are old enough to bring on another VACUUM against wraparound. */
+static bool hold_is_too_old(const Vacuum *vacuum)
+{
+    TransactionId held_from = hold_limit(vacuum->relation, vacuum->freeze_limit);
+
+    return TransactionIdPrecedesOrEquals(held_from, vacuum->oldest_left) &&
+           TransactionIdPrecedes(vacuum->oldest_left, vacuum->freeze_limit) &&
+           vacuum->oldest_xmin - vacuum->oldest_left > (uint32)autovacuum_freeze_max_age / 2;
+}
+
 static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessStrategy strategy)
 {
     MemoryContext context =
@@ -128,6 +140,12 @@ static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessSt
     find_limits(&vacuum, params);
 
     uint32 freed = reclaim(&vacuum);
+
+    if (hold_is_too_old(&vacuum)) {
+        hold_end(relation);
+        freed += reclaim(&vacuum);
+    }
+
     int64 rows = recount_rows(relation).rows;
     bool has_indexes = index_vacuum(relation, params, strategy, (double)rows);
     uint32 cut = params->truncate == VACOPTVALUE_DISABLED ? 0 : shrink_file(relation);

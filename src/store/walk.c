@@ -11,6 +11,7 @@
 #include "store/row_set.h"
 #include "store/tidy.h"
 #include "store/tree.h"
+#include "store/hold.h"
 #include "store/walk.h"
 
 #define LEAF_FACTS (STREAM_PAGE_BYTES / sizeof(Fact))
@@ -23,6 +24,7 @@ struct Walk {
     uint64 next_leaf; /* the first row after the current leaf */
     uint64 end;
     int64 dead_rows;
+    TransactionId held_from; /* once wanted */
 
     PGAlignedBlock leaf;
     const Fact *inserts[LEAF_FACTS];
@@ -30,6 +32,7 @@ struct Walk {
     int next_insert;
     RowSet removed;
     RowSet moved;
+    const RowSet *spared;
     bool has_unseen_removals;
 
     /* In a FACT_ROWS. */
@@ -79,6 +82,13 @@ static void copy_leaf(Walk *walk)
     walk->next_leaf = end;
 }
 
+static bool is_held(Walk *walk, Stamp stamp)
+{
+    if (!TransactionIdIsValid(walk->held_from))
+        walk->held_from = hold_limit(walk->relation, ReadNextTransactionId());
+    return !TransactionIdPrecedes(stamp.xid, walk->held_from);
+}
+
 static void read_leaf(Walk *walk)
 {
     MemoryContext outer = MemoryContextSwitchTo(walk->context);
@@ -103,12 +113,14 @@ static void read_leaf(Walk *walk)
             row_set_add(&walk->removed, fact);
             if (fact->kind == FACT_MOVED)
                 row_set_add(&walk->moved, fact);
-            if (stamp.state != STAMP_FROZEN && stamp_is_past(stamp, walk->relation)) {
+            if (stamp.state != STAMP_FROZEN && stamp_is_past(stamp, walk->relation) && !is_held(walk, stamp)) {
                 past_rows += fact->form == FORM_LIST ? fact->count : fact->rows;
                 past_bytes += fact->length;
             }
         }
     }
+    if (walk->spared)
+        row_set_subtract(&walk->removed, walk->spared);
     if ((past_bytes >= BYTES_WORTH_TIDYING || past_rows * 2 > stored_rows) && !RecoveryInProgress())
         tree_tidy(walk->relation, first, &(Tidying){fact_horizon(walk->relation)});
     MemoryContextSwitchTo(outer);
@@ -221,6 +233,11 @@ const Found *walk_next(Walk *walk)
             return NULL;
         }
     }
+}
+
+void walk_spare(Walk *walk, const RowSet *rows)
+{
+    walk->spared = rows;
 }
 
 void walk_skip_values(Walk *walk)

@@ -34,6 +34,10 @@ const Found *walk_next(Walk *walk);
 /* Spares the walk the reading of wide rows.  Their tuples then hold only their length. */
 void walk_skip_values(Walk *walk);
 
+/* Has the walk find these rows even if they were removed.  A hold must keep them. */
+struct RowSet;
+void walk_spare(Walk *walk, const struct RowSet *rows);
+
 /* palloc'd, or NULL if all rows are live. */
 const uint64 *found_copy_mask(const Found *found);
 

@@ -25,6 +25,7 @@
 #include "exec/copy/report.h"
 #include "store/extent_writer.h"
 #include "store/host.h"
+#include "store/hold.h"
 #include "store/organizing_keys.h"
 #include "store/shipping.h"
 
@@ -341,9 +342,7 @@ static void load_extents(Pipeline *pipeline)
     int workers = pipeline->is_cut ? 1 : Min(pool_thread_limit(), MAX_WORKERS);
 
     pipeline->max_runs = workers == 1 ? 1 : 2 * workers + 1;
-    pipeline->stamp = stamp_now(GetCurrentCommandId(true));
-    if (pipeline->target.state->opts.freeze)
-        pipeline->stamp.state = STAMP_FROZEN;
+    pipeline->stamp = insert_stamp(pipeline->target.state->rel, GetCurrentCommandId(true), pipeline->target.state->opts.freeze);
     target_learn_time_zone(&pipeline->target);
     pipeline->keys = organizing_keys(pipeline->target.state->rel);
     pipeline->host_rows = host_rows_begin(&pipeline->target);

@@ -14,6 +14,7 @@
 #include "exec/outlet/portion.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
+#include "store/hold.h"
 #include "store/organizing_keys.h"
 #include "store/shipping.h"
 
@@ -49,7 +50,7 @@ typedef struct Writer {
 
 static bool is_dropped(const Writer *self, int column)
 {
-    return TupleDescAttr(self->descriptor, column)->attisdropped;
+    return attribute_is_gone(TupleDescAttr(self->descriptor, column));
 }
 
 static void form_row(const Writer *self, const Chunk *chunk, uint32 row, TupleTableSlot *slot)
@@ -120,10 +121,7 @@ static void encode_column(const Writer *self, NewExtent *extent, int column, int
 static void write_encoded(Writer *self)
 {
     for (int i = 0; i < self->encoded.count; i++) {
-        Stamp stamp = stamp_now(self->target->command);
-
-        if (self->target->options & TABLE_INSERT_FROZEN)
-            stamp.state = STAMP_FROZEN;
+        Stamp stamp = insert_stamp(self->target->relation, self->target->command, self->target->options & TABLE_INSERT_FROZEN);
         extent_write(self->target->relation, stamp, self->encoded.extents[i].segments);
     }
     if (self->encoded.arena)

@@ -65,7 +65,7 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
     ListCell *cell;
 
     for (int i = 0; i < descriptor->natts; i++)
-        has_column |= !TupleDescAttr(descriptor, i)->attisdropped;
+        has_column |= !attribute_is_gone(TupleDescAttr(descriptor, i));
     if (!has_column || list_length(outlet->expressions) != descriptor->natts ||
         !table_is_aisle(RelationGetRelid(target.relation)) ||
         (rows_are_elsewhere(target.relation) && shipping->refuse(target.relation)))

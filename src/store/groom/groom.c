@@ -28,6 +28,7 @@
 #include "store/host.h"
 #include "store/shipping.h"
 #include "store/shrink.h"
+#include "store/hold.h"
 #include "store/tidy.h"
 
 /* The second joins the short extents that the first leaves. */
@@ -108,7 +109,7 @@ static void reclaim(Groom *groom)
 static bool has_older_snapshot(Groom *groom)
 {
     Relation relation = open_table(groom);
-    bool has_one = relation && !TransactionIdPrecedes(groom->latest_move, fact_horizon(relation));
+    bool has_one = relation && !TransactionIdPrecedes(groom->latest_move, hold_limit(relation, fact_horizon(relation)));
 
     close_table(groom, relation);
     return has_one;

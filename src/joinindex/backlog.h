@@ -1,0 +1,41 @@
+/*
+ * backlog.h
+ *    What a snapshot sees of a join index: its stored rows, and the changes to its tables that those lack.
+ */
+#pragma once
+
+#include "joinindex/record.h"
+#include "store/history.h"
+
+typedef struct LeafHistory {
+    double rows; /* now */
+    int64 added;
+    int64 removed;
+} LeafHistory;
+
+typedef struct Backlog {
+    Algebra *algebra;
+    const Definition *definition; /* in that algebra */
+    Record record;
+    Snapshot snapshot;
+    LeafSet leaves; /* those that count; the others are lossless */
+
+    LeafHistory histories[MOST_TABLES];
+    int64 changes; /* of all the tables, each counted once */
+    bool removes_rows; /* of the joins, as a new match for a padded row does too */
+    bool has_held_facts;
+    List *tables;
+} Backlog;
+
+/* The record suits the definition.  With one that has no cut, all rows count as added.  Returns why the record is of no use, or NULL. */
+const char *backlog_read(Backlog *backlog);
+
+/* Reads the leaf's rows of these RowAges, into new columns. */
+Rel *backlog_get(const Backlog *backlog, int leaf, int ages);
+
+/* Reads the stored rows.  It has no column yet. */
+Rel *backlog_get_stored(const Backlog *backlog);
+Var *stored_column(const Backlog *backlog, Rel *get, int value);
+
+/* Of these attributes, the places of those that are null in some row. */
+Bitmapset *null_attributes(const Rel *get, List *attributes, Snapshot snapshot);

@@ -1,0 +1,113 @@
+/*
+ * cost.c
+ *    Unlike the join order's cost, this counts scans, and the blocks that their zone maps spare them.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "nodes/nodeFuncs.h"
+
+#include "engine/codec/segment.h"
+#include "joinindex/block.h"
+#include "joinindex/cost.h"
+#include "plan/estimate.h"
+#include "plan/optimize.h"
+#include "plan/substitute.h"
+#include "store/clustering.h"
+
+#define SCAN_START_COST 2000.0
+#define ZONE_ROW_COST 0.001 /* of opening a table, for each of its rows */
+#define VALUE_COST 0.1
+#define BUILD_COST 4.0
+#define GROUP_COST 4.0
+
+/* A join's keys narrow the scan beneath it. */
+typedef struct Narrowing {
+    Expr *column;
+    double values;
+} Narrowing;
+
+static double spread_of(const Rel *get, Expr *column)
+{
+    Oid table = get->members ? linitial_oid(get->members) : get->table;
+    Relation relation = table_open(table, NoLock);
+    double spread = column_spread(relation, member_attribute(get, table, attribute_of_column(get, column)));
+
+    table_close(relation, NoLock);
+    return spread;
+}
+
+static double share_for_conditions(Estimator *estimator, const Rel *get, const List *conditions)
+{
+    double share = 1;
+    ListCell *column, *cell;
+
+    foreach (column, get->columns) {
+        List *own = NIL;
+
+        foreach (cell, conditions)
+            if (bms_equal(columns_used(lfirst(cell)), columns_used(lfirst(column))))
+                own = lappend(own, lfirst(cell));
+        if (own)
+            share *= Min(estimate_selectivity(estimator, own) + spread_of(get, lfirst(column)), 1);
+    }
+    return share;
+}
+
+static double scan_cost(Estimator *estimator, const Rel *top, const List *narrowings)
+{
+    Rel *get = unconstify(Rel *, top);
+    List *conditions = NIL;
+    ListCell *cell;
+
+    for (; get->kind != REL_GET; get = get->left)
+        conditions = list_concat(conditions, get->conditions);
+    if (get->feed)
+        return get->rows;
+    estimate_rows(estimator, get);
+
+    /* In a table of one block, nothing is worth finding out. */
+    double share = get->rows > BLOCK_ROWS ? share_for_conditions(estimator, get, conditions) : 1;
+
+    foreach (cell, narrowings) {
+        const Narrowing *narrowing = lfirst(cell);
+
+        if (narrowing->values < get->rows / BLOCK_ROWS && attribute_of_column(get, narrowing->column) > 0)
+            share = Min(share, narrowing->values * spread_of(get, narrowing->column));
+    }
+    return SCAN_START_COST + get->rows * (ZONE_ROW_COST + share * SCAN_ROW_COST) +
+           Min(top->rows, get->rows * share) * list_length(get->columns) * VALUE_COST;
+}
+
+static bool is_scan(const Rel *rel)
+{
+    return rel->kind == REL_GET || (rel->kind == REL_FILTER && is_scan(rel->left));
+}
+
+static double cost_of(Estimator *estimator, const Rel *rel, List *narrowings)
+{
+    ListCell *cell;
+
+    if (!rel || is_scan(rel))
+        return rel ? scan_cost(estimator, rel, narrowings) : 0;
+    if (rel->kind == REL_COMPUTE || rel->kind == REL_FILTER)
+        return cost_of(estimator, rel->left, narrowings);
+    if (rel->kind != REL_JOIN)
+        return cost_of(estimator, rel->left, NIL) + cost_of(estimator, rel->right, NIL) +
+               (rel->left ? rel->left->rows : 0) + (rel->kind == REL_GROUP ? rel->rows * GROUP_COST : 0);
+    narrowings = list_copy(narrowings);
+    foreach (cell, rel->join_type == JOIN_INNER || rel->join_type == JOIN_SEMI ? rel->keys : NIL) {
+        Narrowing *narrowing = palloc(sizeof(Narrowing));
+
+        *narrowing = (Narrowing){strip_relabels(linitial(lfirst_node(OpExpr, cell)->args)), rel->right->rows};
+        narrowings = lappend(narrowings, narrowing);
+    }
+    return cost_of(estimator, rel->left, narrowings) + cost_of(estimator, rel->right, NIL) + rel->rows +
+           BUILD_COST * Min(rel->left->rows, rel->right->rows);
+}
+
+double tree_cost(Algebra *algebra, Rel *rel)
+{
+    rel = order_joins(algebra, rel);
+    return cost_of(estimator_create(algebra), rel, NIL);
+}

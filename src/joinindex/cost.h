@@ -1,0 +1,13 @@
+/*
+ * cost.h
+ *    Guesses the time that a tree takes, to choose between a join index and its tables.  The unit is about a row
+ *    of a join.
+ */
+#pragma once
+
+#include "plan/algebra.h"
+
+/* Its conditions have been pushed down.  The tree is used up. */
+double tree_cost(Algebra *algebra, Rel *rel);
+
+#define SCAN_ROW_COST 0.25

@@ -1,0 +1,184 @@
+/*
+ * fold.c
+ *    Chooses between applying the backlog and building anew.  Either way old snapshots keep their rows.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/matview.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "joinindex/apply.h"
+#include "joinindex/catalog.h"
+#include "joinindex/fold.h"
+#include "joinindex/holds.h"
+#include "joinindex/lossless.h"
+#include "store/fault.h"
+#include "store/hold.h"
+
+
+/* Past these shares of a table, finding its changes one by one costs more than reading it. */
+#define MOST_SHARE_ADDED 0.5
+#define MOST_SHARE_REMOVED 0.25
+#define FEW_CHANGES 1000
+
+typedef struct Fold {
+    Oid index;
+    FoldMode mode;
+    Relation view;
+    Algebra algebra;
+    bool has_work_left;
+} Fold;
+
+static bool take_fold_lock(Oid index, bool waits)
+{
+    LOCKTAG tag;
+
+    SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, index, FOLD_LOCK);
+    if (waits)
+        LockRelationOid(index, RowExclusiveLock);
+    return (waits || ConditionalLockRelationOid(index, RowExclusiveLock)) &&
+           LockAcquire(&tag, ExclusiveLock, false, !waits) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void lock_for_fold(Oid index)
+{
+    take_fold_lock(index, true);
+}
+
+static const Definition *usable_definition(Fold *fold)
+{
+    const Definition *kept = definition_of(fold->index, fold->mode != FOLD_UNASKED);
+    const Definition *definition = kept ? definition_copy(kept, &fold->algebra) : NULL;
+
+    if (definition && definition->refusal)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot keep join index \"%s\" exact: %s", RelationGetRelationName(fold->view),
+                       definition->refusal));
+    if (!definition || !list_member_int(definition->attributes, 0))
+        return definition;
+    if (fold->mode == FOLD_UNASKED && !ConditionalLockRelationOid(fold->index, AccessExclusiveLock))
+        return NULL;
+    LockRelationOid(fold->index, AccessExclusiveLock);
+    add_hidden_columns(fold->view, definition);
+    fold->mode = FOLD_REBUILD;
+    return definition_copy(definition_of(fold->index, true), &fold->algebra);
+}
+
+/* A statement that is still writing would add rows to a command that the cut follows. */
+static void check_no_writer(const Member *members, uint32 count)
+{
+    for (uint32 i = 0; i < count; i++) {
+        Relation table = table_open(members[i].table, NoLock);
+
+        if (table->rd_refcnt > 1 && CheckRelationLockedByMe(table, RowExclusiveLock, true))
+            CheckTableNotInUse(table, "fold a join index on");
+        table_close(table, NoLock);
+    }
+}
+
+static bool is_cheaper_to_rebuild(const Backlog *backlog)
+{
+    for (int leaf = 0; leaf < definition_leaves(backlog->definition); leaf++) {
+        const LeafHistory *history = &backlog->histories[leaf];
+
+        if ((double)history->added > Max(history->rows * MOST_SHARE_ADDED, FEW_CHANGES) ||
+            (double)history->removed > Max(history->rows * MOST_SHARE_REMOVED, FEW_CHANGES))
+            return true;
+    }
+    return false;
+}
+
+static void review_holds(const Definition *definition)
+{
+    ListCell *cell;
+
+    foreach (cell, definition->relations) {
+        Relation table = table_open(lfirst_oid(cell), NoLock);
+
+        if (relation_is_aisle(table))
+            hold_review(table);
+        table_close(table, NoLock);
+    }
+}
+
+/* Whether a new record would tell anything that the backlog's does not. */
+static bool is_worth_recording(const Backlog *backlog, const Record *next)
+{
+    const Record *last = &backlog->record;
+
+    return backlog->changes > 0 || last->head.tried != backlog->definition->removable ||
+           last->head.member_count != next->head.member_count ||
+           (backlog->has_held_facts && next->cut->xmin > last->cut->xmin);
+}
+
+static void fold_as_owner(void *argument)
+{
+    Fold *fold = argument;
+    const Definition *definition = usable_definition(fold);
+    Record next = {0};
+
+    if (!definition)
+        return;
+    review_holds(definition);
+    next.members = hold_members(definition, &next.head.member_count);
+    check_no_writer(next.members, next.head.member_count);
+    CommandCounterIncrement();
+    PushCopiedSnapshot(GetLatestSnapshot());
+
+    Backlog backlog = {&fold->algebra, definition, record_read(fold->index, GetActiveSnapshot()), GetActiveSnapshot(),
+                       all_leaves(definition)};
+    bool rebuilds = fold->mode == FOLD_REBUILD || !backlog.record.cut || !record_suits(&backlog.record, definition) ||
+                    backlog_read(&backlog) || is_cheaper_to_rebuild(&backlog);
+
+    next.cut = cut_take(backlog.snapshot);
+    if (rebuilds) {
+        backlog = (Backlog){&fold->algebra, definition, .snapshot = backlog.snapshot, backlog.leaves};
+        backlog_read(&backlog);
+    }
+    fold->has_work_left = rebuilds || backlog.has_held_facts || backlog.changes > 0;
+    if (rebuilds || is_worth_recording(&backlog, &next)) {
+        uint32 member_count = next.head.member_count;
+
+        next.head = rebuilds ? build_rows(&backlog) : apply_backlog(&backlog);
+        fault_point("folded");
+        next.head.signature = definition->signature;
+        next.head.member_count = member_count;
+        next.head.tried = definition->removable;
+        next.head.lossless = lossless_leaves(&backlog);
+        record_write(fold->index, &next);
+    }
+    PopActiveSnapshot();
+}
+
+bool fold_join_index(Oid index, FoldMode mode)
+{
+    Fold fold = {index, mode, .algebra = {algebra_root(NULL, NULL)}, .has_work_left = true};
+
+    if (!take_fold_lock(index, mode != FOLD_UNASKED))
+        return true;
+    if (!is_join_index(index))
+        return false;
+    fold.view = table_open(index, NoLock);
+    if (mode == FOLD_REBUILD && !RelationIsPopulated(fold.view))
+        SetMatViewPopulatedState(fold.view, true);
+    if (RelationIsPopulated(fold.view))
+        run_as_owner(fold.view->rd_rel->relowner, fold_as_owner, &fold);
+    else
+        fold.has_work_left = false;
+    table_close(fold.view, NoLock);
+    return fold.has_work_left;
+}
+
+void abandon_join_index(Oid index, const char *problem)
+{
+    if (take_fold_lock(index, false) && is_join_index(index))
+        record_write(index, &(Record){.problem = problem});
+}

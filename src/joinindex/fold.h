@@ -1,0 +1,23 @@
+/*
+ * fold.h
+ *    Brings a join index's rows and record up to date, in the current transaction.  Nobody who writes or reads
+ *    its tables waits for that.
+ */
+#pragma once
+
+#include "postgres.h"
+
+typedef enum FoldMode {
+    FOLD_UNASKED, /* passes over an index that is locked */
+    FOLD_ASKED,
+    FOLD_REBUILD,
+} FoldMode;
+
+/* Returns whether anything is left to do: changes not yet committed, or facts that are still held. */
+bool fold_join_index(Oid index, FoldMode mode);
+
+/* Leaves the index unused until it is rebuilt, and lets its tables' facts go. */
+void abandon_join_index(Oid index, const char *problem);
+
+/* Waits for any fold of the index, and keeps others out until this transaction ends. */
+void lock_for_fold(Oid index);

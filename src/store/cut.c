@@ -1,0 +1,81 @@
+/*
+ * cut.c
+ *    Lists a snapshot's running transactions, trying each id in its range if it has lost count of them.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "store/cut.h"
+#include "store/hold.h"
+
+static int compare_xids(const void *a, const void *b)
+{
+    return (*(const uint64 *)a > *(const uint64 *)b) - (*(const uint64 *)a < *(const uint64 *)b);
+}
+
+static void add_xid(StringInfo bytes, uint64 xid)
+{
+    appendBinaryStringInfo(bytes, (const char *)&xid, sizeof xid);
+}
+
+static uint32 add_own(StringInfo bytes, uint64 next)
+{
+    TransactionId top = GetTopTransactionIdIfAny();
+    int before = bytes->len;
+
+    for (uint64 xid = TransactionIdIsValid(top) ? xid_widen(top, next) : next; xid < next; xid++)
+        if (TransactionIdIsCurrentTransactionId((TransactionId)xid))
+            add_xid(bytes, xid);
+    return (uint32)((bytes->len - before) / sizeof(uint64));
+}
+
+static uint32 add_running(StringInfo bytes, const Cut *cut, Snapshot snapshot, uint64 next)
+{
+    int before = bytes->len;
+
+    for (uint64 xid = cut->xmin; snapshot->suboverflowed && xid < cut->xmax; xid++) {
+        CHECK_FOR_INTERRUPTS();
+        if (TransactionIdIsNormal((TransactionId)xid) && XidInMVCCSnapshot((TransactionId)xid, snapshot))
+            add_xid(bytes, xid);
+    }
+    for (uint32 i = 0; !snapshot->suboverflowed && i < snapshot->xcnt; i++)
+        add_xid(bytes, xid_widen(snapshot->xip[i], next));
+    for (int i = 0; !snapshot->suboverflowed && i < snapshot->subxcnt; i++)
+        add_xid(bytes, xid_widen(snapshot->subxip[i], next));
+
+    uint32 count = (uint32)((bytes->len - before) / sizeof(uint64));
+
+    qsort(bytes->data + before, count, sizeof(uint64), compare_xids);
+    return count;
+}
+
+Cut *cut_take(Snapshot snapshot)
+{
+    uint64 next = xid_next();
+    Cut head = {xid_widen(snapshot->xmin, next), xid_widen(snapshot->xmax, next), snapshot->curcid};
+    StringInfoData bytes;
+
+    initStringInfo(&bytes);
+    appendBinaryStringInfo(&bytes, (const char *)&head, sizeof head);
+    head.own_count = add_own(&bytes, next);
+    head.running_count = add_running(&bytes, &head, snapshot, next);
+    return memcpy(bytes.data, &head, sizeof head);
+}
+
+bool cut_follows(const Cut *cut, Stamp stamp, uint64 next)
+{
+    if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED)
+        return true;
+
+    uint64 xid = xid_widen(stamp.xid, next);
+
+    if (xid < cut->xmin)
+        return true;
+    if (bsearch(&xid, cut->xids, cut->own_count, sizeof xid, compare_xids))
+        return stamp.command < cut->command;
+    return xid < cut->xmax &&
+           !bsearch(&xid, cut->xids + cut->own_count, cut->running_count, sizeof xid, compare_xids);
+}
