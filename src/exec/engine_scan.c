@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
@@ -34,6 +35,7 @@
 #include "exec/settings.h"
 #include "exec/table_rows.h"
 #include "plan/feed.h"
+#include "plan/substitute.h"
 #include "store/host.h"
 
 typedef struct EngineScan {
@@ -44,6 +46,7 @@ typedef struct EngineScan {
     int operator_count;
     bool may_run_again; /* see early_stop.h */
     List *relations;
+    List *substitute_notes;
     ExprContext *host_context;
     RunCounts counts;
     Outlet *outlet; /* may be NULL */
@@ -83,6 +86,30 @@ static bool check_functions(Node *node, void *unused)
     return expression_tree_walker(node, check_functions, NULL);
 }
 
+static void check_tree(const Rel *rel)
+{
+    if (!rel)
+        return;
+    check_functions((Node *)rel_expressions(rel), NULL);
+    check_tree(rel->left);
+    check_tree(rel->right);
+}
+
+/* Returns whether the tree has changed. */
+static bool take_substitutes(EngineScan *self, EState *estate)
+{
+    Substitution substitution = {{algebra_root(NULL, estate->es_param_list_info), self->column_count},
+                                 estate->es_snapshot};
+    Rel *rel = optimize_with_substitutes(&substitution, self->rel, self->outputs);
+
+    self->substitute_notes = substitution.notes;
+    if (rel) {
+        self->rel = rel;
+        self->column_count = substitution.algebra.column_count;
+    }
+    return rel != NULL;
+}
+
 static void open_relations(EngineScan *self, const Rel *rel, int flags)
 {
     ListCell *cell;
@@ -90,7 +117,7 @@ static void open_relations(EngineScan *self, const Rel *rel, int flags)
     if (!rel)
         return;
     self->operator_count++;
-    check_functions((Node *)rel_expressions(rel), NULL);
+
     foreach (cell, rel->kind != REL_GET || rel->feed ? NIL
                    : rel->members                    ? rel->members
                                                      : list_make1_oid(rel->table)) {
@@ -134,6 +161,10 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
 {
     EngineScan *self = (EngineScan *)node;
 
+    check_tree(self->rel);
+
+    bool has_changed = self->rel->unordered && !IsInParallelMode() && take_substitutes(self, estate);
+
     open_relations(self, self->rel, flags);
     self->table_rows = table_rows_begin(node);
     self->row = self->table_rows ? table_rows_outputs(self->table_rows) : node->ss.ss_ScanTupleSlot;
@@ -141,7 +172,7 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
     self->host_context = CreateExprContext(estate);
     self->memory = AllocSetContextCreate(CurrentMemoryContext, "aisle run", ALLOCSET_DEFAULT_SIZES);
     /* A second run may order ties differently.  A plain scan keeps nothing until the cursor turns back. */
-    if ((flags & EXEC_FLAG_BACKWARD) && ordering_kind(self->rel) == REL_SORT)
+    if ((flags & EXEC_FLAG_BACKWARD) && (has_changed || ordering_kind(self->rel) == REL_SORT))
         start_keeping_rows(self);
 }
 
@@ -390,6 +421,9 @@ static void end_scan(CustomScanState *node)
         tuplestore_end(self->kept);
     for (int id = 0; id < self->operator_count; id++)
         last_query_add_blocks(self->counts.operators[id].blocks);
+    foreach (cell, self->substitute_notes)
+        if (!((SubstituteNote *)lfirst(cell))->reason)
+            last_query_add_join_index(((SubstituteNote *)lfirst(cell))->relation);
     foreach (cell, self->relations)
         table_close(lfirst(cell), NoLock);
 }
@@ -404,6 +438,7 @@ static void explain_scan(CustomScanState *node, List *ancestors, ExplainState *e
         ExplainPropertyText("Fell Back", fell_back, explain);
     if (self->was_diverted)
         ExplainPropertyBool("Writes Batches", true, explain);
+    explain_substitutes(self->substitute_notes, explain);
     explain_algebra(self->rel, self->column_count, &self->counts,
                     lcons(node->ss.ps.plan, list_copy(ancestors)), explain);
 }

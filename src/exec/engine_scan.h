@@ -60,3 +60,4 @@ void count_operators(const struct Lowering *lowering, const Rel *rel);
 /* explain.c.  `plans` are the scan and then its ancestors, which give parameters their names. */
 void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, List *plans,
                      ExplainState *explain);
+void explain_substitutes(List *notes, ExplainState *explain);

@@ -21,6 +21,7 @@
 #include "exec/exchange.h"
 #include "exec/lower/lower.h"
 #include "plan/feed.h"
+#include "plan/substitute.h"
 
 typedef struct Explainer {
     ExplainState *state;
@@ -224,6 +225,8 @@ static void show_scan(const Explainer *self, const Rel *rel)
     for (; rel->kind != REL_GET; rel = rel->left)
         conditions = list_concat_copy(rel->conditions, conditions);
     conditions = list_concat_copy(rel->conditions, conditions);
+    if (rel->row_source && rel->row_source->label)
+        ExplainPropertyText("Rows", rel->row_source->label, self->state);
     if (rel->members)
         ExplainPropertyInteger("Partitions", NULL, list_length(rel->members), self->state);
     if (self->state->verbose)
@@ -330,4 +333,33 @@ void explain_algebra(const Rel *rel, int column_count, const RunCounts *counts, 
     ExplainOpenGroup("Operators", "Operators", false, explain);
     show_operator(&self, rel);
     ExplainCloseGroup("Operators", "Operators", false, explain);
+}
+
+void explain_substitutes(List *notes, ExplainState *explain)
+{
+    List *used = NIL, *reasons = NIL;
+    int64 pending = 0;
+    ListCell *cell;
+
+    foreach (cell, notes) {
+        const SubstituteNote *note = lfirst(cell);
+        const char *name = get_rel_name(note->relation);
+
+        if (name && note->reason)
+            reasons = lappend(reasons, psprintf("%s: %s", quote_identifier(name), note->reason));
+        if (name && !note->reason) {
+            used = lappend(used,
+                           pstrdup(explain->format == EXPLAIN_FORMAT_TEXT ? quote_identifier(name) : name));
+            pending += note->pending_changes;
+        }
+    }
+    if (used)
+        ExplainPropertyList("Join Indexes", used, explain);
+    if (pending > 0)
+        ExplainPropertyInteger("Pending Changes", NULL, pending, explain);
+    if (explain->verbose && explain->format == EXPLAIN_FORMAT_TEXT)
+        foreach (cell, reasons)
+            ExplainPropertyText("Join Index Not Used", lfirst(cell), explain);
+    else if (explain->verbose && reasons)
+        ExplainPropertyList("Join Indexes Not Used", reasons, explain);
 }

@@ -12,6 +12,7 @@
 static LastQuery latest;
 static bool any_finished;
 static ScanCounts ending;
+static List *ending_indexes;
 
 const LastQuery *last_query(void)
 {
@@ -24,6 +25,14 @@ void last_query_add_blocks(ScanCounts blocks)
     ending.blocks_total += blocks.blocks_total;
 }
 
+void last_query_add_join_index(Oid index)
+{
+    MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
+
+    ending_indexes = list_append_unique_oid(ending_indexes, index);
+    MemoryContextSwitchTo(outer);
+}
+
 void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd_hook_type end)
 {
     const char *fell_back = NULL;
@@ -31,6 +40,8 @@ void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd
                   statement_reads_aisle(statement->plannedstmt, &fell_back);
 
     ending = (ScanCounts){0};
+    list_free(ending_indexes);
+    ending_indexes = NIL;
     end(statement);
     if (!counts)
         return;
@@ -38,6 +49,8 @@ void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd
     char *reason = fell_back ? MemoryContextStrdup(TopMemoryContext, fell_back) : NULL;
     if (latest.fell_back)
         pfree(latest.fell_back);
-    latest = (LastQuery){traffic, ending, reason};
+    list_free(latest.join_indexes);
+    latest = (LastQuery){traffic, ending, reason, ending_indexes};
+    ending_indexes = NIL;
     any_finished = true;
 }

@@ -20,6 +20,7 @@ typedef struct LastQuery {
     Traffic traffic;
     ScanCounts blocks;
     char *fell_back;
+    List *join_indexes; /* Oids */
 } LastQuery;
 
 /* NULL before the first. */
@@ -28,3 +29,4 @@ const LastQuery *last_query(void);
 /* Ends a statement by calling `end`, during which its scans report their blocks. */
 void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd_hook_type end);
 void last_query_add_blocks(ScanCounts blocks);
+void last_query_add_join_index(Oid index);

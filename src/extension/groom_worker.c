@@ -7,27 +7,23 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/tableam.h"
+#include <limits.h>
+
+#include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_database.h"
+#include "catalog/pg_class.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
-#include "storage/lock.h"
-#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "extension/background.h"
 #include "extension/groom_worker.h"
 #include "store/groom/groom.h"
 
-#define RESTART_SECONDS 10
 #define POLL_MILLISECONDS 100
 
 /* Work may have been put off, so a database that is no longer written to gets visits this far apart at most.
@@ -45,66 +41,6 @@ static int interval_milliseconds;
 
 PGDLLEXPORT void aisle_groom_launcher(Datum unused);
 PGDLLEXPORT void aisle_groom_worker(Datum database);
-
-static BackgroundWorker describe_worker(const char *function, const char *name)
-{
-    BackgroundWorker worker = {.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-                               .bgw_start_time = BgWorkerStart_RecoveryFinished,
-                               .bgw_restart_time = BGW_NEVER_RESTART,
-                               .bgw_library_name = "aisle"};
-
-    strlcpy(worker.bgw_function_name, function, sizeof worker.bgw_function_name);
-    strlcpy(worker.bgw_name, name, sizeof worker.bgw_name);
-    strlcpy(worker.bgw_type, name, sizeof worker.bgw_type);
-    return worker;
-}
-
-static void begin_process(Oid database, pqsigfunc on_termination)
-{
-    pqsignal(SIGHUP, SignalHandlerForConfigReload);
-    pqsignal(SIGTERM, on_termination);
-    BackgroundWorkerUnblockSignals();
-    BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-    SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
-    SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-#if PG_VERSION_NUM >= 170000
-    SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-#endif
-}
-
-static void reload_settings(void)
-{
-    if (ConfigReloadPending) {
-        ConfigReloadPending = false;
-        ProcessConfigFile(PGC_SIGHUP);
-    }
-}
-
-/* The ids of the catalog's rows that `id_if_wanted` gives, in the current memory context. */
-static List *list_catalog(Oid catalog, Oid (*id_if_wanted)(HeapTuple tuple))
-{
-    MemoryContext outer = CurrentMemoryContext;
-    List *ids = NIL;
-
-    StartTransactionCommand();
-
-    Relation relation = table_open(catalog, AccessShareLock);
-    TableScanDesc scan = table_beginscan_catalog(relation, 0, NULL);
-
-    for (HeapTuple tuple; (tuple = heap_getnext(scan, ForwardScanDirection));) {
-        Oid id = id_if_wanted(tuple);
-
-        MemoryContextSwitchTo(outer);
-        if (OidIsValid(id))
-            ids = lappend_oid(ids, id);
-        MemoryContextSwitchTo(CurTransactionContext);
-    }
-    table_endscan(scan);
-    table_close(relation, AccessShareLock);
-    CommitTransactionCommand();
-    MemoryContextSwitchTo(outer);
-    return ids;
-}
 
 static Oid id_if_aisle_table(HeapTuple tuple)
 {
@@ -125,28 +61,9 @@ static void commit_and_begin(void)
     StartTransactionCommand();
 }
 
-/* An error is logged, and the other tables still get their turn. */
-static void groom_or_log(Oid table, MemoryContext context)
+static void groom_unasked(void *table)
 {
-    PG_TRY();
-    {
-        StartTransactionCommand();
-        MemoryContextSwitchTo(context);
-        groom_table(&(GroomRequest){.table = table, .is_unasked = true, .commit = commit_and_begin});
-        CommitTransactionCommand();
-    }
-    PG_CATCH();
-    {
-        HOLD_INTERRUPTS();
-        MemoryContextSwitchTo(context);
-        EmitErrorReport();
-        AbortOutOfAnyTransaction();
-        FlushErrorState();
-        RESUME_INTERRUPTS();
-    }
-    PG_END_TRY();
-    MemoryContextSwitchTo(TopMemoryContext);
-    MemoryContextReset(context);
+    groom_table(&(GroomRequest){.table = *(Oid *)table, .is_unasked = true, .commit = commit_and_begin});
 }
 
 void aisle_groom_worker(Datum database)
@@ -154,70 +71,25 @@ void aisle_groom_worker(Datum database)
     MemoryContext context = AllocSetContextCreate(TopMemoryContext, "aisle worker", ALLOCSET_DEFAULT_SIZES);
     ListCell *cell;
 
-    begin_process(DatumGetObjectId(database), die);
+    begin_process(DatumGetObjectId(database));
     if (!auto_groom || DefaultXactReadOnly)
         return;
 
     List *tables = list_catalog(RelationRelationId, id_if_aisle_table);
 
     pgstat_report_activity(STATE_RUNNING, "aisle groom");
-    foreach (cell, tables)
-        groom_or_log(lfirst_oid(cell), context);
-}
-
-static Oid id_if_open_database(HeapTuple tuple)
-{
-    Form_pg_database database = (Form_pg_database)GETSTRUCT(tuple);
-
-    return database->datallowconn && !database->datistemplate && !database_is_invalid_form(database)
-               ? database->oid
-               : InvalidOid;
-}
-
-/* Status 1 has the postmaster start the launcher again, unless it is shutting down. */
-static void heed_signals(void)
-{
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
-    if (ShutdownRequestPending)
-        proc_exit(1);
-    reload_settings();
-}
-
-static void wait_for_latch(long milliseconds)
-{
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
-    heed_signals();
-}
-
-/* Dropping, renaming, moving or copying a database locks it against new connections, and then waits for old
- * ones. */
-static bool database_is_wanted_alone(Oid database)
-{
-    LOCKTAG tag;
-
-    SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
-    if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-        return true;
-    LockRelease(&tag, RowExclusiveLock, true);
-    return false;
+    foreach (cell, tables) {
+        work_or_log(groom_unasked, &lfirst_oid(cell), context);
+        MemoryContextReset(context);
+    }
 }
 
 static void visit(Oid database)
 {
-    BackgroundWorker worker = describe_worker("aisle_groom_worker", "aisle groom worker");
-    BackgroundWorkerHandle *handle;
-    pid_t pid;
+    BackgroundWorkerHandle *handle = start_worker("aisle_groom_worker", "aisle groom worker", database);
 
-    worker.bgw_main_arg = ObjectIdGetDatum(database);
-    worker.bgw_notify_pid = MyProcPid;
-    if (database_is_wanted_alone(database) || !RegisterDynamicBackgroundWorker(&worker, &handle))
-        return;
-    while (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED) {
+    while (handle && !worker_has_stopped(handle, database))
         wait_for_latch(POLL_MILLISECONDS);
-        if (database_is_wanted_alone(database))
-            TerminateBackgroundWorker(handle);
-    }
 }
 
 static bool is_due(HTAB *databases, Oid id)
@@ -248,13 +120,13 @@ void aisle_groom_launcher(Datum unused)
     MemoryContext context = AllocSetContextCreate(TopMemoryContext, "aisle launcher", ALLOCSET_DEFAULT_SIZES);
     ListCell *cell;
 
-    begin_process(InvalidOid, SignalHandlerForShutdownRequest);
+    begin_process(InvalidOid);
     for (;;) {
         wait_for_latch(interval_milliseconds);
         MemoryContextSwitchTo(context);
         MemoryContextReset(context);
 
-        List *ids = auto_groom ? list_catalog(DatabaseRelationId, id_if_open_database) : NIL;
+        List *ids = auto_groom ? list_open_databases() : NIL;
 
         foreach (cell, ids)
             if (is_due(databases, lfirst_oid(cell)))
@@ -276,9 +148,5 @@ void groom_worker_init(void)
                             NULL, &aisle_groom_memory_kb, 512 * 1024, 16 * 1024, MAX_KILOBYTES, PGC_USERSET,
                             GUC_UNIT_KB, NULL, NULL, NULL);
 
-    BackgroundWorker launcher = describe_worker("aisle_groom_launcher", "aisle groom launcher");
-
-    launcher.bgw_restart_time = RESTART_SECONDS;
-    if (!IsBinaryUpgrade)
-        RegisterBackgroundWorker(&launcher);
+    register_launcher("aisle_groom_launcher", "aisle groom launcher");
 }

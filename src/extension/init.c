@@ -7,7 +7,9 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "extension/fold_worker.h"
 #include "extension/groom_worker.h"
+#include "extension/join_index_hooks.h"
 #include "extension/option_statements.h"
 #include "extension/query_hooks.h"
 #include "extension/settings.h"
@@ -29,7 +31,8 @@ void _PG_init(void)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("aisle must be preloaded"),
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
     fault_init();
-    grid_init();         /* first, so that its transaction callback runs last */
+    grid_init(); /* first, so that its transaction callback runs last */
+    fold_worker_init();
     groom_worker_init(); /* before the settings, which close their prefix */
     set_table_init();
     settings_init();
@@ -38,6 +41,7 @@ void _PG_init(void)
     utility_hook_init(); /* first, so that the store's hook surrounds a COPY */
     store_init();
     option_statements_init();
+    join_index_hooks_init();
     vendor_hooks_init();
     placed_tables_init(); /* last, so that its hooks surround the others */
     grid_guard_nodes();

@@ -14,6 +14,7 @@
 #include "extension/query_hooks.h"
 #include "grid/query/exchange.h"
 #include "grid/query/traffic.h"
+#include "joinindex/expand.h"
 #include "plan/family.h"
 
 static planner_hook_type next_planner;
@@ -25,8 +26,12 @@ static ExecutorFinish_hook_type next_executor_finish;
 static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
                                    ParamListInfo parameters)
 {
-    return plan_with_engine(query, text, cursor_options, parameters,
-                            next_planner ? next_planner : standard_planner);
+    Expansion expansion = expand_join_indexes(query);
+    PlannedStmt *statement = plan_with_engine(query, text, cursor_options, parameters,
+                                              next_planner ? next_planner : standard_planner);
+
+    add_expansion_dependencies(statement, &expansion);
+    return statement;
 }
 
 static void set_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)

@@ -16,6 +16,7 @@
 #include "engine/vector.h"
 #include "exec/settings.h"
 #include "extension/settings.h"
+#include "joinindex/choice.h"
 #include "store/budget.h"
 #include "store/host.h"
 
@@ -67,6 +68,8 @@ void settings_init(void)
                              "With required, a query that would leave the engine fails and says why.",
                              &aisle_engine, ENGINE_ON, engine_uses, PGC_USERSET, GUC_EXPLAIN, NULL,
                              replan_on_change, NULL);
+    DefineCustomBoolVariable("aisle.use_join_indexes", "Whether queries may read join indexes and replicas.",
+                             NULL, &aisle_use_join_indexes, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
     DefineCustomIntVariable("aisle.threads", "The most threads that one statement uses.",
                             "0 means one for each processor.", &aisle_threads, 0, 0, POOL_MAX_WORKERS,
                             PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);

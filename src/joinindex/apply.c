@@ -1,12 +1,13 @@
 /*
  * apply.c
- *    A change to a group is appended, so it costs nothing for the groups that it leaves alone.  Once such rows are
- *    a third of the index, each group's are combined.
+ *    A change to a group is appended, so it costs nothing for the groups that it leaves alone.  Once such
+ * rows are a third of the index, each group's are combined.
  *
  * Every step reads in the backlog's snapshot, which sees none of the steps before it.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -18,12 +19,16 @@
 #include "joinindex/measure.h"
 #include "joinindex/run.h"
 #include "plan/build.h"
+#include "store/erase.h"
 
 #define ROWS_NOT_WORTH_COMBINING 512
 
 static RecordHead replace_rows(const Backlog *backlog, Select rows)
 {
-    delete_all_index_rows(backlog);
+    Relation view = table_open(backlog->definition->index, NoLock);
+
+    erase_all_rows(view, backlog->snapshot);
+    table_close(view, NoLock);
     return (RecordHead){.compact_rows = write_index_rows(backlog, rows)};
 }
 
@@ -63,15 +68,18 @@ static Select changed_groups(const Backlog *backlog)
         differs = lappend(differs, measure_subtracts(measure_at(backlog, i))
                                        ? measure_is_not_zero(list_nth(rows.outputs, i))
                                        : build_null_test(list_nth(rows.outputs, i), IS_NOT_NULL));
-    return (Select){rel_filter(rows.rel, list_make1(list_length(differs) > 1 ? make_orclause(differs) : linitial(differs))),
+    return (Select){rel_filter(rows.rel, list_make1(list_length(differs) > 1 ? make_orclause(differs)
+                                                                             : linitial(differs))),
                     rows.outputs};
 }
 
-/* The groups that have lost a row, but for those whose only such measures are extremes that other rows hold. */
+/* The groups that have lost a row, but for those whose only such measures are extremes that other rows hold.
+ */
 static Select broken_groups(const Backlog *backlog)
 {
     List *values = all_values(backlog->definition), *breaks = NIL;
-    Select removed = index_rows_of_age(backlog, ROWS_REMOVED, values), stored = stored_rows(backlog, values, false);
+    Select removed = index_rows_of_age(backlog, ROWS_REMOVED, values),
+           stored = stored_rows(backlog, values, false);
 
     for (int i = list_length(backlog->definition->keys); i < list_length(values); i++)
         if (!measure_subtracts(measure_at(backlog, i)) && !OidIsValid(measure_order(measure_at(backlog, i))))
@@ -117,7 +125,8 @@ static RecordHead apply_to_groups(const Backlog *backlog)
         int64 deleted = delete_index_rows(backlog, (Select){stored.rel, list_make1(llast(stored.outputs))});
 
         if (deleted > 0) {
-            head.compact_rows += write_index_rows(backlog, rows_of_groups(backlog, broken_groups(backlog))) - deleted;
+            head.compact_rows +=
+                write_index_rows(backlog, rows_of_groups(backlog, broken_groups(backlog))) - deleted;
             changed = among_broken_groups(backlog, changed, JOIN_ANTI);
         }
     }
@@ -157,5 +166,6 @@ RecordHead apply_backlog(const Backlog *backlog)
 
     RecordHead head = apply_to_groups(backlog);
 
-    return head.appended_rows > head.compact_rows / 2 + ROWS_NOT_WORTH_COMBINING ? combine_groups(backlog) : head;
+    return head.appended_rows > head.compact_rows / 2 + ROWS_NOT_WORTH_COMBINING ? combine_groups(backlog)
+                                                                                 : head;
 }

@@ -40,7 +40,8 @@ static TableHistory *read_history(Oid table, uint64 hold_id, const Cut *cut, Sna
     Relation relation = table_open(table, NoLock);
     TableHistory *read = palloc(sizeof(TableHistory));
 
-    *read = (TableHistory){table, history_read(relation, hold_id, cut, snapshot), table_row_estimate(relation)};
+    *read =
+        (TableHistory){table, history_read(relation, hold_id, cut, snapshot), table_row_estimate(relation)};
     table_close(relation, NoLock);
     return read;
 }
@@ -51,18 +52,21 @@ static const char *read_member(Backlog *backlog, int leaf, Oid table, const Memb
     TableHistory *read = history_of(backlog->tables, table);
 
     if (!read) {
-        read = read_history(table, member ? member->hold_id : 0, member ? backlog->record.cut : NULL, backlog->snapshot);
+        read = read_history(table, member ? member->hold_id : 0, member ? backlog->record.cut : NULL,
+                            backlog->snapshot);
         if (!read->history)
-            return psprintf("table \"%s\" was emptied or rewritten, and it has yet to be rebuilt", get_rel_name(table));
+            return psprintf("table \"%s\" was emptied or rewritten, and it has yet to be rebuilt",
+                            get_rel_name(table));
         backlog->tables = lappend(backlog->tables, read);
         backlog->changes += read->history->added + read->history->removed;
-        
+
         backlog->has_held_facts |= read->history->has_held_facts;
     }
     backlog->histories[leaf].rows += read->rows;
     backlog->histories[leaf].added += read->history->added;
     backlog->histories[leaf].removed += read->history->removed;
-    backlog->removes_rows |= read->history->removed > 0 ||
+    backlog->removes_rows |=
+        read->history->removed > 0 ||
         (read->history->added > 0 && definition_leaf(backlog->definition, leaf)->type != JOIN_INNER);
     return NULL;
 }
@@ -100,7 +104,8 @@ const char *backlog_read(Backlog *backlog)
     return problem;
 }
 
-static TableView *open_aged_rows(const RowSource *source, Relation relation, const AttrNumber *attributes, int count)
+static TableView *open_aged_rows(const RowSource *source, Relation relation, const AttrNumber *attributes,
+                                 int count)
 {
     const AgedRows *rows = (const AgedRows *)source;
 
@@ -118,21 +123,20 @@ static const RowSource *aged_rows(const List *tables, int ages, double rows, con
 
 Rel *backlog_get(const Backlog *backlog, int leaf, int ages)
 {
-    static const char *const labels[] = {[ROWS_KEPT] = "unchanged",
-                                         [ROWS_ADDED] = "added",
-                                         [ROWS_REMOVED] = "removed",
-                                         [ROWS_ADDED | ROWS_REMOVED] = "changed",
-                                         [ROWS_THEN] = "as folded",
-                                         [ROWS_NOW] = NULL};
+    static const char *const labels[] = {[ROWS_KEPT] = "unchanged",  [ROWS_ADDED] = "added",
+                                         [ROWS_REMOVED] = "removed", [ROWS_ADDED | ROWS_REMOVED] = "changed",
+                                         [ROWS_THEN] = "as folded",  [ROWS_NOW] = NULL};
     const LeafHistory *history = &backlog->histories[leaf];
     Rel *get = copyObjectImpl(definition_leaf(backlog->definition, leaf)->rel);
     double rows = (ages & ROWS_KEPT ? Max(history->rows - (double)history->added, 0) : 0) +
-                  (double)(ages & ROWS_ADDED ? history->added : 0) + (double)(ages & ROWS_REMOVED ? history->removed : 0);
+                  (double)(ages & ROWS_ADDED ? history->added : 0) +
+                  (double)(ages & ROWS_REMOVED ? history->removed : 0);
     ListCell *cell;
 
     foreach (cell, get->columns)
         lfirst(cell) = algebra_column_for(backlog->algebra, lfirst(cell));
-    get->row_source = aged_rows(backlog->tables, ages, rows, history->added + history->removed > 0 ? labels[ages] : NULL);
+    get->row_source =
+        aged_rows(backlog->tables, ages, rows, history->added + history->removed > 0 ? labels[ages] : NULL);
     return get;
 }
 
@@ -154,7 +158,9 @@ Var *stored_column(const Backlog *backlog, Rel *get, int value)
 
     if (!column_for_attribute(get, attribute)) {
         get->attributes = lcons_int(attribute, get->attributes);
-        get->columns = lcons(algebra_column_for(backlog->algebra, list_nth(definition_values(definition), value)), get->columns);
+        get->columns =
+            lcons(algebra_column_for(backlog->algebra, list_nth(definition_values(definition), value)),
+                  get->columns);
     }
     return column_for_attribute(get, attribute);
 }
@@ -171,8 +177,8 @@ Bitmapset *null_attributes(const Rel *get, List *attributes, Snapshot snapshot)
         for (int i = 0; i < list_length(attributes); i++)
             numbers[i] = member_attribute(get, lfirst_oid(cell), (AttrNumber)list_nth_int(attributes, i));
 
-        const TableView *view = history_view(history_read(relation, 0, NULL, snapshot), relation, ROWS_NOW, numbers,
-                                             list_length(attributes));
+        const TableView *view = history_view(history_read(relation, 0, NULL, snapshot), relation, ROWS_NOW,
+                                             numbers, list_length(attributes));
 
         for (size_t i = 0; i < (size_t)view->extent_count * view->column_count; i++)
             if (view->segments[i].summary.nulls > 0)

@@ -21,13 +21,14 @@ typedef struct Backlog {
     LeafSet leaves; /* those that count; the others are lossless */
 
     LeafHistory histories[MOST_TABLES];
-    int64 changes; /* of all the tables, each counted once */
+    int64 changes;     /* of all the tables, each counted once */
     bool removes_rows; /* of the joins, as a new match for a padded row does too */
     bool has_held_facts;
     List *tables;
 } Backlog;
 
-/* The record suits the definition.  With one that has no cut, all rows count as added.  Returns why the record is of no use, or NULL. */
+/* The record suits the definition.  With one that has no cut, all rows count as added.  Returns why the
+ * record is of no use, or NULL. */
 const char *backlog_read(Backlog *backlog);
 
 /* Reads the leaf's rows of these RowAges, into new columns. */

@@ -25,12 +25,12 @@ Rel *join_make(JoinType type, Rel *left, Rel *right, List *on)
     return join;
 }
 
-void *block_inline(const Block *block, void *expression)
+void *block_inline(const JoinBlock *block, void *expression)
 {
     return replace_columns(expression, block->columns, block->expressions);
 }
 
-static Leaf *attached_leaf(const Block *block, const Rel *join)
+static Leaf *attached_leaf(const JoinBlock *block, const Rel *join)
 {
     List *on = block_inline(block, join->conditions);
     Rel *right = join->right;
@@ -40,7 +40,7 @@ static Leaf *attached_leaf(const Block *block, const Rel *join)
     return leaf_make(right, join->join_type, on);
 }
 
-static void gather(Block *block, List **attached, Rel *rel)
+static void gather(JoinBlock *block, List **attached, Rel *rel)
 {
     check_stack_depth();
     if (rel->kind == REL_COMPUTE) {
@@ -61,9 +61,9 @@ static void gather(Block *block, List **attached, Rel *rel)
     }
 }
 
-Block block_of(Rel *rel)
+JoinBlock block_of(Rel *rel)
 {
-    Block block = {0};
+    JoinBlock block = {0};
     List *attached = NIL;
 
     gather(&block, &attached, rel);
@@ -71,7 +71,7 @@ Block block_of(Rel *rel)
     return block;
 }
 
-Rel *block_to_rel(const Block *block)
+Rel *block_to_rel(const JoinBlock *block)
 {
     Rel *rel = NULL;
     ListCell *cell;

@@ -15,28 +15,29 @@ typedef struct Leaf {
     List *on;
 } Leaf;
 
-typedef struct Block {
+typedef struct JoinBlock {
     List *leaves; /* the inner ones first */
     List *conditions;
     List *columns; /* computed on top */
     List *expressions;
-} Block;
+} JoinBlock;
 
 /* Shares the tree's leaves.  An operator of another kind is a block of one leaf. */
-Block block_of(Rel *rel);
+JoinBlock block_of(Rel *rel);
 
 /* Puts each computed column's expression in its place. */
-void *block_inline(const Block *block, void *expression);
+void *block_inline(const JoinBlock *block, void *expression);
 
 /* The conditions are not yet pushed down. */
-Rel *block_to_rel(const Block *block);
+Rel *block_to_rel(const JoinBlock *block);
 
 Leaf *leaf_make(Rel *rel, JoinType type, List *on);
 Rel *join_make(JoinType type, Rel *left, Rel *right, List *on);
 
 static inline bool leaf_is_table(const Leaf *leaf)
 {
-    return leaf->rel->kind == REL_GET && !leaf->rel->feed && !leaf->rel->row_source && !leaf->rel->has_substitute;
+    return leaf->rel->kind == REL_GET && !leaf->rel->feed && !leaf->rel->row_source &&
+           !leaf->rel->has_substitute;
 }
 
 /* The column of a REL_GET for an attribute, or NULL; and the reverse, or 0. */

@@ -44,7 +44,8 @@ static Known *known_of(Oid relation)
     bool found;
 
     if (!known)
-        known = hash_create("aisle join indexes", 64, &(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Known)},
+        known = hash_create("aisle join indexes", 64,
+                            &(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Known)},
                             HASH_ELEM | HASH_BLOBS);
 
     Known *entry = hash_search(known, &relation, HASH_ENTER, &found);
@@ -63,8 +64,9 @@ static void forget_relation(Datum unused, Oid relation)
     foreach (cell, definers) {
         Known *entry = lfirst(cell);
 
-        if (entry->definition && (!OidIsValid(relation) || relation == entry->relation || entry->definition->refusal ||
-                                  list_member_oid(entry->definition->relations, relation)))
+        if (entry->definition &&
+            (!OidIsValid(relation) || relation == entry->relation || entry->definition->refusal ||
+             list_member_oid(entry->definition->relations, relation)))
             entry->definition = NULL;
     }
     if (!known)
@@ -113,7 +115,8 @@ static List *ruled_join_indexes(Oid rule)
 
     ScanKeyInit(&key, Anum_pg_rewrite_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule));
 
-    SysScanDesc scan = systable_beginscan(rules, RewriteOidIndexId, OidIsValid(rule), NULL, OidIsValid(rule), &key);
+    SysScanDesc scan =
+        systable_beginscan(rules, RewriteOidIndexId, OidIsValid(rule), NULL, OidIsValid(rule), &key);
 
     for (HeapTuple tuple; (tuple = systable_getnext(scan));)
         if (is_join_index(((Form_pg_rewrite)GETSTRUCT(tuple))->ev_class))
@@ -139,7 +142,8 @@ static List *find_dependents(Oid table)
                 ObjectIdGetDatum(RelationRelationId));
     ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
 
-    SysScanDesc scan = systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+    SysScanDesc scan =
+        systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
 
     for (HeapTuple tuple; (tuple = systable_getnext(scan));)
         if (((Form_pg_depend)GETSTRUCT(tuple))->classid == RewriteRelationId)
@@ -171,9 +175,32 @@ List *join_indexes_on(Oid table)
     return indexes;
 }
 
+List *named_tables(Relation view)
+{
+    List *tables = NIL;
+    ListCell *cell;
+
+    foreach (cell, view_query(view)->rtable) {
+        const RangeTblEntry *entry = lfirst(cell);
+
+        if (entry->rtekind == RTE_RELATION && entry->relid != RelationGetRelid(view))
+            tables = list_append_unique_oid(tables, entry->relid);
+    }
+    return tables;
+}
+
+void announce_join_index(Relation view)
+{
+    ListCell *cell;
+
+    foreach (cell, named_tables(view))
+        CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+}
+
 void run_as_owner(Oid owner, void (*work)(void *argument), void *argument)
 {
-    static const char *const settings[][2] = {{"search_path", "pg_catalog, pg_temp"}, {"aisle.use_join_indexes", "off"}};
+    static const char *const settings[][2] = {{"search_path", "pg_catalog, pg_temp"},
+                                              {"aisle.use_join_indexes", "off"}};
     Oid user;
     int security;
 
@@ -184,7 +211,8 @@ void run_as_owner(Oid owner, void (*work)(void *argument), void *argument)
     int level = NewGUCNestLevel();
 
     for (size_t i = 0; i < lengthof(settings); i++)
-        set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+        set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+                          0, false);
     work(argument);
     AtEOXact_GUC(false, level);
     SetUserIdAndSecContext(user, security);
@@ -207,12 +235,9 @@ static bool lock_tables(Relation view, bool waits)
 {
     ListCell *cell;
 
-    foreach (cell, view_query(view)->rtable) {
-        const RangeTblEntry *entry = lfirst(cell);
-
-        if (entry->rtekind == RTE_RELATION && !lock_all(find_all_inheritors(entry->relid, NoLock, NULL), waits))
+    foreach (cell, named_tables(view))
+        if (!lock_all(find_all_inheritors(lfirst_oid(cell), NoLock, NULL), waits))
             return false;
-    }
     return true;
 }
 
@@ -251,8 +276,11 @@ const Definition *definition_of(Oid index, bool waits)
         return NULL;
     if (entry->definition)
         return entry->definition;
-    if (!is_join_index(index))
+    /* It was dropped, and may still be listed for its tables. */
+    if (!is_join_index(index)) {
+        forget_relation(0, InvalidOid);
         return NULL;
+    }
 
     Reading reading = {relation_open(index, NoLock)};
     bool is_locked = lock_tables(reading.view, waits);

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "joinindex/catalog.h"
@@ -121,15 +122,16 @@ static const char *consider(Choice *choice, Oid index)
         return "one of its tables has row security";
     backlog.record = record_read(index, substitution->snapshot);
     if (!backlog.record.cut)
-        return backlog.record.problem ? "it could not be folded" : "it is not built, or is newer than the snapshot";
+        return backlog.record.problem ? "it could not be folded"
+                                      : "it is not built, or is newer than the snapshot";
     if (!record_suits(&backlog.record, backlog.definition))
         return OUT_OF_DATE;
     return find_match(&backlog, &choice->part, add_candidate, choice);
 }
 
 /*
- * A change to the largest table costs its share of the whole, and a pass over the others.  A row of another table
- * may join any number of the largest's, so that is taken to cost as much as the query.
+ * A change to the largest table costs its share of the whole, and a pass over the others.  A row of another
+ * table may join any number of the largest's, so that is taken to cost as much as the query.
  */
 static double backlog_cost(const Backlog *backlog, double stored_cost, double tables_cost)
 {
@@ -161,8 +163,8 @@ static const char *weigh(const Candidate *candidate, double tables_cost)
     Match *match = candidate->match;
     Backlog *backlog = &match->backlog;
     const Definition *definition = backlog->definition;
-    bool is_meant = definition->measures || definition_leaves(definition) > 1 || definition->block.conditions ||
-                    match->uses_organizing_key;
+    bool is_meant = definition->measures || definition_leaves(definition) > 1 ||
+                    definition->block.conditions || match->uses_organizing_key;
     double budget = tables_cost * CLEAR_GAIN + (is_meant ? TOO_LITTLE_TO_TELL : 0);
 
     if (candidate->cost > budget)
@@ -250,7 +252,8 @@ static Rel *choose_beneath(Substitution *substitution, Rel *rel, const Bitmapset
     needed = with_own_columns(needed, rel);
     rel->left = choose_beneath(substitution, rel->left, needed);
     if (rel->right)
-        rel->right = (rel->join_type == JOIN_INNER ? choose_beneath : choose_join_indexes)(substitution, rel->right, needed);
+        rel->right = (rel->join_type == JOIN_INNER ? choose_beneath
+                                                   : choose_join_indexes)(substitution, rel->right, needed);
     return rel;
 }
 

@@ -1,7 +1,7 @@
 /*
  * contents.c
- *    A group's rows add up, so a change is further rows, negative for what has gone.  An index with no measures
- *    has a row for each joined row, and equal rows are interchangeable.
+ *    A group's rows add up, so a change is further rows, negative for what has gone.  An index with no
+ * measures has a row for each joined row, and equal rows are interchangeable.
  */
 #include "postgres.h"
 
@@ -61,7 +61,8 @@ Select stored_rows(const Backlog *backlog, List *values, bool numbered)
         rows.outputs = lappend(rows.outputs, stored_column(backlog, rows.rel, lfirst_int(cell)));
     if (numbered) {
         rows.rel->attributes = lappend_int(rows.rel->attributes, ROW_NUMBER_ATTRIBUTE);
-        rows.rel->columns = lappend(rows.rel->columns, algebra_column(backlog->algebra, INT8OID, -1, InvalidOid));
+        rows.rel->columns =
+            lappend(rows.rel->columns, algebra_column(backlog->algebra, INT8OID, -1, InvalidOid));
         rows.outputs = lappend(rows.outputs, llast(rows.rel->columns));
     }
     return rows;
@@ -82,7 +83,8 @@ static Select index_rows(const Backlog *backlog, RowAge age, List *values, const
 
     collect_columns((Node *)expressions, &columns);
 
-    Select rows = age == ROWS_KEPT ? joined_rows_now(backlog, columns) : joined_rows_of_age(backlog, age, columns);
+    Select rows =
+        age == ROWS_KEPT ? joined_rows_now(backlog, columns) : joined_rows_of_age(backlog, age, columns);
 
     if (!rows.rel)
         return rows;
@@ -95,7 +97,8 @@ static Select index_rows(const Backlog *backlog, RowAge age, List *values, const
     Rel *group = group_by_identity(backlog->algebra, rows.rel, first_of(expressions, keys), &rows.outputs);
 
     for (int i = keys; i < list_length(values); i++)
-        rows.outputs = lappend(rows.outputs, group_aggregate(backlog->algebra, group, list_nth(expressions, i)));
+        rows.outputs =
+            lappend(rows.outputs, group_aggregate(backlog->algebra, group, list_nth(expressions, i)));
     if (keys > 0)
         return (Select){group, rows.outputs};
 
@@ -121,7 +124,8 @@ Select negated_rows(const Backlog *backlog, Select rows, List *values)
 
     rows.outputs = list_copy(rows.outputs);
     for (int i = key_count(backlog->definition, values); rows.rel && i < list_length(values); i++)
-        lfirst(list_nth_cell(rows.outputs, i)) = measure_negated(list_nth(expressions, i), list_nth(rows.outputs, i));
+        lfirst(list_nth_cell(rows.outputs, i)) =
+            measure_negated(list_nth(expressions, i), list_nth(rows.outputs, i));
     return rows;
 }
 
@@ -132,8 +136,8 @@ Select combined_rows(const Backlog *backlog, Select rows, List *values)
     Rel *group = group_by_identity(backlog->algebra, rows.rel, first_of(rows.outputs, keys), &outputs);
 
     for (int i = keys; i < list_length(values); i++)
-        outputs = lappend(outputs,
-                          combined_value(backlog->algebra, group, list_nth(expressions, i), list_nth(rows.outputs, i)));
+        outputs = lappend(outputs, combined_value(backlog->algebra, group, list_nth(expressions, i),
+                                                  list_nth(rows.outputs, i)));
     return (Select){group, outputs};
 }
 
@@ -156,7 +160,8 @@ Select netted_rows(const Backlog *backlog, Select rows, List *values)
 {
     List *expressions = expressions_of(backlog->definition, values);
     Select combined = combined_rows(backlog, rows, values);
-    Expr *count = list_nth(combined.outputs, position_in(expressions, linitial(backlog->definition->measures)));
+    Expr *count =
+        list_nth(combined.outputs, position_in(expressions, linitial(backlog->definition->measures)));
 
     for (int i = key_count(backlog->definition, values); i < list_length(values); i++) {
         const Aggref *companion = measure_companion(list_nth(expressions, i));
@@ -167,13 +172,15 @@ Select netted_rows(const Backlog *backlog, Select rows, List *values)
                          list_nth(combined.outputs, i), NULL);
     }
     /* A condition that could fail must not meet the keys of a group that has gone. */
-    return (Select){rel_barrier(rel_filter(combined.rel, list_make1(measure_is_not_zero(count)))), combined.outputs};
+    return (Select){rel_barrier(rel_filter(combined.rel, list_make1(measure_is_not_zero(count)))),
+                    combined.outputs};
 }
 
 List *same_keys(const Backlog *backlog, Select left, Select right)
 {
     int keys = list_length(backlog->definition->keys);
-    Bitmapset *nullable = null_attributes(backlog_get_stored(backlog), first_of(backlog->definition->attributes, keys), backlog->snapshot);
+    Bitmapset *nullable = null_attributes(backlog_get_stored(backlog),
+                                          first_of(backlog->definition->attributes, keys), backlog->snapshot);
 
     return identity_conditions(first_of(left.outputs, keys), first_of(right.outputs, keys), nullable);
 }
@@ -199,8 +206,8 @@ Select removed_row_numbers(const Backlog *backlog)
 
     window_add_partition_key(window, linitial(numbered->columns), INT8_EQUAL_OPERATOR);
 
-    Expr *is_removed =
-        build_comparison(INT8_LESS_OR_EQUAL_OPERATOR, window_rank(algebra, window, F_ROW_NUMBER), (Expr *)copies);
+    Expr *is_removed = build_comparison(INT8_LESS_OR_EQUAL_OPERATOR,
+                                        window_rank(algebra, window, F_ROW_NUMBER), (Expr *)copies);
 
     return (Select){rel_filter(window, list_make1(is_removed)), list_make1(llast(stored.outputs))};
 }
@@ -210,9 +217,10 @@ static Select current_plain_rows(const Backlog *backlog, List *values)
     Select removed = removed_row_numbers(backlog), stored = stored_rows(backlog, values, removed.rel != NULL);
 
     if (removed.rel)
-        stored = (Select){join_make(JOIN_ANTI, stored.rel, removed.rel,
-                                    list_make1(build_equality(llast(stored.outputs), linitial(removed.outputs)))),
-                          first_of(stored.outputs, list_length(values))};
+        stored =
+            (Select){join_make(JOIN_ANTI, stored.rel, removed.rel,
+                               list_make1(build_equality(llast(stored.outputs), linitial(removed.outputs)))),
+                     first_of(stored.outputs, list_length(values))};
     return union_all(backlog->algebra, stored, index_rows_of_age(backlog, ROWS_ADDED, values));
 }
 
@@ -228,7 +236,8 @@ Select current_rows(const Backlog *backlog, List *values)
 
     if (!nets)
         return rows;
-    rows = union_all(backlog->algebra, rows, negated_rows(backlog, index_rows_of_age(backlog, ROWS_REMOVED, wider), wider));
+    rows = union_all(backlog->algebra, rows,
+                     negated_rows(backlog, index_rows_of_age(backlog, ROWS_REMOVED, wider), wider));
     rows = netted_rows(backlog, rows, wider);
     return (Select){rows.rel, first_of(rows.outputs, list_length(values))};
 }

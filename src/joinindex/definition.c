@@ -59,7 +59,8 @@ static Aggref *add_measures(Definition *definition, Aggref *aggregate)
             aggregate->aggdistinct || aggregate->aggorder
                 ? "it has an aggregate with DISTINCT or ORDER BY"
                 : psprintf("aggregate %s(%s) cannot be kept in parts", get_func_name(aggregate->aggfnoid),
-                           aggregate->aggargtypes ? format_type_be(linitial_oid(aggregate->aggargtypes)) : "*");
+                           aggregate->aggargtypes ? format_type_be(linitial_oid(aggregate->aggargtypes))
+                                                  : "*");
     foreach (cell, measures) {
         definition->measures = list_append_unique(definition->measures, lfirst(cell));
         if (measure_companion(lfirst(cell)))
@@ -71,7 +72,7 @@ static Aggref *add_measures(Definition *definition, Aggref *aggregate)
 /* Returns what each visible column may hold, or NULL for one that is only computed from others. */
 static List *take_group(Definition *definition, const Rel *group, List *outputs)
 {
-    const Block *block = &definition->block;
+    const JoinBlock *block = &definition->block;
     List *own_measures = NIL, *visible = NIL;
     ListCell *cell;
 
@@ -127,7 +128,8 @@ static void lay_out(Definition *definition, TupleDesc descriptor, List *visible)
 static bool note_function(Oid function, void *argument)
 {
     Definition *definition = argument;
-    HeapTuple tuple = function >= FirstGenbkiObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
+    HeapTuple tuple =
+        function >= FirstGenbkiObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 
     if (tuple) {
         definition->signature = hash_combine(definition->signature, HeapTupleHeaderGetRawXmin(tuple->t_data));
@@ -242,13 +244,14 @@ Definition *definition_copy(const Definition *definition, Algebra *algebra)
     copy->refusal = definition->refusal ? pstrdup(definition->refusal) : NULL;
     if (copy->refusal)
         return copy;
-    copy->block = (Block){NIL, renumbered(definition->block.conditions, offset)};
+    copy->block = (JoinBlock){NIL, renumbered(definition->block.conditions, offset)};
     for (int i = 0; i < definition_leaves(definition); i++) {
         const Leaf *leaf = definition_leaf(definition, i);
         Rel *get = copyObjectImpl(leaf->rel);
 
         get->columns = renumbered(get->columns, offset);
-        copy->block.leaves = lappend(copy->block.leaves, leaf_make(get, leaf->type, renumbered(leaf->on, offset)));
+        copy->block.leaves =
+            lappend(copy->block.leaves, leaf_make(get, leaf->type, renumbered(leaf->on, offset)));
         copy->links[i] = renumbered(definition->links[i], offset);
     }
     copy->keys = renumbered(definition->keys, offset);

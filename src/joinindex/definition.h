@@ -2,8 +2,8 @@
  * definition.h
  *    What a join index holds, as algebra, and where each value lies among its attributes.
  *
- * A row of the index has a value for each key, then for each measure.  With measures, the keys are a group's, and
- * a group may have several rows, which add up.  Without, each row of the block is one row of the index.
+ * A row of the index has a value for each key, then for each measure.  With measures, the keys are a group's,
+ * and a group may have several rows, which add up.  Without, each row of the block is one row of the index.
  */
 #pragma once
 
@@ -25,14 +25,15 @@ typedef struct Definition {
     Oid owner;
     const char *refusal; /* why it cannot be kept exact.  If set, no later field is. */
 
-    Block block; /* of tables, with no computed columns */
+    JoinBlock block; /* of tables, with no computed columns */
     int column_count;
     List *keys;
     List *measures;   /* count(*) first, if there are any */
     List *attributes; /* for each key and measure.  0 for a hidden one that the view still lacks. */
     List *hidden;     /* the keys and measures that have no visible column */
 
-    /* Leaves that should match each row of the others just once, and for inner ones the equalities that say so. */
+    /* Leaves that should match each row of the others just once, and for inner ones the equalities that say
+     * so. */
     LeafSet removable;
     List *links[MOST_TABLES];
 

@@ -1,9 +1,11 @@
 /*
  * delta.c
- *    A joined row that has come has a first leaf whose part in it is new.  There is a term for each leaf, which
- *    takes unchanged parts from the leaves before it and any from those after.  Rows that have gone are alike.
+ *    A joined row that has come has a first leaf whose part in it is new.  There is a term for each leaf,
+ * which takes unchanged parts from the leaves before it and any from those after.  Rows that have gone are
+ * alike.
  *
- * Padding is a left-joined leaf's part too: it is new if the last match has gone, and gone if the first has come.
+ * Padding is a left-joined leaf's part too: it is new if the last match has gone, and gone if the first has
+ * come.
  */
 #include "postgres.h"
 
@@ -17,7 +19,7 @@
 
 typedef struct Term {
     const Backlog *backlog;
-    Block block;
+    JoinBlock block;
     List *from; /* the definition's columns, and the term's for them */
     List *to;
 } Term;
@@ -53,9 +55,11 @@ static void add_leaf(Term *term, int number, JoinType type, Select rows)
 {
     const Leaf *leaf = definition_leaf(term->backlog->definition, number);
     List *from = list_concat_copy(term->from, leaf->rel->columns);
-    List *to = list_concat(list_copy(term->to), list_truncate(list_copy(rows.outputs), list_length(leaf->rel->columns)));
+    List *to = list_concat(list_copy(term->to),
+                           list_truncate(list_copy(rows.outputs), list_length(leaf->rel->columns)));
 
-    term->block.leaves = lappend(term->block.leaves, leaf_make(rows.rel, type, replace_columns(leaf->on, from, to)));
+    term->block.leaves =
+        lappend(term->block.leaves, leaf_make(rows.rel, type, replace_columns(leaf->on, from, to)));
     if (type != JOIN_SEMI) {
         term->from = from;
         term->to = to;
@@ -80,8 +84,8 @@ static void add_marked_leaf(Term *term, int leaf, int ages, bool wants_changed)
     Select both = union_all(term->backlog->algebra, kept, changed);
 
     add_leaf(term, leaf, JOIN_LEFT, both);
-    term->block.conditions =
-        lappend(term->block.conditions, build_coalesce(llast(both.outputs), (Expr *)makeBoolConst(true, false)));
+    term->block.conditions = lappend(term->block.conditions,
+                                     build_coalesce(llast(both.outputs), (Expr *)makeBoolConst(true, false)));
 }
 
 static bool has_changed(const Backlog *backlog, int leaf)
@@ -114,7 +118,8 @@ static Select make_term(const Backlog *backlog, int first, RowAge age, List *exp
     }
     foreach (cell, definition->block.conditions)
         if ((leaves_used(definition, lfirst(cell)) & ~backlog->leaves) == 0)
-            term.block.conditions = lappend(term.block.conditions, replace_columns(lfirst(cell), term.from, term.to));
+            term.block.conditions =
+                lappend(term.block.conditions, replace_columns(lfirst(cell), term.from, term.to));
     return (Select){block_to_rel(&term.block), replace_columns(expressions, term.from, term.to)};
 }
 

@@ -2,7 +2,8 @@
  * delta.h
  *    Algebra for the rows of a definition's joins that have come or gone since the fold.
  *
- * Each row that it gives is one that the joins give now, or gave then.  So it raises no error that neither would.
+ * Each row that it gives is one that the joins give now, or gave then.  So it raises no error that neither
+ * would.
  */
 #pragma once
 
@@ -10,8 +11,8 @@
 #include "plan/translate.h"
 
 /*
- * Each gives a column for each of the expressions, which use the definition's columns.  The age is ROWS_ADDED or
- * ROWS_REMOVED, and the result has no rel if there can be no such row.
+ * Each gives a column for each of the expressions, which use the definition's columns.  The age is ROWS_ADDED
+ * or ROWS_REMOVED, and the result has no rel if there can be no such row.
  */
 Select joined_rows_of_age(const Backlog *backlog, RowAge age, List *expressions);
 Select joined_rows_now(const Backlog *backlog, List *expressions);

@@ -5,9 +5,14 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/transam.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/prep.h"
 #include "optimizer/tlist.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
@@ -29,8 +34,22 @@ static bool uses_system_column(Node *node, ColumnSearch *search)
         return ((Var *)node)->varno == search->entry && ((Var *)node)->varlevelsup == search->depth &&
                ((Var *)node)->varattno < 0;
     if (node && IsA(node, Query))
-        return query_tree_walker((Query *)node, uses_system_column, (&(ColumnSearch){search->entry, search->depth + 1}), 0);
+        return query_tree_walker((Query *)node, uses_system_column,
+                                 (&(ColumnSearch){search->entry, search->depth + 1}), 0);
     return expression_tree_walker(node, uses_system_column, search);
+}
+
+/* A whole row has a field for each hidden column too. */
+static void pad_targets(Query *query, int count)
+{
+    ListCell *cell;
+
+    for (int place = count_nonjunk_tlist_entries(query->targetList); place < count; place++)
+        query->targetList = list_insert_nth(
+            query->targetList, place,
+            makeTargetEntry((Expr *)makeNullConst(INT4OID, -1, InvalidOid), 0, "hidden", false));
+    foreach (cell, query->targetList)
+        lfirst_node(TargetEntry, cell)->resno = (AttrNumber)(foreach_current_index(cell) + 1);
 }
 
 /* The rule's tables are checked for the view's owner, and their policies apply to that role. */
@@ -41,11 +60,12 @@ static Query *rewritten_definition(Relation view)
     definition->commandType = CMD_SELECT;
     definition->querySource = QSRC_ORIGINAL;
     definition->canSetTag = true;
+    pad_targets(definition, RelationGetNumberOfAttributes(view));
     AcquireRewriteLocks(definition, true, false);
     return linitial(QueryRewrite(definition));
 }
 
-static bool expand_entry(Query *query, int index)
+static void expand_entry(Query *query, int index, Expansion *expansion)
 {
     RangeTblEntry *entry = rt_fetch(index, query->rtable);
     Relation view = table_open(entry->relid, NoLock);
@@ -53,10 +73,11 @@ static bool expand_entry(Query *query, int index)
 
     table_close(view, NoLock);
     if (!definition)
-        return false;
+        return;
     if (entry->tablesample || query_tree_walker(query, uses_system_column, (&(ColumnSearch){index, 0}), 0))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot use TABLESAMPLE or a system column on join index \"%s\"", get_rel_name(entry->relid)));
+                errmsg("cannot use TABLESAMPLE or a system column on join index \"%s\"",
+                       get_rel_name(entry->relid)));
 
     /* Though nothing reads it, the copy has the view's privileges checked, and keeps it locked. */
     RangeTblEntry *checked = copyObject(entry);
@@ -69,42 +90,82 @@ static bool expand_entry(Query *query, int index)
                              .alias = entry->alias,
                              .eref = entry->eref,
                              .inFromCl = entry->inFromCl};
-    entry->eref->colnames = list_truncate(entry->eref->colnames, count_nonjunk_tlist_entries(definition->targetList));
-    return definition->hasRowSecurity;
+
+    expansion->has_row_security |= definition->hasRowSecurity;
+    expansion->count++;
 }
 
-static bool is_read(Node *item, const int *index)
+static bool is_read(Query *query, int index)
 {
-    if (item && IsA(item, RangeTblRef))
-        return ((RangeTblRef *)item)->rtindex == *index;
-    return item && (IsA(item, FromExpr) || IsA(item, JoinExpr) || IsA(item, List)) &&
-           expression_tree_walker(item, is_read, (void *)index);
+#if PG_VERSION_NUM >= 160000
+    return bms_is_member(index, get_relids_in_jointree((Node *)query->jointree, false, false));
+#else
+    return bms_is_member(index, get_relids_in_jointree((Node *)query->jointree, false));
+#endif
 }
 
-static bool expand_in(Node *node, bool *has_row_security)
+static bool expand_in(Node *node, Expansion *expansion);
+
+/* The planner would inline such a function itself, and find the view in it when it is too late. */
+static void expand_function(RangeTblEntry *entry, Expansion *expansion)
+{
+    const FuncExpr *call = (FuncExpr *)linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+
+    if (!IsA(call, FuncExpr) || !call->funcretset || call->funcid < FirstGenbkiObjectId)
+        return;
+    if (!expansion->root)
+        expansion->root = algebra_root(NULL, NULL);
+
+    RangeTblEntry *folded = copyObject(entry);
+
+    folded->functions = (List *)eval_const_expressions(expansion->root, (Node *)folded->functions);
+
+    Query *body = inline_set_returning_function(expansion->root, folded);
+    int before = expansion->count;
+
+    expand_in((Node *)body, expansion);
+    if (expansion->count == before)
+        return;
+    entry->rtekind = RTE_SUBQUERY;
+    entry->subquery = body;
+    entry->functions = NIL;
+}
+
+static bool expand_in(Node *node, Expansion *expansion)
 {
     if (!node || !IsA(node, Query))
-        return expression_tree_walker(node, expand_in, has_row_security);
+        return expression_tree_walker(node, expand_in, expansion);
 
     Query *query = (Query *)node;
 
-    query_tree_walker(query, expand_in, has_row_security, QTW_IGNORE_JOINALIASES);
-
-    /* PostgreSQL refuses to change or lock a materialized view's rows. */
+    query_tree_walker(query, expand_in, expansion, QTW_IGNORE_JOINALIASES);
     for (int index = list_length(query->rtable); index > 0; index--) {
-        const RangeTblEntry *entry = rt_fetch(index, query->rtable);
+        RangeTblEntry *entry = rt_fetch(index, query->rtable);
 
-        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW && index != query->resultRelation &&
-            !get_parse_rowmark(query, index) && is_read((Node *)query->jointree, &index) && is_join_index(entry->relid))
-            *has_row_security |= expand_entry(query, index);
+        if (entry->rtekind == RTE_FUNCTION)
+            expand_function(entry, expansion);
+        /* PostgreSQL refuses to change or lock a materialized view's rows. */
+        else if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW &&
+                 index != query->resultRelation && !get_parse_rowmark(query, index) &&
+                 is_read(query, index) && is_join_index(entry->relid))
+            expand_entry(query, index, expansion);
     }
     return false;
 }
 
-bool expand_join_indexes(Query *query)
+Expansion expand_join_indexes(Query *query)
 {
-    bool has_row_security = false;
+    Expansion expansion = {0};
 
-    expand_in((Node *)query, &has_row_security);
-    return has_row_security;
+    expand_in((Node *)query, &expansion);
+    return expansion;
+}
+
+void add_expansion_dependencies(PlannedStmt *statement, const Expansion *expansion)
+{
+    statement->dependsOnRole |= expansion->has_row_security;
+    if (expansion->root && expansion->count > 0) {
+        statement->invalItems = list_concat(statement->invalItems, expansion->root->glob->invalItems);
+        statement->dependsOnRole |= expansion->root->glob->dependsOnRole;
+    }
 }

@@ -6,7 +6,15 @@
 
 #include "postgres.h"
 
-#include "nodes/parsenodes.h"
+#include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
 
-/* Changes a rewritten query in place.  Returns whether the plan now depends on row security. */
-bool expand_join_indexes(Query *query);
+typedef struct Expansion {
+    int count;
+    bool has_row_security;
+    PlannerInfo *root; /* gathers what inlined functions depend on */
+} Expansion;
+
+/* Changes a rewritten query in place. */
+Expansion expand_join_indexes(Query *query);
+void add_expansion_dependencies(PlannedStmt *statement, const Expansion *expansion);

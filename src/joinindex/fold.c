@@ -23,7 +23,6 @@
 #include "store/fault.h"
 #include "store/hold.h"
 
-
 /* Past these shares of a table, finding its changes one by one costs more than reading it. */
 #define MOST_SHARE_ADDED 0.5
 #define MOST_SHARE_REMOVED 0.25
@@ -48,9 +47,16 @@ static bool take_fold_lock(Oid index, bool waits)
            LockAcquire(&tag, ExclusiveLock, false, !waits) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-void lock_for_fold(Oid index)
+static void check_definition(Oid index, const Definition *definition)
 {
-    take_fold_lock(index, true);
+    if (definition && definition->refusal)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot keep join index \"%s\" exact: %s", get_rel_name(index), definition->refusal));
+}
+
+void fold_check_definition(Oid index)
+{
+    check_definition(index, definition_of(index, true));
 }
 
 static const Definition *usable_definition(Fold *fold)
@@ -58,10 +64,7 @@ static const Definition *usable_definition(Fold *fold)
     const Definition *kept = definition_of(fold->index, fold->mode != FOLD_UNASKED);
     const Definition *definition = kept ? definition_copy(kept, &fold->algebra) : NULL;
 
-    if (definition && definition->refusal)
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot keep join index \"%s\" exact: %s", RelationGetRelationName(fold->view),
-                       definition->refusal));
+    check_definition(fold->index, definition);
     if (!definition || !list_member_int(definition->attributes, 0))
         return definition;
     if (fold->mode == FOLD_UNASKED && !ConditionalLockRelationOid(fold->index, AccessExclusiveLock))
@@ -133,12 +136,15 @@ static void fold_as_owner(void *argument)
     CommandCounterIncrement();
     PushCopiedSnapshot(GetLatestSnapshot());
 
-    Backlog backlog = {&fold->algebra, definition, record_read(fold->index, GetActiveSnapshot()), GetActiveSnapshot(),
-                       all_leaves(definition)};
-    bool rebuilds = fold->mode == FOLD_REBUILD || !backlog.record.cut || !record_suits(&backlog.record, definition) ||
-                    backlog_read(&backlog) || is_cheaper_to_rebuild(&backlog);
+    Backlog backlog = {&fold->algebra, definition, record_read(fold->index, GetActiveSnapshot()),
+                       GetActiveSnapshot(), all_leaves(definition)};
+    bool rebuilds = fold->mode == FOLD_REBUILD || !backlog.record.cut ||
+                    !record_suits(&backlog.record, definition) || backlog_read(&backlog) ||
+                    is_cheaper_to_rebuild(&backlog);
 
     next.cut = cut_take(backlog.snapshot);
+    if (!backlog.record.exists)
+        announce_join_index(fold->view);
     if (rebuilds) {
         backlog = (Backlog){&fold->algebra, definition, .snapshot = backlog.snapshot, backlog.leaves};
         backlog_read(&backlog);

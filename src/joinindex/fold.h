@@ -1,7 +1,7 @@
 /*
  * fold.h
- *    Brings a join index's rows and record up to date, in the current transaction.  Nobody who writes or reads
- *    its tables waits for that.
+ *    Brings a join index's rows and record up to date, in the current transaction.  Nobody who writes or
+ * reads its tables waits for that.
  */
 #pragma once
 
@@ -19,5 +19,5 @@ bool fold_join_index(Oid index, FoldMode mode);
 /* Leaves the index unused until it is rebuilt, and lets its tables' facts go. */
 void abandon_join_index(Oid index, const char *problem);
 
-/* Waits for any fold of the index, and keeps others out until this transaction ends. */
-void lock_for_fold(Oid index);
+/* Raises an error if it could not be kept exact. */
+void fold_check_definition(Oid index);

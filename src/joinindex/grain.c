@@ -16,19 +16,32 @@
 #include "plan/build.h"
 
 /* Each lies within one of the next, up to YEAR. */
-typedef enum Unit { SECOND, MINUTE, HOUR, DAY, MONTH, QUARTER, YEAR, WEEK, NO_UNIT } Unit;
+typedef enum Unit {
+    SECOND,
+    MINUTE,
+    HOUR,
+    DAY,
+    MONTH,
+    QUARTER,
+    YEAR,
+    WEEK,
+    NO_UNIT
+} Unit;
 
-static const char *const unit_names[] = {"second", "minute", "hour", "day", "month", "quarter", "year", "week"};
+static const char *const unit_names[] = {"second", "minute",  "hour", "day",
+                                         "month",  "quarter", "year", "week"};
 
 static const FuncExpr *call_of(const Expr *expression, Oid function)
 {
-    return IsA(expression, FuncExpr) && ((const FuncExpr *)expression)->funcid == function ? (const FuncExpr *)expression
-                                                                                           : NULL;
+    return IsA(expression, FuncExpr) && ((const FuncExpr *)expression)->funcid == function
+               ? (const FuncExpr *)expression
+               : NULL;
 }
 
 static bool is_named(const Const *name, const char *word)
 {
-    return IsA(name, Const) && !name->constisnull && pg_strcasecmp(TextDatumGetCString(name->constvalue), word) == 0;
+    return IsA(name, Const) && !name->constisnull &&
+           pg_strcasecmp(TextDatumGetCString(name->constvalue), word) == 0;
 }
 
 static Unit unit_named(const Const *name)
@@ -93,9 +106,10 @@ static bool begins_unit(const Const *bound, int days_later, Unit unit)
     if (days_later > 0 && DATE_NOT_FINITE(DatumGetDateADT(bound->constvalue)))
         return false;
 
-    Timestamp time = bound->consttype == DATEOID
-                         ? date2timestamp_opt_overflow(DatumGetDateADT(bound->constvalue) + days_later, &overflow)
-                         : DatumGetTimestamp(bound->constvalue);
+    Timestamp time =
+        bound->consttype == DATEOID
+            ? date2timestamp_opt_overflow(DatumGetDateADT(bound->constvalue) + days_later, &overflow)
+            : DatumGetTimestamp(bound->constvalue);
 
     return overflow == 0 && time > MIN_TIMESTAMP + USECS_PER_DAY * 366 &&
            DatumGetTimestamp(DirectFunctionCall2(timestamp_trunc, CStringGetTextDatum(unit_names[unit]),
@@ -131,9 +145,10 @@ static bool replace_time(ListCell *argument, Expr *key, const Expr *time)
         return false;
     if (is_cast_from_date(lfirst(argument)))
         argument = list_head(lfirst_node(FuncExpr, argument)->args);
-    lfirst(argument) = exprType((Node *)key) == type
-                           ? key
-                           : build_call(type == DATEOID ? F_DATE_TIMESTAMP : F_TIMESTAMP_DATE, list_make1(key));
+    lfirst(argument) =
+        exprType((Node *)key) == type
+            ? key
+            : build_call(type == DATEOID ? F_DATE_TIMESTAMP : F_TIMESTAMP_DATE, list_make1(key));
     return true;
 }
 

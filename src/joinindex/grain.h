@@ -7,5 +7,6 @@
 
 #include "plan/algebra.h"
 
-/* The expression with the key in place of the time that it was cut from, or NULL if that could change its value. */
+/* The expression with the key in place of the time that it was cut from, or NULL if that could change its
+ * value. */
 Expr *over_coarse_key(Expr *expression, Expr *key);

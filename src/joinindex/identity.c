@@ -22,7 +22,6 @@
 #include "joinindex/measure.h"
 #include "plan/build.h"
 
-
 static Oid base_type(Expr *expression)
 {
     return getBaseType(exprType((Node *)expression));
@@ -106,7 +105,8 @@ Rel *group_by_identity(Algebra *algebra, Rel *input, List *expressions, List **c
 
 Expr *build_equality(Expr *left, Expr *right)
 {
-    Oid type = base_type(left) == VARCHAROID ? TEXTOID : base_type(left), collation = exprCollation((Node *)left);
+    Oid type = base_type(left) == VARCHAROID ? TEXTOID : base_type(left),
+        collation = exprCollation((Node *)left);
     OpExpr *equality = (OpExpr *)build_comparison(
         equality_of(left), exprType((Node *)left) == type ? left : relabeled(left, type, collation),
         exprType((Node *)right) == type ? right : relabeled(right, type, collation));
@@ -124,8 +124,9 @@ static Expr *without_nulls(Expr *identity)
                   : get_typbyval(type) ? (Datum)0
                                        : CStringGetTextDatum("");
 
-    return build_coalesce(relabeled(identity, type, collation),
-                          (Expr *)makeConst(type, -1, collation, get_typlen(type), value, false, get_typbyval(type)));
+    return build_coalesce(
+        relabeled(identity, type, collation),
+        (Expr *)makeConst(type, -1, collation, get_typlen(type), value, false, get_typbyval(type)));
 }
 
 List *identity_conditions(List *left, List *right, const Bitmapset *nullable)
@@ -136,14 +137,16 @@ List *identity_conditions(List *left, List *right, const Bitmapset *nullable)
         Expr *a = list_nth(left, i), *b = list_nth(right, i);
 
         if (bms_is_member(i, nullable))
-            conditions = lappend(conditions, build_equality(build_null_test(a, IS_NULL), build_null_test(b, IS_NULL)));
+            conditions =
+                lappend(conditions, build_equality(build_null_test(a, IS_NULL), build_null_test(b, IS_NULL)));
         /* A column that holds an expression's values may know less of them than the expression. */
         if (!equal_means_identical(a) && !equal_means_identical(b)) {
             a = identity_of(a);
             b = identity_of(b);
         }
-        conditions = lappend(conditions, bms_is_member(i, nullable) ? build_equality(without_nulls(a), without_nulls(b))
-                                                                    : build_equality(a, b));
+        conditions = lappend(conditions, bms_is_member(i, nullable)
+                                             ? build_equality(without_nulls(a), without_nulls(b))
+                                             : build_equality(a, b));
     }
     return conditions;
 }

@@ -2,7 +2,8 @@
  * identity.h
  *    Groups and joins values by what they are, not by what they equal.
  *
- * A query may tell 1.0 from 1.00, or 'oak' from 'OAK' in a case-blind column, so a join index keeps them apart.
+ * A query may tell 1.0 from 1.00, or 'oak' from 'OAK' in a case-blind column, so a join index keeps them
+ * apart.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ bool has_identity(Expr *expression);
 /* A group with no aggregates yet, whose columns for the expressions are put in *columns. */
 Rel *group_by_identity(Algebra *algebra, Rel *input, List *expressions, List **columns);
 
-/* Hashable conditions that the two lists are identical, at the places in `nullable` also when both are null. */
+/* Hashable conditions that the two lists are identical, at the places in `nullable` also when both are null.
+ */
 List *identity_conditions(List *left, List *right, const Bitmapset *nullable);
 
 Expr *build_equality(Expr *left, Expr *right);

@@ -31,7 +31,8 @@ static List *exact_values(const Backlog *backlog)
     ListCell *cell;
 
     foreach (cell, definition->measures)
-        if (!measure_subtracts(lfirst(cell)) && (backlog->removes_rows || !equal_means_identical(lfirst(cell))))
+        if (!measure_subtracts(lfirst(cell)) &&
+            (backlog->removes_rows || !equal_means_identical(lfirst(cell))))
             values = list_delete_int(values, list_length(definition->keys) + foreach_current_index(cell));
     return values;
 }
@@ -50,23 +51,12 @@ static void verify(void *argument)
 
     Select both = union_all(backlog->algebra, held, due);
     Rel *group = group_by_identity(backlog->algebra, both.rel, list_copy_tail(both.outputs, 1), &columns);
-    Var *excess = group_aggregate(backlog->algebra, group, build_aggregate(F_SUM_INT4, linitial(both.outputs)));
+    Var *excess =
+        group_aggregate(backlog->algebra, group, build_aggregate(F_SUM_INT4, linitial(both.outputs)));
 
-    verification->wrong_rows =
-        count_rows(backlog, rel_filter(group, list_make1(measure_is_not_zero(build_coalesce((Expr *)excess, build_int8(0))))));
-}
-
-static List *named_tables(Oid index)
-{
-    Relation view = table_open(index, NoLock);
-    List *tables = NIL;
-    ListCell *cell;
-
-    foreach (cell, view_query(view)->rtable)
-        if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_RELATION && lfirst_node(RangeTblEntry, cell)->relid != index)
-            tables = list_append_unique_oid(tables, lfirst_node(RangeTblEntry, cell)->relid);
-    table_close(view, NoLock);
-    return tables;
+    verification->wrong_rows = count_rows(
+        backlog,
+        rel_filter(group, list_make1(measure_is_not_zero(build_coalesce((Expr *)excess, build_int8(0))))));
 }
 
 IndexState inspect_join_index(Oid index, bool verifies)
@@ -78,10 +68,13 @@ IndexState inspect_join_index(Oid index, bool verifies)
         return (IndexState){0};
 
     const Definition *definition = definition_copy(kept, &algebra);
+    Relation view = table_open(index, NoLock);
     IndexState state = {definition->measures                ? "aggregate"
                         : definition_leaves(definition) > 1 ? "multi-table"
                                                             : "single-table",
-                        named_tables(index), definition->refusal};
+                        named_tables(view), definition->refusal};
+
+    table_close(view, NoLock);
 
     if (state.problem)
         return state;

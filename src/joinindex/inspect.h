@@ -7,8 +7,8 @@
 #include "postgres.h"
 
 typedef struct IndexState {
-    const char *kind; /* NULL if it is no join index */
-    List *tables;     /* Oids */
+    const char *kind;    /* NULL if it is no join index */
+    List *tables;        /* Oids */
     const char *problem; /* why it cannot be used, or NULL; then the rest is not set */
     int64 pending_changes;
     int64 wrong_rows; /* or groups */

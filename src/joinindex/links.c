@@ -107,8 +107,8 @@ static bool joins_unique_key(const Leaf *leaf)
     foreach (cell, RelationGetIndexList(relation)) {
         Relation index = index_open(lfirst_oid(cell), AccessShareLock);
         Form_pg_index form = index->rd_index;
-        bool is_fixed =
-            form->indisunique && form->indimmediate && form->indisvalid && RelationGetIndexPredicate(index) == NIL;
+        bool is_fixed = form->indisunique && form->indimmediate && form->indisvalid &&
+                        RelationGetIndexPredicate(index) == NIL;
 
         for (int key = 0; is_fixed && key < form->indnkeyatts; key++)
             is_fixed = fixes_key(leaf, index, key);

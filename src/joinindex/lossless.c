@@ -10,23 +10,25 @@
 #include "joinindex/run.h"
 
 /* Joins the rows so far, which have the child's columns, to the parent's rows of these ages. */
-static Rel *join_parent(const Backlog *backlog, int parent, int child, const Rel *children, Rel *rel, JoinType type,
-                        int ages)
+static Rel *join_parent(const Backlog *backlog, int parent, int child, const Rel *children, Rel *rel,
+                        JoinType type, int ages)
 {
     const Definition *definition = backlog->definition;
     Rel *get = backlog_get(backlog, parent, ages);
     List *from = list_concat_copy(definition_leaf(definition, parent)->rel->columns,
                                   definition_leaf(definition, child)->rel->columns);
 
-    return join_make(type, rel, get,
-                     replace_columns(definition->links[parent], from, list_concat_copy(get->columns, children->columns)));
+    return join_make(
+        type, rel, get,
+        replace_columns(definition->links[parent], from, list_concat_copy(get->columns, children->columns)));
 }
 
 /* Among the child's rows of these ages, and with `bereft` only those whose parent was removed. */
 static bool has_orphans(const Backlog *backlog, int parent, int child, int ages, bool bereft)
 {
     Rel *children = backlog_get(backlog, child, ages);
-    Rel *rel = bereft ? join_parent(backlog, parent, child, children, children, JOIN_SEMI, ROWS_REMOVED) : children;
+    Rel *rel =
+        bereft ? join_parent(backlog, parent, child, children, children, JOIN_SEMI, ROWS_REMOVED) : children;
 
     return count_rows(backlog, join_parent(backlog, parent, child, children, rel, JOIN_ANTI, ROWS_NOW)) > 0;
 }

@@ -8,14 +8,15 @@
 
 /* A block of a query, and the group just above it, if there is one. */
 typedef struct Part {
-    Block block;
+    JoinBlock block;
     const Rel *group;
     const Bitmapset *needed; /* the columns that are used above the block, by the group too */
 } Part;
 
 /* One way to pair the definition's leaves with the part's. */
 typedef struct Match {
-    Backlog backlog; /* not yet read.  Its definition is the match's own, with one column for each set of equals. */
+    Backlog backlog; /* not yet read.  Its definition is the match's own, with one column for each set of
+                        equals. */
     const Part *part;
     const char *failure;
 
@@ -34,8 +35,8 @@ typedef struct Match {
 typedef struct Select (*IndexRows)(const Backlog *backlog, List *values);
 
 /*
- * pairing.c: calls `accept` with each pairing in which the index has all the rows, until it returns true.  Returns
- * why there was none, or NULL.  The backlog has its definition, record and snapshot.
+ * pairing.c: calls `accept` with each pairing in which the index has all the rows, until it returns true.
+ * Returns why there was none, or NULL.  The backlog has its definition, record and snapshot.
  */
 const char *find_match(const Backlog *backlog, const Part *part, bool (*accept)(Match *match, void *argument),
                        void *argument);
@@ -44,8 +45,8 @@ const char *find_match(const Backlog *backlog, const Part *part, bool (*accept)(
 void *match_columns(const Match *match, void *expression);
 
 /*
- * rewrite.c: what takes the place of the block, or of the group if the index has measures.  NULL, with the failure set,
- * if the index lacks something.  It shares nothing with the part.
+ * rewrite.c: what takes the place of the block, or of the group if the index has measures.  NULL, with the
+ * failure set, if the index lacks something.  It shares nothing with the part.
  */
 Rel *match_rewrite(Match *match, IndexRows rows);
 

@@ -71,8 +71,8 @@ static Expr *argument_of(const Aggref *aggregate)
 static Expr *numeric_constant(const char *text)
 {
     return (Expr *)makeConst(NUMERICOID, -1, InvalidOid, -1,
-                             DirectFunctionCall3(numeric_in, CStringGetDatum(text), 0, Int32GetDatum(-1)), false,
-                             false);
+                             DirectFunctionCall3(numeric_in, CStringGetDatum(text), 0, Int32GetDatum(-1)),
+                             false, false);
 }
 
 /* Another aggregate of the same rows, and of those only that pass the further test, if there is one. */
@@ -106,12 +106,13 @@ Aggref *measure_companion(const Aggref *measure)
                : NULL;
 }
 
+/* For a sum or a count. */
 static List *measures_for_decimals(const Aggref *sum)
 {
     Expr *argument = argument_of(sum), *nan = numeric_constant("NaN");
 
     return list_make2(
-        sibling(sum, F_SUM_NUMERIC, argument, build_comparison(NUMERIC_NOT_EQUAL_OPERATOR, argument, nan)),
+        sibling(sum, sum->aggfnoid, argument, build_comparison(NUMERIC_NOT_EQUAL_OPERATOR, argument, nan)),
         sibling(sum, F_COUNT_, NULL, build_comparison(NUMERIC_EQUAL_OPERATOR, argument, nan)));
 }
 
@@ -124,17 +125,19 @@ List *measures_for(Aggref *aggregate)
     if (function == F_AVG_FLOAT4 || function == F_AVG_FLOAT8) {
         Expr *argument = argument_of(aggregate);
 
-        return list_make2(sibling(aggregate, F_SUM_FLOAT8,
-                                  function == F_AVG_FLOAT4 ? build_call(F_FLOAT8_FLOAT4, list_make1(argument))
-                                                           : argument,
-                                  NULL),
-                          sibling(aggregate, F_COUNT_ANY, argument, NULL));
+        return list_make2(
+            sibling(aggregate, F_SUM_FLOAT8,
+                    function == F_AVG_FLOAT4 ? build_call(F_FLOAT8_FLOAT4, list_make1(argument)) : argument,
+                    NULL),
+            sibling(aggregate, F_COUNT_ANY, argument, NULL));
     }
-    if (function == F_SUM_NUMERIC && measure_subtracts(aggregate))
+    if ((function == F_SUM_NUMERIC || function == F_COUNT_ANY) &&
+        exprType((Node *)argument_of(aggregate)) == NUMERICOID && fixed_scale(argument_of(aggregate)) >= 0)
         return measures_for_decimals(aggregate);
     /* One spelling for each count, whatever collation the parser gave it. */
     if (is_count(aggregate))
-        return list_make1(sibling(aggregate, function, aggregate->args ? argument_of(aggregate) : NULL, NULL));
+        return list_make1(
+            sibling(aggregate, function, aggregate->args ? argument_of(aggregate) : NULL, NULL));
     return aggregate_can_split(aggregate) ? list_make1(aggregate) : NIL;
 }
 
@@ -142,9 +145,12 @@ Expr *measures_finish(const Aggref *aggregate, List *values)
 {
     if (list_length(values) == 1)
         return linitial(values);
+    if (aggregate->aggfnoid == F_COUNT_ANY)
+        return build_call(F_INT8PL, values);
     if (aggregate->aggfnoid == F_SUM_NUMERIC)
         return build_if(measure_is_not_zero(lsecond(values)), numeric_constant("NaN"), linitial(values));
-    return build_call(F_FLOAT8DIV, list_make2(linitial(values), build_call(F_FLOAT8_INT8, list_make1(lsecond(values)))));
+    return build_call(F_FLOAT8DIV,
+                      list_make2(linitial(values), build_call(F_FLOAT8_INT8, list_make1(lsecond(values)))));
 }
 
 Expr *measure_negated(const Aggref *measure, Expr *value)

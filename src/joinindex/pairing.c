@@ -103,8 +103,8 @@ static bool is_implied(Expr *condition, List *premises, const Equals *equals)
     if (list_member(premises, condition))
         return true;
     return !contain_mutable_functions((Node *)condition) &&
-           predicate_implied_by(list_make1(leader_of(equals, condition)), (List *)leader_of(equals, (Expr *)premises),
-                                false);
+           predicate_implied_by(list_make1(leader_of(equals, condition)),
+                                (List *)leader_of(equals, (Expr *)premises), false);
 }
 
 static bool are_implied(const List *conditions, List *premises, const Equals *equals)
@@ -117,7 +117,8 @@ static bool are_implied(const List *conditions, List *premises, const Equals *eq
     return true;
 }
 
-/* A leaf that is left out must hang from the others by its link alone, and lead in the end to one that is not. */
+/* A leaf that is left out must hang from the others by its link alone, and lead in the end to one that is
+ * not. */
 static const char *check_left_out(const Definition *definition, LeafSet present, LeafSet lossless)
 {
     List *links = NIL;
@@ -133,7 +134,8 @@ static const char *check_left_out(const Definition *definition, LeafSet present,
 
         if (present & LEAF_BIT(i) ? (leaves_used(definition, leaf->on) & ~present) != 0
                                   : !(lossless & reached & LEAF_BIT(i)))
-            return psprintf("it has rows only for those that table \"%s\" matches", get_rel_name(leaf->rel->table));
+            return psprintf("it has rows only for those that table \"%s\" matches",
+                            get_rel_name(leaf->rel->table));
         if (!(present & LEAF_BIT(i)))
             links = list_concat(links, definition->links[i]);
     }
@@ -155,7 +157,8 @@ static void pair_columns(Match *match)
         if (!partner_of(match, i))
             continue;
         match->covered = bms_join(match->covered, columns_used(partner_of(match, i)->rel->columns));
-        forboth (column, partner_of(match, i)->rel->columns, attribute, partner_of(match, i)->rel->attributes) {
+        forboth (column, partner_of(match, i)->rel->columns, attribute,
+                 partner_of(match, i)->rel->attributes) {
             if (column_for_attribute(own, lfirst_int(attribute))) {
                 match->from = lappend(match->from, lfirst(column));
                 match->to = lappend(match->to, column_for_attribute(own, lfirst_int(attribute)));
@@ -207,8 +210,9 @@ static const char *compare_conditions(Match *match)
 
         if (!name)
             continue;
-        if (partner->type == JOIN_LEFT ? !are_implied(leaf->on, on, &none) || !are_implied(on, leaf->on, &none)
-                                       : !are_implied(leaf->on, known, &equals))
+        if (partner->type == JOIN_LEFT
+                ? !are_implied(leaf->on, on, &none) || !are_implied(on, leaf->on, &none)
+                : !are_implied(leaf->on, known, &equals))
             return psprintf("it joins table \"%s\" on other conditions", name);
         if (partner->type == JOIN_LEFT)
             continue;
@@ -227,7 +231,8 @@ static const char *compare_conditions(Match *match)
 /* Lets one column stand for all that the definition's inner joins make identical. */
 static void merge_equals(Match *match)
 {
-    Definition *definition = memcpy(palloc(sizeof(Definition)), match->backlog.definition, sizeof(Definition));
+    Definition *definition =
+        memcpy(palloc(sizeof(Definition)), match->backlog.definition, sizeof(Definition));
     Bitmapset *left_out = NULL;
 
     for (int i = 0; i < definition_leaves(definition); i++)
@@ -254,8 +259,8 @@ static bool try_pairing(Search *search)
     for (int i = 0; i < definition_leaves(definition); i++)
         match->backlog.leaves |= partner_of(match, i) ? LEAF_BIT(i) : 0;
     if (match->backlog.leaves != all_leaves(definition))
-        match->failure =
-            check_left_out(definition, match->backlog.leaves, definition->removable & match->backlog.record.head.lossless);
+        match->failure = check_left_out(definition, match->backlog.leaves,
+                                        definition->removable & match->backlog.record.head.lossless);
     if (!match->failure) {
         pair_columns(match);
         match->failure = compare_conditions(match);
@@ -272,7 +277,8 @@ static bool try_pairing(Search *search)
 static bool can_pair(const Leaf *own, const Leaf *other)
 {
     return leaf_is_table(other) && own->rel->table == other->rel->table &&
-           equal(own->rel->members, other->rel->members) && (other->type == JOIN_INNER || other->type == own->type) &&
+           equal(own->rel->members, other->rel->members) &&
+           (other->type == JOIN_INNER || other->type == own->type) &&
            !list_member_int(other->rel->attributes, ROW_NUMBER_ATTRIBUTE);
 }
 

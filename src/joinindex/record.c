@@ -1,7 +1,7 @@
 /*
  * record.c
- *    Records are the rows of aisle.join_index_records.  That is a materialized view, because no publication or
- *    dump takes one's rows, and they mean nothing on another server.
+ *    Records are the rows of aisle.join_index_records.  That is a materialized view, because no publication
+ * or dump takes one's rows, and they mean nothing on another server.
  */
 #include "postgres.h"
 
@@ -19,7 +19,13 @@
 /* An index whose record has another is rebuilt. */
 #define RECORD_VERSION 1
 
-enum { INDEX_COLUMN, OLDEST_COLUMN, BYTES_COLUMN, PROBLEM_COLUMN, COLUMN_COUNT };
+enum {
+    INDEX_COLUMN,
+    OLDEST_COLUMN,
+    BYTES_COLUMN,
+    PROBLEM_COLUMN,
+    COLUMN_COUNT
+};
 
 typedef struct Records {
     Relation relation;
@@ -51,8 +57,9 @@ static bool next_record(Records *records, const List *indexes)
     TupleDesc descriptor = RelationGetDescr(records->relation);
 
     while ((records->tuple = heap_getnext(records->scan, ForwardScanDirection))) {
-        if (list_member_oid(indexes, DatumGetObjectId(heap_getattr(records->tuple, INDEX_COLUMN + 1, descriptor,
-                                                                   &records->nulls[INDEX_COLUMN])))) {
+        if (list_member_oid(indexes,
+                            DatumGetObjectId(heap_getattr(records->tuple, INDEX_COLUMN + 1, descriptor,
+                                                          &records->nulls[INDEX_COLUMN])))) {
             heap_deform_tuple(records->tuple, descriptor, records->values, records->nulls);
             return true;
         }
@@ -115,7 +122,8 @@ static Datum encode(const Record *record)
 static HeapTuple form_record(Relation relation, Oid index, const Record *record)
 {
     Datum values[] = {ObjectIdGetDatum(index), record->cut ? UInt64GetDatum(record->cut->xmin) : 0,
-                      record->cut ? encode(record) : 0, record->problem ? CStringGetTextDatum(record->problem) : 0};
+                      record->cut ? encode(record) : 0,
+                      record->problem ? CStringGetTextDatum(record->problem) : 0};
     bool nulls[] = {false, !record->cut, !record->cut, !record->problem};
 
     return heap_form_tuple(RelationGetDescr(relation), values, nulls);
@@ -163,7 +171,8 @@ uint64 oldest_cut(const List *indexes)
     InitNonVacuumableSnapshot(undead, GlobalVisTestFor(relation));
     begin_records(&records, relation, &undead);
     while (next_record(&records, indexes))
-        if (!records.nulls[OLDEST_COLUMN] && (oldest == 0 || DatumGetUInt64(records.values[OLDEST_COLUMN]) < oldest))
+        if (!records.nulls[OLDEST_COLUMN] &&
+            (oldest == 0 || DatumGetUInt64(records.values[OLDEST_COLUMN]) < oldest))
             oldest = DatumGetUInt64(records.values[OLDEST_COLUMN]);
     return oldest;
 }

@@ -1,7 +1,7 @@
 /*
  * record.h
- *    Which facts a join index reflects.  A fold changes the record in the transaction that changes the rows, so
- *    a snapshot sees the two in step.
+ *    Which facts a join index reflects.  A fold changes the record in the transaction that changes the rows,
+ * so a snapshot sees the two in step.
  */
 #pragma once
 
@@ -20,8 +20,8 @@ typedef struct Member {
 typedef struct RecordHead {
     uint32 version;
     uint32 signature;
-    LeafSet tried;    /* the removable leaves that were looked into */
-    LeafSet lossless; /* of those, the ones that neither drop nor repeat a row */
+    LeafSet tried;       /* the removable leaves that were looked into */
+    LeafSet lossless;    /* of those, the ones that neither drop nor repeat a row */
     int64 compact_rows;  /* when each group last had one row */
     int64 appended_rows; /* since */
     uint32 has_negative_rows;

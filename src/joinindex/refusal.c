@@ -55,14 +55,16 @@ static const char *refuse_table(const RangeTblEntry *entry, Oid owner)
         has_storage |= table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
         table_close(table, NoLock);
     }
-    return refusal || has_storage ? refusal : psprintf("table \"%s\" has no partitions", get_rel_name(entry->relid));
+    return refusal || has_storage ? refusal
+                                  : psprintf("table \"%s\" has no partitions", get_rel_name(entry->relid));
 }
 
 static const char *refuse_item(const Query *query, Node *item, Oid owner, int *tables)
 {
     if (IsA(item, RangeTblRef))
-        return ++*tables > MOST_TABLES ? psprintf("it joins more than %d tables", MOST_TABLES)
-                                       : refuse_table(rt_fetch(((RangeTblRef *)item)->rtindex, query->rtable), owner);
+        return ++*tables > MOST_TABLES
+                   ? psprintf("it joins more than %d tables", MOST_TABLES)
+                   : refuse_table(rt_fetch(((RangeTblRef *)item)->rtindex, query->rtable), owner);
 
     const JoinExpr *join = castNode(JoinExpr, item);
     const char *refusal =
@@ -101,7 +103,7 @@ const char *refuse_definition(Query *query, Oid owner)
         if (refusal)
             return refusal;
     }
-    return contain_mutable_functions((Node *)query)
-               ? "it uses a function or cast that is not immutable, so its rows could change with a setting or the clock"
-               : NULL;
+    return contain_mutable_functions((Node *)query) ? "it uses a function or cast that is not immutable, so "
+                                                      "its rows could change with a setting or the clock"
+                                                    : NULL;
 }

@@ -2,8 +2,8 @@
  * rewrite.c
  *    Says a part of a query in terms of a join index's values.
  *
- * A row of an index with measures stands for count(*) rows.  Further joins repeat it as they would each of those,
- * so any aggregate that can be weighted is still right above them.
+ * A row of an index with measures stands for count(*) rows.  Further joins repeat it as they would each of
+ * those, so any aggregate that can be weighted is still right above them.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "joinindex/contents.h"
 #include "joinindex/grain.h"
@@ -34,8 +35,8 @@ static const Definition *definition_in(const Match *match)
 static Expr *value_column(Match *match, int value)
 {
     if (!match->columns[value])
-        match->columns[value] =
-            algebra_column_for(match->backlog.algebra, list_nth(definition_values(definition_in(match)), value));
+        match->columns[value] = algebra_column_for(match->backlog.algebra,
+                                                   list_nth(definition_values(definition_in(match)), value));
     return (Expr *)copyObject(match->columns[value]);
 }
 
@@ -48,8 +49,8 @@ static const char *lack_of(const Match *match, const Var *column)
         AttrNumber attribute = leaf_is_table(leaf) ? attribute_of_column(leaf->rel, (const Expr *)column) : 0;
 
         if (attribute != 0)
-            return psprintf("it lacks column \"%s\" of table \"%s\"", get_attname(leaf->rel->table, attribute, false),
-                            get_rel_name(leaf->rel->table));
+            return psprintf("it lacks column \"%s\" of table \"%s\"",
+                            get_attname(leaf->rel->table, attribute, false), get_rel_name(leaf->rel->table));
     }
     pg_unreachable();
 }
@@ -67,7 +68,8 @@ static Node *over_keys(Node *node, Expressing *state)
 
     if (key >= 0)
         return (Node *)value_column(state->match, key);
-    if (node && IsA(node, Var) && !state->lacking && bms_is_member(((Var *)node)->varno, state->match->covered))
+    if (node && IsA(node, Var) && !state->lacking &&
+        bms_is_member(((Var *)node)->varno, state->match->covered))
         state->lacking = (Var *)node;
     foreach (cell, node && (IsA(node, FuncExpr) || IsA(node, OpExpr)) ? keys : NIL) {
         Expr *coarser = over_coarse_key((Expr *)node, lfirst(cell));
@@ -113,7 +115,8 @@ static Expr *combine_measures(Match *match, Rel *group, Aggref *aggregate, Expr 
         if (!list_member(definition->measures, lfirst(cell)))
             return NULL;
     foreach (cell, measures) {
-        Expr *part = value_column(match, list_length(definition->keys) + position_in(definition->measures, lfirst(cell)));
+        Expr *part = value_column(match, list_length(definition->keys) +
+                                             position_in(definition->measures, lfirst(cell)));
 
         values = lappend(values, combined_value(match->backlog.algebra, group, lfirst(cell),
                                                 filter ? build_if(filter, part, NULL) : part));
@@ -121,11 +124,14 @@ static Expr *combine_measures(Match *match, Rel *group, Aggref *aggregate, Expr 
     return values ? measures_finish(aggregate, values) : NULL;
 }
 
-/* For an aggregate that is already over the keys and other tables.  NULL if the rows that it stands for matter. */
+/* For an aggregate that is already over the keys and other tables.  NULL if the rows that it stands for
+ * matter. */
 static Expr *weighted(Match *match, Rel *group, Aggref *aggregate)
 {
-    static const Oid sums[][2] = {
-        {F_SUM_INT2, F_NUMERIC_INT2}, {F_SUM_INT4, F_NUMERIC_INT4}, {F_SUM_INT8, F_NUMERIC_INT8}, {F_SUM_NUMERIC}};
+    static const Oid sums[][2] = {{F_SUM_INT2, F_NUMERIC_INT2},
+                                  {F_SUM_INT4, F_NUMERIC_INT4},
+                                  {F_SUM_INT8, F_NUMERIC_INT8},
+                                  {F_SUM_NUMERIC}};
     Algebra *algebra = match->backlog.algebra;
     Expr *argument = aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL;
 
@@ -135,7 +141,8 @@ static Expr *weighted(Match *match, Rel *group, Aggref *aggregate)
         Expr *test = build_null_test(argument, IS_NOT_NULL);
 
         return combine_measures(match, group, build_aggregate(F_COUNT_, NULL),
-                                aggregate->aggfilter ? make_andclause(list_make2(aggregate->aggfilter, test)) : test);
+                                aggregate->aggfilter ? make_andclause(list_make2(aggregate->aggfilter, test))
+                                                     : test);
     }
     for (size_t i = 0; i < lengthof(sums); i++) {
         if (aggregate->aggfnoid != sums[i][0] || aggregate->aggorder)
@@ -144,8 +151,9 @@ static Expr *weighted(Match *match, Rel *group, Aggref *aggregate)
         Expr *weight = value_column(match, list_length(definition_in(match)->keys));
         Aggref *sum = build_aggregate(
             F_SUM_NUMERIC,
-            build_call(F_NUMERIC_MUL, list_make2(sums[i][1] ? build_call(sums[i][1], list_make1(argument)) : argument,
-                                                 build_call(F_NUMERIC_INT8, list_make1(weight)))));
+            build_call(F_NUMERIC_MUL,
+                       list_make2(sums[i][1] ? build_call(sums[i][1], list_make1(argument)) : argument,
+                                  build_call(F_NUMERIC_INT8, list_make1(weight)))));
 
         sum->aggfilter = aggregate->aggfilter;
 
@@ -172,7 +180,8 @@ static Expr *roll_up(Match *match, Rel *group, Aggref *aggregate)
 
     value = over_keys ? weighted(match, group, over_keys) : value;
     if (!value && !match->failure)
-        match->failure = psprintf("the query's %s() cannot be made from what it stores", get_func_name(aggregate->aggfnoid));
+        match->failure = psprintf("the query's %s() cannot be made from what it stores",
+                                  get_func_name(aggregate->aggfnoid));
     return value;
 }
 
@@ -185,7 +194,7 @@ static bool is_paired(const Match *match, int partner)
 }
 
 /* Defines the wanted columns that the paired leaves and the block's computing did. */
-static void restore_columns(Match *match, Block *block, const Bitmapset *wanted)
+static void restore_columns(Match *match, JoinBlock *block, const Bitmapset *wanted)
 {
     List *columns = list_copy(match->part->block.columns);
     ListCell *cell;
@@ -227,7 +236,8 @@ static void note_organizing_keys(Match *match, void *conditions)
     const Bitmapset *used = columns_used(conditions);
 
     for (int key = 0; key < list_length(definition->keys); key++)
-        match->uses_organizing_key |= match->columns[key] && bms_is_member(match->columns[key]->varno, used) &&
+        match->uses_organizing_key |= match->columns[key] &&
+                                      bms_is_member(match->columns[key]->varno, used) &&
                                       list_member_int(organizing, list_nth_int(definition->attributes, key));
 }
 
@@ -237,23 +247,26 @@ static int leaves_touched(const Match *match, void *condition)
 }
 
 /* A condition of a join may count on those of each table, which came first, to keep it from failing. */
-static Rel *assemble(Match *match, Block *block, List *conditions, IndexRows rows_for)
+static Rel *assemble(Match *match, JoinBlock *block, List *conditions, IndexRows rows_for)
 {
     List *late = NIL;
     ListCell *original, *condition;
 
     forboth (original, match->residue, condition, conditions) {
-        List **list = leaves_touched(match, lfirst(original)) > 1 && may_raise(lfirst(condition)) ? &late : &block->conditions;
+        List **list = leaves_touched(match, lfirst(original)) > 1 && may_raise(lfirst(condition))
+                          ? &late
+                          : &block->conditions;
 
         *list = lappend(*list, lfirst(condition));
     }
     note_organizing_keys(match, conditions);
 
-    Block joins = {lcons(leaf_make(index_leaf(match, rows_for), JOIN_INNER, NIL), block->leaves), block->conditions};
+    JoinBlock joins = {lcons(leaf_make(index_leaf(match, rows_for), JOIN_INNER, NIL), block->leaves),
+                       block->conditions};
     Rel *rel = block_to_rel(&joins);
 
-    return block_to_rel(&(Block){list_make1(leaf_make(late ? rel_fence(rel) : rel, JOIN_INNER, NIL)), late,
-                                 block->columns, block->expressions});
+    return block_to_rel(&(JoinBlock){list_make1(leaf_make(late ? rel_fence(rel) : rel, JOIN_INNER, NIL)),
+                                     late, block->columns, block->expressions});
 }
 
 static Rel *rewrite_whole(Match *match, IndexRows rows_for)
@@ -261,7 +274,7 @@ static Rel *rewrite_whole(Match *match, IndexRows rows_for)
     const Part *part = match->part;
     List *conditions = express(match, match->residue);
     Rel *group = NULL, *results = NULL;
-    Block block = {0};
+    JoinBlock block = {0};
     ListCell *cell;
 
     foreach (cell, part->block.leaves) {
@@ -278,7 +291,8 @@ static Rel *rewrite_whole(Match *match, IndexRows rows_for)
         results = rel_make(REL_COMPUTE, group, NULL);
         results->columns = list_copy(part->group->columns);
         foreach (cell, part->group->expressions)
-            results->expressions = lappend(results->expressions, roll_up(match, group, in_match(match, lfirst(cell))));
+            results->expressions =
+                lappend(results->expressions, roll_up(match, group, in_match(match, lfirst(cell))));
     }
     restore_columns(match, &block, group ? columns_used(group->keys) : part->needed);
     if (match->failure)
@@ -308,7 +322,8 @@ static int best_key_back(const Match *match, const Rel *get)
             continue;
         attribute = member_attribute(get, RelationGetRelid(table), attribute);
 
-        double share = column_spread(table, attribute) + 1 / Max(column_statistics(table, attribute).distinct, 1);
+        double share =
+            column_spread(table, attribute) + 1 / Max(column_statistics(table, attribute).distinct, 1);
 
         if (best < 0 || share < best_share) {
             best = foreach_current_index(cell);
@@ -320,14 +335,14 @@ static int best_key_back(const Match *match, const Rel *get)
 }
 
 /*
- * For a one-table index that lacks columns: the table keeps its place, and only those of its rows are read whose
- * key is among the index's rows that meet the conditions.  That need not be a unique key.
+ * For a one-table index that lacks columns: the table keeps its place, and only those of its rows are read
+ * whose key is among the index's rows that meet the conditions.  That need not be a unique key.
  */
 static Rel *rewrite_joining_back(Match *match, IndexRows rows_for)
 {
     const Definition *definition = definition_in(match);
     const Leaf *partner = list_nth(match->part->block.leaves, match->partners[0]);
-    Block block = match->part->block;
+    JoinBlock block = match->part->block;
     List *conditions = NIL;
     ListCell *cell;
 
@@ -338,9 +353,11 @@ static Rel *rewrite_joining_back(Match *match, IndexRows rows_for)
             conditions = lappend(conditions, try_express(match, lfirst(cell)));
     note_organizing_keys(match, conditions);
 
-    int key = match->uses_organizing_key || definition->block.conditions ? best_key_back(match, partner->rel) : -1;
+    int key =
+        match->uses_organizing_key || definition->block.conditions ? best_key_back(match, partner->rel) : -1;
     AttrNumber attribute =
-        key < 0 ? 0 : attribute_of_column(definition_leaf(definition, 0)->rel, list_nth(definition->keys, key));
+        key < 0 ? 0
+                : attribute_of_column(definition_leaf(definition, 0)->rel, list_nth(definition->keys, key));
 
     if (key < 0 || null_attributes(partner->rel, list_make1_int(attribute), match->backlog.snapshot))
         return NULL;
@@ -377,7 +394,9 @@ Rel *match_rewrite(Match *match, IndexRows rows_for)
 
     Rel *rel = rewrite_whole(match, rows_for);
 
-    return rel || definition->measures || definition_leaves(definition) > 1 ? rel : rewrite_joining_back(match, rows_for);
+    return rel || definition->measures || definition_leaves(definition) > 1
+               ? rel
+               : rewrite_joining_back(match, rows_for);
 }
 
 bool match_needs_whole_groups(const Match *match)
@@ -385,7 +404,8 @@ bool match_needs_whole_groups(const Match *match)
     const Definition *definition = definition_in(match);
 
     for (int i = 0; i < list_length(definition->measures); i++)
-        if (match->columns[list_length(definition->keys) + i] && !measure_subtracts(list_nth(definition->measures, i)))
+        if (match->columns[list_length(definition->keys) + i] &&
+            !measure_subtracts(list_nth(definition->measures, i)))
             return true;
     return false;
 }

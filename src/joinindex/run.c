@@ -25,11 +25,8 @@
 #include "plan/build.h"
 #include "plan/optimize.h"
 #include "plan/remote.h"
-#include "store/extent_claim.h"
-#include "store/meta.h"
+#include "store/erase.h"
 #include "store/options.h"
-#include "store/pending.h"
-#include "store/walk.h"
 
 typedef struct Run {
     MemoryContext outer;
@@ -68,8 +65,8 @@ static Run run_begin(const Backlog *backlog, Select select)
 
     int operators = open_relations(&run, rel);
 
-    run.lowering = lowering_create(job_begin(CurrentMemoryContext, false), run.estate, CreateExprContext(run.estate),
-                                   algebra.column_count, operators);
+    run.lowering = lowering_create(job_begin(CurrentMemoryContext, false), run.estate,
+                                   CreateExprContext(run.estate), algebra.column_count, operators);
     run.top = lower_rel(run.lowering, rel);
     return run;
 }
@@ -87,7 +84,8 @@ static void run_end(Run *run)
 }
 
 /* Returns the number of rows. */
-static int64 visit_rows(Run *run, void (*visit)(Run *run, TupleTableSlot *row, void *argument), void *argument)
+static int64 visit_rows(Run *run, void (*visit)(Run *run, TupleTableSlot *row, void *argument),
+                        void *argument)
 {
     int count = list_length(run->columns);
     DatumReader *readers = palloc(sizeof(DatumReader) * count);
@@ -160,7 +158,8 @@ static Rel *sorted(Rel *rel, List *keys)
     return sort->keys ? sort : rel;
 }
 
-/* An output for each attribute, in the order of the organizing keys, so that zone maps serve before any groom. */
+/* An output for each attribute, in the order of the organizing keys, so that zone maps serve before any
+ * groom. */
 static Select as_view_rows(const Backlog *backlog, Relation view, Select rows)
 {
     const List *attributes = backlog->definition->attributes;
@@ -169,9 +168,10 @@ static Select as_view_rows(const Backlog *backlog, Relation view, Select rows)
 
     for (int i = 0; i < RelationGetNumberOfAttributes(view); i++) {
         const FormData_pg_attribute *attribute = TupleDescAttr(RelationGetDescr(view), i);
-        Expr *value = (Expr *)(attribute_is_gone(attribute)
-                                   ? makeNullConst(INT4OID, -1, InvalidOid)
-                                   : makeNullConst(attribute->atttypid, attribute->atttypmod, attribute->attcollation));
+        Expr *value =
+            (Expr *)(attribute_is_gone(attribute)
+                         ? makeNullConst(INT4OID, -1, InvalidOid)
+                         : makeNullConst(attribute->atttypid, attribute->atttypmod, attribute->attcollation));
 
         foreach (cell, attributes)
             if (lfirst_int(cell) == i + 1)
@@ -189,7 +189,8 @@ int64 write_index_rows(const Backlog *backlog, Select rows)
         return 0;
 
     Relation view = table_open(backlog->definition->index, NoLock);
-    Run run = run_begin(backlog, as_view_rows(backlog, view, (Select){copyObjectImpl(rows.rel), rows.outputs}));
+    Run run =
+        run_begin(backlog, as_view_rows(backlog, view, (Select){copyObjectImpl(rows.rel), rows.outputs}));
     int64 count = view->rd_rel->relhasindex || table_is_remote(RelationGetRelid(view))
                       ? insert_rows(&run, view)
                       : batch_write_expressions(&(WriteTarget){view, GetCurrentCommandId(true)}, run.lowering,
@@ -201,17 +202,9 @@ int64 write_index_rows(const Backlog *backlog, Select rows)
     return count;
 }
 
-static void delete_row(Relation view, uint64 row, Snapshot snapshot)
-{
-    ItemPointerData tid;
-
-    tid_from_row(&tid, row);
-    simple_table_tuple_delete(view, &tid, snapshot);
-}
-
 static void delete_numbered_row(Run *run, TupleTableSlot *number, void *view)
 {
-    delete_row(view, (uint64)DatumGetInt64(number->tts_values[0]), run->estate->es_snapshot);
+    erase_row(view, (uint64)DatumGetInt64(number->tts_values[0]), run->estate->es_snapshot);
 }
 
 int64 delete_index_rows(const Backlog *backlog, Select numbers)
@@ -226,28 +219,6 @@ int64 delete_index_rows(const Backlog *backlog, Select numbers)
     run_end(&run);
     table_close(view, NoLock);
     return count;
-}
-
-void delete_all_index_rows(const Backlog *backlog)
-{
-    Relation view = table_open(backlog->definition->index, NoLock);
-
-    pending_flush_visible(view, backlog->snapshot);
-
-    Walk *walk = walk_begin(view, backlog->snapshot, 0, ROW_NUMBER_LIMIT);
-
-    walk_skip_values(walk);
-    for (const Found *found; (found = walk_next(walk));) {
-        CHECK_FOR_INTERRUPTS();
-        if (!found->tuple && extent_delete(view, found->first_row, found->rows, found->live_rows,
-                                           GetCurrentCommandId(true), backlog->snapshot))
-            continue;
-        for (uint32 row = 0; row < found->rows; row++)
-            if (!found->live || found->live[row / 64] >> row % 64 & 1)
-                delete_row(view, found->first_row + row, backlog->snapshot);
-    }
-    walk_end(walk);
-    table_close(view, NoLock);
 }
 
 static void take_count(Run *run, TupleTableSlot *row, void *count)

@@ -11,6 +11,5 @@ int64 write_index_rows(const Backlog *backlog, Select rows);
 
 /* The one output is a stored row's number.  Returns the number of rows. */
 int64 delete_index_rows(const Backlog *backlog, Select numbers);
-void delete_all_index_rows(const Backlog *backlog);
 
 int64 count_rows(const Backlog *backlog, Rel *rel);

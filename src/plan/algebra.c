@@ -24,6 +24,7 @@ static void copy_rel(ExtensibleNode *to, const ExtensibleNode *from)
     copy->node = header;
     copy->left = copyObjectImpl(copy->left);
     copy->right = copyObjectImpl(copy->right);
+    copy->unordered = copyObjectImpl(copy->unordered);
     copy->columns = copyObject(copy->columns);
     copy->expressions = copyObject(copy->expressions);
     copy->conditions = copyObject(copy->conditions);
@@ -69,6 +70,18 @@ void algebra_init(void)
                                                   same_rel,      print_rel,   read_rel};
 
     RegisterExtensibleNodeMethods(&methods);
+}
+
+PlannerInfo *algebra_root(Query *query, ParamListInfo parameters)
+{
+    PlannerInfo *root = makeNode(PlannerInfo);
+
+    root->parse = query;
+    root->glob = makeNode(PlannerGlobal);
+    root->glob->boundParams = parameters;
+    root->query_level = 1;
+    root->planner_cxt = CurrentMemoryContext;
+    return root;
 }
 
 Rel *rel_make(RelKind kind, Rel *left, Rel *right)
@@ -172,6 +185,13 @@ List *rel_defined_columns(const Rel *rel)
     check_stack_depth();
     return list_concat(list_concat(rel_defined_columns(rel->left), rel_defined_columns(rel->right)),
                        rel->columns);
+}
+
+AttrNumber member_attribute(const Rel *get, Oid member, AttrNumber attribute)
+{
+    if (member == get->table)
+        return attribute;
+    return get_attnum(member, get_attname(get->table, attribute, false));
 }
 
 Param *scalar_for(const Var *column)

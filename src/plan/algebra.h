@@ -67,9 +67,12 @@ typedef struct Rel {
 
     Oid table;
     char *alias;
-    List *attributes; /* an attribute number for each column */
-    List *members;    /* Oids of partitions or child tables */
-    Node *feed;       /* a Query, and once optimized its PlannedStmt */
+    List *attributes;                   /* an attribute number for each column */
+    List *members;                      /* Oids of partitions or child tables */
+    Node *feed;                         /* a Query, and once optimized its PlannedStmt */
+    const struct RowSource *row_source; /* see substitute.h.  No plan has one. */
+    bool has_substitute;                /* one already narrows it */
+    struct Rel *unordered;              /* at the top of a plan for which there are substitutes */
 
     int shared;   /* a number taken from those of columns */
     List *sets;   /* for each grouping set, the positions of its keys */
@@ -97,6 +100,9 @@ typedef struct Algebra {
 
 void algebra_init(void);
 
+/* What PostgreSQL needs to fold constants and make estimates.  Either argument may be NULL. */
+PlannerInfo *algebra_root(Query *query, ParamListInfo parameters);
+
 Rel *rel_make(RelKind kind, Rel *left, Rel *right);
 
 /* The input itself if there are no conditions. */
@@ -117,6 +123,9 @@ Bitmapset *columns_used(void *expression);
 
 /* The Vars that a whole tree defines. */
 List *rel_defined_columns(const Rel *rel);
+
+/* One of a REL_GET's attributes, as its table or one of its members numbers it. */
+AttrNumber member_attribute(const Rel *get, Oid member, AttrNumber attribute);
 
 /* A Param that stands for a column of the one row that a REL_LET keeps. */
 Param *scalar_for(const Var *column);

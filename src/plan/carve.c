@@ -645,12 +645,7 @@ Carving *carving_create(Query *query, ParamListInfo parameters, int cursor_optio
 
     carving->uses_indexes = uses_indexes;
     carving->cursor = (cursor_options & CURSOR_OPT_FAST_PLAN) && is_plain_scan(query) ? query : NULL;
-    carving->root = makeNode(PlannerInfo);
-    carving->root->parse = query;
-    carving->root->glob = makeNode(PlannerGlobal);
-    carving->root->glob->boundParams = parameters;
-    carving->root->query_level = 1;
-    carving->root->planner_cxt = CurrentMemoryContext;
+    carving->root = algebra_root(query, parameters);
     return carving;
 }
 

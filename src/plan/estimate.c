@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "plan/estimate.h"
+#include "plan/substitute.h"
 #include "store/column_type.h"
 
 #define UNKNOWN_SELECTIVITY 0.25
@@ -71,6 +72,8 @@ static double get_rows(const Rel *get)
     int samples = Min(list_length(get->members), MEMBER_SAMPLES);
     double rows = 0;
 
+    if (get->row_source)
+        return get->row_source->rows;
     if (get->feed)
         return castNode(PlannedStmt, get->feed)->planTree->plan_rows;
     if (samples == 0)
@@ -125,6 +128,8 @@ static ColumnStatistics feed_statistics(const Rel *get, AttrNumber attribute)
 
 static ColumnStatistics get_column_statistics(const Rel *get, AttrNumber attribute)
 {
+    if (attribute == ROW_NUMBER_ATTRIBUTE)
+        return (ColumnStatistics){.distinct = get->rows};
     if (get->feed)
         return feed_statistics(get, attribute);
     return get->members ? members_statistics(get, attribute) : table_column_statistics(get->table, attribute);

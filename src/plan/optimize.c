@@ -10,6 +10,7 @@
 #include "plan/feed.h"
 #include "plan/optimize.h"
 #include "plan/remote.h"
+#include "plan/substitute.h"
 
 static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
 {
@@ -61,7 +62,7 @@ static Rel *drop_unused_columns(Rel *rel, Bitmapset **needed)
         rel->right = drop_unused_columns(rel->right, needed);
         return rel;
     }
-    if (rel->kind != REL_EXPAND && rel->kind != REL_NUMBER)
+    if (rel->kind != REL_EXPAND && rel->kind != REL_NUMBER && !(rel->feed && IsA(rel->feed, PlannedStmt)))
         keep_needed_columns(rel, *needed);
     if ((rel->kind == REL_COMPUTE || rel->kind == REL_WINDOW) && rel->columns == NIL)
         return drop_unused_columns(rel->left, needed);
@@ -86,11 +87,26 @@ static void finish(Rel *rel, int *next_id)
     finish(rel->right, next_id);
 }
 
-Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
+Rel *without_unused_columns(Rel *rel, List *outputs)
 {
     Bitmapset *needed = columns_used(outputs);
+
+    return drop_unused_columns(rel, &needed);
+}
+
+Rel *order_and_finish(Algebra *algebra, Rel *rel, List *outputs)
+{
     int next_id = 0;
 
+    rel = order_joins(algebra, rel);
+    if (tree_reads_remote(rel))
+        rel = remote_planning->place_operators(algebra, rel, outputs);
+    finish(rel, &next_id);
+    return rel;
+}
+
+Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
+{
     for (int i = list_length(algebra->definitions) - 1; i >= 0; i--) {
         Rel *definition = copyObjectImpl(list_nth(algebra->definitions, i));
 
@@ -98,10 +114,11 @@ Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
         rel = definition;
     }
     rel = push_conditions_down(algebra, finish_groups(algebra, rel));
-    rel = plan_feeds(drop_unused_columns(rel, &needed));
-    rel = order_joins(algebra, rel);
-    if (tree_reads_remote(rel))
-        rel = remote_planning->place_operators(algebra, rel, outputs);
-    finish(rel, &next_id);
+    rel = plan_feeds(without_unused_columns(rel, outputs));
+
+    Rel *unordered = tree_has_substitutes(rel) ? copyObjectImpl(rel) : NULL;
+
+    rel = order_and_finish(algebra, rel, outputs);
+    rel->unordered = unordered;
     return rel;
 }

@@ -14,6 +14,11 @@ Rel *finish_groups(Algebra *algebra, Rel *rel);
 Rel *push_conditions_down(Algebra *algebra, Rel *rel);
 Rel *order_joins(Algebra *algebra, Rel *rel);
 
+Rel *without_unused_columns(Rel *rel, List *outputs);
+
+/* Orders the joins, places the operators, and numbers them. */
+Rel *order_and_finish(Algebra *algebra, Rel *rel, List *outputs);
+
 /* The REL_NUMBER whose rows a group with `regroups` restores. */
 const Rel *numbering_for(const Rel *group);
 
@@ -21,8 +26,8 @@ const Rel *numbering_for(const Rel *group);
 bool group_can_split(const Rel *group);
 bool aggregate_can_split(const Aggref *aggregate);
 
-/* The aggregate's value, over the group, which gains what combines the column of its `part` results. */
-Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Var *part);
+/* The aggregate's value, from its results for parts of a group.  The group gains what that needs. */
+Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Expr *part);
 
 /* Moves the aggregates to `partial`, somewhere beneath the group, and returns what gives their columns. */
 Rel *group_split(Algebra *algebra, Rel *group, Rel *partial);

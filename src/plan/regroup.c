@@ -28,8 +28,11 @@ static Oid combining_function(const Aggref *aggregate)
     case F_SUM_INT8:
     case F_SUM_NUMERIC:
         return F_SUM_NUMERIC;
+    case F_SUM_FLOAT4:
     case F_SUM_FLOAT8:
-        return F_SUM_FLOAT8;
+    case F_SUM_INTERVAL:
+    case F_SUM_MONEY:
+        return aggregate->aggfnoid;
     default:
         return OidIsValid(GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
                                           ObjectIdGetDatum(aggregate->aggfnoid)))
@@ -53,9 +56,9 @@ bool group_can_split(const Rel *group)
     return true;
 }
 
-Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Var *part)
+Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Expr *part)
 {
-    Aggref *combining = build_aggregate(combining_function(original), (Expr *)part);
+    Aggref *combining = build_aggregate(combining_function(original), part);
     bool counts = original->aggfnoid == F_COUNT_ || original->aggfnoid == F_COUNT_ANY;
 
     if (combining->aggfnoid != F_SUM_INT8) {
@@ -78,9 +81,9 @@ Rel *group_split(Algebra *algebra, Rel *group, Rel *partial)
     results->columns = group->columns;
     group->columns = group->expressions = NIL;
     foreach (cell, aggregates)
-        results->expressions =
-            lappend(results->expressions, combined_value(algebra, group, lfirst(cell),
-                                                         group_aggregate(algebra, partial, lfirst(cell))));
+        results->expressions = lappend(
+            results->expressions, combined_value(algebra, group, lfirst(cell),
+                                                 (Expr *)group_aggregate(algebra, partial, lfirst(cell))));
     return results;
 }
 

@@ -26,7 +26,7 @@ static uint32 add_own(StringInfo bytes, uint64 next)
     TransactionId top = GetTopTransactionIdIfAny();
     int before = bytes->len;
 
-    for (uint64 xid = TransactionIdIsValid(top) ? xid_widen(top, next) : next; xid < next; xid++)
+    for (uint64 xid = TransactionIdIsValid(top) ? widened_xid(top, next) : next; xid < next; xid++)
         if (TransactionIdIsCurrentTransactionId((TransactionId)xid))
             add_xid(bytes, xid);
     return (uint32)((bytes->len - before) / sizeof(uint64));
@@ -42,9 +42,9 @@ static uint32 add_running(StringInfo bytes, const Cut *cut, Snapshot snapshot, u
             add_xid(bytes, xid);
     }
     for (uint32 i = 0; !snapshot->suboverflowed && i < snapshot->xcnt; i++)
-        add_xid(bytes, xid_widen(snapshot->xip[i], next));
+        add_xid(bytes, widened_xid(snapshot->xip[i], next));
     for (int i = 0; !snapshot->suboverflowed && i < snapshot->subxcnt; i++)
-        add_xid(bytes, xid_widen(snapshot->subxip[i], next));
+        add_xid(bytes, widened_xid(snapshot->subxip[i], next));
 
     uint32 count = (uint32)((bytes->len - before) / sizeof(uint64));
 
@@ -55,7 +55,7 @@ static uint32 add_running(StringInfo bytes, const Cut *cut, Snapshot snapshot, u
 Cut *cut_take(Snapshot snapshot)
 {
     uint64 next = xid_next();
-    Cut head = {xid_widen(snapshot->xmin, next), xid_widen(snapshot->xmax, next), snapshot->curcid};
+    Cut head = {widened_xid(snapshot->xmin, next), widened_xid(snapshot->xmax, next), snapshot->curcid};
     StringInfoData bytes;
 
     initStringInfo(&bytes);
@@ -70,7 +70,7 @@ bool cut_follows(const Cut *cut, Stamp stamp, uint64 next)
     if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED)
         return true;
 
-    uint64 xid = xid_widen(stamp.xid, next);
+    uint64 xid = widened_xid(stamp.xid, next);
 
     if (xid < cut->xmin)
         return true;

@@ -2,8 +2,8 @@
  * history.c
  *    Collects the facts that the snapshot sees and the cut does not follow, and turns them into two sets.
  *
- * Both sets name each row by its last copy that the snapshot sees.  So one walk, which spares the removed rows,
- * meets every row of every age once.
+ * Both sets name each row by its last copy that the snapshot sees.  So one walk, which spares the removed
+ * rows, meets every row of every age once.
  */
 #include "postgres.h"
 
@@ -95,7 +95,7 @@ static void read_leaf(Changes *changes, Relation relation, Page leaf)
         Stamp stamp = fact_stamp(fact);
 
         if (stamp.state == STAMP_FROZEN || stamp.state == STAMP_DROPPED ||
-            xid_widen(stamp.xid, changes->next_xid) < cut->xmin)
+            widened_xid(stamp.xid, changes->next_xid) < cut->xmin)
             continue;
         changes->shown.has_held_facts = true;
         if (!fact_inserts(fact) && !fact_removes(fact))
@@ -116,7 +116,8 @@ static bool is_ahead(const Changes *changes, Page leaf)
     FOR_EACH_FACT (fact, leaf) {
         Stamp stamp = fact_stamp(fact);
 
-        if ((fact_inserts(fact) || fact_removes(fact)) && cut_follows(changes->cut, stamp, changes->next_xid) &&
+        if ((fact_inserts(fact) || fact_removes(fact)) &&
+            cut_follows(changes->cut, stamp, changes->next_xid) &&
             !stamp_is_visible(stamp, changes->snapshot) && stamp_settle(stamp).state != STAMP_DROPPED)
             return true;
     }
@@ -126,7 +127,8 @@ static bool is_ahead(const Changes *changes, Page leaf)
 static bool read_facts(Changes *changes, Relation relation)
 {
     const Cut *cut = changes->cut;
-    bool is_own = cut->own_count > 0 && cut->xids[0] == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+    bool is_own =
+        cut->own_count > 0 && cut->xids[0] == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
     PGAlignedBlock leaf;
 
     for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = page_head(leaf.data)->high) {
@@ -157,12 +159,12 @@ History *history_read(Relation relation, uint64 hold_id, const Cut *cut, Snapsho
     Changes *changes = palloc(sizeof(Changes));
 
     *changes = (Changes){.context = CurrentMemoryContext, cut, snapshot, xid_next()};
+    pending_flush_visible(relation, snapshot);
+    PredicateLockRelation(relation, snapshot);
     if (!cut) {
         changes->shown = (History){Max((int64)table_row_estimate(relation), 1), 0, true};
         return &changes->shown;
     }
-    pending_flush_visible(relation, snapshot);
-    PredicateLockRelation(relation, snapshot);
 
     /* A standby may replay the hold's advance at any time, so it is asked afterwards too. */
     return is_held(relation, hold_id, cut) && read_facts(changes, relation) && is_held(relation, hold_id, cut)
@@ -238,7 +240,8 @@ static void add_extent(const Changes *changes, ViewBuilder *view, Found found, i
 {
     uint64 first = found.first_row, end = first + found.rows;
 
-    if (!row_set_may_overlap(&changes->added, first, end) && !row_set_may_overlap(&changes->removed, first, end)) {
+    if (!row_set_may_overlap(&changes->added, first, end) &&
+        !row_set_may_overlap(&changes->removed, first, end)) {
         if (ages & ROWS_KEPT)
             view_add(view, &found);
         return;
@@ -262,13 +265,16 @@ TableView *history_view(History *history, Relation relation, int ages, const Att
 {
     Changes *changes = (Changes *)history;
 
-    if (!changes->cut && (ages & ROWS_ADDED))
-        return table_view_open(relation, changes->snapshot, attributes, count);
+    /* With no cut, no row is in either set. */
+    if (!changes->cut)
+        ages = ages & ROWS_ADDED ? ROWS_KEPT : 0;
 
-    ViewBuilder *view = view_begin(relation, attributes, count, 0);
+    ViewBuilder *view =
+        view_begin(relation, attributes, count,
+                   ages & ROWS_KEPT ? (uint32)(table_row_estimate(relation) / EXTENT_ROWS * 1.1) + 4 : 0);
 
-    if (!changes->cut ||
-        !((ages & ROWS_KEPT) || ((ages & ROWS_ADDED) && changes->inserts) || ((ages & ROWS_REMOVED) && changes->deletes)))
+    if (!(ages & ROWS_KEPT) && !((ages & ROWS_ADDED) && changes->inserts) &&
+        !((ages & ROWS_REMOVED) && changes->deletes))
         return view_finish(view);
     if (!changes->has_sets)
         make_sets(changes, relation);
@@ -280,7 +286,8 @@ TableView *history_view(History *history, Relation relation, int ages, const Att
         if (!found->tuple)
             add_extent(changes, view, *found, ages);
         else if (of_ages(ages, row_set_has(&changes->added, found->first_row),
-                         row_set_has(&changes->removed, found->first_row)) & 1)
+                         row_set_has(&changes->removed, found->first_row)) &
+                 1)
             view_add(view, found);
     }
     walk_end(walk);

@@ -18,7 +18,7 @@ uint64 xid_next(void)
     return U64FromFullTransactionId(ReadNextFullTransactionId());
 }
 
-uint64 xid_widen(TransactionId xid, uint64 next)
+uint64 widened_xid(TransactionId xid, uint64 next)
 {
     return next + (int64)(int32)(xid - (TransactionId)next);
 }
@@ -29,7 +29,7 @@ uint64 hold_begin(Relation relation)
 
     if (hold.id != 0)
         return hold.id;
-    hold.from = xid_widen(fact_horizon(relation), xid_next());
+    hold.from = widened_xid(fact_horizon(relation), xid_next());
     if (!pg_strong_random(&hold.id, sizeof hold.id))
         elog(ERROR, "could not generate a random id");
     hold.id |= 1;
@@ -69,9 +69,9 @@ TransactionId hold_limit(Relation relation, TransactionId horizon)
         return horizon;
 
     /* No fact is older than relfrozenxid, and an idle table's hold may be older than 32 bits can say. */
-    uint64 next = xid_next(), from = Max(hold.from, xid_widen(relation->rd_rel->relfrozenxid, next));
+    uint64 next = xid_next(), from = Max(hold.from, widened_xid(relation->rd_rel->relfrozenxid, next));
 
-    return from < xid_widen(horizon, next) ? (TransactionId)from : horizon;
+    return from < widened_xid(horizon, next) ? (TransactionId)from : horizon;
 }
 
 void hold_review(Relation relation)

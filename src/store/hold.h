@@ -36,5 +36,5 @@ extern void (*hold_review_hook)(Relation relation);
 Stamp insert_stamp(Relation relation, CommandId command, bool may_freeze);
 
 /* For an id that is within two billion of the next one. */
-uint64 xid_widen(TransactionId xid, uint64 next);
+uint64 widened_xid(TransactionId xid, uint64 next);
 uint64 xid_next(void);

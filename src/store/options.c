@@ -35,9 +35,12 @@ const Option follows_key_option = {"follows_key", MOST_PLACES, .is_internal = tr
 const Option criteria_option = {"criteria", .is_internal = true};
 const Option criteria_columns_option = {"criteria_columns", MOST_PLACES, .is_internal = true};
 
-static const Option *const options[] = {&organize_on_option, &access_method_option, &distribute_on_option,
-                                        &node_group_option,  &follows_option,       &node_unique_option,
-                                        &follows_key_option, &criteria_option,      &criteria_columns_option};
+const Option join_index_option = {"join_index", .is_internal = true};
+
+static const Option *const options[] = {&join_index_option,      &organize_on_option, &access_method_option,
+                                        &distribute_on_option,   &node_group_option,  &follows_option,
+                                        &node_unique_option,     &follows_key_option, &criteria_option,
+                                        &criteria_columns_option};
 
 /* One option in one label. */
 typedef struct Entry {

@@ -36,6 +36,9 @@ extern const Option follows_key_option;
 /* An array of nodes, each followed by its condition, in which $n stands for the nth of the columns. */
 extern const Option criteria_option, criteria_columns_option;
 
+/* Marks a materialized view as a join index. */
+extern const Option join_index_option;
+
 void options_init(void);
 
 /* One that users may set, or NULL. */

@@ -1,10 +1,15 @@
 /*
  * row_set.c
- *    Windows are few, and the newest is wanted most, so they are searched one by one from the end.
+ *    Windows are mostly few, and the newest is wanted most, so they are searched one by one from the end.
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "store/row_set.h"
+
+#define FEW_WINDOWS 32
+#define GUESSES 16384
 
 /* Of the word that starts at bit `start`, the bits from `first` up to `end`; the two must overlap. */
 static inline uint64 bits_between(uint64 start, uint64 first, uint64 end)
@@ -21,9 +26,17 @@ void bits_fill(uint64 *bits, uint64 first, uint64 end)
 
 static RowWindow *find_window(const RowSet *set, uint64 row)
 {
-    for (int i = set->count - 1; i >= 0; i--)
-        if (set->windows[i].first_row == window_of(row))
+    int *guess = set->guesses ? &set->guesses[row / WINDOW_ROWS % GUESSES] : NULL;
+
+    if (guess && *guess < set->count && set->windows[*guess].first_row == window_of(row))
+        return &set->windows[*guess];
+    for (int i = set->count - 1; i >= 0; i--) {
+        if (set->windows[i].first_row == window_of(row)) {
+            if (guess)
+                *guess = i;
             return &set->windows[i];
+        }
+    }
     return NULL;
 }
 
@@ -36,7 +49,9 @@ static uint64 *words_for(RowSet *set, uint64 row)
     if (set->count == set->capacity) {
         size_t bytes = sizeof(RowWindow) * (set->capacity * 2 + 3);
 
-        set->windows = set->windows ? repalloc(set->windows, bytes) : palloc(bytes);
+        set->windows = set->windows ? repalloc_huge(set->windows, bytes) : palloc(bytes);
+        if (!set->guesses && set->count > FEW_WINDOWS)
+            set->guesses = MemoryContextAllocZero(GetMemoryChunkContext(set->windows), sizeof(int) * GUESSES);
         set->capacity = set->capacity * 2 + 3;
     }
     window = &set->windows[set->count++];
@@ -140,4 +155,6 @@ void row_set_free(RowSet *set)
 {
     if (set->windows)
         pfree(set->windows);
+    if (set->guesses)
+        pfree(set->guesses);
 }

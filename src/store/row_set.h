@@ -18,6 +18,7 @@ typedef struct RowSet {
     RowWindow *windows;
     int count;
     int capacity;
+    int *guesses; /* once it is large: by a window's low bits, where it may be */
 } RowSet;
 
 void row_set_add(RowSet *set, const Fact *fact);

@@ -12,6 +12,7 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
+#include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/fault.h"
 #include "store/host.h"

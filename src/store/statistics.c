@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/codec/decimal.h"
+#include "store/column_type.h"
 #include "store/host.h"
 #include "store/meta.h"
 #include "store/row_list.h"

@@ -17,8 +17,8 @@
 #include "storage/procarray.h"
 
 #include "store/compat.h"
-#include "store/row_set.h"
 #include "store/meta.h"
+#include "store/row_set.h"
 #include "store/tidy.h"
 
 typedef struct Rewrite {
@@ -166,7 +166,8 @@ bool leaf_tidy(Relation relation, Buffer leaf, const Tidying *tidying)
     Rewrite rewrite = {&limits};
     PGAlignedBlock settled;
 
-    if (TransactionIdIsValid(limits.freeze_limit) && TransactionIdPrecedes(limits.horizon, limits.freeze_limit))
+    if (TransactionIdIsValid(limits.freeze_limit) &&
+        TransactionIdPrecedes(limits.horizon, limits.freeze_limit))
         limits.freeze_limit = limits.horizon;
     memcpy(settled.data, stored, page_end(stored));
     memcpy(rewrite.page.data, stored, sizeof(PageHead));

@@ -8,10 +8,10 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
+#include "store/hold.h"
 #include "store/row_set.h"
 #include "store/tidy.h"
 #include "store/tree.h"
-#include "store/hold.h"
 #include "store/walk.h"
 
 #define LEAF_FACTS (STREAM_PAGE_BYTES / sizeof(Fact))
@@ -113,7 +113,8 @@ static void read_leaf(Walk *walk)
             row_set_add(&walk->removed, fact);
             if (fact->kind == FACT_MOVED)
                 row_set_add(&walk->moved, fact);
-            if (stamp.state != STAMP_FROZEN && stamp_is_past(stamp, walk->relation) && !is_held(walk, stamp)) {
+            if (stamp.state != STAMP_FROZEN && stamp_is_past(stamp, walk->relation) &&
+                !is_held(walk, stamp)) {
                 past_rows += fact->form == FORM_LIST ? fact->count : fact->rows;
                 past_bytes += fact->length;
             }

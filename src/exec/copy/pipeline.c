@@ -24,8 +24,8 @@
 #include "exec/copy/pipeline.h"
 #include "exec/copy/report.h"
 #include "store/extent_writer.h"
-#include "store/host.h"
 #include "store/hold.h"
+#include "store/host.h"
 #include "store/organizing_keys.h"
 #include "store/shipping.h"
 
@@ -342,7 +342,8 @@ static void load_extents(Pipeline *pipeline)
     int workers = pipeline->is_cut ? 1 : Min(pool_thread_limit(), MAX_WORKERS);
 
     pipeline->max_runs = workers == 1 ? 1 : 2 * workers + 1;
-    pipeline->stamp = insert_stamp(pipeline->target.state->rel, GetCurrentCommandId(true), pipeline->target.state->opts.freeze);
+    pipeline->stamp = insert_stamp(pipeline->target.state->rel, GetCurrentCommandId(true),
+                                   pipeline->target.state->opts.freeze);
     target_learn_time_zone(&pipeline->target);
     pipeline->keys = organizing_keys(pipeline->target.state->rel);
     pipeline->host_rows = host_rows_begin(&pipeline->target);

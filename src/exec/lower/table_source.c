@@ -14,6 +14,7 @@
 #include "exec/lower/run_feed.h"
 #include "exec/lower/table_source.h"
 #include "plan/remote.h"
+#include "plan/substitute.h"
 #include "plan/translate_change.h"
 
 /* As for a whole scan of heap: all live rows, whatever zone maps then skip. */
@@ -41,15 +42,16 @@ static TableView *open_member(Lowering *lowering, const Rel *get, int count, Oid
 
     if (table_is_remote(table))
         elog(ERROR, "the plan reads table \"%s\" here, but its rows are on nodes", get_rel_name(table));
-    for (int i = 0; i < count; i++) {
-        attributes[i] = (AttrNumber)list_nth_int(get->attributes, i);
-        if (table != get->table)
-            attributes[i] = get_attnum(table, get_attname(get->table, attributes[i], false));
-    }
+    for (int i = 0; i < count; i++)
+        attributes[i] = member_attribute(get, table, (AttrNumber)list_nth_int(get->attributes, i));
 
     /* The scan keeps the relation open for as long as the view. */
-    TableView *view = table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
-    count_rows_read(relation, view);
+    TableView *view = get->row_source
+                          ? get->row_source->open(get->row_source, relation, attributes, count)
+                          : table_view_open(relation, lowering->estate->es_snapshot, attributes, count);
+
+    if (!get->row_source)
+        count_rows_read(relation, view);
     table_close(relation, NoLock);
     return view;
 }

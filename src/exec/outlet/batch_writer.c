@@ -10,6 +10,7 @@
 #include "utils/rel.h"
 
 #include "engine/runtime/pool.h"
+#include "engine/step/rowwise.h"
 #include "exec/outlet/batch_writer.h"
 #include "exec/outlet/portion.h"
 #include "store/column_type.h"
@@ -121,7 +122,8 @@ static void encode_column(const Writer *self, NewExtent *extent, int column, int
 static void write_encoded(Writer *self)
 {
     for (int i = 0; i < self->encoded.count; i++) {
-        Stamp stamp = insert_stamp(self->target->relation, self->target->command, self->target->options & TABLE_INSERT_FROZEN);
+        Stamp stamp = insert_stamp(self->target->relation, self->target->command,
+                                   self->target->options & TABLE_INSERT_FROZEN);
         extent_write(self->target->relation, stamp, self->encoded.extents[i].segments);
     }
     if (self->encoded.arena)
@@ -213,7 +215,7 @@ static bool ship_portion(Writer *self, Shipper *shipper)
     return goes_on;
 }
 
-uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views)
+static uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views)
 {
     TupleDesc descriptor = RelationGetDescr(target->relation);
     Writer *self = palloc(sizeof(Writer));
@@ -239,4 +241,19 @@ uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const Co
     while (shipper ? ship_portion(self, shipper) : run_wave(self))
         continue;
     return self->rows;
+}
+
+int64 batch_write_expressions(const WriteTarget *target, Lowering *lowering, Step *top, List *expressions)
+{
+    ColumnView *views = palloc(sizeof(ColumnView) * list_length(expressions));
+    ColumnList columns = {0};
+    ListCell *cell;
+
+    foreach (cell, expressions) {
+        Value value = value_for_extent(lowering, lower_expression(lowering, lfirst(cell)));
+
+        views[foreach_current_index(cell)] = value.view;
+        column_list_append(lowering->job, &columns, compute_add(top, value.term));
+    }
+    return (int64)batch_write(target, lowering->job, result_open(top, columns), views);
 }

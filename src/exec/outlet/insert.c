@@ -59,10 +59,7 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
 {
     WriteTarget target = target_of(outlet->statement);
     TupleDesc descriptor = RelationGetDescr(target.relation);
-    ColumnView *views = palloc(sizeof(ColumnView) * descriptor->natts);
-    ColumnList columns = {0};
     bool has_column = false;
-    ListCell *cell;
 
     for (int i = 0; i < descriptor->natts; i++)
         has_column |= !attribute_is_gone(TupleDescAttr(descriptor, i));
@@ -70,20 +67,7 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
         !table_is_aisle(RelationGetRelid(target.relation)) ||
         (rows_are_elsewhere(target.relation) && shipping->refuse(target.relation)))
         return -1;
-    foreach (cell, outlet->expressions) {
-        Value value = value_for_extent(lowering, lower_expression(lowering, lfirst(cell)));
-
-        views[foreach_current_index(cell)] = value.view;
-        column_list_append(lowering->job, &columns, compute_add(top, value.term));
-    }
-    return (int64)batch_write(&target, lowering->job, result_open(top, columns), views);
-}
-
-bool insert_outlet_target(const Outlet *outlet, WriteTarget *target)
-{
-    if (outlet->take == write_rows)
-        *target = target_of(outlet->statement);
-    return outlet->take == write_rows;
+    return batch_write_expressions(&target, lowering, top, outlet->expressions);
 }
 
 static bool inserts_plainly(const ModifyTableState *insert)

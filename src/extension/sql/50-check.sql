@@ -38,5 +38,11 @@ CREATE FUNCTION aisle.check() RETURNS TABLE (severity text, subject text, proble
     SELECT * FROM aisle.check_server()
     UNION ALL
     SELECT found.* FROM aisle.tables_to_check() AS name, aisle.check_table(name) AS found
+    UNION ALL
+    SELECT CASE WHEN problem IS NULL THEN 'error' ELSE 'warning' END, name::text,
+           coalesce('the join index cannot be used: ' || problem,
+                    pg_catalog.format('%s rows of the join index differ from its tables; REFRESH rebuilds it', wrong_rows))
+    FROM aisle.tables_to_check() AS name, aisle.join_index_state(name, true)
+    WHERE problem IS NOT NULL OR wrong_rows > 0
 $$;
 COMMENT ON FUNCTION aisle.check IS 'checks the server, and every aisle table that the role may read';

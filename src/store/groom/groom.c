@@ -25,10 +25,10 @@
 #include "store/groom/groom.h"
 #include "store/groom/only_where.h"
 #include "store/groom/passes.h"
+#include "store/hold.h"
 #include "store/host.h"
 #include "store/shipping.h"
 #include "store/shrink.h"
-#include "store/hold.h"
 #include "store/tidy.h"
 
 /* The second joins the short extents that the first leaves. */
@@ -109,7 +109,8 @@ static void reclaim(Groom *groom)
 static bool has_older_snapshot(Groom *groom)
 {
     Relation relation = open_table(groom);
-    bool has_one = relation && !TransactionIdPrecedes(groom->latest_move, hold_limit(relation, fact_horizon(relation)));
+    bool has_one =
+        relation && !TransactionIdPrecedes(groom->latest_move, hold_limit(relation, fact_horizon(relation)));
 
     close_table(groom, relation);
     return has_one;
