@@ -16,7 +16,7 @@
 #include "engine/vector.h"
 #include "exec/settings.h"
 #include "extension/settings.h"
-#include "joinindex/choice.h"
+#include "joinindex/settings.h"
 #include "store/budget.h"
 #include "store/host.h"
 

@@ -18,6 +18,7 @@
 #include "joinindex/contents.h"
 #include "joinindex/cost.h"
 #include "joinindex/match.h"
+#include "joinindex/settings.h"
 #include "joinindex/wakeup.h"
 #include "plan/optimize.h"
 

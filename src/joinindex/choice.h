@@ -6,7 +6,5 @@
 
 #include "plan/substitute.h"
 
-extern bool aisle_use_join_indexes;
-
 bool table_has_join_indexes(Oid table);
 Rel *choose_join_indexes(Substitution *substitution, Rel *rel, const Bitmapset *needed);

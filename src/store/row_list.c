@@ -197,7 +197,7 @@ ColumnValues *row_list_columns(const RowList *list, TupleDesc descriptor, Arena 
     int count = 0;
 
     for (int i = 0; i < descriptor->natts; i++)
-        if (!TupleDescAttr(descriptor, i)->attisdropped)
+        if (!attribute_is_gone(TupleDescAttr(descriptor, i)))
             attributes[count++] = (AttrNumber)(i + 1);
 
     Column *columns = split_columns(list, descriptor, attributes, count, false, arena);

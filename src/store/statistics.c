@@ -183,7 +183,7 @@ Bytes statistics_export(Relation relation, int skipped_columns)
     for (int i = skipped_columns; i < descriptor->natts; i++) {
         ColumnTotal *total = &export->totals[i - skipped_columns];
 
-        if (TupleDescAttr(descriptor, i)->attisdropped)
+        if (attribute_is_gone(TupleDescAttr(descriptor, i)))
             continue;
         *total = stored_total(relation, (AttrNumber)(i + 1));
         if ((uint64) export->rows > 2 * total->rows)

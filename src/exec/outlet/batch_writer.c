@@ -215,7 +215,7 @@ static bool ship_portion(Writer *self, Shipper *shipper)
     return goes_on;
 }
 
-static uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views)
+uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views)
 {
     TupleDesc descriptor = RelationGetDescr(target->relation);
     Writer *self = palloc(sizeof(Writer));

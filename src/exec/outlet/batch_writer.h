@@ -8,6 +8,7 @@
 
 #include "nodes/execnodes.h"
 
+#include "engine/step/result.h"
 #include "exec/lower/lower.h"
 
 typedef struct WriteTarget {
@@ -20,5 +21,11 @@ typedef struct WriteTarget {
     EState *estate;
 } WriteTarget;
 
-/* There is an expression for each attribute, and `top` is a compute step.  Returns the number of rows. */
+/*
+ * The result has a column, and there is a view, for each attribute.  A DECIMAL's integers have at most 18
+ * digits.  Returns the number of rows.
+ */
+uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const ColumnView *views);
+
+/* The same from an expression for each attribute.  `top` is a compute step. */
 int64 batch_write_expressions(const WriteTarget *target, Lowering *lowering, Step *top, List *expressions);

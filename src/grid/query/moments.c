@@ -70,7 +70,7 @@ static Expr *total_of(const Moments *self, Oid function, Expr *argument)
     Aggref *part = part_of(self, function, argument, NULL);
 
     return combined_value(self->algebra, self->final, part,
-                          group_aggregate(self->algebra, self->partial, part));
+                          (Expr *)group_aggregate(self->algebra, self->partial, part));
 }
 
 static Expr *exact_variance(const Moments *self, bool is_sample)
@@ -155,7 +155,7 @@ Expr *combine_moments(Algebra *algebra, Rel *partial, Rel *final, const Aggref *
         return variance_or_deviation(&self, name);
     if (aggregate->aggfnoid == F_REGR_COUNT)
         return combined_value(algebra, final, build_aggregate(F_COUNT_, NULL),
-                              group_aggregate(algebra, partial, copyObjectImpl(aggregate)));
+                              (Expr *)group_aggregate(algebra, partial, copyObjectImpl(aggregate)));
     if (aggregate_field(aggregate, Anum_pg_aggregate_aggtransfn) != F_FLOAT8_REGR_ACCUM)
         return NULL;
     return call1(aggregate_field(aggregate, Anum_pg_aggregate_aggfinalfn),

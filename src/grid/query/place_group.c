@@ -85,7 +85,7 @@ static Expr *combined(Split *self, Aggref *aggregate)
     if (!aggregate_can_split(&plain))
         return combine_moments(self->algebra, self->partial, self->final, aggregate);
     return combined_value(self->algebra, self->final, &plain,
-                          group_aggregate(self->algebra, self->partial, aggregate));
+                          (Expr *)group_aggregate(self->algebra, self->partial, aggregate));
 }
 
 /* The nodes group by the argument as well, and so give each of its values once. */
