@@ -70,6 +70,13 @@ static int64 write_rows(Outlet *outlet, Lowering *lowering, Step *top)
     return batch_write_expressions(&target, lowering, top, outlet->expressions);
 }
 
+bool insert_outlet_target(const Outlet *outlet, WriteTarget *target)
+{
+    if (outlet->take == write_rows)
+        *target = target_of(outlet->statement);
+    return outlet->take == write_rows;
+}
+
 static bool inserts_plainly(const ModifyTableState *insert)
 {
     const ModifyTable *plan = (ModifyTable *)insert->ps.plan;
