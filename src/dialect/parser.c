@@ -204,8 +204,9 @@ static size_t match(const Parser *p, size_t at, const char *pattern)
         else if (!is_optional)
             return NO_MATCH;
         pattern = strchr(pattern, ' ');
-        if (!pattern++)
+        if (!pattern)
             return at;
+        pattern++;
     }
 }
 

@@ -100,7 +100,7 @@ static void trim(const RecordSpec *spec, Bytes text)
 
     while (text.length > 0)
         written += trimmer_copy(&trimmer, &text, true, out, sizeof out);
-    REQUIRE(written <= length);
+    REQUIRE(written <= length * (1 + TRIMMER_MARGIN));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

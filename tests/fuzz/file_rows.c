@@ -28,11 +28,11 @@ static Rules rules_for(uint8_t flags)
 static void require_plain_number(const Rules *rules, Field field)
 {
     char first[RESPELLED_BYTES], second[RESPELLED_BYTES];
-    Shape shape = respell_number(field, rules->marks, false, first);
+    Shape shape, again;
 
+    respell_number(field, rules->marks, false, &shape, first);
     if (shape.fits) {
-        Shape again = respell_number((Field){first, shape.length}, MARK_POINT, false, second);
-
+        respell_number((Field){first, shape.length}, MARK_POINT, false, &again, second);
         REQUIRE(again.native && again.length == shape.length && memcmp(first, second, shape.length) == 0);
     }
 }

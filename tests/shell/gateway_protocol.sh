@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # What passes through the gateway untouched, what it translates, and how its refusals arrive.
+# shellcheck disable=SC2016,SC2028 # the dollar signs are SQL's, and the backslashes wire.pl's
 source tests/lib/shell.sh
 
 bindir=$("$pg_config" --bindir)

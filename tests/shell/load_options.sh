@@ -73,7 +73,7 @@ echo '0,elm,"1,000.5",25/04/2024' >>in.csv
 aisle load item in.csv
 sed '$s/,"1,000.5"/,1/' in.csv | aisle load item -
 equal "$(sql 'SELECT count(*), max(price), min(day), max(day) FROM item' -c 'TRUNCATE item')" '80002|1000.5|2024-04-03|2024-04-25'
-{ seq 40000 | sed 's|$|,oak,1,2024-01-02|' && echo '0,elm,1,03/04/24'; } >in.csv
+{ seq 40000 | sed 's|$|,oak,1,2024-01-02|' && echo '0,elm,1,03-04-24'; } >in.csv
 refuses item 'line 40001, column day: .*--date-order'
 
 # Quoted line breaks, doubled quotes and CRLF over many chunks, with and without values to respell.

@@ -81,7 +81,7 @@ static void screen_agrees_with_splitter(void **state)
         Syntax syntax = {.delimiter = ',', .newline = '\n', .quote = below(4) > 0 ? '"' : 0};
         bool crlf = below(2);
         char text[2048];
-        uint32_t marks[2048];
+        static uint32_t marks[2048];
         size_t size = write_clean_rows(text, syntax, crlf);
         bool damaged = size > 1 && below(4) > 0;
 
@@ -115,11 +115,31 @@ static void empty_rows_are_found_across_blocks(void **state)
     }
 }
 
+static void short_dates_are_found_across_blocks(void **state)
+{
+    static const char *const values[] = {"3/4/24", "\"03.04.24\"", "2024-03-04,1.50,-1.5,25-989-741"};
+    Syntax syntax = {.delimiter = ',', .newline = '\n', .quote = '"'};
+    char text[256];
+
+    for (size_t start = 2; start < 140; start++) {
+        for (int i = 0; i < 3; i++) {
+            memset(text, 'x', start);
+
+            char *end = stpcpy(stpcpy(stpcpy(text + start, ","), values[i]), "\n");
+
+            for (Screen *const *screen = usable_screens(); *screen; screen++)
+                assert_int_equal((*screen)(syntax, false, text, end - text, NULL).may_have_short_dates,
+                                 i < 2);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(screen_agrees_with_splitter),
         cmocka_unit_test(empty_rows_are_found_across_blocks),
+        cmocka_unit_test(short_dates_are_found_across_blocks),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,12 +51,6 @@ void gateway_interpose(const char *server_url)
                        .unix_socket = must_listen_on(path),
                        .tcp_socket = -1,
                        .lives_with = getpid()};
-    char *user = format_text("%s", PQuser(conn)), *database = format_text("%s", PQdb(conn));
-    char *password =
-        format_text("%s", PQpass(conn)); /* from the password file too, by the real host's name */
-
-    PQfinish(conn);
-
     pid_t child = fork();
 
     if (child < 0)
@@ -73,19 +67,19 @@ void gateway_interpose(const char *server_url)
         gateway_serve(&gateway);
         _exit(0);
     }
+    close(gateway.unix_socket);
     unsetenv("PGHOSTADDR");
     unsetenv("PGSERVICE");
     setenv("PGHOST", host, true);
     setenv("PGPORT", port, true);
-    setenv("PGUSER", user, true);
-    setenv("PGDATABASE", database, true);
-    setenv("PGPASSWORD", password, true);
+    setenv("PGUSER", PQuser(conn), true);
+    setenv("PGDATABASE", PQdb(conn), true);
+    setenv("PGOPTIONS", PQoptions(conn) ? PQoptions(conn) : "", true);
+    setenv("PGPASSWORD", PQpass(conn), true); /* from the password file too, by the real host's name */
+    PQfinish(conn);
     free(host);
     free(port);
     free(path);
-    free(user);
-    free(database);
-    free(password);
 }
 
 static void print_escaped(const char *before, const char *text)

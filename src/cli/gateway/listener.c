@@ -149,7 +149,7 @@ void gateway_serve(const Gateway *gateway)
     prctl(PR_SET_NAME, GATEWAY_PROCESS);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    signal(SIGQUIT, SIG_DFL);
+    signal(SIGQUIT, _exit); /* from "aisle stop", which wants no core file */
     sigemptyset(&blocked);
     for (size_t i = 0; i < ARRAY_LENGTH(handled); i++)
         sigaddset(&blocked, handled[i]);

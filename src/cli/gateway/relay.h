@@ -40,4 +40,4 @@ void relay_free(Relay *relay);
 void relay_advance(Relay *relay);
 
 /* Tells the client, if it is between messages, and ends the connection. */
-void relay_fail(Relay *relay, const char *sqlstate, const char *message);
+void relay_fail(Relay *relay, const char *sqlstate, const char *text);

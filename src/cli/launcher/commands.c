@@ -244,7 +244,7 @@ static int run_url(int argc, char **argv)
 
     for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
         tcp |= code == 't';
-        direct |= code == 'd' || code == 'n';
+        direct |= code == 'd';
         node = code == 'n' ? optarg : node;
     }
     refuse_operands(argc, argv);

@@ -69,8 +69,7 @@ static void try_date(Guess *guess, const Rules *rules, Field field, int64_t line
 /* 12:30 could be a score, or minutes and seconds. */
 static bool is_time(Field field)
 {
-    char out[RESPELLED_BYTES];
-    Shape shape = respell_time(field, out);
+    Shape shape = shape_of(KIND_TIME, field);
 
     return shape.fits && !shape.is_code && !shape.has_zone && shape.scale <= MICROSECOND_DIGITS &&
            count_byte(field.text, field.length, ':') == 2;
@@ -103,15 +102,15 @@ static bool has_one_spelling(const Census *census)
 
 static void write_type(FILE *sql, const Guess *guess, bool groups_are_usual)
 {
-    bool is_number = !guess->not_number && has_one_spelling(&guess->numbers) &&
-                     (!guess->oddly_grouped || guess->most_scale > 0 || groups_are_usual);
-    bool is_date = !guess->not_date && has_one_spelling(&guess->dates) &&
-                   (guess->zones == 0 || guess->zones == guess->values);
+    bool holds_numbers = !guess->not_number && has_one_spelling(&guess->numbers) &&
+                         (!guess->oddly_grouped || guess->most_scale > 0 || groups_are_usual);
+    bool holds_dates = !guess->not_date && has_one_spelling(&guess->dates) &&
+                       (guess->zones == 0 || guess->zones == guess->values);
 
     if (guess->values == 0)
         fputs("text", sql);
-    else if (!is_number)
-        fputs(is_date               ? (guess->zones   ? "timestamptz"
+    else if (!holds_numbers)
+        fputs(holds_dates           ? (guess->zones   ? "timestamptz"
                                        : guess->times ? "timestamp"
                                                       : "date")
               : !guess->not_time    ? "time"

@@ -466,11 +466,8 @@ static void score_bare(Reading *reading)
 
 static bool looks_typed(Field field)
 {
-    char ignored[RESPELLED_BYTES];
-
-    return respell_number(field, EVERY_MARK, false, ignored).fits ||
-           respell_date(field, EVERY_ORDER, POSTGRES_FIRST_YEAR, ignored).fits ||
-           respell_time(field, ignored).fits;
+    return shape_of(KIND_NUMBER, field).fits || shape_of(KIND_DATE, field).fits ||
+           shape_of(KIND_TIME, field).fits;
 }
 
 /* Counts the row's numbers and dates as values, and as labels its words that have only those below them. */

@@ -9,6 +9,8 @@
 #include "cli/load/load.h"
 
 #define LONGEST_CHARACTER 8
+#define SPARE_BYTES                                                                                          \
+    (LONGEST_CHARACTER + 1 + sizeof(uint64_t)) /* then a last newline, and a word to read past it */
 
 /* PostgreSQL's limit for one row of COPY. */
 static const size_t max_row_bytes = (size_t)1 << 30;
@@ -33,7 +35,7 @@ static void fill(Input *input)
     wanted = wanted < max_row_bytes ? wanted : max_row_bytes;
     memmove(input->buffer, input->start, unread);
     if (wanted > input->capacity) {
-        input->buffer = xrealloc(input->buffer, wanted + LONGEST_CHARACTER + 1);
+        input->buffer = xrealloc(input->buffer, wanted + SPARE_BYTES);
         input->capacity = wanted;
     }
     input->start = input->buffer;
@@ -61,7 +63,7 @@ Input input_open(File *file, const Rules *rules, Progress *progress)
                    .source = source_open(file, rules->encoding, progress),
                    .capacity = CHUNK_BYTES};
 
-    input.start = input.end = input.buffer = xcalloc(CHUNK_BYTES + LONGEST_CHARACTER + 1, 1);
+    input.start = input.end = input.buffer = xcalloc(CHUNK_BYTES + SPARE_BYTES, 1);
     fill(&input);
     if (strncmp(input.start, UTF8_MARK, strlen(UTF8_MARK)) == 0)
         input.start += strlen(UTF8_MARK);

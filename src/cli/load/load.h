@@ -163,7 +163,7 @@ bool detect_bare_layout(Input *input, const LoadOptions *options, Layout *layout
 
 /* What a column's values show about their spelling. */
 typedef struct Census {
-    int64_t values, recognized;
+    int64_t recognized;
     int64_t votes[MOST_READINGS]; /* the values that fit each reading */
     bool foreign;                 /* the server cannot read some value, or only slowly */
     bool grouped, year_last, undotted;

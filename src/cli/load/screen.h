@@ -17,6 +17,7 @@ typedef struct Screening {
     size_t blank_rows;
     size_t delimiters;
     bool has_quoted_breaks;
+    bool may_have_short_dates; /* such as 03/04/24 */
     size_t mark_count;
 } Screening;
 

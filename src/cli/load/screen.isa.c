@@ -56,6 +56,11 @@ static inline uint64_t after(uint64_t mask, uint64_t previous)
     return mask << 1 | previous >> 63;
 }
 
+static inline uint64_t further(uint64_t mask, uint64_t previous, int distance)
+{
+    return mask << distance | previous >> (64 - distance);
+}
+
 typedef struct Masks {
     uint64_t feeds; /* these three are outside quotes */
     uint64_t returns;
@@ -63,6 +68,8 @@ typedef struct Masks {
     uint64_t quoted_breaks;
     uint64_t inside; /* from an opening quote up to its closing one */
     uint64_t closers;
+    uint64_t bounds;       /* what a value can follow */
+    uint64_t early_dashes; /* a dash, dot or slash as the second or third byte of a value */
 } Masks;
 
 /* Fills in the quote masks, and returns the bytes that break the rules for quotes. */
@@ -84,6 +91,19 @@ static inline uint64_t screen_quotes(uint64_t quotes, Masks *now, const Masks *b
            (after(now->closers, before->closers) & ~(now->delimiters | line_ends | openers));
 }
 
+/* Finds values that start as 3/4/ or 03.04. do. */
+static inline uint64_t screen_short_dates(const char *block, uint64_t quotes, Masks *now, const Masks *before)
+{
+    uint64_t dashes = mask_of(block, '-') | mask_of(block, '.') | mask_of(block, '/');
+
+    now->bounds = now->delimiters | now->feeds | quotes;
+    now->early_dashes =
+        dashes & (further(now->bounds, before->bounds, 2) | further(now->bounds, before->bounds, 3));
+    return dashes & ~after(now->bounds, before->bounds) &
+           (further(now->early_dashes, before->early_dashes, 2) |
+            further(now->early_dashes, before->early_dashes, 3));
+}
+
 static inline uint32_t *add_marks(uint32_t *marks, uint32_t at, const Masks *now)
 {
     for (uint64_t bits = now->delimiters | now->feeds | now->quoted_breaks; bits; bits &= bits - 1) {
@@ -102,9 +122,9 @@ Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t le
     const char quote = syntax.quote ? syntax.quote : '"';
     uint32_t *next_mark = marks;
     size_t delimiters = 0;
-    uint64_t quoted_breaks = 0;
+    uint64_t quoted_breaks = 0, short_dates = 0;
     Screening result = {0};
-    Masks before = {.feeds = UINT64_MAX};
+    Masks before = {.feeds = UINT64_MAX, .bounds = 1ULL << 63};
     uint64_t faults = 0;
     bool row_may_be_empty = false;
     char padded[64] = {0};
@@ -145,6 +165,7 @@ Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t le
         }
         delimiters += __builtin_popcountll(now.delimiters);
         quoted_breaks |= now.quoted_breaks;
+        short_dates |= screen_short_dates(block, quotes, &now, &before);
         if (marks)
             next_mark = add_marks(next_mark, (uint32_t)at, &now);
         before = now;
@@ -153,6 +174,7 @@ Screening SCREEN_NAME(ISA)(Syntax syntax, bool crlf, const char *text, size_t le
         next_mark--;
     result.mark_count = next_mark - marks;
     result.has_quoted_breaks = quoted_breaks != 0;
+    result.may_have_short_dates = short_dates != 0;
     result.clean = faults == 0;
     return result;
 }

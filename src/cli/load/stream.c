@@ -6,6 +6,7 @@
  *      patched      the same, with the values of some columns respelled in place
  *      rewritten    record by record; only this way finds a bad row
  */
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,18 @@
 #include "cli/load/screen.h"
 
 #define MOST_SCREENED_BYTES (4 * CHUNK_BYTES)
+
+#define KNOWN_DATE_BITS 13
+#define KNOWN_DATE_BYTES 20
+#define ISO_DATE_BYTES 10
+
+/* A file has few distinct dates.  One that was read once reads the same later, as readings only narrow. */
+typedef struct KnownDate {
+    uint16_t column;
+    uint8_t length;
+    char text[KNOWN_DATE_BYTES];
+    char iso[ISO_DATE_BYTES];
+} KnownDate;
 
 typedef struct Stream {
     const Copy *copy;
@@ -24,13 +37,14 @@ typedef struct Stream {
     int64_t file_line; /* of the next record */
     int64_t copy_line; /* the same, as COPY counts */
     int64_t records, empty_rows;
-    bool had_quoted_breaks; /* the last chunk did, so the next will need its marks too */
+    bool needed_marks; /* the last chunk did, so the next probably will */
     LineMap line_map;
     Failure failure;
     Buffer out, room;
     Slot slots[MAX_FIELDS];
     Field values[MAX_FIELDS];
     Record record;
+    KnownDate known_dates[1 << KNOWN_DATE_BITS];
     uint32_t marks[MOST_SCREENED_BYTES];
     uint32_t unquoted_marks[MOST_SCREENED_BYTES];
 } Stream;
@@ -99,25 +113,48 @@ static void send_rewritten(Stream *stream)
     flush(stream);
 }
 
-/* Lists the columns to patch, up to a -1.  Where the server expects the year first, 03/04/24 must not reach
- * it. */
-static void choose_patched(const Stream *stream, size_t size, int *patched)
+/* Lists the columns to patch, up to a -1.  Unless the order is known, 03/04/24 must not reach the server. */
+static bool choose_patched(const Stream *stream, bool has_short_dates, int *patched)
 {
-    const Layout *layout = stream->layout;
-    int has_slash = -1;
+    int count = 0;
 
-    for (int i = 0; i < layout->column_count; i++) {
-        bool is_open_date = layout->slots[i].kind == KIND_DATE && !is_single(stream->slots[i].readings);
-
-        if (is_open_date && has_slash < 0)
-            has_slash = memchr(stream->input->start, '/', size) != NULL;
-        if (layout->respelled[i] || (is_open_date && has_slash))
-            *patched++ = i;
+    for (int i = 0; i < stream->layout->column_count; i++) {
+        if (stream->layout->respelled[i] || (has_short_dates && stream->slots[i].kind == KIND_DATE &&
+                                             !is_single(stream->layout->slots[i].readings)))
+            patched[count++] = i;
     }
-    *patched = -1;
+    patched[count] = -1;
+    return count > 0;
 }
 
-/* Copies the text up to the field, and then its value.  False if the value is bad. */
+/* With no branch on the length, which varies from row to row.  The input's buffer has a word to spare. */
+static bool is_few_digits(Field field)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+
+    if (field.length - 1 >= sizeof word)
+        return false;
+    memcpy(&word, field.text, sizeof word);
+    word = le64toh(word) ^ '0' * ones;
+    return ((word | (word + (0x80 - 10) * ones)) & 0x80 * ones) << (64 - 8 * field.length) == 0;
+}
+
+/* Where the field would be remembered, or NULL. */
+static KnownDate *place_for_date(Stream *stream, int column, Field field)
+{
+    uint64_t head, tail;
+
+    if (stream->slots[column].kind != KIND_DATE || field.length < sizeof head ||
+        field.length > KNOWN_DATE_BYTES)
+        return NULL;
+    memcpy(&head, field.text, sizeof head);
+    memcpy(&tail, field.text + field.length - sizeof tail, sizeof tail);
+    return &stream->known_dates[((head + column) * 0x9E3779B97F4A7C15 ^ tail) * 0xD6E8FEB86659FD93 >>
+                                (64 - KNOWN_DATE_BITS)];
+}
+
+/* Copies the text up to the field, and then its value, unless that needs no change.  False if it is bad. */
 static bool patch_field(Stream *stream, int column, const char *start, const char *end, const char **copied)
 {
     if (end < start)
@@ -125,11 +162,25 @@ static bool patch_field(Stream *stream, int column, const char *start, const cha
 
     bool quoted = end - start >= 2 && *start == stream->copy->quote;
     Field field = {start + quoted, end - start - 2 * quoted, quoted}, value;
+    Slot *slot = &stream->slots[column];
+
+    if (is_number(slot->kind) && is_few_digits(field))
+        return true;
+
+    KnownDate *known = place_for_date(stream, column, field);
     char *room = stream->room.bytes;
     Problem problem;
 
-    if (!read_value(stream->rules, &stream->slots[column], field, &room, &value, &problem))
+    if (known && known->column == column && known->length == field.length &&
+        memcmp(known->text, field.text, field.length) == 0) {
+        value = (Field){known->iso, ISO_DATE_BYTES};
+    } else if (!read_value(stream->rules, slot, field, &room, &value, &problem)) {
         return false;
+    } else if (known && value.length == ISO_DATE_BYTES && value.text == stream->room.bytes) {
+        *known = (KnownDate){column, field.length};
+        memcpy(known->text, field.text, field.length);
+        memcpy(known->iso, value.text, ISO_DATE_BYTES);
+    }
     buffer_add(&stream->out, *copied, start - *copied);
     copy_put_value(stream->copy, &stream->out, value);
     *copied = end;
@@ -222,19 +273,18 @@ static bool send_screened(Stream *stream)
 
     size_t size = last_feed + 1 - input->start;
 
-    choose_patched(stream, size, patched);
-
-    bool patches = *patched >= 0;
+    bool patches = choose_patched(stream, false, patched);
     Screening found = stream->screen(stream->rules->syntax, layout->crlf, input->start, size,
-                                     patches || stream->had_quoted_breaks ? stream->marks : NULL);
+                                     patches || stream->needed_marks ? stream->marks : NULL);
     size_t separators = layout->column_count - 1 + stream->rules->trailing;
 
     if (!found.clean || (found.blank_rows > 0 && !stream->copy->server_skips_blank) ||
         found.delimiters != (found.rows - found.blank_rows) * separators)
         return false;
-    if (found.has_quoted_breaks && found.mark_count == 0)
+    patches = choose_patched(stream, found.may_have_short_dates, patched);
+    stream->needed_marks = patches || found.has_quoted_breaks;
+    if (stream->needed_marks && found.mark_count == 0)
         found = stream->screen(stream->rules->syntax, layout->crlf, input->start, size, stream->marks);
-    stream->had_quoted_breaks = found.has_quoted_breaks;
     if (patches && !patch_rows(stream, &found, patched)) {
         stream->out.size = 0;
         return false;

@@ -22,9 +22,9 @@ typedef struct Survey {
 Shape census_add(Census *census, const Rules *rules, const Slot *slot, Field field, int64_t line)
 {
     char out[RESPELLED_BYTES];
-    Shape shape = respell(rules, slot, field, out);
+    Shape shape;
 
-    census->values++;
+    respell(rules, slot, field, &shape, out);
     if (!shape.fits)
         return shape;
     census->recognized++;
@@ -113,11 +113,6 @@ static void survey_row(void *context, const Field *fields, int64_t line)
         else
             survey->censuses[i].foreign |= field.length > 0 || *layout->rules.null_text;
     }
-}
-
-static bool is_number(ValueKind kind)
-{
-    return kind == KIND_INTEGER || kind == KIND_NUMBER;
 }
 
 static bool is_contested(const Census *census, uint8_t readings, uint8_t allowed)

@@ -97,7 +97,6 @@ Evidence weigh_field(ValueKind kind, Field field)
                                           "tomorrow", "yesterday", "allballs", NULL};
     static const char *const truths[] = {"t", "f", "true", "false", "y", "n", "yes", "no", "on", "off", NULL};
     const char *first = field.text;
-    char ignored[RESPELLED_BYTES];
     size_t digits = 0;
 
     while (first < field.text + field.length && *first == ' ')
@@ -113,7 +112,7 @@ Evidence weigh_field(ValueKind kind, Field field)
     case KIND_INTEGER:
     case KIND_NUMBER:
         is_word = (is_word || memchr(field.text, ';', field.length)) && !is_one_of(field, numbers) &&
-                  !respell_number(field, EVERY_MARK, false, ignored).fits;
+                  !shape_of(kind, field).fits;
         break;
     case KIND_DATE:
     case KIND_TIME:

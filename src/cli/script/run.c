@@ -112,12 +112,14 @@ static bool in_transaction(const Run *run)
     return PQtransactionStatus(run->conn) != PQTRANS_IDLE;
 }
 
+/* Grooming commits as it goes, and changes no row. */
 static bool controls_transaction(const Reader *reader)
 {
     const char *native = reader_native(reader);
     Lexer lexer = {native, native + strlen(native)};
 
-    return token_among(lexer_next(&lexer), "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|PREPARE");
+    return strncmp(native, "CALL aisle.groom(", strlen("CALL aisle.groom(")) == 0 ||
+           token_among(lexer_next(&lexer), "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|PREPARE");
 }
 
 /* Without autocommit, the vendors undo only the statement that failed. */

@@ -147,18 +147,16 @@ static char *put_time(Text text, Shape *shape, char *out)
     return mempcpy(out, text.at, text.end - text.at);
 }
 
-Shape respell_time(Field field, char *out)
+void respell_time(Field field, Shape *shape, char *out)
 {
-    Shape shape = {.fits = EVERY_ORDER, .native = true};
     char *end = NULL;
 
+    *shape = (Shape){.native = true};
     field = without_blanks(field);
     if (field.length < RESPELLED_BYTES / 2)
-        end = put_time((Text){field.text, field.text + field.length}, &shape, out);
-    if (!end)
-        return (Shape){0};
-    shape.length = end - out;
-    return shape;
+        end = put_time((Text){field.text, field.text + field.length}, shape, out);
+    shape->fits = end ? EVERY_ORDER : 0;
+    shape->length = end ? end - out : 0;
 }
 
 /* 20240131, 31012024 and 240131.  Years from 1900 to 2199 cannot pass for a month and a day. */
@@ -259,18 +257,18 @@ static Date choose_reading(const Part parts[3], uint8_t orders, int first_year, 
     return chosen;
 }
 
-Shape respell_date(Field field, uint8_t orders, int first_year, char *out)
+void respell_date(Field field, uint8_t orders, int first_year, Shape *shape, char *out)
 {
     field = without_blanks(field);
 
     Text text = {field.text, field.text + field.length};
-    Shape shape = {.native = true};
     Part parts[3];
 
-    if (field.length >= RESPELLED_BYTES / 2 || !take_parts(&text, parts, &shape))
-        return (Shape){0};
+    *shape = (Shape){.native = true};
+    if (field.length >= RESPELLED_BYTES / 2 || !take_parts(&text, parts, shape))
+        return;
 
-    Date date = choose_reading(parts, orders, first_year, &shape);
+    Date date = choose_reading(parts, orders, first_year, shape);
     char *end = out + DATE_BYTES;
 
     put_two(put_two(put_two(put_two(out, date.year / 100), date.year % 100) + 1, date.month) + 1, date.day);
@@ -283,15 +281,14 @@ Shape respell_date(Field field, uint8_t orders, int first_year, char *out)
             time.at++;
         else
             skip_gap(&time);
-        shape.native &= time.at == text.at + 1 && (*text.at == ' ' || *text.at == 'T');
+        shape->native &= time.at == text.at + 1 && (*text.at == ' ' || *text.at == 'T');
         *end = ' ';
 
         bool is_offset = *text.at == '-' && time.end - time.at == 5;
-        char *time_end = is_offset ? NULL : put_time(time, &shape, end + 1);
+        char *time_end = is_offset ? NULL : put_time(time, shape, end + 1);
 
-        shape.is_code |= !time_end;
+        shape->is_code |= !time_end;
         end = time_end ? time_end : mempcpy(end, text.at, text.end - text.at);
     }
-    shape.length = end - out;
-    return shape;
+    shape->length = end - out;
 }

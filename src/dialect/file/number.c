@@ -37,7 +37,7 @@ static bool strip_currency(Field *field, bool from_back)
 }
 
 /* Leaves the digits, and returns whether they are negative. */
-static bool strip_signs(Field *field, Shape *shape)
+static inline bool strip_signs(Field *field, Shape *shape)
 {
     bool negative = *field->text == '-',
          bracketed = field->length > 2 && *field->text == '(' && field->text[field->length - 1] == ')';
@@ -62,7 +62,7 @@ static bool strip_signs(Field *field, Shape *shape)
 }
 
 /* The length of the group mark at the front, which is not the decimal mark; or 0. */
-static size_t group_mark_length(const char *at, const char *end, char mark)
+static inline size_t group_mark_length(const char *at, const char *end, char mark)
 {
     Field rest = {at, end - at};
 
@@ -71,7 +71,7 @@ static size_t group_mark_length(const char *at, const char *end, char mark)
     return strip(&rest, group_marks, COUNT(group_marks), false) ? rest.text - at : 0;
 }
 
-static const char *copy_digits(const char *at, const char *end, char **out)
+static inline const char *copy_digits(const char *at, const char *end, char **out)
 {
     while (at < end && is_digit(*at))
         *(*out)++ = *at++;
@@ -79,7 +79,7 @@ static const char *copy_digits(const char *at, const char *end, char **out)
 }
 
 /* Groups have three digits; in India all but the last have two.  Returns NULL if they are malformed. */
-static const char *copy_groups(const char *at, const char *end, char mark, Shape *shape, char **out)
+static inline const char *copy_groups(const char *at, const char *end, char mark, Shape *shape, char **out)
 {
     const char *first = at;
     size_t group = 0, inner = 0, lead = (at = copy_digits(at, end, out)) - first, gap;
@@ -101,82 +101,77 @@ static const char *copy_groups(const char *at, const char *end, char mark, Shape
                : NULL;
 }
 
-/* Sets the length only if the digits are a number under this mark. */
-static Shape read_digits(Field field, char mark, bool is_integer, Shape shape, char *start)
+/* Writes at out + length, and adds to the length.  False if the digits are no number under this mark. */
+static inline bool read_digits(Field field, char mark, bool is_integer, Shape *shape, char *out)
 {
     const char *end = field.text + field.length;
-    char *out = start;
-    const char *at = copy_groups(field.text, end, mark, &shape, &out);
+    char *start = out += shape->length;
+    const char *at = copy_groups(field.text, end, mark, shape, &out);
 
     if (!at)
-        return shape;
-    shape.digits = out - start;
-    shape.is_code |= shape.digits > 1 && *start == '0';
-    shape.native &= !shape.separator;
+        return false;
+    shape->digits = out - start;
+    shape->is_code |= shape->digits > 1 && *field.text == '0';
+    shape->native &= !shape->separator;
 
     char *point = out;
 
     if (at < end && *at == mark) {
         *out++ = '.';
         at = copy_digits(at + 1, end, &out);
-        shape.scale = out - point - 1;
-        shape.native &= mark == '.';
-        shape.is_code |= shape.scale == 0;
+        shape->scale = out - point - 1;
+        shape->native &= mark == '.';
+        shape->is_code |= shape->scale == 0;
     }
-    if (shape.digits + shape.scale == 0)
-        return shape;
+    if (shape->digits + shape->scale == 0)
+        return false;
     if (at + 1 < end && (*at | 0x20) == 'e') {
         bool is_signed = at[1] == '+' || at[1] == '-';
 
-        shape.has_exponent = true;
-        shape.is_code |= out == point && !is_signed;
+        shape->has_exponent = true;
+        shape->is_code |= out == point && !is_signed;
         memcpy(out, at, 2);
         out += 1 + is_signed;
         at = copy_digits(at + 1 + is_signed, end, &out);
     }
-    if (at < end || (shape.has_exponent && !is_digit(out[-1])))
-        return shape;
+    if (at < end || (shape->has_exponent && !is_digit(out[-1])))
+        return false;
     *out = '\0';
-    if (is_integer && out > point && shape.digits > 0 && *point == '.' &&
+    if (is_integer && out > point && shape->digits > 0 && *point == '.' &&
         !point[1 + strspn(point + 1, "0")]) {
         out = point;
-        shape.native = false;
+        shape->native = false;
     }
-    shape.length = out - start;
-    return shape;
+    shape->length += out - start;
+    return true;
 }
 
-Shape respell_number(Field field, uint8_t marks, bool is_integer, char *out)
+static inline bool read_number(Field field, uint8_t mark, bool is_integer, Shape *shape, char *out)
 {
-    Shape shape = {.native = true};
-    char other[RESPELLED_BYTES];
+    *shape = (Shape){.native = true, .fits = mark};
+    *out = '-';
+    shape->length = strip_signs(&field, shape);
+    if (!read_digits(field, mark == MARK_POINT ? '.' : ',', is_integer, shape, out))
+        shape->fits = 0;
+    else if (shape->digits == field.length)
+        shape->fits = EVERY_MARK;
+    return shape->fits;
+}
+
+void respell_number(Field field, uint8_t marks, bool is_integer, Shape *shape, char *out)
+{
+    uint8_t first = marks & MARK_POINT ? MARK_POINT : MARK_COMMA, second = EVERY_MARK & ~first;
+    char ignored[RESPELLED_BYTES];
+    Shape other;
 
     field = without_blanks(field);
-    if (field.length == 0 || field.length > RESPELLED_BYTES - 3)
-        return (Shape){0};
-
-    bool negative = strip_signs(&field, &shape);
-    uint8_t first_mark = marks & MARK_POINT ? MARK_POINT : MARK_COMMA;
-    Shape first = read_digits(field, first_mark == MARK_POINT ? '.' : ',', is_integer, shape, out + negative);
-
-    if (negative)
-        *out = '-';
-    first.fits = first.length == 0 ? 0 : first.digits == field.length ? EVERY_MARK : first_mark;
-    if (first.fits == EVERY_MARK || (first.fits && is_single(marks))) {
-        first.length += negative;
-        return first;
+    if (field.length == 0 || field.length > RESPELLED_BYTES - 3) {
+        *shape = (Shape){0};
+    } else if (!read_number(field, first, is_integer, shape, out)) {
+        read_number(field, second, is_integer, shape, out);
+    } else if (shape->fits != EVERY_MARK && !is_single(marks) &&
+               read_number(field, second, is_integer, &other, ignored)) {
+        shape->fits = EVERY_MARK;
+        shape->ambiguous = shape->scale != other.scale;
     }
-
-    Shape second = read_digits(field, first_mark == MARK_POINT ? ',' : '.', is_integer, shape, other);
-
-    if (second.length > 0 && first.length > 0) {
-        first.fits = EVERY_MARK;
-        first.ambiguous = first.scale != second.scale;
-    } else if (second.length > 0) {
-        first = second;
-        first.fits = EVERY_MARK & ~first_mark;
-        memcpy(out + negative, other, second.length);
-    }
-    first.length += negative;
-    return first;
 }

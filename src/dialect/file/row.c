@@ -52,9 +52,7 @@ Slot slot_for_type(char category, const char *name, int typmod)
 
 uint8_t allowed_readings(const Rules *rules, ValueKind kind)
 {
-    return kind == KIND_DATE                             ? rules->orders
-           : kind == KIND_INTEGER || kind == KIND_NUMBER ? rules->marks
-                                                         : EVERY_ORDER;
+    return kind == KIND_DATE ? rules->orders : is_number(kind) ? rules->marks : EVERY_ORDER;
 }
 
 const char *delimiter_name(char delimiter)
@@ -86,24 +84,31 @@ bool field_is_null(const Rules *rules, ValueKind kind, Field field)
 {
     if (is_typed(kind) && without_blanks(field).length == 0)
         return true;
-    if (field.quoted || field.length > strlen(rules->null_text) || rules->null_text[field.length])
+    if (field.quoted || (*rules->null_text ? strlen(rules->null_text) : 0) != field.length)
         return rules->is_netezza && kind == KIND_OTHER && field.length == 0;
     return (rules->is_netezza ? strncasecmp : strncmp)(field.text, rules->null_text, field.length) == 0;
 }
 
-Shape respell(const Rules *rules, const Slot *slot, Field field, char *out)
+void respell(const Rules *rules, const Slot *slot, Field field, Shape *shape, char *out)
 {
-    switch (slot->kind) {
-    case KIND_INTEGER:
-    case KIND_NUMBER:
-        return respell_number(field, slot->readings, slot->kind == KIND_INTEGER, out);
-    case KIND_DATE:
-        return respell_date(field, slot->readings, rules->first_year, out);
-    case KIND_TIME:
-        return respell_time(field, out);
-    default:
-        return (Shape){0};
-    }
+    if (is_number(slot->kind))
+        respell_number(field, slot->readings, slot->kind == KIND_INTEGER, shape, out);
+    else if (slot->kind == KIND_DATE)
+        respell_date(field, slot->readings, rules->first_year, shape, out);
+    else if (slot->kind == KIND_TIME)
+        respell_time(field, shape, out);
+    else
+        *shape = (Shape){0};
+}
+
+Shape shape_of(ValueKind kind, Field field)
+{
+    Rules rules = default_rules();
+    char ignored[RESPELLED_BYTES];
+    Shape shape;
+
+    respell(&rules, &(Slot){kind, NO_LIMIT, allowed_readings(&rules, kind)}, field, &shape, ignored);
+    return shape;
 }
 
 bool presumes_point(const Rules *rules, const Slot *slot, Shape shape)
@@ -157,14 +162,14 @@ static Field truncated(Field field, int characters)
 static bool check_controls(const Rules *rules, Field field, Problem *problem)
 {
     for (size_t at = 0; at < field.length; at++) {
-        unsigned char byte = field.text[at];
+        char byte = field.text[at];
 
         if (rules->syntax.escape && byte == rules->syntax.escape)
             at++;
         else if (byte == '\r' && rules->refuses_returns)
             return complain(problem, "the value holds a carriage return, which needs the option CRINSTRING");
-        else if (byte < ' ' && byte && byte != '\r' && byte != '\n' && byte != rules->syntax.delimiter &&
-                 rules->refuses_controls)
+        else if ((unsigned char)byte < ' ' && byte && byte != '\r' && byte != '\n' &&
+                 byte != rules->syntax.delimiter && rules->refuses_controls)
             return complain(problem, "the value holds a control character, which needs the option CTRLCHARS");
     }
     return true;
@@ -192,8 +197,9 @@ bool read_value(const Rules *rules, Slot *slot, Field field, char **room, Field 
         return true;
     }
 
-    Shape shape = respell(rules, slot, *value, *room);
+    Shape shape;
 
+    respell(rules, slot, *value, &shape, *room);
     if (!shape.fits)
         return true;
     if (!(shape.fits & slot->readings))

@@ -47,6 +47,11 @@ static inline bool is_typed(ValueKind kind)
     return kind > KIND_TEXT;
 }
 
+static inline bool is_number(ValueKind kind)
+{
+    return kind == KIND_INTEGER || kind == KIND_NUMBER;
+}
+
 /* What is wrong with a row. */
 typedef struct Problem {
     int field; /* from 0; past the last if there are too many */
@@ -57,7 +62,10 @@ typedef struct Problem {
 bool field_is_null(const Rules *rules, ValueKind kind, Field field);
 
 /* The decoded field's shape as a value of the slot's kind. */
-Shape respell(const Rules *rules, const Slot *slot, Field field, char *out);
+void respell(const Rules *rules, const Slot *slot, Field field, Shape *shape, char *out);
+
+/* The same, with every reading allowed. */
+Shape shape_of(ValueKind kind, Field field);
 
 /*
  * Whether 1.234 or 1,234 may be read with a decimal point when nothing else in the file shows the mark: the

@@ -51,11 +51,11 @@ typedef struct Shape {
 } Shape;
 
 /* Each writes at most RESPELLED_BYTES. */
-Shape respell_number(Field field, uint8_t marks, bool is_integer, char *out);
-Shape respell_time(Field field, char *out);
+void respell_number(Field field, uint8_t marks, bool is_integer, Shape *shape, char *out);
+void respell_time(Field field, Shape *shape, char *out);
 
 /* A two-digit year falls in the century that starts with first_year. */
-Shape respell_date(Field field, uint8_t orders, int first_year, char *out);
+void respell_date(Field field, uint8_t orders, int first_year, Shape *shape, char *out);
 
 /* From pg_type's typcategory and typname. */
 ValueKind kind_of_type(char category, const char *name);

@@ -98,14 +98,6 @@ static bool read_name(Lexer *lexer, Directive *directive)
     return directive->argument.length > 0;
 }
 
-/* What follows a slash or an equals sign could be a password. */
-static bool read_database(Lexer *lexer, Directive *directive)
-{
-    directive->argument = take_text(lexer, " \t\r\n;");
-    return directive->argument.length > 0 &&
-           strcspn(directive->argument.text, "=:/") >= directive->argument.length;
-}
-
 static bool read_condition(Lexer *lexer, Directive *directive)
 {
     static const struct {
@@ -241,7 +233,7 @@ static const Form backslash_forms[] = {
     {"I|IR|INCLUDE|INCLUDE_RELATIVE", DIRECTIVE_RUN, read_run},
     {"Q|QUIT", DIRECTIVE_QUIT, read_quit},
     {"ECHO|QECHO", DIRECTIVE_ECHO, read_text},
-    {"C|CONNECT", DIRECTIVE_CONNECT, read_database},
+    {"C|CONNECT", DIRECTIVE_CONNECT, read_name},
     {"COPY", DIRECTIVE_REFUSED, NULL, "use \"aisle load\" or \"aisle unload\""},
     {"O|OUT", DIRECTIVE_REFUSED, NULL, use_unload},
     {"TIME|TIMING|PSET|A|T|X|F|H|L|D|DT|DV|DN|DU|DP|RESTRICT|UNRESTRICT", DIRECTIVE_SKIPPED},
@@ -250,7 +242,7 @@ static const Form backslash_forms[] = {
 
 /* None of these starts a statement of PostgreSQL's. */
 static const Form word_forms[] = {
-    {"CONNECT TO", DIRECTIVE_CONNECT, read_database},
+    {"CONNECT TO", DIRECTIVE_CONNECT, read_name},
     {"CONNECT RESET", DIRECTIVE_DISCONNECT},
     {"TERMINATE|DISCONNECT", DIRECTIVE_DISCONNECT},
     {"QUIT|EXIT", DIRECTIVE_QUIT, read_quit},
