@@ -7,6 +7,7 @@
 static const char *const harmless_actions[] = {"?NOT VOLATILE ?CARDINALITY",
                                                "APPEND ON|OFF",
                                                "LOCKSIZE #w",
+                                               "ALTER ?COLUMN #w COMPRESS SYSTEM|OFF ?DEFAULT",
                                                "PCTFREE #n",
                                                "DEACTIVATE ROW|COLUMN ACCESS CONTROL",
                                                "ACTIVATE|DEACTIVATE VALUE COMPRESSION",
@@ -14,8 +15,7 @@ static const char *const harmless_actions[] = {"?NOT VOLATILE ?CARDINALITY",
                                                "DROP RESTRICT ON DROP",
                                                NULL};
 
-static const char *const missing_actions[] = {"ATTACH|DETACH PARTITION",
-                                              "ADD RESTRICT ON DROP",
+static const char *const missing_actions[] = {"ADD RESTRICT ON DROP",
                                               "ADD SECURITY POLICY",
                                               "ADD|DROP VERSIONING|PERIOD|MATERIALIZED",
                                               "ACTIVATE ROW|COLUMN ACCESS CONTROL",
@@ -40,7 +40,7 @@ static void add_element(Parser *p, Table *table)
 static void take_addition(Parser *p, Table *table)
 {
     if (speaks(p, DB2) && take(p, "PARTITION")) {
-        add_db2_range(p, table->name);
+        add_db2_range(p, table->name, false);
     } else if (take(p, "DISTRIBUTE BY ?HASH") || take(p, "PARTITIONING KEY")) {
         alter(p, table, format(p, "SET (distribute_on = %s)", key_literal(p, take_names(p))));
         take(p, "USING HASHING");
@@ -81,6 +81,16 @@ static void take_netezza_organizing(Parser *p, Table *table)
         alter(p, table, format(p, "SET (organize_on = %s)", key_literal(p, take_names(p))));
 }
 
+static void take_detachment(Parser *p, Table *table)
+{
+    expect(p, "#v");
+
+    const char *name = literal(p, folded_name(p, previous(p)));
+    expect(p, "INTO ?TABLE");
+    step(p, "CALL aisle.detach_range(%s, %s, %s)", regclass(p, table->name), name,
+         regclass(p, take_table_name(p)));
+}
+
 static void take_new_name(Parser *p, Table *table)
 {
     expect(p, "RENAME");
@@ -100,6 +110,10 @@ static void take_action(Parser *p, Table *table)
             step(p, "TRUNCATE %s", table->name.sql);
     } else if (speaks(p, DB2) && (take_any(p, harmless_actions) || take_db2_storage(p))) {
         return;
+    } else if (speaks(p, DB2) && take(p, "ATTACH PARTITION")) {
+        add_db2_range(p, table->name, true);
+    } else if (speaks(p, DB2) && take(p, "DETACH PARTITION")) {
+        take_detachment(p, table);
     } else if (take(p, "DROP")) {
         take_removal(p, table);
     } else if (take(p, "ORGANIZE ON")) {

@@ -19,10 +19,16 @@ static const char *const storage_clauses[] = {"COMPRESS YES|NO ?ADAPTIVE|STATIC"
                                               "ON ROLLBACK DELETE|PRESERVE ROWS",
                                               "?NO CYCLE",
                                               "USING HASHING",
+                                              "EXCLUDING ?COLUMN DEFAULTS",
+                                              "EXCLUDING IDENTITY ?COLUMN ?ATTRIBUTES",
                                               NULL};
 
-static const char *const missing_clauses[] = {"WITH RESTRICT ON DROP", "SECURITY POLICY",
-                                              "ORGANIZE BY KEY SEQUENCE", "OF|UNDER", NULL};
+static const char *const missing_clauses[] = {"WITH RESTRICT ON DROP",
+                                              "SECURITY POLICY",
+                                              "ORGANIZE BY KEY SEQUENCE",
+                                              "OF|UNDER",
+                                              "INCLUDING ?COLUMN DEFAULTS|IDENTITY",
+                                              NULL};
 
 typedef struct Mqt {
     bool is_one, is_deferred, is_users;

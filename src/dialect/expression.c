@@ -66,6 +66,16 @@ static const char keywords[] =
     "AND|OR|NOT|IN|IS|AS|ON|BY|CASE|WHEN|THEN|ELSE|FROM|JOIN|WHERE|HAVING|BETWEEN|LIKE|"
     "SELECT|DISTINCT|ALL|ANY|SOME|EXISTS|VALUES|SET|USING|OVER|INTO|UNION|EXCEPT|INTERSECT";
 
+bool ends_operand(Token token)
+{
+    return token.kind != TOKEN_SYMBOL && !token_among(token, keywords);
+}
+
+const char *rewrite_name(Parser *p, Token token)
+{
+    return is_plain_word(token) ? spelling(p, token) : quoted_name(p, folded_name(p, token));
+}
+
 static bool is_arithmetic(Token token)
 {
     return token_among(token, "+|-|*|/|**|.|::");
@@ -182,7 +192,8 @@ static const char *take_construct(Parser *p, const Copy *copy, bool *is_operand)
     const char *native;
 
     refuse_any(p, missing_constructs);
-    if ((native = take_cast(p)) || (native = take_function(p)) || (native = take_alias(p)) ||
+    if ((native = take_cast(p)) || (native = take_function(p)) ||
+        (!copy->is_after_operand && (native = take_alias(p))) ||
         (speaks(p, NETEZZA) && (native = take_netezza_name(p))) || (native = take_replacement(p, is_operand)))
         return native;
     if (sees(p, "SELECT") || (speaks(p, TERADATA) && sees(p, "SEL")))
@@ -216,16 +227,21 @@ static const char *take_plain(Parser *p, bool *is_operand)
 {
     Token token = peek(p, 0);
 
-    *is_operand = token.kind != TOKEN_SYMBOL && !token_among(token, keywords);
+    *is_operand = ends_operand(token);
     if (token.kind == TOKEN_STRING)
         return take_string(p);
     if (sees(p, "(")) {
+        bool barred = p->bars_aggregates;
+
+        p->bars_aggregates |= sees_aggregate_arguments(p);
+
+        const char *inside = rewrite(p, take_group(p));
+        p->bars_aggregates = barred;
         *is_operand = true;
-        return format(p, "(%s)", rewrite(p, take_group(p)));
+        return format(p, "(%s)", inside);
     }
 
-    const char *native =
-        is_name(token) && !is_plain_word(token) ? quoted_name(p, folded_name(p, token)) : spelling(p, token);
+    const char *native = is_name(token) ? rewrite_name(p, token) : spelling(p, token);
     p->at++;
     return native;
 }

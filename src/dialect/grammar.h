@@ -45,12 +45,21 @@ const char *take_function(Parser *p);
 const char *take_cast(Parser *p);
 const char *take_conversion(Parser *p, const char *operand);
 const char *take_external_source(Parser *p, const char *like);
-const char *take_alias(Parser *p);
+
 bool sees_conversion(const Parser *p);
 
 const char *take_select(Parser *p);
 const char *take_order(Parser *p);
 bool sees_query(const Parser *p, size_t at);
+const char *rewrite_name(Parser *p, Token token);
+bool ends_operand(Token token);
+
+/* aliases.c */
+
+/* Leaves the items' names in p->aliases. */
+const char *select_list(Parser *p, Span items);
+const char *take_alias(Parser *p);
+bool sees_aggregate_arguments(const Parser *p);
 
 /* table.c, columns.c and ranges.c */
 
@@ -97,7 +106,7 @@ void take_db2_ranges(Parser *p, Table *table);
 
 /* The rest of ALTER TABLE's action, after ADD RANGE or ADD PARTITION, and after DROP RANGE. */
 void change_teradata_range(Parser *p, TableName table, bool adds);
-void add_db2_range(Parser *p, TableName table);
+void add_db2_range(Parser *p, TableName table, bool attaches);
 
 /* statements.c */
 

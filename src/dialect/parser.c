@@ -67,6 +67,18 @@ void release_memory(Parser *p)
     }
 }
 
+static const char too_deep[] = "parentheses nest too deeply";
+
+void refuse_flaw(Parser *p)
+{
+    if (!p->flaw)
+        return;
+    p->at = p->flaw_at;
+    if (p->flaw == too_deep)
+        refuse_limit(p, "parentheses can nest only %d deep", DIALECT_MAX_DEPTH);
+    mistake(p, "%s", p->flaw);
+}
+
 static void find_flaw(Parser *p, size_t at, const char *flaw)
 {
     if (!p->flaw) {
@@ -87,7 +99,7 @@ static void pair_parentheses(Parser *p)
             find_flaw(p, i, "this string, name or comment is not closed");
         } else if (token_is(p->tokens[i], "(")) {
             if (depth == DIALECT_MAX_DEPTH) {
-                find_flaw(p, i, "parentheses nest more than 200 deep");
+                find_flaw(p, i, too_deep);
                 return;
             }
             open[depth++] = i;
@@ -286,21 +298,24 @@ void expect_end(Parser *p)
         unexpected(p, token_is(p->tokens[p->end], ")") ? ")" : "the end of the statement");
 }
 
+void refuse_by_name(Parser *p, const char *pattern)
+{
+    size_t end = match(p, p->at, pattern);
+    Text words = {0};
+
+    for (size_t i = p->at; i < end && i < p->at + 6 && p->tokens[i].kind == TOKEN_WORD; i++)
+        add_item(p, &words, " ", "%.*s", (int)p->tokens[i].length, p->tokens[i].text);
+    for (size_t i = 0; i < words.length; i++)
+        if (words.data[i] >= 'a' && words.data[i] <= 'z')
+            words.data[i] -= 'a' - 'A';
+    refuse(p, "%.100s is not supported", text_of(words));
+}
+
 void refuse_any(Parser *p, const char *const *patterns)
 {
-    for (; *patterns; patterns++) {
-        size_t end = match(p, p->at, *patterns);
-        Text words = {0};
-
-        if (end == NO_MATCH)
-            continue;
-        for (size_t i = p->at; i < end && i < p->at + 6 && p->tokens[i].kind == TOKEN_WORD; i++)
-            add_item(p, &words, " ", "%.*s", (int)p->tokens[i].length, p->tokens[i].text);
-        for (size_t i = 0; i < words.length; i++)
-            if (words.data[i] >= 'a' && words.data[i] <= 'z')
-                words.data[i] -= 'a' - 'A';
-        refuse(p, "%.100s is not supported", text_of(words));
-    }
+    for (; *patterns; patterns++)
+        if (sees(p, *patterns))
+            refuse_by_name(p, *patterns);
 }
 
 void skip(Parser *p)

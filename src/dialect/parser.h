@@ -63,9 +63,10 @@ typedef struct Parser {
     const char *tag;
     Note *notes;
 
-    struct Aliases *aliases; /* those that a QUALIFY may use */
-    int string_casts;        /* how many enclose the cursor */
-    bool reads_times;        /* strings are dates and times */
+    struct Alias *aliases; /* of the innermost SELECT */
+    bool bars_aggregates;  /* an alias of one cannot stand here */
+    int string_casts;      /* how many enclose the cursor */
+    bool reads_times;      /* strings are dates and times */
     int depth;
 
     struct Chunk *memory;
@@ -82,6 +83,7 @@ void release_memory(Parser *p);
 
 /* Sets the cursor over the statement's tokens.  Bad nesting only sets `flaw`. */
 void read_tokens(Parser *p, const char *start, const char *end);
+void refuse_flaw(Parser *p);
 
 bool speaks(const Parser *p, int dialects);
 Token peek(const Parser *p, size_t ahead);
@@ -127,7 +129,8 @@ noreturn void refuse(Parser *p, const char *format, ...) FORMATS(2);
 noreturn void refuse_limit(Parser *p, const char *format, ...) FORMATS(2);
 noreturn void unexpected(Parser *p, const char *wanted);
 
-/* Refuses the first of the patterns that the cursor sees, by the words that it matched. */
+/* By the words that the pattern matches.  The second takes the first that fits, if any does. */
+noreturn void refuse_by_name(Parser *p, const char *pattern);
 void refuse_any(Parser *p, const char *const *patterns);
 
 /* native.c: text for PostgreSQL */

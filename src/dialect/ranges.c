@@ -25,6 +25,10 @@ typedef struct Ranges {
     bool is_template; /* the conditions go through the server's format() */
 } Ranges;
 
+/* In a range that is added or dropped later, only the server knows the column. */
+static const char *later_key = "%1$I";
+#define LATER_RANGES ((Ranges){.keys = {&later_key, 1}, .is_template = true})
+
 static const char *bound_condition(Parser *p, const Ranges *ranges, const Bound *bound, const char *sign)
 {
     Names keys = ranges->keys, values = {(const char **)bound->values, bound->count};
@@ -37,18 +41,23 @@ static const char *bound_condition(Parser *p, const Ranges *ranges, const Bound 
                   bound->is_exclusive ? "" : "=", list.data);
 }
 
-static void close_range(Parser *p, Ranges *ranges)
+static const char *range_condition(Parser *p, const Ranges *ranges, const Bound *low, const Bound *high)
 {
     Text condition = {0};
 
-    if (ranges->low.count > 0)
-        add(p, &condition, "%s", bound_condition(p, ranges, &ranges->low, ">"));
-    if (ranges->high.count > 0)
-        add_item(p, &condition, " AND ", "%s", bound_condition(p, ranges, &ranges->high, "<"));
+    if (low->count > 0)
+        add(p, &condition, "%s", bound_condition(p, ranges, low, ">"));
+    if (high->count > 0)
+        add_item(p, &condition, " AND ", "%s", bound_condition(p, ranges, high, "<"));
+    return condition.data ? condition.data : "true";
+}
+
+static void close_range(Parser *p, Ranges *ranges)
+{
     ranges->is_open_below |= ranges->low.count == 0;
     ranges->is_open_above |= ranges->high.count == 0;
-    ranges->has_open_range |= !condition.data;
-    add_item(p, &ranges->conditions, " OR ", "%s", condition.data ? condition.data : "true");
+    ranges->has_open_range |= ranges->low.count + ranges->high.count == 0;
+    add_item(p, &ranges->conditions, " OR ", "%s", range_condition(p, ranges, &ranges->low, &ranges->high));
 }
 
 /* A range with no start or no end meets its neighbour, so the two are one. */
@@ -213,6 +222,20 @@ void take_teradata_partitions(Parser *p, Table *table, bool checks)
         expect(p, ")");
 }
 
+void change_teradata_range(Parser *p, TableName table, bool adds)
+{
+    Ranges ranges = LATER_RANGES;
+
+    expect(p, "BETWEEN");
+
+    const char *condition = literal(p, take_teradata_ranges(p, &ranges));
+    if (adds)
+        step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), condition);
+    else
+        step(p, "CALL aisle.drop_range(%s, %s, with_delete => %s)", regclass(p, table), condition,
+             token_is(p->tokens[p->end - 1], "DELETE") ? "true" : "false");
+}
+
 /* Db2 */
 
 /* From MINVALUE or MAXVALUE on, the columns tell nothing but whether the ones before are in or out. */
@@ -239,27 +262,74 @@ static Bound take_db2_bound(Parser *p, const Ranges *ranges, const char *inclusi
     return bound;
 }
 
-static void take_db2_range(Parser *p, Ranges *ranges)
-{
-    take(p, "PART|PARTITION");
-    if (!sees(p, "STARTING|ENDING|VALUES"))
-        expect(p, "#v");
+typedef struct Partition {
+    const char *name; /* or NULL */
+    Bound low, high;
+    const char *every; /* the width of each of the partitions that it stands for, or NULL */
+} Partition;
 
-    Bound low = take(p, "STARTING ?FROM") ? take_db2_bound(p, ranges, "MINVALUE") : (Bound){0};
-    Bound high = take(p, "ENDING|VALUES ?AT") ? take_db2_bound(p, ranges, "MAXVALUE") : (Bound){0};
-    if (!low.is_given && !high.is_given)
+static const char *take_width(Parser *p)
+{
+    bool is_enclosed = take(p, "(");
+    long count = take_count(p, 100000000000000000);
+    const char *width = format(p, "%ld", count);
+
+    if (take(p, "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS|MICROSECOND|"
+                "MICROSECONDS"))
+        width = format(p, "interval '%ld %s'", count, spelling(p, previous(p)));
+    if (is_enclosed)
+        expect(p, ")");
+    return width;
+}
+
+static Partition take_partition(Parser *p, Ranges *ranges)
+{
+    Partition partition = {0};
+
+    take(p, "PART|PARTITION");
+    if (!sees(p, "STARTING|ENDING|VALUES")) {
+        expect(p, "#v");
+        partition.name = folded_name(p, previous(p));
+    }
+    if (take(p, "STARTING ?FROM"))
+        partition.low = take_db2_bound(p, ranges, "MINVALUE");
+    if (take(p, "ENDING|VALUES ?AT"))
+        partition.high = take_db2_bound(p, ranges, "MAXVALUE");
+    if (!partition.low.is_given && !partition.high.is_given)
         unexpected(p, "STARTING or ENDING");
     if (take(p, "EVERY"))
-        until(p, ",");
+        partition.every = take_width(p);
     while (take(p, "?INDEX|LONG IN #w"))
         continue;
-    add_range(p, ranges, low, high);
+    add_range(p, ranges, partition.low, partition.high);
+    return partition;
+}
+
+static Bound other_side(Bound bound)
+{
+    bound.is_exclusive = !bound.is_exclusive;
+    return bound;
+}
+
+/* So that it can be detached by name. */
+static void record_partition(Parser *p, Steps *steps, TableName table, const Partition *partition)
+{
+    const char *condition = literal(p, range_condition(p, &LATER_RANGES, &partition->low, &partition->high));
+
+    if (partition->every && partition->low.count == 1 && partition->high.count == 1)
+        add_step(p, steps, "CALL aisle.name_ranges(%s, %s, %s, %s, %s)", regclass(p, table), condition,
+                 literal(p, partition->low.values[0]), literal(p, partition->every),
+                 partition->low.is_exclusive ? "true" : "false");
+    else
+        add_step(p, steps, "CALL aisle.name_range(%s, %s, %s)", regclass(p, table), condition,
+                 partition->name ? literal(p, partition->name) : "NULL");
 }
 
 /* Nulls sort above all values, or below them, so they fit only a range that is open at that end. */
 void take_db2_ranges(Parser *p, Table *table)
 {
     Ranges ranges = {0};
+    Steps records = {0};
     bool nulls_first = false;
 
     expect(p, "?RANGE (");
@@ -269,41 +339,46 @@ void take_db2_ranges(Parser *p, Table *table)
         take(p, "NULLS FIRST|LAST");
     } while (ranges.keys.count < MOST_BOUND_COLUMNS && take(p, ","));
     expect(p, ") (");
-    do
-        take_db2_range(p, &ranges);
-    while (take(p, ","));
+    for (Partition partition = take_partition(p, &ranges), next = {0};; partition = next) {
+        bool is_last = !take(p, ",");
 
-    const char *condition = finish_ranges(p, &ranges);
+        if (!is_last) {
+            next = take_partition(p, &ranges);
+            partition.high = partition.high.is_given ? partition.high : other_side(next.low);
+            next.low = next.low.is_given ? next.low : other_side(partition.high);
+        }
+        if (ranges.keys.count == 1)
+            record_partition(p, &records, table->name, &partition);
+        if (is_last)
+            break;
+    }
+
+    const char *condition = finish_ranges(p, &ranges), *key = ranges.keys.items[0];
     expect(p, ")");
     add_names(p, &table->organization, ranges.keys);
-    if (!(nulls_first ? ranges.is_open_below : ranges.is_open_above))
-        condition = format(p, "%s IS NOT NULL AND (%s)", ranges.keys.items[0], condition);
-    if (!ranges.has_open_range)
-        add_check(p, table, ranges.keys.count == 1 ? "row_is_in_a_range" : "row_has_a_partition", condition);
+    if (ranges.has_open_range)
+        condition = format(p, "true OR %s IS NULL", key);
+    else if (!(nulls_first ? ranges.is_open_below : ranges.is_open_above))
+        condition = format(p, "%s IS NOT NULL AND (%s)", key, condition);
+    add_check(p, table, ranges.keys.count == 1 ? "row_is_in_a_range" : "row_has_a_partition", condition);
+    add_steps(p, &table->before, records);
 }
 
-/* Later changes.  Only the server knows the column. */
-
-static const char *later_key = "%1$I";
-
-void change_teradata_range(Parser *p, TableName table, bool adds)
+void add_db2_range(Parser *p, TableName table, bool attaches)
 {
-    Ranges ranges = {.keys = {&later_key, 1}, .is_template = true};
+    Ranges ranges = LATER_RANGES;
 
-    expect(p, "BETWEEN");
+    if (!sees(p, "?#v STARTING") && !sees(p, "STARTING"))
+        refuse(p, "a new partition is supported only with both STARTING and ENDING");
 
-    const char *condition = literal(p, take_teradata_ranges(p, &ranges));
-    if (adds)
-        step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), condition);
-    else
-        step(p, "CALL aisle.drop_range(%s, %s, with_delete => %s)", regclass(p, table), condition,
-             token_is(p->tokens[p->end - 1], "DELETE") ? "true" : "false");
-}
-
-void add_db2_range(Parser *p, TableName table)
-{
-    Ranges ranges = {.keys = {&later_key, 1}, .is_template = true};
-
-    take_db2_range(p, &ranges);
-    step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), literal(p, finish_ranges(p, &ranges)));
+    Partition partition = take_partition(p, &ranges);
+    const char *condition = literal(p, finish_ranges(p, &ranges));
+    step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), condition);
+    record_partition(p, &p->steps, table, &partition);
+    if (attaches) {
+        expect(p, "FROM ?TABLE");
+        step(p, "CALL aisle.attach_range(%s, %s, %s)", regclass(p, table), condition,
+             regclass(p, take_table_name(p)));
+        take(p, "BUILD|REQUIRE MISSING|MATCHING INDEXES");
+    }
 }

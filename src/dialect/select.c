@@ -9,8 +9,6 @@
 
 #include "dialect/grammar.h"
 
-#define MOST_ALIASES 1664
-
 typedef enum Clause {
     CLAUSE_WHERE,
     CLAUSE_GROUP,
@@ -42,12 +40,6 @@ static const char *const boundaries[] = {"WHERE",
                                          "WITH UR|CS|RS|RR|DATA|NO|CHECK|LOCAL|CASCADED",
                                          NULL};
 
-typedef struct Aliases {
-    size_t count;
-    const char *names[MOST_ALIASES];
-    const char *values[MOST_ALIASES];
-} Aliases;
-
 typedef struct Select {
     bool is_distinct, is_in_set;
     const char *top; /* the clause that stands for it, or NULL */
@@ -67,7 +59,33 @@ static bool is_empty(Span span)
     return span.from == span.to;
 }
 
-static const char *take_sort_keys(Parser *p)
+/* In the last GROUP BY and ORDER BY, the server itself takes an alias that stands alone. */
+static const char *rewrite_key(Parser *p, Span key, bool is_final)
+{
+    struct Alias *aliases = p->aliases;
+
+    if (is_final && (key.to == key.from + 1 || sees_at(p, key.from, "#w ASC|DESC|NULLS")))
+        p->aliases = NULL;
+
+    const char *native = rewrite_nonempty(p, key, "a key");
+    p->aliases = aliases;
+    return native;
+}
+
+static const char *group_clause(Parser *p, Span clause)
+{
+    Span outer = focus(p, clause);
+    Text keys = {0};
+
+    expect(p, "GROUP BY");
+    do
+        add_item(p, &keys, ", ", "%s", rewrite_key(p, until(p, ","), true));
+    while (take(p, ","));
+    focus(p, outer);
+    return format(p, "GROUP BY %s", text_of(keys));
+}
+
+static const char *take_sort_keys(Parser *p, bool is_final)
 {
     Text keys = {0};
 
@@ -80,7 +98,7 @@ static const char *take_sort_keys(Parser *p)
                             : token_is(previous(p), "DESC")              ? " NULLS LAST"
                                                                          : " NULLS FIRST";
 
-        add_item(p, &keys, ", ", "%s%s", rewrite_nonempty(p, key, "a sort key"), nulls);
+        add_item(p, &keys, ", ", "%s%s", rewrite_key(p, key, is_final), nulls);
     } while (take(p, ","));
     return keys.data;
 }
@@ -88,64 +106,7 @@ static const char *take_sort_keys(Parser *p)
 const char *take_order(Parser *p)
 {
     expect(p, "ORDER BY");
-    return format(p, "ORDER BY %s", take_sort_keys(p));
-}
-
-const char *take_alias(Parser *p)
-{
-    if (!p->aliases || !is_name(peek(p, 0)) || sees(p, "#w .|("))
-        return NULL;
-
-    const char *name = folded_name(p, peek(p, 0));
-    for (size_t i = 0; i < p->aliases->count; i++) {
-        if (strcmp(p->aliases->names[i], name) == 0) {
-            p->at++;
-            return p->aliases->values[i];
-        }
-    }
-    return NULL;
-}
-
-static bool mentions(Parser *p, Span span, const char *name)
-{
-    for (size_t i = span.from; i < span.to; i++)
-        if (is_name(p->tokens[i]) && strcmp(folded_name(p, p->tokens[i]), name) == 0)
-            return true;
-    return false;
-}
-
-static bool has_word(const Parser *p, Span span, const char *words)
-{
-    for (size_t i = span.from; i < span.to; i++)
-        if (token_among(p->tokens[i], words))
-            return true;
-    return false;
-}
-
-/* Only the names of windows and aggregates, since any other is as likely to be a column's too. */
-static Aliases *find_aliases(Parser *p, Span items)
-{
-    Aliases *aliases = allocate(p, sizeof *aliases);
-    Span outer = focus(p, items);
-
-    aliases->count = 0;
-    do {
-        Span item = until(p, ",");
-
-        if (item.to < item.from + 3 || !is_name(previous(p)) || token_is(previous(p), "END") ||
-            !token_among(p->tokens[item.to - 2], "AS|)|END") ||
-            !has_word(p, item, "OVER|SUM|COUNT|MIN|MAX|AVG"))
-            continue;
-
-        const char *name = folded_name(p, previous(p));
-        item.to -= 1 + token_is(p->tokens[item.to - 2], "AS");
-        if (aliases->count < MOST_ALIASES && !mentions(p, item, name)) {
-            aliases->names[aliases->count] = name;
-            aliases->values[aliases->count++] = format(p, "(%s)", rewrite(p, item));
-        }
-    } while (take(p, ","));
-    focus(p, outer);
-    return aliases;
+    return format(p, "ORDER BY %s", take_sort_keys(p, false));
 }
 
 static void take_head(Parser *p, Select *select)
@@ -199,13 +160,16 @@ static void take_clauses(Parser *p, Select *select)
 static const char *select_body(Parser *p, const Select *select, bool is_distinct)
 {
     Text text = {0};
+    const char *source = rewrite(p, select->source);
 
-    add(p, &text, "SELECT %s%s", is_distinct ? "DISTINCT " : "", rewrite(p, select->items));
-    if (!is_empty(select->source))
-        add(p, &text, " %s", rewrite(p, select->source));
-    for (Clause clause = 0; clause < CLAUSE_QUALIFY; clause++)
+    add(p, &text, "SELECT %s%s%s%s", is_distinct ? "DISTINCT " : "", select_list(p, select->items),
+        *source ? " " : "", source);
+    for (Clause clause = 0; clause < CLAUSE_QUALIFY; clause++) {
+        p->bars_aggregates = clause < CLAUSE_HAVING;
         if (!is_empty(select->clauses[clause]))
-            add(p, &text, " %s", rewrite(p, select->clauses[clause]));
+            add(p, &text, " %s",
+                (clause == CLAUSE_GROUP ? group_clause : rewrite)(p, select->clauses[clause]));
+    }
     return text.data;
 }
 
@@ -214,11 +178,7 @@ static const char *qualifying_key(Parser *p, const Select *select)
     Span condition = select->clauses[CLAUSE_QUALIFY];
 
     condition.from++;
-    p->aliases = find_aliases(p, select->items);
-
-    const char *key = format(p, "aisle.qualify(%s)", rewrite_nonempty(p, condition, "a condition"));
-    p->aliases = NULL;
-    return key;
+    return format(p, "aisle.qualify(%s)", rewrite_nonempty(p, condition, "a condition"));
 }
 
 static const char *sampled(Parser *p, const Select *select, const char *query)
@@ -237,10 +197,12 @@ static const char *sampled(Parser *p, const Select *select, const char *query)
 
 const char *take_select(Parser *p)
 {
-    Aliases *outer_aliases = p->aliases;
+    struct Alias *outer_aliases = p->aliases;
+    bool outer_bars_aggregates = p->bars_aggregates;
     Select select = {0};
 
     p->aliases = NULL;
+    p->bars_aggregates = false;
     take_head(p, &select);
     take_clauses(p, &select);
 
@@ -250,7 +212,7 @@ const char *take_select(Parser *p)
     Span outer = focus(p, select.clauses[CLAUSE_ORDER]);
 
     if (take(p, "ORDER BY"))
-        keys = take_sort_keys(p);
+        keys = take_sort_keys(p, true);
     expect_end(p);
     focus(p, outer);
     if (qualifies) {
@@ -272,5 +234,6 @@ const char *take_select(Parser *p)
     if (keys)
         query = format(p, "%s ORDER BY %s", query, keys);
     p->aliases = outer_aliases;
+    p->bars_aggregates = outer_bars_aggregates;
     return select.top ? format(p, "%s %s", query, select.top) : query;
 }

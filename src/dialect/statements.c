@@ -94,7 +94,7 @@ static const Opening openings[] = {
     {"SET QUERY_BAND = #v ?UPDATE FOR", TERADATA | SHOWS | WHOLE, teradata_query_band},
     {"FLUSH QUERY LOGGING", TERADATA | SHOWS, do_nothing, "FLUSH"},
     {"BT|ET", TERADATA | SHOWS | WHOLE, teradata_transaction},
-    {"COMMENT ?ON TABLE|COLUMN|VIEW|DATABASE", TERADATA, teradata_comment},
+    {"COMMENT ?ON", TERADATA, teradata_comment, "COMMENT"},
     {"HELP TABLE", TERADATA | SHOWS, teradata_help_table},
     {"LOCKING", TERADATA | SHOWS | WHOLE, lock_and_run},
     {"LOCK", TERADATA | WHOLE, lock_and_run},
@@ -117,6 +117,7 @@ static const Opening openings[] = {
     {"HELP|MODIFY|GIVE #w", TERADATA | SHOWS},
     {"SHOW TABLE", TERADATA | SHOWS},
     {"SHOW VIEW|JOIN|MACRO|STATISTICS|STATS #w", TERADATA},
+    {"CREATE ?MULTISET FOREIGN TABLE", TERADATA},
     {"CREATE USER|ERROR|PROFILE|MAP|AUTHORIZATION", TERADATA},
     {"DIAGNOSTIC|CHECKPOINT|ECHO", TERADATA},
     {"SET SESSION DATEFORM|COLLATION|ACCOUNT", TERADATA},
@@ -159,26 +160,29 @@ Dialect recognize(Parser *p)
     return find_sign(p);
 }
 
-static void run_opening(Parser *p, const Opening *opening)
+static const Opening *find_opening(const Parser *p)
 {
+    static const Opening any_other = {"", WHOLE, pass_through};
+
+    for (const Opening *each = openings; each < openings + COUNT_OF(openings); each++)
+        if (speaks(p, each->flags) && sees(p, each->pattern))
+            return each;
+    return &any_other;
+}
+
+void translate_statement(Parser *p)
+{
+    const Opening *opening = find_opening(p);
+
+    /* This comes first, as a semicolon in a macro's body leaves a parenthesis open. */
     if (!opening->translate)
-        refuse_any(p, (const char *const[]){opening->pattern, NULL});
+        refuse_by_name(p, opening->pattern);
+    refuse_flaw(p);
     if (!(opening->flags & WHOLE))
         take(p, opening->pattern);
     p->tag = opening->tag;
     opening->translate(p);
     expect_end(p);
-}
-
-void translate_statement(Parser *p)
-{
-    for (const Opening *each = openings; each < openings + COUNT_OF(openings); each++) {
-        if (speaks(p, each->flags) && sees(p, each->pattern)) {
-            run_opening(p, each);
-            return;
-        }
-    }
-    pass_through(p);
 }
 
 static void translate_inner(Parser *p)

@@ -89,11 +89,19 @@ void teradata_transaction(Parser *p)
 
 void teradata_comment(Parser *p)
 {
-    const char *kind = token_is(previous(p), "DATABASE") ? "SCHEMA" : spelling(p, previous(p));
+    const char *kind = take(p, "DATABASE")            ? "SCHEMA"
+                       : take(p, "TABLE|COLUMN|VIEW") ? spelling(p, previous(p))
+                                                      : NULL;
+
+    refuse_any(p, (const char *const[]){"MACRO|PROCEDURE|FUNCTION|TRIGGER|USER|ROLE|PROFILE", NULL});
+
     const char *name = take_table_name(p).sql;
 
     expect(p, "?AS|IS #s");
-    step(p, "COMMENT ON %s %s IS %s", kind, name, spelling(p, previous(p)));
+    if (kind)
+        step(p, "COMMENT ON %s %s IS %s", kind, name, spelling(p, previous(p)));
+    else
+        step(p, "CALL aisle.comment_on(%s, %s)", literal(p, name), spelling(p, previous(p)));
 }
 
 void teradata_help_table(Parser *p)

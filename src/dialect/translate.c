@@ -188,16 +188,6 @@ static bool check_native(Work *work, const Statement *statement, size_t start)
     }
 }
 
-static void check_statement(Parser *p, const Statement *statement)
-{
-    if (p->flaw) {
-        p->at = p->flaw_at;
-        (strstr(p->flaw, "nest") ? refuse_limit : mistake)(p, "%s", p->flaw);
-    }
-    if (memchr(statement->first.text, '\0', statement->end - statement->first.text))
-        mistake(p, "the statement holds a zero byte");
-}
-
 static void translate_one(Work *work, const Statement *statement)
 {
     Parser *p = &work->parser;
@@ -220,7 +210,8 @@ static void translate_one(Work *work, const Statement *statement)
         read_tokens(p, statement->first.text, statement->end);
     }
     result->vendor = p->options.dialect;
-    check_statement(p, statement);
+    if (memchr(statement->first.text, 0, length))
+        mistake(p, "the statement holds a zero byte");
     translate_statement(p);
 
     const char *tag;

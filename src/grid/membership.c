@@ -30,6 +30,7 @@
 
 PG_FUNCTION_INFO_V1(aisle_add_node);
 PG_FUNCTION_INFO_V1(aisle_create_group);
+PG_FUNCTION_INFO_V1(aisle_drop_group);
 PG_FUNCTION_INFO_V1(aisle_claim_nodes);
 PG_FUNCTION_INFO_V1(aisle_list_nodes);
 
@@ -73,17 +74,23 @@ static Datum id_array(const NodeId *ids, int count)
     return PointerGetDatum(construct_array(values, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
 }
 
-/* Deals the slots out in turn, and replaces any group with this id. */
-static void store_group(int32 id, NameData name, const Bitmapset *members)
+static void delete_group(Relation table, int32 id)
 {
-    Relation table = own_table_open("grid_group", RowExclusiveLock);
     SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
-    NodeGroup *group = palloc0(sizeof *group);
 
     for (HeapTuple row; (row = systable_getnext(scan));)
         if (DatumGetInt32(own_table_value(table, row, 1)) == id)
             CatalogTupleDelete(table, &row->t_self);
     systable_endscan(scan);
+}
+
+/* Deals the slots out in turn, and replaces any group with this id. */
+static void store_group(int32 id, NameData name, const Bitmapset *members)
+{
+    Relation table = own_table_open("grid_group", RowExclusiveLock);
+    NodeGroup *group = palloc0(sizeof *group);
+
+    delete_group(table, id);
     for (int node = -1; (node = bms_next_member(members, node)) >= 0;)
         group->nodes[group->node_count++] = node;
     for (int slot = 0, turn = 0; slot < GROUP_SLOTS;
@@ -229,6 +236,26 @@ Datum aisle_create_group(PG_FUNCTION_ARGS)
     foreach (cell, grid_groups())
         id = Max(id, ((NodeGroup *)lfirst(cell))->id + 1);
     store_group(id, name, members);
+    PG_RETURN_VOID();
+}
+
+Datum aisle_drop_group(PG_FUNCTION_ARGS)
+{
+    begin_change("aisle.drop_group", fcinfo);
+
+    NameData name = read_name(PG_GETARG_DATUM(0));
+    int32 id = grid_group_named(NameStr(name), false)->id;
+
+    if (id == DEFAULT_GROUP_ID || (grid_group_has_tables && grid_group_has_tables(id)))
+        ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+                errmsg("cannot drop node group \"%s\", which %s", NameStr(name),
+                       id == DEFAULT_GROUP_ID ? "is the default" : "has tables"));
+
+    Relation table = own_table_open("grid_group", RowExclusiveLock);
+
+    delete_group(table, id);
+    table_close(table, NoLock);
+    finish_change();
     PG_RETURN_VOID();
 }
 

@@ -25,19 +25,36 @@ INSERT INTO sale (day) VALUES ('2031-01-01');
 --> ERROR:  *row_is_in_a_range*
 ALTER TABLE sale ADD PARTITION next STARTING FROM ('2031-01-01') ENDING AT ('2031-01-31');
 INSERT INTO sale (day, code, qty, tag) VALUES ('2031-01-01', 'ab ', 3, X'00ff'), ('2031-01-31', 'ab', 4, NULL);
-ALTER TABLE sale DETACH PARTITION late INTO TABLE old;
---> ERROR:  *DETACH PARTITION is not supported*
+ALTER TABLE sale DETACH PARTITION part6 INTO TABLE june;
+--> ERROR:  table sale has no partition "part6"
+ALTER TABLE sale DETACH PARTITION part5 INTO TABLE june;
+SELECT day, (SELECT count(*) FROM sale) FROM june;
+--> 2030-06-30|2
+INSERT INTO sale (day) VALUES ('2030-06-01');
+--> ERROR:  *row_is_in_a_range*
+ALTER TABLE sale ATTACH PARTITION june STARTING '2030-06-01' ENDING '2030-06-29' FROM june;
+--> ERROR:  table june has rows outside the new partition's range
+ALTER TABLE sale ATTACH PARTITION june STARTING '2030-06-01' ENDING '2030-06-30' FROM june;
+SET INTEGRITY FOR sale ALLOW WRITE ACCESS IMMEDIATE CHECKED;
+SELECT count(*), to_regclass('june') FROM sale;
+--> 3|
+CREATE TABLE banded (n INT) PARTITION BY RANGE (n) (STARTING MINVALUE, PART mid STARTING 5 ENDING 9, ENDING MAXVALUE);
+INSERT INTO banded VALUES (4), (5), (9), (10), (NULL);
+ALTER TABLE banded DETACH PARTITION part0 INTO low;
+ALTER TABLE banded DETACH PARTITION mid INTO middle;
+SELECT (SELECT sum(n) FROM low), (SELECT sum(n) FROM middle), count(*) FROM banded;
+--> 4|14|2
 
 -- Trailing blanks do not count, and case does.
 SELECT count(*), avg(qty), sum(length(code)) FROM sale WHERE code = 'ab  ' AND code <> 'AB';
 --> 2|3|5
 INSERT INTO sale (day, code) VALUES ('2030-01-01', 'abcde');
---> ERROR:  *code_fits_its_type*
+--> ERROR:  *type_limit_of_code*
 ALTER TABLE sale ALTER COLUMN code SET DATA TYPE VARCHAR(5) ADD COLUMN note CLOB(1M) NOT LOGGED VOLATILE;
 INSERT INTO sale (day, code) VALUES ('2030-01-01', 'abcde');
 CREATE TABLE twin LIKE sale IN facts;
 INSERT INTO twin (id, day, code) VALUES (1, '1999-01-01', 'abcdef');
---> ERROR:  *code_fits_its_type*
+--> ERROR:  *type_limit_of_code*
 CREATE TABLE words (word VARCHAR(9)) ORGANIZE BY (word);
 INSERT INTO words SELECT 'w' || (i % 100 + 100) FROM generate_series(1, 40000) AS i;
 CALL SYSPROC.ADMIN_CMD('REORG TABLE mart.words INPLACE ALLOW WRITE ACCESS');

@@ -54,14 +54,53 @@ SELECT decode(town, NULL, 'none', 'Oslo', 'capital', 'other'), nvl2(town, 1, 0) 
 --> other|1
 --> none|0
 UPDATE shop s SET s.size = 9 FROM sale WHERE sale.shop = s.id;
-SELECT sum(size), add_months(DATE '2025-02-28', 1) FROM postgres..shop;
+SELECT sum(size), add_months(DATE '2025-02-28', 1) FROM vendors..shop;
 --> 21|2025-03-31
-SET CATALOG postgres;
+SET CATALOG vendors;
 SET CATALOG other;
---> ERROR:  SET CATALOG cannot leave the database "postgres"
+--> ERROR:  SET CATALOG cannot leave the database "vendors"
 DROP TABLE first_column IF EXISTS;
 DROP TABLE first_column IF EXISTS;
 DROP TABLE first_column;
 --> ERROR:  relation "first_column" does not exist*
 CREATE INDEX i ON shop (id);
 --> ERROR:  *CREATE INDEX is not supported*
+
+-- External tables have Netezza's defaults, and write what they can read back.
+\set file :scratch/shop.txt
+\set other :scratch/other.txt
+CREATE TABLE memo (id INT, note VARCHAR(20), is_open BOOLEAN, at TIMESTAMP, price NUMERIC(5, 2));
+INSERT INTO memo VALUES (1, 'a\b', true, '2030-01-31 23:59:58.5', 1.5), (2, NULL, NULL, NULL, NULL), (3, '', false, '2030-02-01', 0);
+CREATE EXTERNAL TABLE :'file' USING (REMOTESOURCE 'ODBC') AS SELECT * FROM memo ORDER BY id;
+SELECT pg_read_file(:'file');
+--> 1|a\\b|1|2030-01-31 23:59:58.5|1.50
+--> 2|NULL|NULL|NULL|NULL
+--> 3||0|2030-02-01 00:00:00|0.00
+-->
+CREATE TABLE reread AS SELECT * FROM EXTERNAL :'file' SAMEAS memo USING (MAXERRORS 1);
+INSERT INTO reread SELECT * FROM EXTERNAL :'file' USING (SKIPROWS 2);
+SELECT count(*), (SELECT count(*) FROM (TABLE reread EXCEPT TABLE memo) AS strays) FROM reread;
+--> 4|0
+INSERT INTO memo VALUES (4, 'x;y' || chr(10), true, NULL, 1), (5, 'Null', true, NULL, 1);
+CREATE EXTERNAL TABLE :'file' USING (DELIM ';') AS SELECT * FROM memo;
+--> ERROR:  a value of column "note" could not be read back from the file
+CREATE EXTERNAL TABLE outside SAMEAS memo
+    USING (DATAOBJECT (:'other') DELIM ';' ESCAPECHAR '\' BOOLSTYLE Y_N DATESTYLE 'DMY' DATEDELIM '.' DECIMALDELIM ',' FILLRECORD);
+INSERT INTO outside SELECT * FROM memo;
+SELECT count(*), (SELECT count(*) FROM (TABLE outside EXCEPT TABLE memo) AS strays) FROM outside;
+--> 5|0
+INSERT INTO outside SELECT * FROM outside WHERE id = 1;
+SELECT pg_read_file(:'other');
+--> 1;a\\\\b;Y;31.01.2030 23:59:58.5;1,50
+-->
+CREATE EXTERNAL TABLE lines (line VARCHAR(99)) USING (DATAOBJECT (:'other'));
+SELECT length(line) FROM lines;
+--> 35
+CREATE ROLE clerk;
+GRANT ALL ON outside TO clerk;
+SET ROLE clerk;
+INSERT INTO outside VALUES (1);
+--> ERROR:  permission denied*
+RESET ROLE;
+DROP TABLE outside, lines;
+DROP ROLE clerk;

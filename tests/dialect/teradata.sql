@@ -11,9 +11,9 @@ SET aisle.dialect = teradata;
 -- Types keep their limits.
 INS shop (1, 'Oslo', 'ab', 127, 1.5);
 INS shop (2, 'Kristiansand', 'ab', 1, 1);
---> ERROR:  *town_fits_its_type*
+--> ERROR:  *type_limit_of_town*
 INS shop (2, 'Oslo', 'ab', 128, 1);
---> ERROR:  *floors_fits_its_type*
+--> ERROR:  *type_limit_of_floors*
 SEL acct#, "TOWN" FROM shop;
 --> 2|Oslo
 
@@ -169,6 +169,12 @@ RESET aisle.engine;
 SEL sum(points) OVER (ORDER BY points) FROM score WHERE team = 1;
 --> 12
 --> 12
+SET aisle.engine = required;
+SEL team * 10 AS tens, tens + 1 next, sum(points) AS total, total * 2 FROM score WHERE next > 11 GROUP BY 1, 2 HAVING total > 3;
+--> 30|31|7|14
+RESET aisle.engine;
+SEL points + 100 AS team, sum(team) AS points FROM score WHERE team = 3 AND points > 0 GROUP BY 1;
+--> 107|3
 SEL count(*) FROM (SEL * FROM score SAMPLE 2) AS s;
 --> 2
 SEL CAST(2.7 AS INTEGER), CAST(2.5 AS DECIMAL), CAST(-3.5 AS DECIMAL), 0.125 (DECIMAL(3, 2)), extract(YEAR FROM DATE '2025-02-03') / 10;
@@ -192,6 +198,9 @@ CT "A name of more than sixty-three characters, which differs only at its end: 1
 CT "A name of more than sixty-three characters, which differs only at its end: 2" (n INTEGER);
 RENAME TABLE "a NAME of more than sixty-three characters, which differs only at its end: 2" TO mart.short;
 COMMENT ON TABLE short AS 'renamed';
+COMMENT ON mart.short.n 'a number';
+HELP TABLE short;
+--> n|integer|Y||a number
 SEL count(*) FROM mart.short;
 --> 0
 DATABASE nowhere;

@@ -12,6 +12,9 @@ COMMENT ON PROCEDURE aisle.add_node IS 'makes a server a node of this database';
 CREATE PROCEDURE aisle.create_group(name text, nodes text[]) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_create_group';
 COMMENT ON PROCEDURE aisle.create_group IS 'names a set of nodes, with a distribution map of its own';
 
+CREATE PROCEDURE aisle.drop_group(name text) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_drop_group';
+COMMENT ON PROCEDURE aisle.drop_group IS 'drops a group that has no tables';
+
 CREATE PROCEDURE aisle.claim_nodes() LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_claim_nodes';
 COMMENT ON PROCEDURE aisle.claim_nodes IS 'takes the nodes over from the controller of which this one is a copy';
 

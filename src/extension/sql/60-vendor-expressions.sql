@@ -5,7 +5,7 @@ CREATE COLLATION aisle.case_specific (locale = 'C');
 DO $$ BEGIN
     CREATE COLLATION aisle.case_blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 EXCEPTION WHEN feature_not_supported THEN
-    RAISE NOTICE 'Teradata''s case-blind columns cannot be made in this database: %', SQLERRM;
+    NULL; -- the server or the database's encoding has no ICU
 END $$;
 
 CREATE FUNCTION aisle.simplify_vendor_call(internal) RETURNS internal
@@ -95,3 +95,11 @@ CREATE FUNCTION aisle.formatted_date(timestamptz, format text) RETURNS date STAB
 CREATE VIEW aisle.sysdummy1 AS SELECT 'Y'::char AS ibmreqd;
 CREATE VIEW aisle._v_dual AS SELECT 1 AS dummy;
 GRANT SELECT ON aisle.sysdummy1, aisle._v_dual TO PUBLIC;
+
+-- A column if there is one of that name, and else the select list's item: see dialect/aliases.c.
+CREATE VIEW aisle.no_column AS SELECT;
+GRANT SELECT ON aisle.no_column TO PUBLIC;
+CREATE FUNCTION aisle.column_or(aisle.no_column, anycompatible) RETURNS anycompatible
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $2';
+CREATE FUNCTION aisle.column_or(anyelement, anycompatible) RETURNS anyelement
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';

@@ -140,46 +140,17 @@ BEGIN
     END IF;
 END $$;
 
+CREATE PROCEDURE aisle.comment_on(name text, comment text) LANGUAGE plpgsql AS $$
+DECLARE
+    parts text[] := parse_ident(name);
+    kind text := (SELECT CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END
+                  FROM pg_class WHERE oid = CASE WHEN cardinality(parts) < 3 THEN to_regclass(name) END);
+BEGIN
+    EXECUTE format('COMMENT ON %s %s IS %L', coalesce(kind, CASE cardinality(parts) WHEN 1 THEN 'SCHEMA' ELSE 'COLUMN' END), name, comment);
+END $$;
+
 CREATE PROCEDURE aisle.use_schema(schema regnamespace) LANGUAGE plpgsql AS $$ BEGIN
     PERFORM set_config('search_path', schema::text, false);
-END $$;
-
--- Ranges.  In a condition, %1$I stands for the column.
-
-CREATE FUNCTION aisle.range_check(table_name regclass, OUT column_name name, OUT condition text) LANGUAGE plpgsql AS $$
-BEGIN
-    IF EXISTS (SELECT FROM pg_constraint WHERE conrelid = table_name AND conname ~ '^row_has_a_partition') THEN
-        RAISE feature_not_supported USING
-            MESSAGE = format('the ranges of table %s cannot be changed, as they are not on one plain column', table_name);
-    END IF;
-    SELECT (aisle.column_names(conrelid, conkey))[1], pg_get_expr(conbin, conrelid) INTO column_name, condition
-        FROM pg_constraint WHERE conrelid = table_name AND conname = 'row_is_in_a_range';
-END $$;
-
-CREATE PROCEDURE aisle.add_range(table_name regclass, range text) LANGUAGE plpgsql AS $$
-DECLARE
-    old record := aisle.range_check(table_name);
-BEGIN
-    IF old.condition IS NOT NULL THEN
-        EXECUTE format('ALTER TABLE %s DROP CONSTRAINT row_is_in_a_range,
-                        ADD CONSTRAINT row_is_in_a_range CHECK (%s OR (%s) IS TRUE)',
-                       table_name, old.condition, format(range, old.column_name));
-    END IF;
-END $$;
-
--- With no check, the table has a partition for rows outside all ranges, and keeps them.
-CREATE PROCEDURE aisle.drop_range(table_name regclass, range text, with_delete boolean) LANGUAGE plpgsql AS $$
-DECLARE
-    old record := aisle.range_check(table_name);
-BEGIN
-    IF old.condition IS NULL THEN
-        RETURN;
-    ELSIF with_delete THEN
-        EXECUTE format('DELETE FROM %s WHERE %s', table_name, format(range, old.column_name));
-    END IF;
-    EXECUTE format('ALTER TABLE %s DROP CONSTRAINT row_is_in_a_range,
-                    ADD CONSTRAINT row_is_in_a_range CHECK (%s AND (%s) IS NOT TRUE)',
-                   table_name, old.condition, format(range, old.column_name));
 END $$;
 
 -- Db2
@@ -239,6 +210,13 @@ BEGIN
         nodes := ARRAY(SELECT nodes[number + 1] FROM unnest(partitions) AS number);
     END IF;
     CALL aisle.create_group(name, nodes);
+END $$;
+
+CREATE PROCEDURE aisle.drop_partition_group(name text) LANGUAGE plpgsql AS $$ BEGIN
+    IF EXISTS (SELECT FROM aisle.nodes) THEN
+        CALL aisle.drop_group(name);
+    END IF;
+    DELETE FROM aisle.tablespaces WHERE node_group = $1;
 END $$;
 
 CREATE PROCEDURE aisle.implicit_schema(name text) LANGUAGE plpgsql AS $$ BEGIN

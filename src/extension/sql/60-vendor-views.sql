@@ -1,10 +1,19 @@
 
 -- The views in which the vendors' DBAs look for layout and skew.
 
+CREATE FUNCTION aisle.dbpartitionnum(oid, tid) RETURNS integer
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'aisle_partition_of_row';
+CREATE FUNCTION aisle.datasliceid(oid, tid) RETURNS integer STABLE RETURN aisle.dbpartitionnum($1, $2) + 1;
+COMMENT ON FUNCTION aisle.dbpartitionnum IS 'the place in aisle.nodes, from 0, of the node with this tableoid and ctid';
+
+CREATE FUNCTION aisle.hashrow(VARIADIC "any") RETURNS integer LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'aisle_hashrow';
+COMMENT ON FUNCTION aisle.hashrow IS 'the slot that a distribution key with these values has in a group''s map';
+CREATE FUNCTION aisle.hashbucket(slot integer DEFAULT 32767) RETURNS integer IMMUTABLE PARALLEL SAFE RETURN slot;
+CREATE FUNCTION aisle.hashamp(slot integer) RETURNS integer LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'aisle_hashamp';
 CREATE FUNCTION aisle.hashamp() RETURNS integer STABLE RETURN (SELECT greatest(count(*), 1) - 1 FROM aisle.nodes);
 
 -- Netezza shows in capitals what may be written bare.
-CREATE FUNCTION aisle.vendor_name(name) RETURNS text IMMUTABLE
+CREATE FUNCTION aisle.vendor_name(name) RETURNS text IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN $1 = lower($1) THEN upper($1) ELSE $1 END;
 
 CREATE FUNCTION aisle.key_columns(table_name regclass, option text)
