@@ -94,7 +94,7 @@ equal "$(aisle sql -XAt -c 'CREATE TABLE tagged (k int)' -c 'GROOM TABLE tagged'
 sql 'CREATE TABLE numbers (n int) ORGANIZE ON (n)'
 seq 300000 | sql 'COPY numbers FROM STDIN'
 equal "$(sql 'COPY (TABLE numbers ORDER BY n) TO STDOUT' | cksum)" "$(seq 300000 | cksum)"
-aisle sql -Xc 'SELECT pg_sleep(600)' 2>"$scratch/cancelled" &
+PGMAXPROTOCOLVERSION=latest aisle sql -Xc 'SELECT pg_sleep(600)' 2>"$scratch/cancelled" &
 wait_until prints 1 sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 kill -INT $!
 wait $! || true

@@ -113,6 +113,13 @@ refuses item 'never closed' --rejects rejected
 equal "$(aisle load item - --rejects rejected <in.csv 2>/dev/null)" 'loaded 20000 rows into item, and rejected 4'
 sql 'TRUNCATE item'
 
+# A key that the first and the last of many wide rows share, and a trigger that objects.
+sql "TRUNCATE child; CREATE FUNCTION object() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''unlucky''; END';
+     CREATE TRIGGER unlucky AFTER INSERT ON child FOR EACH ROW WHEN (new.id = 13) EXECUTE FUNCTION object()"
+{ seq 2000 && echo 1; } | sed "s/\$/,1,$(printf '%0500d' 0)/" >in.csv
+refuses child 'line 2001: duplicate key'
+matches "$(aisle load child in.csv --max-errors 2 2>&1)" 'line 13: unlucky.*line 2001.*loaded 1999 rows'
+
 columns_of() {
     sql "SELECT string_agg(attname || ' ' || format_type(atttypid, atttypmod), ', ' ORDER BY attnum)
          FROM pg_attribute WHERE attrelid = '$1'::regclass AND attnum > 0"

@@ -16,7 +16,7 @@ runs() {
     [[ $status == "$1" && $trail == "$2" ]] || fail "got $status and \"$trail\", want $1 and \"$2\", after: $output"
 }
 
-printf '.LOGON dw/ann,hunter2\r\nSEL 1;\r\n' >logon.bteq
+printf '.LOGON dw/ann,hunter2\r\nDATABASE public;\r\n' >logon.bteq
 runs 42 'one two counted else' --dialect teradata <<'SCRIPT'
 .SET WIDTH 200
 .RUN FILE = logon.bteq;
@@ -93,7 +93,13 @@ INSERT INTO trail VALUES ('elsewhere');
 SCRIPT
 matches "$output" 'script:10:1: CONNECT is refused: it names a second database'
 runs 0 'a b' --terminator newline <<<$'INSERT INTO trail VALUES (\'a\')\nINSERT INTO trail VALUES (\'b\') -- done'
-runs 1 '' --dialect teradata <<<$'.SET SESSION TRANSACTION ANSI\nINS trail (step) VALUES (\'uncommitted\');'
+runs 1 'committed' --dialect teradata <<'SCRIPT'
+.SET SESSION TRANSACTION ANSI
+INS trail (step) VALUES ('committed');
+COMMIT;
+INS trail (step) VALUES ('left open');
+SCRIPT
+matches "$output" 'left a transaction open'
 
 runs 0 "it's @t it's copied; 5" --set db=public --set t=trail --set "v=it's" --set P.S=public <<'SCRIPT'
 INSERT INTO ${db}.{{ t }} VALUES ('${v}');
@@ -116,10 +122,10 @@ runs 0 'é' --encoding latin1 < <(printf "INSERT INTO trail VALUES ('\xe9')")
 # What translate prints, the server itself runs.
 cat >design <<'SCRIPT'
 .LOGON dw/ann,hunter2
-CREATE MULTISET TABLE crate, NO FALLBACK (k BYTEINT, v INT) UNIQUE PRIMARY INDEX (k);
+CREATE SET TABLE crate, FALLBACK (k BYTEINT, v VARCHAR(9)) UNIQUE PRIMARY INDEX (k);
 .IF ERRORCODE <> 0 THEN .QUIT 8
-INSERT INTO crate VALUES (1, 2);
-SEL count(*) FROM crate;
+INSERT INTO crate VALUES (1, 'Oak');
+SEL count(*) FROM crate WHERE v = 'OAK';
 .QUIT
 SEL 'unreached';
 SCRIPT

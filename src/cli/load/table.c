@@ -21,13 +21,13 @@ Table table_open(PGconn *conn, const char *name)
         "  JOIN pg_type t ON t.oid = a.atttypid"
         "  LEFT JOIN pg_type base ON base.oid = t.typbasetype"
         "  LEFT JOIN pg_am m ON m.oid = c.relam"
-        " WHERE c.oid = $1::regclass AND a.attnum > 0 AND a.attgenerated = ''"
+        " WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND a.attgenerated = ''"
         " ORDER BY a.attnum",
         1, &name);
     Table table = {.column_count = PQntuples(rows), .catalog_rows = rows};
 
     if (table.column_count == 0)
-        fatal("table %s has no columns to load", name);
+        fatal("table %s does not exist, or has no columns", name);
     table.sql_name = PQgetvalue(rows, 0, 0);
     table.is_aisle = *PQgetvalue(rows, 0, 1) == 't';
     table.columns = xcalloc(table.column_count, sizeof(Column));

@@ -198,8 +198,12 @@ void reader_translate(Reader *reader)
     reader->translation = dialect_translate(reader->text, reader->length, reader->options);
     reader->options.dialect = reader->translation.dialect_after;
     if (reader->translation.verdict == VERDICT_REFUSED) {
-        reader->refusal = format_text("%s", reader->translation.error.message);
         reader->refusal_offset = reader->translation.error.place.offset;
+
+        bool at_sigil = strspn(reader->text + reader->refusal_offset, "@#$&:%") == 1;
+
+        reader->refusal = format_text("%s%s", reader->translation.error.message,
+                                      at_sigil ? "; if this is a placeholder, give --set" : "");
     }
 }
 
