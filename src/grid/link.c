@@ -10,6 +10,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -20,10 +21,14 @@
 #if PG_VERSION_NUM >= 170000
 #define WAIT_SET_OWNER NULL
 #else
-#define WAIT_SET_OWNER CurrentMemoryContext
+#define WAIT_SET_OWNER TopMemoryContext
 #endif
 
 int aisle_node_timeout_ms;
+
+/* Making a set costs a short request a tenth of its time, so the last one that had a single link is kept. */
+static WaitEventSet *kept_set;
+static const Link *kept_for;
 
 const PinnedSetting pinned_formats[] = {{"search_path", "pg_catalog"},
                                         {"datestyle", "ISO,MDY"},
@@ -96,10 +101,20 @@ static void relay_notice(void *argument, const PGresult *notice)
     RESUME_INTERRUPTS();
 }
 
+static void drop_kept_set(void)
+{
+    if (kept_set)
+        FreeWaitEventSet(kept_set);
+    kept_set = NULL;
+    kept_for = NULL;
+}
+
 static void finish_connection(void *argument)
 {
     Link *link = argument;
 
+    if (link == kept_for)
+        drop_kept_set();
     PQfinish(link->conn);
     ReleaseExternalFD();
 }
@@ -240,7 +255,7 @@ static void judge_silence(Link *link, bool may_probe)
         link_lose(link, "It did not answer within aisle.node_timeout.");
 }
 
-static int wait_for_events(Link *const *links, int count, TimestampTz until, WaitEvent *events)
+static WaitEventSet *create_wait_set(Link *const *links, int count)
 {
     WaitEventSet *set = CreateWaitEventSet(WAIT_SET_OWNER, count + 2);
 
@@ -255,10 +270,25 @@ static int wait_for_events(Link *const *links, int count, TimestampTz until, Wai
             PQsocket(link->conn), NULL, link);
     }
 
+    return set;
+}
+
+static int wait_for_events(Link *const *links, int count, TimestampTz until, WaitEvent *events)
+{
+    bool keeps = count == 1 && links[0]->state == LINK_UP && !links[0]->wants_write && !proc_exit_inprogress;
+
+    if (keeps && kept_for != links[0]) {
+        drop_kept_set();
+        kept_set = create_wait_set(links, count);
+        kept_for = links[0];
+    }
+
+    WaitEventSet *set = keeps ? kept_set : create_wait_set(links, count);
     int ready = WaitEventSetWait(set, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until), events,
                                  count + 2, PG_WAIT_EXTENSION);
 
-    FreeWaitEventSet(set);
+    if (!keeps)
+        FreeWaitEventSet(set);
     return ready;
 }
 

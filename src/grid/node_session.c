@@ -23,6 +23,7 @@
 #include "grid/commit/sessions.h"
 #include "grid/grid.h"
 #include "grid/own_table.h"
+#include "grid/provision.h"
 #include "store/fault.h"
 #include "store/foreign_clock.h"
 
@@ -172,17 +173,29 @@ static void apply_settings(List *settings)
     }
 }
 
-static void add_reading(CommandId command, List *decided)
+static void set_clock(const Tick *tick)
 {
+    List *decided = NIL, *seen = NIL;
+
+    for (int i = 0; i < tick->decided_count; i++) {
+        List *xids = history_xids(tick->decided[i]);
+
+        decided = list_concat(decided, xids);
+        seen = tick_sees(tick, tick->decided[i]) ? list_concat(seen, xids) : seen;
+    }
+
     MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
     ForeignClock *clock = foreign_clock ? foreign_clock : palloc0(sizeof *clock);
     ClockReading *last = clock->readings ? llast(clock->readings) : NULL;
 
-    if (!last || last->command != command || !equal(last->decided, decided)) {
+    if (!last || last->command != tick->sees_below || !equal(last->decided, seen)) {
         last = palloc(sizeof *last);
-        *last = (ClockReading){command, list_copy(decided)};
+        *last = (ClockReading){tick->sees_below, list_copy(seen)};
         clock->readings = lappend(clock->readings, last);
     }
+    list_free(clock->decided);
+    clock->decided = list_copy(decided);
+    clock->command = tick->writes_as;
     foreign_clock = clock;
     MemoryContextSwitchTo(outer);
 }
@@ -204,14 +217,13 @@ Datum aisle_node_tick(PG_FUNCTION_ARGS)
     node_require_controller();
 
     Tick tick = tick_read(PG_GETARG_BYTEA_PP(0));
-    List *decided;
 
     apply_settings(tick.settings);
     release_snapshot();
-    translated = history_snapshot(&tick, &decided);
-    add_reading(tick.sees_below, decided);
+    translated = history_snapshot(&tick);
+    set_clock(&tick);
     translated->speculativeToken = list_length(foreign_clock->readings);
-    foreign_clock->command = tick.writes_as;
+
     controller_xid = Max(controller_xid, tick.xid);
     lock_role(true);
     PG_RETURN_VOID();
@@ -273,6 +285,8 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
 
     if (is_direct_session() && changes_database(statement))
         refuse_direct_write();
+    if (IsA(statement, CreatedbStmt))
+        refuse_copying_placed_tables((CreatedbStmt *)statement);
     if (IsA(statement, TransactionStmt) && ((TransactionStmt *)statement)->kind == TRANS_STMT_COMMIT_PREPARED)
         fault_point("node_commit");
     next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination,

@@ -11,6 +11,8 @@
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -174,6 +176,32 @@ void drop_node_database(const NodeAddress *address)
             name));
     link_close(server);
     roster_remove(address);
+}
+
+void refuse_copying_placed_tables(const CreatedbStmt *statement)
+{
+    const char *template = "template1";
+    ListCell *cell;
+
+    foreach (cell, statement->options)
+        if (strcmp(lfirst_node(DefElem, cell)->defname, "template") == 0 && lfirst_node(DefElem, cell)->arg)
+            template = defGetString(lfirst(cell));
+    foreach (cell, roster_list()) {
+        const NodeAddress *address = lfirst(cell);
+
+        if (address->database != get_database_oid(template, true))
+            continue;
+
+        Link *link = link_open(address, TO_NODE_DATABASE);
+
+        if (PQntuples(link_run(
+                link, "SELECT FROM pg_class, pg_am WHERE relam = pg_am.oid AND amname = 'aisle' LIMIT 1")) >
+            0)
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("cannot copy database \"%s\", which has tables on nodes", template),
+                    errhint("Copy it with pg_dump."));
+        link_close(link);
+    }
 }
 
 /* A base backup has its original's system identifier, but its files are new. */

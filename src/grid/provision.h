@@ -4,6 +4,10 @@
  */
 #pragma once
 
+#include "postgres.h"
+
+#include "nodes/parsenodes.h"
+
 #include "grid/link.h"
 
 /* On every node; it owns the node databases, and cannot log in. */
@@ -20,6 +24,9 @@ void drop_node_database(const NodeAddress *address);
 
 /* Makes this copy of the controller its owner, and ends the last owner's sessions there. */
 void claim_node_database(const NodeAddress *address);
+
+/* The copy of a template would have the tables, but none of their rows. */
+void refuse_copying_placed_tables(const CreatedbStmt *statement);
 
 /* Begins the controller's session in a node's database.  It fails if that belongs to another copy. */
 char *attach_statement(const NodeAddress *address);

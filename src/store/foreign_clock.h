@@ -19,7 +19,8 @@ typedef struct ClockReading {
 
 typedef struct ForeignClock {
     CommandId command; /* for every new stamp, whatever this server's counter says */
-    List *readings;    /* of this transaction; the last is the running statement's */
+    List *decided;     /* as in a reading, but whether or not the snapshot sees them */
+    List *readings;    /* of this transaction */
 } ForeignClock;
 
 /* NULL unless this transaction runs under one. */
@@ -36,5 +37,5 @@ static inline CommandId command_to_stamp(CommandId own)
 /* Whether a transaction that seems to be running is known to commit. */
 static inline bool xid_is_decided(TransactionId xid)
 {
-    return foreign_clock && list_member_oid(((ClockReading *)llast(foreign_clock->readings))->decided, xid);
+    return foreign_clock && list_member_oid(foreign_clock->decided, xid);
 }

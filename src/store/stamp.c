@@ -62,7 +62,7 @@ bool stamp_is_visible(Stamp stamp, Snapshot snapshot)
     case SNAPSHOT_MVCC:
         return is_visible_to_mvcc(stamp, is_own, snapshot);
     case SNAPSHOT_SELF:
-        return is_own || stamp_settle(stamp).state == STAMP_COMMITTED;
+        return is_own || xid_is_decided(stamp.xid) || stamp_settle(stamp).state == STAMP_COMMITTED;
     default:
         /* Aborted rows are left out: they may have columns that the table no longer has. */
         return is_own || stamp_settle(stamp).state != STAMP_DROPPED;

@@ -72,6 +72,22 @@ equal "$(sql 'SELECT balance FROM account WHERE id = 11')" $((100 + moved))
 release '^$'
 equal "$(ask old "$balances; COMMIT")" "$((101 - moved))|$((99 + moved))"
 
+echo 'A writer need not wait for the second phase of the rows that it builds on'
+sql "CREATE TABLE entry (account int REFERENCES account, n int) WITH (follows = 'account')"
+tell postgres 'INSERT INTO account VALUES (21, 0), (22, 0)'
+wait_until is_held "${backend[postgres]}"
+sql 'INSERT INTO entry VALUES (21, 1)' -c 'DELETE FROM account WHERE id = 22'
+kill -CONT "${backend[postgres]}"
+equal "$(hear postgres)" ''
+equal "$(sql 'SELECT id, n FROM account LEFT JOIN entry ON id = account WHERE id > 20')" '21|1'
+sql 'DROP TABLE entry; DELETE FROM account WHERE id > 20'
+
+echo 'An error after the first phase takes it back'
+fails 'No space left' sql "SET aisle.fault = 'prepared full'; $transfer"
+fails 'cannot PREPARE' sql "BEGIN; $transfer; PREPARE TRANSACTION 'mine'"
+nothing_is_prepared
+expect_moved
+
 for point in prepare prepared committed; do
     echo "The controller dies at $point"
     hold_at "$point"

@@ -114,7 +114,18 @@ fails 'permission denied for database' node_sql node2 'SELECT 1' -d "$database" 
 equal "$(node_sql node2 "SELECT rolsuper OR rolcanlogin FROM pg_roles WHERE rolname = 'aisle_service'")" f
 sql 'CREATE ROLE guest LOGIN'
 fails 'permission denied for table account' sql "$total" -U guest
-for call in "SELECT aisle.node_attach('local')" "SELECT aisle.node_claim('x', 1)" 'SELECT aisle.node_forget(1)' \
+sql "CREATE TABLE secret (owner name, s text) WITH (distribute_on = 'random');
+     INSERT INTO secret VALUES ('guest', '5'), ('other', 'hidden'), ('other', 'hidden too');
+     GRANT ALL ON secret TO guest; ALTER TABLE secret ENABLE ROW LEVEL SECURITY;
+     CREATE POLICY own ON secret USING (lower(upper(lower(upper(owner)))) = current_user::text COLLATE \"C\");
+     CREATE TABLE plain WITH (distribute_on = 'random') AS TABLE secret;
+     CREATE VIEW shown WITH (security_barrier) AS SELECT * FROM plain WHERE lower(upper(lower(upper(owner)))) = 'guest';
+     GRANT ALL ON shown TO guest"
+for name in secret shown; do
+    count="SELECT count(*) FROM $name WHERE s::int = 5"
+    equal "$(sql "$count" -c 'SET aisle.engine = off' -c "$count" -c "DELETE FROM $name WHERE s::int = 5" -c "$count" -U guest | xargs)" '1 1 0'
+done
+for call in "SELECT aisle.serve_table('')" "SELECT aisle.run_fragment('', 1)" "SELECT aisle.node_attach('local')" "SELECT aisle.node_claim('x', 1)" 'SELECT aisle.node_forget(1)' \
     "CALL aisle.node_tick('')"; do
     fails "only a grid's controller" sql "$call" -U guest
 done

@@ -62,6 +62,7 @@ sql 'CREATE DATABASE brief'
 sql "CREATE TABLE t WITH (distribute_on = 'k') AS SELECT 1 AS k" -d brief
 left="SELECT count(*), (SELECT count(*) FROM pg_replication_slots) FROM pg_database WHERE datname LIKE 'aisle%'"
 equal "$(node_sql node1 "$left")" '2|2'
+fails 'has tables on nodes' sql 'CREATE DATABASE twin TEMPLATE brief'
 sql 'DROP DATABASE brief'
 wait_until prints '1|1' node_sql node1 "$left"
 

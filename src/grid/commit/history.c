@@ -169,21 +169,20 @@ static List *add_records(List *records, Relation table, Snapshot snapshot, Strat
     return records;
 }
 
-static List *find_decided(Relation table, const Tick *tick)
+List *history_xids(int64 controller_xid)
 {
+    Relation table = own_table_open("node_commit", AccessShareLock);
     SnapshotData prepared_too;
-    List *records = NIL, *xids = NIL;
-    ListCell *cell;
+    List *xids = NIL;
 
     InitDirtySnapshot(prepared_too);
-    for (int i = 0; i < tick->decided_count; i++)
-        records = add_records(records, table, &prepared_too, BTEqualStrategyNumber, tick->decided[i], 0);
-    foreach (cell, records) {
-        const Record *record = lfirst(cell);
 
-        for (int i = 0; i < record->own_count; i++)
-            xids = lappend_oid(xids, record->xids[i]);
-    }
+    List *records = add_records(NIL, table, &prepared_too, BTEqualStrategyNumber, controller_xid, 0);
+    const Record *record = records != NIL ? linitial(records) : NULL;
+
+    for (int i = 0; record && i < record->own_count; i++)
+        xids = lappend_oid(xids, record->xids[i]);
+    table_close(table, AccessShareLock);
     return xids;
 }
 
@@ -252,7 +251,7 @@ static TransactionId *copy_xids(const TransactionId *xids, size_t count)
     return count > 0 ? memcpy(copy, xids, count * sizeof *copy) : copy;
 }
 
-Snapshot history_snapshot(const Tick *tick, List **decided)
+Snapshot history_snapshot(const Tick *tick)
 {
     Relation table = own_table_open("node_commit", AccessShareLock);
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
@@ -272,7 +271,6 @@ Snapshot history_snapshot(const Tick *tick, List **decided)
                     errmsg("the snapshot is older than the node's history"));
         hide(snapshot, list_concat(unseen, find_followers(table, latest, unseen)));
     }
-    *decided = find_decided(table, tick);
 
     /* Registered first, or MyProc->xmin would rise again. */
     snapshot = RegisterSnapshotOnOwner(snapshot, TopTransactionResourceOwner);

@@ -17,9 +17,11 @@ void history_open(void);
  */
 void history_record(int64 controller_xid);
 
-/* Registered with the top transaction.  `decided` gets the xids that it sees although they are only prepared.
- */
-Snapshot history_snapshot(const Tick *tick, List **decided);
+/* Registered with the top transaction. */
+Snapshot history_snapshot(const Tick *tick);
+
+/* The node's xids, subtransactions included, for one of the controller's transactions that has prepared. */
+List *history_xids(int64 controller_xid);
 
 /* Raises the floor, and deletes the records below it.  Returns the latest of the controller's xids in them.
  */

@@ -9,6 +9,7 @@
 #include "storage/proc.h"
 
 #include "grid/commit/horizon.h"
+#include "grid/commit/sessions.h"
 
 char *forget_statement(int64 floor)
 {
@@ -25,7 +26,11 @@ TransactionId oldest_snapshot_in(Oid database)
         volatile PGPROC *process = &ProcGlobal->allProcs[i];
         TransactionId xmin = process->xmin;
 
-        if (process != MyProc && process->databaseId == database && !(process->statusFlags & PROC_IN_VACUUM))
+        bool is_current =
+            process == MyProc &&
+            TransactionIdFollows(xmin, XidFromFullTransactionId(TransamVariables->latestCompletedXid));
+
+        if (!is_current && process->databaseId == database && !(process->statusFlags & PROC_IN_VACUUM))
             oldest = TransactionIdOlder(oldest, xmin);
     }
     LWLockRelease(ProcArrayLock);

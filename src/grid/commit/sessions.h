@@ -13,6 +13,10 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
+#if PG_VERSION_NUM < 170000
+#define TransamVariables ShmemVariableCache
+#endif
+
 void sessions_init(void);
 
 /* From before the first node prepares until every node has been told.  `is_settled` says that all obeyed. */

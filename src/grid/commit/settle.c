@@ -10,10 +10,6 @@
 #include "grid/commit/sessions.h"
 #include "grid/commit/settle.h"
 
-#if PG_VERSION_NUM < 170000
-#define TransamVariables ShmemVariableCache
-#endif
-
 typedef enum Outcome {
     UNDECIDED,
     COMMITTED,

@@ -21,7 +21,7 @@ static void write_xid(StringInfo message, TransactionId xid, FullTransactionId n
     pq_sendint64(message, U64FromFullTransactionId(xid_widen(xid, next)));
 }
 
-static void write_decided(StringInfo message, Snapshot snapshot, FullTransactionId next)
+static void write_decided(StringInfo message, FullTransactionId next)
 {
     List *xids = sessions_committing();
     ListCell *cell;
@@ -29,8 +29,7 @@ static void write_decided(StringInfo message, Snapshot snapshot, FullTransaction
     foreach (cell, xids) {
         TransactionId xid = lfirst_oid(cell);
 
-        if ((snapshot ? XidInMVCCSnapshot(xid, snapshot) : TransactionIdIsInProgress(xid)) ||
-            !TransactionIdDidCommit(xid))
+        if (TransactionIdIsInProgress(xid) || !TransactionIdDidCommit(xid))
             xids = foreach_delete_current(xids, cell);
     }
     pq_sendint32(message, list_length(xids));
@@ -61,7 +60,7 @@ void tick_write(StringInfo message, const NodeStatement *statement)
     pq_sendint32(message, snapshot ? snapshot->xcnt : 0);
     for (uint32 i = 0; snapshot && i < snapshot->xcnt; i++)
         write_xid(message, snapshot->xip[i], next);
-    write_decided(message, snapshot, next);
+    write_decided(message, next);
 
     write_string(message, "aisle.engine");
     write_string(message, statement->engine ? statement->engine : "on");
@@ -97,4 +96,12 @@ Tick tick_read(const bytea *bytes)
     while (message->cursor < message->len)
         tick.settings = lappend(tick.settings, unconstify(char *, pq_getmsgrawstring(message)));
     return tick;
+}
+
+bool tick_sees(const Tick *tick, int64 xid)
+{
+    for (int i = 0; i < tick->running_count; i++)
+        if (tick->running[i] == xid)
+            return false;
+    return xid < tick->unseen_from;
 }

@@ -19,7 +19,7 @@ typedef struct Tick {
     int running_count;
     int64 *running; /* nor are these */
     int decided_count;
-    int64 *decided; /* are seen, and have committed, but may still be prepared on the node */
+    int64 *decided; /* have committed, but may still be prepared on the node */
     List *settings; /* names and values in turn */
 } Tick;
 
@@ -28,3 +28,4 @@ void tick_write(StringInfo message, const NodeStatement *statement);
 
 /* On the node. */
 Tick tick_read(const bytea *message);
+bool tick_sees(const Tick *tick, int64 xid);

@@ -13,6 +13,7 @@
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "grid/query/prune.h"
 #include "grid/table/conditions.h"
@@ -79,14 +80,31 @@ Bitmapset *places_to_scan(const Placement *placement, List *conditions)
                                                 : places_meeting(placement, conditions);
 }
 
+/* A plan no longer says which conditions came from a policy or a security barrier, only that some may have.
+ */
+static bool may_keep_secrets(const PlanState *plan)
+{
+    ListCell *cell;
+
+    foreach (cell, plan->state->es_range_table) {
+        const RangeTblEntry *entry = lfirst(cell);
+
+        if (entry->relkind == RELKIND_VIEW)
+            return true;
+    }
+    return ((const ScanState *)plan)->ss_currentRelation->rd_rel->relrowsecurity ||
+           plan->state->es_plannedstmt->dependsOnRole;
+}
+
 NodeFilter filter_for_nodes(const Placement *placement, const List *conditions, const PlanState *plan)
 {
     List *sent = NIL;
-    StringInfoData clause;
-    bool is_whole = true;
+    StringInfoData clause, in_order;
+    bool is_whole = true, needs_order = false;
     ListCell *cell;
 
     initStringInfo(&clause);
+    initStringInfo(&in_order);
     foreach (cell, conditions) {
         Expr *condition = is_whole || !contain_leaked_vars(lfirst(cell))
                               ? (Expr *)bind_values(lfirst(cell), &(Binding){plan->ps_ExprContext})
@@ -94,10 +112,17 @@ NodeFilter filter_for_nodes(const Placement *placement, const List *conditions, 
         const char *text = condition ? expression_on_nodes(condition) : NULL;
 
         is_whole &= text != NULL;
-        if (text)
+        if (text && clause.len > 0 && contain_leaked_vars((Node *)condition) && may_keep_secrets(plan))
+            needs_order = true;
+        else if (text)
             appendStringInfo(&clause, "%s %s", clause.len == 0 ? "WHERE" : " AND", text);
+        if (text)
+            appendStringInfo(&in_order, " WHEN (%s) IS NOT TRUE THEN false", text);
         if (condition && !contain_subplans((Node *)condition))
             sent = lappend(sent, condition);
     }
+    /* The node would reorder the arms of an AND. */
+    if (needs_order)
+        appendStringInfo(&clause, " AND CASE%s ELSE true END", in_order.data);
     return (NodeFilter){places_to_scan(placement, sent), clause.data, is_whole};
 }

@@ -22,6 +22,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "grid/own_table.h"
 #include "grid/table/criteria.h"
 #include "grid/table/home.h"
 #include "store/meta.h"
@@ -60,8 +61,7 @@ typedef struct HomeScan {
 
 static void scan_begin(HomeScan *scan, int field, Oid value, LOCKMODE lock)
 {
-    Oid schema = get_namespace_oid("aisle", true);
-    Oid table = get_relname_relid("homes", schema), index = get_relname_relid("homes_pkey", schema);
+    Oid table = own_table_id("homes"), index = own_table_id("homes_pkey");
 
     scan->catalog = OidIsValid(table) && OidIsValid(index) ? table_open(table, lock) : NULL;
     if (!scan->catalog)
