@@ -1,7 +1,7 @@
 /*
  * translate_change.c
  *    Every statement is a list of branches over its source joined to the table.  The first whose condition
- * holds gives a row its action and its values.
+ *    holds gives a row its action and its values.
  */
 #include "postgres.h"
 

@@ -2,8 +2,7 @@
  * bulk_claim.h
  *    Deletes, replaces or locks many rows that a snapshot sees, with one fact for all that a leaf has.
  *
- * It waits for no writer.  If one is in the way it stops half done, and the caller rolls its subtransaction
- * back.
+ * It waits for no writer.  If one is in the way it stops half done, and the caller rolls back.
  */
 #pragma once
 

@@ -1,7 +1,6 @@
 /*
  * shrink.h
- *    Gives free pages back to the system.  Only the file's end can go, so what lies there is first copied
- * lower.
+ *    Gives free pages back to the system.  Only the file's end can go, so what lies there is copied lower.
  *
  * The caller holds ShareUpdateExclusiveLock on the table.
  */

@@ -36,8 +36,7 @@ typedef struct PageLink {
 BlockNumber space_lower_page(Relation relation, PageKind kind, PageLink link, BlockNumber goal);
 void space_lower_map(Relation relation, BlockNumber goal);
 
-/* The free pages that end the file.  These two lock for themselves; to take them, hold the table's exclusive
- * lock. */
+/* The free pages that end the file.  The second takes them, under the table's exclusive lock. */
 PageRun space_free_at_end(Relation relation);
 PageRun space_take_end(Relation relation);
 

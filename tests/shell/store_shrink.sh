@@ -79,6 +79,16 @@ for point in extent_lowered truncating; do
         (($(sql "$pages") < full / 2)) || fail "after $point $fault the file has $(sql "$pages") of $full pages"
     done
 done
+
+# A cut across files, and across pages of the free map.  Unused pages stand in for the first gigabyte.
+file=$AISLE_DIR/data/$(sql "SELECT pg_relation_filepath('t')")
+aisle stop
+truncate -s 1G "$file"
+aisle start
+sql 'UPDATE t SET note = note'
+[[ -s $file.1 ]] || fail "the table has no second file"
+sql "$groom" -c 'UPDATE t SET note = note' -c 'VACUUM t' -c "$groom"
+(($(sql "$pages") < full / 2)) || fail "the file still has $(sql "$pages") pages"
 crash
 aisle start
 equal "$(sql "$digest")" "$want"

@@ -1,7 +1,6 @@
 /*
  * node.c
- *    Makes the attempt in a subtransaction, and rolls that back at the first row that is not a plain case:
- * one that another writer has changed or locked, or one that would be an error.
+ *    Makes the attempt in a subtransaction, which it rolls back at the first conflict or error.
  *
  * So every wait, recheck and error is that of PostgreSQL's own plan, under the same snapshot.  The attempt
  * waits for no writer, and its rollback frees those who wait for it, so it is never part of a deadlock.

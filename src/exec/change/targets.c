@@ -1,7 +1,6 @@
 /*
  * targets.c
- *    Opens and checks a partition when its first row comes, so the work follows the partitions that are
- * changed.
+ *    Opens and checks a partition when its first row comes, so those that are not changed cost nothing.
  */
 #include "postgres.h"
 

@@ -36,8 +36,7 @@ typedef struct ChangeTargets ChangeTargets;
 
 ChangeTargets *change_targets_begin(Relation table, const ChangeRules *rules);
 
-/* For a row's number as the scan gives it, and for a new row of a partitioned table.  NULL if the partition
- * does not suit batches. */
+/* By a row's number from the scan, or by routing a new row.  NULL if that partition does not suit. */
 ChangeTarget *change_target_of(ChangeTargets *self, uint64 number);
 ChangeTarget *change_target_for(ChangeTargets *self, TupleTableSlot *row);
 

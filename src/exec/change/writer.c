@@ -2,8 +2,7 @@
  * writer.c
  *    Takes an extent's worth of rows at a time: claims the old rows, writes the new ones, and indexes them.
  *
- * New versions are stored in the order of the old, which keeps what order the table had.  Inserted rows
- * follow.
+ * New versions are stored in the order of the old, which keeps the table's order.  Inserted rows follow.
  */
 #include "postgres.h"
 
