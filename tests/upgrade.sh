@@ -57,6 +57,7 @@ install -d -o "$(stat -c %u "$old/data")" "$scratch/work"
 
 aisle start
 equal "$(describe_warehouse -d postgres)" "$want"
+wait_until uses_join_index
 aisle check
 equal "$(sql "SELECT aisle.percent_organized('split_0')")" 100
 sql "SET default_table_access_method = heap; DROP TABLE split_0;

@@ -176,19 +176,40 @@ Select netted_rows(const Backlog *backlog, Select rows, List *values)
                     combined.outputs};
 }
 
+static List *same_values(const Backlog *backlog, Select left, Select right, const List *values)
+{
+    List *attributes = NIL;
+    ListCell *cell;
+
+    foreach (cell, values)
+        attributes = lappend_int(attributes, list_nth_int(backlog->definition->attributes, lfirst_int(cell)));
+    return identity_conditions(first_of(left.outputs, list_length(values)),
+                               first_of(right.outputs, list_length(values)),
+                               null_attributes(backlog_get_stored(backlog), attributes, backlog->snapshot));
+}
+
 List *same_keys(const Backlog *backlog, Select left, Select right)
 {
-    int keys = list_length(backlog->definition->keys);
-    Bitmapset *nullable = null_attributes(backlog_get_stored(backlog),
-                                          first_of(backlog->definition->attributes, keys), backlog->snapshot);
+    return same_values(backlog, left, right,
+                       first_of(all_values(backlog->definition), list_length(backlog->definition->keys)));
+}
 
-    return identity_conditions(first_of(left.outputs, keys), first_of(right.outputs, keys), nullable);
+/* Rows that differ only in leaves that do not count are interchangeable too. */
+static List *keys_that_count(const Backlog *backlog)
+{
+    List *values = NIL;
+    ListCell *cell;
+
+    foreach (cell, backlog->definition->keys)
+        if ((leaves_used(backlog->definition, lfirst(cell)) & ~backlog->leaves) == 0)
+            values = lappend_int(values, foreach_current_index(cell));
+    return values;
 }
 
 Select removed_row_numbers(const Backlog *backlog)
 {
     Algebra *algebra = backlog->algebra;
-    List *values = all_values(backlog->definition);
+    List *values = keys_that_count(backlog);
     Select removed = index_rows_of_age(backlog, ROWS_REMOVED, values);
 
     if (!removed.rel)
@@ -197,7 +218,7 @@ Select removed_row_numbers(const Backlog *backlog)
 
     Select stored = stored_rows(backlog, values, true);
     Var *copies = group_aggregate(algebra, removed.rel, build_aggregate(F_COUNT_, NULL));
-    List *conditions = same_keys(backlog, stored, removed);
+    List *conditions = same_values(backlog, stored, removed, values);
     Rel *numbered = rel_make(REL_NUMBER, removed.rel, NULL);
 
     numbered->columns = list_make1(algebra_column(algebra, INT8OID, -1, InvalidOid));

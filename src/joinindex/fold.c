@@ -133,6 +133,9 @@ static void fold_as_owner(void *argument)
     review_holds(definition);
     next.members = hold_members(definition, &next.head.member_count);
     check_no_writer(next.members, next.head.member_count);
+    /* The cut must name a transaction that may go on to read with an earlier snapshot. */
+    if (fold->mode != FOLD_UNASKED)
+        GetTopTransactionId();
     CommandCounterIncrement();
     PushCopiedSnapshot(GetLatestSnapshot());
 

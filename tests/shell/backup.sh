@@ -33,7 +33,9 @@ matches "$want" 'halved\|5000\|half.sale\|68601\|note, "Sold, on".split_0\|[0-9]
 sql 'CREATE DATABASE whole TEMPLATE template0' -c 'CREATE DATABASE single'
 "$bin/pg_restore" --exit-on-error --jobs 2 --dbname "$primary&dbname=whole" "$scratch/dump"
 equal "$(describe_warehouse -d whole)" "$want"
-"$bin/pg_dump" -t sale -t 'split*' -t halved "$primary" | sql '' -d single -f - >/dev/null
+uses_join_index -d whole
+equal "$(sql 'INSERT INTO sale (id, amount, flag) VALUES (-1, 5, 1)' -c 'SELECT avg::int FROM by_flag WHERE flag = 1' -d whole)" 5
+"$bin/pg_dump" -t sale -t 'split*' -t halved -t by_flag "$primary" | sql '' -d single -f - >/dev/null
 equal "$(describe_warehouse -d single)" "$want"
 equal "$(sql "SET default_table_access_method = heap; DROP TABLE split_0;
               CREATE TABLE split_0 PARTITION OF split FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -59,6 +61,7 @@ catch_up
 equal "$(at standby describe_warehouse)" "$(describe_warehouse)"
 equal "$(at standby sql "SELECT aisle.percent_organized('sale')")" 100
 at standby aisle check
+at standby uses_join_index
 fails 'read-only' at standby sql "CALL aisle.groom('sale')"
 
 # Without feedback, a reader whose pages are reused is cancelled, and never misled.

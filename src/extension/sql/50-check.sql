@@ -1,7 +1,20 @@
 
-CREATE FUNCTION aisle.check_table(regclass) RETURNS TABLE (severity text, subject text, problem text)
+CREATE FUNCTION aisle.check_pages(regclass) RETURNS TABLE (severity text, subject text, problem text)
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'aisle_check_table';
-COMMENT ON FUNCTION aisle.check_table IS 'reads every page of a table, and holds its zone maps against its rows';
+
+CREATE FUNCTION aisle.check_table(regclass) RETURNS TABLE (severity text, subject text, problem text)
+    LANGUAGE sql STRICT AS $$
+    WITH pages AS (SELECT * FROM aisle.check_pages($1))
+    TABLE pages
+    UNION ALL
+    SELECT CASE WHEN problem IS NULL THEN 'error' ELSE 'warning' END, $1::text,
+           coalesce('the join index cannot be used: ' || problem,
+                    pg_catalog.format('%s rows of the join index differ from its tables; REFRESH rebuilds it', wrong_rows))
+    FROM aisle.join_index_state($1, NOT EXISTS (SELECT FROM pages WHERE severity = 'error'))
+    WHERE problem IS NOT NULL OR wrong_rows > 0
+$$;
+COMMENT ON FUNCTION aisle.check_table IS
+    'reads every page of a table, holds its zone maps against its rows, and a join index''s rows against its tables';
 
 CREATE FUNCTION aisle.check_server() RETURNS TABLE (severity text, subject text, problem text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -38,11 +51,5 @@ CREATE FUNCTION aisle.check() RETURNS TABLE (severity text, subject text, proble
     SELECT * FROM aisle.check_server()
     UNION ALL
     SELECT found.* FROM aisle.tables_to_check() AS name, aisle.check_table(name) AS found
-    UNION ALL
-    SELECT CASE WHEN problem IS NULL THEN 'error' ELSE 'warning' END, name::text,
-           coalesce('the join index cannot be used: ' || problem,
-                    pg_catalog.format('%s rows of the join index differ from its tables; REFRESH rebuilds it', wrong_rows))
-    FROM aisle.tables_to_check() AS name, aisle.join_index_state(name, true)
-    WHERE problem IS NOT NULL OR wrong_rows > 0
 $$;
 COMMENT ON FUNCTION aisle.check IS 'checks the server, and every aisle table that the role may read';

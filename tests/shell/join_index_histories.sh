@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Seeded join indexes, with writers, folds, grooms and vacuums running together until the server is killed.  Each random
+# query must give the same rows with the indexes as without, in one snapshot, inside the writers' transactions too.
+# SEED picks the definitions and histories, ROUNDS the number of crashes, and STEPS how much is done before each.
+source tests/lib/shell.sh
+
+aisle start --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms \
+    --set aisle.fold_interval=20ms
+sql '' -f tests/shell/join_index_histories.sql -c "SELECT setseed(0.${SEED:-1})" -c 'CALL define(12)' >/dev/null
+
+url=$(aisle url --direct)
+psql=("$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 "$url")
+
+# until_crash NAME COMMAND...: gives psql what the command prints.
+until_crash() {
+    { "${@:2}" || true; } | { "${psql[@]}" 2>"$scratch/$1.err" >/dev/null || true; }
+}
+
+has_failed() {
+    grep -sH -A 5 ERROR "$scratch"/*.err || grep -A 5 'terminated by signal [^9]' "$AISLE_DIR/server.log"
+}
+
+has_reached() {
+    has_failed || (($(sql 'SELECT last_value FROM steps') >= $1))
+}
+
+for ((round = 0; round < ${ROUNDS:-2}; round++)); do
+    clients=()
+    goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-150}))
+    for writer in 1 2 3; do
+        level=$([[ $writer == 3 ]] && echo 'repeatable read' || echo 'read committed')
+        until_crash "writer$writer" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.${SEED:-1}$round$writer);" &
+        clients+=($!)
+    done
+    until_crash groom yes "CALL aisle.groom('f'); CALL aisle.groom('d'); CALL aisle.groom('j1'); CALL aisle.groom('j2'); SELECT pg_sleep(0.1);" &
+    clients+=($!)
+    until_crash vacuum yes 'VACUUM FREEZE f, d, e, j1, j3; CALL aisle.fold($$j4$$); SELECT pg_sleep(0.1); CHECKPOINT;' &
+    clients+=($!)
+    wait_until has_reached "$goal"
+    ! has_failed || fail "a client failed in round $round"
+    crash
+    wait "${clients[@]}"
+    aisle start
+    equal "$(sql "SELECT subject, problem FROM aisle.check() WHERE severity = 'error'")" ''
+    wait_until prints 0 sql 'SELECT count(*) FROM aisle.join_indexes WHERE pending_changes IS DISTINCT FROM 0'
+    equal "$(sql "SELECT subject, problem FROM aisle.check() WHERE subject <> 'settings'")" ''
+done
+
+# A crash skips some numbers of each sequence, so these bounds leave room for that.
+read -r asked used pending < <(sql 'SELECT a.last_value, u.last_value, p.last_value FROM asked a, used u, pending p' -F ' ')
+echo "$asked queries, $used through an index, $pending of those with pending changes"
+((used * 3 > asked && pending > 100)) || fail "the indexes were hardly used"
