@@ -102,3 +102,12 @@ nothing_is_prepared() {
         prints 0 node_sql "$node" 'SELECT count(*) FROM pg_prepared_xacts' || return
     done
 }
+
+# run_on_grid SCRIPT...: runs SQL tests in one session, and then leaves the schemas as start_grid made them.
+run_on_grid() {
+    local libraries=("$root"/tests/lib/*.sql)
+    aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null "${@/#/--file=}"
+    aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -c 'SET client_min_messages = warning' \
+        -c 'DROP SCHEMA IF EXISTS t, h, a, r, public CASCADE' -c 'CREATE SCHEMA public' \
+        -c 'GRANT USAGE ON SCHEMA public TO PUBLIC' "${libraries[@]/#/--file=}"
+}

@@ -172,6 +172,7 @@ static void place_window(Ways *ways, const Rel *window, const Ways *input)
     there.rel->placing = "finished on nodes";
     there.rel->placing_reason = psprintf("it is partitioned by %s", anchor->origin);
     offer_on_nodes(ways, there, input->spread);
+    offer_shrunk(ways, input, gather(there, input->spread, ways->needed));
 }
 
 static Expr *extreme_of(MinMaxOp extreme, Expr *value, int64 bound)

@@ -41,8 +41,8 @@ Way send_to(const Ways *ways, Oid site, List *hashed);
 void offer_on_nodes(Ways *ways, Way there, Spread spread);
 
 /*
- * For an operator that shrinks its input: takes the plan if it is cheaper, or if the alternative gathers that
- * input whole.  A wrong estimate then costs little.
+ * For an operator that shrinks its input, or sorts it: takes the plan if it is cheaper, or if the alternative
+ * gathers that input whole.  A wrong estimate then costs little.
  */
 void offer_shrunk(Ways *ways, const Ways *input, Way here);
 
