@@ -15,6 +15,7 @@
 #include "grid/catalog.h"
 #include "grid/placement.h"
 #include "grid/query/parcel.h"
+#include "grid/table/slot_hash.h"
 
 #define LEAST_PORTION_BYTES ((size_t)256 * 1024)
 #define MOST_PORTION_BYTES ((size_t)16 * 1024 * 1024)
@@ -177,7 +178,7 @@ Packer *packer_create(Lowering *lowering, Step *input, const Rel *exchange, cons
     return self;
 }
 
-static uint8 place_of_row(const Packer *self, const Chunk *chunk, uint32 row)
+static uint16 slot_of_row(const Packer *self, const Chunk *chunk, uint32 row)
 {
     Datum values[MOST_HASH_COLUMNS];
     bool nulls[MOST_HASH_COLUMNS];
@@ -190,27 +191,50 @@ static uint8 place_of_row(const Packer *self, const Chunk *chunk, uint32 row)
         values[i] =
             nulls[i] ? 0 : column_datum(&self->source.types[column], self->source.views[column], vector, row);
     }
-    return self->map[slot_hash_key(self->hash, values, nulls)];
+    return (uint16)slot_hash_key(self->hash, values, nulls);
+}
+
+static void hash_through_host(const Packer *self, uint16 *slots)
+{
+    const Portion *portion = &self->portion;
+    MemoryContext before = MemoryContextSwitchTo(self->hashing);
+
+    for (const Piece *piece = portion->pieces; piece < portion->pieces + portion->piece_count; piece++) {
+        for (uint32 row = piece->first; row < piece->first + piece->count; row++)
+            *slots++ = slot_of_row(self, piece->chunk, row);
+        MemoryContextReset(self->hashing);
+    }
+    MemoryContextSwitchTo(before);
+}
+
+static void hash_natively(Packer *self, uint16 *slots, Arena *arena)
+{
+    ColumnValues values[MOST_HASH_COLUMNS];
+    const ColumnValues *keys[MOST_HASH_COLUMNS];
+
+    for (int i = 0, column = list_length(self->exchange->keys); column < self->source.column_count;
+         i++, column++) {
+        values[i] = portion_column(&self->portion, column, arena);
+        keys[i] = &values[i];
+    }
+    slot_hash_columns(self->hash, keys, slots);
 }
 
 static void deal_rows(Packer *self, Arena *arena)
 {
-    const Portion *portion = &self->portion;
-    uint8 *places = ARENA_ARRAY(arena, uint8, portion->rows), *next = places;
-    MemoryContext before = MemoryContextSwitchTo(self->hashing);
+    uint32 rows = self->portion.rows;
+    uint16 *slots = ARENA_ARRAY(arena, uint16, rows);
 
-    for (const Piece *piece = portion->pieces; piece < portion->pieces + portion->piece_count; piece++) {
-        for (uint32 row = piece->first; row < piece->first + piece->count; row++) {
-            *next = place_of_row(self, piece->chunk, row);
-            self->shares[*next++].count++;
-        }
-        MemoryContextReset(self->hashing);
-    }
-    MemoryContextSwitchTo(before);
+    if (slot_hash_is_native(self->hash))
+        hash_natively(self, slots, arena);
+    else
+        hash_through_host(self, slots);
+    for (uint32 row = 0; row < rows; row++)
+        self->shares[self->map[slots[row]]].count++;
     for (Share *share = self->shares; share < self->shares + self->places; share++)
         *share = (Share){ARENA_ARRAY(arena, uint32, share->count)};
-    for (uint32 row = 0; row < portion->rows; row++) {
-        Share *share = &self->shares[places[row]];
+    for (uint32 row = 0; row < rows; row++) {
+        Share *share = &self->shares[self->map[slots[row]]];
 
         share->rows[share->count++] = row;
     }

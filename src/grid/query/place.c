@@ -25,7 +25,7 @@
 #define MOVED_ROW_COST 5.0
 #define MOVED_NUMBER_COST 10.0
 #define MOVED_STRING_COST 40.0
-#define HASHED_ROW_COST 30.0
+#define HASHED_ROW_COST 8.0
 
 /* Encoding is most of a move, and a broadcast does that once. */
 #define COPY_SHARE 0.3
@@ -85,9 +85,14 @@ Way gather(Way there, Spread spread, const Bitmapset *needed)
 /* Rows that a gather brings are passed on as they came, without being decoded. */
 Way send_to(const Ways *ways, Oid site, List *hashed)
 {
-    Way way = ways->here.rel->kind == REL_EXCHANGE
-                  ? (Way){memcpy(palloc(sizeof(Rel)), ways->here.rel, sizeof(Rel)), ways->here.cost}
-                  : exchange_over(ways->here, ways->needed);
+    Way way = ways->there.rel ? gather(ways->there, ways->spread, ways->needed) : (Way){0};
+    Way from_here = ways->here.rel->kind == REL_EXCHANGE
+                        ? (Way){memcpy(palloc(sizeof(Rel)), ways->here.rel, sizeof(Rel)), ways->here.cost}
+                        : exchange_over(ways->here, ways->needed);
+
+    if (!way.rel || from_here.cost < way.cost)
+        way = from_here;
+
     double copies = hashed ? 1 : placement_of(site)->node_count;
 
     way.rel->exchange = hashed ? EXCHANGE_REPARTITION : EXCHANGE_BROADCAST;
@@ -301,6 +306,7 @@ static List *common_collations(const Rel *rel)
 Rel *place_operators(Algebra *algebra, Rel *rel, List *outputs)
 {
     collations_on_nodes = common_collations(rel);
+    reduce_groups(algebra, rel);
     rel = place(algebra, rel, columns_used(outputs)).here.rel;
     collations_on_nodes = NIL;
     return rel;

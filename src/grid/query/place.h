@@ -9,7 +9,7 @@
 
 #include "grid/query/spread.h"
 
-#define ROW_COST 3.0
+#define ROW_COST 6.0
 
 typedef struct Way {
     Rel *rel; /* NULL if there is none */
@@ -30,6 +30,9 @@ Way way_over(const Rel *rel, Way left, Way right, int servers);
 
 /* How many nodes share the work. */
 int spread_servers(Spread spread);
+
+/* The REL_GET beneath a stack of filters. */
+const Rel *get_of(const Rel *scan);
 
 /* Brings the columns that are needed to the controller. */
 Way gather(Way there, Spread spread, const Bitmapset *needed);
@@ -55,3 +58,9 @@ bool can_ship_keys(const Rel *rel, int count, bool sorts);
 
 /* place_members.c: the scan, or a union of scans, each of whose tables are placed alike */
 Rel *split_by_placement(Algebra *algebra, Rel *scan);
+
+/* A copy of the scan that reads these of its members, if it has any, into these columns. */
+Rel *scan_into(const Rel *scan, List *members, List *columns);
+
+/* place_reduce.c: keeps nodes from making groups that a join above would drop.  Changes the tree. */
+void reduce_groups(Algebra *algebra, Rel *rel);

@@ -86,9 +86,9 @@ static void consider_moving(Joining *self, int side)
     const Ways *stays = self->sides[!side];
     ListCell *cell;
 
-    if (!stays->there.rel || stays->spread.is_replicated)
+    if (!stays->there.rel)
         return;
-    if (may_be_everywhere(self->join, side))
+    if (stays->spread.is_replicated || may_be_everywhere(self->join, side))
         consider_sending(self, side, NIL);
     foreach (cell, stays->spread.anchors) {
         const Anchor *anchor = lfirst(cell);

@@ -16,17 +16,25 @@ static bool are_read_alike(const Rel *get, Oid member, Oid other)
     return true;
 }
 
-/* A copy of the scan that reads these members into these columns. */
-static Rel *scan_of(const Rel *scan, const Rel *get, List *members, List *columns)
+const Rel *get_of(const Rel *scan)
+{
+    while (scan->kind != REL_GET)
+        scan = scan->left;
+    return scan;
+}
+
+Rel *scan_into(const Rel *scan, List *members, List *columns)
 {
     Rel *copy = memcpy(palloc(sizeof(Rel)), scan, sizeof(Rel));
+    const Rel *get = get_of(scan);
 
-    copy->rows = Max(scan->rows * list_length(members) / list_length(get->members), 1);
+    if (members)
+        copy->rows = Max(scan->rows * list_length(members) / list_length(get->members), 1);
     if (scan == get) {
         copy->members = members;
         copy->columns = columns;
     } else {
-        copy->left = scan_of(scan->left, get, members, columns);
+        copy->left = scan_into(scan->left, members, columns);
         copy->conditions = replace_columns(scan->conditions, get->columns, columns);
     }
     return copy;
@@ -34,12 +42,10 @@ static Rel *scan_of(const Rel *scan, const Rel *get, List *members, List *column
 
 Rel *split_by_placement(Algebra *algebra, Rel *scan)
 {
-    const Rel *get = scan;
+    const Rel *get = get_of(scan);
     List *members[2] = {NIL, NIL}, *columns[2] = {NIL, NIL};
     ListCell *cell;
 
-    while (get->kind != REL_GET)
-        get = get->left;
     foreach (cell, get->members) {
         List **side = &members[!are_read_alike(get, linitial_oid(get->members), lfirst_oid(cell))];
 
@@ -54,8 +60,8 @@ Rel *split_by_placement(Algebra *algebra, Rel *scan)
             columns[side] = lappend(columns[side], algebra_column_for(algebra, lfirst(cell)));
         all->expressions = lappend(all->expressions, list_make2(llast(columns[0]), llast(columns[1])));
     }
-    all->left = scan_of(scan, get, members[0], columns[0]);
-    all->right = scan_of(scan, get, members[1], columns[1]);
+    all->left = scan_into(scan, members[0], columns[0]);
+    all->right = scan_into(scan, members[1], columns[1]);
     all->columns = get->columns;
     all->rows = scan->rows;
     return all;
