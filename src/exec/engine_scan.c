@@ -419,8 +419,10 @@ static void end_scan(CustomScanState *node)
     end_run(self);
     if (self->kept)
         tuplestore_end(self->kept);
-    for (int id = 0; id < self->operator_count; id++)
+    for (int id = 0; id < self->operator_count; id++) {
         last_query_add_blocks(self->counts.operators[id].blocks);
+        last_query_add_spill(self->counts.operators[id].spilled_bytes);
+    }
     foreach (cell, self->substitute_notes)
         if (!((SubstituteNote *)lfirst(cell))->reason)
             last_query_add_join_index(((SubstituteNote *)lfirst(cell))->relation);

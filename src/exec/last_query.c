@@ -12,6 +12,7 @@
 static LastQuery latest;
 static bool any_finished;
 static ScanCounts ending;
+static uint64 ending_spill;
 static List *ending_indexes;
 
 const LastQuery *last_query(void)
@@ -23,6 +24,11 @@ void last_query_add_blocks(ScanCounts blocks)
 {
     ending.blocks_read += blocks.blocks_read;
     ending.blocks_total += blocks.blocks_total;
+}
+
+void last_query_add_spill(uint64 bytes)
+{
+    ending_spill += bytes;
 }
 
 void last_query_add_join_index(Oid index)
@@ -40,6 +46,7 @@ void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd
                   statement_reads_aisle(statement->plannedstmt, &fell_back);
 
     ending = (ScanCounts){0};
+    ending_spill = 0;
     list_free(ending_indexes);
     ending_indexes = NIL;
     end(statement);
@@ -50,7 +57,7 @@ void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd
     if (latest.fell_back)
         pfree(latest.fell_back);
     list_free(latest.join_indexes);
-    latest = (LastQuery){traffic, ending, reason, ending_indexes};
+    latest = (LastQuery){traffic, ending, reason, ending_indexes, ending_spill};
     ending_indexes = NIL;
     any_finished = true;
 }

@@ -21,6 +21,7 @@ typedef struct LastQuery {
     ScanCounts blocks;
     char *fell_back;
     List *join_indexes; /* Oids */
+    uint64 spilled_bytes;
 } LastQuery;
 
 /* NULL before the first. */
@@ -29,4 +30,5 @@ const LastQuery *last_query(void);
 /* Ends a statement by calling `end`, during which its scans report their blocks. */
 void last_query_end_statement(QueryDesc *statement, Traffic traffic, ExecutorEnd_hook_type end);
 void last_query_add_blocks(ScanCounts blocks);
+void last_query_add_spill(uint64 bytes);
 void last_query_add_join_index(Oid index);

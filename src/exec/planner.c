@@ -69,14 +69,37 @@ static void add_note(PlannedStmt *statement, const char *fell_back)
     statement->rtable = lappend(statement->rtable, note);
 }
 
+static RangeTblEntry *note_of(const PlannedStmt *statement)
+{
+    RangeTblEntry *note = statement->rtable ? llast(statement->rtable) : NULL;
+
+    return note && note->rtekind == RTE_RESULT && strcmp(note->eref->aliasname, NOTE_ALIAS) == 0 ? note
+                                                                                                 : NULL;
+}
+
 bool statement_reads_aisle(const PlannedStmt *statement, const char **fell_back)
 {
-    const RangeTblEntry *note = statement->rtable ? llast(statement->rtable) : NULL;
+    const RangeTblEntry *note = note_of(statement);
 
-    if (!note || note->rtekind != RTE_RESULT || strcmp(note->eref->aliasname, NOTE_ALIAS) != 0)
-        return false;
-    *fell_back = note->eref->colnames ? strVal(linitial(note->eref->colnames)) : NULL;
-    return true;
+    if (note)
+        *fell_back = note->eref->colnames ? strVal(linitial(note->eref->colnames)) : NULL;
+    return note != NULL;
+}
+
+/* In a field that is copied with any entry, but neither walked nor written out for one of this kind. */
+void statement_attach(PlannedStmt *statement, Node *attachment)
+{
+    RangeTblEntry *note = note_of(statement);
+
+    if (note)
+        note->values_lists = list_make1(attachment);
+}
+
+Node *statement_attachment(const PlannedStmt *statement)
+{
+    const RangeTblEntry *note = note_of(statement);
+
+    return note && note->values_lists ? linitial(note->values_lists) : NULL;
 }
 
 /* They are checked as the statement starts, and so for the user who opens a cursor, and even if no row is

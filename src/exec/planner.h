@@ -17,3 +17,7 @@ void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEn
 
 /* Whether the statement reads Aisle tables.  If so, sets why PostgreSQL does some of that work, or NULL. */
 bool statement_reads_aisle(const PlannedStmt *statement, const char **fell_back);
+
+/* Only such a statement keeps a node that is attached to it, and not in a parallel worker. */
+void statement_attach(PlannedStmt *statement, Node *attachment);
+Node *statement_attachment(const PlannedStmt *statement);

@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "advisor/log/capture.h"
 #include "extension/fold_worker.h"
 #include "extension/groom_worker.h"
 #include "extension/join_index_hooks.h"
@@ -35,6 +36,7 @@ void _PG_init(void)
     fold_worker_init();
     groom_worker_init(); /* before the settings, which close their prefix */
     set_table_init();
+    query_log_define();
     settings_init();
     host_init();
     query_hooks_init();
@@ -45,4 +47,5 @@ void _PG_init(void)
     vendor_hooks_init();
     placed_tables_init(); /* last, so that its hooks surround the others */
     grid_guard_nodes();
+    query_log_install_hooks();
 }

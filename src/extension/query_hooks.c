@@ -7,6 +7,7 @@
 #include "optimizer/paths.h"
 
 #include "exec/change/node.h"
+#include "exec/compat.h"
 #include "exec/engine_scan.h"
 #include "exec/last_query.h"
 #include "exec/outlet/outlet.h"
@@ -40,14 +41,6 @@ static void set_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblE
         next_set_paths(root, rel, index, entry);
     add_engine_path(root, rel, index, entry);
 }
-
-#if PG_VERSION_NUM >= 180000
-#define RUN_PARAMETERS
-#define RUN_ARGUMENTS
-#else
-#define RUN_PARAMETERS , bool once
-#define RUN_ARGUMENTS , once
-#endif
 
 static void run_statement(QueryDesc *statement, ScanDirection direction, uint64 count RUN_PARAMETERS)
 {
