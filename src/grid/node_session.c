@@ -150,17 +150,21 @@ Datum aisle_node_forget(PG_FUNCTION_ARGS)
     node_require_controller();
     if (foreign_clock)
         elog(ERROR, "the floor cannot be raised from within a statement");
-    if (PG_GETARG_INT64(0) > 0) {
+
+    FullTransactionId floor = FullTransactionIdFromU64(PG_GETARG_INT64(0));
+    FullTransactionId oldest = xid_widen(GetLatestSnapshot()->xmin, ReadNextFullTransactionId());
+
+    /* After a crash, the node may give out again the ids that it had named. */
+    if (FullTransactionIdIsValid(floor) && !FullTransactionIdPrecedes(oldest, floor)) {
         Owner owner = read_owner(ExclusiveLock);
-        int64 latest = history_forget(FullTransactionIdFromU64(PG_GETARG_INT64(0)));
+        int64 latest = history_forget(floor);
 
         if (latest > owner.latest_xid) {
             owner.latest_xid = latest;
             write_owner(&owner);
         }
     }
-    PG_RETURN_INT64(
-        U64FromFullTransactionId(xid_widen(GetLatestSnapshot()->xmin, ReadNextFullTransactionId())));
+    PG_RETURN_INT64(U64FromFullTransactionId(oldest));
 }
 
 static void apply_settings(List *settings)

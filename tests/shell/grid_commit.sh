@@ -72,6 +72,17 @@ equal "$(sql 'SELECT balance FROM account WHERE id = 11')" $((100 + moved))
 release '^$'
 equal "$(ask old "$balances; COMMIT")" "$((101 - moved))|$((99 + moved))"
 
+echo 'A transaction that overtakes a prepared one is seen without it'
+ask second "RESET aisle.fault; BEGIN; $(add 0 3)"
+sql "$(add 0 4)" -d second
+tell second "SET LOCAL aisle.fault = 'prepared stop'; COMMIT"
+wait_until is_held "${backend[second]}"
+sql "$(add 9 5)" -d second
+open_session old -d second
+ask old 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1'
+kill -CONT "${backend[second]}"
+equal "$(hear second)$(ask old 'SELECT balance FROM account WHERE id = 5; COMMIT')" 109
+
 echo 'A writer need not wait for the second phase of the rows that it builds on'
 sql "CREATE TABLE entry (account int REFERENCES account, n int) WITH (follows = 'account')"
 tell postgres 'INSERT INTO account VALUES (21, 0), (22, 0)'

@@ -144,12 +144,13 @@ void history_record(int64 controller_xid)
     table_close(table, NoLock);
 }
 
+/* A snapshot does not list its own transaction as running. */
 static bool ended_after(const Record *record, const Record *other)
 {
     for (int i = 0; i < record->running_count; i++)
         if (record->xids[record->own_count + i] == other->xids[0])
             return false;
-    return TransactionIdPrecedes(other->xids[0], record->xmax);
+    return record != other && TransactionIdPrecedes(other->xids[0], record->xmax);
 }
 
 static List *add_records(List *records, Relation table, Snapshot snapshot, StrategyNumber strategy, int64 xid,

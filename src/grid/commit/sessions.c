@@ -16,6 +16,7 @@
 
 typedef struct Session {
     pg_atomic_uint32 committing;
+    pg_atomic_uint32 telling; /* the same xid, until the backend stops trying */
     pg_atomic_uint64 waiting_since;
     pg_atomic_uint64 doomed_wait;
 } Session;
@@ -72,11 +73,14 @@ static Session *own_session(void)
 void session_begin_commit(TransactionId xid)
 {
     pg_atomic_write_u32(&own_session()->committing, xid);
+    pg_atomic_write_u32(&own_session()->telling, xid);
     pg_atomic_fetch_add_u32(&shared->committing, 1);
 }
 
 void session_end_commit(bool is_settled)
 {
+    /* First, or someone who saw the new count of doubts could still leave the transaction to this backend. */
+    pg_atomic_exchange_u32(&own_session()->telling, InvalidTransactionId);
     if (!is_settled)
         pg_atomic_fetch_add_u64(&shared->doubts, 1);
     pg_atomic_exchange_u32(&own_session()->committing, InvalidTransactionId);
@@ -99,6 +103,15 @@ List *sessions_committing(void)
             xids = lappend_oid(xids, xid);
     }
     return xids;
+}
+
+bool sessions_will_tell(TransactionId xid)
+{
+    pg_memory_barrier();
+    for (int i = 0; i < MaxBackends; i++)
+        if (pg_atomic_read_u32(&shared->sessions[i].telling) == xid)
+            return true;
+    return false;
 }
 
 uint64 sessions_doubts(void)

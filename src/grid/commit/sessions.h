@@ -27,6 +27,9 @@ void session_end_commit(bool is_settled);
 List *sessions_committing(void);
 uint64 sessions_doubts(void);
 
+/* Whether its own backend is still at work on its second phase. */
+bool sessions_will_tell(TransactionId xid);
+
 /* Around a wait for a node that may itself be waiting for a lock. */
 void session_begin_wait(void);
 void session_end_wait(void);

@@ -32,29 +32,30 @@ static Outcome find_outcome(FullTransactionId full)
     if (!FullTransactionIdPrecedes(full, next) ||
         FullTransactionIdPrecedes(full, xid_widen(TransamVariables->oldestClogXid, next)))
         outcome = UNKNOWN;
-    else if (TransactionIdIsInProgress(xid) || list_member_oid(sessions_committing(), xid))
-        outcome = UNDECIDED; /* or its own backend is about to say */
+    else if (TransactionIdIsInProgress(xid) || sessions_will_tell(xid))
+        outcome = UNDECIDED;
     else
         outcome = TransactionIdDidCommit(xid) ? COMMITTED : ABORTED;
     LWLockRelease(XactTruncationLock);
     return outcome;
 }
 
-/* Another process may be finishing it at this moment, and then the node says that it is busy or gone. */
+/* Another process may have finished it since it was listed, or be doing so, which makes it busy. */
 static bool finish(Link *link, const char *name, Outcome outcome, TimestampTz deadline)
 {
     const char *sql = psprintf("%s PREPARED '%s'", outcome == COMMITTED ? "COMMIT" : "ROLLBACK", name);
     const char *look = psprintf(LIST_PREPARED " AND gid = '%s'", name);
     TimestampTz last_try = deadline ? deadline : deadline_in(aisle_node_timeout_ms);
 
-    while (!link_try(link, sql, deadline)) {
+    for (;; pg_usleep(10000)) {
         const PGresult *left = link_try(link, look, deadline);
 
-        if (left && PQntuples(left) == 0)
-            return true;
-        if (!left || deadline_in(0) > last_try)
+        if (!left || PQntuples(left) == 0)
+            return left != NULL;
+        if (link_try(link, sql, deadline))
+            break;
+        if (deadline_in(0) > last_try)
             return false;
-        pg_usleep(10000);
     }
     ereport(LOG, errmsg("settled a transaction on node \"%s\": %s", link->address.name, sql));
     return true;

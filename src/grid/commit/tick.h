@@ -27,5 +27,5 @@ typedef struct Tick {
 void tick_write(StringInfo message, const NodeStatement *statement);
 
 /* On the node. */
-Tick tick_read(const bytea *message);
+Tick tick_read(const bytea *bytes);
 bool tick_sees(const Tick *tick, int64 xid);
