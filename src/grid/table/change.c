@@ -70,6 +70,8 @@ static RemoteRow ask_node(const RowChange *change, ChangeRequest request, TupleT
     *change->failure = (TM_FailureData){.cmax = row.head.flags & ROW_CHANGED_JUST_NOW ? change->command
                                                                                       : change->command + 1,
                                         .traversed = row.head.flags & ROW_WAS_TRAVERSED};
+    if (row.head.result == TM_SelfModified)
+        change->failure->xmax = GetTopTransactionId();
     remote_row_tid(&row, &change->failure->ctid);
     if (row.head.flags & ROW_HAS_MOVED_AWAY)
         ItemPointerSetMovedPartitions(&change->failure->ctid);
@@ -172,19 +174,18 @@ static RemoteRow update_in_place(const RowChange *change, TupleTableSlot *slot)
     return ask_node(change, (ChangeRequest){CHANGE_UPDATE, .waits = change->waits}, slot);
 }
 
-static RemoteRow move_row(const RowChange *change, Writing *writing, NewRows *rows)
+static RemoteRow move_row(const RowChange *change, Writing *writing, NewRows *rows, ItemPointer replaced)
 {
     RemoteRow row = {rows->places[0]};
 
     rows_send(writing, change->relation, rows,
-              &(Sending){&row.head, .replaced = change->tid, .have_moved = true});
+              &(Sending){&row.head, .replaced = replaced, .have_moved = true});
     if (ask_node(change, (ChangeRequest){CHANGE_MOVE_AWAY, .waits = true}, NULL).head.result != TM_Ok)
         elog(ERROR, "failed to move a locked row");
     return row;
 }
 
-static RemoteRow update_locked(const RowChange *change, Writing *writing, TupleTableSlot *slot, int place,
-                               bool changes_key)
+static RemoteRow update_locked(const RowChange *change, Writing *writing, TupleTableSlot *slot, int place, bool changes_key, ItemPointer replaced)
 {
     NewRows rows = new_rows_create(CurrentMemoryContext);
     Violation violation;
@@ -193,9 +194,9 @@ static RemoteRow update_locked(const RowChange *change, Writing *writing, TupleT
     if (place == ANY_PLACE)
         family_find_places(writing, change->relation, &rows);
     if (rows.places[0] != tid_place(change->tid))
-        return move_row(change, writing, &rows);
+        return move_row(change, writing, &rows, replaced);
 
-    Latches *latches = keys_claim(writing, change->relation, &rows, change->tid, &violation);
+    Latches *latches = keys_claim(writing, change->relation, &rows, replaced, &violation);
 
     if (!latches)
         keys_report(change->relation, &rows, violation);
@@ -226,12 +227,14 @@ static RemoteRow update_row(const RowChange *change, Writing *writing, TupleTabl
 
     RemoteRow row =
         ask_node(change, (ChangeRequest){CHANGE_LOCK, LockTupleExclusive, 0, change->waits}, NULL);
+    ItemPointerData replaced;
 
     if (row.head.result == TM_Invisible)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("attempted to update invisible tuple"));
+    tid_on_controller(&replaced, row.place, row.head.last_copy);
     if (row.head.result == TM_Ok)
-        row = update_locked(change, writing, slot, place, changes_key);
+        row = update_locked(change, writing, slot, place, changes_key, &replaced);
     row.head.lock = LockTupleExclusive;
     return row;
 }

@@ -392,25 +392,21 @@ void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls,
     replies_free(replies);
 }
 
-void keys_recheck_rows(Relation relation, Replies *rows)
+void keys_recheck_row(Relation relation, TupleTableSlot *slot)
 {
+    MemoryContext outer = scratch_begin();
     List *keys = open_keys(relation);
-    TupleTableSlot *slot = table_slot_create(relation, NULL);
-    int readers = places_to_read(placement_of(RelationGetRelid(relation)));
     ListCell *cell;
 
-    for (int64 i = 0; i < replies_count(rows) && replies_at(rows, i)->place < readers; i++) {
-        remote_row_store(replies_at(rows, i), RelationGetRelid(relation), slot);
-        foreach (cell, keys) {
-            KeyMaker maker = maker_begin(BuildIndexInfo(lfirst(cell)));
+    foreach (cell, keys) {
+        KeyMaker maker = maker_begin(BuildIndexInfo(lfirst(cell)));
 
-            if (make_key(&maker, slot))
-                keys_recheck(relation, lfirst(cell), maker.values, maker.nulls, &slot->tts_tid);
-            maker_end(&maker);
-        }
+        if (make_key(&maker, slot))
+            keys_recheck(relation, lfirst(cell), maker.values, maker.nulls, &slot->tts_tid);
+        maker_end(&maker);
     }
-    ExecDropSingleTupleTableSlot(slot);
     close_keys(keys);
+    scratch_end(outer);
 }
 
 /* The B-tree's own sort finds them, and words the error. */

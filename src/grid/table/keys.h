@@ -9,7 +9,6 @@
 
 #include "postgres.h"
 
-#include "grid/table/replies.h"
 #include "grid/table/writing.h"
 
 typedef struct Violation {
@@ -39,7 +38,7 @@ void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls,
  */
 bool keys_are_on_one_node(const Router *router, Relation relation);
 Latches *keys_latch_table(Relation relation);
-void keys_recheck_rows(Relation relation, Replies *rows);
+void keys_recheck_row(Relation relation, TupleTableSlot *slot);
 
 /* For a new index: raises the error if two rows have one key. */
 void keys_check_table(Relation relation, Relation index, IndexInfo *info);

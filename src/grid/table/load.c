@@ -213,10 +213,10 @@ static const int16 *route(const Parcel *parcel, Arena *scratch)
     return routing.places;
 }
 
-static void make_shares(Parcel *parcel, const int16 *places, Arena *output, Arena *scratch)
+static void make_shares(Parcel *parcel, const int16 *places, Arena *output)
 {
     int node_count = parcel->loader->placement->node_count;
-    uint32 *sorted = ARENA_ARRAY(scratch, uint32, parcel->rows), *next[MOST_TABLE_NODES];
+    uint32 *sorted = ARENA_ARRAY(output, uint32, parcel->rows), *next[MOST_TABLE_NODES];
     uint32 counts[MOST_TABLE_NODES] = {0};
 
     for (uint32 row = 0; row < parcel->rows; row++)
@@ -293,7 +293,7 @@ static Parcel *pack_placed(Loader *loader, FetchColumn fetch, void *source, uint
                        rows,
                        arena_create_children(output, workers),
                        arena_create_children(scratch, workers)};
-    make_shares(parcel, places ? places : route(parcel, scratch), output, scratch);
+    make_shares(parcel, places ? places : route(parcel, scratch), output);
     if (loader->keys.count > 0)
         pool_for(workers, parcel->share_count, order_share, parcel);
     pool_for(workers, RelationGetNumberOfAttributes(loader->relation), encode_column, parcel);
@@ -339,6 +339,32 @@ static Replies *send_parcel(const Parcel *parcel)
     return call_run(call);
 }
 
+/* In the order of the input, so that the first duplicate is the one reported. */
+static void recheck_keys(const Parcel *parcel, Replies *doubtful)
+{
+    Relation relation = parcel->loader->relation;
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
+    uint32 *replies = palloc0(parcel->rows * sizeof(uint32)); /* for each row, from 1 */
+    const Share *share = parcel->shares;
+
+    for (int64 i = 0; i < replies_count(doubtful); i++) {
+        const RemoteRow *row = replies_at(doubtful, i);
+
+        if (row->place >= places_to_read(parcel->loader->placement))
+            break;
+        while (share->place < row->place)
+            share++;
+        replies[share->rows[row->head.probe]] = (uint32)i + 1; /* a node's shares follow each other */
+    }
+    for (uint32 row = 0; row < parcel->rows; row++) {
+        if (replies[row] > 0) {
+            remote_row_store(replies_at(doubtful, replies[row] - 1), RelationGetRelid(relation), slot);
+            keys_recheck_row(relation, slot);
+        }
+    }
+    ExecDropSingleTupleTableSlot(slot);
+}
+
 static void ship(Shipper *shipper, const void *parcel)
 {
     Relation relation = ((Loader *)shipper)->relation;
@@ -350,7 +376,8 @@ static void ship(Shipper *shipper, const void *parcel)
     Replies *doubtful = send_parcel(parcel);
 
     keys_release(latches);
-    keys_recheck_rows(relation, doubtful);
+    if (replies_count(doubtful) > 0)
+        recheck_keys(parcel, doubtful);
     replies_free(doubtful);
     scratch_end(outer);
     pgstat_count_heap_insert(relation, ((const Parcel *)parcel)->rows);

@@ -24,6 +24,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/serve.h"
 #include "store/meta.h"
+#include "store/row_facts.h"
 
 typedef struct Prober {
     Serving *serving;
@@ -69,6 +70,15 @@ static void end_probes(Prober *prober)
     index_close(prober->index, NoLock);
 }
 
+/* A Dirty snapshot would find the row both here and as its copy. */
+static bool was_groomed_away(const Prober *prober, ItemPointer tid)
+{
+    RowFacts facts;
+
+    row_facts_read(prober->serving->relation, tid_row(tid), &facts, NULL);
+    return facts.move.kind != FACT_NONE && stamp_is_visible(fact_stamp(&facts.move), SnapshotSelf);
+}
+
 /* Returns a fingerprint of the entries that led to no row. */
 static uint64 scan_once(Prober *prober, List **hits)
 {
@@ -78,7 +88,7 @@ static uint64 scan_once(Prober *prober, List **hits)
     index_rescan(prober->scan, prober->keys, prober->request.key_count, NULL, 0);
     for (ItemPointer tid; (tid = index_getnext_tid(prober->scan, ForwardScanDirection));) {
         CHECK_FOR_INTERRUPTS();
-        if (!index_fetch_heap(prober->scan, prober->serving->slot)) {
+        if (!index_fetch_heap(prober->scan, prober->serving->slot) || was_groomed_away(prober, tid)) {
             dead += hash_int(tid_row(tid));
             continue;
         }
@@ -240,7 +250,7 @@ void serve_find_id(Serving *serving, int64 id, ItemPointer tid)
 
     const List *hits = find_hits(&prober);
 
-    if (list_length(hits) != 1)
+    if (hits == NIL)
         ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("the copies of a replicated table differ"));
     *tid = ((const Hit *)linitial(hits))->tid;
     end_probes(&prober);

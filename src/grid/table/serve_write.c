@@ -99,11 +99,11 @@ static void encode_ids(int64 first, uint32 rows, Arena *arena, EncodedSegment *s
 
     for (uint32 row = 0; row < rows; row++)
         ids.ints[row] = first + row;
-    segment_encode(&ids, arena, arena, segment);
+    segment_encode(&ids, arena, arena_create_child(arena), segment);
 }
 
 /* It waits for nobody, since the controller holds a latch. */
-static void index_extent(Serving *serving, uint64 first_row, uint32 rows)
+static void index_extent(Serving *serving, uint64 first_row, uint32 rows, uint32 rows_before)
 {
     MemoryContext outer = MemoryContextSwitchTo(serving->row_context);
     Indexer indexer = indexer_begin(serving->relation);
@@ -119,7 +119,7 @@ static void index_extent(Serving *serving, uint64 first_row, uint32 rows)
 
         indexer_add(indexer, serving->slot, &is_doubtful);
         if (is_doubtful)
-            serve_reply(serving, serve_describe(serving, serving->slot), serving->slot,
+            serve_reply(serving, (RowHead){first_row + row, .probe = rows_before + row}, serving->slot,
                         serving->first_column);
     }
     ExecClearTuple(serving->slot);
@@ -128,7 +128,8 @@ static void index_extent(Serving *serving, uint64 first_row, uint32 rows)
     MemoryContextReset(serving->row_context);
 }
 
-static void write_extent(Serving *serving, Arena *arena)
+/* Returns its number of rows. */
+static uint32 write_extent(Serving *serving, uint32 rows_before, Arena *arena)
 {
     TupleDesc descriptor = RelationGetDescr(serving->relation);
     EncodedSegment *segments = ARENA_ZEROS(arena, EncodedSegment, descriptor->natts);
@@ -159,17 +160,16 @@ static void write_extent(Serving *serving, Arena *arena)
     uint64 first_row = extent_write(serving->relation, stamp_now(node_command()), segments);
 
     if (serving->relation->rd_rel->relhasindex)
-        index_extent(serving, first_row, rows);
+        index_extent(serving, first_row, rows, rows_before);
+    return rows;
 }
 
 void serve_extents(Serving *serving)
 {
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
 
-    while (wire_has_more(serving->request)) {
-        write_extent(serving, arena);
-        arena_reset(arena);
-    }
+    for (uint32 rows = 0; wire_has_more(serving->request); arena_reset(arena))
+        rows += write_extent(serving, rows, arena);
 }
 
 static RowHead describe_failure(TM_Result result, const TM_FailureData *failure, ItemPointer tid)
@@ -184,6 +184,17 @@ static RowHead describe_failure(TM_Result result, const TM_FailureData *failure,
         .result = (uint8)result};
 }
 
+static uint64 last_copy_of(Relation relation, uint64 row)
+{
+    RowFacts facts;
+
+    row_facts_read(relation, row, &facts, NULL);
+
+    uint64 copy = row_copy(relation, row, &facts);
+
+    return copy == NO_ROW ? row : last_copy_of(relation, copy);
+}
+
 /* The reply has the row whatever the result: ON CONFLICT looks at it after TM_Invisible. */
 static void lock_row(Serving *serving, const ChangeRequest *request, ItemPointer tid)
 {
@@ -195,6 +206,7 @@ static void lock_row(Serving *serving, const ChangeRequest *request, ItemPointer
     RowHead head = has_row ? serve_describe(serving, serving->slot) : (RowHead){tid_row(tid)};
 
     head.result = (uint8)result;
+    head.last_copy = last_copy_of(serving->relation, head.row);
     head.flags |= describe_failure(result, &failure, tid).flags | (failure.traversed ? ROW_WAS_TRAVERSED : 0);
     serve_reply(serving, head, has_row ? serving->slot : NULL, serving->first_column);
 }
@@ -237,7 +249,7 @@ static RowHead delete_row(Serving *serving, const ChangeRequest *request, ItemPo
             table_tuple_delete(serving->relation, tid, node_command(), GetActiveSnapshot(), InvalidSnapshot,
                                request->waits, &failure, request->kind == CHANGE_MOVE_AWAY);
     }
-    return result == TM_Ok ? (RowHead){tid_row(tid), id} : describe_failure(result, &failure, tid);
+    return result == TM_Ok ? (RowHead){tid_row(tid), .id = id} : describe_failure(result, &failure, tid);
 }
 
 static int64 id_of_row(Serving *serving, ItemPointer tid)

@@ -90,7 +90,10 @@ typedef struct ChangeRequest {
 
 typedef struct RowHead {
     uint64 row;
-    int64 id; /* in a replicated table */
+    union {
+        int64 id; /* in a replicated table */
+        uint64 last_copy; /* of a row that was locked, which a groom may have moved since it was read */
+    };
     uint32 probe;
     uint32 length;      /* of the values; 0 for none */
     TransactionId xmin; /* the node's */
