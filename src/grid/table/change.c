@@ -1,7 +1,8 @@
 /*
  * change.c
- *    An update that changes a key or a row's node locks the row first, so that it waits for nobody while it
- *    holds the key's latch.  To other writers, a row that changes node has gone to another partition.
+ *    The change of a row that was locked ahead is held, since it cannot fail.  Any other is sent at once. One
+ * that changes a key or a node locks its row first, so that it waits for nobody while it holds the key's
+ * latch.
  */
 #include "postgres.h"
 
@@ -13,69 +14,102 @@
 
 #include "grid/table/call.h"
 #include "grid/table/change.h"
-#include "grid/table/family.h"
 #include "grid/table/fetch.h"
 #include "grid/table/insert.h"
+#include "grid/table/locked.h"
 #include "store/change.h"
 #include "store/refusals.h"
 #include "store/slot.h"
 #include "store/statistics.h"
 
-static Call *begin_call(const RowChange *change, ChangeRequest request)
-{
-    return call_to_write(placement_of(RelationGetRelid(change->relation)), change->snapshot, change->command,
-                         OP_CHANGE, &request, sizeof request);
-}
-
-static void add_item(Call *call, int place, int64 target, TupleTableSlot *new)
-{
-    WIRE_PUT(call_request(call, place), target);
-    if (new)
-        wire_put_row(call_request(call, place), new, 0);
-}
-
-static void change_other_copies(const RowChange *change, ChangeRequest request, int64 id, TupleTableSlot *new)
-{
-    request.by_id = request.waits = true;
-
-    Call *call = begin_call(change, request);
-
-    for (int place = 1; place < call->placement->node_count; place++)
-        add_item(call, place, id, new);
-
-    Replies *replies = call_run(call);
-
-    for (int64 i = 0; i < replies_count(replies); i++)
-        if (replies_at(replies, i)->head.result != TM_Ok)
-            ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-                    errmsg("the copies of replicated table \"%s\" differ",
-                           RelationGetRelationName(change->relation)));
-    replies_free(replies);
-}
+typedef struct LockedRow {
+    ItemPointerData tid;
+    ItemPointerData last_copy;
+    LockTupleMode mode;
+} LockedRow;
 
 /* Fills in the failure.  The reply is in the current memory context. */
 static RemoteRow ask_node(const RowChange *change, ChangeRequest request, TupleTableSlot *new)
 {
-    Call *call = begin_call(change, request);
+    const Placement *placement = placement_of(RelationGetRelid(change->relation));
+    Call *call =
+        call_to_write(placement, change->snapshot, change->command, OP_CHANGE, &request, sizeof request);
+    uint64 target = tid_row_on_node(change->tid);
 
-    add_item(call, tid_place(change->tid), (int64)tid_row_on_node(change->tid), new);
+    WIRE_PUT(call_request(call, tid_place(change->tid)), target);
+    if (new)
+        wire_put_row(call_request(call, tid_place(change->tid)), new, 0);
 
     Replies *replies = call_run(call);
     RemoteRow row = *replies_at(replies, 0);
 
     row.values.data = memcpy(palloc(row.values.len), row.values.data, row.values.len);
     replies_free(replies);
-    if (row.head.result == TM_Ok && request.kind != CHANGE_LOCK && call->placement->kind == PLACED_EVERYWHERE)
-        change_other_copies(change, request, row.head.id, new);
-    *change->failure = (TM_FailureData){.cmax = row.head.flags & ROW_CHANGED_JUST_NOW ? change->command
-                                                                                      : change->command + 1,
-                                        .traversed = row.head.flags & ROW_WAS_TRAVERSED};
-    if (row.head.result == TM_SelfModified)
-        change->failure->xmax = GetTopTransactionId();
+    if (row.head.result == TM_Ok && request.kind != CHANGE_LOCK && placement->kind == PLACED_EVERYWHERE) {
+        NewRows copies = new_rows_create(CurrentMemoryContext);
+
+        new_rows_add(&copies, new, (NewRow){.head = row.head});
+        change_other_copies(placement, change->relation, request.kind, &copies, change->snapshot,
+                            change->command);
+    }
+    *change->failure = (TM_FailureData){
+        .xmax = row.head.result == TM_SelfModified ? GetTopTransactionId() : InvalidTransactionId,
+        .cmax = row.head.flags & ROW_CHANGED_JUST_NOW ? change->command : change->command + 1,
+        .traversed = row.head.flags & ROW_WAS_TRAVERSED};
     remote_row_tid(&row, &change->failure->ctid);
     if (row.head.flags & ROW_HAS_MOVED_AWAY)
         ItemPointerSetMovedPartitions(&change->failure->ctid);
     return row;
+}
+
+void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                       const List *tids)
+{
+    HASHCTL control = {.keysize = sizeof(ItemPointerData), .entrysize = sizeof(LockedRow)};
+    Writing *writing = writing_for(relation, command);
+    ChangeRequest request = {CHANGE_LOCK, mode};
+    Call *call = call_to_write(writing->placement, snapshot, command, OP_CHANGE, &request, sizeof request);
+    ListCell *cell;
+
+    writing_flush(writing, relation);
+    control.hcxt = writing->context;
+    hash_destroy(writing->locked);
+    writing->locked =
+        hash_create("aisle locked rows", list_length(tids), &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+    foreach (cell, tids) {
+        uint64 row = tid_row_on_node(lfirst(cell));
+
+        WIRE_PUT(call_request(call, tid_place(lfirst(cell))), row);
+    }
+
+    Replies *replies = call_run(call);
+
+    for (int64 i = 0; i < replies_count(replies); i++) {
+        const RemoteRow *row = replies_at(replies, i);
+        LockedRow locked = {.mode = mode};
+
+        if (row->head.result != TM_Ok)
+            continue;
+        remote_row_tid(row, &locked.tid);
+        tid_on_controller(&locked.last_copy, row->place, row->head.last_copy);
+        *(LockedRow *)hash_search(writing->locked, &locked.tid, HASH_ENTER, NULL) = locked;
+        fetch_remember(relation, row);
+    }
+    replies_free(replies);
+}
+
+/* If the lock is too weak, or the statement comes to the row again, the node must decide. */
+static bool take_lock_ahead(Writing *writing, const RowChange *change, LockTupleMode mode, NewRow *row)
+{
+    const LockedRow *locked =
+        writing->locked ? hash_search(writing->locked, change->tid, HASH_REMOVE, NULL) : NULL;
+
+    if (locked && locked->mode >= mode) {
+        row->last_copy = locked->last_copy;
+        return true;
+    }
+    writing_flush(writing, change->relation);
+    return false;
 }
 
 static bool fails_crosscheck(const RowChange *change)
@@ -91,21 +125,31 @@ static Writing *begin_change(const RowChange *change, CmdType command)
     Writing *writing = writing_for(change->relation, change->command);
 
     refuse_if_published(change->relation, command);
+    fetch_note_removal(change->relation);
     writing->has_removed = true;
+    writing->snapshot = change->snapshot;
     return writing;
 }
 
 TM_Result placed_delete(const RowChange *change, bool changes_partition)
 {
+    Writing *writing = begin_change(change, CMD_DELETE);
     MemoryContext outer = scratch_begin();
-    ChangeRequest request = {changes_partition ? CHANGE_MOVE_AWAY : CHANGE_DELETE, .waits = change->waits};
+    NewRow row = {tid_place(change->tid), .replaced = *change->tid};
+    TM_Result result = TM_Ok;
 
-    begin_change(change, CMD_DELETE);
-
-    TM_Result result = fails_crosscheck(change) ? TM_Updated : ask_node(change, request, NULL).head.result;
-
+    if (fails_crosscheck(change))
+        result = TM_Updated;
+    else if (take_lock_ahead(writing, change, LockTupleExclusive, &row) && !changes_partition)
+        writing_hold(writing, &writing->deletes, NULL, row);
+    else
+        result = ask_node(change,
+                          (ChangeRequest){changes_partition ? CHANGE_MOVE_AWAY : CHANGE_DELETE,
+                                          .waits = change->waits},
+                          NULL)
+                     .head.result;
     if (result == TM_Ok) {
-        pgstat_count_heap_delete(change->relation);
+        change_count_removal(change->relation, FACT_DELETED);
         statistics_count_at_commit(change->relation, -1, 0);
     }
     scratch_end(outer);
@@ -116,6 +160,7 @@ void placed_withdraw(Relation relation, ItemPointer tid, CommandId command)
 {
     MemoryContext outer = scratch_begin();
 
+    fetch_note_removal(relation);
     ask_node(&(RowChange){relation, tid, command, .failure = &(TM_FailureData){.cmax = 0}},
              (ChangeRequest){CHANGE_WITHDRAW}, NULL);
     statistics_count(relation, -1, -1);
@@ -155,108 +200,86 @@ static bool column_differs(TupleTableSlot *old, TupleTableSlot *new, int number)
     return !datum_image_eq(old_value, new_value, attribute->attbyval, attribute->attlen);
 }
 
-static Bitmapset *changed_columns(const RowChange *change, TupleTableSlot *new)
+/* Among those that are keys or place the row. */
+static Bitmapset *changed_columns(const Writing *writing, const RowChange *change, TupleTableSlot *new)
 {
+    Bitmapset *watched = bms_union(writing->key_columns, writing->placing_columns), *changed = NULL;
+
+    if (!watched)
+        return NULL;
+
     TupleTableSlot *old = table_slot_create(change->relation, NULL);
-    Bitmapset *changed = NULL;
 
     if (!placed_fetch(change->relation, change->tid, SnapshotAny, old))
         elog(ERROR, "failed to fetch tuple being updated");
-    for (int number = 1; number <= old->tts_tupleDescriptor->natts; number++)
+    for (int number = -1; (number = bms_next_member(watched, number)) >= 0;)
         if (column_differs(old, new, number))
             changed = bms_add_member(changed, number);
     ExecDropSingleTupleTableSlot(old);
     return changed;
 }
 
-static RemoteRow update_in_place(const RowChange *change, TupleTableSlot *slot)
-{
-    return ask_node(change, (ChangeRequest){CHANGE_UPDATE, .waits = change->waits}, slot);
-}
-
-static RemoteRow move_row(const RowChange *change, Writing *writing, NewRows *rows, ItemPointer replaced)
-{
-    RemoteRow row = {rows->places[0]};
-
-    rows_send(writing, change->relation, rows,
-              &(Sending){&row.head, .replaced = replaced, .have_moved = true});
-    if (ask_node(change, (ChangeRequest){CHANGE_MOVE_AWAY, .waits = true}, NULL).head.result != TM_Ok)
-        elog(ERROR, "failed to move a locked row");
-    return row;
-}
-
-static RemoteRow update_locked(const RowChange *change, Writing *writing, TupleTableSlot *slot, int place, bool changes_key, ItemPointer replaced)
+/* Leaves the node's reply in the row's head. */
+static TM_Result update_now(Writing *writing, const RowChange *change, TupleTableSlot *slot, NewRow *row,
+                            bool is_plain)
 {
     NewRows rows = new_rows_create(CurrentMemoryContext);
-    Violation violation;
+    ChangeRequest request = {is_plain ? CHANGE_UPDATE : CHANGE_LOCK, LockTupleExclusive, 0, change->waits};
 
-    new_rows_add(&rows, slot, place);
-    if (place == ANY_PLACE)
-        family_find_places(writing, change->relation, &rows);
-    if (rows.places[0] != tid_place(change->tid))
-        return move_row(change, writing, &rows, replaced);
-
-    Latches *latches = keys_claim(writing, change->relation, &rows, replaced, &violation);
-
-    if (!latches)
-        keys_report(change->relation, &rows, violation);
-
-    RemoteRow row = update_in_place(change, slot);
-
-    keys_release(latches);
-    row_note_written(writing, slot, changes_key);
-    return row;
-}
-
-static RemoteRow update_row(const RowChange *change, Writing *writing, TupleTableSlot *slot)
-{
-    const Placement *placement = writing->placement;
-    Bitmapset *changed = changed_columns(change, slot);
-    bool changes_key = bms_overlap(changed, writing->key_columns);
-    bool may_move = bms_overlap_list(
-        changed, placement->kind == PLACED_WITH_PARENT ? placement->child_columns : writing->router->columns);
-    int place = may_move ? router_place(writing->router, slot) : tid_place(change->tid);
-
-    if (!changes_key && place == tid_place(change->tid)) {
-        RemoteRow row = update_in_place(change, slot);
-
-        if (row.head.result == TM_Ok && bms_overlap_list(changed, placement->node_unique))
-            row_note_written(writing, slot, false);
-        return row;
-    }
-
-    RemoteRow row =
-        ask_node(change, (ChangeRequest){CHANGE_LOCK, LockTupleExclusive, 0, change->waits}, NULL);
-    ItemPointerData replaced;
-
-    if (row.head.result == TM_Invisible)
+    row->head = ask_node(change, request, is_plain ? slot : NULL).head;
+    if (row->head.result == TM_Invisible)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("attempted to update invisible tuple"));
-    tid_on_controller(&replaced, row.place, row.head.last_copy);
-    if (row.head.result == TM_Ok)
-        row = update_locked(change, writing, slot, place, changes_key, &replaced);
-    row.head.lock = LockTupleExclusive;
-    return row;
+    if (row->head.result != TM_Ok)
+        return row->head.result;
+    tid_on_controller(&row->last_copy, tid_place(change->tid), row->head.last_copy);
+    new_rows_add(&rows, slot, *row);
+    if (is_plain)
+        rows_note_written(writing, change->relation, &rows, true);
+    else
+        locked_update(writing, change->relation, &rows);
+
+    RemoteRow written = {rows.rows[0].place, rows.rows[0].head};
+
+    remote_row_set_origin(&written, RelationGetRelid(change->relation), slot, false);
+    slot_set_locker(slot,
+                    written.head.flags & ROW_WAS_LOCKED ? GetCurrentTransactionId() : InvalidTransactionId);
+    if (change->relation->trigdesc)
+        fetch_remember_slot(change->relation, &written, slot);
+    return TM_Ok;
+}
+
+static TM_Result update_row(Writing *writing, const RowChange *change, TupleTableSlot *slot,
+                            LockTupleMode *mode)
+{
+    Relation relation = change->relation;
+    Bitmapset *changed = changed_columns(writing, change, slot);
+    bool changes_key = bms_overlap(changed, writing->key_columns);
+    NewRow row = {bms_overlap(changed, writing->placing_columns) ? router_place(writing->router, slot)
+                                                                 : tid_place(change->tid),
+                  .replaced = *change->tid, .has_children_elsewhere = changes_key};
+    bool is_plain = !changes_key && row.place == tid_place(change->tid);
+
+    *mode = is_plain ? LockTupleNoKeyExclusive : LockTupleExclusive;
+    if (!take_lock_ahead(writing, change, *mode, &row))
+        return update_now(writing, change, slot, &row, is_plain);
+    row.ticket = relation->trigdesc ? ticket_issue() : BLANK_TICKET;
+    writing_hold(writing, is_plain ? &writing->plain_updates : &writing->updates, slot, row);
+    ticket_give(row.ticket, relation, slot);
+    return TM_Ok;
 }
 
 TM_Result placed_update(const RowChange *change, TupleTableSlot *slot, LockTupleMode *mode)
 {
-    Relation relation = change->relation;
     Writing *writing = begin_change(change, CMD_UPDATE);
     MemoryContext outer = scratch_begin();
-    RemoteRow row = {.head = {.result = TM_Updated, .lock = LockTupleExclusive}};
 
-    if (!fails_crosscheck(change))
-        row = update_row(change, writing, slot);
-    *mode = row.head.lock;
-    if (row.head.result == TM_Ok) {
-        remote_row_set_origin(&row, RelationGetRelid(relation), slot, false);
-        slot_set_locker(slot,
-                        row.head.flags & ROW_WAS_LOCKED ? GetCurrentTransactionId() : InvalidTransactionId);
-        if (relation->trigdesc)
-            fetch_remember_slot(relation, &row, slot);
-        change_count_removal(relation, FACT_REPLACED);
-    }
+    *mode = LockTupleExclusive;
+
+    TM_Result result = fails_crosscheck(change) ? TM_Updated : update_row(writing, change, slot, mode);
+
+    if (result == TM_Ok)
+        change_count_removal(change->relation, FACT_REPLACED);
     scratch_end(outer);
-    return row.head.result;
+    return result;
 }

@@ -26,5 +26,9 @@ TM_Result placed_update(const RowChange *change, TupleTableSlot *slot, LockTuple
 TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode,
                       LockWaitPolicy policy, uint8 flags);
 
+/* Locks those of the rows that it can without waiting, so that the command's changes of them can be held. */
+void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                       const List *tids);
+
 /* Takes back a row that was just inserted speculatively. */
 void placed_withdraw(Relation relation, ItemPointer tid, CommandId command);

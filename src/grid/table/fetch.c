@@ -12,6 +12,7 @@
 
 #include "grid/table/call.h"
 #include "grid/table/fetch.h"
+#include "grid/table/writing.h"
 #include "store/meta.h"
 
 #define MOST_REMEMBERED_BYTES ((size_t)32 * 1024 * 1024)
@@ -47,6 +48,7 @@ static MemoryContext context;
 static HTAB *remembered;
 static size_t remembered_bytes;
 static HTAB *moves;
+static List *tables_with_removals;
 static Window windows[MOST_TABLE_NODES];
 
 static RowKey key_of(Relation relation, ItemPointer tid)
@@ -75,8 +77,10 @@ void fetch_discard(SubTransactionId subtransaction)
     HASH_SEQ_STATUS all;
 
     fetch_forget_rows();
-    if (subtransaction == TopSubTransactionId)
+    if (subtransaction == TopSubTransactionId) {
         moves = NULL;
+        tables_with_removals = NIL;
+    }
     if (!moves)
         return;
     hash_seq_init(&all, moves);
@@ -110,6 +114,14 @@ void fetch_remember_slot(Relation relation, const RemoteRow *row, TupleTableSlot
     initStringInfo(&whole.values);
     wire_put_row(&whole.values, slot, 0);
     fetch_remember(relation, &whole);
+}
+
+void fetch_note_removal(Relation relation)
+{
+    MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+
+    tables_with_removals = list_append_unique_oid(tables_with_removals, RelationGetRelid(relation));
+    MemoryContextSwitchTo(outer);
 }
 
 void fetch_note_move(Relation relation, ItemPointer from, ItemPointer to)
@@ -196,16 +208,39 @@ static bool fetch_visible(Relation relation, ItemPointer tid, Snapshot snapshot,
 
 bool placed_fetch(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
+    ItemPointerData real = *tid;
+
+    if (snapshot->snapshot_type == SNAPSHOT_ANY && tid_is_ticket(tid)) {
+        writings_flush();
+        if (!ticket_resolve(&real)) {
+            ticket_give(BLANK_TICKET, relation, ExecStoreAllNullTuple(slot));
+            return true;
+        }
+    }
+
     MemoryContext outer = scratch_begin();
-    bool is_found = snapshot->snapshot_type == SNAPSHOT_ANY ? fetch_any(relation, tid, slot)
+    bool is_found = snapshot->snapshot_type == SNAPSHOT_ANY ? fetch_any(relation, &real, slot)
                                                             : fetch_visible(relation, tid, snapshot, slot);
 
     scratch_end(outer);
     return is_found;
 }
 
+static bool is_own_and_alive(Relation relation, ItemPointer tid)
+{
+    RowKey key = key_of(relation, tid);
+    const Remembered *entry = remembered ? hash_search(remembered, &key, HASH_FIND, NULL) : NULL;
+
+    return entry && entry->row.head.flags & ROW_IS_OWN && !list_member_oid(tables_with_removals, key.table);
+}
+
 bool placed_satisfies_snapshot(Relation relation, ItemPointer tid, Snapshot snapshot)
 {
+    if (tid_is_ticket(tid))
+        return false;
+    if (snapshot->snapshot_type == SNAPSHOT_SELF && is_own_and_alive(relation, tid))
+        return true;
+
     MemoryContext outer = scratch_begin();
     ItemPointerData latest = *tid;
 

@@ -23,6 +23,9 @@ void fetch_remember_slot(Relation relation, const RemoteRow *row, TupleTableSlot
 void fetch_note_move(Relation relation, ItemPointer from, ItemPointer to);
 void fetch_follow_moves(Relation relation, ItemPointer tid);
 
+/* Until this is called for a table, the rows that the transaction has put in it are known to be alive. */
+void fetch_note_removal(Relation relation);
+
 /* For DDL, which may renumber rows. */
 void fetch_forget_rows(void);
 

@@ -151,6 +151,8 @@ static Replies *probe_nodes(IndexScanDesc scan)
     List *keys = NIL, *conditions = NIL;
     ListCell *cell;
 
+    if (is_dirty && writing_skips_duplicates(placement->table))
+        return replies_create();
     for (ScanKey key = scan->keyData; key < scan->keyData + scan->numberOfKeys; key++) {
         finds_nothing |= (key->sk_flags & (SK_ISNULL | SK_SEARCHNULL | SK_SEARCHNOTNULL)) == SK_ISNULL;
         if (nodes_can_test(index, key))
@@ -282,7 +284,7 @@ double placed_index_build(Relation relation, Relation index, IndexInfo *info)
         refuse_concurrent_build(RelationGetRelid(relation));
     if (index->rd_createSubid != InvalidSubTransactionId || ddl_has_rewritten(RelationGetRelid(relation))) {
         ddl_note_change(RelationGetRelid(relation));
-        if (info->ii_Unique)
+        if (info->ii_Unique && !index->rd_index->indisexclusion)
             keys_check_table(relation, index, info);
     }
     return table_row_estimate(relation);

@@ -4,117 +4,134 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "executor/executor.h"
 #include "pgstat.h"
 #include "utils/rel.h"
 
-#include "grid/table/call.h"
 #include "grid/table/change.h"
 #include "grid/table/family.h"
 #include "grid/table/fetch.h"
 #include "grid/table/insert.h"
 #include "grid/table/load.h"
 #include "grid/table/node_unique.h"
+#include "grid/table/references.h"
 #include "store/extent_writer.h"
 #include "store/meta.h"
 #include "store/refusals.h"
-#include "store/slot.h"
 #include "store/statistics.h"
 
 /* The latest row that was refused in silence, and the latest speculative one. */
 static Violation refusal;
 static CommandId speculative_command;
 
-/* For a row that is not on a node, or whose number there nobody needs. */
-static void set_stand_in_tid(TupleTableSlot *slot, Relation relation, uint32 index)
-{
-    slot->tts_tableOid = RelationGetRelid(relation);
-    tid_from_row(&slot->tts_tid, ROW_NUMBER_LIMIT - 1 - index);
-}
-
 bool insert_was_refused(Relation index, ItemPointer tid)
 {
-    return refusal.index == RelationGetRelid(index) &&
-           tid_row_on_node(tid) == ROW_NUMBER_LIMIT - 1 - refusal.row;
+    return tid_is_ticket(tid) && tid_ticket(tid) == REFUSED_TICKET &&
+           refusal.index == RelationGetRelid(index);
 }
 
-static void read_heads(const NewRows *rows, Replies *replies, RowHead *heads)
+static void note_places_written(Writing *writing, const Call *call)
 {
-    uint32 next[MOST_TABLE_NODES] = {0};
+    MemoryContext outer = MemoryContextSwitchTo(writing->context);
 
-    for (int64 i = 0; i < replies_count(replies); i++) {
-        const RemoteRow *reply = replies_at(replies, i);
-        uint32 *row = &next[reply->place];
-
-        while (*row < rows->list.count && rows->places[*row] != reply->place)
-            ++*row;
-        if (*row < rows->list.count)
-            heads[(*row)++] = reply->head;
-    }
+    for (int place = 0; place < writing->placement->node_count; place++)
+        if (call->requests[place])
+            writing->places_written = bms_add_member(writing->places_written, place);
+    MemoryContextSwitchTo(outer);
 }
 
-static void send_as_rows(Writing *writing, Relation relation, const NewRows *rows, const Sending *sending,
-                         TupleTableSlot *slot)
+static void send_as_rows(Writing *writing, Relation relation, NewRows *rows, const Sending *sending)
 {
     const Placement *placement = writing->placement;
     InsertRequest request = {sending->more_follow};
     Call *call = call_to_write(placement, NULL, writing->command, OP_INSERT, &request, sizeof request);
+    TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
     bool is_replicated = placement->kind == PLACED_EVERYWHERE;
-    int64 id = is_replicated ? (int64)meta_reserve_rows(relation, rows->list.count) : 0;
+    uint32 count = new_rows_count(rows);
+    int64 id = is_replicated ? (int64)meta_reserve_rows(relation, count) : 0;
 
-    for (uint32 row = 0; row < rows->list.count; row++, id++) {
-        StringInfo message = call_request(call, rows->places[row]);
+    for (uint32 i = 0; i < count; i++, id++) {
+        StringInfo message = call_request(call, rows->rows[i].place);
 
         if (is_replicated)
             WIRE_PUT(message, id);
-        wire_put_row(message, new_rows_load(rows, row, slot), 0);
+        wire_put_row(message, new_rows_load(rows, i, slot), 0);
     }
+    ExecDropSingleTupleTableSlot(slot);
     for (int place = 1; is_replicated && place < placement->node_count; place++)
         call->requests[place] = call->requests[0];
 
     Replies *replies = call_run(call);
 
-    if (sending->heads)
-        read_heads(rows, replies, sending->heads);
+    new_rows_take_heads(rows, replies);
     replies_free(replies);
-
-    MemoryContext outer = MemoryContextSwitchTo(writing->context);
-
-    for (int place = 0; place < placement->node_count; place++)
-        if (call->requests[place])
-            writing->places_written = bms_add_member(writing->places_written, place);
-    MemoryContextSwitchTo(outer);
-    if (!sending->have_moved) {
-        writing->rows_unsummed += rows->list.count;
-        statistics_count(relation, rows->list.count, rows->list.count);
+    note_places_written(writing, call);
+    if (!sending->are_versions) {
+        writing->rows_unsummed += count;
+        statistics_count(relation, count, count);
     }
 }
 
-void row_note_written(Writing *writing, TupleTableSlot *slot, bool has_moved)
+void rows_note_written(Writing *writing, Relation relation, const NewRows *rows, bool are_versions)
 {
-    if (has_moved && writing->placement->followers != NIL)
-        family_note_parent(writing, slot);
-    node_unique_note(writing, slot);
+    bool has_followers = writing->placement->followers != NIL;
+
+    /* A new row may take the key, and so the children, of one that the same statement removed. */
+    bool may_replace = has_followers && !are_versions && writing_has_removed(writing->table);
+    TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+
+    for (uint32 i = 0; i < new_rows_count(rows); i++) {
+        const NewRow *row = &rows->rows[i];
+
+        ticket_redeem(row->ticket, are_versions || row->is_doubtful ? row->place : ANY_PLACE, row->head.row);
+        if (may_replace || (has_followers && row->has_children_elsewhere))
+            family_note_parent(writing, new_rows_load(rows, i, slot));
+        if (writing->placement->node_unique != NIL)
+            node_unique_note(writing, new_rows_load(rows, i, slot));
+    }
+    ExecDropSingleTupleTableSlot(slot);
 }
 
-static bool has_column(Relation relation)
+static bool fills_extents(const Writing *writing, Relation relation, const NewRows *rows)
 {
+    bool has_column = false;
+
+    if (new_rows_count(rows) < TAIL_BATCH_ROWS * (uint32)places_to_read(writing->placement))
+        return false;
+    for (uint32 i = 0; i < new_rows_count(rows); i++)
+        if (rows->rows[i].is_doubtful && rows->rows[i].ticket != BLANK_TICKET)
+            return false;
     for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
-        if (!TupleDescAttr(RelationGetDescr(relation), i)->attisdropped)
-            return true;
-    return false;
+        has_column |= !TupleDescAttr(RelationGetDescr(relation), i)->attisdropped;
+    return has_column;
+}
+
+void rows_place(Writing *writing, Relation relation, NewRows *rows, const Sending *sending)
+{
+    if (new_rows_count(rows) == 0)
+        return;
+    if (!sending->wants_heads && fills_extents(writing, relation, rows))
+        load_rows(relation, writing->command, rows);
+    else
+        send_as_rows(writing, relation, rows, sending);
+}
+
+static bool is_new(const NewRow *row)
+{
+    return !row->is_duplicate;
 }
 
 void rows_send(Writing *writing, Relation relation, NewRows *rows, const Sending *sending)
 {
-    const Placement *placement = writing->placement;
     Violation violation;
 
-    if (placement->kind == PLACED_WITH_PARENT)
-        family_find_places(writing, relation, rows);
+    if (new_rows_count(rows) == 0)
+        return;
+    family_find_places(writing, relation, rows);
+    if (rows->rows[0].ticket != BLANK_TICKET)
+        references_check(writing->placement, relation, rows, writing->command);
 
-    Latches *latches = keys_claim(writing, relation, rows, sending->replaced, &violation);
+    Latches *latches = keys_claim(writing, relation, rows, &violation);
 
     if (sending->violation)
         *sending->violation = violation;
@@ -123,22 +140,13 @@ void rows_send(Writing *writing, Relation relation, NewRows *rows, const Sending
     if (!latches)
         return;
 
-    TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+    NewRows sent = writing->rows_processed ? new_rows_pick(rows, is_new) : *rows;
 
-    if (!sending->heads && rows->list.count >= TAIL_BATCH_ROWS * (uint32)places_to_read(placement) &&
-        has_column(relation))
-        load_rows(relation, writing->command, rows);
-    else
-        send_as_rows(writing, relation, rows, sending, slot);
+    rows_place(writing, relation, &sent, sending);
     keys_release(latches);
-
-    /* A new row may take the key, and so the children, of one that the same statement removed. */
-    bool may_have_children =
-        placement->followers != NIL && (sending->have_moved || writing_has_removed(writing->table));
-
-    for (uint32 row = 0; row < rows->list.count && (may_have_children || placement->node_unique); row++)
-        row_note_written(writing, new_rows_load(rows, row, slot), may_have_children);
-    ExecDropSingleTupleTableSlot(slot);
+    rows_note_written(writing, relation, &sent, sending->are_versions);
+    if (writing->rows_processed)
+        *writing->rows_processed -= new_rows_count(rows) - new_rows_count(&sent);
 }
 
 static Writing *begin_insert(Relation relation, CommandId command, int count)
@@ -148,25 +156,26 @@ static Writing *begin_insert(Relation relation, CommandId command, int count)
     return writing_for(relation, command);
 }
 
-static bool needs_tids(const Writing *writing, Relation relation)
+static NewRow new_row(Writing *writing, Relation relation, TupleTableSlot *slot, bool takes_ticket)
 {
-    return writing->has_exclusion || (relation->trigdesc && relation->trigdesc->trig_insert_after_row);
+    bool has_triggers = relation->trigdesc && relation->trigdesc->trig_insert_after_row;
+
+    return (NewRow){router_place(writing->router, slot),
+                    takes_ticket && has_triggers ? ticket_issue() : BLANK_TICKET};
 }
 
 static void hold(Writing *writing, Relation relation, TupleTableSlot *slot)
 {
-    const RowList *held = &writing->held.list;
-    MemoryContext outer = scratch_begin();
-    size_t before = held->bytes;
+    MemoryContext outer = MemoryContextSwitchTo(writing->row_context);
+    NewRow row = new_row(writing, relation, slot, true);
 
-    new_rows_add(&writing->held, slot, router_place(writing->router, slot));
-    scratch_end(outer);
-    set_stand_in_tid(slot, relation, 0);
-    writing_note_held(held->bytes - before);
-    if (held->count >= load_batch_rows(writing->placement) || held->weight >= 2 * EXTENT_VALUE_BYTES)
-        writing_flush(writing, relation);
+    writing_hold(writing, &writing->held, slot, row);
+    ticket_give(row.ticket, relation, slot);
+    MemoryContextReset(MemoryContextSwitchTo(outer));
+    writing_flush_if_full(writing, relation);
 }
 
+/* If they were refused, the slots are left with tickets. */
 static void insert_now(Writing *writing, Relation relation, TupleTableSlot **slots, int count,
                        Sending sending)
 {
@@ -175,19 +184,21 @@ static void insert_now(Writing *writing, Relation relation, TupleTableSlot **slo
 
     writing_flush(writing, relation);
     for (int i = 0; i < count; i++)
-        new_rows_add(&rows, slots[i], router_place(writing->router, slots[i]));
-    sending.heads = palloc(count * sizeof(RowHead));
+        new_rows_add(&rows, slots[i], new_row(writing, relation, slots[i], !sending.wants_heads));
     rows_send(writing, relation, &rows, &sending);
     for (int i = 0; i < count; i++) {
-        RemoteRow row = {rows.places[i], sending.heads[i]};
+        RemoteRow row = {rows.rows[i].place, rows.rows[i].head};
 
         if (sending.violation && OidIsValid(sending.violation->index)) {
-            set_stand_in_tid(slots[i], relation, i);
-            continue;
+            ticket_give((uint32)i == sending.violation->row ? REFUSED_TICKET : BLANK_TICKET, relation,
+                        slots[i]);
+        } else if (!sending.wants_heads) {
+            ticket_give(rows.rows[i].ticket, relation, slots[i]);
+        } else {
+            remote_row_set_origin(&row, RelationGetRelid(relation), slots[i], false);
+            if (relation->trigdesc)
+                fetch_remember_slot(relation, &row, slots[i]);
         }
-        remote_row_set_origin(&row, RelationGetRelid(relation), slots[i], false);
-        if (relation->trigdesc && count == 1)
-            fetch_remember_slot(relation, &row, slots[i]);
     }
     node_unique_check_if_many(writing, relation);
     scratch_end(outer);
@@ -198,19 +209,21 @@ void placed_insert(Relation relation, TupleTableSlot *slot, CommandId command, b
     Writing *writing = begin_insert(relation, command, 1);
 
     /* An error in COPY names the line that is being read. */
-    if (!needs_tids(writing, relation) && (is_bulk ? !writing->has_keys : writing_is_plain_insert(command)))
+    if (!writing->has_exclusion && (is_bulk ? writing->key_count == 0 : writing_needs_no_tids(command)))
         hold(writing, relation, slot);
     else
         insert_now(writing, relation, &slot, 1,
-                   (Sending){.more_follow = is_bulk || writing->rows_unsummed > 0});
+                   (Sending){.wants_heads = true, .more_follow = writing->rows_unsummed > 0});
 }
 
 void placed_insert_many(Relation relation, TupleTableSlot **slots, int count, CommandId command)
 {
     Writing *writing = begin_insert(relation, command, count);
 
-    if (needs_tids(writing, relation) || writing->has_keys) {
-        insert_now(writing, relation, slots, count, (Sending){.violation = &refusal, .more_follow = true});
+    if (writing->has_exclusion || writing->key_count > 0) {
+        insert_now(
+            writing, relation, slots, count,
+            (Sending){.wants_heads = writing->has_exclusion, .violation = &refusal, .more_follow = true});
         return;
     }
     for (int i = 0; i < count; i++)
@@ -219,7 +232,14 @@ void placed_insert_many(Relation relation, TupleTableSlot **slots, int count, Co
 
 void placed_insert_speculatively(Relation relation, TupleTableSlot *slot, CommandId command)
 {
-    insert_now(begin_insert(relation, command, 1), relation, &slot, 1, (Sending){.violation = &refusal});
+    Writing *writing = begin_insert(relation, command, 1);
+
+    if (writing->rows_processed)
+        hold(writing, relation, slot);
+    else
+        insert_now(
+            writing, relation, &slot, 1,
+            (Sending){.wants_heads = true, .violation = &refusal, .more_follow = writing->rows_unsummed > 0});
     speculative_command = command;
 }
 
@@ -227,7 +247,6 @@ void placed_complete_speculation(Relation relation, TupleTableSlot *slot, bool s
 {
     if (!succeeded)
         pgstat_count_heap_delete(relation);
-    if (!succeeded && !OidIsValid(refusal.index))
+    if (!succeeded && !tid_is_ticket(&slot->tts_tid))
         placed_withdraw(relation, &slot->tts_tid, speculative_command);
-    refusal.index = InvalidOid;
 }

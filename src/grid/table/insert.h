@@ -13,18 +13,18 @@
 
 /* Fields may be left zero. */
 typedef struct Sending {
-    RowHead *heads;       /* gets each row's number and stamp on its node */
+    bool wants_heads;
     Violation *violation; /* is reported here instead of raised, and then no row is sent */
-    ItemPointer replaced; /* a row whose keys do not count */
     bool more_follow;
-    bool have_moved; /* so their children must follow */
+    bool are_versions; /* of rows that the table has */
 } Sending;
 
 /* Finds the places that are not known yet, and checks the keys. */
 void rows_send(Writing *writing, Relation relation, NewRows *rows, const Sending *sending);
 
-/* Notes what must be seen to, for a new version of a row, when the statement ends. */
-void row_note_written(Writing *writing, TupleTableSlot *slot, bool has_moved);
+/* Its last two steps.  The second redeems tickets, and notes what must be seen to when the statement ends. */
+void rows_place(Writing *writing, Relation relation, NewRows *rows, const Sending *sending);
+void rows_note_written(Writing *writing, Relation relation, const NewRows *rows, bool are_versions);
 
 void placed_insert(Relation relation, TupleTableSlot *slot, CommandId command, bool is_bulk);
 void placed_insert_many(Relation relation, TupleTableSlot **slots, int count, CommandId command);

@@ -188,7 +188,7 @@ static KeySet collect_keys(const Writing *writing, Relation relation, Relation i
     for (uint32 row = 0; row < rows->list.count; row++) {
         if (make_key(&maker, new_rows_load(rows, row, slot)) && can_collide(index, maker.nulls)) {
             set.keys[set.count++] = copy_key(&maker, index, row);
-            probe_add(set.probe, row, is_on_one_node ? rows->places[row] : ANY_PLACE, maker.values,
+            probe_add(set.probe, row, is_on_one_node ? rows->rows[row].place : ANY_PLACE, maker.values,
                       maker.nulls);
         }
     }
@@ -230,21 +230,27 @@ static bool note_violation(Violation *first, Relation index, uint32 row)
     return is_earlier;
 }
 
-static void find_repeats(KeySet *set, Violation *first)
+/* With `skipping`, they are marked there. */
+static void find_repeats(KeySet *set, NewRows *skipping, Violation *first)
 {
     qsort_interruptible(set->keys, set->count, sizeof(Key), compare_keys, set->index);
-    for (uint32 i = 1; i < set->count; i++)
-        if (compare_values(&set->keys[i - 1], &set->keys[i], set->index) == 0)
+    for (uint32 i = 1; i < set->count; i++) {
+        if (compare_values(&set->keys[i - 1], &set->keys[i], set->index) != 0)
+            continue;
+        if (skipping)
+            skipping->rows[set->keys[i].row].is_duplicate = true;
+        else
             note_violation(first, set->index, set->keys[i].row);
+    }
 }
 
 static bool is_row(const RemoteRow *row, ItemPointer tid)
 {
-    return tid && row->place == tid_place(tid) && row->head.row == tid_row_on_node(tid);
+    return ItemPointerIsValid(tid) && row->place == tid_place(tid) && row->head.row == tid_row_on_node(tid);
 }
 
 /* Returns the set to wait for, if the first violation is with a row that another transaction is writing. */
-static KeySet *find_stored(KeySet *sets, int count, ItemPointer replaced, Violation *first)
+static KeySet *find_stored(KeySet *sets, int count, NewRows *rows, bool skips, Violation *first)
 {
     KeySet *busy = NULL;
 
@@ -254,7 +260,10 @@ static KeySet *find_stored(KeySet *sets, int count, ItemPointer replaced, Violat
         for (int64 i = 0; i < replies_count(replies); i++) {
             const RemoteRow *row = replies_at(replies, i);
 
-            if (!is_row(row, replaced) && note_violation(first, set->index, row->head.probe))
+            if (skips && !(row->head.flags & ROW_IS_BUSY))
+                rows->rows[row->head.probe].is_duplicate = true;
+            else if (!is_row(row, &rows->rows[row->head.probe].last_copy) &&
+                     note_violation(first, set->index, row->head.probe))
                 busy = row->head.flags & ROW_IS_BUSY ? set : NULL;
         }
         replies_free(replies);
@@ -319,11 +328,10 @@ Latches *keys_latch_table(Relation relation)
     return latches;
 }
 
-Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced,
-                    Violation *violation)
+Latches *keys_claim(const Writing *writing, Relation relation, NewRows *rows, Violation *violation)
 {
     *violation = (Violation){InvalidOid};
-    if (!writing->has_keys)
+    if (writing->key_count == 0)
         return palloc0(sizeof(Latches));
 
     List *indexes = open_keys(relation);
@@ -334,7 +342,7 @@ Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *ro
 
     foreach (cell, indexes) {
         sets[count] = collect_keys(writing, relation, lfirst(cell), rows);
-        find_repeats(&sets[count++], &repeat);
+        find_repeats(&sets[count++], writing->rows_processed ? rows : NULL, &repeat);
     }
 
     Latches *latches = choose_latches(relation, sets, count, rows->list.count);
@@ -343,7 +351,7 @@ Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *ro
         take_latches(latches);
         *violation = repeat;
 
-        KeySet *busy = find_stored(sets, count, replaced, violation);
+        KeySet *busy = find_stored(sets, count, rows, writing->rows_processed != NULL, violation);
 
         if (OidIsValid(violation->index))
             keys_release(latches);

@@ -20,10 +20,10 @@ typedef struct Latches Latches;
 
 /*
  * Returns NULL, and the first violation, if there is one.  Otherwise place the rows and then release the
- * latches.  `replaced` is a row that does not count, or NULL.
+ * latches.  A row does not collide with the one that it replaces.  Under ON CONFLICT DO NOTHING, rows
+ * are marked as duplicates instead.
  */
-Latches *keys_claim(const Writing *writing, Relation relation, const NewRows *rows, ItemPointer replaced,
-                    Violation *violation);
+Latches *keys_claim(const Writing *writing, Relation relation, NewRows *rows, Violation *violation);
 void keys_release(Latches *latches);
 
 _Noreturn void keys_report(Relation relation, const NewRows *rows, Violation violation);

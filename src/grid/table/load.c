@@ -435,6 +435,10 @@ void load_rows(Relation relation, CommandId command, const NewRows *rows)
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     ColumnValues *columns = row_list_columns(&rows->list, RelationGetDescr(relation), arena);
 
+    int16 *places = ARENA_ARRAY(arena, int16, rows->list.count);
+
+    for (uint32 row = 0; row < rows->list.count; row++)
+        places[row] = (int16)rows->rows[row].place;
     replies_free(send_parcel(pack_placed(loader_create(relation, command), fetch_from_array, columns,
-                                         rows->list.count, rows->places, pool_thread_limit(), arena)));
+                                         rows->list.count, places, pool_thread_limit(), arena)));
 }

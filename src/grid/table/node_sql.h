@@ -28,7 +28,7 @@ char *index_name_on_nodes(Oid index, bool is_unique);
 /* Whether nodes check it as rows arrive.  They must, to tell a change of a key from any other. */
 static inline bool index_is_unique_at_once(Relation index)
 {
-    return index->rd_index->indisunique && index->rd_index->indimmediate;
+    return index->rd_index->indisunique && index->rd_index->indimmediate && !index->rd_index->indisexclusion;
 }
 
 /* "c1, c3" */

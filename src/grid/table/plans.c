@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "access/genam.h"
+#include "optimizer/optimizer.h"
 #include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
@@ -12,12 +14,16 @@
 #include "optimizer/planner.h"
 #include "utils/rel.h"
 
+#include "grid/table/ahead.h"
 #include "grid/table/ddl.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/plans.h"
 #include "grid/table/scan.h"
 #include "grid/table/whole.h"
 #include "store/table_view.h"
+
+/* Any scan makes one, but an index scan in a loop makes one each time. */
+#define ROWS_A_ROUND_TRIP 300
 
 static planner_hook_type next_planner;
 static get_relation_info_hook_type next_relation_info;
@@ -40,6 +46,14 @@ static bool nodes_can_scan(const IndexOptInfo *info)
     return can;
 }
 
+static void estimate_index_scan(PlannerInfo *root, IndexPath *path, double loops, Cost *startup, Cost *total,
+                                Selectivity *selectivity, double *correlation, double *pages)
+{
+    GetIndexAmRoutineByAmId(path->indexinfo->relam, false)->amcostestimate(root, path, loops, startup, total, selectivity, correlation, pages);
+    *startup += (loops - 1) / loops * ROWS_A_ROUND_TRIP * cpu_tuple_cost;
+    *total += (loops - 1) / loops * ROWS_A_ROUND_TRIP * cpu_tuple_cost;
+}
+
 /* Rows come from several nodes, so in no order.  The planner reads no hypothetical index for its estimates.
  */
 static void restrict_index(IndexOptInfo *info)
@@ -49,6 +63,7 @@ static void restrict_index(IndexOptInfo *info)
         info->amsearcharray = false;
     info->sortopfamily = NULL;
     info->hypothetical = true;
+    info->amcostestimate = estimate_index_scan;
     memset(info->canreturn, false, info->ncolumns);
 }
 
@@ -75,15 +90,22 @@ static bool attach(PlanState *plan, void *unused)
 {
     if (IsA(plan, SeqScanState) && is_placed(((ScanState *)plan)->ss_currentRelation))
         placed_scan_attach((SeqScanState *)plan);
-    if (IsA(plan, ModifyTableState))
+    if (IsA(plan, ModifyTableState)) {
         whole_change_attach((ModifyTableState *)plan);
+        ahead_attach((ModifyTableState *)plan);
+    }
     return planstate_tree_walker(plan, attach, NULL);
 }
 
+/* An INSERT opens partitions only when it has rows for them. */
 static bool uses_placed_table(const EState *estate)
 {
+    bool inserts = estate->es_plannedstmt->commandType == CMD_INSERT;
+
     for (Index i = 0; i < estate->es_range_table_size; i++)
-        if (is_placed(estate->es_relations[i]))
+        if (is_placed(estate->es_relations[i]) ||
+            (estate->es_relations[i] &&
+             estate->es_relations[i]->rd_rel->relkind == RELKIND_PARTITIONED_TABLE && inserts))
             return true;
     return false;
 }

@@ -227,7 +227,6 @@ static RowHead update_row(Serving *serving, const ChangeRequest *request, ItemPo
     RowHead head =
         result == TM_Ok ? serve_describe(serving, serving->slot) : describe_failure(result, &failure, tid);
 
-    head.lock = (uint8)lock;
     if (result == TM_Ok) {
         head.flags |=
             slot_getsysattr(serving->slot, MaxTransactionIdAttributeNumber, &is_null) ? ROW_WAS_LOCKED : 0;

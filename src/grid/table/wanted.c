@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
@@ -14,21 +12,13 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 #include "utils/varlena.h"
 
 #include "grid/table/criteria.h"
 #include "grid/table/node_sql.h"
+#include "grid/table/references.h"
 #include "grid/table/wanted.h"
-
-typedef struct ForeignKey {
-    Oid parent;
-    List *child_columns;
-    List *parent_columns;
-    bool is_valid;
-    bool is_deferrable;
-} ForeignKey;
 
 void forget_other_schemes(Relation relation, const Option *option, bool is_set)
 {
@@ -95,27 +85,6 @@ static Home *home_by_criteria(Relation relation, char *stored)
     return home;
 }
 
-static List *foreign_keys(Relation relation)
-{
-    List *keys = NIL;
-    ListCell *cell;
-
-    foreach (cell, (List *)copyObjectImpl(RelationGetFKeyList(relation))) {
-        const ForeignKeyCacheInfo *info = lfirst(cell);
-        Form_pg_constraint constraint =
-            (Form_pg_constraint)GETSTRUCT(SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(info->conoid)));
-        ForeignKey *key = palloc(sizeof *key);
-
-        *key = (ForeignKey){info->confrelid, NIL, NIL, constraint->convalidated, constraint->condeferrable};
-        for (int i = 0; i < info->nkeys; i++) {
-            key->child_columns = lappend_int(key->child_columns, info->conkey[i]);
-            key->parent_columns = lappend_int(key->parent_columns, info->confkey[i]);
-        }
-        keys = lappend(keys, key);
-    }
-    return keys;
-}
-
 static Oid table_named(const char *name, bool missing_ok)
 {
     return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))), NoLock,
@@ -130,7 +99,7 @@ static const ForeignKey *recorded_key(Relation relation)
     const ForeignKey *found = NULL;
     ListCell *cell;
 
-    foreach (cell, columns ? foreign_keys(relation) : NIL) {
+    foreach (cell, columns ? foreign_keys_of(relation) : NIL) {
         const ForeignKey *key = lfirst(cell);
 
         if (equal(key->child_columns, columns) && (!found || key->parent == table_named(name, true)))
@@ -159,7 +128,7 @@ static const ForeignKey *record_key(Relation relation, const char *name)
     const ForeignKey *found = NULL;
     ListCell *cell;
 
-    foreach (cell, foreign_keys(relation)) {
+    foreach (cell, foreign_keys_of(relation)) {
         if (((const ForeignKey *)lfirst(cell))->parent != parent)
             continue;
         if (found)
@@ -172,19 +141,6 @@ static const ForeignKey *record_key(Relation relation, const char *name)
     return found;
 }
 
-typedef struct ColumnForm {
-    Oid type, collation;
-} ColumnForm;
-
-static ColumnForm form_of(Oid table, int column)
-{
-    ColumnForm form;
-    int32 typmod;
-
-    get_atttypetypmodcoll(table, (AttrNumber)column, &form.type, &typmod, &form.collation);
-    return form;
-}
-
 /* The child's columns for those that hash the parent, or NIL. */
 static List *inherited_hash_columns(Oid child, const ForeignKey *key, const Home *parent)
 {
@@ -193,33 +149,18 @@ static List *inherited_hash_columns(Oid child, const ForeignKey *key, const Home
 
     foreach (hashed, parent->kind == PLACED_BY_HASH ? parent->columns : NIL) {
         forboth (own, key->child_columns, referenced, key->parent_columns) {
-            ColumnForm first = form_of(child, lfirst_int(own)),
-                       second = form_of(key->parent, lfirst_int(referenced));
-
             if (lfirst_int(referenced) == lfirst_int(hashed) &&
-                types_hash_alike(first.type, first.collation, second.type, second.collation))
+                columns_hash_alike(child, lfirst_int(own), key->parent, lfirst_int(referenced)))
                 columns = lappend_int(columns, lfirst_int(own));
         }
     }
     return list_length(columns) == list_length(parent->columns) ? columns : NIL;
 }
 
-static bool compare_alike(ColumnForm first, ColumnForm second)
-{
-    return type_is_matched_on_nodes(first.type) &&
-           lookup_type_cache(getBaseType(first.type), TYPECACHE_BTREE_OPFAMILY)->btree_opf ==
-               lookup_type_cache(getBaseType(second.type), TYPECACHE_BTREE_OPFAMILY)->btree_opf &&
-           (first.collation == second.collation || (get_collation_isdeterministic(first.collation) &&
-                                                    get_collation_isdeterministic(second.collation)));
-}
-
 static const char *refuse_lookups(Oid child, const ForeignKey *key)
 {
-    ListCell *own, *referenced;
-
-    forboth (own, key->child_columns, referenced, key->parent_columns)
-        if (!compare_alike(form_of(child, lfirst_int(own)), form_of(key->parent, lfirst_int(referenced))))
-            return "the foreign key's columns differ too much in type or collation";
+    if (!foreign_key_is_probed(child, key))
+        return "the two sides of the foreign key differ too much in type, collation or operator class";
     return key->is_deferrable ? "the foreign key is deferrable" : NULL;
 }
 
@@ -260,7 +201,7 @@ bool home_still_follows(Relation relation, const Home *home)
     const char *refusal;
     ListCell *cell;
 
-    foreach (cell, foreign_keys(relation)) {
+    foreach (cell, foreign_keys_of(relation)) {
         const ForeignKey *key = lfirst(cell);
 
         if (key->parent == home->parent && equal(key->child_columns, home->child_columns) &&

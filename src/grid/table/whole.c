@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 
 #include "grid/table/conditions.h"
+#include "grid/table/fetch.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/scan.h"
 #include "grid/table/whole.h"
@@ -195,6 +196,7 @@ static uint64 run_part(const Part *part, const ModifyTableState *change)
     if (rows == 0)
         return 0;
     refuse_if_published(relation, change->operation);
+    fetch_note_removal(relation);
     if (part->failing.len > 0)
         check_constraints(part, estate);
     if (change->operation == CMD_DELETE)

@@ -90,18 +90,15 @@ typedef struct ChangeRequest {
 
 typedef struct RowHead {
     uint64 row;
-    union {
-        int64 id; /* in a replicated table */
-        uint64 last_copy; /* of a row that was locked, which a groom may have moved since it was read */
-    };
+    int64 id;         /* in a replicated table */
+    uint64 last_copy; /* of a row that was locked, which a groom may have moved since it was read */
     uint32 probe;
     uint32 length;      /* of the values; 0 for none */
     TransactionId xmin; /* the node's */
     CommandId cmin;
     uint8 flags;
     uint8 result; /* a change's TM_Result */
-    uint8 lock;   /* the LockTupleMode that an update took */
-    uint8 unused[5];
+    uint8 unused[6];
 } RowHead;
 
 #define WIRE_PUT(message, item) appendBinaryStringInfoNT(message, (const char *)&(item), sizeof(item))

@@ -17,11 +17,13 @@
 #include "grid/table/fetch.h"
 #include "grid/table/index.h"
 #include "grid/table/insert.h"
+#include "grid/table/load.h"
+#include "grid/table/locked.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/upkeep.h"
 #include "grid/table/writing.h"
-#include "store/host.h"
+#include "store/extent_writer.h"
 #include "store/statistics.h"
 
 #define MOST_HELD_BYTES ((size_t)128 * 1024 * 1024)
@@ -36,36 +38,8 @@ static ExecutorFinish_hook_type next_executor_finish;
 static List *writings;
 static Writing *latest;
 static size_t held_bytes;
-static CommandId plain_insert = InvalidCommandId;
+static CommandId ticket_command = InvalidCommandId;
 static bool is_working; /* what it calls may run queries of its own */
-
-NewRows new_rows_create(MemoryContext context)
-{
-    return (NewRows){{.arena = arena_in_context(context, SIZE_MAX)}};
-}
-
-void new_rows_add(NewRows *rows, TupleTableSlot *slot, int place)
-{
-    int capacity = (int)rows->capacity;
-
-    rows->places = ARENA_GROW(rows->list.arena, int16, rows->places, (int)rows->list.count, &capacity);
-    rows->capacity = (uint32)capacity;
-    rows->places[rows->list.count] = (int16)place;
-    row_list_add_slot(&rows->list, slot);
-}
-
-void new_rows_clear(NewRows *rows)
-{
-    row_list_clear(&rows->list);
-    *rows = (NewRows){rows->list};
-}
-
-TupleTableSlot *new_rows_load(const NewRows *rows, uint32 index, TupleTableSlot *slot)
-{
-    ExecClearTuple(slot);
-    row_deform(rows->list.tuples[index], slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
-    return ExecStoreVirtualTuple(slot);
-}
 
 static void note_index(Writing *writing, Relation index)
 {
@@ -75,7 +49,7 @@ static void note_index(Writing *writing, Relation index)
     writing->has_exclusion |= index->rd_index->indisexclusion;
     if (!index_is_unique_at_once(index))
         return;
-    writing->has_keys = true;
+    writing->key_count++;
     for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
         if (index->rd_index->indkey.values[i] > 0)
             writing->key_columns = bms_add_member(writing->key_columns, index->rd_index->indkey.values[i]);
@@ -100,7 +74,15 @@ static Writing *writing_create(Relation relation, CommandId command)
                          router_create(relation, placement),
                          .held = new_rows_create(context),
                          .parents = new_rows_create(context),
-                         .orphans = new_rows_create(context)};
+                         .orphans = new_rows_create(context),
+                         .deletes = new_rows_create(context),
+                         .plain_updates = new_rows_create(context),
+                         .updates = new_rows_create(context),
+                         .batch_rows = load_batch_rows(placement),
+                         .row_context = AllocSetContextCreate(context, "aisle row", ALLOCSET_SMALL_SIZES)};
+    foreach (cell,
+             placement->kind == PLACED_WITH_PARENT ? placement->child_columns : writing->router->columns)
+        writing->placing_columns = bms_add_member(writing->placing_columns, lfirst_int(cell));
     foreach (cell, RelationGetIndexList(relation)) {
         Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
@@ -142,33 +124,66 @@ bool writing_has_removed(Oid table)
     return false;
 }
 
-bool writing_is_plain_insert(CommandId command)
+void writing_allow_tickets(CommandId command)
 {
-    return command == plain_insert;
+    ticket_command = command;
+}
+
+bool writing_needs_no_tids(CommandId command)
+{
+    return command == ticket_command;
+}
+
+bool writing_skips_duplicates(Oid table)
+{
+    ListCell *cell;
+
+    foreach (cell, writings)
+        if (((Writing *)lfirst(cell))->table == table && ((Writing *)lfirst(cell))->rows_processed &&
+            ((Writing *)lfirst(cell))->command == GetCurrentCommandId(false))
+            return true;
+    return false;
 }
 
 static void clear_held(Writing *writing)
 {
-    held_bytes -= writing->held.list.bytes;
+    held_bytes -= writing->held_bytes;
+    writing->held_bytes = 0;
     new_rows_clear(&writing->held);
+    new_rows_clear(&writing->deletes);
+    new_rows_clear(&writing->plain_updates);
+    new_rows_clear(&writing->updates);
     writing->sent_in = InvalidSubTransactionId;
 }
 
 static bool has_rows_to_send(const Writing *writing)
 {
-    return writing->held.list.count > 0 && writing->sent_in == InvalidSubTransactionId;
+    return writing->held_bytes > 0 && writing->sent_in == InvalidSubTransactionId;
 }
 
+static bool is_any_row(const NewRow *row)
+{
+    return true;
+}
+
+/* Removals go first, since they free keys.  What is learnt of the rows holds only in the subtransaction that
+ * sends them. */
 void writing_flush(Writing *writing, Relation relation)
 {
     if (!has_rows_to_send(writing))
         return;
 
     MemoryContext outer = scratch_begin();
+    bool is_own = GetCurrentSubTransactionId() == writing->subtransaction;
+    NewRows updates = is_own ? writing->updates : new_rows_pick(&writing->updates, is_any_row);
+    NewRows inserts = is_own ? writing->held : new_rows_pick(&writing->held, is_any_row);
 
     writing->sent_in = GetCurrentSubTransactionId();
-    rows_send(writing, relation, &writing->held, &(Sending){0});
-    if (writing->sent_in == writing->subtransaction) {
+    locked_delete(writing, relation, &writing->deletes);
+    locked_update_in_place(writing, relation, &writing->plain_updates);
+    locked_update(writing, relation, &updates);
+    rows_send(writing, relation, &inserts, &(Sending){0});
+    if (is_own) {
         clear_held(writing);
         node_unique_check_if_many(writing, relation);
     }
@@ -200,11 +215,25 @@ void writings_flush(void)
     flush_before(InvalidCommandId);
 }
 
-void writing_note_held(size_t bytes)
+void writing_hold(Writing *writing, NewRows *rows, TupleTableSlot *slot, NewRow row)
 {
+    size_t before = rows->list.weight;
+
+    new_rows_add(rows, slot, row);
+
+    size_t bytes = rows->list.weight - before + sizeof(NewRow);
+
+    writing->held_bytes += bytes;
     held_bytes += bytes;
+}
+
+void writing_flush_if_full(Writing *writing, Relation relation)
+{
     if (held_bytes > MOST_HELD_BYTES)
         writings_flush();
+    else if (new_rows_count(&writing->held) >= writing->batch_rows ||
+             writing->held.list.weight >= 2 * EXTENT_VALUE_BYTES)
+        writing_flush(writing, relation);
 }
 
 static void forget(Writing *writing)
@@ -268,7 +297,8 @@ static void gather_families_for(Snapshot snapshot)
     for (int i = 0; i < list_length(writings); i++) {
         Writing *writing = list_nth(writings, i);
 
-        if (writing->command < snapshot->curcid && writing->parents_gathered < writing->parents.list.count) {
+        if (writing->command < snapshot->curcid &&
+            writing->parents_gathered < new_rows_count(&writing->parents)) {
             with_relation(writing, family_gather);
             snapshot->curcid = GetCurrentCommandId(false);
         }
@@ -283,16 +313,11 @@ static bool writes(const QueryDesc *query)
 
 static void start_executor(QueryDesc *query, int flags)
 {
-    const PlannedStmt *plan = query->plannedstmt;
-
     if (writings != NIL && query->snapshot) {
         flush_before(query->snapshot->curcid);
         gather_families_for(query->snapshot);
     }
     next_executor_start(query, flags);
-    if (plan->commandType == CMD_INSERT && !plan->hasReturning && !plan->hasModifyingCTE &&
-        !(flags & EXEC_FLAG_EXPLAIN_ONLY))
-        plain_insert = query->estate->es_output_cid;
 }
 
 static void finish_executor(QueryDesc *query)
@@ -325,7 +350,8 @@ static void on_transaction_event(XactEvent event, void *unused)
         writings_finish_commands(FirstCommandId);
     } else {
         discard(TopSubTransactionId);
-        plain_insert = InvalidCommandId;
+        ticket_command = InvalidCommandId;
+        tickets_forget();
     }
 }
 

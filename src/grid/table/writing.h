@@ -11,22 +11,8 @@
 
 #include "utils/hsearch.h"
 
+#include "grid/table/new_rows.h"
 #include "grid/table/router.h"
-#include "store/row_list.h"
-
-typedef struct NewRows {
-    RowList list;
-    int16 *places;
-    uint32 capacity;
-} NewRows;
-
-/* They last as long as the context, or until they are cleared. */
-NewRows new_rows_create(MemoryContext context);
-void new_rows_add(NewRows *rows, TupleTableSlot *slot, int place);
-void new_rows_clear(NewRows *rows);
-
-/* Into a virtual slot.  The values stay in the list. */
-TupleTableSlot *new_rows_load(const NewRows *rows, uint32 index, TupleTableSlot *slot);
 
 typedef struct Writing {
     Oid table;
@@ -35,12 +21,23 @@ typedef struct Writing {
     MemoryContext context;
     const Placement *placement;
     Router *router;
+    MemoryContext row_context;
+
+    Bitmapset *placing_columns;
 
     Bitmapset *key_columns; /* that the unique indexes read */
-    bool has_keys;
+    int key_count;
     bool has_exclusion;
 
-    NewRows held;
+    uint64 *
+        rows_processed; /* set for ON CONFLICT DO NOTHING, whose duplicates are left out and taken off this */
+
+    HTAB *locked;                            /* the rows that were locked ahead */
+    Snapshot snapshot;                       /* that found them */
+    NewRows deletes, plain_updates, updates; /* see locked.h */
+    NewRows held;                            /* inserts */
+    uint32 batch_rows;
+    size_t held_bytes;
     SubTransactionId sent_in; /* a deeper one, whose failure would take the held rows off the nodes again */
 
     bool has_removed;
@@ -60,13 +57,17 @@ Writing *writing_for(Relation relation, CommandId command);
 /* Whether a running statement has deleted or changed rows of the table. */
 bool writing_has_removed(Oid table);
 
-/* Whether the command is an INSERT that returns nothing. */
-bool writing_is_plain_insert(CommandId command);
+/* For a command that shows no new row's TID. */
+void writing_allow_tickets(CommandId command);
+bool writing_needs_no_tids(CommandId command);
 
+/* Whether the running command has set rows_processed for the table. */
+bool writing_skips_duplicates(Oid table);
+
+/* Adds to one of its lists of rows. */
+void writing_hold(Writing *writing, NewRows *rows, TupleTableSlot *slot, NewRow row);
 void writing_flush(Writing *writing, Relation relation);
-
-/* Sends all held rows if they take too much memory together. */
-void writing_note_held(size_t bytes);
+void writing_flush_if_full(Writing *writing, Relation relation);
 
 /* Sends all held rows. */
 void writings_flush(void);

@@ -1,0 +1,280 @@
+/*
+ * ahead.c
+ *    Reads ahead in a change's input, and locks the rows that it names, all in one request to each node.
+ *
+ * The executor needs each change's outcome at once, and that of a locked row is known.  A row that is in
+ * another's hands is not waited for here, and takes the ordinary way when its turn comes.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "grid/table/ahead.h"
+#include "grid/table/call.h"
+#include "grid/table/change.h"
+#include "grid/table/writing.h"
+#include "store/table_view.h"
+
+/* A statement of a few rows gains nothing, and each later batch is this many times as long. */
+#define FIRST_ROWS 2
+#define GROWTH 8
+#define MOST_ROWS 8192
+#define MOST_BYTES ((size_t)8 * 1024 * 1024)
+
+typedef struct Ahead {
+    dlist_node link;
+    MemoryContextCallback on_end;
+    ModifyTableState *change;
+    PlanState *input;
+    ExecProcNodeMtd read;
+    TupleTableSlot *slot;
+    NewRows rows;
+    uint32 next;
+    uint64 rows_given;
+    bool has_ended;
+} Ahead;
+
+static dlist_head running = DLIST_STATIC_INIT(running);
+
+static bool is_placed(const ResultRelInfo *result)
+{
+    return relation_is_aisle(result->ri_RelationDesc) &&
+           table_is_placed(RelationGetRelid(result->ri_RelationDesc));
+}
+
+static LockTupleMode mode_to_set(const Writing *writing, const List *columns)
+{
+    return bms_overlap_list(writing->key_columns, columns) ||
+                   bms_overlap_list(writing->placing_columns, columns)
+               ? LockTupleExclusive
+               : LockTupleNoKeyExclusive;
+}
+
+/* False if the statement may leave a row that it finds as it is. */
+static bool choose_mode(const ModifyTableState *change, int index, const Writing *writing,
+                        LockTupleMode *mode)
+{
+    const ModifyTable *plan = (ModifyTable *)change->ps.plan;
+    ListCell *cell;
+
+    *mode = change->operation == CMD_DELETE ? LockTupleExclusive : LockTupleNoKeyExclusive;
+    if (change->operation == CMD_UPDATE)
+        *mode = mode_to_set(writing, list_nth(plan->updateColnosLists, index));
+    if (change->operation != CMD_MERGE)
+        return true;
+    foreach (cell, (List *)list_nth(plan->mergeActionLists, index)) {
+        const MergeAction *action = lfirst(cell);
+
+#if PG_VERSION_NUM >= 170000
+        if (action->matchKind == MERGE_WHEN_NOT_MATCHED_BY_TARGET)
+            continue;
+        if (action->matchKind == MERGE_WHEN_NOT_MATCHED_BY_SOURCE)
+            return false;
+#else
+        if (!action->matched)
+            continue;
+#endif
+        if (action->commandType == CMD_NOTHING)
+            return false;
+        *mode = Max(*mode, action->commandType == CMD_DELETE ? LockTupleExclusive
+                                                             : mode_to_set(writing, action->updateColnos));
+        if (!action->qual)
+            return true;
+    }
+    return false;
+}
+
+static void lock_targets(const Ahead *ahead)
+{
+    ModifyTableState *change = ahead->change;
+    EState *estate = change->ps.state;
+    List **tids = palloc0(change->mt_nrels * sizeof(List *));
+
+    for (uint32 i = 0; i < new_rows_count(&ahead->rows); i++) {
+        TupleTableSlot *slot = new_rows_load(&ahead->rows, i, ahead->slot);
+        const ResultRelInfo *result = change->resultRelInfo;
+
+        if (change->mt_resultOidAttno > 0 && slot->tts_isnull[change->mt_resultOidAttno - 1])
+            continue;
+        if (change->mt_resultOidAttno > 0)
+            result = ExecLookupResultRelByOid(
+                change, DatumGetObjectId(slot->tts_values[change->mt_resultOidAttno - 1]), false, false);
+        if (is_placed(result) && !slot->tts_isnull[result->ri_RowIdAttNo - 1])
+            tids[result - change->resultRelInfo] =
+                lappend(tids[result - change->resultRelInfo],
+                        DatumGetPointer(slot->tts_values[result->ri_RowIdAttNo - 1]));
+    }
+    for (int i = 0; i < change->mt_nrels; i++) {
+        Relation relation = change->resultRelInfo[i].ri_RelationDesc;
+        const Writing *writing = tids[i] ? writing_for(relation, estate->es_output_cid) : NULL;
+        LockTupleMode mode;
+
+        if (writing && !writing->has_exclusion && choose_mode(change, i, writing, &mode))
+            placed_lock_ahead(relation, estate->es_output_cid, estate->es_snapshot, mode, tids[i]);
+    }
+}
+
+static void read_batch(Ahead *ahead)
+{
+    uint64 wanted = Min(ahead->rows_given * GROWTH, MOST_ROWS);
+
+    new_rows_clear(&ahead->rows);
+    ahead->next = 0;
+    while (!ahead->has_ended && new_rows_count(&ahead->rows) < wanted &&
+           ahead->rows.list.bytes < MOST_BYTES) {
+        TupleTableSlot *slot = ahead->read(ahead->input);
+        MemoryContext outer = scratch_begin();
+
+        ahead->has_ended = TupIsNull(slot);
+        if (!ahead->has_ended)
+            new_rows_add(&ahead->rows, slot, (NewRow){0});
+        scratch_end(outer);
+    }
+
+    MemoryContext outer = scratch_begin();
+
+    lock_targets(ahead);
+    scratch_end(outer);
+}
+
+static Ahead *ahead_of(const PlanState *input)
+{
+    Ahead *ahead = dlist_head_element(Ahead, link, &running);
+
+    while (ahead->input != input)
+        ahead = dlist_container(Ahead, link, ahead->link.next);
+    return ahead;
+}
+
+/* The statement's count of rows is read as soon as it has run. */
+static TupleTableSlot *flush_after_input(PlanState *input)
+{
+    TupleTableSlot *slot = ahead_of(input)->read(input);
+
+    if (TupIsNull(slot))
+        writings_flush();
+    return slot;
+}
+
+static TupleTableSlot *next_input(PlanState *input)
+{
+    Ahead *ahead = ahead_of(input);
+
+    if (ahead->rows_given++ < FIRST_ROWS)
+        return ahead->read(input);
+    if (ahead->next == new_rows_count(&ahead->rows))
+        read_batch(ahead);
+    return ahead->next < new_rows_count(&ahead->rows)
+               ? new_rows_load(&ahead->rows, ahead->next++, ahead->slot)
+               : NULL;
+}
+
+static void forget(void *ahead)
+{
+    dlist_delete(&((Ahead *)ahead)->link);
+}
+
+static void divert_input(ModifyTableState *change, ExecProcNodeMtd read)
+{
+    PlanState *input = outerPlanState(change);
+    Ahead *ahead = palloc(sizeof *ahead);
+
+    *ahead = (Ahead){.on_end = {forget, ahead},
+                     change,
+                     input,
+                     input->ExecProcNodeReal,
+                     ExecInitExtraTupleSlot(change->ps.state, ExecGetResultType(input), &TTSOpsVirtual),
+                     new_rows_create(CurrentMemoryContext)};
+    dlist_push_head(&running, &ahead->link);
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, &ahead->on_end);
+    ExecSetExecProcNode(input, read);
+}
+
+static void read_ahead(ModifyTableState *change)
+{
+    bool is_fixed;
+
+    /* The executor's expressions may be compiled for the input's kind of slot. */
+    if (ExecGetResultSlotOps(outerPlanState(change), &is_fixed) == &TTSOpsVirtual || !is_fixed)
+        divert_input(change, next_input);
+}
+
+/* With one key, a row is left out exactly if an earlier one has that key, so nodes can be asked about many at
+ * once. */
+static void skip_duplicates_later(ModifyTableState *change)
+{
+    const ResultRelInfo *result = change->resultRelInfo;
+    EState *estate = change->ps.state;
+
+    /* Under a lasting snapshot, a duplicate that it does not see is an error. */
+    if (!is_placed(result) || result->ri_TrigDesc || result->ri_projectReturning ||
+        result->ri_WithCheckOptions || !change->canSetTag || IsolationUsesXactSnapshot())
+        return;
+
+    Writing *writing = writing_for(result->ri_RelationDesc, estate->es_output_cid);
+
+    if (writing->key_count == 1 && !writing->has_exclusion) {
+        writing->rows_processed = &estate->es_processed;
+        divert_input(change, flush_after_input);
+    }
+}
+
+/* Users' functions may read the table. */
+static bool calls_own_function(const PlannedStmt *statement)
+{
+    ListCell *cell;
+
+    foreach (cell, statement->invalItems)
+        if (lfirst_node(PlanInvalItem, cell)->cacheId == PROCOID)
+            return true;
+    return false;
+}
+
+static bool reads_system_column(Node *node, void *unused)
+{
+    if (node && IsA(node, Var))
+        return ((Var *)node)->varattno < 0 && ((Var *)node)->varattno != TableOidAttributeNumber;
+    return expression_tree_walker(node, reads_system_column, NULL);
+}
+
+static bool has_early_triggers(const ModifyTableState *change)
+{
+    for (int i = 0; i < change->mt_nrels; i++) {
+        const TriggerDesc *triggers = change->resultRelInfo[i].ri_TrigDesc;
+
+        if (triggers && (triggers->trig_update_before_row || triggers->trig_delete_before_row ||
+                         triggers->trig_insert_before_row))
+            return true;
+    }
+    return false;
+}
+
+static bool changes_placed_table(const ModifyTableState *change)
+{
+    for (int i = 0; i < change->mt_nrels; i++)
+        if (is_placed(&change->resultRelInfo[i]))
+            return true;
+    return false;
+}
+
+void ahead_attach(ModifyTableState *change)
+{
+    const ModifyTable *plan = (ModifyTable *)change->ps.plan;
+    const EState *estate = change->ps.state;
+
+    if (estate->es_plannedstmt->hasModifyingCTE || reads_system_column((Node *)plan->returningLists, NULL))
+        return;
+    if (plan->onConflictAction == ONCONFLICT_NONE)
+        writing_allow_tickets(estate->es_output_cid);
+    if (calls_own_function(estate->es_plannedstmt) || has_early_triggers(change) ||
+        estate->es_crosscheck_snapshot)
+        return;
+    if (change->operation != CMD_INSERT && changes_placed_table(change))
+        read_ahead(change);
+    else if (plan->onConflictAction == ONCONFLICT_NOTHING)
+        skip_duplicates_later(change);
+}
