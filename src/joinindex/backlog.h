@@ -25,6 +25,8 @@ typedef struct Backlog {
     bool removes_rows; /* of the joins, as a new match for a padded row does too */
     bool has_held_facts;
     List *tables;
+
+    List *supposed_keys; /* the organizing keys of an index that does not exist */
 } Backlog;
 
 /* The record suits the definition.  With one that has no cut, all rows count as added.  Returns why the

@@ -54,7 +54,7 @@ static void pass_over(Choice *choice, Oid index, const char *reason)
     substitution_note(choice->substitution, index, reason, 0);
 }
 
-static Select plain_rows(const Backlog *backlog, List *values)
+Select plain_rows(const Backlog *backlog, List *values)
 {
     return stored_rows(backlog, values, false);
 }
@@ -65,12 +65,10 @@ static bool replaces_group(const Match *match)
 }
 
 /* With the group on top, if the part has one. */
-static double cost_with_group(Choice *choice, Rel *rel, bool has_group)
+static double cost_with_group(Algebra *algebra, const Part *part, Rel *rel, bool has_group)
 {
-    Algebra *algebra = &choice->substitution->algebra;
-
-    if (choice->part.group && !has_group) {
-        Rel *group = memcpy(palloc(sizeof(Rel)), choice->part.group, sizeof(Rel));
+    if (part->group && !has_group) {
+        Rel *group = memcpy(palloc(sizeof(Rel)), part->group, sizeof(Rel));
 
         group->left = rel;
         rel = group;
@@ -78,18 +76,32 @@ static double cost_with_group(Choice *choice, Rel *rel, bool has_group)
     return tree_cost(algebra, rel);
 }
 
+double part_cost(Algebra *algebra, const Part *part, const Rel *block)
+{
+    return cost_with_group(algebra, part, copyObjectImpl(block), false);
+}
+
+double match_cost(Match *match, IndexRows rows)
+{
+    Algebra *algebra = match->backlog.algebra;
+    Rel *rel = match_rewrite(match, rows);
+
+    return rel ? cost_with_group(algebra, match->part, push_conditions_down(algebra, rel),
+                                 replaces_group(match))
+               : -1;
+}
+
 static bool add_candidate(Match *match, void *argument)
 {
     Choice *choice = argument;
-    Rel *rel = match_rewrite(match, plain_rows);
+    double cost = match_cost(match, plain_rows);
 
-    if (!rel)
+    if (cost < 0)
         return false;
 
     Candidate *candidate = palloc(sizeof(Candidate));
 
-    rel = push_conditions_down(match->backlog.algebra, rel);
-    *candidate = (Candidate){match, cost_with_group(choice, rel, replaces_group(match))};
+    *candidate = (Candidate){match, cost};
     choice->candidates = lappend(choice->candidates, candidate);
     return true;
 }
@@ -158,15 +170,23 @@ static double backlog_cost(const Backlog *backlog, double stored_cost, double ta
     return cost + (backlog->removes_rows ? stored_cost : 0);
 }
 
+double match_budget(const Match *match, double tables_cost)
+{
+    const Definition *definition = match->backlog.definition;
+    bool is_meant = definition->measures || definition_leaves(definition) > 1 ||
+                    definition->block.conditions || match->uses_organizing_key;
+    double budget = tables_cost * CLEAR_GAIN + (is_meant ? TOO_LITTLE_TO_TELL : 0);
+
+    return budget;
+}
+
 /* Returns why it is not to be used, or NULL. */
 static const char *weigh(const Candidate *candidate, double tables_cost)
 {
     Match *match = candidate->match;
     Backlog *backlog = &match->backlog;
     const Definition *definition = backlog->definition;
-    bool is_meant = definition->measures || definition_leaves(definition) > 1 ||
-                    definition->block.conditions || match->uses_organizing_key;
-    double budget = tables_cost * CLEAR_GAIN + (is_meant ? TOO_LITTLE_TO_TELL : 0);
+    double budget = match_budget(match, tables_cost);
 
     if (candidate->cost > budget)
         return "its tables cost less to read";
@@ -218,7 +238,8 @@ static Match *choose_index(Choice *choice, const Rel *block)
             pass_over(choice, lfirst_oid(cell), reason);
     }
 
-    double tables_cost = choice->candidates ? cost_with_group(choice, copyObjectImpl(block), false) : 0;
+    double tables_cost =
+        choice->candidates ? part_cost(&choice->substitution->algebra, &choice->part, block) : 0;
 
     list_sort(choice->candidates, compare_costs);
     foreach (cell, choice->candidates) {
@@ -263,7 +284,11 @@ static Rel *choose_for_block(Substitution *substitution, Rel *group, Rel *block,
 {
     for (;;) {
         Choice choice = {substitution, {block_of(block), group, needed}};
-        Match *match = choose_index(&choice, block);
+
+        if (substitution->visit_part)
+            substitution->visit_part(&choice.part, block);
+
+        Match *match = substitution->visit_part ? NULL : choose_index(&choice, block);
 
         if (!match)
             break;
@@ -280,7 +305,7 @@ static Rel *choose_for_block(Substitution *substitution, Rel *group, Rel *block,
 
 Rel *choose_join_indexes(Substitution *substitution, Rel *rel, const Bitmapset *needed)
 {
-    if (!rel || !aisle_use_join_indexes)
+    if (!rel || (!aisle_use_join_indexes && !substitution->visit_part))
         return rel;
     check_stack_depth();
     if (rel->kind == REL_GET || is_in_block(rel))

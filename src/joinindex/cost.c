@@ -27,14 +27,19 @@ typedef struct Narrowing {
     double values;
 } Narrowing;
 
-static double spread_of(const Rel *get, Expr *column)
+double get_column_spread(const Rel *get, AttrNumber attribute)
 {
     Oid table = get->members ? linitial_oid(get->members) : get->table;
     Relation relation = table_open(table, NoLock);
-    double spread = column_spread(relation, member_attribute(get, table, attribute_of_column(get, column)));
+    double spread = column_spread(relation, member_attribute(get, table, attribute));
 
     table_close(relation, NoLock);
     return spread;
+}
+
+static double spread_of(const Rel *get, Expr *column)
+{
+    return (suppositions ? suppositions->spread : get_column_spread)(get, attribute_of_column(get, column));
 }
 
 static double share_for_conditions(Estimator *estimator, const Rel *get, const List *conditions)
@@ -73,8 +78,11 @@ static double scan_cost(Estimator *estimator, const Rel *top, const List *narrow
         const Narrowing *narrowing = lfirst(cell);
 
         if (narrowing->values < get->rows / BLOCK_ROWS && attribute_of_column(get, narrowing->column) > 0)
-            share = Min(share, narrowing->values * spread_of(get, narrowing->column));
+            share = Min(share, narrowing->values * Max(spread_of(get, narrowing->column),
+                                                       1 / estimate_distinct(estimator, narrowing->column)));
     }
+    if (suppositions)
+        suppositions->note_scan(get, share);
     return SCAN_START_COST + get->rows * (ZONE_ROW_COST + share * SCAN_ROW_COST) +
            Min(top->rows, get->rows * share) * list_length(get->columns) * VALUE_COST;
 }

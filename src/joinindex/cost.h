@@ -10,4 +10,7 @@
 /* Its conditions have been pushed down.  The tree is used up. */
 double tree_cost(Algebra *algebra, Rel *rel);
 
+/* See column_spread(). */
+double get_column_spread(const Rel *get, AttrNumber attribute);
+
 #define SCAN_ROW_COST 0.25

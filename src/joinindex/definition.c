@@ -174,13 +174,11 @@ static const char *refuse_algebra(const Definition *definition)
     return definition->refusal;
 }
 
-Definition *definition_read(Relation view)
+Definition *definition_for(Query *query, Oid index, Oid owner, TupleDesc descriptor)
 {
     Definition *definition = palloc(sizeof(Definition));
-    Query *query = view_query(view);
 
-    *definition = (Definition){RelationGetRelid(view), view->rd_rel->relowner,
-                               refuse_definition(query, view->rd_rel->relowner)};
+    *definition = (Definition){index, owner, refuse_definition(query, owner)};
     if (definition->refusal)
         return definition;
     AcquireRewriteLocks(query, false, false);
@@ -211,10 +209,16 @@ Definition *definition_read(Relation view)
     definition->relations = translator.member_tables;
     foreach (cell, definition->block.leaves)
         definition->relations = lappend_oid(definition->relations, ((Leaf *)lfirst(cell))->rel->table);
-    lay_out(definition, RelationGetDescr(view), visible);
+    lay_out(definition, descriptor, visible);
     find_removable_leaves(definition);
     sign(definition);
     return definition;
+}
+
+Definition *definition_read(Relation view)
+{
+    return definition_for(view_query(view), RelationGetRelid(view), view->rd_rel->relowner,
+                          RelationGetDescr(view));
 }
 
 static Node *renumber(Node *node, const int *offset)

@@ -48,6 +48,9 @@ Query *view_query(Relation view);
 /* Locks the tables.  The caller runs as the view's owner. */
 Definition *definition_read(Relation view);
 
+/* The same for a view that need not exist.  The query is used up. */
+Definition *definition_for(Query *query, Oid index, Oid owner, TupleDesc descriptor);
+
 /* A copy whose columns are new ones of the algebra. */
 Definition *definition_copy(const Definition *definition, Algebra *algebra);
 

@@ -232,7 +232,9 @@ static Rel *index_leaf(Match *match, IndexRows rows_for)
 static void note_organizing_keys(Match *match, void *conditions)
 {
     const Definition *definition = definition_in(match);
-    const List *organizing = option_columns(definition->index, &organize_on_option);
+    const List *organizing = OidIsValid(definition->index)
+                                 ? option_columns(definition->index, &organize_on_option)
+                                 : match->backlog.supposed_keys;
     const Bitmapset *used = columns_used(conditions);
 
     for (int key = 0; key < list_length(definition->keys); key++)

@@ -221,7 +221,26 @@ int64 delete_index_rows(const Backlog *backlog, Select numbers)
     return count;
 }
 
-static void take_count(Run *run, TupleTableSlot *row, void *count)
+typedef struct Taker {
+    void (*take)(TupleTableSlot *row, void *argument);
+    void *argument;
+} Taker;
+
+static void hand_over(Run *run, TupleTableSlot *row, void *taker)
+{
+    ((Taker *)taker)->take(row, ((Taker *)taker)->argument);
+}
+
+void read_rows(const Backlog *backlog, Select rows, void (*take)(TupleTableSlot *row, void *argument),
+               void *argument)
+{
+    Run run = run_begin(backlog, rows);
+
+    visit_rows(&run, hand_over, &(Taker){take, argument});
+    run_end(&run);
+}
+
+static void take_count(TupleTableSlot *row, void *count)
 {
     *(int64 *)count = DatumGetInt64(row->tts_values[0]);
 }
@@ -230,10 +249,8 @@ int64 count_rows(const Backlog *backlog, Rel *rel)
 {
     Rel *group = rel_make(REL_GROUP, rel, NULL);
     List *outputs = list_make1(group_aggregate(backlog->algebra, group, build_aggregate(F_COUNT_, NULL)));
-    Run run = run_begin(backlog, (Select){group, outputs});
     int64 count = 0;
 
-    visit_rows(&run, take_count, &count);
-    run_end(&run);
+    read_rows(backlog, (Select){group, outputs}, take_count, &count);
     return count;
 }

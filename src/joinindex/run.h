@@ -4,6 +4,10 @@
  */
 #pragma once
 
+#include "postgres.h"
+
+#include "executor/tuptable.h"
+
 #include "joinindex/delta.h"
 
 /* The outputs are the index's values.  Returns the number of rows. */
@@ -11,5 +15,8 @@ int64 write_index_rows(const Backlog *backlog, Select rows);
 
 /* The one output is a stored row's number.  Returns the number of rows. */
 int64 delete_index_rows(const Backlog *backlog, Select numbers);
+
+void read_rows(const Backlog *backlog, Select rows, void (*take)(TupleTableSlot *row, void *argument),
+               void *argument);
 
 int64 count_rows(const Backlog *backlog, Rel *rel);

@@ -32,6 +32,8 @@
 #define UNKNOWN_LIST_LENGTH 10
 #define MEMBER_SAMPLES 16
 
+const Suppositions *suppositions;
+
 Estimator *estimator_create(Algebra *algebra)
 {
     Estimator *estimator = palloc(sizeof(Estimator));
@@ -126,7 +128,7 @@ static ColumnStatistics feed_statistics(const Rel *get, AttrNumber attribute)
     return statistics;
 }
 
-static ColumnStatistics get_column_statistics(const Rel *get, AttrNumber attribute)
+ColumnStatistics get_column_statistics(const Rel *get, AttrNumber attribute)
 {
     if (attribute == ROW_NUMBER_ATTRIBUTE)
         return (ColumnStatistics){.distinct = get->rows};
@@ -146,8 +148,8 @@ static const ColumnEstimate *column_estimate(Estimator *estimator, int number)
     while (list_nth_node(Var, rel->columns, position)->varno != number)
         position++;
     if (rel->kind == REL_GET) {
-        estimate->statistics =
-            get_column_statistics(rel, (AttrNumber)list_nth_int(rel->attributes, position));
+        estimate->statistics = (suppositions ? suppositions->statistics : get_column_statistics)(
+            rel, (AttrNumber)list_nth_int(rel->attributes, position));
     } else if (rel->kind == REL_READ || rel->kind == REL_UNION ||
                (rel->kind == REL_EXPAND && position < list_length(rel->keys))) {
         Node *source = list_nth(rel->kind == REL_EXPAND ? rel->keys : rel->expressions, position);

@@ -19,6 +19,18 @@ typedef struct Estimator {
     ColumnEstimate *columns; /* by number */
 } Estimator;
 
+/* While the advisor weighs a design that does not exist, the figures of a REL_GET come from it. */
+typedef struct Suppositions {
+    ColumnStatistics (*statistics)(const Rel *get, AttrNumber attribute);
+    double (*spread)(const Rel *get, AttrNumber attribute); /* see column_spread() */
+    void (*note_scan)(const Rel *get, double share_read);
+} Suppositions;
+
+extern const Suppositions *suppositions;
+
+/* As things are.  The REL_GET has its rows. */
+ColumnStatistics get_column_statistics(const Rel *get, AttrNumber attribute);
+
 Estimator *estimator_create(Algebra *algebra);
 
 /* Sets rel->rows, given that of its inputs.  Not for inner joins, whose rows depend on their order. */

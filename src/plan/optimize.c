@@ -12,6 +12,8 @@
 #include "plan/remote.h"
 #include "plan/substitute.h"
 
+void (*tree_observer)(const Algebra *algebra, const Rel *rel, List *outputs);
+
 static void keep_needed_columns(Rel *rel, const Bitmapset *needed)
 {
     List *columns = NIL, *expressions = NIL, *attributes = NIL, *frames = NIL;
@@ -115,6 +117,8 @@ Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
     }
     rel = push_conditions_down(algebra, finish_groups(algebra, rel));
     rel = plan_feeds(without_unused_columns(rel, outputs));
+    if (tree_observer)
+        tree_observer(algebra, rel, outputs);
 
     Rel *unordered = tree_has_substitutes(rel) ? copyObjectImpl(rel) : NULL;
 

@@ -9,6 +9,9 @@
 /* `outputs` are the expressions that will be taken from the result.  The tree given is used up. */
 Rel *optimize(Algebra *algebra, Rel *rel, List *outputs);
 
+/* If set, it is shown each tree as substitutes would see it. */
+extern void (*tree_observer)(const Algebra *algebra, const Rel *rel, List *outputs);
+
 /* The passes, in order.  Between the last two, unused columns are dropped and feeds are planned. */
 Rel *finish_groups(Algebra *algebra, Rel *rel);
 Rel *push_conditions_down(Algebra *algebra, Rel *rel);

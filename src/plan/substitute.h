@@ -28,10 +28,15 @@ typedef struct SubstituteNote {
     int64 pending_changes;
 } SubstituteNote;
 
+struct Part;
+
 typedef struct Substitution {
     Algebra algebra;
     Snapshot snapshot;
     List *notes;
+    /* If set, nothing is substituted: it is shown each part that could be, and the part's rows before any
+     * group. */
+    void (*visit_part)(const struct Part *part, const Rel *block);
 } Substitution;
 
 typedef struct Substitutes {

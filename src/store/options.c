@@ -264,6 +264,16 @@ void option_set(Relation relation, const Option *option, const char *value)
                             : NIL);
 }
 
+List *option_check_columns(Relation relation, const Option *option, const char *value)
+{
+    List *attributes = NIL;
+    ListCell *cell;
+
+    foreach (cell, parse_columns(relation, option, value))
+        attributes = lappend_int(attributes, ((const Entry *)lfirst(cell))->attribute);
+    return attributes;
+}
+
 void option_set_columns(Relation relation, const Option *option, const List *attributes)
 {
     List *entries = NIL;

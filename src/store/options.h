@@ -50,6 +50,9 @@ void option_set(Relation relation, const Option *option, const char *value);
 /* The same for an option that names columns.  NIL removes it. */
 void option_set_columns(Relation relation, const Option *option, const List *attributes);
 
+/* The attributes that option_set() would record.  It changes nothing. */
+List *option_check_columns(Relation relation, const Option *option, const char *value);
+
 /* That have any, in the order of their ids. */
 List *tables_with_options(void);
 
