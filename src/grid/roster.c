@@ -60,6 +60,7 @@ void roster_write(const NodeAddress *address)
 void roster_remove(const NodeAddress *address)
 {
     durable_unlink(entry_path(address->database, address->id), LOG);
+    worker_wake();
 }
 
 List *roster_list(void)

@@ -13,6 +13,7 @@ fails 'from 1 to' aisle start --nodes 0
 aisle start --nodes 1 --set fsync=off --set shared_buffers=32MB
 matches "$(aisle status)" 'node +node1 running'
 fails 'no local node "node2"' aisle url --node node2
+fails 'is a node of a grid' sql 'SELECT 1' -D "$(server_dir node1)"
 equal "$(node_sql node1 'SHOW shared_buffers')" 32MB
 
 echo 'A node on another server'
@@ -69,11 +70,13 @@ wait_until prints '1|1' node_sql node1 "$left"
 echo "A copy of the files uses its own local nodes, and another server's only once it has claimed them"
 aisle stop
 equal "$(server_pids)" ''
-copy=$scratch/copy
+mkdir -m 700 "$scratch/closed" # a path that suits neither a socket nor, under root, the server
+copy="$scratch/closed/a copy"
 cp -a "$AISLE_DIR" "$copy"
 aisle start
 aisle start -D "$copy"
 sql "$(add 7 1)" -D "$copy"
+equal "$(AISLE_DIR=$copy node_sql node1 'SELECT 1')" 1
 fails 'belongs to another copy' sql "$(add 7 11)" -D "$copy"
 equal "$(sql "$total")" 2000
 open_session original

@@ -158,6 +158,9 @@ void warehouse_create(Warehouse *warehouse)
 {
     choose_path(warehouse);
     create_at_path(warehouse);
+    if (file_exists(warehouse->dir, "../registered") && file_exists(warehouse->dir, "../../" LOCK_FILE))
+        fatal("\"%s\" is a node of a grid; start the grid, and reach the node by \"aisle url --node\"",
+              warehouse->path);
 }
 
 static void choose_node_path(const Warehouse *controller, int number, Warehouse *node)

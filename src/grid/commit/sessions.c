@@ -24,6 +24,7 @@ typedef struct Session {
 typedef struct Shared {
     pg_atomic_uint32 committing; /* how many are */
     pg_atomic_uint64 doubts;
+    pg_atomic_uint64 worker_calls;
     Latch *volatile worker;
     Session sessions[FLEXIBLE_ARRAY_MEMBER]; /* by the number of the PGPROC */
 } Shared;
@@ -168,10 +169,17 @@ void worker_announce(void)
 
 void worker_wake(void)
 {
+    pg_atomic_fetch_add_u64(&shared->worker_calls, 1);
+
     Latch *worker = shared->worker;
 
     if (worker)
         SetLatch(worker);
+}
+
+uint64 worker_calls(void)
+{
+    return pg_atomic_read_u64(&shared->worker_calls);
 }
 
 FullTransactionId xid_widen(TransactionId xid, FullTransactionId next)

@@ -11,6 +11,8 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "miscadmin.h"
+#include "replication/syncrep.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -256,7 +258,13 @@ static void make_xid_durable(void)
 
     XLogBeginInsert();
     XLogRegisterData(&nothing, sizeof nothing);
-    XLogFlush(XLogInsert(RM_XLOG_ID, XLOG_NOOP));
+
+    XLogRecPtr end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+
+    XLogFlush(end);
+    HOLD_INTERRUPTS();
+    SyncRepWaitForLSN(end, false); /* a standby that takes over must not give it out again either */
+    RESUME_INTERRUPTS();
 
     /* A node must never commit what a crash here would take back. */
     ForceSyncCommit();

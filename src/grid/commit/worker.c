@@ -272,22 +272,23 @@ static void continue_connecting(void)
 
 static void run_round(void)
 {
-    static uint64 doubts_seen;
-    uint64 doubts = sessions_doubts();
+    static uint64 calls_seen = PG_UINT64_MAX;
+    uint64 calls = worker_calls();
     ListCell *cell;
 
-    read_roster();
+    if (calls != calls_seen)
+        read_roster();
     continue_connecting();
     foreach (cell, wards) {
         Ward *ward = lfirst(cell);
 
         look_for_deadlocks();
-        if (doubts != doubts_seen || (ward->link && ward->link->state == LINK_LOST) ||
+        if (calls != calls_seen || (ward->link && ward->link->state == LINK_LOST) ||
             TimestampDifferenceExceeds(ward->visited, GetCurrentTimestamp(),
                                        ward->is_idle ? IDLE_VISIT_MILLISECONDS : VISIT_MILLISECONDS))
             visit(ward);
     }
-    doubts_seen = doubts;
+    calls_seen = calls;
 }
 
 void aisle_grid_worker(Datum unused)
