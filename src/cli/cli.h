@@ -71,6 +71,9 @@ void keep_text_native(PGconn *conn);
 /* From now on SIGINT and SIGTERM cancel the running statement before they end the program. */
 void cancel_on_interrupt(PGconn *conn);
 
+/* A file to remove then, or NULL. */
+extern char *volatile unfinished_file;
+
 /* Runs SQL that must succeed.  The caller of run_query() frees the result with PQclear(). */
 PGresult *run_query(PGconn *conn, const char *sql, int param_count, const char *const *params);
 void run_sql(PGconn *conn, const char *sql);

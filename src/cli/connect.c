@@ -3,6 +3,7 @@
  *    Connects to the target and runs SQL on it.
  */
 #include <signal.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/gateway/gateway.h"
@@ -54,12 +55,15 @@ PGconn *connect_to_target(void)
     return conn;
 }
 
+char *volatile unfinished_file;
 static PGcancel *cancellation;
 
 static void cancel_and_end(int signal_number)
 {
     char ignored[256];
 
+    if (unfinished_file)
+        unlink(unfinished_file);
     PQcancel(cancellation, ignored, sizeof ignored);
     raise(signal_number);
 }

@@ -72,6 +72,15 @@ prints() {
     [[ $("${@:2}") == "$1" ]]
 }
 
+# start_on_some_port [ARGUMENT...]: starts the warehouse on a free TCP port, and sets $port.
+start_on_some_port() {
+    for _ in 1 2 3; do
+        port=$((20000 + RANDOM % 10000))
+        ! aisle start --port "$port" "$@" || return 0
+    done
+    return 1
+}
+
 # The ids of the processes of the warehouse in $AISLE_DIR.
 server_pids() {
     { aisle status || true; } | awk '$1 == "process" { print $2 }'

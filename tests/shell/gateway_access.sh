@@ -6,11 +6,7 @@ bindir=$("$pg_config" --bindir)
 gateways=()
 trap 'kill "${gateways[@]}" 2>/dev/null || true; clean_up' EXIT
 
-start_on_some_port() {
-    port=$((20000 + RANDOM % 10000))
-    aisle start --port "$port" --set shared_buffers=16MB
-}
-start_on_some_port || start_on_some_port || start_on_some_port
+start_on_some_port --set shared_buffers=16MB
 
 # ask URL STATEMENT
 ask() {

@@ -4,11 +4,7 @@
 source tests/lib/shell.sh
 
 bindir=$("$pg_config" --bindir)
-start_on_some_port() {
-    port=$((20000 + RANDOM % 10000))
-    aisle start --port "$port" --set shared_buffers=16MB
-}
-start_on_some_port || start_on_some_port || start_on_some_port
+start_on_some_port --set shared_buffers=16MB
 sockets=$(sql 'SHOW unix_socket_directories')
 refused='CREATE MACRO m AS (SEL 1)'
 

@@ -35,11 +35,7 @@ equal "$(sql 'SHOW listen_addresses')" ''
 fails 'does not listen on TCP' aisle url --tcp
 aisle stop
 
-start_on_some_port() {
-    port=$((20000 + RANDOM % 10000))
-    aisle start --port "$port"
-}
-start_on_some_port || start_on_some_port || start_on_some_port
+start_on_some_port --set shared_buffers=32MB
 restart
 equal "$(sql 'SELECT inet_server_addr(), inet_server_port()' --url "$(aisle url --tcp)")" "127.0.0.2|$port"
 fails 'password authentication failed' sql 'SELECT 1' --url "postgresql://postgres:wrong@127.0.0.1:$port/postgres"

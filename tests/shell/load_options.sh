@@ -41,6 +41,8 @@ for file in \
 done
 given '31/01/2024 10:05 PM,03/04/2024\n2024-01-31-22.05.01.5,\n'
 loads moment '("2024-01-31 22:05:00",2024-04-03) ("2024-01-31 22:05:01.5",)'
+given '1 Jan 2024,1 Jan 2024\n2024-01-31 -08:00,"January 8, 0099 BC"\n'
+loads moment '("2024-01-01 00:00:00",2024-01-01) ("2024-01-31 00:00:00","0099-01-08 BC")'
 given '1,oak,,03/04/2024\n'
 refuses item 'line 1, column day: "03/04/2024" can be read in more than one way; give --date-order'
 given '1,oak,,13/04/2024\n2,elm,,04/13/2024\n3,ash,,03/04/2024\n'
@@ -134,6 +136,7 @@ ok boolean, phone text, version numeric, ip text, zip_2 text"
 equal "$(sql 'SELECT * FROM "New; one" WHERE NOT ok')" '01067|-1002.25|12345678901|||f|49|1.10||x'
 given '1|oak|\n2|elm|\n'
 loads bare '(1,oak) (2,elm)' --create
+refuses bare 'already exists' --create
 given 'id,day\n1,03/04/2024\n'
 fails '--date-order' aisle load --create dated in.csv
 printf 'Day,Shop,ID\n2024-01-02,north,2\n' >second.csv

@@ -53,6 +53,8 @@ runs 0 'b' <<<$'.SET ERRORLEVEL (3803, 2618) SEVERITY 0\nSELECT 1 / 0; INSERT IN
 runs 0 'b' --dialect netezza <<<"DROP TABLE absent; INSERT INTO trail VALUES ('b')"
 runs 1 '' <<<$'.GOTO nowhere\nINSERT INTO trail VALUES (\'a\');'
 runs 1 '' --keep-going <<<$'.IF WEATHER = 1 THEN INSERT INTO trail VALUES (\'a\');'
+echo 'SELECT 1 / 0' >failing
+runs 7 '' <<<$'.RUN FILE=failing\n.IF ERRORCODE <> 0 THEN .QUIT 7'
 runs 255 '' <<<'.QUIT 256'
 runs 1 '' <<<'.RUN FILE=script'
 matches "$output" 'more than 16 deep'

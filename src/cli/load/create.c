@@ -219,9 +219,21 @@ static void run_create(PGconn *conn, const char *name, const Design *design, boo
     PQclear(parts);
 }
 
+/* Before the files are read, which can take long. */
+static void refuse_existing(PGconn *conn, const char *name)
+{
+    PGresult *found = run_query(conn, "SELECT to_regclass($1)", 1, &name);
+
+    if (!PQgetisnull(found, 0, 0))
+        fatal("table %s already exists; leave out --create to load into it", name);
+    PQclear(found);
+}
+
 Table create_table_for(PGconn *conn, const char *name, const LoadOptions *options, File *files,
                        int file_count, Layout *layouts)
 {
+    refuse_existing(conn, name);
+
     Design *design = xcalloc(1, sizeof *design);
     Record *header = xcalloc(1, sizeof *header);
     int(*positions)[MAX_FIELDS] = xcalloc(file_count, sizeof *positions);

@@ -25,12 +25,10 @@ typedef struct Output {
     Buffer pending;
 } Output;
 
-static char *draft_path;
-
 static void remove_draft(void)
 {
-    if (draft_path)
-        unlink(draft_path);
+    if (unfinished_file)
+        unlink(unfinished_file);
 }
 
 static bool ends_with(const char *text, const char *suffix)
@@ -52,7 +50,7 @@ static int open_draft(Output *output, const struct stat *existing)
 
     if (fd < 0 || fchmod(fd, existing ? existing->st_mode & 0777 : 0666 & ~mask) != 0)
         fatal("could not create %s: %m", output->name);
-    draft_path = draft;
+    unfinished_file = draft;
     atexit(remove_draft);
     return fd;
 }
@@ -122,11 +120,13 @@ static void output_flush(Output *output, bool is_last)
 static void output_close(Output *output)
 {
     output_flush(output, true);
-    if ((output->path && (fsync(output->fd) != 0 || rename(draft_path, output->path) != 0)) ||
+    if ((output->path && (fsync(output->fd) != 0 || rename(unfinished_file, output->path) != 0)) ||
         close(output->fd) != 0)
         fatal("could not write %s: %m", output->name);
-    free(draft_path);
-    draft_path = NULL;
+    char *draft = unfinished_file;
+
+    unfinished_file = NULL;
+    free(draft);
     ZSTD_freeCCtx(output->zstd);
     free(output->pending.bytes);
     free(output->path);

@@ -173,7 +173,8 @@ bool reader_next(Reader *reader)
 
 DirectiveKind reader_peek(const Reader *reader, Status *tested)
 {
-    Script script = reader->files[reader->depth - 1].script;
+    int depth = reader->depth - 1;
+    Script script = reader->files[depth].script;
     Directive directive = {0};
 
     for (Step step; directive.kind == DIRECTIVE_SKIPPED || directive.kind == DIRECTIVE_ECHO ||
@@ -181,7 +182,9 @@ DirectiveKind reader_peek(const Reader *reader, Status *tested)
         char *text;
         size_t length;
 
-        if ((step = script_next(&script)).kind != STEP_COMMAND)
+        while ((step = script_next(&script)).kind == STEP_END && depth > 0)
+            script = reader->files[--depth].script;
+        if (step.kind != STEP_COMMAND)
             return DIRECTIVE_SKIPPED;
         fill(reader, step.source, &text, &length);
         directive = read_directive(text);

@@ -59,7 +59,7 @@ void reader_open(Reader *reader, const char *path);
 /* Moves to the next step, in the files that the script runs too.  False at the end. */
 bool reader_next(Reader *reader);
 
-/* The next command in this file that does more than print; SKIPPED if a statement comes first. */
+/* The next command that does more than print; SKIPPED if a statement comes first. */
 DirectiveKind reader_peek(const Reader *reader, Status *tested);
 
 /* Each may set the refusal.  reader_obey() does what a command asks of the reader itself, such as .RUN. */

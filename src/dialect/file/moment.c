@@ -267,6 +267,8 @@ void respell_date(Field field, uint8_t orders, int first_year, Shape *shape, cha
     *shape = (Shape){.native = true};
     if (field.length >= RESPELLED_BYTES / 2 || !take_parts(&text, parts, shape))
         return;
+    if (parts[0].digits < 4 && parts[2].digits < 4 && take_suffix(&(Text){text.end - 2, text.end}, "bc"))
+        return; /* the year 44 BC is not short for 2044 */
 
     Date date = choose_reading(parts, orders, first_year, shape);
     char *end = out + DATE_BYTES;
@@ -284,7 +286,7 @@ void respell_date(Field field, uint8_t orders, int first_year, Shape *shape, cha
         shape->native &= time.at == text.at + 1 && (*text.at == ' ' || *text.at == 'T');
         *end = ' ';
 
-        bool is_offset = *text.at == '-' && time.end - time.at == 5;
+        bool is_offset = time.at[-1] == '-' && time.end - time.at == 5; /* from UTC, as in 2024-01-31-08:00 */
         char *time_end = is_offset ? NULL : put_time(time, shape, end + 1);
 
         shape->is_code |= !time_end;
