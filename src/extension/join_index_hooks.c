@@ -138,14 +138,14 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
         CommandCounterIncrement();
         if (is_wanted)
             mark_new_view(relation_to_create(into->rel), wants_rows);
-    } else if (OidIsValid(refreshed) && !refresh->skipData) {
+    } else if (OidIsValid(refreshed) && !(refresh->skipData && refresh->concurrent)) {
         PreventCommandIfReadOnly("REFRESH MATERIALIZED VIEW");
-        rebuild(RangeVarGetRelidExtended(refresh->relation, RowExclusiveLock, 0, RangeVarCallbackOwnsRelation,
-                                         NULL));
+        refreshed = RangeVarGetRelidExtended(refresh->relation,
+                                             refresh->skipData ? AccessExclusiveLock : RowExclusiveLock, 0,
+                                             RangeVarCallbackOwnsRelation, NULL);
+        (refresh->skipData ? empty_join_index : rebuild)(refreshed);
     } else {
         next_process_utility(plan, UTILITY_ARGUMENTS);
-        if (OidIsValid(refreshed))
-            record_write(refreshed, NULL);
         if (OidIsValid(endangered))
             CommandCounterIncrement();
         if (OidIsValid(endangered) && !is_join_index(endangered))

@@ -26,6 +26,7 @@
 #include "grid/provision.h"
 #include "store/fault.h"
 #include "store/foreign_clock.h"
+#include "store/hold.h"
 
 typedef struct Owner {
     const char *copy; /* of the controller; NULL before the first attaches */
@@ -152,7 +153,7 @@ Datum aisle_node_forget(PG_FUNCTION_ARGS)
         elog(ERROR, "the floor cannot be raised from within a statement");
 
     FullTransactionId floor = FullTransactionIdFromU64(PG_GETARG_INT64(0));
-    FullTransactionId oldest = xid_widen(GetLatestSnapshot()->xmin, ReadNextFullTransactionId());
+    FullTransactionId oldest = FullTransactionIdFromU64(widened_xid(GetLatestSnapshot()->xmin, xid_next()));
 
     /* After a crash, the node may give out again the ids that it had named. */
     if (FullTransactionIdIsValid(floor) && !FullTransactionIdPrecedes(oldest, floor)) {

@@ -17,6 +17,7 @@
 #include "joinindex/choice.h"
 #include "joinindex/contents.h"
 #include "joinindex/cost.h"
+#include "joinindex/lossless.h"
 #include "joinindex/match.h"
 #include "joinindex/settings.h"
 #include "joinindex/wakeup.h"
@@ -117,6 +118,11 @@ static bool has_row_security(const Definition *definition)
     return false;
 }
 
+static bool is_populated(Oid index)
+{
+    return DatumGetBool(GetSysCacheOid1(RELOID, Anum_pg_class_relispopulated, ObjectIdGetDatum(index)));
+}
+
 /* Returns why it is no candidate, or NULL. */
 static const char *consider(Choice *choice, Oid index)
 {
@@ -134,7 +140,7 @@ static const char *consider(Choice *choice, Oid index)
     if (has_row_security(backlog.definition))
         return "one of its tables has row security";
     backlog.record = record_read(index, substitution->snapshot);
-    if (!backlog.record.cut)
+    if (!backlog.record.cut || !is_populated(index))
         return backlog.record.problem ? "it could not be folded"
                                       : "it is not built, or is newer than the snapshot";
     if (!record_suits(&backlog.record, backlog.definition))
@@ -203,6 +209,8 @@ static const char *weigh(const Candidate *candidate, double tables_cost)
         return "a pending change takes back a row, which one of its aggregates cannot";
     if (candidate->cost + backlog_cost(backlog, candidate->cost, tables_cost) > budget)
         return "its tables cost less to read than its pending changes";
+    if (lossless_leaves(backlog, match->taken_as_inner) != match->taken_as_inner)
+        return "it lacks a pending row that a left join does not match";
     return NULL;
 }
 

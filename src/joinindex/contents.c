@@ -242,7 +242,11 @@ static Select current_plain_rows(const Backlog *backlog, List *values)
             (Select){join_make(JOIN_ANTI, stored.rel, removed.rel,
                                list_make1(build_equality(llast(stored.outputs), linitial(removed.outputs)))),
                      first_of(stored.outputs, list_length(values))};
-    return union_all(backlog->algebra, stored, index_rows_of_age(backlog, ROWS_ADDED, values));
+
+    Select rows = union_all(backlog->algebra, stored, index_rows_of_age(backlog, ROWS_ADDED, values));
+
+    /* A condition that could fail, or tell what it sees, must not meet a row that has gone. */
+    return (Select){backlog->removes_rows ? rel_fence(rows.rel) : rows.rel, rows.outputs};
 }
 
 Select current_rows(const Backlog *backlog, List *values)

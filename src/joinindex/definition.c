@@ -166,12 +166,23 @@ static const char *refuse_algebra(const Definition *definition)
     ListCell *cell;
 
     foreach (cell, definition->block.leaves)
-        if (!leaf_is_table(lfirst(cell)))
+        if (((Leaf *)lfirst(cell))->rel->kind != REL_GET)
             return "the side of an outer join that may be null is itself a join";
     foreach (cell, definition->keys)
         if (!has_identity(lfirst(cell)))
             return psprintf("type %s has no binary output function", format_type_be(exprType(lfirst(cell))));
     return definition->refusal;
+}
+
+/* PostgreSQL's executor would feed the engine a table that has no partitions. */
+static void note_dormancy(Definition *definition)
+{
+    ListCell *cell;
+
+    foreach (cell, definition->block.leaves)
+        definition->is_dormant |= ((Leaf *)lfirst(cell))->rel->feed != NULL;
+    if (definition->is_dormant)
+        definition->refusal = "one of its tables has no partitions yet";
 }
 
 Definition *definition_for(Query *query, Oid index, Oid owner, TupleDesc descriptor)
@@ -202,6 +213,8 @@ Definition *definition_for(Query *query, Oid index, Oid owner, TupleDesc descrip
     else
         definition->keys = list_concat_unique(NIL, visible);
     definition->refusal = refuse_algebra(definition);
+    if (!definition->refusal)
+        note_dormancy(definition);
     if (definition->refusal)
         return definition;
     definition->block.columns = definition->block.expressions = NIL;

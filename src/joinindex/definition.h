@@ -23,7 +23,8 @@ typedef uint32 LeafSet;
 typedef struct Definition {
     Oid index;
     Oid owner;
-    const char *refusal; /* why it cannot be kept exact.  If set, no later field is. */
+    const char *refusal; /* why it cannot be kept exact.  If set, the fields below these are not. */
+    bool is_dormant;     /* the refusal is only that a table has no partitions yet */
 
     JoinBlock block; /* of tables, with no computed columns */
     int column_count;

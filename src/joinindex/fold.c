@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "commands/matview.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
@@ -20,6 +21,7 @@
 #include "joinindex/fold.h"
 #include "joinindex/holds.h"
 #include "joinindex/lossless.h"
+#include "store/erase.h"
 #include "store/fault.h"
 #include "store/hold.h"
 
@@ -49,7 +51,7 @@ static bool take_fold_lock(Oid index, bool waits)
 
 static void check_definition(Oid index, const Definition *definition)
 {
-    if (definition && definition->refusal)
+    if (definition && definition->refusal && !definition->is_dormant)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot keep join index \"%s\" exact: %s", get_rel_name(index), definition->refusal));
 }
@@ -65,6 +67,11 @@ static const Definition *usable_definition(Fold *fold)
     const Definition *definition = kept ? definition_copy(kept, &fold->algebra) : NULL;
 
     check_definition(fold->index, definition);
+    if (definition && definition->is_dormant) {
+        record_write(fold->index, NULL);
+        fold->has_work_left = false;
+        return NULL;
+    }
     if (!definition || !list_member_int(definition->attributes, 0))
         return definition;
     if (fold->mode == FOLD_UNASKED && !ConditionalLockRelationOid(fold->index, AccessExclusiveLock))
@@ -78,12 +85,19 @@ static const Definition *usable_definition(Fold *fold)
 /* A statement that is still writing would add rows to a command that the cut follows. */
 static void check_no_writer(const Member *members, uint32 count)
 {
-    for (uint32 i = 0; i < count; i++) {
-        Relation table = table_open(members[i].table, NoLock);
+    ListCell *cell;
 
-        if (table->rd_refcnt > 1 && CheckRelationLockedByMe(table, RowExclusiveLock, true))
-            CheckTableNotInUse(table, "fold a join index on");
-        table_close(table, NoLock);
+    for (uint32 i = 0; i < count; i++) {
+        /* A partition is not opened until a row is routed to it. */
+        foreach (cell, lcons_oid(members[i].table, get_rel_relispartition(members[i].table)
+                                                       ? get_partition_ancestors(members[i].table)
+                                                       : NIL)) {
+            Relation table = RelationIdGetRelation(lfirst_oid(cell));
+
+            if (table->rd_refcnt > 1 && CheckRelationLockedByMe(table, RowExclusiveLock, true))
+                CheckTableNotInUse(table, "fold a join index on");
+            RelationClose(table);
+        }
     }
 }
 
@@ -161,7 +175,7 @@ static void fold_as_owner(void *argument)
         next.head.signature = definition->signature;
         next.head.member_count = member_count;
         next.head.tried = definition->removable;
-        next.head.lossless = lossless_leaves(&backlog);
+        next.head.lossless = lossless_leaves(&backlog, definition->removable);
         record_write(fold->index, &next);
     }
     PopActiveSnapshot();
@@ -184,6 +198,19 @@ bool fold_join_index(Oid index, FoldMode mode)
         fold.has_work_left = false;
     table_close(fold.view, NoLock);
     return fold.has_work_left;
+}
+
+void empty_join_index(Oid index)
+{
+    Relation view = table_open(index, AccessExclusiveLock);
+
+    CommandCounterIncrement();
+    PushCopiedSnapshot(GetLatestSnapshot());
+    erase_all_rows(view, GetActiveSnapshot());
+    PopActiveSnapshot();
+    SetMatViewPopulatedState(view, false);
+    table_close(view, NoLock);
+    record_write(index, NULL);
 }
 
 void abandon_join_index(Oid index, const char *problem)

@@ -16,6 +16,9 @@ typedef enum FoldMode {
 /* Returns whether anything is left to do: changes not yet committed, or facts that are still held. */
 bool fold_join_index(Oid index, FoldMode mode);
 
+/* For REFRESH WITH NO DATA.  The storage stays, since a snapshot that sees an old record needs its rows. */
+void empty_join_index(Oid index);
+
 /* Leaves the index unused until it is rebuilt, and lets its tables' facts go. */
 void abandon_join_index(Oid index, const char *problem);
 

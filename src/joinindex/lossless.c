@@ -54,12 +54,12 @@ static bool is_lossless(const Backlog *backlog, int leaf)
            !(backlog->histories[leaf].removed > 0 && has_orphans(backlog, leaf, child, ROWS_KEPT, true));
 }
 
-LeafSet lossless_leaves(const Backlog *backlog)
+LeafSet lossless_leaves(const Backlog *backlog, LeafSet among)
 {
     LeafSet leaves = 0;
 
     for (int leaf = 0; leaf < definition_leaves(backlog->definition); leaf++)
-        if ((backlog->definition->removable & LEAF_BIT(leaf)) && is_lossless(backlog, leaf))
+        if ((among & LEAF_BIT(leaf)) && is_lossless(backlog, leaf))
             leaves |= LEAF_BIT(leaf);
     return leaves;
 }

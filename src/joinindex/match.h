@@ -24,7 +24,8 @@ typedef struct Match {
     List *from;                /* columns of the part and of the definition, and those that stand for them */
     List *to;
     Bitmapset *covered; /* the columns of both sides' paired leaves, and of the leaves that are left out */
-    List *residue;      /* the part's conditions that the index's rows may fail, in those columns */
+    LeafSet taken_as_inner; /* the part left-joins these, so they must be lossless in the snapshot too */
+    List *residue;          /* the part's conditions that the index's rows may fail, in those columns */
 
     Var **columns; /* for each of the definition's values, once it is wanted */
     bool uses_organizing_key;

@@ -63,7 +63,7 @@ int fixed_scale(Expr *expression)
                : DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(value)));
 }
 
-static Expr *argument_of(const Aggref *aggregate)
+Expr *argument_of(const Aggref *aggregate)
 {
     return linitial_node(TargetEntry, aggregate->args)->expr;
 }
@@ -151,6 +151,42 @@ Expr *measures_finish(const Aggref *aggregate, List *values)
         return build_if(measure_is_not_zero(lsecond(values)), numeric_constant("NaN"), linitial(values));
     return build_call(F_FLOAT8DIV,
                       list_make2(linitial(values), build_call(F_FLOAT8_INT8, list_make1(lsecond(values)))));
+}
+
+Aggref *aggregate_over(const Aggref *model, Expr *argument)
+{
+    if (model->aggfnoid == F_SUM_INT4 && IsA(argument, FuncExpr) &&
+        ((FuncExpr *)argument)->funcid == F_INT4_INT2)
+        return sibling(model, F_SUM_INT2, linitial(((FuncExpr *)argument)->args), NULL);
+
+    Aggref *aggregate = copyObjectImpl(model);
+
+    linitial_node(TargetEntry, aggregate->args)->expr = argument;
+    return aggregate;
+}
+
+static bool is_null_or_zero(const Const *value)
+{
+    return IsA(value, Const) && (value->constisnull || (value->constbyval && value->constvalue == 0));
+}
+
+Expr *aggregate_of_copies(const Aggref *aggregate, Expr *value, Expr *count)
+{
+    switch (aggregate->aggfnoid) {
+    case F_COUNT_ANY:
+        return build_if(build_null_test(value, IS_NOT_NULL), count, NULL);
+    case F_SUM_INT2:
+        return build_call(F_INT28MUL, list_make2(value, count));
+    case F_SUM_INT4:
+        return build_call(F_INT48MUL, list_make2(value, count));
+    case F_SUM_INT8:
+    case F_SUM_NUMERIC:
+        if (aggregate->aggfnoid == F_SUM_INT8)
+            value = build_call(F_NUMERIC_INT8, list_make1(value));
+        return build_call(F_NUMERIC_MUL, list_make2(value, build_call(F_NUMERIC_INT8, list_make1(count))));
+    default:
+        return OidIsValid(measure_order(aggregate)) || is_null_or_zero((Const *)value) ? value : NULL;
+    }
 }
 
 Expr *measure_negated(const Aggref *measure, Expr *value)

@@ -15,6 +15,14 @@ List *measures_for(Aggref *aggregate);
 /* The aggregate's value, given the combined value of each of measures_for(). */
 Expr *measures_finish(const Aggref *aggregate, List *values);
 
+/* These are for an aggregate of one argument. */
+Expr *argument_of(const Aggref *aggregate);
+Aggref *aggregate_over(const Aggref *model, Expr *argument);
+
+/* For one that can be split: its value over `count` rows that all have the same.  NULL if that is not exact.
+ */
+Expr *aggregate_of_copies(const Aggref *aggregate, Expr *value, Expr *count);
+
 bool measure_subtracts(const Aggref *measure);
 
 /* The count that goes with a sum that subtracts; else NULL. */

@@ -8,10 +8,10 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "joinindex/identity.h"
 #include "joinindex/match.h"
+#include "joinindex/never_null.h"
 #include "plan/build.h"
 
 /* A table that is joined to itself n times has n! pairings. */
@@ -167,24 +167,41 @@ static void pair_columns(Match *match)
     }
 }
 
-static bool is_not_null(Oid table, AttrNumber attribute)
-{
-    return DatumGetBool(GetSysCacheOid2(ATTNUM, Anum_pg_attribute_attnotnull, ObjectIdGetDatum(table),
-                                        Int16GetDatum(attribute)));
-}
-
 /* For an inner join where the index has a left one: a test that a row is not padded, or NULL. */
-static Expr *not_padded(const Definition *definition, const Leaf *leaf, List *conditions)
+static Expr *not_padded(const Backlog *backlog, const Leaf *leaf, List *conditions)
 {
     const Bitmapset *strict = find_nonnullable_rels((Node *)conditions);
     ListCell *cell;
 
-    foreach (cell, definition->keys) {
-        AttrNumber attribute = attribute_of_column(leaf->rel, lfirst(cell));
-
-        if (attribute != 0 && (bms_is_member(lfirst_node(Var, cell)->varno, strict) ||
-                               (!leaf->rel->members && is_not_null(leaf->rel->table, attribute))))
+    foreach (cell, backlog->definition->keys)
+        if (attribute_of_column(leaf->rel, lfirst(cell)) != 0 &&
+            (bms_is_member(lfirst_node(Var, cell)->varno, strict) ||
+             is_never_null(leaf->rel, lfirst(cell), backlog->snapshot)))
             return build_null_test(lfirst(cell), IS_NOT_NULL);
+    return NULL;
+}
+
+static bool are_equivalent(List *some, List *others)
+{
+    return are_implied(some, others, &(Equals){0}) && are_implied(others, some, &(Equals){0});
+}
+
+/* A left join along a link that loses no row is an inner one, so its conditions join those asked. */
+static const char *take_left_joins_as_inner(Match *match, List **asked)
+{
+    const Definition *definition = match->backlog.definition;
+
+    for (int i = 0; i < definition_leaves(definition); i++) {
+        const Leaf *leaf = definition_leaf(definition, i), *partner = partner_of(match, i);
+
+        if (!partner || partner->type != JOIN_LEFT || leaf->type != JOIN_INNER)
+            continue;
+        if (!(match->backlog.record.head.lossless & LEAF_BIT(i)) ||
+            !are_equivalent(match_columns(match, partner->on), definition->links[i]))
+            return psprintf("it lacks the rows that table \"%s\" does not match",
+                            get_rel_name(leaf->rel->table));
+        match->taken_as_inner |= LEAF_BIT(i);
+        *asked = list_concat_copy(definition->links[i], *asked);
     }
     return NULL;
 }
@@ -194,8 +211,13 @@ static const char *compare_conditions(Match *match)
 {
     const Definition *definition = match->backlog.definition;
     List *asked = match_columns(match, match->part->block.conditions), *own = NIL;
+    const char *failure = take_left_joins_as_inner(match, &asked);
+
+    if (failure)
+        return failure;
+
     List *known = (List *)eval_const_expressions(match->backlog.algebra->root, (Node *)asked);
-    Equals equals = find_equals(asked, NULL), none = {0};
+    Equals equals = find_equals(asked, NULL);
     ListCell *cell;
 
     foreach (cell, definition->block.conditions)
@@ -210,15 +232,14 @@ static const char *compare_conditions(Match *match)
 
         if (!name)
             continue;
-        if (partner->type == JOIN_LEFT
-                ? !are_implied(leaf->on, on, &none) || !are_implied(on, leaf->on, &none)
-                : !are_implied(leaf->on, known, &equals))
+        if (partner->type == JOIN_LEFT ? !are_equivalent(leaf->on, on)
+                                       : !are_implied(leaf->on, known, &equals))
             return psprintf("it joins table \"%s\" on other conditions", name);
         if (partner->type == JOIN_LEFT)
             continue;
-        if (!not_padded(definition, leaf, asked))
+        if (!not_padded(&match->backlog, leaf, asked))
             return psprintf("no column of it tells the rows that table \"%s\" matched", name);
-        match->residue = lappend(match->residue, not_padded(definition, leaf, asked));
+        match->residue = lappend(match->residue, not_padded(&match->backlog, leaf, asked));
         own = list_concat(own, leaf->on);
     }
     equals = find_equals(own, NULL);
@@ -274,11 +295,14 @@ static bool try_pairing(Search *search)
     return false;
 }
 
-static bool can_pair(const Leaf *own, const Leaf *other)
+static bool can_pair(const Definition *definition, int leaf, const Leaf *other)
 {
+    const Leaf *own = definition_leaf(definition, leaf);
+
     return leaf_is_table(other) && own->rel->table == other->rel->table &&
            equal(own->rel->members, other->rel->members) &&
-           (other->type == JOIN_INNER || other->type == own->type) &&
+           (other->type == JOIN_INNER || other->type == own->type ||
+            (other->type == JOIN_LEFT && definition->links[leaf])) &&
            !list_member_int(other->rel->attributes, ROW_NUMBER_ATTRIBUTE);
 }
 
@@ -294,7 +318,7 @@ static bool pair_from(Search *search, int leaf, const Bitmapset *taken)
     foreach (cell, search->part->block.leaves) {
         int partner = search->partners[leaf] = foreach_current_index(cell);
 
-        if (!bms_is_member(partner, taken) && can_pair(definition_leaf(definition, leaf), lfirst(cell)) &&
+        if (!bms_is_member(partner, taken) && can_pair(definition, leaf, lfirst(cell)) &&
             pair_from(search, leaf + 1, bms_add_member(bms_copy(taken), partner)))
             return true;
     }

@@ -8,7 +8,10 @@
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -39,24 +42,23 @@ static const char *refuse_member(Relation table, Oid owner, bool is_top)
 static const char *refuse_table(const RangeTblEntry *entry, Oid owner)
 {
     const char *refusal = NULL;
-    bool has_storage = false;
     ListCell *cell;
 
     if (entry->rtekind != RTE_RELATION)
         return "its FROM has something other than tables";
     if (entry->tablesample)
         return "it uses TABLESAMPLE";
+    if (!entry->inh && entry->relkind == RELKIND_PARTITIONED_TABLE)
+        return "it uses ONLY on a partitioned table";
     table_close(table_open(entry->relid, AccessShareLock), NoLock);
     foreach (cell, entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, NULL)
                               : list_make1_oid(entry->relid)) {
         Relation table = table_open(lfirst_oid(cell), NoLock);
 
         refusal = refusal ? refusal : refuse_member(table, owner, lfirst_oid(cell) == entry->relid);
-        has_storage |= table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
         table_close(table, NoLock);
     }
-    return refusal || has_storage ? refusal
-                                  : psprintf("table \"%s\" has no partitions", get_rel_name(entry->relid));
+    return refusal;
 }
 
 static const char *refuse_item(const Query *query, Node *item, Oid owner, int *tables)
@@ -71,6 +73,19 @@ static const char *refuse_item(const Query *query, Node *item, Oid owner, int *t
         join->jointype == JOIN_FULL ? "it uses FULL JOIN" : refuse_item(query, join->larg, owner, tables);
 
     return refusal ? refusal : refuse_item(query, join->rarg, owner, tables);
+}
+
+/* PostgreSQL calls these immutable, though they obey extra_float_digits or bytea_output. */
+static bool prints_by_settings(Node *node, void *unused)
+{
+    if (node && IsA(node, CoerceViaIO)) {
+        Oid type = getBaseType(exprType((Node *)((CoerceViaIO *)node)->arg));
+
+        if (type == FLOAT4OID || type == FLOAT8OID || type == BYTEAOID ||
+            TypeCategory(type) == TYPCATEGORY_GEOMETRIC)
+            return true;
+    }
+    return expression_tree_walker(node, prints_by_settings, NULL);
 }
 
 const char *refuse_definition(Query *query, Oid owner)
@@ -103,7 +118,8 @@ const char *refuse_definition(Query *query, Oid owner)
         if (refusal)
             return refusal;
     }
-    return contain_mutable_functions((Node *)query) ? "it uses a function or cast that is not immutable, so "
-                                                      "its rows could change with a setting or the clock"
-                                                    : NULL;
+    return contain_mutable_functions((Node *)query) || query_tree_walker(query, prints_by_settings, NULL, 0)
+               ? "it uses a function or cast that is not immutable, so "
+                 "its rows could change with a setting or the clock"
+               : NULL;
 }

@@ -9,6 +9,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "port/pg_bitutils.h"
@@ -21,6 +22,7 @@
 #include "joinindex/identity.h"
 #include "joinindex/match.h"
 #include "joinindex/measure.h"
+#include "joinindex/never_null.h"
 #include "plan/build.h"
 #include "plan/optimize.h"
 #include "store/clustering.h"
@@ -104,81 +106,137 @@ static void *in_match(const Match *match, void *expression)
     return match_columns(match, block_inline(&match->part->block, expression));
 }
 
-/* From stored measures, with a filter that is applied to the index's rows.  Or NULL. */
-static Expr *combine_measures(Match *match, Rel *group, Aggref *aggregate, Expr *filter)
+/* The index's columns for the measures that the aggregate is made from, or NIL unless it has all. */
+static List *measure_columns(Match *match, const List *measures)
 {
     const Definition *definition = definition_in(match);
-    List *measures = measures_for(aggregate), *values = NIL;
+    List *columns = NIL;
     ListCell *cell;
 
-    foreach (cell, measures)
-        if (!list_member(definition->measures, lfirst(cell)))
-            return NULL;
-    foreach (cell, measures) {
-        Expr *part = value_column(match, list_length(definition->keys) +
-                                             position_in(definition->measures, lfirst(cell)));
+    foreach (cell, list_difference(measures, definition->measures) ? NIL : measures)
+        columns = lappend(columns, value_column(match, list_length(definition->keys) +
+                                                           position_in(definition->measures, lfirst(cell))));
+    return columns;
+}
 
-        values = lappend(values, combined_value(match->backlog.algebra, group, lfirst(cell),
-                                                filter ? build_if(filter, part, NULL) : part));
-    }
+/* NULL unless the index stores the aggregate's measures. */
+static Expr *combine_measures(Match *match, Rel *group, Aggref *aggregate)
+{
+    List *measures = measures_for(aggregate), *columns = measure_columns(match, measures), *values = NIL;
+    ListCell *measure, *column;
+
+    forboth (measure, measures, column, columns)
+        values =
+            lappend(values, combined_value(match->backlog.algebra, group, lfirst(measure), lfirst(column)));
     return values ? measures_finish(aggregate, values) : NULL;
 }
 
-/* For an aggregate that is already over the keys and other tables.  NULL if the rows that it stands for
- * matter. */
-static Expr *weighted(Match *match, Rel *group, Aggref *aggregate)
+static Expr *part_of(Match *match, Aggref *aggregate);
+
+/* Where the keys choose the branch, all the rows of a group take the same one. */
+static Expr *part_of_case(Match *match, const Aggref *aggregate, const CaseExpr *argument)
 {
-    static const Oid sums[][2] = {{F_SUM_INT2, F_NUMERIC_INT2},
-                                  {F_SUM_INT4, F_NUMERIC_INT4},
-                                  {F_SUM_INT8, F_NUMERIC_INT8},
-                                  {F_SUM_NUMERIC}};
-    Algebra *algebra = match->backlog.algebra;
-    Expr *argument = aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL;
+    CaseExpr *parts = copyObjectImpl(argument);
+    ListCell *cell;
 
-    if (aggregate->aggdistinct || (aggregate_can_split(aggregate) && OidIsValid(measure_order(aggregate))))
-        return (Expr *)group_aggregate(algebra, group, aggregate);
-    if (aggregate->aggfnoid == F_COUNT_ANY) {
-        Expr *test = build_null_test(argument, IS_NOT_NULL);
+    parts->casetype = aggregate->aggtype;
+    parts->casecollid = aggregate->aggcollid;
+    parts->arg = try_express(match, argument->arg);
+    parts->defresult = part_of(match, aggregate_over(aggregate, argument->defresult));
+    foreach (cell, parts->args) {
+        CaseWhen *when = lfirst(cell);
 
-        return combine_measures(match, group, build_aggregate(F_COUNT_, NULL),
-                                aggregate->aggfilter ? make_andclause(list_make2(aggregate->aggfilter, test))
-                                                     : test);
+        when->expr = try_express(match, when->expr);
+        when->result = part_of(match, aggregate_over(aggregate, when->result));
+        if (!when->expr || !when->result)
+            return NULL;
     }
-    for (size_t i = 0; i < lengthof(sums); i++) {
-        if (aggregate->aggfnoid != sums[i][0] || aggregate->aggorder)
-            continue;
-
-        Expr *weight = value_column(match, list_length(definition_in(match)->keys));
-        Aggref *sum = build_aggregate(
-            F_SUM_NUMERIC,
-            build_call(F_NUMERIC_MUL,
-                       list_make2(sums[i][1] ? build_call(sums[i][1], list_make1(argument)) : argument,
-                                  build_call(F_NUMERIC_INT8, list_make1(weight)))));
-
-        sum->aggfilter = aggregate->aggfilter;
-
-        Expr *total = (Expr *)group_aggregate(algebra, group, sum);
-
-        return aggregate->aggtype == INT8OID ? build_call(F_INT8_NUMERIC, list_make1(total)) : total;
-    }
-    return NULL;
+    return parts->defresult && (parts->arg || !argument->arg) ? (Expr *)parts : NULL;
 }
 
-static Expr *roll_up(Match *match, Rel *group, Aggref *aggregate)
+/* The value of an aggregate that can be split, over the rows that one of the index's stands for.  Or NULL. */
+static Expr *part_of(Match *match, Aggref *aggregate)
 {
-    Expr *value = combine_measures(match, group, aggregate, NULL);
-    Expr *filter = !value && aggregate->aggfilter ? try_express(match, aggregate->aggfilter) : NULL;
+    List *stored = measure_columns(match, measures_for(aggregate));
 
-    if (filter) {
+    check_stack_depth();
+    if (stored)
+        return measures_finish(aggregate, stored);
+    if (aggregate->aggfilter) {
         Aggref *unfiltered = copyObject(aggregate);
+        Expr *filter = try_express(match, aggregate->aggfilter);
 
         unfiltered->aggfilter = NULL;
-        value = combine_measures(match, group, unfiltered, filter);
+
+        Expr *part = filter ? part_of(match, unfiltered) : NULL;
+
+        return part ? build_if(filter, part, NULL) : NULL;
     }
 
-    Aggref *over_keys = value ? NULL : try_express(match, aggregate);
+    Expr *argument = argument_of(aggregate), *over_keys = try_express(match, argument);
+    Expr *part = over_keys ? aggregate_of_copies(aggregate, over_keys,
+                                                 value_column(match, list_length(definition_in(match)->keys)))
+                           : NULL;
 
-    value = over_keys ? weighted(match, group, over_keys) : value;
+    return !part && IsA(argument, CaseExpr) ? part_of_case(match, aggregate, (CaseExpr *)argument) : part;
+}
+
+/* The count of a column that is never null is count(*), which every index with measures has. */
+static Aggref *as_count_of_rows(const Match *match, Aggref *aggregate)
+{
+    ListCell *cell;
+
+    foreach (cell, aggregate->aggfnoid == F_COUNT_ANY && aggregate_can_split(aggregate)
+                       ? match->part->block.leaves
+                       : NIL) {
+        const Leaf *leaf = lfirst(cell);
+
+        if (leaf->type == JOIN_INNER && leaf_is_table(leaf) &&
+            is_never_null(leaf->rel, argument_of(aggregate), match->backlog.snapshot)) {
+            Aggref *count = build_aggregate(F_COUNT_, NULL);
+
+            count->aggfilter = aggregate->aggfilter;
+            return count;
+        }
+    }
+    return aggregate;
+}
+
+/* NULL if the rows that one of the index's stands for matter. */
+static Expr *try_roll_up(Match *match, Rel *group, Aggref *aggregate)
+{
+    Algebra *algebra = match->backlog.algebra;
+    Expr *value = combine_measures(match, group, aggregate);
+
+    if (value)
+        return value;
+    if (aggregate->aggdistinct) {
+        Aggref *over_keys = try_express(match, aggregate);
+
+        return over_keys ? (Expr *)group_aggregate(algebra, group, over_keys) : NULL;
+    }
+
+    Expr *part = aggregate_can_split(aggregate) ? part_of(match, aggregate) : NULL;
+
+    if (part)
+        return combined_value(algebra, group, aggregate, part);
+
+    /* An average of floats. */
+    List *measures = aggregate_can_split(aggregate) ? NIL : measures_for(aggregate), *values = NIL;
+    ListCell *cell;
+
+    foreach (cell, measures)
+        values = lappend(values, try_roll_up(match, group, lfirst(cell)));
+    return values && !list_member_ptr(values, NULL) ? measures_finish(aggregate, values) : NULL;
+}
+
+static Expr *roll_up(Match *match, Rel *group, Aggref *asked)
+{
+    Aggref *aggregate = block_inline(&match->part->block, asked);
+    Expr *value = try_roll_up(match, group, match_columns(match, aggregate));
+
+    if (!value)
+        value = try_roll_up(match, group, match_columns(match, as_count_of_rows(match, aggregate)));
     if (!value && !match->failure)
         match->failure = psprintf("the query's %s() cannot be made from what it stores",
                                   get_func_name(aggregate->aggfnoid));
@@ -293,8 +351,7 @@ static Rel *rewrite_whole(Match *match, IndexRows rows_for)
         results = rel_make(REL_COMPUTE, group, NULL);
         results->columns = list_copy(part->group->columns);
         foreach (cell, part->group->expressions)
-            results->expressions =
-                lappend(results->expressions, roll_up(match, group, in_match(match, lfirst(cell))));
+            results->expressions = lappend(results->expressions, roll_up(match, group, lfirst(cell)));
     }
     restore_columns(match, &block, group ? columns_used(group->keys) : part->needed);
     if (match->failure)

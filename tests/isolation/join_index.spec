@@ -19,6 +19,7 @@ setup { SET client_min_messages = warning; }
 step a_begin { BEGIN; }
 step a_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
+step a_begun { SELECT 1; }
 step a_insert { INSERT INTO a.t VALUES (7); }
 step a_again { INSERT INTO a.t VALUES (1); }
 step a_create { CREATE MATERIALIZED VIEW a.j USING aisle WITH (join_index) AS SELECT k, count(*) FROM a.t JOIN a.u USING (k) GROUP BY k; }
@@ -32,6 +33,7 @@ step b_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step b_insert { INSERT INTO a.u VALUES (7); }
 step b_delete { DELETE FROM a.u; }
 step b_lock { REFRESH MATERIALIZED VIEW a.j WITH NO DATA; }
+step b_refresh { REFRESH MATERIALIZED VIEW a.j; }
 step b_read { SELECT * FROM pairs(); }
 step b_commit { COMMIT; }
 
@@ -58,6 +60,9 @@ permutation create a_repeatable a_read b_delete a_fold a_read a_commit read
 
 # A reader does not wait for the index's lock.
 permutation create b_begin b_lock read b_commit
+
+# An old snapshot outlasts emptying the index, and filling it again.
+permutation create a_repeatable a_begun b_lock b_refresh a_read a_commit
 
 # Reading the index counts as reading its tables.
 permutation create a_serializable b_serializable a_read b_read a_insert b_insert a_commit b_commit

@@ -27,6 +27,7 @@
 #include "grid/commit/sessions.h"
 #include "grid/own_table.h"
 #include "store/compat.h"
+#include "store/hold.h"
 
 enum {
     CONTROLLER_XID = 1,
@@ -204,7 +205,8 @@ static int compare_records(const ListCell *a, const ListCell *b)
 /* The node's own transactions that ended after one of `unseen`, which is in order. */
 static List *find_followers(Relation table, Snapshot latest, List *unseen)
 {
-    FullTransactionId first = xid_widen(((Record *)linitial(unseen))->xids[0], ReadNextFullTransactionId());
+    FullTransactionId first =
+        FullTransactionIdFromU64(widened_xid(((Record *)linitial(unseen))->xids[0], xid_next()));
     List *followers = NIL;
     ListCell *own, *other;
 

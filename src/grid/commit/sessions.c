@@ -181,9 +181,3 @@ uint64 worker_calls(void)
 {
     return pg_atomic_read_u64(&shared->worker_calls);
 }
-
-FullTransactionId xid_widen(TransactionId xid, FullTransactionId next)
-{
-    return FullTransactionIdFromU64(U64FromFullTransactionId(next) +
-                                    (int32)(xid - XidFromFullTransactionId(next)));
-}

@@ -53,6 +53,3 @@ void worker_announce(void);
 /* Has the worker read the roster, and visit every node.  It knows by the count of calls. */
 void worker_wake(void);
 uint64 worker_calls(void);
-
-/* An xid of this cluster's recent past, with its epoch. */
-FullTransactionId xid_widen(TransactionId xid, FullTransactionId next);

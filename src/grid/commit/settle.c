@@ -9,6 +9,7 @@
 
 #include "grid/commit/sessions.h"
 #include "grid/commit/settle.h"
+#include "store/hold.h"
 
 typedef enum Outcome {
     UNDECIDED,
@@ -30,7 +31,8 @@ static Outcome find_outcome(FullTransactionId full)
 
     LWLockAcquire(XactTruncationLock, LW_SHARED);
     if (!FullTransactionIdPrecedes(full, next) ||
-        FullTransactionIdPrecedes(full, xid_widen(TransamVariables->oldestClogXid, next)))
+        U64FromFullTransactionId(full) <
+            widened_xid(TransamVariables->oldestClogXid, U64FromFullTransactionId(next)))
         outcome = UNKNOWN;
     else if (TransactionIdIsInProgress(xid) || sessions_will_tell(xid))
         outcome = UNDECIDED;

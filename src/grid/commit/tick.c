@@ -13,12 +13,13 @@
 #include "grid/commit/sessions.h"
 #include "grid/commit/tick.h"
 #include "store/compat.h"
+#include "store/hold.h"
 
 static const char *const passed_settings[] = {"timezone", "lock_timeout", "aisle.threads"};
 
 static void write_xid(StringInfo message, TransactionId xid, FullTransactionId next)
 {
-    pq_sendint64(message, U64FromFullTransactionId(xid_widen(xid, next)));
+    pq_sendint64(message, widened_xid(xid, U64FromFullTransactionId(next)));
 }
 
 static void write_decided(StringInfo message, FullTransactionId next)

@@ -1,0 +1,52 @@
+-- Queries and statements at the edge of what a join index can answer exactly.
+SET search_path = a, public;
+SELECT t.twin('shop', 'id int PRIMARY KEY, city text');
+SELECT t.twin('sale', 'id int NOT NULL, shop int REFERENCES shop, kind int, qty int2, amount numeric(8, 2), weight float8');
+SELECT t.both($$INSERT INTO shop SELECT i, 'c' || i % 3 FROM generate_series(1, 6) i$$);
+SELECT t.both($$INSERT INTO sale SELECT i, i % 5 + 1, nullif(i % 4, 3), nullif(i % 7, 0), CASE i WHEN 2 THEN 'NaN' ELSE i / 4.0 END, i / 8.0
+                FROM generate_series(1, 60) i$$);
+SELECT t.index('sums', 'SELECT city, kind, sum(qty) AS qty, sum(amount) AS amount, avg(weight), max(amount)
+                        FROM sale JOIN shop ON shop = shop.id GROUP BY 1, 2');
+
+-- A CASE that the keys decide, and the count of a column that is never null.
+SELECT t.through('sums', format('SELECT city, %s FROM sale JOIN shop ON shop = shop.id GROUP BY ROLLUP (1)', value))
+FROM unnest(ARRAY['sum(CASE WHEN kind = 1 THEN amount ELSE 0 END)', 'sum(CASE kind WHEN 2 THEN amount WHEN 0 THEN 0.000 END)',
+                  'sum(CASE WHEN kind > 0 THEN qty ELSE 1 END) FILTER (WHERE kind < 2)', 'avg(CASE WHEN kind = 1 THEN qty END)',
+                  'count(CASE WHEN kind IS NULL THEN amount END)', 'max(CASE WHEN kind = 9 THEN amount ELSE kind END)',
+                  'sum(CASE WHEN kind = 0 THEN weight ELSE 0 END)', 'count(sale.id) FILTER (WHERE kind = 1)']) AS value;
+SELECT t.through('sums', 'SELECT avg(weight) FILTER (WHERE kind = 1), avg(CASE WHEN kind = 2 THEN weight END) FROM sale');
+SELECT t.passed_over('cannot be made', 'SELECT sum(CASE WHEN qty > 1 THEN amount ELSE 0 END) FROM sale');
+SELECT t.passed_over('cannot be made', 'SELECT count(shop) FROM sale');
+
+-- A left join is an inner one only while every row has its match.
+\set left 'SELECT city, count(*), sum(qty) FROM sale LEFT JOIN shop ON shop = shop.id'
+SELECT t.both('INSERT INTO sale VALUES (61, 6)'), t.through_fold('sums', :'left' || ' GROUP BY 1');
+SELECT t.passed_over('does not match', :'left' || $$ AND city = 'c1' GROUP BY 1$$);
+SELECT t.both('INSERT INTO sale VALUES (62, NULL)'), t.passed_over('lacks a pending row', :'left' || ' GROUP BY 1');
+CALL aisle.fold();
+SELECT t.passed_over('does not match', :'left' || ' GROUP BY 1');
+DROP MATERIALIZED VIEW sums;
+
+-- A condition never meets a row that has gone.
+SELECT t.index('late', 'SELECT id, kind FROM sale WHERE id > 50');
+SELECT t.both('DELETE FROM sale WHERE kind = 0'), t.through('late', 'SELECT id FROM sale WHERE id > 50 AND 2 / kind > 1');
+
+-- J9: output functions that obey a setting.
+SELECT t.fails($$SELECT t.index('bad', 'SELECT weight::text FROM sale')$$, 'with a setting');
+
+-- A table with no partitions yet, or no longer.
+SELECT t.both('CREATE TABLE parts (day int, v int) PARTITION BY LIST (day)');
+SELECT t.fails($$SELECT t.index('bad', 'SELECT count(DISTINCT v) FROM parts')$$, 'DISTINCT');
+SELECT t.fails($$SELECT t.index('bad', 'SELECT v FROM ONLY parts')$$, 'ONLY');
+SELECT t.index('days', 'SELECT day, sum(v) FROM parts GROUP BY 1');
+SELECT t.equal(count(*), 0) FROM days;
+SELECT t.both('CREATE TABLE part PARTITION OF parts DEFAULT'), t.both('INSERT INTO parts VALUES (1, 1)');
+CALL aisle.fold();
+SELECT t.through('days', 'SELECT sum(v) FROM parts');
+
+-- A fold would pass over the rows that its statement has yet to route to a partition.
+CREATE FUNCTION public.after_fold(v int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN CALL aisle.fold('days'); RETURN v; END $$;
+SELECT t.fails('INSERT INTO parts VALUES (1, after_fold(1))', 'being used by active queries');
+DROP TABLE part;
+CALL aisle.fold();
+SELECT t.equal(problem, 'one of its tables has no partitions yet') FROM aisle.join_index_state('days');
