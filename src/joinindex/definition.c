@@ -73,16 +73,18 @@ static Aggref *add_measures(Definition *definition, Aggref *aggregate)
 static List *take_group(Definition *definition, const Rel *group, List *outputs)
 {
     const JoinBlock *block = &definition->block;
-    List *own_measures = NIL, *visible = NIL;
+    Expr **own_measures = palloc(sizeof(Expr *) * list_length(group->expressions));
+    List *visible = NIL;
     ListCell *cell;
 
     definition->keys = list_concat_unique(NIL, block_inline(block, group->keys));
     definition->measures = list_make1(build_aggregate(F_COUNT_, NULL));
     foreach (cell, group->expressions)
-        own_measures = lappend(own_measures, add_measures(definition, block_inline(block, lfirst(cell))));
+        own_measures[foreach_current_index(cell)] =
+            (Expr *)add_measures(definition, block_inline(block, lfirst(cell)));
     foreach (cell, outputs) {
         int aggregate = position_in(group->columns, lfirst(cell));
-        Expr *value = aggregate >= 0 ? list_nth(own_measures, aggregate) : NULL;
+        Expr *value = aggregate >= 0 ? own_measures[aggregate] : NULL;
 
         if (!bms_overlap(columns_used(lfirst(cell)), columns_used(group->columns))) {
             value = block_inline(block, lfirst(cell));

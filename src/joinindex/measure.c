@@ -131,6 +131,9 @@ List *measures_for(Aggref *aggregate)
                     NULL),
             sibling(aggregate, F_COUNT_ANY, argument, NULL));
     }
+    if (function == F_AVG_INTERVAL)
+        return list_make2(sibling(aggregate, F_SUM_INTERVAL, argument_of(aggregate), NULL),
+                          sibling(aggregate, F_COUNT_ANY, argument_of(aggregate), NULL));
     if ((function == F_SUM_NUMERIC || function == F_COUNT_ANY) &&
         exprType((Node *)argument_of(aggregate)) == NUMERICOID && fixed_scale(argument_of(aggregate)) >= 0)
         return measures_for_decimals(aggregate);
@@ -149,7 +152,7 @@ Expr *measures_finish(const Aggref *aggregate, List *values)
         return build_call(F_INT8PL, values);
     if (aggregate->aggfnoid == F_SUM_NUMERIC)
         return build_if(measure_is_not_zero(lsecond(values)), numeric_constant("NaN"), linitial(values));
-    return build_call(F_FLOAT8DIV,
+    return build_call(aggregate->aggfnoid == F_AVG_INTERVAL ? F_INTERVAL_DIV : F_FLOAT8DIV,
                       list_make2(linitial(values), build_call(F_FLOAT8_INT8, list_make1(lsecond(values)))));
 }
 

@@ -221,7 +221,7 @@ static Expr *try_roll_up(Match *match, Rel *group, Aggref *aggregate)
     if (part)
         return combined_value(algebra, group, aggregate, part);
 
-    /* An average of floats. */
+    /* An average of floats or intervals. */
     List *measures = aggregate_can_split(aggregate) ? NIL : measures_for(aggregate), *values = NIL;
     ListCell *cell;
 

@@ -178,7 +178,7 @@ static Select as_view_rows(const Backlog *backlog, Relation view, Select rows)
                 value = list_nth(rows.outputs, foreach_current_index(cell));
         outputs = lappend(outputs, rel_compute(backlog->algebra, &rows.rel, value));
     }
-    foreach (cell, option_columns(RelationGetRelid(view), &organize_on_option))
+    foreach (cell, outputs ? option_columns(RelationGetRelid(view), &organize_on_option) : NIL)
         keys = lappend(keys, list_nth(outputs, lfirst_int(cell) - 1));
     return (Select){sorted(rows.rel, keys), outputs};
 }

@@ -34,7 +34,7 @@ for ((round = 0; round < ${ROUNDS:-2}; round++)); do
     done
     until_crash groom yes "CALL aisle.groom('f'); CALL aisle.groom('d'); CALL aisle.groom('j1'); CALL aisle.groom('j2'); SELECT pg_sleep(0.1);" &
     clients+=($!)
-    until_crash vacuum yes 'VACUUM FREEZE f, d, e, j1, j3; CALL aisle.fold($$j4$$); SELECT pg_sleep(0.1); CHECKPOINT;' &
+    until_crash vacuum yes "VACUUM FREEZE f, d, e, j1, j3; CALL aisle.fold('j4'); SELECT pg_sleep(0.1); CHECKPOINT;" &
     clients+=($!)
     wait_until has_reached "$goal"
     ! has_failed || fail "a client failed in round $round"

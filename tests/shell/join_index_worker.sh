@@ -7,6 +7,7 @@ aisle start --set aisle.auto_groom=off --set aisle.fold_interval=10ms --set wal_
 sql 'CREATE TABLE sale (id int PRIMARY KEY, shop int, parts int); INSERT INTO sale SELECT i, i % 3, 1 FROM generate_series(1, 5000) i' \
     -c 'CREATE MATERIALIZED VIEW shares WITH (join_index) AS SELECT shop, sum(100 / parts) FROM sale GROUP BY 1'
 
+# shellcheck disable=SC2120 # is_exact passes arguments, through wait_until
 state() {
     sql "SELECT coalesce(problem, pending_changes::text) FROM aisle.join_indexes" "$@"
 }

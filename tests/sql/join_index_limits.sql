@@ -27,6 +27,10 @@ CALL aisle.fold();
 SELECT t.passed_over('does not match', :'left' || ' GROUP BY 1');
 DROP MATERIALIZED VIEW sums;
 
+SELECT t.index('spans', $$SELECT kind, avg(qty * interval '1 mon 1 hour') FROM sale GROUP BY 1$$);
+SELECT t.through('spans', $$SELECT kind, avg(qty * interval '1 mon 1 hour') FROM sale GROUP BY 1$$);
+DROP MATERIALIZED VIEW spans;
+
 -- A condition never meets a row that has gone.
 SELECT t.index('late', 'SELECT id, kind FROM sale WHERE id > 50');
 SELECT t.both('DELETE FROM sale WHERE kind = 0'), t.through('late', 'SELECT id FROM sale WHERE id > 50 AND 2 / kind > 1');
