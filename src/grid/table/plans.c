@@ -6,10 +6,10 @@
 
 #include "access/amapi.h"
 #include "access/genam.h"
-#include "optimizer/optimizer.h"
 #include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "utils/rel.h"
@@ -49,7 +49,8 @@ static bool nodes_can_scan(const IndexOptInfo *info)
 static void estimate_index_scan(PlannerInfo *root, IndexPath *path, double loops, Cost *startup, Cost *total,
                                 Selectivity *selectivity, double *correlation, double *pages)
 {
-    GetIndexAmRoutineByAmId(path->indexinfo->relam, false)->amcostestimate(root, path, loops, startup, total, selectivity, correlation, pages);
+    GetIndexAmRoutineByAmId(path->indexinfo->relam, false)
+        ->amcostestimate(root, path, loops, startup, total, selectivity, correlation, pages);
     *startup += (loops - 1) / loops * ROWS_A_ROUND_TRIP * cpu_tuple_cost;
     *total += (loops - 1) / loops * ROWS_A_ROUND_TRIP * cpu_tuple_cost;
 }

@@ -156,6 +156,10 @@ static bool take_options(Relation relation, bool *has_moved)
     *has_moved = !homes_place_alike(wanted, home) && lock_if_empty(relation);
     if (*has_moved)
         replace_home(relation, wanted);
+    else if (!homes_place_alike(wanted, home))
+        ereport(NOTICE,
+                errmsg("table \"%s\" has rows, so it keeps its placement", RelationGetRelationName(relation)),
+                errdetail("The options are recorded."));
     if (*has_moved || !home)
         return false;
 
