@@ -62,7 +62,7 @@ Select plain_rows(const Backlog *backlog, List *values)
 
 static bool replaces_group(const Match *match)
 {
-    return match->backlog.definition->measures != NIL;
+    return match->backlog.definition->measures && match->part->group;
 }
 
 /* With the group on top, if the part has one. */
@@ -272,6 +272,8 @@ static Bitmapset *with_own_columns(const Bitmapset *needed, const Rel *rel)
     return bms_join(columns_used(rel_expressions(rel)), bms_copy(needed));
 }
 
+static Rel *choose_for_block(Substitution *substitution, Rel *block, Part part);
+
 /* Goes down through a block, to the leaves that are trees themselves. */
 static Rel *choose_beneath(Substitution *substitution, Rel *rel, const Bitmapset *needed)
 {
@@ -281,17 +283,24 @@ static Rel *choose_beneath(Substitution *substitution, Rel *rel, const Bitmapset
         return choose_join_indexes(substitution, rel, needed);
     needed = with_own_columns(needed, rel);
     rel->left = choose_beneath(substitution, rel->left, needed);
-    if (rel->right)
+    if (rel->right && !join_gives_right_side(rel->join_type))
+        rel->right =
+            choose_for_block(substitution, rel->right, (Part){.needed = needed, .ignores_copies = true});
+    else if (rel->right)
         rel->right = (rel->join_type == JOIN_INNER ? choose_beneath
                                                    : choose_join_indexes)(substitution, rel->right, needed);
     return rel;
 }
 
 /* Each index that is taken leaves fewer tables, for which another may be found. */
-static Rel *choose_for_block(Substitution *substitution, Rel *group, Rel *block, const Bitmapset *needed)
+static Rel *choose_for_block(Substitution *substitution, Rel *block, Part part)
 {
+    Rel *group = unconstify(Rel *, part.group);
+
     for (;;) {
-        Choice choice = {substitution, {block_of(block), group, needed}};
+        part.block = block_of(block);
+
+        Choice choice = {substitution, part};
 
         if (substitution->visit_part)
             substitution->visit_part(&choice.part, block);
@@ -305,7 +314,7 @@ static Rel *choose_for_block(Substitution *substitution, Rel *group, Rel *block,
         if (replaces_group(match))
             return block;
     }
-    block = choose_beneath(substitution, block, needed);
+    block = choose_beneath(substitution, block, part.needed);
     if (group)
         group->left = block;
     return group ? group : block;
@@ -317,9 +326,10 @@ Rel *choose_join_indexes(Substitution *substitution, Rel *rel, const Bitmapset *
         return rel;
     check_stack_depth();
     if (rel->kind == REL_GET || is_in_block(rel))
-        return choose_for_block(substitution, NULL, rel, needed);
+        return choose_for_block(substitution, rel, (Part){.needed = needed});
     if (rel->kind == REL_GROUP && !rel->regroups)
-        return choose_for_block(substitution, rel, rel->left, with_own_columns(needed, rel));
+        return choose_for_block(substitution, rel->left,
+                                (Part){.group = rel, .needed = with_own_columns(needed, rel)});
     needed = with_own_columns(needed, rel);
     rel->left = choose_join_indexes(substitution, rel->left, needed);
     rel->right = choose_join_indexes(substitution, rel->right, needed);

@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/indexing.h"
 #include "catalog/partition.h"
 #include "commands/matview.h"
 #include "commands/tablecmds.h"
@@ -15,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "joinindex/apply.h"
 #include "joinindex/catalog.h"
@@ -101,6 +104,24 @@ static void check_no_writer(const Member *members, uint32 count)
     }
 }
 
+/*
+ * The stored rows are single changes, and ignore policies.  This flag restricts no query of a view, but keeps
+ * its statistics and zone maps from all but the owner.
+ */
+static void hide_stored_values(Relation view)
+{
+    if (view->rd_rel->relrowsecurity)
+        return;
+
+    Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(view)));
+
+    ((Form_pg_class)GETSTRUCT(tuple))->relrowsecurity = true;
+    CatalogTupleUpdate(classes, &tuple->t_self, tuple);
+    table_close(classes, RowExclusiveLock);
+    CommandCounterIncrement();
+}
+
 static bool is_cheaper_to_rebuild(const Backlog *backlog)
 {
     for (int leaf = 0; leaf < definition_leaves(backlog->definition); leaf++) {
@@ -144,6 +165,7 @@ static void fold_as_owner(void *argument)
 
     if (!definition)
         return;
+    hide_stored_values(fold->view);
     review_holds(definition);
     next.members = hold_members(definition, &next.head.member_count);
     check_no_writer(next.members, next.head.member_count);

@@ -11,6 +11,7 @@ typedef struct Part {
     JoinBlock block;
     const Rel *group;
     const Bitmapset *needed; /* the columns that are used above the block, by the group too */
+    bool ignores_copies;     /* how often a row occurs does not matter, as on the right of a semi join */
 } Part;
 
 /* One way to pair the definition's leaves with the part's. */
@@ -46,7 +47,7 @@ const char *find_match(const Backlog *backlog, const Part *part, bool (*accept)(
 void *match_columns(const Match *match, void *expression);
 
 /*
- * rewrite.c: what takes the place of the block, or of the group if the index has measures.  NULL, with the
+ * rewrite.c: what takes the place of the block, and of any group if the index has measures.  NULL, with the
  * failure set, if the index lacks something.  It shares nothing with the part.
  */
 Rel *match_rewrite(Match *match, IndexRows rows);

@@ -91,12 +91,18 @@ static bool is_count(const Aggref *aggregate)
     return aggregate->aggfnoid == F_COUNT_ || aggregate->aggfnoid == F_COUNT_ANY;
 }
 
+static bool is_exact_sum(Oid function)
+{
+    return function == F_SUM_INT2 || function == F_SUM_INT4 || function == F_SUM_INT8 ||
+           function == F_SUM_NUMERIC;
+}
+
 bool measure_subtracts(const Aggref *measure)
 {
     Oid function = measure->aggfnoid;
 
-    return is_count(measure) || function == F_SUM_INT2 || function == F_SUM_INT4 || function == F_SUM_INT8 ||
-           (function == F_SUM_NUMERIC && fixed_scale(argument_of(measure)) >= 0);
+    return is_count(measure) ||
+           (is_exact_sum(function) && (function != F_SUM_NUMERIC || fixed_scale(argument_of(measure)) >= 0));
 }
 
 Aggref *measure_companion(const Aggref *measure)
@@ -158,10 +164,6 @@ Expr *measures_finish(const Aggref *aggregate, List *values)
 
 Aggref *aggregate_over(const Aggref *model, Expr *argument)
 {
-    if (model->aggfnoid == F_SUM_INT4 && IsA(argument, FuncExpr) &&
-        ((FuncExpr *)argument)->funcid == F_INT4_INT2)
-        return sibling(model, F_SUM_INT2, linitial(((FuncExpr *)argument)->args), NULL);
-
     Aggref *aggregate = copyObjectImpl(model);
 
     linitial_node(TargetEntry, aggregate->args)->expr = argument;
@@ -171,6 +173,41 @@ Aggref *aggregate_over(const Aggref *model, Expr *argument)
 static bool is_null_or_zero(const Const *value)
 {
     return IsA(value, Const) && (value->constisnull || (value->constbyval && value->constvalue == 0));
+}
+
+static bool is_whole_zero(Const *value)
+{
+    if (!IsA(value, Const) || value->constisnull)
+        return false;
+    return value->constbyval ? value->constvalue == 0
+                             : fixed_scale((Expr *)value) == 0 &&
+                                   strcmp(numeric_normalize(DatumGetNumeric(value->constvalue)), "0") == 0;
+}
+
+Aggref *plainer_aggregate(const Aggref *aggregate)
+{
+    static const Oid sums[][2] = {{F_INT4_INT2, F_SUM_INT2},    {F_INT8_INT2, F_SUM_INT2},
+                                  {F_INT8_INT4, F_SUM_INT4},    {F_NUMERIC_INT2, F_SUM_INT2},
+                                  {F_NUMERIC_INT4, F_SUM_INT4}, {F_NUMERIC_INT8, F_SUM_INT8}};
+    const Expr *argument = argument_of(aggregate);
+    const List *choices = IsA(argument, CoalesceExpr) ? ((const CoalesceExpr *)argument)->args : NIL;
+
+    if (is_exact_sum(aggregate->aggfnoid) && list_length(choices) == 2 && is_whole_zero(lsecond(choices)))
+        return aggregate_over(aggregate, linitial(choices));
+    for (size_t i = 0; i < lengthof(sums); i++)
+        if ((is_count(aggregate) || is_exact_sum(aggregate->aggfnoid)) && IsA(argument, FuncExpr) &&
+            ((const FuncExpr *)argument)->funcid == sums[i][0])
+            return sibling(aggregate, is_count(aggregate) ? F_COUNT_ANY : sums[i][1],
+                           linitial(((const FuncExpr *)argument)->args), NULL);
+    return NULL;
+}
+
+Expr *from_plainer_aggregate(const Aggref *aggregate, Expr *value)
+{
+    if (IsA(argument_of(aggregate), CoalesceExpr))
+        return build_coalesce(value, aggregate->aggtype == INT8OID ? build_int8(0) : numeric_constant("0"));
+    return exprType((Node *)value) == aggregate->aggtype ? value
+                                                         : build_call(F_NUMERIC_INT8, list_make1(value));
 }
 
 Expr *aggregate_of_copies(const Aggref *aggregate, Expr *value, Expr *count)

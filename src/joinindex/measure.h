@@ -19,6 +19,11 @@ Expr *measures_finish(const Aggref *aggregate, List *values);
 Expr *argument_of(const Aggref *aggregate);
 Aggref *aggregate_over(const Aggref *model, Expr *argument);
 
+/* The same aggregate without a widening cast, or a sum without coalesce(..., 0); or NULL.  And the way back.
+ */
+Aggref *plainer_aggregate(const Aggref *aggregate);
+Expr *from_plainer_aggregate(const Aggref *aggregate, Expr *value);
+
 /* For one that can be split: its value over `count` rows that all have the same.  NULL if that is not exact.
  */
 Expr *aggregate_of_copies(const Aggref *aggregate, Expr *value, Expr *count);

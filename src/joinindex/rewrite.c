@@ -154,6 +154,35 @@ static Expr *part_of_case(Match *match, const Aggref *aggregate, const CaseExpr 
     return parts->defresult && (parts->arg || !argument->arg) ? (Expr *)parts : NULL;
 }
 
+/* sum(x * k), where the keys give k.  An infinite k would tell the rows' signs from their sum's. */
+static Expr *part_of_product(Match *match, const Aggref *sum, const OpExpr *product)
+{
+    for (int side = 0; side < 2; side++) {
+        Expr *factor = list_nth(product->args, side);
+        Expr *over_keys = fixed_scale(factor) >= 0 ? try_express(match, factor) : NULL;
+        Expr *part = over_keys ? part_of(match, aggregate_over(sum, list_nth(product->args, !side))) : NULL;
+
+        if (part)
+            return build_call(F_NUMERIC_MUL, list_make2(part, over_keys));
+    }
+    return NULL;
+}
+
+/* From aggregates of the argument's own operands. */
+static Expr *part_by_form(Match *match, const Aggref *aggregate, Expr *argument)
+{
+    if (IsA(argument, CaseExpr))
+        return part_of_case(match, aggregate, (CaseExpr *)argument);
+    if (aggregate->aggfnoid == F_SUM_NUMERIC && IsA(argument, OpExpr) &&
+        get_opcode(((OpExpr *)argument)->opno) == F_NUMERIC_MUL)
+        return part_of_product(match, aggregate, (OpExpr *)argument);
+
+    Aggref *plainer = plainer_aggregate(aggregate);
+    Expr *part = plainer ? part_of(match, plainer) : NULL;
+
+    return part ? from_plainer_aggregate(aggregate, part) : NULL;
+}
+
 /* The value of an aggregate that can be split, over the rows that one of the index's stands for.  Or NULL. */
 static Expr *part_of(Match *match, Aggref *aggregate)
 {
@@ -178,7 +207,7 @@ static Expr *part_of(Match *match, Aggref *aggregate)
                                                  value_column(match, list_length(definition_in(match)->keys)))
                            : NULL;
 
-    return !part && IsA(argument, CaseExpr) ? part_of_case(match, aggregate, (CaseExpr *)argument) : part;
+    return part ? part : part_by_form(match, aggregate, argument);
 }
 
 /* The count of a column that is never null is count(*), which every index with measures has. */
@@ -344,7 +373,7 @@ static Rel *rewrite_whole(Match *match, IndexRows rows_for)
             block.leaves = lappend(block.leaves, leaf_make(copyObjectImpl(leaf->rel), leaf->type,
                                                            express(match, match_columns(match, leaf->on))));
     }
-    if (definition_in(match)->measures) {
+    if (definition_in(match)->measures && part->group) {
         group = rel_make(REL_GROUP, NULL, NULL);
         group->keys = list_copy(part->group->keys);
         group->clauses = part->group->clauses;
@@ -446,7 +475,7 @@ Rel *match_rewrite(Match *match, IndexRows rows_for)
     const Definition *definition = definition_in(match);
 
     match->columns = palloc0(sizeof(Var *) * list_length(definition->attributes));
-    if (definition->measures && !match->part->group) {
+    if (definition->measures && !match->part->group && !match->part->ignores_copies) {
         match->failure = "it has groups, and the query needs the rows";
         return NULL;
     }

@@ -8,15 +8,34 @@ SELECT t.both($$INSERT INTO sale SELECT i, i % 5 + 1, nullif(i % 4, 3), nullif(i
 SELECT t.index('sums', 'SELECT city, kind, sum(qty) AS qty, sum(amount) AS amount, avg(weight), max(amount)
                         FROM sale JOIN shop ON shop = shop.id GROUP BY 1, 2');
 
--- A CASE that the keys decide, and the count of a column that is never null.
+-- Aggregates that are made from those of their operands, and the count of a column that is never null.
 SELECT t.through('sums', format('SELECT city, %s FROM sale JOIN shop ON shop = shop.id GROUP BY ROLLUP (1)', value))
 FROM unnest(ARRAY['sum(CASE WHEN kind = 1 THEN amount ELSE 0 END)', 'sum(CASE kind WHEN 2 THEN amount WHEN 0 THEN 0.000 END)',
                   'sum(CASE WHEN kind > 0 THEN qty ELSE 1 END) FILTER (WHERE kind < 2)', 'avg(CASE WHEN kind = 1 THEN qty END)',
                   'count(CASE WHEN kind IS NULL THEN amount END)', 'max(CASE WHEN kind = 9 THEN amount ELSE kind END)',
                   'sum(CASE WHEN kind = 0 THEN weight ELSE 0 END)', 'count(sale.id) FILTER (WHERE kind = 1)']) AS value;
 SELECT t.through('sums', 'SELECT avg(weight) FILTER (WHERE kind = 1), avg(CASE WHEN kind = 2 THEN weight END) FROM sale');
+SELECT t.through('sums', format('SELECT city, kind, %s FROM sale JOIN shop ON shop = shop.id GROUP BY 1, 2', value))
+FROM unnest(ARRAY['avg(qty::bigint)', 'sum(qty::numeric)', 'sum(coalesce(qty, 0))', 'sum(coalesce(amount, 0))', 'sum(amount * 1.10)',
+                  'sum(kind * amount)', 'sum(qty * 0.5)']) AS value;
+SELECT t.passed_over('cannot be made', $$SELECT sum(amount * 'Infinity'), sum(coalesce(amount, 0.000)) FROM sale$$);
 SELECT t.passed_over('cannot be made', 'SELECT sum(CASE WHEN qty > 1 THEN amount ELSE 0 END) FROM sale');
 SELECT t.passed_over('cannot be made', 'SELECT count(shop) FROM sale');
+
+-- Groups serve where it does not matter how often a row occurs.
+SELECT t.equal(t.through('sums', 'SELECT id FROM shop WHERE id IN (SELECT kind FROM sale)'), 2);
+SELECT t.equal(t.through('sums', 'SELECT id FROM shop s WHERE NOT EXISTS (SELECT FROM sale WHERE kind >= s.id)'), 4);
+
+-- O3: a role that may read the index learns nothing of its stored rows.
+CREATE ROLE join_index_guest;
+GRANT SELECT ON sums TO join_index_guest;
+ANALYZE sums;
+SET ROLE join_index_guest;
+SELECT t.equal(count(*), 12) FROM sums;
+SELECT t.equal(count(*), 0) FROM (SELECT FROM pg_stats WHERE tablename = 'sums' UNION ALL SELECT FROM aisle.zone_maps) seen;
+RESET ROLE;
+DROP OWNED BY join_index_guest;
+DROP ROLE join_index_guest;
 
 -- A left join is an inner one only while every row has its match.
 \set left 'SELECT city, count(*), sum(qty) FROM sale LEFT JOIN shop ON shop = shop.id'
