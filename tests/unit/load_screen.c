@@ -80,7 +80,7 @@ static void screen_agrees_with_splitter(void **state)
     for (int round = 0; round < 100000; round++) {
         Syntax syntax = {.delimiter = ',', .newline = '\n', .quote = below(4) > 0 ? '"' : 0};
         bool crlf = below(2);
-        char text[2048];
+        char text[2048] = "";
         static uint32_t marks[2048];
         size_t size = write_clean_rows(text, syntax, crlf);
         bool damaged = size > 1 && below(4) > 0;
