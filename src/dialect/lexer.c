@@ -225,15 +225,17 @@ bool token_is(Token token, const char *spelling)
 
 bool token_among(Token token, const char *spellings)
 {
+    if (token.kind != TOKEN_WORD && token.kind != TOKEN_SYMBOL)
+        return false;
     for (;;) {
-        size_t length = 0;
+        const char *end = spellings;
 
-        while (spellings[length] && spellings[length] != '|' && spellings[length] != ' ')
-            length++;
-        if (length == token.length && starts_with(spellings, token))
+        while (*end > ' ' && *end != '|')
+            end++;
+        if ((size_t)(end - spellings) == token.length && starts_with(spellings, token))
             return true;
-        if (spellings[length] != '|')
+        if (*end != '|')
             return false;
-        spellings += length + 1;
+        spellings = end + 1;
     }
 }

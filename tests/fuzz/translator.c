@@ -1,6 +1,6 @@
 /*
  * translator.c
- *    Translates a text under each dialect.  A translation has as many statements as its source, and every
+ *    Translates a text.  A translation has as many statements as its source, and every
  *    place lies inside the text.
  */
 #include <string.h>
@@ -40,18 +40,17 @@ static void translate(const char *text, size_t length, DialectOptions options)
     translation_free(&result);
 }
 
-/* One refusal would end a whole text, so each statement also goes alone. */
+/* The first byte chooses the options.  One refusal ends a whole text, so each statement also goes alone. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const char *text = (const char *)data, *end = text + size;
+    if (size == 0)
+        return 0;
 
-    for (Dialect dialect = DIALECT_POSTGRES; dialect <= DIALECT_OMNIDEX; dialect++) {
-        DialectOptions options = {dialect, .ansi_mode = size % 3 == 0, .backslash_escapes = size % 5 == 0};
+    const char *text = (const char *)data + 1, *end = text + size - 1;
+    DialectOptions options = {(*data & 7) % (DIALECT_OMNIDEX + 1), *data & 8, *data & 64};
 
-        translate(text, size, options);
-        for (const char *start = text, *stop; (stop = memchr(start, ';', end - start)) != NULL;
-             start = stop + 1)
-            translate(start, stop - start, options);
-    }
+    translate(text, size - 1, options);
+    for (const char *start = text, *stop; (stop = memchr(start, ';', end - start)) != NULL; start = stop + 1)
+        translate(start, stop - start, options);
     return 0;
 }

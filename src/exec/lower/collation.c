@@ -12,6 +12,7 @@
 #include "utils/pg_locale.h"
 
 #include "engine/term/kernels.h"
+#include "exec/lower/caseless.h"
 #include "exec/lower/collation.h"
 
 #ifdef USE_ICU
@@ -27,11 +28,12 @@ extern __typeof__(uiter_setUTF8) uiter_setUTF8 __attribute__((weak));
 struct TextOrder {
     Fold fold;
     HostOrder comparer;
-    int sign;           /* of the fold: 1 for the greatest */
-    bool padded;        /* trailing spaces do not count */
-    char provider;      /* 0 for the order of the bytes */
-    bool deterministic; /* the bytes break ties */
-    pg_locale_t locale; /* NULL for the process's own */
+    int sign;                 /* of the fold: 1 for the greatest */
+    bool padded;              /* trailing spaces do not count */
+    char provider;            /* 0 for the order of the bytes */
+    bool deterministic;       /* the bytes break ties */
+    pg_locale_t locale;       /* NULL for the process's own */
+    const Caseless *caseless; /* only for equality keys, and may be NULL */
 };
 
 static int compare_for_sort(const HostOrder *comparer, Bytes a, Bytes b);
@@ -189,7 +191,36 @@ static Bytes sort_key(const TextOrder *order, Bytes text, Arena *scratch)
 
 BYTES_KERNEL(sort_keys, sort_key(call->term->data, significant(call->term->data, call->args[0].bytes[row]),
                                  call->scratch))
+
+/* A sort key ends in a zero byte, so it differs from all printable ASCII. */
+static Bytes equality_key(const TextOrder *order, Bytes text, Arena *scratch)
+{
+    Bytes ascii;
+
+    return caseless_ascii(order->caseless, text, scratch, &ascii) ? ascii : sort_key(order, text, scratch);
+}
+
+BYTES_KERNEL(equality_keys,
+             equality_key(call->term->data, significant(call->term->data, call->args[0].bytes[row]),
+                          call->scratch))
 #endif
+
+Term *text_equality_key(Job *job, const TextOrder *order, Term *text)
+{
+#ifdef USE_ICU
+    const Caseless *caseless =
+        order->provider == COLLPROVIDER_ICU && !order->deterministic ? caseless_of(order->locale) : NULL;
+
+    if (caseless) {
+        TextOrder *copy = palloc(sizeof(TextOrder));
+
+        *copy = *order;
+        copy->caseless = caseless;
+        return with_data(term_kernel(job, equality_keys, any_shape(VALUE_BYTES), &text, 1), copy);
+    }
+#endif
+    return text_order_key(job, order, text);
+}
 
 Term *text_order_key(Job *job, const TextOrder *order, Term *text)
 {

@@ -18,6 +18,9 @@ Term *text_order_compare(Job *job, const TextOrder *order, Term *left, Term *rig
 /* BYTES that sort as the text does.  NULL under libc, whose keys PostgreSQL does not trust either. */
 Term *text_order_key(Job *job, const TextOrder *order, Term *text);
 
+/* The same, but they are only equal where the texts are. */
+Term *text_equality_key(Job *job, const TextOrder *order, Term *text);
+
 /* For the sort step to compare by, instead of such keys. */
 const HostOrder *text_order_comparer(const TextOrder *order);
 

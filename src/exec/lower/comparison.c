@@ -149,6 +149,8 @@ Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value va
 {
     const TextOrder *order = text_order_by(operator_id, collation);
 
+    if (order && operator_relationship(operator_id, collation).test == TEST_EQUAL)
+        return text_equality_key(lowering->job, order, value.term);
     return order ? text_order_key(lowering->job, order, value.term) : NULL;
 }
 

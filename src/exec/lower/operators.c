@@ -107,7 +107,9 @@ static bool lower_join_key(Lowering *lowering, OpExpr *equality, bool builds_lef
     Term *terms[2];
 
     if (!comparable_terms(lowering, operator_relationship(equality->opno, equality->inputcollid).family,
-                          probe, build, terms))
+                          probe, build, terms) &&
+        !((terms[0] = collated_term(lowering, equality->opno, equality->inputcollid, probe)) &&
+          (terms[1] = collated_term(lowering, equality->opno, equality->inputcollid, build))))
         return lower_host_key(lowering, equality, exprType(list_nth(equality->args, !builds_left)), probe,
                               build, spec, key);
     key->probe = terms[0];
