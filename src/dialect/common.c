@@ -41,9 +41,19 @@ static const char *take_target(Parser *p, TableName *table)
     return text.data;
 }
 
+/* Tells the server what becomes of a number's extra digits: see extension/vendor/assignment.c. */
+static void name_assignment_rule(Parser *p)
+{
+    if (speaks(p, TERADATA | DB2))
+        add(p, &p->steps.text, "WITH aisle_%s AS (SELECT) ",
+            speaks(p, DB2) ? "cuts_fractions" : "rounds_to_even");
+}
+
 void insert_rows(Parser *p)
 {
     TableName table;
+
+    name_assignment_rule(p);
 
     take(p, "INTO");
 
@@ -94,36 +104,74 @@ static const char *take_teradata_sources(Parser *p, const char **target, const c
     return others.data ? format(p, " FROM %s", others.data) : "";
 }
 
-void update_rows(Parser *p)
+/* The value ends at the first of these words that is in no CASE, and not in IS DISTINCT FROM. */
+static Span take_assigned_value(Parser *p)
 {
-    TableName table;
-    const char *target = take_target(p, &table), *alias = take_table_alias(p), *sources = "";
+    static const char stops[] = ",|FROM|WHERE|ALL|RETURNING|WHEN|ELSE|CASE|END";
+    size_t from = p->at, open_cases = 0;
+
+    for (until(p, stops); sees(p, stops); until(p, stops)) {
+        if (sees(p, "CASE"))
+            open_cases++;
+        else if (open_cases > 0)
+            open_cases -= sees(p, "END");
+        else if (!token_is(previous(p), "DISTINCT") && !sees(p, "ALL ("))
+            break;
+        p->at++;
+    }
+    return (Span){from, p->at};
+}
+
+static const char *take_assignments(Parser *p)
+{
     Text assignments = {0};
 
-    if (alias)
-        target = format(p, "%s AS %s", target, alias);
-    if (speaks(p, TERADATA) && take(p, "FROM"))
-        sources = take_teradata_sources(p, &target, alias ? alias : native_name(p, table.bare));
-    expect(p, "SET");
     do {
         const char *column = sees(p, "(") ? format(p, "(%s)", name_list(p, take_names(p)))
                                           : native_name(p, take_table_name(p).bare);
 
         expect(p, "=");
-
-        size_t from = p->at;
-        while (until(p, ",|FROM|WHERE|ALL|RETURNING|ELSE").to > from && sees(p, "FROM|ELSE") &&
-               (sees(p, "ELSE") ? !sees(p, "ELSE INSERT|INS") : token_is(previous(p), "DISTINCT")))
-            p->at++;
         add_item(p, &assignments, ", ", "%s = %s", column,
-                 rewrite_nonempty(p, (Span){from, p->at}, "a value"));
+                 rewrite_nonempty(p, take_assigned_value(p), "a value"));
     } while (take(p, ","));
+    return assignments.data;
+}
+
+void update_rows(Parser *p)
+{
+    TableName table;
+    const char *target = take_target(p, &table), *alias = take_table_alias(p), *sources = "";
+
+    name_assignment_rule(p);
+    if (alias)
+        target = format(p, "%s AS %s", target, alias);
+    if (speaks(p, TERADATA) && take(p, "FROM"))
+        sources = take_teradata_sources(p, &target, alias ? alias : native_name(p, table.bare));
+    expect(p, "SET");
+
+    const char *assignments = take_assignments(p);
     take(p, "ALL");
 
     Span tail = until(p, "ELSE INSERT|INS");
     if (!at_end(p))
         refuse(p, "UPDATE with ELSE INSERT is not supported; use MERGE");
-    step(p, "UPDATE %s SET %s%s %s", target, assignments.data, sources, rewrite(p, tail));
+    step(p, "UPDATE %s SET %s%s %s", target, assignments, sources, rewrite(p, tail));
+}
+
+void merge_rows(Parser *p)
+{
+    Text text = {0};
+
+    name_assignment_rule(p);
+    take(p, "INTO");
+    do {
+        add(p, &text, "%s", rewrite(p, until(p, "UPDATE|UPD SET", "INSERT|INS (|VALUES")));
+        if (take(p, "UPDATE|UPD SET"))
+            add(p, &text, " UPDATE SET %s ", take_assignments(p));
+        else if (take(p, "INSERT|INS"))
+            add(p, &text, " INSERT %s", sees(p, "(") && !sees(p, "#( VALUES|OVERRIDING") ? "VALUES " : "");
+    } while (!at_end(p) && !sees(p, ")"));
+    step(p, "MERGE INTO %s", text.data);
 }
 
 void delete_rows(Parser *p)

@@ -52,6 +52,7 @@ typedef struct Place {
 typedef struct Remark {
     char *message; /* does not repeat the place */
     Place place;
+    size_t statement; /* of a note, counted from 0 */
 } Remark;
 
 typedef struct Translation {

@@ -192,6 +192,8 @@ static const char *take_construct(Parser *p, const Copy *copy, bool *is_operand)
     const char *native;
 
     refuse_any(p, missing_constructs);
+    if (token_is(previous(p), "::") && sees_vendor_type(p))
+        return take_type(p).sql;
     if ((native = take_cast(p)) || (native = take_function(p)) ||
         (!copy->is_after_operand && (native = take_alias(p))) ||
         (speaks(p, NETEZZA) && (native = take_netezza_name(p))) || (native = take_replacement(p, is_operand)))
@@ -255,12 +257,28 @@ static const char *cut(Parser *p, Copy *copy, size_t offset)
     return end;
 }
 
-/* Db2's "day + 3 MONTHS", which is a date if day is. */
+/* Db2's "day + 3 MONTHS" and Teradata's "day + INTERVAL '3' MONTH" are dates if day is. */
+static bool sees_duration(const Parser *p, const Copy *copy)
+{
+    if (copy->sign <= copy->sum)
+        return false;
+    if (speaks(p, TERADATA))
+        return p->at >= 3 && sees_at(p, p->at - 3, "+|- INTERVAL #s YEAR|MONTH|DAY") &&
+               !sees(p, "#w TO|*|/|(");
+    return speaks(p, DB2) && previous(p).kind != TOKEN_STRING &&
+           sees(p, "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS|MICROSECOND|"
+                   "MICROSECONDS");
+}
+
 static void take_duration(Parser *p, Copy *copy)
 {
-    const char *amount = cut(p, copy, copy->sign), *base = cut(p, copy, copy->sum);
+    const char *amount = cut(p, copy, copy->sign), *base = cut(p, copy, copy->sum),
+               *unit = spelling(p, peek(p, 0));
 
-    add(p, &copy->text, "aisle.shifted(%s, (%s) * interval '1 %s')", base, amount, spelling(p, peek(p, 0)));
+    if (speaks(p, TERADATA))
+        add(p, &copy->text, "aisle.shifted(%s, interval '0' %s %s)", base, amount, unit);
+    else
+        add(p, &copy->text, "aisle.shifted(%s, (%s) * interval '1 %s')", base, amount, unit);
     copy->operand = copy->sum;
     copy->sign = 0;
     p->at++;
@@ -270,10 +288,7 @@ static bool take_postfix(Parser *p, Copy *copy)
 {
     if (!copy->is_after_operand)
         return false;
-    if (speaks(p, DB2) && copy->sign > copy->sum &&
-        sees(p, "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS|MICROSECOND|"
-                "MICROSECONDS") &&
-        previous(p).kind != TOKEN_STRING) {
+    if (sees_duration(p, copy)) {
         take_duration(p, copy);
         return true;
     }

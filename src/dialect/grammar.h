@@ -125,6 +125,7 @@ void pass_through(Parser *p);
 void do_nothing(Parser *p);
 void insert_rows(Parser *p);
 void update_rows(Parser *p);
+void merge_rows(Parser *p);
 void delete_rows(Parser *p);
 void create_view(Parser *p);
 void create_sequence(Parser *p);

@@ -107,6 +107,7 @@ static const Opening openings[] = {
     {"INSERT", VENDORS, insert_rows},
     {"UPDATE DB|DBM|DATABASE|COMMAND CFG|CONFIG|CONFIGURATION|MANAGER|OPTIONS", DB2},
     {"UPDATE", VENDORS, update_rows},
+    {"MERGE", VENDORS, merge_rows},
     {"DELETE DATABASE|USER", TERADATA},
     {"DELETE", VENDORS, delete_rows},
 

@@ -134,7 +134,8 @@ static void put_notes(Work *work, const Statement *statement)
         char *message = strdup(note->message);
         if (!message)
             refuse_limit(&work->parser, "out of memory");
-        result->notes[result->note_count++] = (Remark){message, place_of(work, note->where)};
+        result->notes[result->note_count++] =
+            (Remark){message, place_of(work, note->where), result->statement_count};
     }
 }
 

@@ -93,6 +93,34 @@ INSERT INTO session.work VALUES (1);
 SELECT n FROM session.work;
 --> 1
 TRUNCATE TABLE pair IMMEDIATE;
+MERGE INTO sale s USING sysibm.sysdummy1 ON s.qty = 3 WHEN MATCHED THEN UPDATE SET s.price = 1.999, s.qty = 5.9;
+SELECT price FROM sale WHERE qty = 5;
+--> 1.99
+
+-- An MQT is never stale if it can be a join index, and goes with its table.
+CREATE TABLE line (part INT NOT NULL, qty INT NOT NULL);
+CREATE SUMMARY TABLE totals (part, qty, lines) AS (SELECT part, sum(qty), count(*) FROM line GROUP BY part)
+    DATA INITIALLY DEFERRED REFRESH IMMEDIATE ENABLE QUERY OPTIMIZATION MAINTAINED BY SYSTEM IN facts;
+CREATE TABLE lazy AS (SELECT part FROM line WHERE qty > 1) DATA INITIALLY DEFERRED REFRESH DEFERRED;
+CREATE TABLE ranked AS (SELECT rank() OVER (ORDER BY qty) AS place FROM line) DATA INITIALLY DEFERRED REFRESH DEFERRED;
+--> NOTICE:  ranked changes only at REFRESH TABLE*
+CREATE TABLE own AS (SELECT part FROM line) DATA INITIALLY DEFERRED REFRESH DEFERRED MAINTAINED BY USER;
+CREATE TABLE staging FOR lazy PROPAGATE IMMEDIATE;
+--> NOTICE:  the staging table stays empty*
+SELECT * FROM ranked;
+--> ERROR:  materialized view "ranked" has not been populated
+SET INTEGRITY FOR totals, lazy, ranked, staging MATERIALIZED QUERY, STAGING IMMEDIATE UNCHECKED;
+INSERT INTO line VALUES (1, 1), (1, 2);
+INSERT INTO own VALUES (9);
+SELECT qty, lines, (SELECT count(*) FROM lazy), (SELECT count(*) FROM ranked) FROM totals;
+--> 3|2|1|0
+REFRESH TABLE totals, ranked NOT INCREMENTAL;
+SELECT max(place) FROM ranked;
+--> 2
+DROP TABLE lazy;
+DROP TABLE line;
+SELECT to_regclass('totals'), to_regclass('ranked'), to_regclass('own');
+--> ||own
 ALTER TABLE sale DROP PRIMARY KEY;
 CREATE TABLE guarded (a INT) WITH RESTRICT ON DROP;
 --> ERROR:  *WITH RESTRICT ON DROP is not supported*

@@ -56,6 +56,15 @@ SELECT decode(town, NULL, 'none', 'Oslo', 'capital', 'other'), nvl2(town, 1, 0) 
 UPDATE shop s SET s.size = 9 FROM sale WHERE sale.shop = s.id;
 SELECT sum(size), add_months(DATE '2025-02-28', 1) FROM vendors..shop;
 --> 21|2025-03-31
+SELECT 1.5::NUMERIC, 'abc'::NVARCHAR(2), size + 1 AS next, next * 2 FROM shop WHERE next = 4;
+--> 2|ab|4|8
+CREATE MATERIALIZED VIEW towns AS SELECT town, id FROM shop ORDER BY town;
+CREATE OR REPLACE MATERIALIZED VIEW towns AS SELECT town, size FROM shop ORDER BY size;
+INSERT INTO shop VALUES (4, 'Bodø', 4);
+ALTER VIEW towns MATERIALIZE REFRESH;
+SELECT count(*), aisle.table_option('towns', 'organize_on') FROM towns;
+--> 4|size
+DROP VIEW towns;
 SET CATALOG vendors;
 SET CATALOG other;
 --> ERROR:  SET CATALOG cannot leave the database "vendors"

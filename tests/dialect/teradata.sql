@@ -185,6 +185,33 @@ UPDATE s FROM score AS s, shop SET points = shop.floors WHERE s.team = shop.id;
 SEL sum(points) FROM score;
 --> 258
 DEL score ALL;
+CREATE MULTISET TABLE price (whole INTEGER, cents DECIMAL(5, 2));
+INSERT price VALUES (2.9, 0.125), (-1.5e0 (FLOAT), 0.135);
+MERGE price USING (SEL 7 AS n) AS new ON whole = n WHEN NOT MATCHED THEN INSERT (n, 0.145);
+UPDATE price SET cents = CASE WHEN whole = 7 THEN cents + 0.005 ELSE cents END;
+SEL whole, cents, DATE '2030-01-01' + whole + INTERVAL '1' MONTH - INTERVAL '1' DAY FROM price ORDER BY 1;
+--> -1|0.14|2030-01-30
+--> 2|0.12|2030-02-02
+--> 7|0.14|2030-02-07
+
+-- A join index answers for its tables, and follows their changes.
+CREATE JOIN INDEX town_totals, NO FALLBACK AS SELECT town, sum(n) AS total, count(*) AS sales FROM sale GROUP BY 1 PRIMARY INDEX (town);
+CREATE JOIN INDEX shop_sales AS SELECT (s.id, s.floors), (l.n, l.ROWID) FROM shop s JOIN sale l ON s.town = l.town PRIMARY INDEX (id);
+INS sale ('TOWN 107', -1);
+SEL count(*) FROM sale WHERE town = 'town 107' GROUP BY town;
+--> 401
+SEL count(*) FROM shop JOIN sale ON shop.town = sale.town WHERE floors = 1;
+--> 401
+SEL join_indexes FROM aisle.last_query;
+--> {shop_sales}
+CREATE HASH INDEX by_n (n) ON sale;
+DROP JOIN INDEX town_totals;
+DROP HASH INDEX by_n;
+DROP JOIN INDEX shop_sales;
+SEL indextype, uniqueflag, columnname FROM DBC.IndicesV WHERE TableName = 'SHOP';
+--> P|Y|id
+SEL vproc, currentperm > 0, hashamp(hashbucket(hashrow('a', 1))), hashamp() FROM DBC.TableSizeV WHERE TableName = 'Sale';
+--> 0|t|0|0
 
 -- Around the DDL.
 COLLECT STATISTICS COLUMN (team, points), COLUMN (team) ON score;

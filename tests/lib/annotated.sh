@@ -1,20 +1,29 @@
 # shellcheck shell=bash
 
-# run_annotated [psql's arguments] <SCRIPT
+# run_annotated [PSQL-ARGUMENT...] <SCRIPT
 #
-# Runs a script through the gateway.  Its lines that start with "-->" are, in order, shell patterns for the lines that
-# it must print: rows, notices and errors.
+# Runs a script through the gateway.  Its lines that start with "-->" are, in order, shell patterns for the lines that it
+# must print: rows, notices and errors.  "--> ..." stands for any lines but errors.
 run_annotated() {
-    local script want got line
+    local script want got line next=0
     script=$(cat)
-    mapfile -t want < <(sed -n 's/^--> \{0,1\}//p' <<<"$script")
+    mapfile -t want < <(sed -n 's/^--> \{0,1\}//p' <<<"$script" | awk '$0 != "..." || last != $0; { last = $0 }')
     mapfile -t got < <(aisle sql -XAtq -v VERBOSITY=terse "$@" <<<"$script" 2>&1)
-    for ((line = 0; line < ${#want[@]} || line < ${#got[@]}; line++)); do
-        # shellcheck disable=SC2053 # the right side is a pattern
-        if [[ ${got[line]-(nothing)} != ${want[line]-(no more)} ]]; then
-            diff -U 3 --label wanted --label got <(printf '%s\n' "${want[@]}") <(printf '%s\n' "${got[@]}") >&2 || true
-            echo "line $((line + 1)) of the output is the first that differs: ${got[line]-(nothing)}" >&2
-            return 1
+    # shellcheck disable=SC2053 # the right sides are patterns
+    for line in "${got[@]}"; do
+        if [[ ${want[next]-} != ... ]]; then
+            [[ $line == ${want[next]-(no more)} ]] || annotated_mismatch "$line"
+            next=$((next + 1))
+        elif [[ $line == ${want[next + 1]-(no more)} ]]; then
+            next=$((next + 2))
+        elif [[ $line == ERROR:* ]]; then
+            annotated_mismatch "$line"
         fi
     done
+    [[ ${want[*]:next} =~ ^(\.\.\.)?$ ]] || annotated_mismatch '(no more)'
+}
+
+annotated_mismatch() {
+    printf '%s\n' "${got[@]}" >&2
+    fail "for annotation $((next + 1)), \"${want[next]-(no more)}\", the script printed \"$1\""
 }

@@ -19,7 +19,7 @@ struct Rewrite {
     size_t length;
     Translation translation;
     char *text;    /* in the client's encoding */
-    char *refusal; /* the same; or NULL */
+    char *refusal; /* the same; or NULL.  So are the translation's notes */
 };
 
 void reading_set(Reading *reading, const char *name, const char *value)
@@ -55,6 +55,12 @@ static Rewrite *new_rewrite(const char *text, size_t length, Translation transla
 
     *rewrite = (Rewrite){1, memcpy(xrealloc(NULL, length), text, length), length, translation};
     rewrite->text = for_client(refused ? UNPARSABLE : translation.text, encoding);
+    for (size_t i = 0; i < translation.note_count; i++) {
+        char *message = for_client(translation.notes[i].message, encoding);
+
+        free(translation.notes[i].message);
+        translation.notes[i].message = message;
+    }
     if (refused) {
         Remark error = translation.error;
         char *message =
@@ -153,9 +159,25 @@ void rewrite_report(const Rewrite *rewrite, Stream *stream, size_t size)
     message_send(&message, stream, size);
 }
 
+static void send_notice(const char *text, Stream *stream)
+{
+    Message message = message_start('N');
+
+    message_add_field(&message, 'S', "NOTICE");
+    message_add_field(&message, 'V', "NOTICE");
+    message_add_field(&message, 'C', "00000");
+    message_add_field(&message, 'M', text);
+    message_add_string(&message, "");
+    message_send(&message, stream, 0);
+}
+
 void rewrite_tag(const Rewrite *rewrite, size_t statement, Stream *stream, size_t size)
 {
     const Translation *translation = &rewrite->translation;
+
+    for (size_t i = 0; i < translation->note_count; i++)
+        if (translation->notes[i].statement == statement)
+            send_notice(translation->notes[i].message, stream);
 
     if (rewrite->refusal || !translation->tags || statement >= translation->statement_count ||
         !translation->tags[statement]) {

@@ -13,6 +13,7 @@
 #include "engine/text/scan.h"
 #include "engine/text/trimmer.h"
 #include "exec/copy/host_rows.h"
+#include "exec/copy/limits.h"
 #include "store/extent_writer.h"
 #include "store/index.h"
 #include "store/shipping.h"
@@ -67,10 +68,31 @@ void host_rows_end(HostRows *host)
     FreeExecutorState(host->executor);
 }
 
+/* A value that the host has yet to parse or compute is in doubt. */
+static bool keeps_limits(const Target *target, const Rows *rows)
+{
+    ListCell *cell;
+
+    foreach (cell, target->limits) {
+        const ColumnLimit *limit = lfirst(cell);
+        const ParsedColumn *column = NULL;
+
+        for (uint32 field = 0; field < target->record.field_count; field++)
+            if (target->attributes[field] == limit->attribute)
+                column = &rows->parsed.columns[field];
+        if (!column || column->pending || !limit_holds(limit, &column->values))
+            return false;
+    }
+    return true;
+}
+
 bool rows_arrange(const Target *target, Rows *rows)
 {
     uint32 count = rows->parsed.rows;
-    bool needs_host = target->checks_rows || target->state->num_defaults > 0;
+
+    rows->needs_checks = target->checks_rows || !keeps_limits(target, rows);
+
+    bool needs_host = rows->needs_checks || target->state->num_defaults > 0;
 
     rows->columns = ARENA_ZEROS(rows->arena, ColumnValues, target->attribute_count);
     for (uint32 field = 0; field < target->record.field_count; field++) {
@@ -267,7 +289,7 @@ void host_rows_finish(HostRows *host, const TextRun *run, Rows *rows)
         for (uint32 i = 0; i < pending_count; i++)
             if (fields[host->pending_fields[i]].pending[host->row])
                 call_input_function(host, target->attributes[host->pending_fields[i]]);
-        if (compute_defaults(host) || target->checks_rows)
+        if (compute_defaults(host) || rows->needs_checks)
             check_row(host);
     }
     error_context_stack = context.previous;

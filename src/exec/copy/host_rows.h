@@ -17,6 +17,7 @@ typedef struct Rows {
     ColumnValues *columns;
     const uint32 *order; /* in which they are stored; NULL for that of the input */
     size_t host_bytes;   /* of the values that the host has made */
+    bool needs_checks;   /* by the host, of each row */
 } Rows;
 
 typedef struct HostRows HostRows;

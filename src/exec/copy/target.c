@@ -18,6 +18,7 @@
 #include "utils/typcache.h"
 
 #include "engine/codec/decimal.h"
+#include "exec/copy/limits.h"
 #include "exec/copy/target.h"
 #include "store/index.h"
 #include "store/shipping.h"
@@ -211,15 +212,9 @@ static FieldSpec describe_field(const Target *target, int index)
 
 bool target_has_checks(Relation relation)
 {
-    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+    List *limits = NIL;
 
-    for (int i = 0; constraints && i < constraints->num_check; i++) {
-        Node *check = eval_const_expressions(NULL, stringToNode(constraints->check[i].ccbin));
-
-        if (!IsA(check, Const) || !DatumGetBool(((Const *)check)->constvalue))
-            return true;
-    }
-    return false;
+    return !find_limits(relation, &limits) || limits != NIL;
 }
 
 void target_describe(Target *target, CopyFromState state, const TextFormat *format)
@@ -234,9 +229,8 @@ void target_describe(Target *target, CopyFromState state, const TextFormat *form
         .attribute_count = columns->natts,
         .types = palloc0(sizeof(ColumnType) * columns->natts),
         .attributes = palloc(sizeof(int) * field_count),
-        .checks_rows =
-            state->rel->rd_rel->relispartition || target_has_checks(state->rel),
     };
+    target->checks_rows = state->rel->rd_rel->relispartition || !find_limits(state->rel, &target->limits);
     for (int index = 0; index < columns->natts; index++) {
         Form_pg_attribute column = TupleDescAttr(columns, index);
 

@@ -25,6 +25,7 @@ typedef struct Target {
     ColumnType *types; /* for each attribute */
     int *attributes;   /* for each field, counted from 0 */
     bool checks_rows;  /* the host must form every row, for a constraint or a generated column */
+    List *limits;      /* if not, it must only where one of these ColumnLimits is in doubt */
     size_t row_bytes;  /* that a row's values take, apart from their text */
 } Target;
 

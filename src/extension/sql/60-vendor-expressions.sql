@@ -75,6 +75,7 @@ CREATE FUNCTION aisle.shifted(date, interval) RETURNS date IMMUTABLE PARALLEL SA
 CREATE FUNCTION aisle.shifted(time, interval) RETURNS time IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
 CREATE FUNCTION aisle.shifted(timestamp, interval) RETURNS timestamp IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
 CREATE FUNCTION aisle.shifted(timestamptz, interval) RETURNS timestamptz STABLE PARALLEL SAFE RETURN $1 + $2;
+CREATE FUNCTION aisle.shifted(interval, interval) RETURNS interval IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
 CREATE FUNCTION aisle.shifted(text, interval) RETURNS date STABLE PARALLEL SAFE RETURN $1::date + $2;
 
 -- For Netezza and Db2, the last day of a month leads to the last day of another.

@@ -242,7 +242,8 @@ DECLARE
 BEGIN
     IF class.relkind <> 'm' AND NOT only_if_empty THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a materialized query table that the system maintains', table_name);
-    ELSIF class.relkind = 'm' AND aisle.table_option(table_name, 'join_index') IS NULL AND NOT (only_if_empty AND class.relispopulated) THEN
+    ELSIF class.relkind = 'm' AND NOT (only_if_empty AND class.relispopulated)
+        AND NOT EXISTS (SELECT FROM aisle.join_index_state(table_name)) THEN
         EXECUTE format('REFRESH MATERIALIZED VIEW %s', table_name);
     END IF;
 END $$;

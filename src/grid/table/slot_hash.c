@@ -193,6 +193,9 @@ static inline uint64 hash_stored_bytes(HashMethod method, Bytes value)
 
 static uint64 hash_datum(const KeyHash *key, Datum value)
 {
+    /* Under a nondeterministic collation, PostgreSQL 15's extended hash counts char(n)'s trailing spaces. */
+    if (key->method == HASH_HOST && key->type.base_type == BPCHAROID)
+        value = DirectFunctionCall1(rtrim1, value);
     if (key->method == HASH_HOST)
         return DatumGetUInt64(FunctionCall2Coll(unconstify(FmgrInfo *, &key->function), key->collation, value,
                                                 Int64GetDatum(0)));
