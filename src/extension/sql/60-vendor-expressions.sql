@@ -38,9 +38,9 @@ BEGIN
 
     -- Before a cast, which would round.  A value with nothing to cut is left as it is.
     FOREACH type IN ARRAY '{smallint, integer, bigint, boolean}'::text[] LOOP
-        EXECUTE format('CREATE FUNCTION aisle.truncated(%s, scale integer DEFAULT 0) RETURNS %1$s
+        EXECUTE format('CREATE FUNCTION aisle.truncated(value %s, scale integer DEFAULT 0) RETURNS %1$s
                         IMMUTABLE PARALLEL SAFE RETURN $1', type);
-        EXECUTE format('CREATE FUNCTION aisle.rounded_to_even(%s, scale integer) RETURNS %1$s
+        EXECUTE format('CREATE FUNCTION aisle.rounded_to_even(value %s, scale integer) RETURNS %1$s
                         IMMUTABLE PARALLEL SAFE RETURN $1', type);
     END LOOP;
 
@@ -54,21 +54,21 @@ END $$;
 CREATE FUNCTION aisle.avg(numeric, numeric) RETURNS numeric IMMUTABLE PARALLEL SAFE RETURN $1;
 CREATE FUNCTION aisle.avg(float8, float8) RETURNS float8 IMMUTABLE PARALLEL SAFE RETURN $1;
 
-CREATE FUNCTION aisle.truncated(numeric, scale integer DEFAULT 0) RETURNS numeric
+CREATE FUNCTION aisle.truncated(value numeric, scale integer DEFAULT 0) RETURNS numeric
     IMMUTABLE PARALLEL SAFE RETURN trunc($1, scale);
-CREATE FUNCTION aisle.truncated(float8, scale integer DEFAULT 0) RETURNS numeric
+CREATE FUNCTION aisle.truncated(value float8, scale integer DEFAULT 0) RETURNS numeric
     IMMUTABLE PARALLEL SAFE RETURN CASE WHEN scale = 0 AND abs($1) < 9e18 THEN trunc($1)::bigint ELSE trunc($1::numeric, scale) END;
-CREATE FUNCTION aisle.truncated(text, scale integer DEFAULT 0) RETURNS numeric
+CREATE FUNCTION aisle.truncated(value text, scale integer DEFAULT 0) RETURNS numeric
     IMMUTABLE PARALLEL SAFE RETURN trunc($1::numeric, scale);
 -- Teradata's number for a date.
 CREATE FUNCTION aisle.truncated(date) RETURNS integer IMMUTABLE PARALLEL SAFE
     RETURN (extract(year FROM $1) - 1900) * 10000 + extract(month FROM $1) * 100 + extract(day FROM $1);
 
-CREATE FUNCTION aisle.rounded_to_even(numeric, scale integer) RETURNS numeric IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION aisle.rounded_to_even(value numeric, scale integer) RETURNS numeric IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN abs($1 * 10::numeric ^ scale % 2) = 0.5 THEN trunc($1, scale) ELSE round($1, scale) END;
-CREATE FUNCTION aisle.rounded_to_even(float8, scale integer) RETURNS numeric
+CREATE FUNCTION aisle.rounded_to_even(value float8, scale integer) RETURNS numeric
     IMMUTABLE PARALLEL SAFE RETURN aisle.rounded_to_even($1::numeric, scale);
-CREATE FUNCTION aisle.rounded_to_even(text, scale integer) RETURNS numeric
+CREATE FUNCTION aisle.rounded_to_even(value text, scale integer) RETURNS numeric
     IMMUTABLE PARALLEL SAFE RETURN aisle.rounded_to_even($1::numeric, scale);
 
 CREATE FUNCTION aisle.shifted(date, interval) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1 + $2;
@@ -79,19 +79,19 @@ CREATE FUNCTION aisle.shifted(interval, interval) RETURNS interval IMMUTABLE PAR
 CREATE FUNCTION aisle.shifted(text, interval) RETURNS date STABLE PARALLEL SAFE RETURN $1::date + $2;
 
 -- For Netezza and Db2, the last day of a month leads to the last day of another.
-CREATE FUNCTION aisle.add_months(timestamp, months integer) RETURNS timestamp IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION aisle.add_months(value timestamp, months integer) RETURNS timestamp IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN extract(day FROM $1 + interval '1 day') = 1
                 THEN $1 + interval '1 day' + months * interval '1 month' - interval '1 day'
                 ELSE $1 + months * interval '1 month' END;
-CREATE FUNCTION aisle.add_months(date, months integer) RETURNS date
+CREATE FUNCTION aisle.add_months(value date, months integer) RETURNS date
     IMMUTABLE PARALLEL SAFE RETURN aisle.add_months($1::timestamp, months);
-CREATE FUNCTION aisle.add_months(text, months integer) RETURNS date
+CREATE FUNCTION aisle.add_months(value text, months integer) RETURNS date
     STABLE PARALLEL SAFE RETURN aisle.add_months($1::date, months);
 
-CREATE FUNCTION aisle.formatted_date(text, format text) RETURNS date STABLE PARALLEL SAFE RETURN to_date($1, format);
-CREATE FUNCTION aisle.formatted_date(date, format text) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1;
-CREATE FUNCTION aisle.formatted_date(timestamp, format text) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1;
-CREATE FUNCTION aisle.formatted_date(timestamptz, format text) RETURNS date STABLE PARALLEL SAFE RETURN $1;
+CREATE FUNCTION aisle.formatted_date(value text, format text) RETURNS date STABLE PARALLEL SAFE RETURN to_date($1, format);
+CREATE FUNCTION aisle.formatted_date(value date, format text) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1;
+CREATE FUNCTION aisle.formatted_date(value timestamp, format text) RETURNS date IMMUTABLE PARALLEL SAFE RETURN $1;
+CREATE FUNCTION aisle.formatted_date(value timestamptz, format text) RETURNS date STABLE PARALLEL SAFE RETURN $1;
 
 CREATE VIEW aisle.sysdummy1 AS SELECT 'Y'::char AS ibmreqd;
 CREATE VIEW aisle._v_dual AS SELECT 1 AS dummy;

@@ -89,7 +89,7 @@ CREATE VIEW aisle._v_relation_keydata AS
            upper(substring(refers_to FROM '([^. ]+)(?: \(.*)?$')) AS pkrelation, database, schema
     FROM aisle.vendor_tables JOIN aisle.unenforced_keys ON table_name = objid, unnest(columns) WITH ORDINALITY AS listed (attname, place);
 
-CREATE FUNCTION aisle.help_table(regclass)
+CREATE FUNCTION aisle.help_table(table_name regclass)
     RETURNS TABLE ("column name" name, type text, nullable text, "case specific" text, comment text) STABLE
 BEGIN ATOMIC
     SELECT attname, format_type(atttypid, atttypmod), CASE WHEN attnotnull THEN 'N' ELSE 'Y' END,
