@@ -9,10 +9,10 @@ start_grid 2
 for vendor in Netezza Teradata Db2 Omnidex; do
     example=$(sed -n "/^## $vendor\$/,/^\`\`\`\$/p" docs/dialects.md | sed '1,/^```sql$/d; $d')
     matches "$example" EXPLAIN
-    run_annotated <<<"$example"
+    run_annotated -d postgres <<<"$example"
 done
 
-run_annotated <<'END'
+run_annotated -d postgres <<'END'
 SET aisle.dialect = teradata;
 CT guest (name VARCHAR(9), n INTEGER);
 INSERT guest SEL 'guest ' || i MOD 50, 1 FROM generate_series(1, 200) AS i;

@@ -81,7 +81,8 @@ const Caseless *caseless_of(pg_locale_t locale)
 
     const char *source = ucol_getLocaleByType(collator, ULOC_ACTUAL_LOCALE, &status);
     ucol_getRules(collator, &rule_length);
-    if (!source || (*source && strcmp(source, "root") != 0) || rule_length > 0 || ucol_getReorderCodes(collator, NULL, 0, &status) > 0)
+    if (!source || (*source && strcmp(source, "root") != 0) || rule_length > 0 ||
+        ucol_getReorderCodes(collator, NULL, 0, &status) > 0)
         return NULL;
     for (size_t i = 0; i < lengthof(wanted); i++)
         if (ucol_getAttribute(collator, wanted[i].name, &status) != wanted[i].value)
