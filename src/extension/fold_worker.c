@@ -40,11 +40,11 @@ typedef struct Database {
     BackgroundWorkerHandle *worker;
 } Database;
 
-typedef struct Failure {
+typedef struct FailedFold {
     Oid index;
     TimestampTz retry_at;
     uint32 wakeups;
-} Failure;
+} FailedFold;
 
 typedef struct Turn {
     Oid index;
@@ -96,16 +96,16 @@ static bool is_lasting(const ErrorData *error)
     return true;
 }
 
-static Failure *failure_of(Oid index)
+static FailedFold *failure_of(Oid index)
 {
     ListCell *cell;
 
     foreach (cell, failures)
-        if (((Failure *)lfirst(cell))->index == index)
+        if (((FailedFold *)lfirst(cell))->index == index)
             return lfirst(cell);
 
     MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
-    Failure *failure = palloc0(sizeof(Failure));
+    FailedFold *failure = palloc0(sizeof(FailedFold));
 
     failure->index = index;
     failures = lappend(failures, failure);
@@ -116,7 +116,7 @@ static Failure *failure_of(Oid index)
 /* An index that was abandoned is tried again only after a further commit.  Returns whether work is left. */
 static bool take_turn(Oid index, uint32 wakeups, MemoryContext context)
 {
-    Failure *failure = failure_of(index);
+    FailedFold *failure = failure_of(index);
     TimestampTz start = GetCurrentTimestamp();
     Turn turn = {index};
 

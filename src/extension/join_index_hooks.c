@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "extension/join_index_hooks.h"
+#include "grid/connection.h"
 #include "joinindex/catalog.h"
 #include "joinindex/choice.h"
 #include "joinindex/fold.h"
@@ -163,6 +164,13 @@ static void on_object_access(ObjectAccessType access, Oid class, Oid object, int
         record_write(object, NULL);
 }
 
+/* On a node, holds are the controller's to move. */
+static void review_own_hold(Relation table)
+{
+    if (!is_node_database())
+        review_hold(table);
+}
+
 void join_index_hooks_init(void)
 {
     static const Substitutes join_indexes = {table_has_join_indexes, choose_join_indexes};
@@ -170,7 +178,7 @@ void join_index_hooks_init(void)
     join_index_catalog_init();
     wakeup_init();
     substitutes = &join_indexes;
-    hold_review_hook = review_hold;
+    hold_review_hook = review_own_hold;
     next_process_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
     ProcessUtility_hook = process_utility;
     next_object_access = object_access_hook;

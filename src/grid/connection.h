@@ -117,6 +117,8 @@ void nodes_release_history(const NodeId *nodes, int count);
 
 /* The node's side. */
 
+bool is_node_database(void);
+
 /* A function that only the controller may call begins with this, and may then be executable by PUBLIC. */
 void node_require_controller(void);
 

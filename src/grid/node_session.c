@@ -46,7 +46,7 @@ static bool is_attached;
 static int64 controller_xid;
 static Snapshot translated; /* of the last tick */
 
-static bool is_node_database(void)
+bool is_node_database(void)
 {
     static int answer = -1;
 

@@ -17,9 +17,9 @@
 #include "joinindex/apply.h"
 #include "joinindex/contents.h"
 #include "joinindex/measure.h"
+#include "joinindex/remote.h"
 #include "joinindex/run.h"
 #include "plan/build.h"
-#include "store/erase.h"
 
 #define ROWS_NOT_WORTH_COMBINING 512
 
@@ -27,7 +27,7 @@ static RecordHead replace_rows(const Backlog *backlog, Select rows)
 {
     Relation view = table_open(backlog->definition->index, NoLock);
 
-    erase_all_rows(view, backlog->snapshot);
+    erase_index_rows(view, backlog->snapshot);
     table_close(view, NoLock);
     return (RecordHead){.compact_rows = write_index_rows(backlog, rows)};
 }

@@ -10,13 +10,16 @@
 #include "utils/rel.h"
 
 #include "joinindex/backlog.h"
-#include "plan/substitute.h"
+#include "joinindex/remote.h"
+#include "plan/remote.h"
 #include "store/statistics.h"
 
 typedef struct TableHistory {
     Oid table;
     History *history;
     double rows;
+    bool is_unchanged; /* a placed table whose nodes were not asked */
+    Bytes node_cuts;   /* of one whose nodes were */
 } TableHistory;
 
 typedef struct AgedRows {
@@ -46,6 +49,23 @@ static TableHistory *read_history(Oid table, uint64 hold_id, const Cut *cut, Sna
     return read;
 }
 
+/* The table's own file has no facts, and tells only whether it has been emptied or rewritten. */
+static bool read_on_nodes(const Backlog *backlog, TableHistory *read)
+{
+    const Record *record = &backlog->record;
+
+    if (!node_cut_find(record->node_cuts, read->table, 0) || !table_is_remote(read->table))
+        return !node_cut_find(record->node_cuts, read->table, 0) && !table_is_remote(read->table);
+
+    /* A cut of this transaction may be ahead of the snapshot, which only the facts show. */
+    read->is_unchanged = !cut_is_own(record->cut) &&
+                         !notice_is_seen(backlog->definition->index, read->table, backlog->snapshot);
+    if (read->is_unchanged)
+        return true;
+    read->node_cuts = record->node_cuts;
+    return remote_routine->read_history(read->table, record->node_cuts, backlog->snapshot, read->history);
+}
+
 /* A partition that the record does not know is new, and all its rows are added. */
 static const char *read_member(Backlog *backlog, int leaf, Oid table, const Member *member)
 {
@@ -54,7 +74,7 @@ static const char *read_member(Backlog *backlog, int leaf, Oid table, const Memb
     if (!read) {
         read = read_history(table, member ? member->hold_id : 0, member ? backlog->record.cut : NULL,
                             backlog->snapshot);
-        if (!read->history)
+        if (!read->history || (member && !read_on_nodes(backlog, read)))
             return psprintf("table \"%s\" was emptied or rewritten, and it has yet to be rebuilt",
                             get_rel_name(table));
         backlog->tables = lappend(backlog->tables, read);
@@ -111,6 +131,17 @@ static TableView *open_aged_rows(const RowSource *source, Relation relation, con
 
     return history_view(history_of(rows->tables, RelationGetRelid(relation))->history, relation, rows->ages,
                         attributes, count);
+}
+
+RemoteRows backlog_remote_rows(const RowSource *source, Oid table, int node)
+{
+    const AgedRows *rows = (const AgedRows *)source;
+    const TableHistory *read = history_of(rows->tables, table);
+
+    /* With no cut, every row counts as added. */
+    if (read->is_unchanged)
+        return (RemoteRows){rows->ages & ROWS_KEPT ? ROWS_ADDED : 0};
+    return (RemoteRows){rows->ages, node_cut_find(read->node_cuts, table, node)};
 }
 
 static const RowSource *aged_rows(const List *tables, int ages, double rows, const char *label)
@@ -171,6 +202,8 @@ Bitmapset *null_attributes(const Rel *get, List *attributes, Snapshot snapshot)
     Bitmapset *places = NULL;
     ListCell *cell;
 
+    if (tree_reads_remote(get))
+        return bms_add_range(NULL, 0, list_length(attributes) - 1);
     foreach (cell, get->members ? get->members : list_make1_oid(get->table)) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "joinindex/record.h"
+#include "plan/substitute.h"
 #include "store/history.h"
 
 typedef struct LeafHistory {
@@ -40,5 +41,13 @@ Rel *backlog_get(const Backlog *backlog, int leaf, int ages);
 Rel *backlog_get_stored(const Backlog *backlog);
 Var *stored_column(const Backlog *backlog, Rel *get, int value);
 
-/* Of these attributes, the places of those that are null in some row. */
+/* What a node gives history_view() for a placed table that one of these REL_GETs reads. */
+typedef struct RemoteRows {
+    int ages;
+    const struct NodeCut *cut; /* may be NULL */
+} RemoteRows;
+
+RemoteRows backlog_remote_rows(const RowSource *source, Oid table, int node);
+
+/* Of these attributes, the places of those that are null in some row, or may be if the rows are on nodes. */
 Bitmapset *null_attributes(const Rel *get, List *attributes, Snapshot snapshot);

@@ -19,15 +19,19 @@
 #include "joinindex/cost.h"
 #include "joinindex/lossless.h"
 #include "joinindex/match.h"
+#include "joinindex/remote.h"
 #include "joinindex/settings.h"
 #include "joinindex/wakeup.h"
 #include "plan/optimize.h"
+#include "plan/remote.h"
 
 /* Below about this the guesses mean little, and an index that was made for the query is taken. */
 #define TOO_LITTLE_TO_TELL 100000.0
 
 /* Of the tables' cost: what any other index must come under. */
 #define CLEAR_GAIN 0.8
+
+#define LEAST_EXCHANGE_COST 5000.0
 
 /* Of a row that is added or removed, against one that is stored. */
 #define CHANGE_COST 20.0
@@ -183,7 +187,8 @@ double match_budget(const Match *match, double tables_cost)
                     definition->block.conditions || match->uses_organizing_key;
     double budget = tables_cost * CLEAR_GAIN + (is_meant ? TOO_LITTLE_TO_TELL : 0);
 
-    return budget;
+    /* A copy on nodes spares only an exchange, which may be a small part of the whole. */
+    return table_is_remote(definition->index) ? Max(budget, tables_cost - LEAST_EXCHANGE_COST) : budget;
 }
 
 /* Returns why it is not to be used, or NULL. */
@@ -207,6 +212,9 @@ static const char *weigh(const Candidate *candidate, double tables_cost)
         return "it has pending changes, and an expression that only a fold may evaluate";
     if (backlog->removes_rows && match_needs_whole_groups(match))
         return "a pending change takes back a row, which one of its aggregates cannot";
+    if (backlog->removes_rows && !definition->measures && table_is_remote(definition->index) &&
+        !remote_routine->keeps_numbers(definition->index))
+        return "a pending change takes back a row, which is on a node";
     if (candidate->cost + backlog_cost(backlog, candidate->cost, tables_cost) > budget)
         return "its tables cost less to read than its pending changes";
     if (lossless_leaves(backlog, match->taken_as_inner) != match->taken_as_inner)

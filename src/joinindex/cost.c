@@ -12,6 +12,7 @@
 #include "joinindex/cost.h"
 #include "plan/estimate.h"
 #include "plan/optimize.h"
+#include "plan/remote.h"
 #include "plan/substitute.h"
 #include "store/clustering.h"
 
@@ -20,6 +21,7 @@
 #define VALUE_COST 0.1
 #define BUILD_COST 4.0
 #define GROUP_COST 4.0
+#define NANOSECONDS 3.0 /* to the unit */
 
 /* A join's keys narrow the scan beneath it. */
 typedef struct Narrowing {
@@ -117,5 +119,7 @@ static double cost_of(Estimator *estimator, const Rel *rel, List *narrowings)
 double tree_cost(Algebra *algebra, Rel *rel)
 {
     rel = order_joins(algebra, rel);
-    return cost_of(estimator_create(algebra), rel, NIL);
+
+    double cost = cost_of(estimator_create(algebra), rel, NIL);
+    return tree_reads_remote(rel) ? cost + remote_planning->moving_time(algebra, rel) / NANOSECONDS : cost;
 }

@@ -24,13 +24,15 @@
 #include "joinindex/fold.h"
 #include "joinindex/holds.h"
 #include "joinindex/lossless.h"
-#include "store/erase.h"
+#include "joinindex/remote.h"
+#include "plan/remote.h"
 #include "store/fault.h"
 #include "store/hold.h"
 
 /* Past these shares of a table, finding its changes one by one costs more than reading it. */
 #define MOST_SHARE_ADDED 0.5
 #define MOST_SHARE_REMOVED 0.25
+#define MOST_SHARE_REMOVED_ON_NODES 0.005 /* where each takes a round trip */
 #define FEW_CHANGES 1000
 
 typedef struct Fold {
@@ -81,6 +83,8 @@ static const Definition *usable_definition(Fold *fold)
         return NULL;
     LockRelationOid(fold->index, AccessExclusiveLock);
     add_hidden_columns(fold->view, definition);
+    if (table_is_remote(fold->index))
+        remote_routine->reshape(fold->view);
     fold->mode = FOLD_REBUILD;
     return definition_copy(definition_of(fold->index, true), &fold->algebra);
 }
@@ -124,11 +128,15 @@ static void hide_stored_values(Relation view)
 
 static bool is_cheaper_to_rebuild(const Backlog *backlog)
 {
+    double most_removed = table_is_remote(backlog->definition->index) && !backlog->definition->measures
+                              ? MOST_SHARE_REMOVED_ON_NODES
+                              : MOST_SHARE_REMOVED;
+
     for (int leaf = 0; leaf < definition_leaves(backlog->definition); leaf++) {
         const LeafHistory *history = &backlog->histories[leaf];
 
         if ((double)history->added > Max(history->rows * MOST_SHARE_ADDED, FEW_CHANGES) ||
-            (double)history->removed > Max(history->rows * MOST_SHARE_REMOVED, FEW_CHANGES))
+            (double)history->removed > Max(history->rows * most_removed, FEW_CHANGES))
             return true;
     }
     return false;
@@ -145,6 +153,28 @@ static void review_holds(const Definition *definition)
             hold_review(table);
         table_close(table, NoLock);
     }
+}
+
+/* Writers of placed tables must leave notices from now on, so those that do not know of the index end first.
+ */
+static void wait_for_writers(const Definition *definition)
+{
+    ListCell *cell;
+
+    foreach (cell, definition->relations)
+        if (table_is_remote(lfirst_oid(cell)))
+            LockRelationOid(lfirst_oid(cell), ShareLock);
+}
+
+static Bytes take_node_cuts(const Backlog *backlog)
+{
+    StringInfo cuts = makeStringInfo();
+    ListCell *cell;
+
+    foreach (cell, backlog->definition->relations)
+        if (table_is_remote(lfirst_oid(cell)))
+            remote_routine->take_cuts(lfirst_oid(cell), backlog->snapshot, cuts);
+    return (Bytes){(uint8 *)cuts->data, cuts->len};
 }
 
 /* Whether a new record would tell anything that the backlog's does not. */
@@ -166,6 +196,8 @@ static void fold_as_owner(void *argument)
     if (!definition)
         return;
     hide_stored_values(fold->view);
+    if (!record_read(fold->index, GetLatestSnapshot()).exists)
+        wait_for_writers(definition);
     review_holds(definition);
     next.members = hold_members(definition, &next.head.member_count);
     check_no_writer(next.members, next.head.member_count);
@@ -188,8 +220,16 @@ static void fold_as_owner(void *argument)
         backlog = (Backlog){&fold->algebra, definition, .snapshot = backlog.snapshot, backlog.leaves};
         backlog_read(&backlog);
     }
-    fold->has_work_left = rebuilds || backlog.has_held_facts || backlog.changes > 0;
-    if (rebuilds || is_worth_recording(&backlog, &next)) {
+
+    bool must_record =
+        notices_take(fold->index, backlog.snapshot) || rebuilds || is_worth_recording(&backlog, &next);
+    bool nodes_hold_facts = node_cuts_hold_facts(backlog.record.node_cuts);
+
+    if (must_record || nodes_hold_facts)
+        next.node_cuts = take_node_cuts(&backlog);
+    fold->has_work_left = rebuilds || backlog.has_held_facts || backlog.changes > 0 || nodes_hold_facts ||
+                          node_cuts_hold_facts(next.node_cuts);
+    if (must_record || (nodes_hold_facts && !bytes_equal(next.node_cuts, backlog.record.node_cuts))) {
         uint32 member_count = next.head.member_count;
 
         next.head = rebuilds ? build_rows(&backlog) : apply_backlog(&backlog);
@@ -228,7 +268,7 @@ void empty_join_index(Oid index)
 
     CommandCounterIncrement();
     PushCopiedSnapshot(GetLatestSnapshot());
-    erase_all_rows(view, GetActiveSnapshot());
+    erase_index_rows(view, GetActiveSnapshot());
     PopActiveSnapshot();
     SetMatViewPopulatedState(view, false);
     table_close(view, NoLock);

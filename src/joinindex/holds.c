@@ -16,7 +16,10 @@
 
 #include "joinindex/catalog.h"
 #include "joinindex/holds.h"
+#include "joinindex/remote.h"
+#include "plan/remote.h"
 #include "store/hold.h"
+#include "store/meta.h"
 
 static LOCKTAG hold_lock(Oid table)
 {
@@ -45,8 +48,7 @@ Member *hold_members(const Definition *definition, uint32 *count)
     return members;
 }
 
-/* On the table, or on any that it is a partition or a child of. */
-static List *join_indexes_over(Oid table)
+List *join_indexes_over(Oid table)
 {
     Relation inherits = table_open(InheritsRelationId, AccessShareLock);
     List *indexes = join_indexes_on(table);
@@ -71,8 +73,12 @@ void review_hold(Relation table)
         return;
     AcceptInvalidationMessages();
 
-    uint64 oldest = records_exist() ? oldest_cut(join_indexes_over(RelationGetRelid(table))) : 0;
+    List *node_cuts = NIL;
+    uint64 oldest = records_exist() ? oldest_cut(join_indexes_over(RelationGetRelid(table)), &node_cuts) : 0;
 
+    /* The nodes' holds move only with the table's own, so that an idle index leaves them in peace. */
+    if (table_is_remote(RelationGetRelid(table)) && (oldest == 0 || oldest > meta_read(table).hold.from))
+        remote_routine->review_holds(RelationGetRelid(table), node_cuts);
     if (oldest == 0)
         hold_end(table);
     else

@@ -6,6 +6,9 @@
 
 #include "joinindex/record.h"
 
+/* On the table, or on any that it is a partition or a child of. */
+List *join_indexes_over(Oid table);
+
 /* Gives every table of the definition a hold, which stays at least until this transaction ends. */
 Member *hold_members(const Definition *definition, uint32 *count);
 

@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "joinindex/record.h"
+#include "joinindex/remote.h"
 #include "store/compat.h"
 
 /* An index whose record has another is rebuilt. */
@@ -79,6 +80,8 @@ static void decode(Record *record, Datum stored)
     record->head = *(RecordHead *)bytes;
     record->members = (Member *)(bytes + sizeof(RecordHead));
     record->cut = (const Cut *)(record->members + record->head.member_count);
+    record->node_cuts.data = (const uint8 *)record->cut + cut_size(record->cut);
+    record->node_cuts.length = (uint8 *)bytes + VARSIZE_ANY_EXHDR(packed) - record->node_cuts.data;
 }
 
 Record record_read(Oid index, Snapshot snapshot)
@@ -116,6 +119,8 @@ static Datum encode(const Record *record)
     appendBinaryStringInfo(&bytes, (const char *)&head, sizeof head);
     appendBinaryStringInfo(&bytes, (const char *)record->members, (int)(head.member_count * sizeof(Member)));
     appendBinaryStringInfo(&bytes, (const char *)record->cut, (int)cut_size(record->cut));
+    if (record->node_cuts.length > 0)
+        appendBinaryStringInfo(&bytes, (const char *)record->node_cuts.data, (int)record->node_cuts.length);
     return PointerGetDatum(cstring_to_text_with_len(bytes.data, bytes.len));
 }
 
@@ -156,12 +161,14 @@ void record_write(Oid index, const Record *record)
         else
             simple_heap_delete(relation, &records.tuple->t_self);
     }
+    if (!record || !record->cut)
+        notices_take(index, GetActiveSnapshot());
     PopActiveSnapshot();
     table_close(relation, NoLock);
     CommandCounterIncrement();
 }
 
-uint64 oldest_cut(const List *indexes)
+uint64 oldest_cut(const List *indexes, List **node_cuts)
 {
     Relation relation = table_open(records_relation(), AccessShareLock);
     SnapshotData undead = {0};
@@ -170,9 +177,15 @@ uint64 oldest_cut(const List *indexes)
 
     InitNonVacuumableSnapshot(undead, GlobalVisTestFor(relation));
     begin_records(&records, relation, &undead);
-    while (next_record(&records, indexes))
-        if (!records.nulls[OLDEST_COLUMN] &&
-            (oldest == 0 || DatumGetUInt64(records.values[OLDEST_COLUMN]) < oldest))
+    while (next_record(&records, indexes)) {
+        Record *record = palloc0(sizeof(Record));
+
+        if (records.nulls[OLDEST_COLUMN])
+            continue;
+        if (oldest == 0 || DatumGetUInt64(records.values[OLDEST_COLUMN]) < oldest)
             oldest = DatumGetUInt64(records.values[OLDEST_COLUMN]);
+        decode(record, records.values[BYTES_COLUMN]);
+        *node_cuts = lappend(*node_cuts, &record->node_cuts);
+    }
     return oldest;
 }

@@ -7,6 +7,7 @@
 
 #include "postgres.h"
 
+#include "engine/base.h"
 #include "joinindex/definition.h"
 #include "store/cut.h"
 
@@ -31,7 +32,8 @@ typedef struct RecordHead {
 typedef struct Record {
     RecordHead head;
     const Member *members;
-    const Cut *cut; /* NULL if the rows are of no use */
+    const Cut *cut;  /* NULL if the rows are of no use */
+    Bytes node_cuts; /* see remote.h */
     const char *problem;
     bool exists;
 } Record;
@@ -49,5 +51,6 @@ bool record_suits(const Record *record, const Definition *definition);
 /* The caller has the index to itself.  NULL removes the record. */
 void record_write(Oid index, const Record *record);
 
-/* The least xmin of a cut of these indexes that some snapshot may see; 0 if there is none. */
-uint64 oldest_cut(const List *indexes);
+/* The least xmin of a cut of these indexes that some snapshot may see; 0 if there is none.  Lists their
+ * node_cuts. */
+uint64 oldest_cut(const List *indexes, List **node_cuts);

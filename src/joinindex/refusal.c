@@ -18,7 +18,6 @@
 #include "utils/rel.h"
 
 #include "joinindex/definition.h"
-#include "plan/remote.h"
 #include "store/table_view.h"
 
 static const char *refuse_member(Relation table, Oid owner, bool is_top)
@@ -32,8 +31,6 @@ static const char *refuse_member(Relation table, Oid owner, bool is_top)
         return psprintf("its owner does not own table \"%s\"", name);
     if (kind == RELKIND_PARTITIONED_TABLE)
         return NULL;
-    if (table_is_remote(RelationGetRelid(table)))
-        return psprintf("table \"%s\" is placed on nodes", name);
     if (!relation_is_aisle(table))
         return psprintf("\"%s\" is not an aisle table", name);
     return RelationIsPermanent(table) ? NULL : psprintf("table \"%s\" is not logged", name);

@@ -21,11 +21,10 @@
 #include "exec/job_host.h"
 #include "exec/lower/host.h"
 #include "exec/outlet/batch_writer.h"
+#include "joinindex/remote.h"
 #include "joinindex/run.h"
 #include "plan/build.h"
 #include "plan/optimize.h"
-#include "plan/remote.h"
-#include "store/erase.h"
 #include "store/options.h"
 
 typedef struct Run {
@@ -191,7 +190,7 @@ int64 write_index_rows(const Backlog *backlog, Select rows)
     Relation view = table_open(backlog->definition->index, NoLock);
     Run run =
         run_begin(backlog, as_view_rows(backlog, view, (Select){copyObjectImpl(rows.rel), rows.outputs}));
-    int64 count = view->rd_rel->relhasindex || table_is_remote(RelationGetRelid(view))
+    int64 count = view->rd_rel->relhasindex
                       ? insert_rows(&run, view)
                       : batch_write_expressions(&(WriteTarget){view, GetCurrentCommandId(true)}, run.lowering,
                                                 compute_create(run.lowering->job, run.top), run.columns);
@@ -204,7 +203,7 @@ int64 write_index_rows(const Backlog *backlog, Select rows)
 
 static void delete_numbered_row(Run *run, TupleTableSlot *number, void *view)
 {
-    erase_row(view, (uint64)DatumGetInt64(number->tts_values[0]), run->estate->es_snapshot);
+    erase_index_row(view, (uint64)DatumGetInt64(number->tts_values[0]), run->estate->es_snapshot);
 }
 
 int64 delete_index_rows(const Backlog *backlog, Select numbers)

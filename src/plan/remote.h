@@ -10,6 +10,8 @@ typedef struct RemotePlanning {
     bool (*is_remote)(Oid table);
     /* Puts each scan of a remote table, and as much of the tree as pays, beneath a REL_EXCHANGE. */
     Rel *(*place_operators)(Algebra *algebra, Rel *rel, List *outputs);
+    /* The nanoseconds that those exchanges would take, for a tree with ordered joins, which is used up. */
+    double (*moving_time)(Algebra *algebra, Rel *rel);
 } RemotePlanning;
 
 extern const RemotePlanning *remote_planning;

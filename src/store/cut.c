@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "store/cut.h"
+#include "store/foreign_clock.h"
 #include "store/hold.h"
 
 static int compare_xids(const void *a, const void *b)
@@ -34,16 +35,19 @@ static uint32 add_own(StringInfo bytes, uint64 next)
 
 static uint32 add_running(StringInfo bytes, const Cut *cut, Snapshot snapshot, uint64 next)
 {
+    const List *decided = clock_reading_of(snapshot) ? clock_reading_of(snapshot)->decided : NIL;
+    bool tries_each = snapshot->suboverflowed || decided != NIL;
     int before = bytes->len;
 
-    for (uint64 xid = cut->xmin; snapshot->suboverflowed && xid < cut->xmax; xid++) {
+    for (uint64 xid = cut->xmin; tries_each && xid < cut->xmax; xid++) {
         CHECK_FOR_INTERRUPTS();
-        if (TransactionIdIsNormal((TransactionId)xid) && XidInMVCCSnapshot((TransactionId)xid, snapshot))
+        if (TransactionIdIsNormal((TransactionId)xid) && XidInMVCCSnapshot((TransactionId)xid, snapshot) &&
+            !list_member_oid(decided, (TransactionId)xid))
             add_xid(bytes, xid);
     }
-    for (uint32 i = 0; !snapshot->suboverflowed && i < snapshot->xcnt; i++)
+    for (uint32 i = 0; !tries_each && i < snapshot->xcnt; i++)
         add_xid(bytes, widened_xid(snapshot->xip[i], next));
-    for (int i = 0; !snapshot->suboverflowed && i < snapshot->subxcnt; i++)
+    for (int i = 0; !tries_each && i < snapshot->subxcnt; i++)
         add_xid(bytes, widened_xid(snapshot->subxip[i], next));
 
     uint32 count = (uint32)((bytes->len - before) / sizeof(uint64));
@@ -56,13 +60,23 @@ Cut *cut_take(Snapshot snapshot)
 {
     uint64 next = xid_next();
     Cut head = {widened_xid(snapshot->xmin, next), widened_xid(snapshot->xmax, next), snapshot->curcid};
+    const ClockReading *reading = clock_reading_of(snapshot);
     StringInfoData bytes;
 
+    if (reading) {
+        head.command = reading->command;
+        head.xmax = reading->decided != NIL ? next : head.xmax;
+    }
     initStringInfo(&bytes);
     appendBinaryStringInfo(&bytes, (const char *)&head, sizeof head);
     head.own_count = add_own(&bytes, next);
     head.running_count = add_running(&bytes, &head, snapshot, next);
     return memcpy(bytes.data, &head, sizeof head);
+}
+
+bool cut_is_own(const Cut *cut)
+{
+    return cut->own_count > 0 && cut->xids[0] == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 }
 
 bool cut_follows(const Cut *cut, Stamp stamp, uint64 next)

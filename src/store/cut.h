@@ -31,5 +31,8 @@ static inline size_t cut_size(const Cut *cut)
 /* Of an MVCC snapshot on a primary. */
 Cut *cut_take(Snapshot snapshot);
 
+/* Whether this transaction took it. */
+bool cut_is_own(const Cut *cut);
+
 /* Whether the stamp, unless it aborted, is before the cut.  `next` is a recent xid_next(). */
 bool cut_follows(const Cut *cut, Stamp stamp, uint64 next);

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "nodes/pg_list.h"
+#include "utils/snapshot.h"
 
 typedef struct ClockReading {
     CommandId command; /* own stamps below this are seen */
@@ -28,6 +29,14 @@ extern ForeignClock *foreign_clock;
 
 /* Set by each new stamp, for whoever wants to clear it. */
 extern bool stamp_was_made;
+
+/* NULL for a snapshot that this server took for itself. */
+static inline const ClockReading *clock_reading_of(Snapshot snapshot)
+{
+    return foreign_clock && snapshot->speculativeToken > 0
+               ? list_nth(foreign_clock->readings, (int)snapshot->speculativeToken - 1)
+               : NULL;
+}
 
 static inline CommandId command_to_stamp(CommandId own)
 {

@@ -12,6 +12,7 @@
 #include "port/pg_bitutils.h"
 #include "storage/predicate.h"
 
+#include "store/foreign_clock.h"
 #include "store/history.h"
 #include "store/hold.h"
 #include "store/meta.h"
@@ -126,9 +127,8 @@ static bool is_ahead(const Changes *changes, Page leaf)
 
 static bool read_facts(Changes *changes, Relation relation)
 {
-    const Cut *cut = changes->cut;
     bool is_own =
-        cut->own_count > 0 && cut->xids[0] == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+        cut_is_own(changes->cut) || foreign_clock; /* the other server's transaction may have taken it */
     PGAlignedBlock leaf;
 
     for (uint64 row = 0; row < ROW_NUMBER_LIMIT; row = page_head(leaf.data)->high) {

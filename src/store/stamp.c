@@ -38,10 +38,8 @@ bool stamp_is_own(Stamp stamp)
 /* A snapshot that this server took for itself cannot judge the other's command ids, and sees them all. */
 static bool is_visible_to_mvcc(Stamp stamp, bool is_own, Snapshot snapshot)
 {
-    const ClockReading *reading = NULL;
+    const ClockReading *reading = clock_reading_of(snapshot);
 
-    if (foreign_clock && snapshot->speculativeToken > 0)
-        reading = list_nth(foreign_clock->readings, (int)snapshot->speculativeToken - 1);
     if (is_own)
         return stamp.command < (reading         ? reading->command
                                 : foreign_clock ? InvalidCommandId

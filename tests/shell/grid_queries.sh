@@ -3,7 +3,7 @@
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 
-start_grid 4
+start_grid 4 --set aisle.auto_fold=off
 for script in tests/grid/query_${PART:-*}.sql; do
     run_on_grid tests/grid/plans.sql "$script"
 done

@@ -29,7 +29,8 @@ INSERT INTO shapes VALUES
     ('d LEFT JOIN f ON d.k = f.k', '{d JOIN f ON d.k = f.k}', '{f.g, f.k, d.a, d.b}');
 CREATE TABLE definitions (joins text, near text[], keys text[], condition text, measures text[]) USING heap;
 
-CREATE PROCEDURE define(count int) LANGUAGE plpgsql AS $$
+-- The indexes take the further options in turn.
+CREATE PROCEDURE define(count int, options text[] DEFAULT '{""}') LANGUAGE plpgsql AS $$
 DECLARE
     made definitions;
     columns text;
@@ -41,7 +42,8 @@ BEGIN
             '{count(*)}' || some_of('{sum(f.n), avg(f.x), sum(f.n * f.x), count(f.e)}', 0.6) || some_of('{min(f.x), max(f.n), sum(f.x::float8)}', 0.2) END;
         SELECT string_agg(value || ' AS c' || place, ', ') INTO columns
         FROM unnest(made.keys || coalesce(made.measures, '{f.n, f.x}')) WITH ORDINALITY AS item (value, place);
-        EXECUTE format('CREATE MATERIALIZED VIEW j%s WITH (join_index, organize_on = c1) AS SELECT %s FROM %s WHERE %s %s', i, columns, made.joins,
+        EXECUTE format('CREATE MATERIALIZED VIEW j%s WITH (join_index, organize_on = c1%s) AS SELECT %s FROM %s WHERE %s %s',
+                       i, options[1 + i % cardinality(options)], columns, made.joins,
                        made.condition, CASE WHEN made.measures IS NOT NULL THEN 'GROUP BY ' || array_to_string(made.keys, ', ') END);
         INSERT INTO definitions SELECT made.*;
     END LOOP;
@@ -58,7 +60,7 @@ BEGIN
     RETURN format('SELECT %s FROM %s WHERE %s AND %s %s',
                   array_to_string(keys || CASE WHEN measures IS NULL THEN '{f.x}' ELSE some_of(measures, 0.6) || pick(measures) END, ', '),
                   joins, model.condition,
-                  pick(ARRAY['true', pick(usable) || ' IS NULL', pick(usable) || $_$::text <> '1'$_$, 'f.g < 3']),
+                  pick(ARRAY['true', pick(usable) || ' IS NULL', '(' || pick(usable) || $_$)::text <> '1'$_$, 'f.g < 3']),
                   CASE WHEN measures IS NOT NULL AND keys <> '{}' THEN 'GROUP BY ' || array_to_string(keys, ', ') END);
 END $$;
 

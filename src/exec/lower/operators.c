@@ -25,6 +25,7 @@ Lowering *lowering_create(Job *job, EState *estate, ExprContext *context, int co
                            palloc0(sizeof(BoundColumn) * (columns + 1)),
                            palloc0(sizeof(Step *) * operators),
                            palloc0(sizeof(Step *) * operators)};
+    lowering->counts = palloc0(sizeof(OperatorCounts) * operators);
     return lowering;
 }
 

@@ -3,6 +3,10 @@
 CREATE MATERIALIZED VIEW aisle.join_index_records USING heap AS
     SELECT 0::oid AS join_index, 0::bigint AS oldest_xid, ''::bytea AS record, ''::text AS problem WHERE false;
 
+-- And src/joinindex/remote.c this one.
+CREATE MATERIALIZED VIEW aisle.join_index_notices USING heap AS SELECT 0::oid AS join_index, 0::oid AS changed_table WHERE false;
+CREATE INDEX join_index_notices_index ON aisle.join_index_notices (join_index, changed_table);
+
 CREATE PROCEDURE aisle.fold(index_name regclass DEFAULT NULL) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_fold';
 COMMENT ON PROCEDURE aisle.fold IS 'folds the pending changes into a join index now, or into all that the role owns';
 

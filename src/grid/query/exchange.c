@@ -11,6 +11,7 @@
 
 #include "grid/connection.h"
 #include "grid/query/exchange.h"
+#include "grid/query/follow.h"
 #include "grid/query/fragment.h"
 #include "grid/query/node_set.h"
 #include "grid/query/parcel.h"
@@ -27,6 +28,7 @@ typedef struct Running {
     Step *owner;
     List *parcels;
 
+    const Rel *settled;
     List *inputs;               /* the exchanges just beneath the fragment */
     List *input_parcels;        /* of them all */
     const Insertion *insertion; /* may be NULL */
@@ -73,12 +75,12 @@ static void add_counts(Running *self, NodeRun *run, Bytes body)
 {
     NodeCounts head;
 
-    record_take(&body, &head, sizeof head);
+    packet_take(&body, &head, sizeof head);
     run->milliseconds += head.milliseconds;
     run->rows_inserted += head.rows_inserted;
     self->rows_inserted += head.rows_inserted;
     for (OperatorCounts *total = self->lowering->counts, own; head.operator_count-- > 0; total++) {
-        record_take(&body, &own, sizeof own);
+        packet_take(&body, &own, sizeof own);
         total->rows += own.rows;
         total->blocks.blocks_read += own.blocks.blocks_read;
         total->blocks.blocks_total += own.blocks.blocks_total;
@@ -90,13 +92,13 @@ static void add_counts(Running *self, NodeRun *run, Bytes body)
 /* `run` is NULL for the controller's own rows.  Returns true if the message ends a node's answer. */
 static bool take_message(Running *self, NodeRun *run, Bytes message)
 {
-    for (Record record; record_next(&message, &record);) {
-        if (record.kind == RECORD_COUNTS && run) {
-            add_counts(self, run, record.body);
+    for (Packet packet; packet_next(&message, &packet);) {
+        if (packet.kind == PACKET_COUNTS && run) {
+            add_counts(self, run, packet.body);
             return true;
         }
 
-        Parcel *parcel = parcel_keep(self->owner, record.body);
+        Parcel *parcel = parcel_keep(self->owner, packet.body);
         self->parcels = lappend(self->parcels, parcel);
         if (run)
             run->rows += parcel->view.extent_rows[0];
@@ -153,7 +155,7 @@ static const Rel *exchange_to(const Running *self, const Parcel *parcel, NodeId 
 static int begin_message(StringInfo message, uint64 stashed)
 {
     resetStringInfo(message);
-    record_append(message, RECORD_STASH, &stashed, sizeof stashed);
+    packet_append(message, PACKET_STASH, &stashed, sizeof stashed);
     return message->len;
 }
 
@@ -178,9 +180,10 @@ static NodeRequest *send_fragment(const Running *self, NodeId node, StringInfo m
         parcel_append(message, lfirst(cell));
         self->lowering->counts[input->id].moved_bytes += message->len - before;
     }
-    record_append(message, RECORD_FRAGMENT, self->text, strlen(self->text));
+    packet_append(message, PACKET_FRAGMENT, self->text, strlen(self->text));
+    follow_append_sources(message, self->settled, node);
     if (self->map)
-        record_append(message, RECORD_MAP, self->map, GROUP_SLOTS);
+        packet_append(message, PACKET_MAP, self->map, GROUP_SLOTS);
     return send_message(self, node, message, sharers);
 }
 
@@ -227,7 +230,7 @@ static void run_on_nodes(Running *self, const Bitmapset *set)
 
 static void run_fragment(Running *self)
 {
-    Rel *settled = fragment_settle(self->lowering, self->exchange, &self->inputs);
+    const Rel *settled = self->settled = fragment_settle(self->lowering, self->exchange, &self->inputs);
     Step *input_owner = step_create(self->lowering->job, sizeof(Step), NULL, NULL);
     Bitmapset *nodes = nodes_with_rows(settled, NULL);
     ListCell *cell;
@@ -263,9 +266,10 @@ static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner)
 
 void grid_query_init(void)
 {
-    static const RemotePlanning planning = {table_is_placed, place_operators};
+    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time};
     static const Exchanging execution = {run_exchange, explain_exchange};
 
     remote_planning = &planning;
     exchanging = &execution;
+    follow_init();
 }

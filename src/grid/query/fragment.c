@@ -20,6 +20,7 @@
 #include "grid/query/fragment.h"
 #include "grid/query/portable.h"
 #include "grid/query/spread.h"
+#include "grid/table/node_sql.h"
 #include "store/host.h"
 
 /* Raise it when a fragment, a parcel or an operator changes its meaning. */
@@ -95,8 +96,10 @@ static List *tables_and_columns(const Rel *get)
 
     foreach (cell, get->members ? get->members : list_make1_oid(get->table))
         tables = lappend(tables, makeString(table_name_on_nodes(lfirst_oid(cell))));
-    for (int i = 0; i < list_length(get->attributes); i++)
+    for (int i = 0; i < list_length(get->attributes) - scan_numbers_rows(get); i++)
         columns = lappend(columns, makeString(column_name_on_nodes(get_attribute_in(get, i, get_site(get)))));
+    if (scan_numbers_rows(get) && placement_of(get_site(get))->kind == PLACED_EVERYWHERE)
+        columns = lappend(columns, makeString(ID_COLUMN)); /* which is the same in every copy */
     return list_make2(tables, columns);
 }
 
@@ -200,6 +203,8 @@ static void open_tables(Reading *self, Rel *get, List *tables, List *columns)
         if (llast_int(get->attributes) <= 0)
             elog(ERROR, "table \"%s\" has no column \"%s\"", get_rel_name(get->table), strVal(lfirst(cell)));
     }
+    if (list_length(get->columns) > list_length(columns))
+        get->attributes = lappend_int(get->attributes, ROW_NUMBER_ATTRIBUTE);
 }
 
 static Rel *read_operator(Reading *self, List *written)

@@ -17,6 +17,7 @@
 #include "grid/query/portable.h"
 #include "grid/query/spread.h"
 #include "grid/table/upkeep.h"
+#include "joinindex/remote.h"
 #include "store/extent_writer.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
@@ -110,6 +111,7 @@ void insertion_count(Lowering *lowering, const Insertion *insertion, uint64 rows
     if (rows == 0)
         return;
     refuse_if_published(table, CMD_INSERT);
+    notice_leave(RelationGetRelid(table), insertion->target.command);
     pgstat_count_heap_insert(table, (PgStat_Counter)rows);
     /* Counted as the tail's, the rows are left for VACUUM to learn about. */
     if (rows >= TAIL_BATCH_ROWS && nodes == placement_of(RelationGetRelid(table))->node_count)

@@ -1,6 +1,6 @@
 /*
  * parcel.c
- *    A parcel's record holds its head, a summary for each column, and then the columns' segments.
+ *    A parcel's packet holds its head, a summary for each column, and then the columns' segments.
  */
 #include "postgres.h"
 
@@ -23,9 +23,9 @@
 /* Fewer are encoded before other threads would have woken. */
 #define VALUES_WORTH_THREADS 16384
 
-typedef struct RecordHead {
+typedef struct PacketHead {
     uint32 kind, length;
-} RecordHead;
+} PacketHead;
 
 typedef struct ParcelHead {
     uint32 exchange, place, rows, columns;
@@ -53,22 +53,22 @@ struct Packer {
     Arena **outputs, **scratches; /* for each worker */
 };
 
-static void append_head(StringInfo message, RecordKind kind, size_t length)
+static void append_head(StringInfo message, PacketKind kind, size_t length)
 {
-    if (length >= MaxAllocSize - (size_t)message->len - sizeof(RecordHead))
+    if (length >= MaxAllocSize - (size_t)message->len - sizeof(PacketHead))
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("cannot move a row of %zu bytes between servers", length));
-    enlargeStringInfo(message, (int)(sizeof(RecordHead) + length));
-    appendBinaryStringInfo(message, (char *)&(RecordHead){kind, (uint32)length}, sizeof(RecordHead));
+    enlargeStringInfo(message, (int)(sizeof(PacketHead) + length));
+    appendBinaryStringInfo(message, (char *)&(PacketHead){kind, (uint32)length}, sizeof(PacketHead));
 }
 
-void record_append(StringInfo message, RecordKind kind, const void *body, size_t length)
+void packet_append(StringInfo message, PacketKind kind, const void *body, size_t length)
 {
     append_head(message, kind, length);
     appendBinaryStringInfo(message, body, (int)length);
 }
 
-const uint8 *record_take(Bytes *rest, void *to, size_t length)
+const uint8 *packet_take(Bytes *rest, void *to, size_t length)
 {
     const uint8 *taken = rest->data;
 
@@ -80,14 +80,14 @@ const uint8 *record_take(Bytes *rest, void *to, size_t length)
     return taken;
 }
 
-bool record_next(Bytes *message, Record *record)
+bool packet_next(Bytes *message, Packet *packet)
 {
-    RecordHead head;
+    PacketHead head;
 
     if (message->length == 0)
         return false;
-    record_take(message, &head, sizeof head);
-    *record = (Record){head.kind, {record_take(message, NULL, head.length), head.length}};
+    packet_take(message, &head, sizeof head);
+    *packet = (Packet){head.kind, {packet_take(message, NULL, head.length), head.length}};
     return true;
 }
 
@@ -98,18 +98,18 @@ Parcel *parcel_keep(Step *owner, Bytes body)
     bool spills = step_is_full(owner, arena_held(arena) + body.length);
     ParcelHead head;
 
-    record_take(&body, &head, sizeof head);
+    packet_take(&body, &head, sizeof head);
 
     Segment *segments = palloc0(sizeof(Segment) * head.columns);
     *parcel =
         (Parcel){{1, head.columns, palloc(sizeof(uint32)), segments}, (int)head.exchange, (int)head.place};
     parcel->view.extent_rows[0] = head.rows;
     for (uint32 i = 0; i < head.columns; i++)
-        record_take(&body, &segments[i].summary, sizeof(SegmentSummary));
+        packet_take(&body, &segments[i].summary, sizeof(SegmentSummary));
     if (!spills)
         body.data = memcpy(arena_alloc(arena, body.length), body.data, body.length);
     for (uint32 i = 0; i < head.columns; i++)
-        segments[i].memory = record_take(&body, NULL, segments[i].summary.bytes);
+        segments[i].memory = packet_take(&body, NULL, segments[i].summary.bytes);
     if (spills)
         spill_segments(&owner->file, segments, (int)head.columns);
     return parcel;
@@ -124,7 +124,7 @@ void parcel_append(StringInfo message, const Parcel *parcel)
 
     for (const Segment *segment = first; segment < end; segment++)
         length += sizeof(SegmentSummary) + segment->summary.bytes;
-    append_head(message, RECORD_PARCEL, length);
+    append_head(message, PACKET_PARCEL, length);
     appendBinaryStringInfo(message, (char *)&head, sizeof head);
     for (const Segment *segment = first; segment < end; segment++)
         appendBinaryStringInfo(message, (const char *)&segment->summary, sizeof(SegmentSummary));

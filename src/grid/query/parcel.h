@@ -1,6 +1,6 @@
 /*
  * parcel.h
- *    What travels between servers: a message is a run of records, and rows go in parcels of one extent each,
+ *    What travels between servers: a message is a run of packets, and rows go in parcels of one extent each,
  *    encoded as they are in a table.  The engine scans them as they came.
  *
  * Numbers are in the machine's byte order, as in a table's pages.
@@ -14,26 +14,27 @@
 #include "exec/lower/lower.h"
 #include "store/table_view.h"
 
-typedef enum RecordKind {
-    RECORD_PARCEL = 1,
-    RECORD_FRAGMENT, /* see fragment.h */
-    RECORD_MAP,      /* a byte for each slot: the place that a repartition sends it to */
-    RECORD_STASH,    /* a uint64: how many bytes of parcels came in earlier messages */
-    RECORD_COUNTS,   /* a NodeCounts, last in a node's answer */
-} RecordKind;
+typedef enum PacketKind {
+    PACKET_PARCEL = 1,
+    PACKET_FRAGMENT, /* see fragment.h */
+    PACKET_MAP,      /* a byte for each slot: the place that a repartition sends it to */
+    PACKET_STASH,    /* a uint64: how many bytes of parcels came in earlier messages */
+    PACKET_SOURCE,   /* see follow.h */
+    PACKET_COUNTS,   /* a NodeCounts, last in a node's answer */
+} PacketKind;
 
-typedef struct Record {
-    RecordKind kind;
+typedef struct Packet {
+    PacketKind kind;
     Bytes body; /* need not be aligned */
-} Record;
+} Packet;
 
-void record_append(StringInfo message, RecordKind kind, const void *body, size_t length);
+void packet_append(StringInfo message, PacketKind kind, const void *body, size_t length);
 
-/* Takes the first record off the message.  False if that is empty. */
-bool record_next(Bytes *message, Record *record);
+/* Takes the first packet off the message.  False if that is empty. */
+bool packet_next(Bytes *message, Packet *packet);
 
 /* Takes this many bytes off the front, and copies them unless `to` is NULL. */
-const uint8 *record_take(Bytes *rest, void *to, size_t length);
+const uint8 *packet_take(Bytes *rest, void *to, size_t length);
 
 typedef struct Parcel {
     TableView view; /* first, so that a list of parcels is one of views */
@@ -41,7 +42,7 @@ typedef struct Parcel {
     int place;      /* among the nodes that a repartition sends to */
 } Parcel;
 
-/* Copies a record's parcel to the memory or the file of `owner`, a step that never runs. */
+/* Copies a packet's parcel to the memory or the file of `owner`, a step that never runs. */
 Parcel *parcel_keep(Step *owner, Bytes body);
 void parcel_append(StringInfo message, const Parcel *parcel);
 

@@ -16,11 +16,13 @@
 #include "utils/fmgroids.h"
 
 #include "exec/lower/lower.h"
+#include "grid/query/node_set.h"
 #include "grid/query/place.h"
 #include "grid/query/portable.h"
 #include "plan/build.h"
 #include "plan/remote.h"
 
+#define NODE_COST 100000.0 /* of a request; too blunt to choose between plans that all make some */
 #define EXCHANGE_COST 50.0
 #define MOVED_ROW_COST 5.0
 #define MOVED_NUMBER_COST 10.0
@@ -221,6 +223,22 @@ static void place_first_rows(Algebra *algebra, Ways *ways, const Rel *rel, const
     offer_shrunk(ways, input, way_over(rel, gather(there, input->spread, input->needed), (Way){0}, 1));
 }
 
+/* A few rows are sent to join the others, as a join index's pending ones are, so that those stay as they lie.
+ */
+static void unite_by_sending(Ways *ways, const Rel *all, const Ways *stays, const Ways *moves)
+{
+    const Anchor *anchor = stays->spread.anchors ? linitial(stays->spread.anchors) : NULL;
+    List *hashed = anchor && anchor_is_hash_of(anchor, stays->spread.site) ? united_with(all, anchor) : NIL;
+
+    if (all->right->rows > all->left->rows || (!stays->spread.is_replicated && hashed == NIL))
+        return;
+    offer_on_nodes(ways,
+                   way_over(all, stays->there, send_to(moves, stays->spread.site, hashed),
+                            spread_servers(stays->spread)),
+                   spread_of_union(all, stays->spread,
+                                   hashed ? spread_by_hash(stays->spread.site, hashed) : (Spread){0}));
+}
+
 static void place_union(Ways *ways, const Rel *all, const Ways *left, const Ways *right)
 {
     if (right->there.rel && left->spread.is_replicated == right->spread.is_replicated &&
@@ -228,6 +246,8 @@ static void place_union(Ways *ways, const Rel *all, const Ways *left, const Ways
         site_is_within(right->spread.site, left->spread.site))
         offer_on_nodes(ways, way_over(all, left->there, right->there, spread_servers(left->spread)),
                        spread_of_union(all, left->spread, right->spread));
+    else
+        unite_by_sending(ways, all, left, right);
 }
 
 static Ways place(Algebra *algebra, Rel *rel, const Bitmapset *needed)
@@ -310,4 +330,38 @@ Rel *place_operators(Algebra *algebra, Rel *rel, List *outputs)
     rel = place(algebra, rel, columns_used(outputs)).here.rel;
     collations_on_nodes = NIL;
     return rel;
+}
+
+static double rows_scanned(const Rel *rel)
+{
+    if (!rel || rel->kind == REL_EXCHANGE)
+        return 0;
+    return rel->kind == REL_GET ? rel->rows : rows_scanned(rel->left) + rows_scanned(rel->right);
+}
+
+/* Parameters prune by the values that they have now. */
+static double time_of_exchanges(Algebra *algebra, Rel *rel)
+{
+    if (!rel)
+        return 0;
+    check_stack_depth();
+
+    double time = time_of_exchanges(algebra, rel->left) + time_of_exchanges(algebra, rel->right);
+
+    if (rel->kind == REL_FILTER)
+        rel->conditions = (List *)estimate_expression_value(algebra->root, (Node *)rel->conditions);
+    if (rel->kind != REL_EXCHANGE)
+        return time;
+    if (rel->source != FROM_CONTROLLER)
+        time += NODE_COST * bms_num_members(nodes_with_rows(rel, NULL));
+    if (rel->source == FROM_ONE_NODE)
+        time += rows_scanned(rel->left); /* with no others to share the work */
+    if (rel->exchange == EXCHANGE_BROADCAST)
+        time += (NODE_COST + moving_cost(rel)) * COPY_SHARE * placement_of(rel->target_site)->node_count;
+    return time + moving_cost(rel);
+}
+
+double moving_time(Algebra *algebra, Rel *rel)
+{
+    return time_of_exchanges(algebra, place_operators(algebra, rel, NIL));
 }

@@ -25,6 +25,9 @@ typedef struct Ways {
 
 Rel *place_operators(Algebra *algebra, Rel *rel, List *outputs);
 
+/* See plan/remote.h. */
+double moving_time(Algebra *algebra, Rel *rel);
+
 /* A copy of the operator over these inputs, whose own work is shared by `servers`. */
 Way way_over(const Rel *rel, Way left, Way right, int servers);
 

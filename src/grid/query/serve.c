@@ -20,6 +20,7 @@
 #include "exec/job_host.h"
 #include "exec/settings.h"
 #include "grid/connection.h"
+#include "grid/query/follow.h"
 #include "grid/query/fragment.h"
 #include "grid/query/parcel.h"
 #include "grid/query/serve.h"
@@ -83,11 +84,11 @@ static void stash_parcels(Bytes parcels)
 /* What an earlier query left, because it failed, is dropped. */
 static void check_stash(Bytes *message)
 {
-    Record record;
+    Packet packet;
     uint64 expected = 0;
 
-    if (record_next(message, &record) && record.kind == RECORD_STASH)
-        record_take(&record.body, &expected, sizeof expected);
+    if (packet_next(message, &packet) && packet.kind == PACKET_STASH)
+        packet_take(&packet.body, &expected, sizeof expected);
     if (expected == 0)
         drop_stash();
     if (expected != stash.message_bytes)
@@ -97,9 +98,9 @@ static void check_stash(Bytes *message)
 
 static List *keep_parcels(List *parcels, Step *owner, Bytes message)
 {
-    for (Record record; record_next(&message, &record);)
-        if (record.kind == RECORD_PARCEL)
-            parcels = lappend(parcels, parcel_keep(owner, record.body));
+    for (Packet packet; packet_next(&message, &packet);)
+        if (packet.kind == PACKET_PARCEL)
+            parcels = lappend(parcels, parcel_keep(owner, packet.body));
     return parcels;
 }
 
@@ -132,11 +133,11 @@ List *parcels_received(const Rel *exchange)
 }
 
 /* A copy, with a zero after it; or NULL. */
-static void *find_record(Bytes message, RecordKind kind)
+static void *find_packet(Bytes message, PacketKind kind)
 {
-    for (Record record; record_next(&message, &record);)
-        if (record.kind == kind)
-            return memcpy(palloc0(record.body.length + 1), record.body.data, record.body.length);
+    for (Packet packet; packet_next(&message, &packet);)
+        if (packet.kind == kind)
+            return memcpy(palloc0(packet.body.length + 1), packet.body.data, packet.body.length);
     return NULL;
 }
 
@@ -175,7 +176,7 @@ static void start_run(Serving *self, Bytes message, int sharers)
     estate->es_snapshot = GetActiveSnapshot();
     self->lowering = lowering_create(job, estate, CreateExprContext(estate), fragment->column_count,
                                      fragment->operator_count);
-    self->lowering->counts = palloc0(sizeof(OperatorCounts) * fragment->operator_count);
+    follow_set_sources(fragment->exchange, message);
     self->lowering->has_scalars = fragment->keeps_errors;
     received = take_parcels(job, message);
 
@@ -183,7 +184,7 @@ static void start_run(Serving *self, Bytes message, int sharers)
     self->rows_inserted = fragment->insertion ? insertion_run(self->lowering, fragment->insertion, rows) : -1;
     if (self->rows_inserted < 0)
         self->packer =
-            packer_create(self->lowering, rows, fragment->exchange, find_record(message, RECORD_MAP));
+            packer_create(self->lowering, rows, fragment->exchange, find_packet(message, PACKET_MAP));
 }
 
 static void end_run(Serving *self, StringInfo answer)
@@ -203,7 +204,7 @@ static void end_run(Serving *self, StringInfo answer)
                            sizeof(NodeCounts));
     appendBinaryStringInfo(&counts, (char *)self->lowering->counts,
                            (int)sizeof(OperatorCounts) * fragment->operator_count);
-    record_append(answer, RECORD_COUNTS, counts.data, counts.len);
+    packet_append(answer, PACKET_COUNTS, counts.data, counts.len);
     job_end(self->lowering->job);
     FreeExecutorState(self->lowering->estate);
     foreach (cell, fragment->relations)
@@ -220,7 +221,7 @@ static Serving *take_message(Bytes *message)
     INSTR_TIME_SET_CURRENT(self->start);
     check_stash(message);
 
-    const char *text = find_record(*message, RECORD_FRAGMENT);
+    const char *text = find_packet(*message, PACKET_FRAGMENT);
     if (!text) {
         stash_parcels(*message);
         return NULL;

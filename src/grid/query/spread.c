@@ -218,7 +218,8 @@ Spread spread_of_table(const Rel *get)
                    "the hash key");
     if (kind == PLACED_BY_CRITERIA)
         add_criteria_anchor(&self);
-    if (kind != PLACED_EVERYWHERE && list_length(get->members) <= 1)
+    /* Keys say nothing of where rows were before they changed. */
+    if (kind != PLACED_EVERYWHERE && list_length(get->members) <= 1 && !get->row_source)
         add_key_anchors(&self);
     table_close(self.relation, NoLock);
     return (Spread){get_site(get), kind == PLACED_EVERYWHERE, self.anchors};
@@ -397,6 +398,24 @@ Spread spread_of_union(const Rel *all, Spread left, Spread right)
         }
     }
     return spread;
+}
+
+List *united_with(const Rel *all, const Anchor *anchor)
+{
+    List *columns = NIL;
+    ListCell *key, *sources;
+
+    foreach (key, anchor->keys) {
+        foreach (sources, all->expressions)
+            if (is_key_column(lfirst(key), linitial(lfirst(sources))))
+                break;
+
+        Var *column = sources ? lsecond(lfirst(sources)) : NULL;
+        if (!column || !type_is_known_on_nodes(column->vartype) || column->varcollid >= FirstNormalObjectId)
+            return NIL;
+        columns = lappend(columns, column);
+    }
+    return columns;
 }
 
 Spread spread_of_tree(const Rel *rel)

@@ -36,6 +36,11 @@ Oid get_site(const Rel *get);
 /* The attribute number in `table`, the REL_GET's own or a member, of the column at this position. */
 AttrNumber get_attribute_in(const Rel *get, int position, Oid table);
 
+static inline bool scan_numbers_rows(const Rel *get)
+{
+    return get->attributes != NIL && llast_int(get->attributes) == ROW_NUMBER_ATTRIBUTE;
+}
+
 Spread spread_of_table(const Rel *get);
 
 /* Of rows that a repartition has sent to a site by the hash of these expressions. */
@@ -43,6 +48,10 @@ Spread spread_by_hash(Oid site, List *expressions);
 
 Spread spread_of_join(const Rel *join, Spread left, Spread right);
 Spread spread_of_union(const Rel *all, Spread left, Spread right);
+
+/* The right input's columns that a union puts under those of the left's anchor, if nodes can hash them; or
+ * NIL. */
+List *united_with(const Rel *all, const Anchor *anchor);
 
 /* Of a tree that has been placed on nodes. */
 Spread spread_of_tree(const Rel *rel);

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "grid/table/call.h"
+#include "joinindex/remote.h"
 
 Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request,
                    int length)
@@ -30,6 +31,9 @@ Call *call_to_write(const Placement *placement, Snapshot snapshot, CommandId com
 {
     Call *call = call_to_read(placement, snapshot, operation, request, length);
 
+    if (operation == OP_INSERT || operation == OP_EXTENTS ||
+        (operation == OP_CHANGE && ((const ChangeRequest *)request)->kind != CHANGE_LOCK))
+        notice_leave(placement->table, command);
     call->access = NODE_WRITE;
     call->command = command;
     return call;

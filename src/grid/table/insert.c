@@ -15,6 +15,7 @@
 #include "grid/table/load.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/references.h"
+#include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/meta.h"
 #include "store/refusals.h"
@@ -102,7 +103,7 @@ static bool fills_extents(const Writing *writing, Relation relation, const NewRo
         if (rows->rows[i].is_doubtful && rows->rows[i].ticket != BLANK_TICKET)
             return false;
     for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
-        has_column |= !TupleDescAttr(RelationGetDescr(relation), i)->attisdropped;
+        has_column |= !attribute_is_gone(TupleDescAttr(RelationGetDescr(relation), i));
     return has_column;
 }
 

@@ -264,7 +264,7 @@ static void encode_column(void *argument, size_t column, int worker)
 {
     const Parcel *parcel = argument;
 
-    if (TupleDescAttr(RelationGetDescr(parcel->loader->relation), column)->attisdropped)
+    if (attribute_is_gone(TupleDescAttr(RelationGetDescr(parcel->loader->relation), column)))
         return;
 
     Arena *scratch = parcel->scratches[worker], *inner = arena_create_child(scratch);
@@ -315,7 +315,7 @@ static void put_share(StringInfo request, const Loader *loader, const Share *sha
 
     WIRE_PUT(request, first_id);
     for (int i = 0; i < descriptor->natts; i++) {
-        if (TupleDescAttr(descriptor, i)->attisdropped)
+        if (attribute_is_gone(TupleDescAttr(descriptor, i)))
             continue;
         WIRE_PUT(request, share->segments[i]);
         if (share->segments[i].summary.bytes > 0)

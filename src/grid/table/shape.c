@@ -14,6 +14,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/shape.h"
+#include "store/column_type.h"
 #include "store/options.h"
 
 /* The lists hold Strings, or NULL for a null. */
@@ -43,8 +44,8 @@ static void add_columns(Shape *shape, TupleDesc descriptor)
         Datum missing = getmissingattr(descriptor, i + 1, &is_null);
 
         add_column(shape, column_name_on_nodes(attribute->attnum),
-                   attribute->attisdropped ? NULL : column_type_on_nodes(attribute, &shape->needs),
-                   attribute->attisdropped || is_null ? NULL : value_on_nodes(attribute, missing));
+                   attribute_is_gone(attribute) ? NULL : column_type_on_nodes(attribute, &shape->needs),
+                   attribute_is_gone(attribute) || is_null ? NULL : value_on_nodes(attribute, missing));
     }
 }
 

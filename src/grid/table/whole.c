@@ -21,6 +21,7 @@
 #include "grid/table/scan.h"
 #include "grid/table/whole.h"
 #include "grid/table/writing.h"
+#include "joinindex/remote.h"
 #include "store/change.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
@@ -196,6 +197,7 @@ static uint64 run_part(const Part *part, const ModifyTableState *change)
     if (rows == 0)
         return 0;
     refuse_if_published(relation, change->operation);
+    notice_leave(RelationGetRelid(relation), estate->es_output_cid);
     fetch_note_removal(relation);
     if (part->failing.len > 0)
         check_constraints(part, estate);

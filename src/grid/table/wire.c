@@ -89,7 +89,7 @@ void wire_put_row(StringInfo message, TupleTableSlot *slot, int first)
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
 
         wire_put_value(message, attribute->attlen, attribute->attbyval, slot->tts_values[i],
-                       slot->tts_isnull[i] || attribute->attisdropped);
+                       slot->tts_isnull[i] || attribute_is_gone(attribute));
     }
 }
 
@@ -104,7 +104,7 @@ void wire_get_row(StringInfo message, TupleTableSlot *slot, int first)
 
         if (i >= first + count) {
             slot->tts_values[i] = getmissingattr(descriptor, i + 1, &slot->tts_isnull[i]);
-        } else if (attribute && !attribute->attisdropped) {
+        } else if (attribute && !attribute_is_gone(attribute)) {
             slot->tts_values[i] =
                 wire_get_value(message, attribute->attlen, attribute->attbyval, &slot->tts_isnull[i]);
         } else {
