@@ -1,27 +1,10 @@
 # shellcheck shell=bash
 # Dumps, base backups with point-in-time recovery, and a standby that reads while the primary grooms.
 source tests/lib/shell.sh
+source tests/lib/standby.sh
 source tests/lib/warehouse.sh
 
 bin=$("$pg_config" --bindir)
-
-at() {
-    AISLE_DIR=$scratch/$1 "${@:2}"
-}
-
-# A warehouse around a base backup.
-back_up() {
-    mkdir "$scratch/$1"
-    cp -a "$AISLE_DIR"/{aisle.lock,password,extension.sql} "$scratch/$1"
-    "$bin/pg_basebackup" --dbname "$primary" --checkpoint fast --no-sync --pgdata "$scratch/$1/data"
-    touch "$scratch/$1/data/$2.signal"
-    chown -R --reference="$AISLE_DIR/data" "$scratch/$1/data"
-    chmod --reference="$AISLE_DIR" "$scratch/$1"
-}
-
-catch_up() {
-    wait_until prints t at standby sql "SELECT pg_last_wal_replay_lsn() >= '$(sql 'SELECT pg_current_wal_flush_lsn()')'"
-}
 
 aisle start --set shared_buffers=32MB --set aisle.auto_groom=off --set autovacuum=off --set wal_keep_size=1GB
 primary=$(aisle url)
