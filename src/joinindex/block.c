@@ -55,7 +55,8 @@ static void gather(JoinBlock *block, List **attached, Rel *rel)
         gather(block, attached, rel->left);
         if (rel->right)
             gather(block, attached, rel->right);
-        block->conditions = list_concat(block->conditions, block_inline(block, rel->conditions));
+        /* One with no column was given to every leaf, and would multiply each time that it is pushed down. */
+        block->conditions = list_concat_unique(block->conditions, block_inline(block, rel->conditions));
     } else {
         block->leaves = lappend(block->leaves, leaf_make(rel, JOIN_INNER, NIL));
     }

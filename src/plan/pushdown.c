@@ -333,7 +333,7 @@ static Rel *push(Algebra *algebra, Rel *rel, List *conditions)
         break;
     case REL_FILTER:
         if (!rel->is_barrier)
-            return push(algebra, rel->left, list_concat_copy(rel->conditions, conditions));
+            return push(algebra, rel->left, list_union(rel->conditions, conditions));
         if (!rel->is_fence)
             below = take_unless(&conditions, may_leak);
         else if (!computes_may_raise(rel->left))

@@ -54,6 +54,12 @@ DROP MATERIALIZED VIEW spans;
 SELECT t.index('late', 'SELECT id, kind FROM sale WHERE id > 50');
 SELECT t.both('DELETE FROM sale WHERE kind = 0'), t.through('late', 'SELECT id FROM sale WHERE id > 50 AND 2 / kind > 1');
 
+-- A condition with no column does not multiply as one table after another takes an index.
+SELECT t.index('ids', 'SELECT id FROM shop WHERE id < 2');
+SELECT t.through('ids', format('SELECT count(*) FROM %s WHERE %s AND (SELECT max(qty) FROM sale) > 0',
+                               string_agg('shop s' || i, ', '), string_agg(format('s%s.id < 2', i), ' AND ')))
+FROM generate_series(1, 12) i;
+
 -- J9: output functions that obey a setting.
 SELECT t.fails($$SELECT t.index('bad', 'SELECT weight::text FROM sale')$$, 'with a setting');
 
