@@ -123,7 +123,7 @@ static const char *take_check(Parser *p)
     focus(p, outer);
     if (!take_enforcement(p, false, &timing) || is_dependency)
         return unenforced(p, "CHECK", (Names){0});
-    return format(p, "CHECK (%s)", rewrite_nonempty(p, condition, "a condition"));
+    return format(p, "CHECK (%s)", rewrite_check(p, condition));
 }
 
 static void add_element(Parser *p, Table *table, const char *element)

@@ -219,3 +219,17 @@ void db2_truncate(Parser *p)
            take(p, "CONTINUE IDENTITY") || take(p, "IMMEDIATE"))
         continue;
 }
+
+/* A row of one value needs no parentheses. */
+void db2_values(Parser *p)
+{
+    Text rows = {0};
+
+    do {
+        Span row = until(p, ",|UNION|EXCEPT|INTERSECT|ORDER|FETCH");
+        bool is_enclosed = sees_at(p, row.from, "(") && p->partners[row.from] + 1 == row.to;
+
+        add_item(p, &rows, ", ", is_enclosed ? "%s" : "(%s)", rewrite_nonempty(p, row, "a value"));
+    } while (take(p, ","));
+    step(p, "VALUES %s %s", rows.data, rewrite(p, rest(p)));
+}

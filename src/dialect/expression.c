@@ -284,10 +284,23 @@ static void take_duration(Parser *p, Copy *copy)
     p->at++;
 }
 
+static void take_checked_like(Parser *p, Copy *copy)
+{
+    const char *subject = cut(p, copy, copy->operand), *negation = take(p, "NOT") ? "NOT " : "";
+
+    expect(p, "LIKE #s");
+    add(p, &copy->text, "%saisle.is_like(%s, %s)", negation, subject, spelling(p, previous(p)));
+}
+
 static bool take_postfix(Parser *p, Copy *copy)
 {
     if (!copy->is_after_operand)
         return false;
+    if (p->is_in_check && speaks(p, TERADATA) && sees(p, "?NOT LIKE #s") &&
+        !sees(p, "?NOT LIKE #s ESCAPE|(") && !token_is(peek(p, 2 + sees(p, "NOT")), "||")) {
+        take_checked_like(p, copy);
+        return true;
+    }
     if (sees_duration(p, copy)) {
         take_duration(p, copy);
         return true;
@@ -342,6 +355,15 @@ const char *rewrite(Parser *p, Span span)
     p->depth--;
     focus(p, outer);
     return text_of(copy.text);
+}
+
+const char *rewrite_check(Parser *p, Span span)
+{
+    p->is_in_check = true;
+
+    const char *condition = rewrite_nonempty(p, span, "a condition");
+    p->is_in_check = false;
+    return condition;
 }
 
 const char *rewrite_nonempty(Parser *p, Span span, const char *wanted)

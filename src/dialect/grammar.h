@@ -39,6 +39,7 @@ bool is_string_type(Type type);
 
 const char *rewrite(Parser *p, Span span);
 const char *rewrite_nonempty(Parser *p, Span span, const char *wanted);
+const char *rewrite_check(Parser *p, Span span);
 
 /* These return NULL, and take nothing, if the cursor is at something else. */
 const char *take_function(Parser *p);
@@ -181,6 +182,7 @@ void db2_runstats(Parser *p);
 void db2_admin_command(Parser *p);
 void db2_set_schema(Parser *p);
 void db2_truncate(Parser *p);
+void db2_values(Parser *p);
 
 /* omnidex.c */
 void omnidex_table(Parser *p);

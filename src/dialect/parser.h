@@ -66,6 +66,7 @@ typedef struct Parser {
     struct Alias *aliases; /* of the innermost SELECT */
     bool bars_aggregates;  /* an alias of one cannot stand here */
     int string_casts;      /* how many enclose the cursor */
+    bool is_in_check;      /* of a table */
     bool reads_times;      /* strings are dates and times */
     int depth;
 

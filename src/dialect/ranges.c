@@ -162,7 +162,7 @@ static const char *take_case_n(Parser *p)
     bool takes_others, takes_unknown;
 
     do {
-        const char *condition = rewrite_nonempty(p, until(p, ","), "a condition");
+        const char *condition = rewrite_check(p, until(p, ","));
 
         add(p, &cases, " WHEN (%s) IS NOT FALSE THEN (%s)", condition, condition);
     } while (!sees(p, ", NO|UNKNOWN") && take(p, ","));
@@ -311,25 +311,42 @@ static Bound other_side(Bound bound)
     return bound;
 }
 
-/* So that it can be detached by name. */
-static void record_partition(Parser *p, Steps *steps, TableName table, const Partition *partition)
+/* Calls that give the partitions their names, by which they are detached. */
+typedef struct Records {
+    TableName table;
+    Steps steps;
+    Text conditions, names; /* of the partitions that have no step yet */
+} Records;
+
+static Steps finish_records(Parser *p, Records *records)
+{
+    if (records->names.data)
+        add_step(p, &records->steps, "CALL aisle.name_ranges(%s, ARRAY[%s], ARRAY[%s])",
+                 regclass(p, records->table), records->conditions.data, records->names.data);
+    records->conditions = records->names = (Text){0};
+    return records->steps;
+}
+
+static void record_partition(Parser *p, Records *records, const Partition *partition)
 {
     const char *condition = literal(p, range_condition(p, &LATER_RANGES, &partition->low, &partition->high));
 
-    if (partition->every && partition->low.count == 1 && partition->high.count == 1)
-        add_step(p, steps, "CALL aisle.name_ranges(%s, %s, %s, %s, %s)", regclass(p, table), condition,
-                 literal(p, partition->low.values[0]), literal(p, partition->every),
-                 partition->low.is_exclusive ? "true" : "false");
-    else
-        add_step(p, steps, "CALL aisle.name_range(%s, %s, %s)", regclass(p, table), condition,
-                 partition->name ? literal(p, partition->name) : "NULL");
+    if (partition->every && partition->low.count == 1 && partition->high.count == 1) {
+        finish_records(p, records);
+        add_step(p, &records->steps, "CALL aisle.name_every_range(%s, %s, %s, %s, %s)",
+                 regclass(p, records->table), condition, literal(p, partition->low.values[0]),
+                 literal(p, partition->every), partition->low.is_exclusive ? "true" : "false");
+    } else {
+        add_item(p, &records->conditions, ", ", "%s", condition);
+        add_item(p, &records->names, ", ", "%s", partition->name ? literal(p, partition->name) : "NULL");
+    }
 }
 
 /* Nulls sort above all values, or below them, so they fit only a range that is open at that end. */
 void take_db2_ranges(Parser *p, Table *table)
 {
     Ranges ranges = {0};
-    Steps records = {0};
+    Records records = {table->name};
     bool nulls_first = false;
 
     expect(p, "?RANGE (");
@@ -348,7 +365,7 @@ void take_db2_ranges(Parser *p, Table *table)
             next.low = next.low.is_given ? next.low : other_side(partition.high);
         }
         if (ranges.keys.count == 1)
-            record_partition(p, &records, table->name, &partition);
+            record_partition(p, &records, &partition);
         if (is_last)
             break;
     }
@@ -361,12 +378,13 @@ void take_db2_ranges(Parser *p, Table *table)
     else if (!(nulls_first ? ranges.is_open_below : ranges.is_open_above))
         condition = format(p, "%s IS NOT NULL AND (%s)", key, condition);
     add_check(p, table, ranges.keys.count == 1 ? "row_is_in_a_range" : "row_has_a_partition", condition);
-    add_steps(p, &table->before, records);
+    add_steps(p, &table->before, finish_records(p, &records));
 }
 
 void add_db2_range(Parser *p, TableName table, bool attaches)
 {
     Ranges ranges = LATER_RANGES;
+    Records records = {table};
 
     if (!sees(p, "?#v STARTING") && !sees(p, "STARTING"))
         refuse(p, "a new partition is supported only with both STARTING and ENDING");
@@ -374,7 +392,8 @@ void add_db2_range(Parser *p, TableName table, bool attaches)
     Partition partition = take_partition(p, &ranges);
     const char *condition = literal(p, finish_ranges(p, &ranges));
     step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), condition);
-    record_partition(p, &p->steps, table, &partition);
+    record_partition(p, &records, &partition);
+    add_steps(p, &p->steps, finish_records(p, &records));
     if (attaches) {
         expect(p, "FROM ?TABLE");
         step(p, "CALL aisle.attach_range(%s, %s, %s)", regclass(p, table), condition,

@@ -108,6 +108,7 @@ static const Opening openings[] = {
     {"UPDATE DB|DBM|DATABASE|COMMAND CFG|CONFIG|CONFIGURATION|MANAGER|OPTIONS", DB2},
     {"UPDATE", VENDORS, update_rows},
     {"MERGE", VENDORS, merge_rows},
+    {"VALUES", DB2, db2_values},
     {"DELETE DATABASE|USER", TERADATA},
     {"DELETE", VENDORS, delete_rows},
 

@@ -123,19 +123,18 @@ static Place place_of(Work *work, const char *where)
                                        : place_after(work->place, work->text, offset);
 }
 
-static void put_notes(Work *work, const Statement *statement)
+static void put_notes(Work *work)
 {
     Translation *result = &work->result;
 
-    work->place = place_of(work, statement->first.text);
     for (const Note *note = work->parser.notes; note; note = note->next) {
         result->notes = grown(work, result->notes, &work->note_room, result->note_count + 1, sizeof(Remark));
 
         char *message = strdup(note->message);
         if (!message)
             refuse_limit(&work->parser, "out of memory");
-        result->notes[result->note_count++] =
-            (Remark){message, place_of(work, note->where), result->statement_count};
+        work->place = place_of(work, note->where);
+        result->notes[result->note_count++] = (Remark){message, work->place, result->statement_count};
     }
 }
 
@@ -221,7 +220,7 @@ static void translate_one(Work *work, const Statement *statement)
     put_marked(work, one_statement(p, statement, &tag));
     work->copied = statement->end;
     put_tag(work, tag);
-    put_notes(work, statement);
+    put_notes(work);
 
     Verdict verdict = check_native(work, statement, start) ? VERDICT_UNCHANGED : VERDICT_EXACT;
     if (p->notes)

@@ -105,6 +105,13 @@ SEL count(*) FROM visit a, visit b WHERE a.who = b.tag OR b.tag = 'A' (NOT CS);
 SEL code || '!', chars(code), oreplace(town, 'o', '0'), index(town, 'SL') FROM shop WHERE id = 1;
 --> ab !|3|Osl0|2
 
+CT coded (blind CHAR(2) CHECK (blind LIKE 'a%'), exact CHAR(2) CHECK (exact NOT LIKE 'a%' AND exact LIKE '_ ') CASESPECIFIC);
+INS coded ('A', 'A');
+INS coded ('b', 'A');
+--> ERROR:  *coded_blind_check*
+INS coded ('A', 'a');
+--> ERROR:  *coded_exact_check*
+
 -- Ranges include their ends, and refuse what is outside.
 CREATE MULTISET TABLE day_sale (day_of DATE FORMAT 'YY/MM/DD', n INTEGER) PRIMARY INDEX (n)
     PARTITION BY RANGE_N(day_of BETWEEN DATE '2000-01-01' AND DATE '2029-12-31' EACH INTERVAL '1' DAY);

@@ -181,6 +181,18 @@ static void a_text_may_change_its_dialect(void **state)
     translation_free(&result);
 }
 
+static void ansi_mode_changes_the_defaults(void **state)
+{
+    const char *text = "CT t (v CHAR)";
+    Translation result =
+        dialect_translate(text, strlen(text), (DialectOptions){DIALECT_TERADATA, .ansi_mode = true});
+
+    assert_string_equal(result.text,
+                        "CREATE TABLE t (\n    v char(1) COLLATE aisle.case_specific\n) USING aisle "
+                        "WITH (distribute_on = 'v', organize_on = 'v')");
+    translation_free(&result);
+}
+
 /* SELECT, then `opening` so many times, 1, and as many of `closing`. */
 static Verdict translate_repeated(Dialect dialect, const char *opening, const char *closing, size_t count)
 {
@@ -228,6 +240,7 @@ int main(void)
         cmocka_unit_test(refusals_name_the_cause_and_its_place),
         cmocka_unit_test(the_servers_positions_map_back),
         cmocka_unit_test(a_text_may_change_its_dialect),
+        cmocka_unit_test(ansi_mode_changes_the_defaults),
         cmocka_unit_test(limits_bind_only_what_is_translated),
     };
 

@@ -51,6 +51,10 @@ BEGIN
     END LOOP;
 END $$;
 
+CREATE FUNCTION aisle.is_like(bpchar, text) RETURNS boolean
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'aisle_like';
+COMMENT ON FUNCTION aisle.is_like IS 'LIKE in a check, where the column may be case-blind';
+
 CREATE FUNCTION aisle.avg(numeric, numeric) RETURNS numeric IMMUTABLE PARALLEL SAFE RETURN $1;
 CREATE FUNCTION aisle.avg(float8, float8) RETURNS float8 IMMUTABLE PARALLEL SAFE RETURN $1;
 

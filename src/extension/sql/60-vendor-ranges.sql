@@ -5,6 +5,9 @@
 CREATE FUNCTION aisle.range_check(table_name regclass, OUT column_name name, OUT type text, OUT condition text, OUT names jsonb)
     LANGUAGE plpgsql AS $$
 BEGIN
+    IF (SELECT relkind = 'm' FROM pg_class WHERE oid = table_name) THEN
+        RETURN; -- an MQT holds whatever its query gives
+    END IF;
     EXECUTE format('LOCK %s', table_name);
     IF EXISTS (SELECT FROM pg_constraint WHERE conrelid = table_name AND conname ~ '^row_has_a_partition|^row_is_in_a_range_') THEN
         RAISE feature_not_supported USING
@@ -52,21 +55,25 @@ END $$;
 CREATE FUNCTION aisle.next_range_number(names jsonb) RETURNS bigint IMMUTABLE PARALLEL SAFE
     RETURN (SELECT greatest(count(*), max(substring(name FROM '^part(\d{1,9})$')::integer) + 1) FROM jsonb_object_keys(names) AS name);
 
-CREATE PROCEDURE aisle.name_range(table_name regclass, range text, name text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE aisle.name_ranges(table_name regclass, ranges text[], names text[]) LANGUAGE plpgsql AS $$
 DECLARE
     old record := aisle.range_check(table_name);
+    first bigint := aisle.next_range_number(old.names);
+    taken text := (SELECT min(name) FROM unnest(names) AS name WHERE old.names ? name);
+    added jsonb := (SELECT jsonb_object_agg(coalesce(name, 'part' || first + place - 1), range)
+                    FROM unnest(ranges, names) WITH ORDINALITY AS listed (range, name, place));
 BEGIN
-    IF old.condition IS NULL THEN
+    IF taken IS NOT NULL THEN
+        RAISE duplicate_object USING MESSAGE = format('table %s already has a partition "%s"', table_name, taken);
+    ELSIF old.condition IS NOT NULL THEN
+        CALL aisle.set_ranges(table_name, NULL, old.names || added);
+    ELSIF (SELECT relkind <> 'm' FROM pg_class WHERE oid = table_name) THEN
         RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned by range', table_name);
-    ELSIF old.names ? name THEN
-        RAISE duplicate_object USING MESSAGE = format('table %s already has a partition "%s"', table_name, name);
     END IF;
-    CALL aisle.set_ranges(table_name, NULL,
-                          old.names || jsonb_build_object(coalesce(name, 'part' || aisle.next_range_number(old.names)), range));
 END $$;
 
 -- For EVERY.  Db2 allows 32,767 partitions.
-CREATE PROCEDURE aisle.name_ranges(table_name regclass, range text, start text, width text, is_exclusive boolean)
+CREATE PROCEDURE aisle.name_every_range(table_name regclass, range text, start text, width text, is_exclusive boolean)
     LANGUAGE plpgsql AS $$
 DECLARE
     old record := aisle.range_check(table_name);
@@ -112,7 +119,9 @@ DECLARE
     old record := aisle.range_check(table_name);
     range text := old.names ->> name;
 BEGIN
-    IF range IS NULL THEN
+    IF (SELECT relkind = 'm' FROM pg_class WHERE oid = table_name) THEN
+        RAISE feature_not_supported USING MESSAGE = 'DETACH PARTITION is not supported on a materialized query table';
+    ELSIF range IS NULL THEN
         RAISE undefined_object USING MESSAGE = format('table %s has no partition "%s"', table_name, name);
     END IF;
     EXECUTE format('CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING GENERATED) USING aisle', target, table_name);
