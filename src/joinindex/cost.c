@@ -79,7 +79,8 @@ static double scan_cost(Estimator *estimator, const Rel *top, const List *narrow
     foreach (cell, narrowings) {
         const Narrowing *narrowing = lfirst(cell);
 
-        if (narrowing->values < get->rows / BLOCK_ROWS && attribute_of_column(get, narrowing->column) > 0)
+        if (narrowing->values < Min(get->rows / BLOCK_ROWS, VECTOR_ROWS) &&
+            attribute_of_column(get, narrowing->column) > 0)
             share = Min(share, narrowing->values * Max(spread_of(get, narrowing->column),
                                                        1 / estimate_distinct(estimator, narrowing->column)));
     }

@@ -88,3 +88,25 @@ Extent *directory_read(Relation relation, const ExtentLink *link, VisitPages vis
         page_damaged(relation, link->block);
     return extent;
 }
+
+const Extent *directory_next(DirectoryCursor *cursor, Relation relation, const ExtentLink *link)
+{
+    if (cursor->long_one)
+        pfree(cursor->long_one);
+    cursor->long_one = link->length > STREAM_PAGE_BYTES ? directory_read(relation, link, NULL, NULL) : NULL;
+    if (cursor->long_one)
+        return cursor->long_one;
+    if (cursor->block != link->block || link->offset + link->length > page_end(cursor->page.data)) {
+        Buffer buffer = page_lock(relation, link->block, PAGE_DIRECTORY, BUFFER_LOCK_SHARE);
+
+        memcpy(cursor->page.data, BufferGetPage(buffer), page_end(BufferGetPage(buffer)));
+        UnlockReleaseBuffer(buffer);
+        cursor->block = link->block;
+    }
+
+    const Extent *extent = (const Extent *)(cursor->page.data + link->offset);
+
+    if (link->offset + link->length > page_end(cursor->page.data) || extent->first_row != link->first_row)
+        page_damaged(relation, link->block);
+    return extent;
+}

@@ -52,3 +52,13 @@ void directory_close_past(Relation relation, BlockNumber block);
 
 /* palloc'd.  If `visit` is given, it is told of each page read. */
 Extent *directory_read(Relation relation, const ExtentLink *link, VisitPages visit, void *argument);
+
+/* A copy of the page last read, since neighbouring extents share one.  Zero when new. */
+typedef struct DirectoryCursor {
+    BlockNumber block;
+    PGAlignedBlock page;
+    Extent *long_one;
+} DirectoryCursor;
+
+/* For extents that one snapshot sees.  The result lasts until the next call. */
+const Extent *directory_next(DirectoryCursor *cursor, Relation relation, const ExtentLink *link);

@@ -34,6 +34,7 @@ struct ViewBuilder {
     TableView shown;
     Arena *arena;
     TableFiles *files;
+    DirectoryCursor *directory;
     ViewColumn *columns;
     uint32 capacity;
     uint32 *zone_bytes; /* beside each segment */
@@ -110,10 +111,12 @@ static void add_stored_extent(View *view, const Found *found)
 
     if (view->shown.column_count == 0)
         return;
-    if (!view->files)
+    if (!view->files) {
         view->files = table_files_create(view->relation);
+        view->directory = palloc0(sizeof(DirectoryCursor));
+    }
 
-    Extent *extent = directory_read(view->relation, &found->extent, NULL, NULL);
+    const Extent *extent = directory_next(view->directory, view->relation, &found->extent);
     PageStream *stream = ARENA_ARRAY(view->arena, PageStream, 1);
 
     *stream = stream_open(view->files, &extent->place);
@@ -131,7 +134,6 @@ static void add_stored_extent(View *view, const Found *found)
         view->shown.segments[index] = extent_segment(stored, stream);
         view->zone_bytes[index] = stored->zone_bytes;
     }
-    pfree(extent);
 }
 
 void view_end_tail_extent(ViewBuilder *view)
@@ -207,6 +209,8 @@ TableView *view_finish(ViewBuilder *view)
 
     view_end_tail_extent(view);
     arena_destroy(view->tail.arena);
+    if (view->directory)
+        pfree(view->directory);
     for (uint32 i = 0; i < shown->column_count; i++)
         shown->views[i] = column_view_of(view->columns[i].type.kind, shown->segments + i, shown->extent_count,
                                          shown->column_count);

@@ -169,6 +169,9 @@ Verdict judge_ints(const ValueSet *set, IntRange zone, uint32_t rows)
     if (index == set->range_count || is_above_ints(set, index, &zone))
         return VERDICT_NONE;
 
+    if (set->listed && judge_ints(set->listed, zone, rows) == VERDICT_NONE)
+        return VERDICT_NONE;
+
     IntRange range = set->ranges[index];
     uint64_t low = GREATER(range.low, zone.low), high = LESSER(range.high, zone.high);
     Verdict inside = VERDICT_ALL;

@@ -40,6 +40,8 @@ typedef struct ValueSet {
     const uint64_t *bitmap; /* exact: bit (value - ranges[0].low), of fewer than 2^31 */
     const uint64_t *bloom;  /* lets some others through: bloom_may_hold() of hash_int(value) */
     int bloom_shift;
+    const struct ValueSet
+        *listed; /* with a Bloom filter, perhaps the exact values: slower to test, but fit for zones */
 } ValueSet;
 
 typedef enum Verdict {

@@ -13,6 +13,7 @@
 #define BLOOM_ROWS_A_WORD 4
 #define MAX_BLOOM_ROWS (1 << 24)
 #define MAX_LISTED_INTEGERS 8
+#define MAX_LISTED_FOR_ZONES VECTOR_ROWS
 #define MAX_LISTED_STRINGS 1024
 
 typedef void (*KeyVisitor)(void *target, const int64_t *keys, uint32_t count);
@@ -82,18 +83,25 @@ static KeyFilter bitmap_filter(Arena *arena, ValueSet *set, const TableColumn *k
     return (KeyFilter){set, true, distinct == present};
 }
 
+/* The rows are at most one vector. */
+static ValueSet *listed_keys(Arena *arena, const TableColumn *keys, uint32_t rows)
+{
+    IntRange *ranges = ARENA_ARRAY(arena, IntRange, rows);
+
+    return ranges_of_ints(arena, ranges, visit_keys(keys, rows, list_keys, ranges));
+}
+
 static KeyFilter integer_filter(Arena *arena, const TableColumn *keys, uint32_t rows, bool selective)
 {
     ValueSet *set = ARENA_NEW(arena, ValueSet);
-    IntRange *ranges = ARENA_ARRAY(arena, IntRange, MAX_LISTED_INTEGERS);
+    IntRange *ranges = ARENA_NEW(arena, IntRange);
     Wide span = (Wide)keys->bounds.high - keys->bounds.low + 1;
 
     set->ranges = ranges;
     if (span <= 0)
         return (KeyFilter){set, true, true};
     if (rows <= MAX_LISTED_INTEGERS && span > SMALL_BITMAP_BITS)
-        return (KeyFilter){ranges_of_ints(arena, ranges, visit_keys(keys, rows, list_keys, ranges)), true,
-                           false};
+        return (KeyFilter){listed_keys(arena, keys, rows), true, false};
 
     ranges[0] = keys->bounds;
     set->range_count = 1;
@@ -104,6 +112,7 @@ static KeyFilter integer_filter(Arena *arena, const TableColumn *keys, uint32_t 
         set->bloom_shift = 64 - GREATER(bit_width(rows / BLOOM_ROWS_A_WORD), 6);
         set->bloom = ARENA_ZEROS(arena, uint64_t, (size_t)1 << (64 - set->bloom_shift));
         visit_keys(keys, rows, set_bloom_bits, set);
+        set->listed = rows <= MAX_LISTED_FOR_ZONES ? listed_keys(arena, keys, rows) : NULL;
     }
     return (KeyFilter){set, false, false};
 }
