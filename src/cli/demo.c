@@ -103,7 +103,7 @@ static void run_and_free(PGconn *conn, char *sql)
     free(sql);
 }
 
-/* Replaces only the demo's own tables: without CASCADE, nothing that a user built on them is dropped. */
+/* Replaces only the demo's own relations: without CASCADE, nothing that a user built on them is dropped. */
 static void load_schema(PGconn *conn, const Dataset *data, const char *schema, const char *method)
 {
     Destination destination = {.conn = conn, .progress = progress_start(method, " rows", dataset_rows(data))};
@@ -113,6 +113,7 @@ static void load_schema(PGconn *conn, const Dataset *data, const char *schema, c
     run_and_free(conn, format_text("BEGIN; CREATE SCHEMA IF NOT EXISTS %s; SET LOCAL search_path = %s;"
                                    "SET LOCAL default_table_access_method = %s",
                                    schema, schema, method));
+    run_and_free(conn, format_text("DROP MATERIALIZED VIEW IF EXISTS %s." DEMO_JOIN_INDEX, schema));
     for (const DemoTable *table = demo_tables; table->name; table++) {
         run_and_free(conn, format_text("DROP TABLE IF EXISTS %s.%s", schema, table->name));
         run_and_free(conn, create_table_sql(table));

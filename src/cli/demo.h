@@ -11,6 +11,7 @@
 #include "cli/cli.h"
 
 #define DEMO_SCHEMA "aisle_demo"
+#define DEMO_JOIN_INDEX "product_totals"
 #define DEMO_TWIN_SCHEMA "aisle_demo_heap"
 
 /* demo_csv.c */

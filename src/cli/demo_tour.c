@@ -84,6 +84,15 @@ static const Step steps[] = {
      PRODUCT_QUERY,
      true,
      {"ALTER TABLE sale SET (organize_on = 'sale_date, product_id')", "CALL aisle.groom('sale')"}},
+    {"A join that is already done",
+     "A join index stores joins and sums.  A query uses it without naming it, and no write leaves it behind.",
+     "SELECT department, sum(amount) AS revenue, sum(amount - cost) AS margin\n"
+     "FROM sale JOIN product USING (product_id)\n"
+     "GROUP BY department ORDER BY revenue DESC, department LIMIT 4",
+     true,
+     {"CREATE MATERIALIZED VIEW " DEMO_JOIN_INDEX " WITH (join_index) AS\n"
+      "    SELECT department, product_id, sum(amount) AS revenue, sum(amount - cost) AS margin\n"
+      "    FROM sale JOIN product USING (product_id) GROUP BY 1, 2"}},
 };
 
 typedef struct Answer {

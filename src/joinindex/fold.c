@@ -28,6 +28,7 @@
 #include "plan/remote.h"
 #include "store/fault.h"
 #include "store/hold.h"
+#include "store/progress.h"
 
 /* Past these shares of a table, finding its changes one by one costs more than reading it. */
 #define MOST_SHARE_ADDED 0.5
@@ -232,7 +233,12 @@ static void fold_as_owner(void *argument)
     if (must_record || (nodes_hold_facts && !bytes_equal(next.node_cuts, backlog.record.node_cuts))) {
         uint32 member_count = next.head.member_count;
 
+        progress_begin(fold->index);
+        pgstat_progress_update_multi_param(
+            2, (const int[]){PROGRESS_PHASE, PROGRESS_ROWS_TOTAL},
+            (const int64[]){rebuilds ? PROGRESS_BUILDING : PROGRESS_FOLDING, backlog.changes});
         next.head = rebuilds ? build_rows(&backlog) : apply_backlog(&backlog);
+        pgstat_progress_end_command();
         fault_point("folded");
         next.head.signature = definition->signature;
         next.head.member_count = member_count;

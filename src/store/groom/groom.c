@@ -27,6 +27,7 @@
 #include "store/groom/passes.h"
 #include "store/hold.h"
 #include "store/host.h"
+#include "store/progress.h"
 #include "store/shipping.h"
 #include "store/shrink.h"
 #include "store/tidy.h"
@@ -49,12 +50,6 @@
  */
 #define FREE_ONE_IN_WHEN_BUSY 3
 #define FREE_ONE_IN_WHEN_QUIET 12
-
-/* A groom reports as a CLUSTER does, and the view aisle.progress reads these slots, which that leaves unused.
- */
-#define PROGRESS_PHASE 17
-#define PROGRESS_ROWS_DONE 18
-#define PROGRESS_ROWS_TOTAL 19
 
 int aisle_groom_memory_kb;
 
@@ -371,8 +366,7 @@ void groom_table(const GroomRequest *request)
                    AllocSetContextCreate(CurrentMemoryContext, "aisle groom", ALLOCSET_DEFAULT_SIZES)};
     MemoryContext outer = MemoryContextSwitchTo(groom.context);
 
-    pgstat_progress_start_command(PROGRESS_COMMAND_CLUSTER, request->table);
-    pgstat_progress_update_param(PROGRESS_CLUSTER_COMMAND, PROGRESS_CLUSTER_COMMAND_CLUSTER);
+    progress_begin(request->table);
     reclaim(&groom);
     run_pass(&groom, PHASE_SORT, INT_MAX);
     for (int runs = INT_MAX; run_pass(&groom, PHASE_MERGE, runs);)
