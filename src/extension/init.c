@@ -9,6 +9,7 @@
 
 #include "advisor/log/capture.h"
 #include "extension/fold_worker.h"
+#include "extension/grid_worker.h"
 #include "extension/groom_worker.h"
 #include "extension/join_index_hooks.h"
 #include "extension/option_statements.h"
@@ -33,6 +34,7 @@ void _PG_init(void)
                 errhint("Add aisle to shared_preload_libraries and restart the server."));
     fault_init();
     grid_init(); /* first, so that its transaction callback runs last */
+    grid_worker_init();
     fold_worker_init();
     groom_worker_init(); /* before the settings, which close their prefix */
     set_table_init();

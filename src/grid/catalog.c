@@ -8,7 +8,6 @@
 
 #include "access/genam.h"
 #include "access/table.h"
-#include "access/xlog.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -218,9 +217,4 @@ const NodeGroup *grid_group_named(const char *name, bool missing_ok)
 void grid_lock_groups(void)
 {
     table_close(own_table_open("grid_group", RowExclusiveLock), NoLock);
-}
-
-const char *grid_identity(void)
-{
-    return psprintf(UINT64_FORMAT "_%u", GetSystemIdentifier(), MyDatabaseId);
 }

@@ -56,9 +56,3 @@ void grid_lock_groups(void);
 
 /* Says whether any table has been placed in the group. */
 extern bool (*grid_group_has_tables)(int32 id);
-
-/*
- * Names this cluster and database, in digits and underscores.  It differs in a restored dump and in a
- * database made from a template, neither of which can reach the original's rows.
- */
-const char *grid_identity(void);

@@ -59,7 +59,6 @@ void channel_disconnect(Channel *channel, const char *why)
         NodeRequest *request = dlist_container(NodeRequest, in_queue, dlist_pop_head_node(&channel->queue));
 
         request->is_done = true;
-        request->takes_data = false;
         request->loss = loss;
         if (request->is_abandoned)
             request_free(request);

@@ -3,17 +3,15 @@
  *    A backend's link to one node, with the requests in flight and the node's transaction.  For src/grid
  * only.
  *
- * The link is in pipeline mode, except during a COPY.  Each request ends with a sync, so outside a
+ * The link is in pipeline mode.  Each request ends with a sync, so outside a
  * transaction on the node it is a transaction of its own.
  */
 #pragma once
 
 #include "lib/ilist.h"
-#include "utils/resowner.h"
 
 #include "grid/connection.h"
 #include "grid/link.h"
-#include "grid/set_aside.h"
 
 /* How long a statement that nobody wants gets to end by itself. */
 #define GRACE_MILLISECONDS 50
@@ -32,7 +30,7 @@ typedef struct Channel {
     List *levels; /* the controller's nesting levels at the node's BEGIN and at each savepoint; NIL outside
                      one */
     List *savepoints; /* the numbers in their names; those beyond `levels` wait to be released */
-    bool has_written;
+
     NodeRequest *failed; /* what has aborted the node's transaction or savepoint */
     char *loss;          /* why the node's transaction is gone */
     NameData name;
@@ -50,24 +48,15 @@ struct NodeRequest {
     Channel *channel;
     dlist_node in_queue;
     dlist_node in_transaction;
-    ResourceOwner owner;
     int level;
     int preamble;     /* commands before the statement that have yet to end */
     List *preparing;  /* of PreparedText */
     bool is_enclosed; /* in a transaction on the node */
-    bool writes;
     bool streams;
-    bool is_copy;
-    bool takes_data;   /* a COPY that has begun and not been ended */
-    size_t unflushed;  /* of that data */
-    bool is_closed;    /* nobody wants its results */
-    bool is_abandoned; /* nor its errors */
+    bool is_abandoned; /* nobody wants its results or its errors */
     bool is_done;
 
     List *results;
-    size_t result_bytes;
-    SetAside *set_aside;
-    PGresult *arriving; /* on its way there */
     PGresult *current;
     uint64 processed;
     bool was_rolled_back; /* what a PREPARE TRANSACTION says when it comes too late */
@@ -101,8 +90,6 @@ extern dlist_head open_requests;
 
 NodeRequest *request_create(Channel *channel);
 void request_free(NodeRequest *request);
-/* Nobody wants its results; or its errors either. */
-void request_drop_results(NodeRequest *request);
 void request_abandon(NodeRequest *request);
 
 /* A statement with no tick or parameters. */
@@ -113,9 +100,6 @@ void request_dispatch(NodeRequest *request);
 
 /* Takes what has arrived, but stops once `reader`, if given, has a result. */
 void channel_receive(Channel *channel, const NodeRequest *reader);
-
-bool request_has_result(const NodeRequest *request);
-PGresult *request_take_result(NodeRequest *request);
 
 /* Waits for progress on any of them, and meanwhile sends what others have queued.  False at the deadline. */
 bool channels_wait(List *channels, TimestampTz deadline);
@@ -132,5 +116,5 @@ void channel_check(const Channel *channel);
 /* Raises an error if the transaction cannot take such a request. */
 void transaction_check(const Channel *channel, NodeAccess access);
 
-/* Queues the BEGIN or savepoints that the request needs. */
+/* Queues the BEGIN or savepoints that the request needs.  Only a write begins a transaction. */
 void transaction_enclose(NodeRequest *request, NodeAccess access);

@@ -12,69 +12,14 @@
 #include "grid/commit/sessions.h"
 #include "grid/commit/tick.h"
 
-/* libpq moves all that is unsent after each write to the socket, so it must not hold much. */
-#define COPY_PIECE_BYTES ((size_t)512 * 1024)
-
-static void check_both(const NodeRequest *request)
-{
-    if (request->is_enclosed)
-        channel_check(request->channel);
-    request_check(request);
-}
-
-static void await_output(Channel *channel)
-{
-    List *channels = list_make1(channel);
-
-    session_begin_wait();
-    for (channel_receive(channel, NULL); channel->link && channel->link->wants_write;
-         channel_receive(channel, NULL))
-        channels_wait(channels, 0);
-    session_end_wait();
-    list_free(channels);
-}
-
-static void await_all(List *channels)
-{
-    ListCell *cell;
-
-    session_begin_wait();
-    channels_drain(channels, 0);
-    session_end_wait();
-    foreach (cell, channels)
-        channel_check(lfirst(cell));
-}
-
-/* Writes that nobody waits for must not pile up, nor their answers go unread. */
-static void make_way(Channel *channel)
-{
-    if (dlist_is_empty(&channel->queue))
-        return;
-
-    NodeRequest *last = dlist_tail_element(NodeRequest, in_queue, &channel->queue);
-
-    if (last->takes_data)
-        elog(ERROR, "node \"%s\" is in the middle of a COPY", NameStr(channel->name));
-    if (last->is_copy)
-        await_all(list_make1(channel));
-    else if (channel->link->wants_write)
-        await_output(channel);
-    else if (last->is_closed && PQconsumeInput(channel->link->conn))
-        channel_receive(channel, NULL);
-}
-
-/* Leaves the statement itself to the caller. */
 uint64 node_requests_sent;
 uint64 node_latest_request[MAX_NODES + 1];
 
-static NodeRequest *begin_request(NodeId node, const NodeStatement *statement)
+NodeRequest *node_send(NodeId node, const NodeStatement *statement)
 {
     Channel *channel = channel_for(node);
     StringInfoData tick;
 
-    make_way(channel);
-    if (!channel->link || channel->failed)
-        channel_for(node);
     transaction_check(channel, statement->access);
     initStringInfo(&tick);
     if (statement->access != NODE_ALONE)
@@ -92,12 +37,6 @@ static NodeRequest *begin_request(NodeId node, const NodeStatement *statement)
         request->preamble++;
     }
     pfree(tick.data);
-    return request;
-}
-
-NodeRequest *node_send(NodeId node, const NodeStatement *statement)
-{
-    NodeRequest *request = begin_request(node, statement);
 
     request->streams = statement->stream;
     channel_send(request, statement);
@@ -108,8 +47,10 @@ NodeRequest *node_send(NodeId node, const NodeStatement *statement)
 static bool is_ready(NodeRequest *request)
 {
     channel_receive(request->channel, request->streams ? request : NULL);
-    check_both(request);
-    return request->is_done || (request->streams && request_has_result(request));
+    if (request->is_enclosed)
+        channel_check(request->channel);
+    request_check(request);
+    return request->is_done || (request->streams && request->results != NIL);
 }
 
 int node_wait_any(NodeRequest *const *requests, int count)
@@ -142,25 +83,15 @@ PGresult *node_next(NodeRequest *request)
     request->current = NULL;
     CHECK_FOR_INTERRUPTS();
     node_wait_any(&request, 1);
-    request->current = request_take_result(request);
+    if (request->results != NIL) {
+        request->current = linitial(request->results);
+        request->results = list_delete_first(request->results);
+    }
     return request->current;
-}
-
-static void end_data(NodeRequest *request)
-{
-    Channel *channel = request->channel;
-
-    if (!request->takes_data)
-        return;
-    request->takes_data = false;
-    if (PQputCopyEnd(channel->link->conn, NULL) != 1)
-        link_lose(channel->link, NULL);
-    link_flush(channel->link);
 }
 
 uint64 node_finish(NodeRequest *request)
 {
-    end_data(request);
     while (node_next(request))
         continue;
 
@@ -168,46 +99,6 @@ uint64 node_finish(NodeRequest *request)
 
     request_free(request);
     return processed;
-}
-
-void node_close(NodeRequest *request)
-{
-    end_data(request);
-    if (!request->is_enclosed)
-        request_abandon(request);
-    else if (request->is_done && request->channel->failed != request)
-        request_free(request);
-    else
-        request_drop_results(request);
-}
-
-void nodes_flush(void)
-{
-    List *channels = NIL;
-    dlist_iter each;
-
-    dlist_foreach (each, &open_requests) {
-        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
-
-        if (request->writes && request->is_closed && !request->is_abandoned)
-            channels = list_append_unique_ptr(channels, request->channel);
-    }
-    await_all(channels);
-    list_free(channels);
-}
-
-PGresult *node_query(NodeId node, const NodeStatement *statement)
-{
-    NodeStatement whole = *statement;
-
-    whole.stream = false;
-
-    NodeRequest *request = node_send(node, &whole);
-    PGresult *result = result_adopt(node_next(request));
-
-    request->current = NULL;
-    node_finish(request);
-    return result;
 }
 
 uint64 nodes_run(const NodeId *nodes, int count, const NodeStatement *statement)
@@ -224,51 +115,6 @@ uint64 nodes_run(const NodeId *nodes, int count, const NodeStatement *statement)
     return processed;
 }
 
-/* A pipeline cannot hold a COPY, so the tick goes first, and lasts into the transaction's next statement. */
-NodeRequest *node_copy_in(NodeId node, const NodeStatement *statement)
-{
-    NodeStatement write = *statement;
-
-    write.access = NODE_WRITE;
-
-    NodeRequest *request = begin_request(node, &write);
-    Channel *channel = request->channel;
-    List *channels = list_make1(channel);
-
-    request_dispatch(request);
-    node_finish(request);
-    PQexitPipelineMode(channel->link->conn);
-    request = request_create(channel);
-    request->is_copy = request->is_enclosed = request->writes = true;
-    link_send(channel->link, statement->sql);
-    session_begin_wait();
-    while (!is_ready(request) && !request->takes_data)
-        channels_wait(channels, 0);
-    session_end_wait();
-    list_free(channels);
-    return request;
-}
-
-void node_copy_put(NodeRequest *request, const void *data, size_t length)
-{
-    Channel *channel = request->channel;
-
-    for (size_t done = 0, piece; done < length; done += piece) {
-        if (request->unflushed >= COPY_PIECE_BYTES) {
-            await_output(channel);
-            request->unflushed = 0;
-        }
-        check_both(request);
-        piece = Min(length - done, COPY_PIECE_BYTES);
-        if (PQputCopyData(channel->link->conn, (const char *)data + done, (int)piece) != 1)
-            link_lose(channel->link, NULL);
-        request->unflushed += piece;
-        if (request->unflushed >= COPY_PIECE_BYTES)
-            link_flush(channel->link);
-    }
-    node_bytes_moved += length;
-}
-
 int node_pin_formats(void)
 {
     int level = NewGUCNestLevel();
@@ -279,14 +125,22 @@ int node_pin_formats(void)
     return level;
 }
 
+static int64 forget_below(NodeId node, int64 floor)
+{
+    NodeRequest *request = node_send(node, &(NodeStatement){forget_statement(floor), NODE_ALONE});
+    int64 oldest = strtoi64(PQgetvalue(node_next(request), 0, 0), NULL, 10);
+
+    node_finish(request);
+    return oldest;
+}
+
 void nodes_release_history(const NodeId *nodes, int count)
 {
     for (int i = 0; i < count; i++) {
-        PGresult *oldest = node_query(nodes[i], &(NodeStatement){forget_statement(0), NODE_ALONE});
+        int64 oldest = forget_below(nodes[i], 0);
 
         if (TransactionIdIsValid(oldest_snapshot_in(MyDatabaseId)))
             return;
-        node_query(nodes[i], &(NodeStatement){forget_statement(strtoi64(PQgetvalue(oldest, 0, 0), NULL, 10)),
-                                              NODE_ALONE});
+        forget_below(nodes[i], oldest);
     }
 }

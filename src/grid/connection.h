@@ -7,8 +7,8 @@
  * Transactions, savepoints and the commit follow the controller's: never send BEGIN, COMMIT or SET.
  *
  * Every wait can be interrupted.  A node's error is raised here with its SQLSTATE and fields, and a node that
- * is lost or frozen is an error that names it.  A request lasts until it is finished or closed, or until the
- * subtransaction that sent it aborts or the transaction ends: do not touch it from cleanup after an error.
+ * is lost or frozen is an error that names it.  Finish a request before returning to the executor.  If an
+ * error comes first, the end of the subtransaction that sent it stops it and frees it.
  *
  * On the node, statements run as an unprivileged role that owns the database, with search_path = pg_catalog,
  * the session's TimeZone, and the formats of node_pin_formats().  So an expression that prints a float, date,
@@ -28,7 +28,6 @@
 
 typedef enum NodeAccess {
     NODE_READ,  /* leaves nothing behind */
-    NODE_HOLD,  /* a read that leaves something for later ones, such as a cursor */
     NODE_WRITE, /* changes or locks rows, or is DDL */
     NODE_ALONE, /* has transactions of its own and no snapshot: VACUUM, CALL aisle.groom */
 } NodeAccess;
@@ -54,10 +53,9 @@ typedef struct NodeStatement {
     const int *lengths;
     const int *formats;
 
-    const char *engine; /* the node's aisle.engine; NULL is "on" */
-    bool binary;        /* the result's format */
-    bool prepare;       /* the same text will come again, so the node should keep its plan */
-    bool stream;        /* a result for each row, as it arrives */
+    bool binary;  /* the result's format */
+    bool prepare; /* the same text will come again, so the node should keep its plan */
+    bool stream;  /* a result for each row, as it arrives */
 } NodeStatement;
 
 typedef struct NodeRequest NodeRequest;
@@ -69,8 +67,8 @@ NodeRequest *node_send(NodeId node, const NodeStatement *statement);
 
 /*
  * The next result, or NULL after the last.  It belongs to the request, and lasts until the next call.  A
- * stream's results have one row each.  A stream that is not read holds its node back, until a later request
- * to that node is waited for: then the rest of it is set aside.
+ * stream's results have one row each.  Read a stream to its end before waiting for a later request to the
+ * same node, or the rest of it is held in memory.
  */
 PGresult *node_next(NodeRequest *request);
 
@@ -80,24 +78,8 @@ int node_wait_any(NodeRequest *const *requests, int count);
 /* Waits for the end and frees the request.  Returns the rows that the statement processed. */
 uint64 node_finish(NodeRequest *request);
 
-/* Frees the request without waiting.  A read may be cut short.  A write goes on: see nodes_flush(). */
-void node_close(NodeRequest *request);
-
-/* Waits for closed writes, and raises their errors.  Any later wait on the node, or the commit, also does. */
-void nodes_flush(void);
-
-/* Sends and waits.  The result is freed with the current memory context; do not PQclear() it. */
-PGresult *node_query(NodeId node, const NodeStatement *statement);
-
 /* Runs it on all at once.  Returns the sum of the rows processed. */
 uint64 nodes_run(const NodeId *nodes, int count, const NodeStatement *statement);
-
-/*
- * COPY FROM STDIN, with no parameters; node_finish() ends the data.  Until then the node can be sent nothing
- * else.  node_copy_put() waits only while the node is more than a few megabytes behind.
- */
-NodeRequest *node_copy_in(NodeId node, const NodeStatement *statement);
-void node_copy_put(NodeRequest *request, const void *data, size_t length);
 
 /* The bytes of statements, parameters and results that this backend has ever exchanged with nodes. */
 extern uint64 node_bytes_moved;

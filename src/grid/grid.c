@@ -23,5 +23,4 @@ void grid_init(void)
     channels_init();
     transaction_init();
     node_session_init();
-    worker_init();
 }

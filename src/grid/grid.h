@@ -15,4 +15,3 @@ void catalog_init(void);
 void channels_init(void);
 void node_session_init(void);
 void transaction_init(void);
-void worker_init(void);

@@ -54,6 +54,7 @@ static const PinnedSetting pinned_behaviour[] = {
     {"transaction_timeout", "0"},
 #endif
     {"client_min_messages", "warning"},
+    {"aisle.engine", "on"},
     {"jit", "off"},
     {"max_parallel_workers_per_gather", "0"}, /* workers would not have the controller's clock */
 

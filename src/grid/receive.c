@@ -13,8 +13,6 @@
 #include "grid/channel.h"
 #include "grid/commit/sessions.h"
 
-#define MOST_HELD_BYTES ((size_t)4 * 1024 * 1024)
-
 dlist_head open_requests = DLIST_STATIC_INIT(open_requests);
 
 NodeRequest *request_create(Channel *channel)
@@ -22,48 +20,41 @@ NodeRequest *request_create(Channel *channel)
     NodeRequest *request = MemoryContextAllocZero(TopTransactionContext, sizeof *request);
 
     request->channel = channel;
-    request->owner = CurrentResourceOwner;
     request->level = GetCurrentTransactionNestLevel();
     dlist_push_tail(&channel->queue, &request->in_queue);
     dlist_push_tail(&open_requests, &request->in_transaction);
     return request;
 }
 
-void request_drop_results(NodeRequest *request)
+static void drop_results(NodeRequest *request)
 {
     ListCell *cell;
 
     foreach (cell, request->results)
         PQclear(lfirst(cell));
     list_free(request->results);
-    if (request->set_aside)
-        set_aside_free(request->set_aside);
     PQclear(request->current);
     request->results = NIL;
-    request->set_aside = NULL;
     request->current = NULL;
-    request->is_closed = true;
+    if (request->channel->failed == request)
+        request->channel->failed = NULL;
 }
 
 void request_free(NodeRequest *request)
 {
-    request_drop_results(request);
+    drop_results(request);
     PQclear(request->error);
-    PQclear(request->arriving);
-    if (request->channel->failed == request)
-        request->channel->failed = NULL;
     dlist_delete(&request->in_transaction);
     pfree(request);
 }
 
 void request_abandon(NodeRequest *request)
 {
-    request_drop_results(request);
     request->is_abandoned = true;
     if (request->is_done)
         request_free(request);
-    else if (request->channel->failed == request)
-        request->channel->failed = NULL;
+    else
+        drop_results(request);
 }
 
 void request_dispatch(NodeRequest *request)
@@ -99,11 +90,10 @@ static void finish_request(NodeRequest *request)
         }
     }
     list_free(request->preparing);
-    if (request->is_copy)
-        PQenterPipelineMode(channel->link->conn);
+
     dlist_delete(&request->in_queue);
     request->is_done = true;
-    if (request->is_closed && channel->failed != request)
+    if (request->is_abandoned)
         request_free(request);
 }
 
@@ -130,21 +120,6 @@ static void count_bytes(const PGresult *result)
             node_bytes_moved += sizeof(int32) + PQgetlength(result, row, column);
 }
 
-/* A row that could not be kept must not pass for one that never was. */
-static void set_row_aside(NodeRequest *request, PGresult *row)
-{
-    char *earlier_loss = request->loss;
-
-    request->loss = "Its rows could not be written to a temporary file.";
-    request->arriving = row;
-    if (!request->set_aside)
-        request->set_aside = set_aside_create(row, TopTransactionContext);
-    set_aside_put(request->set_aside, row);
-    PQclear(row);
-    request->arriving = NULL;
-    request->loss = earlier_loss;
-}
-
 static void keep_result(NodeRequest *request, PGresult *result)
 {
     bool is_row = PQresultStatus(result) == PGRES_SINGLE_TUPLE;
@@ -154,35 +129,14 @@ static void keep_result(NodeRequest *request, PGresult *result)
         request->processed = strtou64(PQcmdTuples(result), NULL, 10);
         request->was_rolled_back = strcmp(PQcmdStatus(result), "ROLLBACK") == 0;
     }
-    if (request->is_closed || (request->streams && !is_row && PQntuples(result) == 0)) {
+    if (request->is_abandoned || (request->streams && !is_row && PQntuples(result) == 0)) {
         PQclear(result);
-    } else if (is_row && (request->result_bytes > MOST_HELD_BYTES ||
-                          (request->set_aside && !set_aside_is_empty(request->set_aside)))) {
-        set_row_aside(request, result);
     } else {
         MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
 
         request->results = lappend(request->results, result);
-        request->result_bytes += PQresultMemorySize(result);
         MemoryContextSwitchTo(outer);
     }
-}
-
-bool request_has_result(const NodeRequest *request)
-{
-    return request->results != NIL || (request->set_aside && !set_aside_is_empty(request->set_aside));
-}
-
-PGresult *request_take_result(NodeRequest *request)
-{
-    if (request->results == NIL)
-        return request_has_result(request) ? set_aside_take(request->set_aside) : NULL;
-
-    PGresult *result = linitial(request->results);
-
-    request->results = list_delete_first(request->results);
-    request->result_bytes -= PQresultMemorySize(result);
-    return result;
 }
 
 static void receive_result(NodeRequest *request)
@@ -192,9 +146,7 @@ static void receive_result(NodeRequest *request)
     ExecStatusType status = PQresultStatus(result);
 
     if (!result) {
-        if (request->is_copy)
-            finish_request(request);
-        else if (--request->preamble == 0 && request->streams)
+        if (--request->preamble == 0 && request->streams)
             PQsetSingleRowMode(conn);
     } else if (status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE) {
         note_error(request, result);
@@ -203,21 +155,18 @@ static void receive_result(NodeRequest *request)
         keep_result(request, result);
     } else {
         PQclear(result);
-        if (status == PGRES_COPY_IN)
-            request->takes_data = true;
-        else if (status == PGRES_PIPELINE_SYNC)
+        if (status == PGRES_PIPELINE_SYNC)
             finish_request(request);
     }
 }
 
 void channel_receive(Channel *channel, const NodeRequest *reader)
 {
-    while (!dlist_is_empty(&channel->queue) && !(reader && request_has_result(reader))) {
+    while (!dlist_is_empty(&channel->queue) && !(reader && reader->results != NIL)) {
         NodeRequest *head = dlist_head_element(NodeRequest, in_queue, &channel->queue);
         Link *link = channel->link;
 
-        if (!head->takes_data && !PQisBusy(link->conn) && PQstatus(link->conn) == CONNECTION_OK &&
-            link->state == LINK_UP) {
+        if (!PQisBusy(link->conn) && PQstatus(link->conn) == CONNECTION_OK && link->state == LINK_UP) {
             receive_result(head);
             continue;
         }

@@ -137,7 +137,8 @@ void history_record(int64 controller_xid)
     record->xids[0] = GetTopTransactionId();
     for (int i = 1; i < own_count; i++)
         record->xids[i] = children[i - 1];
-    memcpy(record->xids + own_count, now->xip, now->xcnt * sizeof(TransactionId));
+    for (uint32 i = 0; i < now->xcnt; i++)
+        record->xids[own_count + i] = now->xip[i];
     own_table_insert(table,
                      (Datum[]){Int64GetDatum(controller_xid), Int64GetDatum(U64FromFullTransactionId(next)),
                                PointerGetDatum(record)});

@@ -63,8 +63,6 @@ void tick_write(StringInfo message, const NodeStatement *statement)
         write_xid(message, snapshot->xip[i], next);
     write_decided(message, next);
 
-    write_string(message, "aisle.engine");
-    write_string(message, statement->engine ? statement->engine : "on");
     for (size_t i = 0; i < lengthof(passed_settings); i++) {
         write_string(message, passed_settings[i]);
         write_string(message, GetConfigOption(passed_settings[i], false, false));

@@ -25,13 +25,14 @@
 /* A cancel that arrives between two statements is lost, so it is repeated. */
 #define CANCEL_AGAIN_MILLISECONDS 500
 
-static List *preparing; /* the channels that have been asked to */
+static bool is_committing;
+static List *preparing; /* the channels that have been asked to, and have not refused */
 static FullTransactionId prepared_xid;
 static int savepoints_made;
 
 void transaction_check(const Channel *channel, NodeAccess access)
 {
-    if (preparing != NIL)
+    if (is_committing)
         elog(ERROR, "node \"%s\" is wanted after the nodes have prepared", NameStr(channel->name));
     if (access == NODE_ALONE && channel->levels != NIL)
         ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
@@ -61,11 +62,9 @@ void transaction_enclose(NodeRequest *request, NodeAccess access)
 {
     Channel *channel = request->channel;
 
-    if (channel->levels == NIL && access != NODE_WRITE && access != NODE_HOLD)
+    if (channel->levels == NIL && access != NODE_WRITE)
         return;
     request->is_enclosed = true;
-    request->writes = access == NODE_WRITE;
-    channel->has_written |= request->writes;
 
     int depth = list_length(channel->levels);
 
@@ -87,14 +86,6 @@ void transaction_enclose(NodeRequest *request, NodeAccess access)
     }
 }
 
-static bool is_under(ResourceOwner owner, ResourceOwner ancestor)
-{
-    while (owner && owner != ancestor)
-        owner = ResourceOwnerGetParent(owner);
-    return owner != NULL;
-}
-
-/* A cursor from outside the subtransaction lives on, and so do its requests. */
 static void abandon_requests(int level)
 {
     dlist_mutable_iter each;
@@ -102,22 +93,21 @@ static void abandon_requests(int level)
     dlist_foreach_modify (each, &open_requests) {
         NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
 
-        if (request->level < level)
-            continue;
-        if (level > 1 && !request->is_closed && !is_under(request->owner, CurTransactionResourceOwner)) {
-            request->level = level - 1;
-            request->is_enclosed = false; /* its failure goes with the savepoint, and is now its own affair */
-            if (request->channel->failed == request)
-                request->channel->failed = NULL;
-            continue;
-        }
-        if (request->takes_data) {
-            PQputCopyEnd(request->channel->link->conn, "the controller's statement failed");
-            link_flush(request->channel->link);
-            request->takes_data = false;
-        }
-        request_abandon(request);
+        if (request->level >= level)
+            request_abandon(request);
     }
+}
+
+/* Closing a link is how a node that is still busy is stopped. */
+static void drain_or_disconnect(List *channels, int milliseconds)
+{
+    ListCell *cell;
+
+    if (channels_drain(channels, deadline_in(milliseconds)))
+        return;
+    foreach (cell, channels)
+        if (!dlist_is_empty(&((Channel *)lfirst(cell))->queue))
+            channel_disconnect(lfirst(cell), "It did not answer in time.");
 }
 
 static bool runs_abandoned(Channel *channel)
@@ -136,51 +126,31 @@ static void stop_abandoned(Channel *channel, TimestampTz deadline)
         channel_disconnect(channel, "It did not cancel a statement within aisle.node_timeout.");
 }
 
-static void send_closed(Channel *channel, const char *sql)
+/* If it fails, the outer level has failed with it, and is told when it next wants the node. */
+static NodeRequest *roll_back_level(Channel *channel, TimestampTz deadline)
 {
-    NodeRequest *request = request_send_plain(channel, sql);
-
-    request->is_closed = true;
-    request->is_enclosed = channel->levels != NIL;
-    request->level = request->is_enclosed ? llast_int(channel->levels) : 0;
-}
-
-static void roll_back_level(Channel *channel, TimestampTz deadline)
-{
-    int place = list_length(channel->levels) - 1;
-
     channel->levels = list_delete_last(channel->levels);
-    channel->savepoints = list_truncate(channel->savepoints, place);
-    if (place == 0) {
+    channel->savepoints = list_truncate(channel->savepoints, list_length(channel->levels));
+    if (channel->levels == NIL)
         channel->loss = NULL;
-        channel->has_written = false;
-    }
     stop_abandoned(channel, deadline);
-    if (channel->link)
-        send_closed(channel, place == 0
-                                 ? "ROLLBACK"
-                                 : psprintf("ROLLBACK TO s%u", (unsigned)llast_int(channel->savepoints)));
-}
+    if (!channel->link)
+        return NULL;
+    if (channel->levels == NIL)
+        return request_send_plain(channel, "ROLLBACK");
 
-/* The channels on which nothing is running that anyone still wants. */
-static List *without_readers(List *channels)
-{
-    List *idle = list_copy(channels);
-    dlist_iter each;
+    NodeRequest *request =
+        request_send_plain(channel, psprintf("ROLLBACK TO s%u", (unsigned)llast_int(channel->savepoints)));
 
-    dlist_foreach (each, &open_requests) {
-        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
-
-        if (!request->is_done && !request->is_closed)
-            idle = list_delete_ptr(idle, request->channel);
-    }
-    return idle;
+    request->is_enclosed = true;
+    request->level = llast_int(channel->levels);
+    return request;
 }
 
 static void abort_subtransaction(int level)
 {
     TimestampTz deadline = deadline_in(aisle_node_timeout_ms);
-    List *channels = NIL;
+    List *channels = NIL, *rollbacks = NIL;
     ListCell *cell;
 
     abandon_requests(level);
@@ -190,12 +160,18 @@ static void abort_subtransaction(int level)
         if (channel->levels != NIL && llast_int(channel->levels) == level)
             channels = lappend(channels, channel);
     }
-    channels_drain(without_readers(channels), deadline_in(GRACE_MILLISECONDS));
+    channels_drain(channels, deadline_in(GRACE_MILLISECONDS));
     foreach (cell, channels)
-        roll_back_level(lfirst(cell), deadline);
+        rollbacks = lappend(rollbacks, roll_back_level(lfirst(cell), deadline));
 
     /* So that its locks are free when the controller's are. */
-    channels_drain(without_readers(channels), deadline);
+    drain_or_disconnect(channels, aisle_node_timeout_ms);
+    foreach (cell, rollbacks) {
+        NodeRequest *request = lfirst(cell);
+
+        if (request && request->channel->failed != request)
+            request_free(request);
+    }
 }
 
 static void commit_subtransaction(int level)
@@ -224,9 +200,7 @@ static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, Su
 {
     if (used_channels == NIL)
         return;
-    if (event == SUBXACT_EVENT_PRE_COMMIT_SUB) {
-        nodes_flush();
-    } else if (event == SUBXACT_EVENT_COMMIT_SUB) {
+    if (event == SUBXACT_EVENT_COMMIT_SUB) {
         commit_subtransaction(GetCurrentTransactionNestLevel());
     } else if (event == SUBXACT_EVENT_ABORT_SUB) {
         MemoryContext context =
@@ -237,18 +211,6 @@ static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, Su
         abort_subtransaction(GetCurrentTransactionNestLevel());
         MemoryContextSwitchTo(outer);
         MemoryContextDelete(context);
-    }
-}
-
-static void on_resource_release(ResourceReleasePhase phase, bool is_commit, bool is_top, void *unused)
-{
-    dlist_iter each;
-
-    dlist_foreach (each, &open_requests) {
-        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
-
-        if (request->owner == CurrentResourceOwner)
-            request->owner = ResourceOwnerGetParent(CurrentResourceOwner);
     }
 }
 
@@ -279,7 +241,8 @@ static void prepare(List *writers)
     make_xid_durable();
     fault_point("prepare");
     session_begin_commit(XidFromFullTransactionId(prepared_xid));
-    preparing = writers;
+    preparing = list_copy(writers);
+    is_committing = true;
     foreach (cell, writers) {
         Channel *channel = lfirst(cell);
         char *name = prepared_name(&channel->link->address, prepared_xid);
@@ -292,7 +255,7 @@ static void prepare(List *writers)
         NodeRequest *request = lfirst(cell);
 
         if (request->error || request->was_rolled_back)
-            request->channel->has_written = false;
+            preparing = list_delete_ptr(preparing, request->channel);
     }
     foreach (cell, requests) {
         NodeRequest *request = lfirst(cell);
@@ -308,17 +271,10 @@ static void before_commit(bool is_users_prepare)
 {
     MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
     List *writers = NIL;
-    dlist_mutable_iter each;
     ListCell *cell;
 
-    dlist_foreach_modify (each, &open_requests) {
-        NodeRequest *request = dlist_container(NodeRequest, in_transaction, each.cur);
-
-        if (!request->is_closed)
-            node_close(request);
-    }
     foreach (cell, used_channels)
-        if (((Channel *)lfirst(cell))->has_written)
+        if (((Channel *)lfirst(cell))->levels != NIL)
             writers = lappend(writers, lfirst(cell));
     if (writers != NIL && is_users_prepare)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -344,8 +300,6 @@ static void second_phase(bool commits)
     foreach (cell, preparing) {
         Channel *channel = lfirst(cell);
 
-        if (!channel->has_written)
-            continue;
         if (channel->link)
             requests = lappend(
                 requests,
@@ -368,19 +322,7 @@ static void second_phase(bool commits)
                     errdetail("The node will be told when it answers again."));
     }
     session_end_commit(is_settled);
-    preparing = NIL;
-}
-
-/* Closing a link is how a node that is still busy is stopped. */
-static void drain_or_disconnect(int milliseconds)
-{
-    ListCell *cell;
-
-    if (channels_drain(used_channels, deadline_in(milliseconds)))
-        return;
-    foreach (cell, used_channels)
-        if (!dlist_is_empty(&((Channel *)lfirst(cell))->queue))
-            channel_disconnect(lfirst(cell), "");
+    is_committing = false;
 }
 
 static void end_transaction(bool commits)
@@ -388,24 +330,24 @@ static void end_transaction(bool commits)
     ListCell *cell;
 
     session_end_wait();
-    if (preparing != NIL) {
+    if (is_committing) {
         if (commits)
             fault_point("committed");
         second_phase(commits);
     }
     abandon_requests(0);
-    drain_or_disconnect(GRACE_MILLISECONDS);
+    drain_or_disconnect(used_channels, GRACE_MILLISECONDS);
     foreach (cell, used_channels) {
         Channel *channel = lfirst(cell);
 
         if (channel->link && channel->levels != NIL)
             request_abandon(request_send_plain(channel, "ROLLBACK"));
     }
-    drain_or_disconnect(aisle_node_timeout_ms);
+    drain_or_disconnect(used_channels, aisle_node_timeout_ms);
     foreach (cell, used_channels) {
         Channel *channel = lfirst(cell);
 
-        channel->is_used = channel->has_written = false;
+        channel->is_used = false;
         channel->levels = NIL;
         channel->loss = NULL;
     }
@@ -430,5 +372,4 @@ void transaction_init(void)
 {
     RegisterXactCallback(on_transaction_event, NULL);
     RegisterSubXactCallback(on_subtransaction_event, NULL);
-    RegisterResourceReleaseCallback(on_resource_release, NULL);
 }

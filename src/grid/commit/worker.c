@@ -8,28 +8,21 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "access/xact.h"
-#include "miscadmin.h"
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
-#include "storage/ipc.h"
-#include "storage/proc.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "grid/commit/deadlock.h"
 #include "grid/commit/horizon.h"
 #include "grid/commit/sessions.h"
 #include "grid/commit/settle.h"
-#include "grid/grid.h"
+#include "grid/commit/worker.h"
 #include "grid/provision.h"
 #include "grid/roster.h"
 
-#define RESTART_SECONDS 2
 #define ROUND_MILLISECONDS 250
 #define VISIT_MILLISECONDS 1000
 #define IDLE_VISIT_MILLISECONDS 5000
@@ -52,8 +45,6 @@ typedef struct Ward {
 } Ward;
 
 static List *wards;
-
-PGDLLEXPORT void aisle_grid_worker(Datum unused);
 
 static void close_link(Ward *ward)
 {
@@ -270,7 +261,7 @@ static void continue_connecting(void)
     links_connect(links, count, deadline_in(CONNECT_MILLISECONDS));
 }
 
-static void run_round(void)
+long worker_run_round(void)
 {
     static uint64 calls_seen = PG_UINT64_MAX;
     uint64 calls = worker_calls();
@@ -289,44 +280,5 @@ static void run_round(void)
             visit(ward);
     }
     calls_seen = calls;
-}
-
-void aisle_grid_worker(Datum unused)
-{
-    MemoryContext context =
-        AllocSetContextCreate(TopMemoryContext, "aisle grid worker", ALLOCSET_DEFAULT_SIZES);
-
-    pqsignal(SIGHUP, SignalHandlerForConfigReload);
-    pqsignal(SIGTERM, die);
-    BackgroundWorkerUnblockSignals();
-    BackgroundWorkerInitializeConnectionByOid(InvalidOid, InvalidOid, 0);
-    SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-    worker_announce();
-    for (;;) {
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-        if (ConfigReloadPending) {
-            ConfigReloadPending = false;
-            ProcessConfigFile(PGC_SIGHUP);
-        }
-        MemoryContextSwitchTo(context);
-        MemoryContextReset(context);
-        run_round();
-        WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (wards != NIL ? WL_TIMEOUT : 0),
-                  ROUND_MILLISECONDS, PG_WAIT_EXTENSION);
-    }
-}
-
-void worker_init(void)
-{
-    BackgroundWorker worker = {.bgw_name = "aisle grid worker",
-                               .bgw_type = "aisle grid worker",
-                               .bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-                               .bgw_start_time = BgWorkerStart_RecoveryFinished,
-                               .bgw_restart_time = RESTART_SECONDS,
-                               .bgw_library_name = "aisle",
-                               .bgw_function_name = "aisle_grid_worker"};
-
-    if (!IsBinaryUpgrade)
-        RegisterBackgroundWorker(&worker);
+    return wards != NIL ? ROUND_MILLISECONDS : INT_MAX;
 }
