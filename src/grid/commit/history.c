@@ -265,7 +265,9 @@ Snapshot history_snapshot(const Tick *tick)
 
     snapshot->copied = false;
     snapshot->xip = copy_xids(latest->xip, latest->xcnt);
-    snapshot->subxip = copy_xids(latest->subxip, latest->subxcnt);
+    snapshot->subxcnt =
+        latest->suboverflowed ? 0 : latest->subxcnt; /* a copy then has the count, but no list */
+    snapshot->subxip = copy_xids(latest->subxip, snapshot->subxcnt);
     if (TransactionIdPrecedes(floor, snapshot->xmin))
         snapshot->xmin = floor;
     if (unseen != NIL) {
