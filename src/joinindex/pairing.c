@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -274,6 +275,7 @@ static bool try_pairing(Search *search)
     Match *match = palloc(sizeof(Match));
     const Definition *definition = search->backlog->definition;
 
+    CHECK_FOR_INTERRUPTS();
     *match = (Match){*search->backlog, search->part};
     memcpy(match->partners, search->partners, sizeof match->partners);
     match->backlog.leaves = 0;
