@@ -156,15 +156,28 @@ static void review_holds(const Definition *definition)
     }
 }
 
-/* Writers of placed tables must leave notices from now on, so those that do not know of the index end first.
+/*
+ * Writers of placed tables leave no notices until they know of the index.  So they are held off from the end
+ * of its first build until that commits, and one notice stands for what they wrote during it.
  */
-static void wait_for_writers(const Definition *definition)
+static void catch_up_with_writers(const Definition *definition, const Record *record)
 {
     ListCell *cell;
 
-    foreach (cell, definition->relations)
-        if (table_is_remote(lfirst_oid(cell)))
-            LockRelationOid(lfirst_oid(cell), ShareLock);
+    foreach (cell, definition->relations) {
+        Oid table = lfirst_oid(cell);
+        History since = {0};
+
+        if (!table_is_remote(table))
+            continue;
+        LockRelationOid(table, ShareLock);
+        PushCopiedSnapshot(GetLatestSnapshot());
+        if (!remote_routine->read_history(table, record->node_cuts, GetActiveSnapshot(), &since) ||
+            since.added + since.removed > 0)
+            notice_leave(table, GetCurrentCommandId(true));
+        PopActiveSnapshot();
+        CommandCounterIncrement();
+    }
 }
 
 static Bytes take_node_cuts(const Backlog *backlog)
@@ -197,8 +210,6 @@ static void fold_as_owner(void *argument)
     if (!definition)
         return;
     hide_stored_values(fold->view);
-    if (!record_read(fold->index, GetLatestSnapshot()).exists)
-        wait_for_writers(definition);
     review_holds(definition);
     next.members = hold_members(definition, &next.head.member_count);
     check_no_writer(next.members, next.head.member_count);
@@ -247,6 +258,8 @@ static void fold_as_owner(void *argument)
         record_write(fold->index, &next);
     }
     PopActiveSnapshot();
+    if (!backlog.record.exists)
+        catch_up_with_writers(definition, &next);
 }
 
 bool fold_join_index(Oid index, FoldMode mode)

@@ -101,6 +101,8 @@ static bool begins_unit(const Const *bound, int days_later, Unit unit)
 {
     int overflow = 0;
 
+    if (unit <= DAY && exprType((const Node *)uncast((Expr *)bound)) == DATEOID)
+        return true;
     if (!IsA(bound, Const) || bound->constisnull)
         return false;
     if (days_later > 0 && DATE_NOT_FINITE(DatumGetDateADT(bound->constvalue)))

@@ -244,7 +244,7 @@ static const char *compare_conditions(Match *match)
         own = list_concat(own, leaf->on);
     }
     equals = find_equals(own, NULL);
-    foreach (cell, asked)
+    foreach (cell, known)
         if (!is_implied(lfirst(cell), own, &equals))
             match->residue = lappend(match->residue, lfirst(cell));
     return NULL;

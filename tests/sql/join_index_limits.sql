@@ -60,6 +60,17 @@ SELECT t.through('ids', format('SELECT count(*) FROM %s WHERE %s AND (SELECT max
                                string_agg('shop s' || i, ', '), string_agg(format('s%s.id < 2', i), ' AND ')))
 FROM generate_series(1, 12) i;
 
+-- Bounds on whole days that are not known until the statement runs.
+SELECT t.twin('visit', 'at timestamp'), t.index('daily', 'SELECT at::date, count(*) FROM visit GROUP BY 1');
+SELECT t.both($$INSERT INTO visit SELECT timestamp '2000-01-01' + i * interval '5 hours' FROM generate_series(1, 20) i$$);
+SELECT t.through('daily', $$SELECT count(*) FROM visit WHERE at >= (SELECT date '2000-01-01' + min(id) FROM shop) AND at < current_date$$);
+SET plan_cache_mode = force_generic_plan;
+PREPARE since (timestamp) AS SELECT count(*) FROM visit WHERE at >= $1;
+EXECUTE since('2000-01-03') \gset
+SELECT t.equal((:count, join_indexes), (11, '{daily}'::text[])) FROM aisle.last_query;
+EXECUTE since('2000-01-03 03:00') \gset
+SELECT t.equal((:count, join_indexes), (10, '{}'::text[])) FROM aisle.last_query;
+
 -- J9: output functions that obey a setting.
 SELECT t.fails($$SELECT t.index('bad', 'SELECT weight::text FROM sale')$$, 'with a setting');
 
