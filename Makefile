@@ -2,6 +2,7 @@
 #
 #   make [PG_CONFIG=...] [BUILD=build/pg18] [SANITIZE=address,undefined] [WERROR=1]
 #   make install [DESTDIR=...]
+#   make deb, make dist
 #
 # It follows PGXS's conventions but has its own rules, because PGXS builds inside the source tree,
 # one configuration at a time.  Sources are found by wildcard: a new file needs no edit here.
@@ -81,7 +82,7 @@ extension_data := $(BUILD)/extension/aisle.control $(BUILD)/extension/aisle--$(V
 
 # Building
 
-.PHONY: all install uninstall clean FORCE
+.PHONY: all install uninstall deb dist clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY: $(unit_objects) $(fuzz_objects)
 
@@ -144,22 +145,41 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(if $(libfuzzer),,$(BUILD)/obj/tes
 
 -include $(all_objects:.o=.d)
 
+define install_into
+install -D -m 755 -t '$1$(pg_bindir)' $(program)
+install -D -m 755 -t '$1$(pg_pkglibdir)' $(library)
+install -D -m 644 -t '$1$(pg_sharedir)/extension' $(extension_data)
+endef
+
 install: all
-	install -D -m 755 -t '$(DESTDIR)$(pg_bindir)' $(program)
-	install -D -m 755 -t '$(DESTDIR)$(pg_pkglibdir)' $(library)
-	install -D -m 644 -t '$(DESTDIR)$(pg_sharedir)/extension' $(extension_data)
+	$(call install_into,$(DESTDIR))
 
 uninstall:
 	rm -f '$(DESTDIR)$(pg_bindir)/aisle' '$(DESTDIR)$(pg_pkglibdir)/aisle.so' \
 		$(foreach file,$(notdir $(extension_data)),'$(DESTDIR)$(pg_sharedir)/extension/$(file)')
 
+# PGXN wants three numbers.
+release := $(VERSION)$(if $(word 3,$(subst ., ,$(VERSION))),,.0)
+PACKAGES ?= $(BUILD)/packages
+
+deb: all
+	rm -rf '$(PACKAGES)/stage'
+	$(call install_into,$(PACKAGES)/stage)
+	packaging/deb.sh '$(PACKAGES)/stage' $(release) '$(PACKAGES)'
+	rm -r '$(PACKAGES)/stage'
+
+dist:
+	mkdir -p '$(PACKAGES)'
+	sed 's/@VERSION@/$(release)/' packaging/META.json.in >'$(PACKAGES)/META.json'
+	git archive --prefix=aisle-$(release)/ --add-file='$(PACKAGES)/META.json' -o '$(PACKAGES)/aisle-$(release).zip' HEAD
+
 clean:
-	rm -rf $(addprefix $(BUILD)/,obj bin bench extension unit fuzz lint test-logs asan tsan libfuzzer)
+	rm -rf $(addprefix $(BUILD)/,obj bin bench extension packages unit fuzz lint test-logs asan tsan libfuzzer)
 
 # Linting.  A stamp depends on the file's object, and so on its headers.  FILES='a.c b.h' narrows the run.
 
 FILES ?= $(call find,src tests bench scripts,%.c %.h)
-shell_scripts = .ci/run $(wildcard scripts/setup tests/run bench/run) $(call find,scripts tests bench,%.sh)
+shell_scripts = .ci/run $(wildcard scripts/setup tests/run bench/run) $(call find,scripts packaging tests bench,%.sh)
 tidy_stamps = $(patsubst $(BUILD)/obj/%.o,$(BUILD)/lint/%,$(filter $(all_objects),$(call objects,$(filter %.c,$(FILES)))))
 tidy = clang-tidy --quiet $< -- $(call flags_for,$<) $(CPPFLAGS) -Wno-unknown-warning-option \
 	-Wno-ignored-optimization-argument -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=20000

@@ -7,13 +7,9 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/readiness.h"
 
-typedef struct Findings {
-    int errors;
-    int warnings;
-} Findings;
-
-static void report(Findings *findings, const char *severity, const char *subject, const char *problem)
+void report_finding(Findings *findings, const char *severity, const char *subject, const char *problem)
 {
     *(strcmp(severity, "error") == 0 ? &findings->errors : &findings->warnings) += 1;
     printf("%s: %s: %s\n", severity, subject, problem);
@@ -23,7 +19,8 @@ static void report(Findings *findings, const char *severity, const char *subject
 static void report_rows(Findings *findings, PGresult *rows)
 {
     for (int row = 0; row < PQntuples(rows); row++)
-        report(findings, PQgetvalue(rows, row, 0), PQgetvalue(rows, row, 1), PQgetvalue(rows, row, 2));
+        report_finding(findings, PQgetvalue(rows, row, 0), PQgetvalue(rows, row, 1),
+                       PQgetvalue(rows, row, 2));
     PQclear(rows);
 }
 
@@ -32,11 +29,9 @@ static void check_server(Findings *findings, PGconn *conn)
     PGresult *version =
         run_query(conn, "SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'aisle'", 0, NULL);
 
-    if (PQntuples(version) == 0)
-        fatal("database \"%s\" does not have the extension; run CREATE EXTENSION aisle", PQdb(conn));
     if (strcmp(PQgetvalue(version, 0, 0), AISLE_VERSION) != 0)
-        report(findings, "warning", "versions",
-               "this program is " AISLE_VERSION ", and the extension is not");
+        report_finding(findings, "warning", "versions",
+                       "this program is " AISLE_VERSION ", and the extension is not");
     PQclear(version);
     report_rows(findings, run_query(conn, "SELECT * FROM aisle.check_server()", 0, NULL));
 }
@@ -51,27 +46,35 @@ static void check_table(Findings *findings, PGconn *conn, const char *table)
     if (PQstatus(conn) != CONNECTION_OK)
         fatal("lost the connection while checking %s: %s", table, PQerrorMessage(conn));
     if (refusal)
-        report(findings, "error", table, refusal);
+        report_finding(findings, "error", table, refusal);
     report_rows(findings, rows);
 }
 
 static int run_check(int argc, char **argv)
 {
-    next_option(argc, argv, "", NULL);
+    static const struct option options[] = {{"as-node", no_argument, NULL, 'n'}, {0}};
+    bool as_node = false;
+
+    while (next_option(argc, argv, "", options) != -1)
+        as_node = true;
 
     PGconn *conn = connect_to_target();
     Findings findings = {0};
     int count = argc - optind;
 
-    check_server(&findings, conn);
-    for (int i = optind; i < argc; i++)
-        check_table(&findings, conn, argv[i]);
-    if (count == 0) {
-        PGresult *tables = run_query(conn, "SELECT * FROM aisle.tables_to_check()", 0, NULL);
+    if (check_readiness(&findings, conn, as_node)) {
+        check_server(&findings, conn);
+        for (int i = optind; i < argc; i++)
+            check_table(&findings, conn, argv[i]);
+        if (count == 0) {
+            PGresult *tables = run_query(conn, "SELECT * FROM aisle.tables_to_check()", 0, NULL);
 
-        for (; count < PQntuples(tables); count++)
-            check_table(&findings, conn, PQgetvalue(tables, count, 0));
-        PQclear(tables);
+            for (; count < PQntuples(tables); count++)
+                check_table(&findings, conn, PQgetvalue(tables, count, 0));
+            PQclear(tables);
+        }
+    } else {
+        count = 0;
     }
     PQfinish(conn);
     note("checked %d table%s: %d error%s, %d warning%s", count, count == 1 ? "" : "s", findings.errors,
@@ -81,11 +84,13 @@ static int run_check(int argc, char **argv)
 
 const Command check_command = {
     .name = "check",
-    .arguments = "[TABLE]...",
+    .arguments = "[--as-node] [TABLE]...",
     .summary = "verify settings, versions, pages and zone maps",
     .help =
         "Checks the server's settings and versions.  Then reads every page of the tables, or of all Aisle\n"
         "tables in the database, and holds each zone map against the rows.  Prints a line for each finding,\n"
-        "and exits with status 1 if one is an error.  Reads and writes go on meanwhile.\n",
+        "and exits with status 1 if one is an error.  Reads and writes go on meanwhile.\n"
+        "On a server that is not set up for Aisle, it says what is missing and what to add.\n\n"
+        "      --as-node   check that the server could be a node of a grid\n",
     .run = run_check,
 };

@@ -27,7 +27,14 @@ typedef struct Command {
 
 extern const Command start_command, stop_command, status_command, url_command, sql_command, load_command,
     check_command, gateway_command, nzload_command, unload_command, run_script_command, translate_command,
-    demo_command;
+    demo_command, completion_command;
+
+/* main.c */
+
+extern const Command *const commands[]; /* ends with NULL */
+
+/* NULL if there is none. */
+const Command *command_named(const char *name);
 
 /* options.c */
 
@@ -39,6 +46,9 @@ typedef struct Target {
 
 extern Target target;
 extern const Command *current_command;
+
+/* For completion: --help prints just the names of the command's long options. */
+extern bool help_lists_options;
 
 /*
  * getopt_long() for a command: handles -D, --url, --help and mistakes itself, and returns the command's

@@ -7,11 +7,20 @@
 
 #include "cli/cli.h"
 
-static const Command *const commands[] = {
-    &start_command,     &stop_command, &status_command, &url_command,    &sql_command,   &run_script_command,
-    &translate_command, &load_command, &nzload_command, &unload_command, &check_command, &gateway_command,
-    &demo_command,      NULL,
+const Command *const commands[] = {
+    &start_command,      &stop_command,      &status_command, &url_command,        &sql_command,
+    &run_script_command, &translate_command, &load_command,   &nzload_command,     &unload_command,
+    &check_command,      &gateway_command,   &demo_command,   &completion_command, NULL,
 };
+
+const Command *command_named(const char *name)
+{
+    const Command *const *command = commands;
+
+    while (*command && strcmp(name, (*command)->name) != 0)
+        command++;
+    return *command;
+}
 
 static void print_overview(FILE *out)
 {
@@ -44,6 +53,8 @@ static int dispatch(int argc, char **argv)
 
     char *name = argv[at];
 
+    if (strcmp(name, "help") == 0 && at + 1 < argc)
+        return dispatch(3, (char *[]){argv[0], argv[at + 1], "--help", NULL});
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_overview(stdout);
         return 0;
@@ -52,15 +63,12 @@ static int dispatch(int argc, char **argv)
         puts("aisle " AISLE_VERSION);
         return 0;
     }
-    for (const Command *const *command = commands; *command; command++) {
-        if (strcmp(name, (*command)->name) == 0) {
-            memmove(argv + 2, argv + 1, (at - 1) * sizeof *argv);
-            argv[1] = name;
-            current_command = *command;
-            return current_command->run(argc - 1, argv + 1);
-        }
-    }
-    usage_error("unknown command \"%s\"", name);
+    current_command = command_named(name);
+    if (!current_command)
+        usage_error("unknown command \"%s\"", name);
+    memmove(argv + 2, argv + 1, (at - 1) * sizeof *argv);
+    argv[1] = name;
+    return current_command->run(argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

@@ -16,6 +16,7 @@ enum {
 
 Target target;
 const Command *current_command;
+bool help_lists_options;
 
 static const struct option common_options[] = {
     {"dir", required_argument, NULL, 'D'},
@@ -32,6 +33,13 @@ static noreturn void print_help(void)
            "      --url URL   work on this server instead of a private warehouse\n"
            "      --help      show this text\n",
            current_command->name, current_command->arguments, current_command->help);
+    exit(0);
+}
+
+static noreturn void list_options(const struct option *options)
+{
+    for (; options->name; options++)
+        printf("--%s\n", options->name);
     exit(0);
 }
 
@@ -71,6 +79,8 @@ int next_option(int argc, char **argv, const char *short_options, const struct o
         if (target.dir && target.url)
             usage_error("give -D or --url, not both");
     }
+    if (code == OPTION_HELP && help_lists_options)
+        list_options(all_long);
     free(all_short);
     free(all_long);
 

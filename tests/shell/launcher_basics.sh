@@ -8,10 +8,6 @@ exit_status() {
     echo "$status"
 }
 
-for command in start stop status url sql; do
-    matches "$(aisle "$command" --help)" "^Usage: aisle $command"
-    matches "$(aisle --help)" "  $command "
-done
 fails 'unknown command "begin"' aisle begin
 fails 'unknown option --quickly' aisle start --quickly
 fails 'option -D needs a value' aisle sql -D

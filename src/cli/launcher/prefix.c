@@ -19,6 +19,20 @@ typedef struct ExtensionFiles {
     char *script_dir;
 } ExtensionFiles;
 
+static void free_extension_files(ExtensionFiles files)
+{
+    free(files.library);
+    free(files.script_dir);
+}
+
+/* What stands before PostgreSQL's own paths, where a package was unpacked or an installation staged. */
+static int staging_length(const char *program_dir)
+{
+    int length = (int)strlen(program_dir) - (int)strlen(PG_BINDIR);
+
+    return length > 0 && strcmp(program_dir + length, PG_BINDIR) == 0 ? length : 0;
+}
+
 /* A program in the build tree has the extension beside it; an installed one uses the installed extension. */
 static ExtensionFiles find_extension(void)
 {
@@ -27,23 +41,19 @@ static ExtensionFiles find_extension(void)
     if (!program)
         fatal("could not find the aisle program's own file: %m");
 
-    char *built = format_text("%s/../extension", dirname(program));
-    ExtensionFiles files = {format_text("%s/aisle.so", built), built};
+    const char *dir = dirname(program);
+    ExtensionFiles files = {format_text("%s/../extension/aisle.so", dir),
+                            format_text("%s/../extension", dir)};
 
+    if (!file_exists(AT_FDCWD, files.library)) {
+        free_extension_files(files);
+        files = (ExtensionFiles){format_text("%.*s" PG_PKGLIBDIR "/aisle.so", staging_length(dir), dir),
+                                 format_text("%.*s" PG_SHAREDIR "/extension", staging_length(dir), dir)};
+    }
+    if (!file_exists(AT_FDCWD, files.library))
+        fatal("the extension is neither in \"%s/../extension\" nor installed; run \"make\"", dir);
     free(program);
-    if (file_exists(AT_FDCWD, files.library))
-        return files;
-    if (!file_exists(AT_FDCWD, PG_PKGLIBDIR "/aisle.so"))
-        fatal("the extension is neither at \"%s\" nor installed; run \"make\"", files.library);
-    free(files.library);
-    free(files.script_dir);
-    return (ExtensionFiles){format_text(PG_PKGLIBDIR "/aisle.so"), format_text(PG_SHAREDIR "/extension")};
-}
-
-static void free_extension_files(ExtensionFiles files)
-{
-    free(files.library);
-    free(files.script_dir);
+    return files;
 }
 
 static int open_mirror(int dir, const char *path)
