@@ -8,7 +8,7 @@ source "$(dirname "$0")/lib.sh"
 rows=${1:-2000000}
 command -v valgrind >/dev/null || die "valgrind is missing"
 make_scratch
-"$aisle" start --set shared_buffers=64MB --set aisle.threads=1
+"$aisle" start --set shared_buffers=64MB --set aisle.threads=1 --set aisle.query_history_size=10 # full in any session, so it costs the same to save
 sql -c 'CREATE TABLE small (id int PRIMARY KEY, amount int)' -c 'CREATE TABLE plain (LIKE small INCLUDING ALL) USING heap' \
     -c 'INSERT INTO small SELECT i, i FROM generate_series(1, 10000) i' -c 'INSERT INTO plain TABLE small' \
     -c "CREATE TABLE large AS SELECT i % 1000 AS shop, hashint4(i) % 100 AS amount FROM generate_series(1, $rows) i" \

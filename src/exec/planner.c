@@ -238,11 +238,10 @@ static void carve_and_plan_subqueries(Planning *self)
     plan_remainder(self);
 }
 
-PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options, ParamListInfo parameters,
-                              planner_hook_type plan_rest)
+PlannedStmt *plan_with_engine(Query *query, bool reads_aisle, const char *text, int cursor_options,
+                              ParamListInfo parameters, planner_hook_type plan_rest)
 {
     Planning self = {query, text, cursor_options, parameters, plan_rest};
-    bool reads_aisle = query_reads_aisle(query);
 
     if (!reads_aisle || aisle_engine == ENGINE_OFF)
         plan_remainder(&self);

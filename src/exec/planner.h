@@ -8,9 +8,9 @@
 
 #include "optimizer/planner.h"
 
-/* Carves the query, and has `plan_rest` plan what is left. */
-PlannedStmt *plan_with_engine(Query *query, const char *text, int cursor_options, ParamListInfo parameters,
-                              planner_hook_type plan_rest);
+/* Carves the query, and has `plan_rest` plan what is left.  `reads_aisle` is query_reads_aisle()'s answer. */
+PlannedStmt *plan_with_engine(Query *query, bool reads_aisle, const char *text, int cursor_options,
+                              ParamListInfo parameters, planner_hook_type plan_rest);
 
 /* Gives a stand-in, or an Aisle table that PostgreSQL plans around, its path through the engine. */
 void add_engine_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry);

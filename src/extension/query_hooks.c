@@ -6,6 +6,7 @@
 
 #include "optimizer/paths.h"
 
+#include "advisor/log/capture.h"
 #include "exec/change/node.h"
 #include "exec/compat.h"
 #include "exec/engine_scan.h"
@@ -16,6 +17,7 @@
 #include "grid/query/exchange.h"
 #include "grid/query/traffic.h"
 #include "joinindex/expand.h"
+#include "plan/carve.h"
 #include "plan/family.h"
 
 static planner_hook_type next_planner;
@@ -27,11 +29,15 @@ static ExecutorFinish_hook_type next_executor_finish;
 static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
                                    ParamListInfo parameters)
 {
+    bool reads_aisle = query_reads_aisle(query);
+    Node *log_note = reads_aisle ? query_log_note(query, text) : NULL;
     Expansion expansion = expand_join_indexes(query);
-    PlannedStmt *statement = plan_with_engine(query, text, cursor_options, parameters,
+    PlannedStmt *statement = plan_with_engine(query, reads_aisle, text, cursor_options, parameters,
                                               next_planner ? next_planner : standard_planner);
 
     add_expansion_dependencies(statement, &expansion);
+    if (log_note)
+        statement_attach(statement, log_note);
     return statement;
 }
 

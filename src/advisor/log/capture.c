@@ -15,8 +15,6 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/planner.h"
-#include "parser/parsetree.h"
 #include "parser/scansup.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
@@ -29,7 +27,6 @@
 #include "exec/compat.h"
 #include "exec/last_query.h"
 #include "exec/planner.h"
-#include "plan/carve.h"
 
 typedef struct Span {
     int start;
@@ -66,17 +63,23 @@ bool aisle_log_queries;
 static dlist_head clocks = DLIST_STATIC_INIT(clocks);
 static Utility utility; /* the innermost that is running */
 
-static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_start;
 static ExecutorRun_hook_type next_run;
 static ExecutorFinish_hook_type next_finish;
 static ExecutorEnd_hook_type next_end;
 static ProcessUtility_hook_type next_utility;
 
-/* The checks of foreign keys, and maintenance such as a refresh, are no user's queries. */
-static bool is_logging(void)
+/* None if the log is off.  The checks of foreign keys, and maintenance such as a refresh, are no user's
+ * queries. */
+static Oid role_to_log(void)
 {
-    return aisle_log_queries && !InNoForceRLSOperation() && !InSecurityRestrictedOperation();
+    Oid role;
+    int context;
+
+    if (!aisle_log_queries)
+        return InvalidOid;
+    GetUserIdAndSecContext(&role, &context);
+    return context & (SECURITY_NOFORCE_RLS | SECURITY_RESTRICTED_OPERATION) ? InvalidOid : role;
 }
 
 static bool only_inserts_values(const Query *query)
@@ -91,9 +94,9 @@ static bool only_inserts_values(const Query *query)
     return true;
 }
 
-static Note *note_for(Query *query, const char *text)
+static Note *note_for(Query *query, const char *text, Oid role)
 {
-    ShapeKey key = {shape_id(query), MyDatabaseId, GetUserId()};
+    ShapeKey key = {shape_id(query), MyDatabaseId, role};
     bytea *packed = NULL;
 
     if (shape_wants_description(&key) && !IsInParallelMode()) {
@@ -114,17 +117,14 @@ static Note *note_for(Query *query, const char *text)
     return note;
 }
 
-static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
-                                   ParamListInfo parameters)
+Node *query_log_note(Query *query, const char *text)
 {
-    bool may_read = (query->rtable || query->hasSubLinks || query->cteList) && !only_inserts_values(query);
-    Note *note = may_read && is_logging() && query_reads_aisle(query) ? note_for(query, text) : NULL;
-    PlannedStmt *plan = next_planner(query, text, cursor_options, parameters);
+    Oid role = role_to_log();
 
-    if (note)
-        statement_attach(
-            plan, (Node *)makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(note), false, false));
-    return plan;
+    if (!OidIsValid(role) || only_inserts_values(query))
+        return NULL;
+    return (Node *)makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(note_for(query, text, role)),
+                             false, false);
 }
 
 /* Its length is less than LOGGED_TEXT_BYTES. */
@@ -176,14 +176,15 @@ static void start_statement(QueryDesc *statement, int flags)
     next_start(statement, flags);
 
     const Const *attached = (Const *)statement_attachment(statement->plannedstmt);
+    Oid role = attached ? role_to_log() : InvalidOid;
 
-    if (!attached || (flags & EXEC_FLAG_EXPLAIN_ONLY) || !is_logging())
+    if (!OidIsValid(role) || (flags & EXEC_FLAG_EXPLAIN_ONLY))
         return;
 
     MemoryContext memory = statement->estate->es_query_cxt;
     const Note *note = (Note *)DatumGetPointer(attached->constvalue);
     Clock *clock = MemoryContextAlloc(memory, sizeof *clock);
-    ShapeKey key = {note->id, MyDatabaseId, GetUserId()};
+    ShapeKey key = {note->id, MyDatabaseId, role};
 
     *clock = (Clock){.on_reset = {drop_clock, clock}, statement, note, key.role};
     MemoryContextRegisterResetCallback(memory, &clock->on_reset);
@@ -298,8 +299,6 @@ void query_log_define(void)
 
 void query_log_install_hooks(void)
 {
-    next_planner = planner_hook;
-    planner_hook = plan_statement;
     next_start = ExecutorStart_hook;
     ExecutorStart_hook = start_statement;
     next_run = ExecutorRun_hook;

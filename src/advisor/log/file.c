@@ -27,7 +27,7 @@
 #define RESTART_SECONDS 10
 
 /* The seed of the checksum that opens the file.  Shape ids differ between PostgreSQL's versions. */
-#define FORMAT (1000 + PG_MAJORVERSION_NUM)
+#define FORMAT (2000 + PG_MAJORVERSION_NUM)
 
 static int interval_milliseconds;
 static uint64 saved_version;

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
 #include "advisor/log/shape.h"
@@ -21,13 +22,48 @@ static void add(uint64 *hash, uint64 word)
     *hash ^= *hash >> 32;
 }
 
-static bool is_value(const Node *node)
+static inline bool is_value(const Node *node)
 {
-    if (IsA(node, RelabelType))
-        return is_value((Node *)((const RelabelType *)node)->arg);
-    if (IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == COERCE_IMPLICIT_CAST)
-        return is_value(linitial(((const FuncExpr *)node)->args));
-    return IsA(node, Const) || (IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_EXTERN);
+    for (;;) {
+        if (IsA(node, RelabelType))
+            node = (Node *)((const RelabelType *)node)->arg;
+        else if (IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == COERCE_IMPLICIT_CAST)
+            node = linitial(((const FuncExpr *)node)->args);
+        else
+            return IsA(node, Const) || (IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_EXTERN);
+    }
+}
+
+static inline void add_var(uint64 *hash, const Var *var)
+{
+    add(hash, (uint64)var->varlevelsup << 48 | (uint64)var->varno << 16 | (uint16)var->varattno);
+}
+
+/* The commonest nodes are taken without a call, which halves the cost for a small query. */
+static inline void add_expression(uint64 *hash, void *expression)
+{
+    if (expression && IsA(expression, Var))
+        add_var(hash, expression);
+    else if (expression && IsA(expression, Const))
+        add(hash, T_Const);
+    else if (expression && !IsA(expression, RangeTblRef))
+        add_node(expression, hash);
+}
+
+static inline void add_expressions(uint64 *hash, List *expressions)
+{
+    ListCell *cell;
+
+    foreach (cell, expressions)
+        add_expression(hash, lfirst(cell));
+}
+
+static inline void add_part(uint64 *hash, int number, void *part)
+{
+    if (part) {
+        add(hash, number);
+        add_node(part, hash);
+    }
 }
 
 static void add_all_but_values(uint64 *hash, List *expressions)
@@ -39,13 +75,12 @@ static void add_all_but_values(uint64 *hash, List *expressions)
             add_node(lfirst(cell), hash);
 }
 
-static void add_clauses(uint64 *hash, List *clauses)
+static inline void add_clauses(uint64 *hash, int number, List *clauses)
 {
     ListCell *cell;
 
-    add(hash, list_length(clauses));
     foreach (cell, clauses)
-        add(hash, (uint64)lfirst_node(SortGroupClause, cell)->sortop << 32 |
+        add(hash, (uint64)lfirst_node(SortGroupClause, cell)->sortop << 32 | number << 24 |
                       lfirst_node(SortGroupClause, cell)->tleSortGroupRef);
 }
 
@@ -87,43 +122,42 @@ static void add_table(uint64 *hash, const RangeTblEntry *entry)
 
 static void add_query(uint64 *hash, const Query *query)
 {
-    void *const parts[] = {
-        query->targetList,
-        query->jointree,
-        query->havingQual,
-        query->limitCount,
-        query->limitOffset,
-        query->cteList,
-        query->setOperations,
-        query->onConflict,
-        query->returningList,
-        query->mergeActionList
-#if PG_VERSION_NUM >= 170000
-        ,
-        query->mergeJoinCondition
-#endif
-    };
     ListCell *cell;
 
     add(hash, query->commandType << 1 | query->hasForUpdate);
     foreach (cell, query->rtable)
         add_table(hash, lfirst(cell));
-    for (size_t part = 0; part < lengthof(parts); part++) {
-        if (parts[part]) {
-            add(hash, part);
-            add_node(parts[part], hash);
-        }
+    foreach (cell, query->targetList) {
+        add(hash,
+            lfirst_node(TargetEntry, cell)->ressortgroupref << 16 | lfirst_node(TargetEntry, cell)->resno);
+        add_expression(hash, lfirst_node(TargetEntry, cell)->expr);
     }
-    add_clauses(hash, query->groupClause);
-    add_clauses(hash, query->distinctClause);
-    add_clauses(hash, query->sortClause);
-    add_grouping_sets(hash, query->groupingSets);
+    if (query->jointree) {
+        add_expressions(hash, query->jointree->fromlist);
+        add_part(hash, 1, query->jointree->quals);
+    }
+    add_part(hash, 2, query->havingQual);
+    add_part(hash, 3, query->limitCount);
+    add_part(hash, 4, query->limitOffset);
+    add_part(hash, 5, query->cteList);
+    add_part(hash, 6, query->setOperations);
+    add_part(hash, 7, query->onConflict);
+    add_part(hash, 8, query->returningList);
+    add_part(hash, 9, query->mergeActionList);
+#if PG_VERSION_NUM >= 170000
+    add_part(hash, 10, query->mergeJoinCondition);
+#endif
+    add_clauses(hash, 1, query->groupClause);
+    add_clauses(hash, 2, query->distinctClause);
+    add_clauses(hash, 3, query->sortClause);
+    if (query->groupingSets)
+        add_grouping_sets(hash, query->groupingSets);
     foreach (cell, query->windowClause) {
         const WindowClause *window = lfirst(cell);
 
         add(hash, window->frameOptions);
-        add_clauses(hash, window->partitionClause);
-        add_clauses(hash, window->orderClause);
+        add_clauses(hash, 4, window->partitionClause);
+        add_clauses(hash, 5, window->orderClause);
     }
 }
 
@@ -133,9 +167,6 @@ static uint32 distinction_of(const Node *node)
     switch (nodeTag(node)) {
     case T_TargetEntry:
         return ((const TargetEntry *)node)->ressortgroupref << 16 | ((const TargetEntry *)node)->resno;
-    case T_OpExpr:
-    case T_DistinctExpr:
-        return ((const OpExpr *)node)->opno;
     case T_ScalarArrayOpExpr:
         return ((const ScalarArrayOpExpr *)node)->opno << 1 | ((const ScalarArrayOpExpr *)node)->useOr;
     case T_FuncExpr:
@@ -175,12 +206,14 @@ static uint32 distinction_of(const Node *node)
 
 static bool add_node(Node *node, uint64 *hash)
 {
-    const Var *var = (Var *)node;
-
     if (!node || IsA(node, RangeTblRef))
         return false;
     if (IsA(node, Var)) {
-        add(hash, (uint64)var->varlevelsup << 48 | (uint64)var->varno << 16 | (uint16)var->varattno);
+        add_var(hash, (Var *)node);
+    } else if (IsA(node, OpExpr)) {
+        check_stack_depth();
+        add(hash, (uint64)((OpExpr *)node)->opno << 32 | T_OpExpr);
+        add_expressions(hash, ((OpExpr *)node)->args);
     } else if (is_value(node)) {
         add(hash, T_Const);
     } else if (IsA(node, Query)) {
@@ -189,10 +222,7 @@ static bool add_node(Node *node, uint64 *hash)
         add(hash, T_Const);
         add_all_but_values(hash, ((ArrayExpr *)node)->elements);
     } else if (IsA(node, List)) {
-        ListCell *cell;
-
-        foreach (cell, (List *)node)
-            add_node(lfirst(cell), hash);
+        add_expressions(hash, (List *)node);
     } else {
         add(hash, (uint64)distinction_of(node) << 32 | nodeTag(node));
         expression_tree_walker(node, add_node, hash);

@@ -1,9 +1,10 @@
 /*
  * shared.c
- *    A hash table of shapes and a ring of runs, both of fixed size.
+ *    An array of shapes with a hash table to find them, and a ring of runs, all of fixed size.
  *
- * The lock is held exclusively to add, describe or remove an entry.  A run needs it only shared, and then
- * takes the spinlocks of its entry and of its place in the ring.
+ * The lock guards the hash table and the descriptions, and is held exclusively to change an entry's key.  A
+ * run of a shape that its process has seen lately takes only the spinlocks of its entry and of its place in
+ * the ring.
  */
 #include "postgres.h"
 
@@ -20,6 +21,7 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/acl.h"
+#include "utils/float.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
@@ -35,17 +37,28 @@
 #define WEIGHT_KEPT 0.95
 #define RECENT_SHARE 0.25 /* is spared, having had no time to gain weight */
 
-/* Saved as it is, up to the end of the description. */
+#define HINTS 256
+
 typedef struct Entry {
-    ShapeKey key;
-    slock_t mutex; /* for the totals and the weight */
+    slock_t mutex;
+    ShapeKey key; /* of no database if the entry is free */
     ShapeTotals totals;
     double weight;         /* milliseconds, of which the older count for less */
     TimestampTz described; /* 0 if only its text is known */
     int packed_length;
-    int length;
-    char description[DESCRIPTION_BYTES];
+    int length; /* of its description */
 } Entry;
+
+/* As it is saved, up to the end of the description. */
+typedef struct EntryCopy {
+    Entry entry;
+    char description[DESCRIPTION_BYTES];
+} EntryCopy;
+
+typedef struct Link {
+    ShapeKey key;
+    Entry *entry;
+} Link;
 
 typedef struct Place {
     slock_t mutex;
@@ -56,13 +69,17 @@ typedef struct Shared {
     LWLock *lock;
     pg_atomic_uint64 runs;
     pg_atomic_uint64 resets;
-    TimestampTz renamed;
+    pg_atomic_uint64 renamed; /* a time */
+    int latest_entry;
     Place ring[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
 static int most_shapes, ring_size;
 static Shared *shared;
-static HTAB *entries;
+static Entry *entries;
+static char (*descriptions)[DESCRIPTION_BYTES];
+static HTAB *links;
+static Entry *hints[HINTS]; /* by shape id; the entry may since have gone to another shape */
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
 
@@ -82,14 +99,15 @@ static void request_memory(void)
 {
     if (next_request_hook)
         next_request_hook();
-    RequestAddinShmemSpace(shared_size() + hash_estimate_size(most_shapes, sizeof(Entry)));
+    RequestAddinShmemSpace(shared_size() + most_shapes * (sizeof(Entry) + DESCRIPTION_BYTES) +
+                           hash_estimate_size(most_shapes, sizeof(Link)));
     RequestNamedLWLockTranche(NAME, 1);
 }
 
 /* Only the postmaster gets here, or a server in single-user mode. */
 static void create_memory(void)
 {
-    HASHCTL control = {.keysize = sizeof(ShapeKey), .entrysize = sizeof(Entry), .hash = hash_key};
+    HASHCTL control = {.keysize = sizeof(ShapeKey), .entrysize = sizeof(Link), .hash = hash_key};
     bool found;
 
     if (next_startup_hook)
@@ -98,11 +116,18 @@ static void create_memory(void)
     *shared = (Shared){&GetNamedLWLockTranche(NAME)->lock};
     pg_atomic_init_u64(&shared->runs, 0);
     pg_atomic_init_u64(&shared->resets, 0);
+    pg_atomic_init_u64(&shared->renamed, 0);
     for (int i = 0; i < ring_size; i++) {
         SpinLockInit(&shared->ring[i].mutex);
         shared->ring[i].run.key.database = InvalidOid;
     }
-    entries = ShmemInitHash(NAME " shapes", most_shapes, most_shapes, &control, HASH_ELEM | HASH_FUNCTION);
+    entries = ShmemInitStruct(NAME " entries", most_shapes * sizeof(Entry), &found);
+    for (int i = 0; i < most_shapes; i++) {
+        SpinLockInit(&entries[i].mutex);
+        entries[i].key.database = InvalidOid;
+    }
+    descriptions = ShmemInitStruct(NAME " descriptions", (Size)most_shapes * DESCRIPTION_BYTES, &found);
+    links = ShmemInitHash(NAME " links", most_shapes, most_shapes, &control, HASH_ELEM | HASH_FUNCTION);
     log_file_attach();
 }
 
@@ -118,68 +143,121 @@ void shared_log_init(void)
     shmem_startup_hook = create_memory;
 }
 
-static List *all_entries(void)
+/* The caller holds the lock, as for the functions down to add_entry(). */
+static List *copy_entries(void)
 {
-    List *all = NIL;
-    HASH_SEQ_STATUS scan;
+    List *copies = NIL;
 
-    hash_seq_init(&scan, entries);
-    for (Entry *entry; (entry = hash_seq_search(&scan));)
-        all = lappend(all, entry);
-    return all;
+    for (int i = 0; i < most_shapes; i++) {
+        if (!OidIsValid(entries[i].key.database))
+            continue;
+
+        EntryCopy *copy = palloc(offsetof(EntryCopy, description) + entries[i].length);
+
+        SpinLockAcquire(&entries[i].mutex);
+        copy->entry = entries[i];
+        SpinLockRelease(&entries[i].mutex);
+        memcpy(copy->description, descriptions[i], copy->entry.length);
+        copies = lappend(copies, copy);
+    }
+    return copies;
 }
 
-static int by_last_use(const ListCell *left, const ListCell *right)
+static Entry *find_entry(const ShapeKey *key)
 {
-    const Entry *one = lfirst(left), *other = lfirst(right);
+    const Link *link = hash_search(links, key, HASH_FIND, NULL);
 
-    return timestamp_cmp_internal(one->totals.last_call, other->totals.last_call);
+    return link ? link->entry : NULL;
 }
 
-static int by_weight(const ListCell *left, const ListCell *right)
+static void remove_entry(Entry *entry)
 {
-    const Entry *one = lfirst(left), *other = lfirst(right);
+    hash_search(links, &entry->key, HASH_REMOVE, NULL);
+    SpinLockAcquire(&entry->mutex);
+    entry->key.database = InvalidOid;
+    SpinLockRelease(&entry->mutex);
+}
 
-    return (one->weight > other->weight) - (one->weight < other->weight);
+typedef struct Candidate {
+    Entry *entry;
+    TimestampTz last_call;
+    double weight;
+} Candidate;
+
+static int by_last_call(const void *one, const void *other)
+{
+    return timestamp_cmp_internal(((const Candidate *)one)->last_call, ((const Candidate *)other)->last_call);
+}
+
+static int by_weight(const void *one, const void *other)
+{
+    return float8_cmp_internal(((const Candidate *)one)->weight, ((const Candidate *)other)->weight);
 }
 
 static void make_room(void)
 {
-    List *all = all_entries();
-    ListCell *cell;
+    Candidate *candidates = palloc(most_shapes * sizeof *candidates);
 
-    foreach (cell, all)
-        ((Entry *)lfirst(cell))->weight *= WEIGHT_KEPT;
-    list_sort(all, by_last_use);
-    all = list_truncate(all, (int)(most_shapes * (1 - RECENT_SHARE)));
-    list_sort(all, by_weight);
-    foreach (cell, list_truncate(all, (int)(most_shapes * EVICTED_SHARE)))
-        hash_search(entries, lfirst(cell), HASH_REMOVE, NULL);
-    list_free(all);
+    for (int i = 0; i < most_shapes; i++) {
+        Entry *entry = &entries[i];
+
+        SpinLockAcquire(&entry->mutex);
+        entry->weight *= WEIGHT_KEPT;
+        candidates[i] = (Candidate){entry, entry->totals.last_call, entry->weight};
+        SpinLockRelease(&entry->mutex);
+    }
+    qsort(candidates, most_shapes, sizeof *candidates, by_last_call);
+    qsort(candidates, (size_t)(most_shapes * (1 - RECENT_SHARE)), sizeof *candidates, by_weight);
+    for (int i = 0; i < most_shapes * EVICTED_SHARE; i++)
+        remove_entry(candidates[i].entry);
+    pfree(candidates);
 }
 
-static Entry *add_entry(const ShapeKey *key)
+static Entry *add_entry(const Entry *model)
 {
-    if (hash_get_num_entries(entries) >= most_shapes)
+    if (hash_get_num_entries(links) >= most_shapes)
         make_room();
+    while (OidIsValid(entries[shared->latest_entry].key.database))
+        shared->latest_entry = (shared->latest_entry + 1) % most_shapes;
 
-    Entry *entry = hash_search(entries, key, HASH_ENTER, NULL);
+    Entry *entry = &entries[shared->latest_entry];
 
-    memset(&entry->totals, 0, offsetof(Entry, description) - offsetof(Entry, totals));
-    SpinLockInit(&entry->mutex);
+    ((Link *)hash_search(links, &model->key, HASH_ENTER, NULL))->entry = entry;
+    SpinLockAcquire(&entry->mutex);
+    memcpy(&entry->key, &model->key, sizeof(Entry) - offsetof(Entry, key));
+    SpinLockRelease(&entry->mutex);
     return entry;
+}
+
+/* Returns with the entry's spinlock held, or NULL. */
+static inline Entry *seize_entry(const ShapeKey *key)
+{
+    Entry **hint = &hints[key->id % HINTS], *entry = *hint;
+
+    if (entry) {
+        SpinLockAcquire(&entry->mutex);
+        if (memcmp(&entry->key, key, sizeof *key) == 0)
+            return entry;
+        SpinLockRelease(&entry->mutex);
+    }
+    LWLockAcquire(shared->lock, LW_SHARED);
+    entry = *hint = find_entry(key);
+    LWLockRelease(shared->lock);
+    return entry ? seize_entry(key) : NULL;
 }
 
 bool shape_wants_description(const ShapeKey *key)
 {
-    LWLockAcquire(shared->lock, LW_SHARED);
+    Entry *entry = seize_entry(key);
 
-    const Entry *entry = hash_search(entries, key, HASH_FIND, NULL);
-    bool wants = !entry || entry->described <= shared->renamed ||
-                 entry->described < GetCurrentStatementStartTimestamp() - DESCRIPTION_LIFE;
+    if (!entry)
+        return true;
 
-    LWLockRelease(shared->lock);
-    return wants;
+    TimestampTz described = entry->described;
+
+    SpinLockRelease(&entry->mutex);
+    return described <= (TimestampTz)pg_atomic_read_u64(&shared->renamed) ||
+           described < GetCurrentStatementStartTimestamp() - DESCRIPTION_LIFE;
 }
 
 /* The length of the result, or 0 if it does not fit. */
@@ -203,24 +281,22 @@ void shape_describe(const ShapeKey *key, ShapeDescription description)
     }
     LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 
-    Entry *entry = hash_search(entries, key, HASH_FIND, NULL);
+    Entry *entry = find_entry(key);
 
-    if (!entry) {
-        entry = add_entry(key);
-        entry->totals.last_call = now;
-    }
+    if (!entry)
+        entry = add_entry(&(Entry){.key = *key, .totals.last_call = now});
+    SpinLockAcquire(&entry->mutex);
     entry->described = description.tables ? now : 0;
     entry->packed_length = packed_length;
     entry->length = length;
-    memcpy(entry->description, compressed, length);
+    SpinLockRelease(&entry->mutex);
+    memcpy(descriptions[entry - entries], compressed, length);
     LWLockRelease(shared->lock);
 }
 
 void shapes_note_renaming(void)
 {
-    LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-    shared->renamed = GetCurrentTimestamp();
-    LWLockRelease(shared->lock);
+    pg_atomic_write_u64(&shared->renamed, GetCurrentTimestamp());
 }
 
 static void add_join_index(Oid *indexes, Oid index)
@@ -236,7 +312,6 @@ static void add_run(Entry *entry, const LoggedRun *run, bool fell_back)
 {
     ShapeTotals *totals = &entry->totals;
 
-    SpinLockAcquire(&entry->mutex);
     if (totals->calls++ == 0)
         totals->first_call = run->started;
     totals->last_call = run->started;
@@ -251,7 +326,6 @@ static void add_run(Entry *entry, const LoggedRun *run, bool fell_back)
     for (int i = 0; i < LOGGED_JOIN_INDEXES && OidIsValid(run->join_indexes[i]); i++)
         add_join_index(totals->join_indexes, run->join_indexes[i]);
     entry->weight += run->work.milliseconds;
-    SpinLockRelease(&entry->mutex);
 }
 
 static Place *next_place(void)
@@ -267,42 +341,26 @@ static void copy_string(char *to, const char *from, size_t length)
 
 bool log_run(const LoggedRun *run, const char *fell_back, const char *text, int text_length)
 {
-    size_t reason_length =
-        fell_back ? pg_mbcliplen(fell_back, (int)strlen(fell_back), LOGGED_REASON_BYTES - 1) : 0;
+    int reason_length = fell_back ? (int)strnlen(fell_back, LOGGED_REASON_BYTES) : 0;
 
-    LWLockAcquire(shared->lock, LW_SHARED);
+    if (reason_length == LOGGED_REASON_BYTES)
+        reason_length = pg_mbcliplen(fell_back, reason_length, LOGGED_REASON_BYTES - 1);
 
-    Entry *entry = hash_search(entries, &run->key, HASH_FIND, NULL);
+    Entry *entry = seize_entry(&run->key);
 
-    if (entry) {
-        Place *place = next_place();
-
-        add_run(entry, run, fell_back != NULL);
-        SpinLockAcquire(&place->mutex);
-        memcpy(&place->run, run, offsetof(LoggedRun, fell_back));
-        copy_string(place->run.fell_back, fell_back ? fell_back : "", reason_length);
-        copy_string(place->run.text, text, text_length);
-        SpinLockRelease(&place->mutex);
-    }
-    LWLockRelease(shared->lock);
-    return entry != NULL;
-}
-
-static size_t entry_size(const Entry *entry)
-{
-    return offsetof(Entry, description) + entry->length;
-}
-
-/* The caller holds the lock. */
-static Entry *copy_entry(Entry *entry)
-{
-    Entry *copy = palloc(entry_size(entry));
-
-    SpinLockAcquire(&entry->mutex);
-    memcpy(copy, entry, offsetof(Entry, description));
+    if (!entry)
+        return false;
+    add_run(entry, run, fell_back != NULL);
     SpinLockRelease(&entry->mutex);
-    memcpy(copy->description, entry->description, entry->length);
-    return copy;
+
+    Place *place = next_place();
+
+    SpinLockAcquire(&place->mutex);
+    memcpy(&place->run, run, offsetof(LoggedRun, fell_back));
+    copy_string(place->run.fell_back, fell_back ? fell_back : "", reason_length);
+    copy_string(place->run.text, text, text_length);
+    SpinLockRelease(&place->mutex);
+    return true;
 }
 
 static List *copy_runs(void)
@@ -333,12 +391,13 @@ static bool is_visible(const ShapeKey *key, bool sees_all)
     return key->database == MyDatabaseId && (sees_all || key->role == GetUserId());
 }
 
-static LoggedShape *shape_of(const Entry *entry)
+static LoggedShape *shape_of(const EntryCopy *copy)
 {
+    const Entry *entry = &copy->entry;
     LoggedShape *shape = palloc(sizeof *shape);
     bytea *packed = palloc(entry->packed_length);
 
-    if (LZ4_decompress_safe(entry->description, (char *)packed, entry->length, entry->packed_length) !=
+    if (LZ4_decompress_safe(copy->description, (char *)packed, entry->length, entry->packed_length) !=
         entry->packed_length)
         elog(ERROR, "a description in the query log is damaged");
     *shape = (LoggedShape){entry->key, entry->totals, description_unpack(packed)};
@@ -348,17 +407,20 @@ static LoggedShape *shape_of(const Entry *entry)
 List *logged_shapes(void)
 {
     bool sees_all = sees_all_roles();
-    List *copies = NIL, *shapes = NIL;
+    List *shapes = NIL;
     ListCell *cell;
 
     LWLockAcquire(shared->lock, LW_SHARED);
-    foreach (cell, all_entries())
-        if (is_visible(lfirst(cell), sees_all))
-            copies = lappend(copies, copy_entry(lfirst(cell)));
+
+    List *copies = copy_entries();
+
     LWLockRelease(shared->lock);
-    foreach (cell, copies)
-        if (((Entry *)lfirst(cell))->totals.calls > 0)
-            shapes = lappend(shapes, shape_of(lfirst(cell)));
+    foreach (cell, copies) {
+        const EntryCopy *copy = lfirst(cell);
+
+        if (copy->entry.totals.calls > 0 && is_visible(&copy->entry.key, sees_all))
+            shapes = lappend(shapes, shape_of(copy));
+    }
     list_free_deep(copies);
     return shapes;
 }
@@ -377,17 +439,18 @@ List *logged_runs(void)
 
 void query_log_reset(void)
 {
-    ListCell *cell;
-
     LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-    foreach (cell, all_entries())
-        if (is_visible(lfirst(cell), true))
-            hash_search(entries, lfirst(cell), HASH_REMOVE, NULL);
-    for (int i = 0; i < ring_size; i++)
-        if (is_visible(&shared->ring[i].run.key, true))
-            shared->ring[i].run.key.database = InvalidOid;
-    pg_atomic_fetch_add_u64(&shared->resets, 1);
+    for (int i = 0; i < most_shapes; i++)
+        if (entries[i].key.database == MyDatabaseId)
+            remove_entry(&entries[i]);
     LWLockRelease(shared->lock);
+    for (Place *place = shared->ring; place < shared->ring + ring_size; place++) {
+        SpinLockAcquire(&place->mutex);
+        if (place->run.key.database == MyDatabaseId)
+            place->run.key.database = InvalidOid;
+        SpinLockRelease(&place->mutex);
+    }
+    pg_atomic_fetch_add_u64(&shared->resets, 1);
 }
 
 uint64 shared_log_version(void)
@@ -409,10 +472,14 @@ void shared_log_export(StringInfo bytes, bool is_alone)
 
     if (!is_alone)
         LWLockAcquire(shared->lock, LW_SHARED);
-    foreach (cell, all_entries())
-        export_record(bytes, copy_entry(lfirst(cell)), entry_size(lfirst(cell)));
+
+    List *copies = copy_entries();
+
     if (!is_alone)
         LWLockRelease(shared->lock);
+    foreach (cell, copies)
+        export_record(bytes, lfirst(cell),
+                      offsetof(EntryCopy, description) + ((EntryCopy *)lfirst(cell))->entry.length);
     pq_sendint32(bytes, 0);
     foreach (cell, copy_runs())
         export_record(bytes, lfirst(cell),
@@ -431,13 +498,11 @@ static bool import_record(StringInfo bytes, void *record, size_t most)
 /* The sizes may have been set lower since. */
 void shared_log_import(StringInfo bytes)
 {
-    Entry entry;
+    EntryCopy copy;
     LoggedRun run = {0};
 
-    while (import_record(bytes, &entry, sizeof entry)) {
-        SpinLockInit(&entry.mutex);
-        memcpy(add_entry(&entry.key), &entry, entry_size(&entry));
-    }
+    while (import_record(bytes, &copy, sizeof copy))
+        memcpy(descriptions[add_entry(&copy.entry) - entries], copy.description, copy.entry.length);
     while (import_record(bytes, &run, sizeof run))
         next_place()->run = run;
 }
