@@ -170,6 +170,7 @@ const Command gateway_command = {
         "statements to the server, and serves them until it is interrupted.  Each client logs in to the\n"
         "server itself.  A private warehouse has a gateway already; see \"aisle url\".\n\n"
         "      --port PORT        also listen on " GATEWAY_ADDRESS ", for roles that need a password\n"
-        "      --socket-dir DIR   where the Unix socket goes (default: a new directory under /tmp)\n",
+        "      --socket-dir DIR   where the Unix socket goes (default: a new directory under /tmp)\n"
+        "      --companion        be a private warehouse's own gateway, as \"aisle start\" runs it\n",
     .run = run_gateway,
 };
