@@ -11,13 +11,14 @@
 #include "engine/organize/row_order.h"
 
 typedef struct Shipper {
-    uint32 batch_rows; /* the most that a batch should have */
+    uint32 run_rows; /* the most that one parcel may have */
 
-    /* Encodes a batch, with as many workers.  Any thread may call it.  The parcel needs only `output`. */
-    void *(*pack)(struct Shipper *self, FetchColumn fetch, void *source, uint32 rows, int workers, Arena *output);
+    /* Copies a run of rows, with as many workers, and encodes earlier ones.  Any thread may call it. */
+    void *(*pack)(struct Shipper *self, FetchColumn fetch, void *source, uint32 rows, int workers);
 
-    /* Inserts it, and checks its keys.  Host thread only. */
-    void (*send)(struct Shipper *self, const void *parcel);
+    /* For the host.  The rows are inserted, and their keys checked, by the time that the second returns. */
+    void (*send)(struct Shipper *self, void *parcel);
+    void (*finish)(struct Shipper *self); /* outside any run of the pool */
 } Shipper;
 
 typedef struct ShippingRoutine {

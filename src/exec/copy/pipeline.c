@@ -47,7 +47,7 @@ typedef struct Run {
     TextRun cut;
     Rows rows;
     EncodedSegment *segments;
-    const void *parcel; /* in their place, for a table whose rows are elsewhere */
+    void *parcel; /* in their place, for a table whose rows are elsewhere */
     uint64 first_row;
     size_t footprint; /* the most memory that it is likely to take */
 
@@ -128,8 +128,7 @@ static void encode_run(Pipeline *pipeline, Run *run, Arena *scratch)
     Shipper *shipper = pipeline->shipper;
 
     if (shipper)
-        run->parcel = shipper->pack(shipper, fetch_from_array, run->rows.columns, run->rows.parsed.rows, 1,
-                                    run->cut.arena);
+        run->parcel = shipper->pack(shipper, fetch_from_array, run->rows.columns, run->rows.parsed.rows, 1);
     else
         encode_extent(pipeline, run, scratch);
     if (!host_rows_are_indexed(pipeline->host_rows))
@@ -334,7 +333,7 @@ static void load_extents(Pipeline *pipeline)
     if (rows_are_elsewhere(pipeline->target.state->rel))
         pipeline->shipper = shipping->begin(pipeline->target.state->rel, GetCurrentCommandId(true));
     pipeline->max_rows =
-        (uint32)Min(fitting_rows, pipeline->shipper ? pipeline->shipper->batch_rows : EXTENT_ROWS);
+        (uint32)Min(fitting_rows, pipeline->shipper ? pipeline->shipper->run_rows : EXTENT_ROWS);
     cut_run(pipeline);
     if (pipeline->next == 0)
         return;
@@ -348,6 +347,8 @@ static void load_extents(Pipeline *pipeline)
     pipeline->keys = organizing_keys(pipeline->target.state->rel);
     pipeline->host_rows = host_rows_begin(&pipeline->target);
     pool_run(workers, work, pipeline);
+    if (pipeline->shipper)
+        pipeline->shipper->finish(pipeline->shipper);
     host_rows_end(pipeline->host_rows);
 }
 

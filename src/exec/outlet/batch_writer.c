@@ -208,8 +208,10 @@ static bool ship_portion(Writer *self, Shipper *shipper)
     if (!goes_on && is_tail_sized(portion.rows, portion.bytes))
         insert_rows(self, &portion);
     else
-        shipper->send(shipper, shipper->pack(shipper, portion_column, &portion, portion.rows,
-                                             self->job->threads, arena));
+        shipper->send(shipper,
+                      shipper->pack(shipper, portion_column, &portion, portion.rows, self->job->threads));
+    if (!goes_on)
+        shipper->finish(shipper);
     arena_destroy(arena);
     result_free_held(self->source.result);
     return goes_on;
@@ -237,7 +239,7 @@ uint64 batch_write(const WriteTarget *target, Job *job, Result *result, const Co
     Shipper *shipper =
         rows_are_elsewhere(target->relation) ? shipping->begin(target->relation, target->command) : NULL;
 
-    self->source.most_rows = shipper ? shipper->batch_rows : 0;
+    self->source.most_rows = shipper ? shipper->run_rows : 0;
     while (shipper ? ship_portion(self, shipper) : run_wave(self))
         continue;
     return self->rows;

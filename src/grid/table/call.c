@@ -4,12 +4,16 @@
  */
 #include "postgres.h"
 
+#include <malloc.h>
+
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/memutils.h"
 
 #include "grid/table/call.h"
 #include "joinindex/remote.h"
+
+#define KEPT_BYTES (24 * 1024 * 1024)
 
 Call *call_to_read(const Placement *placement, Snapshot snapshot, Operation operation, const void *request,
                    int length)
@@ -98,6 +102,12 @@ void run_on_nodes(const Placement *placement, const char *sql)
 {
     nodes_run(placement->node_ids, placement->node_count,
               &(NodeStatement){.sql = sql, .access = NODE_WRITE, .command = GetCurrentCommandId(true)});
+}
+
+void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 }
 
 MemoryContext scratch_begin(void)

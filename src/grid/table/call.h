@@ -42,6 +42,10 @@ static inline int places_to_read(const Placement *placement)
 /* Runs DDL on all the table's nodes. */
 void run_on_nodes(const Placement *placement, const char *sql);
 
+/* Extents pass through several large buffers, and touching fresh memory for each would cost more than the
+ * copies. */
+void keep_freed_memory(void);
+
 /* For callbacks that run once a row, in memory that lasts for the query.  Returns the context to go back to.
  */
 MemoryContext scratch_begin(void);

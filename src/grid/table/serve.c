@@ -197,7 +197,7 @@ void serve_request(StringInfo request, ReturnSetInfo *result)
                                                     [OP_PROBE] = serve_probe,
                                                     [OP_FETCH] = serve_fetch,
                                                     [OP_INSERT] = serve_insert,
-                                                    [OP_EXTENTS] = serve_extents,
+                                                    [OP_EXTENTS] = serve_extent,
                                                     [OP_CHANGE] = serve_change,
                                                     [OP_STATISTICS] = serve_statistics};
     Serving serving = {request, .result = result,

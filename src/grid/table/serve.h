@@ -34,7 +34,7 @@ void serve_reply(Serving *serving, RowHead head, TupleTableSlot *slot, int first
 
 void serve_probe(Serving *serving);
 void serve_insert(Serving *serving);
-void serve_extents(Serving *serving);
+void serve_extent(Serving *serving);
 void serve_change(Serving *serving);
 
 /* Where a replicated table's row is, once no other transaction is writing it. */

@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "grid/connection.h"
+#include "grid/table/call.h"
 #include "grid/table/serve.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
@@ -103,7 +104,7 @@ static void encode_ids(int64 first, uint32 rows, Arena *arena, EncodedSegment *s
 }
 
 /* It waits for nobody, since the controller holds a latch. */
-static void index_extent(Serving *serving, uint64 first_row, uint32 rows, uint32 rows_before)
+static void index_extent(Serving *serving, uint64 first_row, uint32 rows)
 {
     MemoryContext outer = MemoryContextSwitchTo(serving->row_context);
     Indexer indexer = indexer_begin(serving->relation);
@@ -119,7 +120,7 @@ static void index_extent(Serving *serving, uint64 first_row, uint32 rows, uint32
 
         indexer_add(indexer, serving->slot, &is_doubtful);
         if (is_doubtful)
-            serve_reply(serving, (RowHead){first_row + row, .probe = rows_before + row}, serving->slot,
+            serve_reply(serving, (RowHead){first_row + row, .probe = row}, serving->slot,
                         serving->first_column);
     }
     ExecClearTuple(serving->slot);
@@ -128,14 +129,15 @@ static void index_extent(Serving *serving, uint64 first_row, uint32 rows, uint32
     MemoryContextReset(serving->row_context);
 }
 
-/* Returns its number of rows. */
-static uint32 write_extent(Serving *serving, uint32 rows_before, Arena *arena)
+void serve_extent(Serving *serving)
 {
+    Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     TupleDesc descriptor = RelationGetDescr(serving->relation);
     EncodedSegment *segments = ARENA_ZEROS(arena, EncodedSegment, descriptor->natts);
     uint32 rows = 0;
     int64 first_id;
 
+    keep_freed_memory();
     WIRE_GET(serving->request, first_id);
     for (int i = serving->first_column; i < descriptor->natts; i++) {
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
@@ -160,16 +162,7 @@ static uint32 write_extent(Serving *serving, uint32 rows_before, Arena *arena)
     uint64 first_row = extent_write(serving->relation, stamp_now(node_command()), segments);
 
     if (serving->relation->rd_rel->relhasindex)
-        index_extent(serving, first_row, rows, rows_before);
-    return rows;
-}
-
-void serve_extents(Serving *serving)
-{
-    Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
-
-    for (uint32 rows = 0; wire_has_more(serving->request); arena_reset(arena))
-        rows += write_extent(serving, rows, arena);
+        index_extent(serving, first_row, rows);
 }
 
 static RowHead describe_failure(TM_Result result, const TM_FailureData *failure, ItemPointer tid)

@@ -20,7 +20,7 @@ typedef enum Operation {
     OP_PROBE,      /* ProbeRequest, its ProbeKeys, then for each probe a uint32 and a value for each key */
     OP_FETCH,      /* a FetchMode, then row numbers */
     OP_INSERT,     /* InsertRequest, then rows, each after its id if the table is replicated */
-    OP_EXTENTS,    /* for each: the first row's id, then each column's EncodedSegment and its data */
+    OP_EXTENTS,    /* the first row's id, then each column's EncodedSegment and its data */
     OP_CHANGE,     /* ChangeRequest, then row numbers or ids, each with a row if it is an update */
     OP_STATISTICS, /* nothing */
 } Operation;

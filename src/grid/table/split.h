@@ -1,0 +1,37 @@
+/*
+ * split.h
+ *    Cuts a run of rows, in columns, into a piece for each node.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "utils/relcache.h"
+
+#include "engine/organize/row_order.h"
+#include "grid/placement.h"
+
+typedef struct NodePiece {
+    uint32 count;
+    uint32 *rows;          /* their numbers in the run */
+    ColumnValues *columns; /* for each attribute */
+} NodePiece;
+
+/* It needs nothing of its source. */
+typedef struct SplitRun {
+    Arena *arena; /* holds all of it */
+    uint32 rows;
+    NodePiece pieces[FLEXIBLE_ARRAY_MEMBER]; /* for each place that is read */
+} SplitRun;
+
+typedef struct Splitter Splitter;
+
+/* Unless it `routes`, it must be given the rows' places. */
+Splitter *splitter_create(Relation relation, const Placement *placement, bool routes);
+
+/* Any thread may call it.  The run's arena is a child of `parent`. */
+SplitRun *split_run(Splitter *splitter, FetchColumn fetch, void *source, uint32 rows, const int16 *places,
+                    int workers, Arena *parent);
+
+/* One column of the pieces that these runs have for a place, end to end. */
+ColumnValues join_pieces(SplitRun *const *runs, int count, int place, int column, Arena *arena);
