@@ -8,10 +8,23 @@
 #include "cli/cli.h"
 
 const Command *const commands[] = {
-    &start_command,   &stop_command,       &status_command,     &url_command,
-    &sql_command,     &run_script_command, &translate_command,  &load_command,
-    &nzload_command,  &unload_command,     &check_command,      &report_command,
-    &gateway_command, &demo_command,       &completion_command, NULL,
+    &start_command,
+    &stop_command,
+    &status_command,
+    &url_command,
+    &sql_command,
+    &run_script_command,
+    &translate_command,
+    &load_command,
+    &nzload_command,
+    &unload_command,
+    &check_command,
+    &report_command,
+    &gateway_command,
+    &advise_command,
+    &demo_command,
+    &completion_command,
+    NULL,
 };
 
 const Command *command_named(const char *name)

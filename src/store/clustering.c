@@ -46,6 +46,11 @@ static int sample_zones(Relation relation, AttrNumber attribute, SegmentSummary 
     return count;
 }
 
+double key_spread(double rows, int keys)
+{
+    return pow(Max(rows / BLOCK_ROWS, 2), -1.0 / keys);
+}
+
 double column_spread(Relation relation, AttrNumber attribute)
 {
     List *keys = option_columns(RelationGetRelid(relation), &organize_on_option);
@@ -54,7 +59,7 @@ double column_spread(Relation relation, AttrNumber attribute)
     int overlaps = 0, pairs = 0;
 
     if (list_member_int(keys, attribute))
-        return pow(blocks, -1.0 / list_length(keys));
+        return key_spread(table_row_estimate(relation), list_length(keys));
 
     int count = blocks > EXTENT_BLOCKS ? sample_zones(relation, attribute, zones) : 0;
 

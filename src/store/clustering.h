@@ -10,3 +10,6 @@
 
 /* The share of the blocks whose zones admit one value of the column. */
 double column_spread(Relation relation, AttrNumber attribute);
+
+/* The same for one of so many organizing keys. */
+double key_spread(double rows, int keys);

@@ -1,0 +1,53 @@
+/*
+ * advice.c
+ *    Takes the remedies in the order of their gain for their space: sums, then keys, then copies of rows.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "advisor/advisor.h"
+
+static void design(Advisor *advisor)
+{
+    set_for_now("search_path", "pg_catalog, pg_temp");
+    propose_drops(advisor);
+
+    List *candidates = find_candidates(advisor);
+
+    propose_join_indexes(advisor, candidates, true);
+    propose_keys(advisor);
+    propose_join_indexes(advisor, candidates, false);
+}
+
+Advice advise(double space_share, const char *what_if)
+{
+    Advisor advisor = {
+        .scratch = AllocSetContextCreate(CurrentMemoryContext, "aisle forecast", ALLOCSET_DEFAULT_SIZES)};
+    int level = NewGUCNestLevel();
+    ListCell *cell;
+
+    set_for_now("aisle.log_queries", "off");
+    set_for_now("aisle.engine", "on");
+    read_workload(&advisor);
+    foreach (cell, advisor.tables)
+        advisor.room += ((Table *)lfirst(cell))->bytes * space_share;
+    find_existing_indexes(&advisor);
+    foreach (cell, advisor.shapes) {
+        Shape *shape = lfirst(cell);
+
+        weigh_shape(&advisor, shape);
+        shape->logged_cost = shape->proposed_cost = shape_cost(shape);
+    }
+
+    double allowed_bytes = advisor.room;
+
+    if (what_if)
+        judge_statements(&advisor, what_if);
+    else
+        design(&advisor);
+    propose_total(&advisor);
+    AtEOXact_GUC(false, level);
+    return (Advice){advisor.proposals, advisor.milliseconds, allowed_bytes};
+}

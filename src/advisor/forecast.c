@@ -1,0 +1,377 @@
+/*
+ * forecast.c
+ *    Asks the optimizer what a shape would cost, and gives it the figures of the supposed design to go by.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "advisor/advisor.h"
+#include "joinindex/choice.h"
+#include "joinindex/cost.h"
+#include "plan/translate.h"
+#include "store/clustering.h"
+
+/* Of parsing, planning and starting a statement, which no design spares. */
+#define STATEMENT_COST 100000.0
+
+/* Joins and groups on a column with many values are quicker while its rows lie in order. */
+#define DISORDER_COST 0.3
+#define ORDERED_SPREAD 0.1
+
+typedef struct Weighing {
+    Advisor *advisor;
+    MemoryContext memory;
+    Shape *shape;
+    const Piece *piece;
+    double *shares; /* to fill in, or NULL */
+    const JoinIndex *index;
+    double cost;
+} Weighing;
+
+static Weighing *weighing;
+
+static const JoinIndex *imagined_index(const Rel *get)
+{
+    return OidIsValid(get->table) ? NULL : (const JoinIndex *)get->row_source;
+}
+
+static Table *table_read(const Rel *get)
+{
+    return get->feed ? NULL : table_known(weighing->advisor, get->table);
+}
+
+static ColumnStatistics supposed_statistics(const Rel *get, AttrNumber attribute)
+{
+    const JoinIndex *index = imagined_index(get);
+    Table *table = table_read(get);
+    ListCell *cell;
+
+    foreach (cell, index ? index->definition->attributes : NIL)
+        if (lfirst_int(cell) == attribute)
+            return index->statistics[foreach_current_index(cell)];
+    if (!table || attribute <= 0)
+        return get_column_statistics(get, attribute);
+    if (!table->statistics[attribute]) {
+        table->statistics[attribute] = MemoryContextAlloc(weighing->memory, sizeof(ColumnStatistics));
+        *table->statistics[attribute] = get_column_statistics(get, attribute);
+    }
+    return *table->statistics[attribute];
+}
+
+static double present_spread(Table *table, const Rel *get, AttrNumber attribute)
+{
+    if (table->spreads[attribute] == 0)
+        table->spreads[attribute] = get_column_spread(get, attribute);
+    return table->spreads[attribute];
+}
+
+static double spread_under(const List *keys, double rows, AttrNumber attribute)
+{
+    return list_member_int(keys, attribute) ? key_spread(rows, list_length(keys)) : 1;
+}
+
+static double supposed_spread(const Rel *get, AttrNumber attribute)
+{
+    const JoinIndex *index = imagined_index(get);
+    Table *table = table_read(get);
+
+    if (index)
+        return spread_under(index->keys, index->source.rows, attribute);
+    if (!table || attribute <= 0)
+        return get_column_spread(get, attribute);
+    return table->is_rekeyed ? spread_under(table->keys, table->rows / list_length(table->members), attribute)
+                             : present_spread(table, get, attribute);
+}
+
+static void note_scan(const Rel *get, double share)
+{
+    ListCell *cell;
+
+    foreach (cell, weighing->shares ? weighing->piece->part.block.leaves : NIL) {
+        const Rel *own = ((Leaf *)lfirst(cell))->rel;
+
+        if (own->table == get->table && equal(own->columns, get->columns))
+            weighing->shares[foreach_current_index(cell)] = share;
+    }
+}
+
+static void weigh(Weighing *self, void (*work)(void *self))
+{
+    static const Suppositions design = {supposed_statistics, supposed_spread, note_scan};
+
+    CHECK_FOR_INTERRUPTS();
+    self->memory = MemoryContextSwitchTo(self->advisor->scratch);
+    weighing = self;
+    suppositions = &design;
+    PG_TRY();
+    {
+        as_author(self->shape, work, self);
+    }
+    PG_FINALLY();
+    {
+        suppositions = NULL;
+        weighing = NULL;
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(self->memory);
+    MemoryContextReset(self->advisor->scratch);
+}
+
+static Select imagined_rows(const Backlog *backlog, List *values)
+{
+    Select rows = {rel_make(REL_GET, NULL, NULL)};
+    ListCell *cell;
+
+    rows.rel->row_source = &weighing->index->source;
+    foreach (cell, values)
+        rows.outputs = lappend(rows.outputs, stored_column(backlog, rows.rel, lfirst_int(cell)));
+    return rows;
+}
+
+static bool weigh_match(Match *match, void *argument)
+{
+    Weighing *self = argument;
+    double cost = match_cost(match, OidIsValid(self->index->definition->index) ? plain_rows : imagined_rows);
+
+    if (cost >= 0 && cost <= match_budget(match, self->piece->tables_cost))
+        self->cost = cost;
+    return cost >= 0;
+}
+
+static void weigh_index(void *argument)
+{
+    Weighing *self = argument;
+    Algebra algebra = self->piece->algebra;
+    Backlog backlog = {&algebra, definition_copy(self->index->definition, &algebra), self->index->record,
+                       GetActiveSnapshot(), .supposed_keys = self->index->keys};
+
+    find_match(&backlog, &self->piece->part, weigh_match, self);
+}
+
+/* Spares the matcher the many indexes that are about other tables. */
+static bool reads_tables_of(const Piece *piece, const Definition *definition)
+{
+    ListCell *cell;
+
+    for (int leaf = 0; leaf < definition_leaves(definition); leaf++) {
+        bool is_read = definition->removable & LEAF_BIT(leaf);
+
+        foreach (cell, piece->part.block.leaves)
+            is_read |= ((Leaf *)lfirst(cell))->rel->table == definition_leaf(definition, leaf)->rel->table;
+        if (!is_read)
+            return false;
+    }
+    return true;
+}
+
+double cost_through(Advisor *advisor, const Piece *piece, const JoinIndex *index)
+{
+    Weighing self = {advisor, .shape = piece->shape, piece, .index = index, .cost = -1};
+
+    if (reads_tables_of(piece, index->definition))
+        weigh(&self, weigh_index);
+    return self.cost;
+}
+
+static void offer_index(Advisor *advisor, Piece *piece, const JoinIndex *index)
+{
+    double cost = cost_through(advisor, piece, index);
+
+    if (cost >= 0 && (!piece->served_by || cost < piece->cost)) {
+        piece->cost = cost;
+        piece->served_by = index;
+    }
+}
+
+static List *conditions_on(const Piece *piece, const Var *column)
+{
+    List *conditions = NIL;
+    ListCell *cell;
+
+    foreach (cell, piece->part.block.conditions)
+        if (bms_equal(columns_used(lfirst(cell)), bms_make_singleton(column->varno)))
+            conditions = lappend(conditions, lfirst(cell));
+    return conditions;
+}
+
+static Bitmapset *matched_columns(const Piece *piece)
+{
+    const JoinBlock *block = &piece->part.block;
+    Bitmapset *matched = piece->part.group ? columns_used(piece->part.group->keys) : NULL;
+    List *conditions = list_copy(block->conditions);
+    ListCell *cell;
+
+    foreach (cell, block->leaves)
+        conditions = list_concat(conditions, ((Leaf *)lfirst(cell))->on);
+    foreach (cell, conditions)
+        if (is_hashable_equality(lfirst(cell)) && bms_num_members(columns_used(lfirst(cell))) == 2)
+            matched = bms_join(matched, columns_used(lfirst(cell)));
+    return matched;
+}
+
+static void find_roles(Weighing *self, Piece *piece)
+{
+    Estimator *estimator = estimator_create(&piece->algebra);
+    const Bitmapset *matched = matched_columns(piece);
+    ListCell *cell, *column, *attribute;
+
+    foreach (cell, piece->part.block.leaves) {
+        Table *table = leaf_table(self->advisor, lfirst(cell));
+        Rel *get = ((Leaf *)lfirst(cell))->rel;
+
+        if (!table)
+            continue;
+        estimate_rows(estimator, get);
+        forboth (column, get->columns, attribute, get->attributes) {
+            Role role = {table, (AttrNumber)lfirst_int(attribute), lfirst(column),
+                         estimate_selectivity(estimator, conditions_on(piece, lfirst(column))),
+                         bms_is_member(lfirst_node(Var, column)->varno, matched)};
+
+            if (role.attribute <= 0 || (role.selectivity >= 1 && !role.is_matched))
+                continue;
+            supposed_statistics(get, role.attribute);
+            present_spread(table, get, role.attribute);
+            MemoryContextSwitchTo(self->memory);
+            piece->roles = lappend(piece->roles, memcpy(palloc(sizeof(Role)), &role, sizeof(Role)));
+            MemoryContextSwitchTo(self->advisor->scratch);
+        }
+    }
+}
+
+static bool loses_order(const Piece *piece)
+{
+    ListCell *cell;
+
+    foreach (cell, piece->roles) {
+        const Role *role = lfirst(cell);
+        const Table *table = role->table;
+
+        if (table->is_rekeyed && role->is_matched && table->spreads[role->attribute] < ORDERED_SPREAD &&
+            table->statistics[role->attribute]->distinct > ROWS_WORTH_ADVICE &&
+            !equal(table->keys, list_make1_int(role->attribute)))
+            return true;
+    }
+    return false;
+}
+
+static void weigh_tables(void *argument)
+{
+    Weighing *self = argument;
+    Shape *shape = self->shape;
+    ListCell *cell;
+
+    shape->tables_cost = 0;
+    foreach (cell, shape->trees) {
+        Tree tree = *(Tree *)lfirst(cell);
+
+        shape->tables_cost += tree_cost(&tree.algebra, copyObjectImpl(tree.rel));
+    }
+    foreach (cell, shape->pieces) {
+        Piece *piece = lfirst(cell);
+        Algebra algebra = piece->algebra;
+
+        if (piece->roles == NIL)
+            find_roles(self, piece);
+        self->piece = piece;
+        self->shares = piece->shares;
+        piece->tables_cost = part_cost(&algebra, &piece->part, piece->block);
+        if (loses_order(piece)) {
+            shape->tables_cost += piece->tables_cost * DISORDER_COST;
+            piece->tables_cost += piece->tables_cost * DISORDER_COST;
+        }
+    }
+}
+
+void weigh_shape(Advisor *advisor, Shape *shape)
+{
+    ListCell *cell, *index;
+
+    weigh(&(Weighing){advisor, .shape = shape}, weigh_tables);
+    foreach (cell, shape->pieces) {
+        Piece *piece = lfirst(cell);
+
+        piece->cost = piece->tables_cost;
+        piece->served_by = NULL;
+        foreach (index, advisor->indexes)
+            offer_index(advisor, piece, lfirst(index));
+    }
+}
+
+void weigh_shapes_on(Advisor *advisor, const Table *table)
+{
+    ListCell *cell;
+
+    foreach (cell, advisor->shapes)
+        if (list_member_ptr(((Shape *)lfirst(cell))->tables, table))
+            weigh_shape(advisor, lfirst(cell));
+}
+
+double shape_cost_saving(const Shape *shape, double saving)
+{
+    return STATEMENT_COST + Max(shape->tables_cost - saving, 0);
+}
+
+double shape_cost(const Shape *shape)
+{
+    double saving = 0;
+    ListCell *cell;
+
+    foreach (cell, shape->pieces)
+        saving += ((Piece *)lfirst(cell))->tables_cost - ((Piece *)lfirst(cell))->cost;
+    return shape_cost_saving(shape, saving);
+}
+
+void suppose_index(Advisor *advisor, JoinIndex *index)
+{
+    ListCell *cell, *piece;
+
+    advisor->indexes = lappend(advisor->indexes, index);
+    advisor->room -= index->bytes;
+    foreach (cell, advisor->shapes)
+        foreach (piece, ((Shape *)lfirst(cell))->pieces)
+            offer_index(advisor, lfirst(piece), index);
+}
+
+void suppose_dropped(Advisor *advisor, JoinIndex *index)
+{
+    ListCell *cell, *piece;
+
+    advisor->indexes = list_delete_ptr(advisor->indexes, index);
+    advisor->room += index->bytes;
+    foreach (cell, advisor->shapes)
+        foreach (piece, ((Shape *)lfirst(cell))->pieces)
+            if (((Piece *)lfirst(piece))->served_by == index)
+                weigh_shape(advisor, lfirst(cell));
+}
+
+void suppose_keys(Advisor *advisor, Table *table, List *keys)
+{
+    table->is_rekeyed |= !equal(keys, table->keys);
+    table->keys = keys;
+    weigh_shapes_on(advisor, table);
+}
+
+double share_read(const Advisor *advisor, const Table *table)
+{
+    double read = 0, calls = 0;
+    ListCell *shape, *cell, *leaf;
+
+    foreach (shape, advisor->shapes) {
+        foreach (cell, ((Shape *)lfirst(shape))->pieces) {
+            const Piece *piece = lfirst(cell);
+
+            foreach (leaf, piece->served_by ? NIL : piece->part.block.leaves) {
+                if (leaf_table(advisor, lfirst(leaf)) == table) {
+                    calls += (double)piece->shape->logged->totals.calls;
+                    read += (double)piece->shape->logged->totals.calls *
+                            piece->shares[foreach_current_index(leaf)];
+                }
+            }
+        }
+    }
+    return calls > 0 ? read / calls : 0;
+}

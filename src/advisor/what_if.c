@@ -1,0 +1,202 @@
+/*
+ * what_if.c
+ *    Supposes the caller's statements one after another, and refuses what running them would.
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "parser/analyze.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/varlena.h"
+
+#include "advisor/sample.h"
+#include "joinindex/catalog.h"
+#include "store/options.h"
+
+static _Noreturn void cannot_judge(const char *statement)
+{
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot judge this statement: %s", statement),
+            errhint("The advisor judges CREATE MATERIALIZED VIEW ... WITH (join_index), DROP MATERIALIZED "
+                    "VIEW of a join "
+                    "index, and ALTER TABLE ... SET or RESET (organize_on)."));
+}
+
+static bool is_option(const DefElem *element, const Option *option)
+{
+    return !element->defnamespace && strcmp(element->defname, option->name) == 0;
+}
+
+static List *columns_named(const CreateTableAsStmt *create, const char *value)
+{
+    List *names, *attributes = NIL;
+    ListCell *cell, *target;
+
+    if (!SplitIdentifierString(pstrdup(value), ',', &names) || names == NIL ||
+        list_length(names) > organize_on_option.most_columns)
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("organize_on must be a list of at most %d column names", organize_on_option.most_columns));
+    foreach (cell, names) {
+        int attribute = 0;
+
+        foreach (target, castNode(Query, create->query)->targetList) {
+            const TargetEntry *entry = lfirst(target);
+            const List *given = create->into->colNames;
+
+            if (!entry->resjunk && strcmp(lfirst(cell), entry->resno <= list_length(given)
+                                                            ? strVal(list_nth(given, entry->resno - 1))
+                                                            : entry->resname) == 0)
+                attribute = entry->resno;
+        }
+        if (attribute == 0)
+            ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                    errmsg("column \"%s\" named in organize_on does not exist", (char *)lfirst(cell)));
+        attributes = list_append_unique_int(attributes, attribute);
+    }
+    return attributes;
+}
+
+/* The sample reads the tables past the executor's checks. */
+static void check_may_sample(const Definition *definition)
+{
+    ListCell *cell;
+
+    foreach (cell, definition->block.leaves) {
+        Oid table = ((Leaf *)lfirst(cell))->rel->table;
+
+        if (!caller_may_design(table))
+            ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                    errmsg("cannot judge a join index on table \"%s\"", get_rel_name(table)),
+                    errdetail("You must be able to read it, and it must have no row security."));
+    }
+}
+
+static void judge_index(Advisor *advisor, const CreateTableAsStmt *create, char *statement)
+{
+    const RangeVar *name = create->into->rel;
+    List *keys = NIL, *columns = NIL;
+    bool is_index = false;
+    ListCell *cell;
+
+    foreach (cell, create->into->options) {
+        if (is_option(lfirst(cell), &join_index_option))
+            is_index = defGetBoolean(lfirst(cell));
+        else if (is_option(lfirst(cell), &organize_on_option))
+            keys = columns_named(create, defGetString(lfirst(cell)));
+        else
+            cannot_judge(statement);
+    }
+    if (!is_index || create->objtype != OBJECT_MATVIEW || create->into->skipData)
+        cannot_judge(statement);
+
+    JoinIndex *index = index_imagine(castNode(Query, create->query));
+
+    if (index->definition->refusal)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot keep join index \"%s\" exact: %s", name->relname, index->definition->refusal));
+    check_may_sample(index->definition);
+
+    const Sample *sample = sample_draw(index->definition);
+
+    if (!sample)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("cannot judge join index \"%s\"", name->relname),
+                errdetail("Its joins give many times more rows than its largest table has."));
+    for (int i = 0; i < list_length(index->definition->keys); i++)
+        columns = lappend_int(columns, i);
+    sample_size_index(sample, columns, index);
+    index->keys = keys;
+    propose_index(
+        advisor, index,
+        quote_qualified_identifier(get_namespace_name(RangeVarGetCreationNamespace(name)), name->relname),
+        statement);
+}
+
+static Oid own_relation(const RangeVar *name)
+{
+    return RangeVarGetRelidExtended(name, AccessShareLock, 0, RangeVarCallbackOwnsRelation, NULL);
+}
+
+static void judge_keys(Advisor *advisor, const AlterTableStmt *alter, char *statement)
+{
+    const AlterTableCmd *command = linitial(alter->cmds);
+    bool sets = command->subtype == AT_SetRelOptions;
+
+    if (list_length(alter->cmds) > 1 || (!sets && command->subtype != AT_ResetRelOptions) ||
+        list_length((List *)command->def) > 1 ||
+        !is_option(linitial((List *)command->def), &organize_on_option))
+        cannot_judge(statement);
+
+    Relation relation = table_open(own_relation(alter->relation), NoLock);
+    List *keys = sets ? option_check_columns(relation, &organize_on_option,
+                                             defGetString(linitial((List *)command->def)))
+                      : NIL;
+    Table *table = table_known(advisor, RelationGetRelid(relation));
+
+    if (!table)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("cannot judge keys for \"%s\", since no logged query reads it as an Aisle table",
+                       alter->relation->relname));
+    table_close(relation, NoLock);
+    propose_these_keys(advisor, table, keys, statement);
+}
+
+static void judge_drop(Advisor *advisor, List *name, const char *statement)
+{
+    Oid dropped = own_relation(makeRangeVarFromNameList(name));
+    JoinIndex *index = NULL;
+    ListCell *cell;
+
+    if (!is_join_index(dropped))
+        cannot_judge(statement);
+    foreach (cell, advisor->indexes)
+        if (((JoinIndex *)lfirst(cell))->definition->index == dropped)
+            index = lfirst(cell);
+    if (!index)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("cannot judge join index \"%s\", since it is not in use on a table that the log reads",
+                       get_rel_name(dropped)));
+    propose_drop(advisor, index, "Queries that use it go back to their tables, or to another index.");
+}
+
+static char *text_of(const RawStmt *raw, const char *text)
+{
+    const char *start = text + raw->stmt_location,
+               *end = start + (raw->stmt_len > 0 ? (size_t)raw->stmt_len : strlen(start));
+
+    while (start < end && isspace((unsigned char)*start))
+        start++;
+    return pnstrdup(start, end - start);
+}
+
+void judge_statements(Advisor *advisor, const char *text)
+{
+    ListCell *cell, *name;
+
+    foreach (cell, pg_parse_query(text)) {
+        RawStmt *raw = lfirst(cell);
+        char *statement = text_of(raw, text);
+
+        if (IsA(raw->stmt, CreateTableAsStmt))
+            judge_index(advisor,
+                        (CreateTableAsStmt *)parse_analyze_fixedparams(raw, text, NULL, 0, NULL)->utilityStmt,
+                        statement);
+        else if (IsA(raw->stmt, AlterTableStmt))
+            judge_keys(advisor, (AlterTableStmt *)raw->stmt, statement);
+        else if (IsA(raw->stmt, DropStmt) && ((DropStmt *)raw->stmt)->removeType == OBJECT_MATVIEW)
+            foreach (name, ((DropStmt *)raw->stmt)->objects)
+                judge_drop(advisor, lfirst(name), statement);
+        else
+            cannot_judge(statement);
+    }
+}
