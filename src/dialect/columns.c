@@ -187,6 +187,7 @@ static void take_generated(Parser *p, Column *column)
     expect(p, "?ALWAYS AS");
     if (!take(p, "IDENTITY")) {
         add(p, &column->attributes, " GENERATED ALWAYS AS (%s) STORED", rewrite(p, take_group(p)));
+        take(p, "STORED");
         return;
     }
     if (column->type.kind == TYPE_DECIMAL && column->type.scale == 0) {
@@ -253,6 +254,17 @@ static void take_column_format(Parser *p, const Column *column)
     p->at += 2;
 }
 
+/* It is PostgreSQL's, so its name keeps its case. */
+static void take_collation(Parser *p, Column *column)
+{
+    size_t from = p->at;
+
+    take(p, "#q");
+    add(p, &column->attributes, " COLLATE ");
+    for (size_t i = from; i < p->at; i++)
+        add(p, &column->attributes, "%s", spelling(p, p->tokens[i]));
+}
+
 static bool take_case_rule(Parser *p, Table *table, Column *column)
 {
     if (take(p, "NOT CASESPECIFIC|CS"))
@@ -280,6 +292,8 @@ static bool take_attribute(Parser *p, Table *table, Column *column)
         take_default(p, column);
     else if (speaks(p, OMNIDEX) && take_any(p, omnidex_attributes))
         return true;
+    else if (!speaks(p, TERADATA) && sees(p, "COLLATE #q") && take(p, "COLLATE"))
+        take_collation(p, column);
     else if (sees(p, "FORMAT #s"))
         take_column_format(p, column);
     else if (!take_any(p, harmless_attributes) &&

@@ -23,11 +23,11 @@ ALTER TABLE sale DROP CONSTRAINT one_a_day RESTRICT;
 ALTER TABLE sale ADD CONSTRAINT sale_key PRIMARY KEY (shop);
 
 -- Layout.
-CREATE TABLE first_column (a INT, b INT);
+CREATE TABLE first_column (a INT, b INT, native TEXT COLLATE "C" GENERATED ALWAYS AS (a::text) STORED);
 CREATE TEMP TABLE copied AS SELECT a.* FROM shop a JOIN shop b ON (a.size = b.size) DISTRIBUTE ON (id);
 ALTER TABLE first_column ADD COLUMN (c VARCHAR(2), d TIMESPAN) ORGANIZE ON (b, c);
 ALTER TABLE first_column MODIFY COLUMN (c VARCHAR(5));
-INSERT INTO first_column VALUES (1, 2, 'abcde', '1 day');
+INSERT INTO first_column (a, b, c, d) VALUES (1, 2, 'abcde', '1 day');
 ALTER TABLE sale ORGANIZE ON NONE;
 GROOM TABLE first_column RECORDS ALL RECLAIM BACKUPSET NONE;
 GENERATE EXPRESS STATISTICS ON first_column (a, b);
