@@ -11,6 +11,7 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_rewrite.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
@@ -199,8 +200,9 @@ void announce_join_index(Relation view)
 
 void run_as_owner(Oid owner, void (*work)(void *argument), void *argument)
 {
-    static const char *const settings[][2] = {{"search_path", "pg_catalog, pg_temp"},
-                                              {"aisle.use_join_indexes", "off"}};
+    const char *const settings[][2] = {{"search_path", "pg_catalog, pg_temp"},
+                                       {"client_encoding", GetDatabaseEncodingName()},
+                                       {"aisle.use_join_indexes", "off"}};
     Oid user;
     int security;
 

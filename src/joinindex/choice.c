@@ -17,6 +17,7 @@
 #include "joinindex/choice.h"
 #include "joinindex/contents.h"
 #include "joinindex/cost.h"
+#include "joinindex/identity.h"
 #include "joinindex/lossless.h"
 #include "joinindex/match.h"
 #include "joinindex/remote.h"
@@ -206,6 +207,9 @@ static const char *weigh(const Candidate *candidate, double tables_cost)
 
     if (problem || backlog->changes > 0)
         wake_folder();
+    if (!problem && (backlog->changes > 0 || backlog->record.head.has_negative_rows) &&
+        identity_needs_conversion(definition->keys))
+        return "its keys cannot be compared under this client_encoding";
     if (problem || backlog->changes == 0)
         return problem;
     if (!definition->is_harmless)

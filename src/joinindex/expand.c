@@ -17,11 +17,13 @@
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "joinindex/catalog.h"
 #include "joinindex/expand.h"
+#include "plan/build.h"
 
 typedef struct ColumnSearch {
     int entry;
@@ -87,6 +89,8 @@ static void expand_entry(Query *query, int index, Expansion *expansion)
     *entry = (RangeTblEntry){.type = T_RangeTblEntry,
                              .rtekind = RTE_SUBQUERY,
                              .subquery = definition,
+                             .relid = entry->relid, /* as for a view, it gives a whole row its type */
+                             .rellockmode = entry->rellockmode,
                              .alias = entry->alias,
                              .eref = entry->eref,
                              .inFromCl = entry->inFromCl};
@@ -106,10 +110,53 @@ static bool is_read(Query *query, int index)
 
 static bool expand_in(Node *node, Expansion *expansion);
 
+/* The function's body, if it can be inlined and reads a join index. */
+static Query *expanded_body(RangeTblEntry *entry, Expansion *expansion)
+{
+    Query *body = inline_set_returning_function(expansion->root, entry);
+    int before = expansion->count;
+
+    expand_in((Node *)body, expansion);
+    return expansion->count > before ? body : NULL;
+}
+
+static bool bars_inlining(Node *argument)
+{
+    return contain_volatile_functions(argument) || contain_subplans(argument);
+}
+
+static FuncExpr *call_in(const RangeTblEntry *entry)
+{
+    return (FuncExpr *)linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+}
+
+/*
+ * The planner knows more constants, and may fold away whatever keeps a call from being inlined.  So if the
+ * body reads a join index, this makes such an argument volatile for good, and returns true.
+ */
+static bool keep_from_inlining(RangeTblEntry *entry, Expansion *expansion)
+{
+    RangeTblEntry *probe = copyObject(entry);
+    ListCell *barring = NULL, *own, *copy;
+
+    forboth (own, call_in(entry)->args, copy, call_in(probe)->args) {
+        if (bars_inlining(lfirst(own))) {
+            barring = own;
+            lfirst(copy) =
+                makeNullConst(exprType(lfirst(own)), exprTypmod(lfirst(own)), exprCollation(lfirst(own)));
+        }
+    }
+    if (!barring || !expanded_body(probe, expansion))
+        return false;
+    lfirst(barring) =
+        build_if(build_null_test(build_call(F_CLOCK_TIMESTAMP, NIL), IS_NOT_NULL), lfirst(barring), NULL);
+    return true;
+}
+
 /* The planner would inline such a function itself, and find the view in it when it is too late. */
 static void expand_function(RangeTblEntry *entry, Expansion *expansion)
 {
-    const FuncExpr *call = (FuncExpr *)linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+    const FuncExpr *call = call_in(entry);
 
     if (!IsA(call, FuncExpr) || !call->funcretset || call->funcid < FirstGenbkiObjectId)
         return;
@@ -120,15 +167,14 @@ static void expand_function(RangeTblEntry *entry, Expansion *expansion)
 
     folded->functions = (List *)eval_const_expressions(expansion->root, (Node *)folded->functions);
 
-    Query *body = inline_set_returning_function(expansion->root, folded);
-    int before = expansion->count;
+    Query *body = expanded_body(folded, expansion);
 
-    expand_in((Node *)body, expansion);
-    if (expansion->count == before)
-        return;
-    entry->rtekind = RTE_SUBQUERY;
-    entry->subquery = body;
-    entry->functions = NIL;
+    if (body) {
+        entry->rtekind = RTE_SUBQUERY; /* its `functions` stay, to give a whole row its type */
+        entry->subquery = body;
+    } else if (keep_from_inlining(folded, expansion)) {
+        entry->functions = folded->functions;
+    }
 }
 
 static bool expand_in(Node *node, Expansion *expansion)

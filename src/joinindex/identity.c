@@ -8,6 +8,7 @@
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -65,6 +66,20 @@ bool has_identity(Expr *expression)
     Oid type = base_type(expression), element = get_element_type(type);
 
     return OidIsValid(send_function(type)) && (!OidIsValid(element) || OidIsValid(send_function(element)));
+}
+
+bool identity_needs_conversion(const List *expressions)
+{
+    ListCell *cell;
+
+    foreach (cell, pg_get_client_encoding() == GetDatabaseEncoding() ? NIL : expressions) {
+        Oid type = base_type(lfirst(cell));
+
+        if (!equal_means_identical(lfirst(cell)) && !is_text(type) && type != NUMERICOID &&
+            (get_typlen(type) < 0 || type == NAMEOID))
+            return true;
+    }
+    return false;
 }
 
 static Expr *relabeled(Expr *expression, Oid type, Oid collation)

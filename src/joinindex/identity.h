@@ -15,6 +15,10 @@ bool equal_means_identical(Expr *expression);
 /* False if values of the type cannot be told apart here. */
 bool has_identity(Expr *expression);
 
+/* Whether telling the values of one of these apart might convert text for the client, which can fail or blur
+ * it. */
+bool identity_needs_conversion(const List *expressions);
+
 /* A group with no aggregates yet, whose columns for the expressions are put in *columns. */
 Rel *group_by_identity(Algebra *algebra, Rel *input, List *expressions, List **columns);
 

@@ -59,6 +59,16 @@ static void verify(void *argument)
         rel_filter(group, list_make1(measure_is_not_zero(build_coalesce((Expr *)excess, build_int8(0))))));
 }
 
+/* From the query, since a definition that is refused has no algebra. */
+static const char *kind_of(const Query *query)
+{
+    const List *from = query->jointree->fromlist;
+
+    if (query->hasAggs || query->groupClause || query->distinctClause)
+        return "aggregate";
+    return list_length(from) == 1 && IsA(linitial(from), RangeTblRef) ? "single-table" : "multi-table";
+}
+
 IndexState inspect_join_index(Oid index, bool verifies)
 {
     Algebra algebra = {algebra_root(NULL, NULL)};
@@ -69,10 +79,7 @@ IndexState inspect_join_index(Oid index, bool verifies)
 
     const Definition *definition = definition_copy(kept, &algebra);
     Relation view = table_open(index, NoLock);
-    IndexState state = {definition->measures                ? "aggregate"
-                        : definition_leaves(definition) > 1 ? "multi-table"
-                                                            : "single-table",
-                        named_tables(view), definition->refusal};
+    IndexState state = {kind_of(view_query(view)), named_tables(view), definition->refusal};
 
     table_close(view, NoLock);
 

@@ -71,6 +71,23 @@ SELECT t.equal((:count, join_indexes), (11, '{daily}'::text[])) FROM aisle.last_
 EXECUTE since('2000-01-03 03:00') \gset
 SELECT t.equal((:count, join_indexes), (10, '{}'::text[])) FROM aisle.last_query;
 
+-- By name it is never behind, though the planner inlines a call that it alone can fold, or wants a whole row.
+CREATE FUNCTION public.visits(wanted bool) RETURNS SETOF daily LANGUAGE sql STABLE AS 'SELECT * FROM daily WHERE wanted';
+SELECT t.both('DELETE FROM visit');
+SELECT t.equal(count(*), 0) FROM (SELECT true AS wanted) given, LATERAL (SELECT * FROM visits(wanted OR random() > 2)) seen;
+SELECT t.both($$INSERT INTO visit VALUES ('2000-01-01')$$);
+WITH same AS (UPDATE visit SET at = visit.at FROM daily, visits(true) v RETURNING daily, v)
+SELECT t.equal(concat(daily, v), '(2000-01-01,1)(2000-01-01,1)') FROM same;
+
+-- Keys that the client's encoding cannot hold.
+SELECT t.twin('note', 'id int, body jsonb'), t.both('INSERT INTO note SELECT i, to_jsonb(chr(20000 + i)) FROM generate_series(1, 3) i');
+SELECT t.index('notes', 'SELECT * FROM note WHERE id > 0'), t.both('DELETE FROM note WHERE id = 1');
+SET client_encoding = latin1;
+SELECT t.passed_over('client_encoding', 'SELECT id FROM note WHERE id > 0');
+CALL aisle.fold('notes');
+SELECT t.through('notes', 'SELECT id FROM note WHERE id > 0');
+RESET client_encoding;
+
 -- J9: output functions that obey a setting.
 SELECT t.fails($$SELECT t.index('bad', 'SELECT weight::text FROM sale')$$, 'with a setting');
 
