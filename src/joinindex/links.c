@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
@@ -82,22 +81,27 @@ static List *link_from(const Definition *definition, const Rel *child, const Rel
     return link;
 }
 
-static bool fixes_key(const Leaf *leaf, Relation index, int key)
+static bool fixes_key(const Leaf *leaf, AttrNumber attribute, Oid class, Oid collation)
 {
     ListCell *cell;
 
-    foreach (cell, leaf->on) {
-        Expr *other = equated_with(lfirst(cell), leaf->rel, index->rd_index->indkey.values[key]);
+    foreach (cell, attribute != 0 ? leaf->on : NIL) {
+        Expr *other = equated_with(lfirst(cell), leaf->rel, attribute);
 
-        if (other && index->rd_index->indkey.values[key] != 0 &&
-            !bms_overlap(columns_used(other), columns_used(leaf->rel->columns)) &&
-            op_in_opfamily(lfirst_node(OpExpr, cell)->opno, index->rd_opfamily[key]) &&
-            lfirst_node(OpExpr, cell)->inputcollid == index->rd_indcollation[key])
+        if (other && !bms_overlap(columns_used(other), columns_used(leaf->rel->columns)) &&
+            op_in_opfamily(lfirst_node(OpExpr, cell)->opno, get_opclass_family(class)) &&
+            lfirst_node(OpExpr, cell)->inputcollid == collation)
             return true;
     }
     return false;
 }
 
+static const Oid *oids_of(HeapTuple index, AttrNumber field)
+{
+    return ((oidvector *)DatumGetPointer(SysCacheGetAttr(INDEXRELID, index, field, &(bool){false})))->values;
+}
+
+/* From the catalog, since a query that does not read the table must not wait for a lock on its index. */
 static bool joins_unique_key(const Leaf *leaf)
 {
     Relation relation = table_open(leaf->rel->table, NoLock);
@@ -105,15 +109,15 @@ static bool joins_unique_key(const Leaf *leaf)
     ListCell *cell;
 
     foreach (cell, RelationGetIndexList(relation)) {
-        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-        Form_pg_index form = index->rd_index;
-        bool is_fixed = form->indisunique && form->indimmediate && form->indisvalid &&
-                        RelationGetIndexPredicate(index) == NIL;
+        HeapTuple index = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+        Form_pg_index form = index ? (Form_pg_index)GETSTRUCT(index) : NULL;
+        bool is_fixed = form && form->indisunique && form->indimmediate && form->indisvalid &&
+                        heap_attisnull(index, Anum_pg_index_indpred, NULL);
 
         for (int key = 0; is_fixed && key < form->indnkeyatts; key++)
-            is_fixed = fixes_key(leaf, index, key);
+            is_fixed = fixes_key(leaf, form->indkey.values[key], oids_of(index, Anum_pg_index_indclass)[key],
+                                 oids_of(index, Anum_pg_index_indcollation)[key]);
         found |= is_fixed;
-        index_close(index, AccessShareLock);
     }
     table_close(relation, NoLock);
     return found;

@@ -23,6 +23,7 @@ step a_begun { SELECT 1; }
 step a_insert { INSERT INTO a.t VALUES (7); }
 step a_again { INSERT INTO a.t VALUES (1); }
 step a_create { CREATE MATERIALIZED VIEW a.j USING aisle WITH (join_index) AS SELECT k, count(*) FROM a.t JOIN a.u USING (k) GROUP BY k; }
+step a_count { SELECT count(*) FROM a.t; }
 step a_fold { CALL aisle.fold(); }
 step a_read { SELECT * FROM pairs(); }
 step a_commit { COMMIT; }
@@ -34,11 +35,17 @@ step b_insert { INSERT INTO a.u VALUES (7); }
 step b_delete { DELETE FROM a.u; }
 step b_lock { REFRESH MATERIALIZED VIEW a.j WITH NO DATA; }
 step b_refresh { REFRESH MATERIALIZED VIEW a.j; }
+step b_reindex { REINDEX INDEX a.u_key; }
 step b_read { SELECT * FROM pairs(); }
 step b_commit { COMMIT; }
 
 session upkeep
 step create { CREATE MATERIALIZED VIEW a.j USING aisle WITH (join_index) AS SELECT k, count(*) FROM a.t JOIN a.u USING (k) GROUP BY k; }
+step create_left
+{
+    CREATE UNIQUE INDEX u_key ON a.u (k);
+    CREATE MATERIALIZED VIEW a.j USING aisle WITH (join_index) AS SELECT k, count(*) FROM a.t LEFT JOIN a.u USING (k) GROUP BY k;
+}
 step fold { CALL aisle.fold(); }
 step groom { CALL aisle.groom('a.u'); }
 step vacuum { VACUUM FREEZE a.t, a.u, a.j; }
@@ -60,6 +67,9 @@ permutation create a_repeatable a_read b_delete a_fold a_read a_commit read
 
 # A reader does not wait for the index's lock.
 permutation create b_begin b_lock read b_commit
+
+# Nor for that of a key, on a table that only the index reads.
+permutation create_left b_begin b_reindex a_count b_commit
 
 # An old snapshot outlasts emptying the index, and filling it again.
 permutation create a_repeatable a_begun b_lock b_refresh a_read a_commit
