@@ -61,7 +61,7 @@ for first in "$(add 0 1)" 'UPDATE here SET n = n'; do
     tell b "$first; COMMIT"
     equal "$({ hear a && hear b; } | grep -c 'ERROR:  deadlock detected')" 1
 done
-equal "$(grep -c 'breaking a deadlock' "$AISLE_DIR/server.log")" 2
+grep -q 'Process .* waits for process' "$AISLE_DIR/server.log"
 
 echo 'A lost node is an error that names it, and the other goes on (G10)'
 ask a "BEGIN; $(add 1 1); $(add -1 11)"

@@ -8,15 +8,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
-#include "access/xloginsert.h"
-#include "catalog/pg_control.h"
-#include "miscadmin.h"
-#include "replication/syncrep.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "grid/channel.h"
+#include "grid/commit/durable.h"
 #include "grid/commit/sessions.h"
 #include "grid/commit/settle.h"
 #include "grid/grid.h"
@@ -214,31 +210,14 @@ static void on_subtransaction_event(SubXactEvent event, SubTransactionId own, Su
     }
 }
 
-static void make_xid_durable(void)
-{
-    char nothing = 0;
-
-    XLogBeginInsert();
-    XLogRegisterData(&nothing, sizeof nothing);
-
-    XLogRecPtr end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
-
-    XLogFlush(end);
-    HOLD_INTERRUPTS();
-    SyncRepWaitForLSN(end, false); /* a standby that takes over must not give it out again either */
-    RESUME_INTERRUPTS();
-
-    /* A node must never commit what a crash here would take back. */
-    ForceSyncCommit();
-}
-
 static void prepare(List *writers)
 {
     List *requests = NIL;
     ListCell *cell;
 
     prepared_xid = GetTopFullTransactionId();
-    make_xid_durable();
+    make_xids_durable();
+    ForceSyncCommit(); /* a node must never commit what a crash here would take back */
     fault_point("prepare");
     session_begin_commit(XidFromFullTransactionId(prepared_xid));
     preparing = list_copy(writers);

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "grid/commit/durable.h"
 #include "grid/connection.h"
 #include "grid/query/follow.h"
 #include "grid/query/parcel.h"
@@ -201,6 +202,7 @@ static void answer_with_cut(StringInfo answer, Relation table)
 
     head.has_held_facts = history && history->has_held_facts;
     head.cut_bytes = (uint32)cut_size(cut);
+    make_xids_durable(); /* or a later transaction could pass for one from before the cut */
     appendBinaryStringInfo(answer, (char *)&head, sizeof head);
     appendBinaryStringInfo(answer, (const char *)cut, (int)head.cut_bytes);
 }
