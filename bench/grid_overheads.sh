@@ -34,11 +34,11 @@ for table in indexed scanned; do
 done
 
 sql -c "CREATE TABLE fact WITH (distribute_on = id) AS
-        SELECT i AS id, abs(hashint4(i)) % $dimension_rows + 1 AS customer, i % 1000 AS amount FROM generate_series(1, $rows) i" \
-    -c 'CREATE TABLE copied WITH (distribute_on = replicated) AS TABLE scanned_one'
+        SELECT i AS id, abs(hashint4(i)) % $dimension_rows + 1 AS customer, i % 1000 AS amount FROM generate_series(1, $rows) i"
 printf '\n%-36s %12s %12s\n' "$rows rows joined to $dimension_rows" ms 'bytes moved'
-for dimension in scanned_grid copied; do
-    query="SELECT nation, sum(amount), max(name) FROM fact JOIN $dimension d ON d.id = customer GROUP BY nation"
-    printf '%-36s %12s %12s\n' "$([[ $dimension == copied ]] && echo replicated || echo broadcast)" "$(latency simple "$query")" \
+query='SELECT nation, sum(amount), max(name) FROM fact JOIN scanned_grid d ON d.id = customer GROUP BY nation'
+for way in broadcast replica; do
+    [[ $way == broadcast ]] || sql -c "CALL aisle.replicate('scanned_grid')"
+    printf '%-36s %12s %12s\n' "$way" "$(latency simple "$query")" \
         "$(sql -c "$query" -c 'SELECT bytes_moved FROM aisle.last_query' | tail -n 1)"
 done

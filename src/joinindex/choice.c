@@ -5,7 +5,10 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/parallel.h"
 #include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -144,6 +147,8 @@ static const char *consider(Choice *choice, Oid index)
         return backlog.definition->refusal;
     if (has_row_security(backlog.definition))
         return "one of its tables has row security";
+    if (table_is_remote(index) && (IsolationIsSerializable() || IsParallelWorker() || RecoveryInProgress()))
+        return "it is on nodes, which this transaction cannot use";
     backlog.record = record_read(index, substitution->snapshot);
     if (!backlog.record.cut || !is_populated(index))
         return backlog.record.problem ? "it could not be folded"

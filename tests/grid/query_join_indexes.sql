@@ -49,6 +49,11 @@ SELECT t.through('local_replica_duo', 'SELECT max(name), count(*) FROM minor JOI
 SELECT t.fails($$CALL aisle.replicate('a.local', only_where => 'true; DROP TABLE a.fact')$$, '42601'),
        t.fails($$CALL aisle.replicate('a.local', 'nowhere')$$, 'nowhere');
 
+SELECT t.index('names', 'SELECT name, count(*) FROM local GROUP BY name', ', distribute_on = name');
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT t.passed_over('on nodes', $$SELECT count(*) FROM local WHERE name = 'zz'$$);
+COMMIT;
+
 -- An aggregate over placed tables is kept on the controller, and answers with no node.
 SELECT t.index('by_region', 'SELECT region, sum(amount) AS total, max(amount) AS most FROM fact JOIN dim ON dim.id = dim GROUP BY region');
 \set totals 'SELECT region, sum(amount), count(*) FROM fact JOIN dim ON dim.id = dim GROUP BY region'

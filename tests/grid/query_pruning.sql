@@ -48,3 +48,18 @@ SELECT t.pruned('SELECT * FROM gap WHERE k BETWEEN 15 AND 22', 2, 1),
 SELECT t.planned('SELECT * FROM gap WHERE k > 20', 10, 'Gather\s+Nodes: node2\s+Nodes Pruned: 1');
 SELECT t.assert(t.plan('SELECT * FROM gap WHERE k > 20', 'ANALYZE') ~ 'Node node2: rows=10 time=[0-9.]+ ms\s+Bytes Moved: [1-9]');
 SELECT t.equal(jsonb_path_query_array(t.plan('SELECT * FROM gap', 'ANALYZE, FORMAT JSON')::jsonb, 'strict $.**."Node Runs"[*]."Rows"'), '[10, 10]');
+
+-- A cached plan follows a table to another placement, and forgets a proof that no longer holds.
+SELECT t.placed('moving', 'k int, v int NOT NULL', 'distribute_on = k, node_unique = v');
+PREPARE groups (int) AS SELECT t.equal(count(*), $1) FROM (SELECT v FROM a.moving GROUP BY v) s;
+SET plan_cache_mode = force_generic_plan;
+EXECUTE groups(0);
+ALTER TABLE a.moving RESET (node_unique);
+INSERT INTO a.moving SELECT i, 1 FROM generate_series(1, 20) i;
+EXECUTE groups(1);
+TRUNCATE a.moving;
+EXECUTE groups(0);
+ALTER TABLE a.moving RESET (distribute_on);
+EXECUTE groups(0);
+INSERT INTO a.moving VALUES (1, 1);
+EXECUTE groups(1);

@@ -4,10 +4,11 @@
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 
+export SEED=${SEED:-3}
 start_grid 3 --set deadlock_timeout=20ms --set aisle.fold_interval=20ms
 export PGOPTIONS='-c search_path=a'
 sql "CALL aisle.create_group('some', '{node2, node3}')" -f tests/grid/place_at_random.sql -f tests/shell/join_index_histories.sql \
-    -c "SELECT setseed(0.${SEED:-1})" -c "CALL define(9, ARRAY['', ', distribute_on = replicated', ', distribute_on = c1'])" >/dev/null
+    -c "SELECT setseed(0.$SEED)" -c "CALL define(9, ARRAY['', ', distribute_on = replicated', ', distribute_on = c1'])" >/dev/null
 
 # until_kill NAME COMMAND...: gives psql what the command prints.
 until_kill() {
@@ -26,7 +27,7 @@ for ((round = 0; round < ${ROUNDS:-1}; round++)); do
     clients=()
     goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-60}))
     for level in 'read committed' 'repeatable read'; do
-        until_kill "$level" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.${SEED:-1}$round${#level});" &
+        until_kill "$level" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.$SEED$round${#level});" &
         clients+=($!)
     done
     until_kill upkeep yes "CALL aisle.groom('f'); CALL aisle.groom('j2'); VACUUM FREEZE f, d, e, j1; CALL aisle.fold('j4'); SELECT pg_sleep(0.2);" &
