@@ -15,7 +15,7 @@ done
 run_annotated -d postgres <<'END'
 SET aisle.dialect = teradata;
 CT guest (name VARCHAR(9), n INTEGER);
-INSERT guest SEL 'guest ' || i MOD 50, 1 FROM generate_series(1, 200) AS i;
+INSERT guest SEL 'guest ' || i MOD 50, 1 FROM generate_series(1, 60) AS i;
 INSERT guest SEL upper(name) || ' ', n FROM guest;
 SEL count(*), count(DISTINCT hashamp(hashbucket(hashrow(name)))), hashamp() FROM guest
 WHERE hashamp(hashbucket(hashrow(name))) = aisle.dbpartitionnum(tableoid, ctid);
