@@ -10,7 +10,8 @@ url=$(aisle url --direct)
 url=${url/\/postgres\?//shop?}
 postgres=$(find "$AISLE_DIR/server" -type f -name postgres)
 control=$(find "$AISLE_DIR/server" -type f -name aisle.control)
-socket=$(sql 'SHOW unix_socket_directories')
+paths=$(sql "SELECT format('%s = %L', name, setting) FROM pg_settings
+             WHERE name IN ('unix_socket_directories', 'dynamic_library_path', 'extension_control_path')")
 aisle stop
 
 # As an administrator would, since aisle start puts right what is missing.
@@ -25,8 +26,7 @@ findings() {
     ! aisle check --url "$url" "$@" || fail "aisle check found nothing"
 }
 
-printf '%s\n' "shared_preload_libraries = 'pg_stat_statements'" 'max_worker_processes = 2' "aisle.engine = on" \
-    "unix_socket_directories = '$socket'" >>"$conf"
+printf '%s\n' "shared_preload_libraries = 'pg_stat_statements'" 'max_worker_processes = 2' "aisle.engine = on" "$paths" >>"$conf"
 mv "$control" "$scratch"
 pg_ctl start
 
