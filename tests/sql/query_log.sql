@@ -120,11 +120,15 @@ SELECT t.equal(answer(logged(VARIADIC statements)), want, statements::text) FROM
     (ARRAY['SELECT from_variables(NULL, E''it''''s \\'')'], NULL),
     (ARRAY['SELECT in_standard_sql(4990)'], '10'),
     (ARRAY['CREATE TEMP TABLE made USING heap AS SELECT count(*) FROM recent'], '4501'),
+    (ARRAY['WITH w AS (SELECT max(id) FROM shop) INSERT INTO plain (shop) SELECT max - 1 FROM w'], '8'),
+    (ARRAY['UPDATE recent SET place = place WHERE amount = 4000 RETURNING amount'], '4000'),
     (ARRAY['DECLARE c CURSOR FOR SELECT max(id) FROM sale', 'FETCH c', 'CLOSE c'], '5000'),
     (ARRAY['SET DateStyle = ''SQL, DMY''', 'PREPARE d (date) AS SELECT count(*) FROM sale WHERE day > $1 AND day < ''05/02/2030''',
            'EXECUTE d (''02/02/2030'')', 'RESET DateStyle'], '200'),
     (ARRAY['SET search_path = "Else where"', 'SELECT id FROM sale', 'RESET search_path'], '77')
 ) AS cases (statements, want);
+
+SELECT t.equal(sample, NULL) FROM logged('WITH w AS (INSERT INTO plain (shop, id) SELECT id, 0 FROM shop) SELECT');
 
 -- A cursor is one call.  Of several statements in one text, each keeps only its own.
 SELECT aisle.reset_query_log();

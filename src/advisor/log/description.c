@@ -15,6 +15,8 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -98,20 +100,57 @@ static char *search_path_in_force(void)
     return path->data;
 }
 
-static void describe(void *argument)
+/* The rewriter puts a change's assignments in the table's order, and these are then written out wrongly. */
+static bool is_reordered(Node *node, void *unused)
 {
-    Describing *self = argument;
-    Query *copy = copyObject(self->query);
-    int level = write_values_portably();
+    if (node && IsA(node, Query))
+        return ((Query *)node)->commandType == CMD_INSERT ||
+               query_tree_walker((Query *)node, is_reordered, NULL, 0);
+    if (node && IsA(node, SubLink) && ((SubLink *)node)->subLinkType == MULTIEXPR_SUBLINK)
+        return true;
+    return expression_tree_walker(node, is_reordered, NULL);
+}
 
-    find_column_uses(self->query, &self->description);
+/* The query that gives an INSERT its rows, or the INSERT if there is none. */
+static Query *source_of(Query *insert)
+{
+    const RangeTblRef *from = insert->jointree->fromlist ? linitial(insert->jointree->fromlist) : NULL;
+    Query *source = from && IsA(from, RangeTblRef) ? rt_fetch(from->rtindex, insert->rtable)->subquery : NULL;
+
+    if (!source)
+        return insert;
+    IncrementVarSublevelsUp((Node *)source, -1, 1);
+    source->cteList = list_concat(insert->cteList, source->cteList);
+    source->hasRecursive |= insert->hasRecursive;
+    return source;
+}
+
+static char *sample_of(Query *query)
+{
+    Query *copy = copyObject(query);
+
+    if (copy->commandType == CMD_INSERT)
+        copy = source_of(copy);
     put_views_back((Node *)copy, NULL);
+    if (is_reordered((Node *)copy, NULL))
+        return NULL;
+    if (copy->resultRelation)
+        rt_fetch(copy->resultRelation, copy->rtable)->inFromCl = false; /* as it is under a view */
     copy->isReturn = false;
-    self->description.search_path = search_path_in_force();
 
     char *sample = pg_get_querydef(copy, true);
 
-    self->description.sample = sample + strspn(sample, " \n");
+    return sample + strspn(sample, " \n");
+}
+
+static void describe(void *argument)
+{
+    Describing *self = argument;
+    int level = write_values_portably();
+
+    find_column_uses(self->query, &self->description);
+    self->description.search_path = search_path_in_force();
+    self->description.sample = sample_of(self->query);
     AtEOXact_GUC(true, level);
 }
 

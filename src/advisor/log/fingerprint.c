@@ -27,7 +27,8 @@ static inline bool is_value(const Node *node)
     for (;;) {
         if (IsA(node, RelabelType))
             node = (Node *)((const RelabelType *)node)->arg;
-        else if (IsA(node, FuncExpr) && ((const FuncExpr *)node)->funcformat == COERCE_IMPLICIT_CAST)
+        else if (IsA(node, FuncExpr) && (((const FuncExpr *)node)->funcformat == COERCE_IMPLICIT_CAST ||
+                                         ((const FuncExpr *)node)->funcformat == COERCE_EXPLICIT_CAST))
             node = linitial(((const FuncExpr *)node)->args);
         else
             return IsA(node, Const) || (IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_EXTERN);

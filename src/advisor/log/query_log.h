@@ -46,8 +46,9 @@ typedef struct ShapeDescription {
     char *text;   /* as the user wrote it, cut to LOGGED_TEXT_BYTES */
 
     /*
-     * One whole statement with values for its parameters, and with no EXPLAIN, DECLARE or CREATE around it.
-     * It is the entry's role's text, so run it only as that role, and mind `command`.  May be NULL.
+     * One whole statement with values for its parameters, and with no EXPLAIN, DECLARE, CREATE or INSERT
+     * around it. It is the entry's role's text, so run it only as that role, and mind `command`.  May be
+     * NULL.
      */
     char *sample;
     char *search_path;
