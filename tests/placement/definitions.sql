@@ -16,6 +16,15 @@ SELECT t.fails('ALTER TABLE o SET (distribute_on = ''c'')', 'cannot name column 
        t.fails('CALL aisle.partition_by(''o'', ''node1'', ''true FROM pg_class'')', 'one condition'),
        t.fails('CREATE INDEX CONCURRENTLY ON o (a)', 'concurrently');
 
+-- A label's criteria are read with its owner's rights.
+CREATE ROLE mallory;
+CREATE TABLE labelled (a int);
+CREATE FUNCTION reveal() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RAISE 'run by %', current_user; END$$;
+ALTER TABLE labelled OWNER TO mallory;
+SECURITY LABEL FOR aisle ON TABLE labelled IS '"criteria={node1,public.reveal()}"';
+SELECT t.fails('ALTER TABLE labelled RESET (node_group)', 'run by mallory');
+DROP TABLE labelled;
+
 -- An empty table takes each new placement at once.
 CALL aisle.create_group('pair', ARRAY['node1', 'node3']);
 ALTER TABLE o SET (distribute_on = 'random', node_group = 'pair');

@@ -67,6 +67,32 @@ SELECT same_error('INSERT INTO c VALUES (1, 77777)', '23503'), same_error('UPDAT
        t.both('UPDATE c SET u = 101 - u'), t.both('UPDATE r SET k = -k WHERE k BETWEEN 200 AND 205'), t.both('DELETE FROM r WHERE k = 210'),
        agree('r', 'c'), drop_twins('r, c, u');
 
+-- Batches: foreign keys to the controller, to nodes and to the table itself; triggers that wait for their rows; keys that
+-- are given up and taken in one statement.
+SELECT t.twin('here', 'a int, b text, PRIMARY KEY (b, a)'), t.both($$INSERT INTO here SELECT i, 'b' FROM generate_series(0, 9) i$$),
+       placed('there', 'id int PRIMARY KEY', $$distribute_on = 'id'$$), t.both('INSERT INTO there SELECT generate_series(0, 99)'),
+       placed('r', 'k int PRIMARY KEY, a int2, b varchar(3), far int8 REFERENCES there, up int REFERENCES r,
+                    FOREIGN KEY (a, b) REFERENCES here (a, b) MATCH FULL', $$distribute_on = 'far'$$),
+       t.both($$INSERT INTO r SELECT i, i % 10, 'b', nullif(i % 100, 7), NULL FROM generate_series(1, 4000) i$$),
+       t.both($$INSERT INTO r SELECT i, NULL, NULL, 1, i - 1 FROM generate_series(4001, 4010) i$$);
+SELECT same_error(format('INSERT INTO r SELECT i, %s FROM generate_series(5000, 5020) i', row), '23503')
+FROM unnest(ARRAY[$$i - 5000, 'b'$$, $$1, nullif('b', chr(i - 4910))$$, $$NULL, NULL, i - 4910$$, $$NULL, NULL, NULL, i + 1$$]) AS row;
+SELECT same_error('UPDATE r SET far = k * 10 WHERE k <= 10', '23503'), same_error('DELETE FROM there WHERE id BETWEEN 7 AND 8', '23503'),
+       t.twin('log', 'before int, after int');
+CREATE FUNCTION log_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE 'INSERT INTO log SELECT $1, $2' USING OLD.k, NEW.k;
+    RETURN NULL;
+END $$;
+SELECT t.both('CREATE TRIGGER late AFTER INSERT OR UPDATE OR DELETE ON r FOR EACH ROW EXECUTE FUNCTION log_row()'),
+       t.both('INSERT INTO r SELECT generate_series(6001, 6030)'), t.both('UPDATE r SET k = k - 1 WHERE k > 6000'),
+       same_error('UPDATE r SET k = k + 1 WHERE k >= 6000', '23505'), t.both('UPDATE r SET far = (far + 1) % 100, a = 0 WHERE k < 40'),
+       t.same('DELETE FROM r USING there WHERE k = id AND k < 20 RETURNING r.*', 'on'), agree('r', 'log'), drop_twins('r, here, there, log');
+SELECT placed('r', 'k int, v int, UNIQUE NULLS NOT DISTINCT (k)', $$distribute_on = 'random'$$),
+       t.both('INSERT INTO r SELECT nullif(i % 4000, 9), i FROM generate_series(1, 9000) i ON CONFLICT DO NOTHING'),
+       t.equal(t.both('INSERT INTO r SELECT nullif(i, 3999), 0 FROM generate_series(3990, 4009) i ON CONFLICT (k) DO NOTHING'), 10::bigint),
+       agree('r'), drop_twins('r');
+
 -- Exclusion constraints.
 CREATE EXTENSION btree_gist;
 SELECT placed('r', 'id int, room int, during int4range, EXCLUDE USING gist (room WITH =, during WITH &&)', $$distribute_on = 'id'$$),
@@ -134,4 +160,11 @@ SELECT t.twin('source', 'b int, c text, d numeric'), t.both(format('COPY source 
 SELECT placed('r', 'b int, c text COLLATE blind, d numeric', format('distribute_on = %L', key)), t.both(format('COPY r FROM %L', :'file')),
        t.both('INSERT INTO r SELECT b, upper(c), d * 1.0 FROM source'), agree('r'), drop_twins('r')
 FROM unnest(ARRAY['c', 'd, b', 'random']) AS key;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+CREATE TABLE wide WITH (distribute_on = 'replicated') AS SELECT b, c FROM h.source, generate_series(1, 4);
+CREATE INDEX ON wide (b);
+SELECT t.equal(t.same('SELECT count(*) FROM wide JOIN h.source USING (b)', 'off'), 1), t.equal(count(*), 80000::bigint) FROM wide;
+DROP TABLE wide;
 SELECT drop_twins('source');

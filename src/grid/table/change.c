@@ -18,7 +18,6 @@
 #include "grid/table/insert.h"
 #include "grid/table/locked.h"
 #include "store/change.h"
-#include "store/refusals.h"
 #include "store/slot.h"
 #include "store/statistics.h"
 
@@ -122,9 +121,8 @@ static bool fails_crosscheck(const RowChange *change)
 
 static Writing *begin_change(const RowChange *change, CmdType command)
 {
-    Writing *writing = writing_for(change->relation, change->command);
+    Writing *writing = writing_for_row(change->relation, change->command, command);
 
-    refuse_if_published(change->relation, command);
     fetch_note_removal(change->relation);
     writing->has_removed = true;
     writing->snapshot = change->snapshot;

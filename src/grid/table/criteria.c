@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -14,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
 #include "grid/connection.h"
 #include "grid/table/criteria.h"
@@ -83,7 +86,7 @@ static Node *column_for_parameter(ParseState *parse, ParamRef *reference)
     return (Node *)makeVar(1, attribute, type, typmod, collation, 0);
 }
 
-Expr *criterion_read(Oid table, const char *stored, const List *columns)
+static Expr *parse_stored(Oid table, const char *stored, const List *columns)
 {
     ParseState *parse = make_parsestate(NULL);
     int settings = pin_text_formats();
@@ -95,13 +98,30 @@ Expr *criterion_read(Oid table, const char *stored, const List *columns)
 
     criterion = coerce_to_boolean(parse, criterion, CLAUSE);
     assign_expr_collations(parse, criterion);
-    AtEOXact_GUC(true, settings);
 
-    /* The text may come from a label, which the table's owner can set to anything. */
     if (contain_mutable_functions(criterion))
         ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
                 errmsg("criterion %s is not immutable", stored));
-    return expression_planner((Expr *)criterion);
+    criterion = (Node *)expression_planner((Expr *)criterion);
+    AtEOXact_GUC(true, settings);
+    return (Expr *)criterion;
+}
+
+/* The text may come from a label, which the table's owner can set to anything, and reading it may call
+ * functions. */
+Expr *criterion_read(Oid table, const char *stored, const List *columns)
+{
+    int security;
+    Oid user;
+
+    GetUserIdAndSecContext(&user, &security);
+    SetUserIdAndSecContext(GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(table)),
+                           security | SECURITY_RESTRICTED_OPERATION);
+
+    Expr *criterion = parse_stored(table, stored, columns);
+
+    SetUserIdAndSecContext(user, security);
+    return criterion;
 }
 
 char *criterion_show(Oid table, const Expr *criterion)

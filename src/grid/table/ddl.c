@@ -256,7 +256,6 @@ static void on_drop(Oid id, AttrNumber attribute)
         run_on_nodes(placement, psprintf("DROP INDEX IF EXISTS " NODE_SCHEMA ".%s, " NODE_SCHEMA ".%s",
                                          index_name_on_nodes(id, true), index_name_on_nodes(id, false)));
     } else if (placement) {
-        fetch_forget_rows();
         rehome_drop(id);
     }
 }

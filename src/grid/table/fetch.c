@@ -72,21 +72,33 @@ void fetch_forget_rows(void)
     remembered_bytes = 0;
 }
 
-void fetch_discard(SubTransactionId subtransaction)
+/* Those of the table, and those of the subtransaction and the ones under it. */
+static void forget_moves(Oid table, SubTransactionId subtransaction)
 {
     HASH_SEQ_STATUS all;
 
+    if (!moves)
+        return;
+    hash_seq_init(&all, moves);
+    for (Move *move; (move = hash_seq_search(&all));)
+        if (move->key.table == table || move->subtransaction >= subtransaction)
+            hash_search(moves, &move->key, HASH_REMOVE, NULL);
+}
+
+void fetch_forget_table(Oid table)
+{
+    fetch_forget_rows();
+    forget_moves(table, PG_UINT32_MAX);
+}
+
+void fetch_discard(SubTransactionId subtransaction)
+{
     fetch_forget_rows();
     if (subtransaction == TopSubTransactionId) {
         moves = NULL;
         tables_with_removals = NIL;
     }
-    if (!moves)
-        return;
-    hash_seq_init(&all, moves);
-    for (Move *move; (move = hash_seq_search(&all));)
-        if (move->subtransaction >= subtransaction)
-            hash_search(moves, &move->key, HASH_REMOVE, NULL);
+    forget_moves(InvalidOid, subtransaction);
 }
 
 void fetch_remember(Relation relation, const RemoteRow *row)

@@ -26,8 +26,9 @@ void fetch_follow_moves(Relation relation, ItemPointer tid);
 /* Until this is called for a table, the rows that the transaction has put in it are known to be alive. */
 void fetch_note_removal(Relation relation);
 
-/* For DDL, which may renumber rows. */
+/* For DDL, and for that which renumbers a table's rows. */
 void fetch_forget_rows(void);
+void fetch_forget_table(Oid table);
 
 /* For the failure of this subtransaction, and for a transaction's end. */
 void fetch_discard(SubTransactionId subtransaction);

@@ -18,7 +18,6 @@
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/meta.h"
-#include "store/refusals.h"
 #include "store/statistics.h"
 
 /* The latest row that was refused in silence, and the latest speculative one. */
@@ -152,9 +151,8 @@ void rows_send(Writing *writing, Relation relation, NewRows *rows, const Sending
 
 static Writing *begin_insert(Relation relation, CommandId command, int count)
 {
-    refuse_if_published(relation, CMD_INSERT);
     pgstat_count_heap_insert(relation, count);
-    return writing_for(relation, command);
+    return writing_for_row(relation, command, CMD_INSERT);
 }
 
 static NewRow new_row(Writing *writing, Relation relation, TupleTableSlot *slot, bool takes_ticket)

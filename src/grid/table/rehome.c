@@ -20,6 +20,7 @@
 
 #include "exec/attempt.h"
 #include "grid/table/ddl.h"
+#include "grid/table/fetch.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/scan.h"
@@ -29,6 +30,7 @@
 
 static void drop_on_nodes(Oid table)
 {
+    fetch_forget_table(table);
     run_on_nodes(placement_of(table), psprintf("DROP TABLE %s", table_name_on_nodes(table)));
 }
 

@@ -191,6 +191,10 @@ static bool store_row(PlacedScan *scan, int64 index, TupleTableSlot *slot)
     pgstat_count_heap_getnext(scan->base.rs_rd);
     if (!scan->plan)
         latest_place = row->place;
+
+    /* Its user locks the row next, and so waits for whoever is changing it. */
+    if (scan->base.rs_snapshot && scan->base.rs_snapshot->snapshot_type == SNAPSHOT_DIRTY)
+        scan->base.rs_snapshot->xmin = scan->base.rs_snapshot->xmax = InvalidTransactionId;
     return true;
 }
 

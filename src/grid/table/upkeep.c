@@ -57,7 +57,7 @@ void placed_statistics_refresh(Relation relation)
 
 void placed_truncate(Relation relation)
 {
-    fetch_forget_rows();
+    fetch_forget_table(RelationGetRelid(relation));
     run_on_nodes(placement_of(RelationGetRelid(relation)),
                  psprintf("TRUNCATE %s", table_name_on_nodes(RelationGetRelid(relation))));
 }
@@ -101,7 +101,7 @@ double placed_cluster(Relation old, Relation new, Relation index)
                               index_name_on_nodes(RelationGetRelid(index), index_is_unique_at_once(index))));
     else
         run_alone(placement->node_ids, placement->node_count, psprintf("VACUUM FULL %s", table));
-    fetch_forget_rows();
+    fetch_forget_table(placement->table);
     import_statistics(placement, new);
 
     /* A replicated table's ids come from its own file. */

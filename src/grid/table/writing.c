@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
+#include "replication/logicalworker.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -24,6 +25,7 @@
 #include "grid/table/upkeep.h"
 #include "grid/table/writing.h"
 #include "store/extent_writer.h"
+#include "store/refusals.h"
 #include "store/statistics.h"
 
 #define MOST_HELD_BYTES ((size_t)128 * 1024 * 1024)
@@ -111,7 +113,18 @@ Writing *writing_for(Relation relation, CommandId command)
     foreach (cell, writings)
         if (is_writing(lfirst(cell), relation, command))
             return latest = lfirst(cell);
+
     return latest = writing_create(relation, command);
+}
+
+Writing *writing_for_row(Relation relation, CommandId command, CmdType kind)
+{
+    refuse_if_published(relation, kind);
+
+    /* Logical replication applies each row as a command of its own, and no hook hears it end. */
+    if (IsLogicalWorker() && latest && latest->command < command)
+        writings_finish_table(RelationGetRelid(relation));
+    return writing_for(relation, command);
 }
 
 bool writing_has_removed(Oid table)

@@ -54,6 +54,9 @@ void writing_init(void);
 
 Writing *writing_for(Relation relation, CommandId command);
 
+/* The same, for a row that the executor brings. */
+Writing *writing_for_row(Relation relation, CommandId command, CmdType kind);
+
 /* Whether a running statement has deleted or changed rows of the table. */
 bool writing_has_removed(Oid table);
 
