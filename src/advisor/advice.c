@@ -13,12 +13,14 @@ static void design(Advisor *advisor)
 {
     set_for_now("search_path", "pg_catalog, pg_temp");
     propose_drops(advisor);
+    propose_replicas(advisor);
 
     List *candidates = find_candidates(advisor);
 
     propose_join_indexes(advisor, candidates, true);
     propose_keys(advisor);
     propose_join_indexes(advisor, candidates, false);
+    propose_partitioning(advisor);
 }
 
 Advice advise(double space_share, const char *what_if)

@@ -19,6 +19,7 @@ typedef struct Proposal {
     const char *subject; /* a name as SQL writes it, or NULL */
     List *statements;    /* strings; none if it only informs */
     const char *reason;
+    bool needs_reload; /* to take effect, so the total leaves it out */
 
     double saved_milliseconds; /* of the log's */
     double added_bytes;

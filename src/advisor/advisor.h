@@ -23,6 +23,8 @@ typedef struct Table {
     double bytes;
     bool is_own; /* caller_may_design() */
 
+    Oid broadcast_to; /* a placed table whose nodes some query sends it to */
+    bool is_replicated;
     bool is_rekeyed;
     List *keys; /* attribute numbers */
 
@@ -174,6 +176,11 @@ void propose_join_indexes(Advisor *advisor, const List *candidates, bool with_gr
 
 void propose_keys(Advisor *advisor);
 void propose_these_keys(Advisor *advisor, Table *table, List *keys, char *statement);
+
+/* placement.c */
+
+void propose_replicas(Advisor *advisor);
+void propose_partitioning(Advisor *advisor);
 
 /* what_if.c */
 

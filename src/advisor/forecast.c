@@ -99,9 +99,32 @@ static void note_scan(const Rel *get, double share)
     }
 }
 
+/* Notes the tables that are broadcast, and returns whether all have replicas. */
+static bool is_replicated(const Rel *rel, Oid target)
+{
+    if (!rel)
+        return true;
+    if (rel->kind != REL_GET) {
+        bool is_left_replicated = is_replicated(rel->left, target);
+
+        return is_replicated(rel->right, target) && is_left_replicated && rel->kind != REL_READ;
+    }
+
+    Table *table = table_read(rel);
+
+    if (table && !weighing->index)
+        table->broadcast_to = target;
+    return table && table->is_replicated;
+}
+
+static bool spares_broadcast(const Rel *exchange)
+{
+    return is_replicated(exchange->left, exchange->target_site);
+}
+
 static void weigh(Weighing *self, void (*work)(void *self))
 {
-    static const Suppositions design = {supposed_statistics, supposed_spread, note_scan};
+    static const Suppositions design = {supposed_statistics, supposed_spread, note_scan, spares_broadcast};
 
     CHECK_FOR_INTERRUPTS();
     self->memory = MemoryContextSwitchTo(self->advisor->scratch);

@@ -68,6 +68,8 @@ void propose_total(Advisor *advisor)
     Proposal *total = propose(advisor, "total", NULL, NIL, workload_in_words(advisor));
 
     foreach (cell, steps) {
+        if (((Proposal *)lfirst(cell))->needs_reload)
+            continue;
         total->added_bytes += ((Proposal *)lfirst(cell))->added_bytes;
         total->rewritten_bytes += ((Proposal *)lfirst(cell))->rewritten_bytes;
     }

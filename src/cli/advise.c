@@ -160,7 +160,7 @@ static int print_advice(const PGresult *advice)
         bool has_figures = is_total ? statements > 0 : is_line(after, LINE_STATEMENT);
 
         print_heading(line, has_figures);
-        if (has_figures)
+        if (has_figures && strcmp(text_of(line, KIND), "partition") != 0)
             print_effects((Line){advice, line.row + 1}, is_total ? 0 : GAINS_SHOWN);
         /* The user's own statement may end in a comment. */
         for (line = after; is_line(line, LINE_STATEMENT); line.row++, statements++)
@@ -189,6 +189,12 @@ static void apply_advice(PGconn *conn, const PGresult *advice, bool keeps_budget
     for (Line line = {advice}; line.row < PQntuples(advice); line.row++) {
         if (!is_line(line, LINE_STATEMENT))
             continue;
+        if (strcmp(text_of(line, KIND), "partition") == 0) {
+            if (!is_line((Line){advice, line.row - 1}, LINE_STATEMENT))
+                note("step %s left to you: the rows of %s move only if it is loaded again",
+                     text_of(line, STEP), text_of(line, SUBJECT));
+            continue;
+        }
         run_sql(conn, text_of(line, TEXT));
         if (is_line((Line){advice, line.row + 1}, LINE_STATEMENT))
             continue;
@@ -260,7 +266,7 @@ const Command advise_command = {
     .arguments = "[--space PERCENT] [--what-if SQL]... [--apply]",
     .summary = "propose a physical design from the query log",
     .help =
-        "Prints join indexes and organizing keys for the logged queries, as an SQL script.  Comments give "
+        "Prints join indexes, keys and replicas for the logged queries, as an SQL script.  Comments give "
         "each\n"
         "step's predicted gain, its cost, and the queries that it would slow.  Without --apply nothing "
         "changes.\n\n"

@@ -24,6 +24,7 @@ typedef struct Suppositions {
     ColumnStatistics (*statistics)(const Rel *get, AttrNumber attribute);
     double (*spread)(const Rel *get, AttrNumber attribute); /* see column_spread() */
     void (*note_scan)(const Rel *get, double share_read);
+    bool (*spares_broadcast)(const Rel *exchange); /* a replica would */
 } Suppositions;
 
 extern const Suppositions *suppositions;

@@ -7,8 +7,9 @@
 
 #include "cli/report/report.h"
 
-static const Section *const sections[] = {&summary_section,      &zones_section, &queries_section,
-                                          &join_indexes_section, &skew_section,  &tables_section};
+static const Section *const sections[] = {&summary_section, &zones_section,        &queries_section,
+                                          &advice_section,  &join_indexes_section, &skew_section,
+                                          &tables_section};
 
 #define SECTION_COUNT ((int)ARRAY_LENGTH(sections))
 
@@ -116,7 +117,7 @@ const Command report_command = {
     .summary = "write one page on the warehouse's layout and its slowest queries",
     .help =
         "Writes a page that needs no other file: how well each column is clustered, the slowest queries,\n"
-        "join indexes, skew by node, and the tables.  It reads no rows, but shows the text of queries.\n\n"
+        "join indexes, skew by node, the tables, and advice.  It shows the text of queries.\n\n"
         "  -o, --output FILE   where to write it; - is standard output\n",
     .run = run_report,
 };

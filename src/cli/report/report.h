@@ -18,7 +18,7 @@ typedef struct Section {
 } Section;
 
 extern const Section summary_section, tables_section, zones_section, skew_section, join_indexes_section,
-    queries_section;
+    queries_section, advice_section;
 
 /* By the field's name.  A null is empty, or 0. */
 static inline const char *text_at(const PGresult *rows, int row, const char *field)

@@ -20,6 +20,7 @@
 #include "grid/query/place.h"
 #include "grid/query/portable.h"
 #include "plan/build.h"
+#include "plan/estimate.h"
 #include "plan/remote.h"
 
 #define NODE_COST 100000.0 /* of a request; too blunt to choose between plans that all make some */
@@ -351,6 +352,8 @@ static double time_of_exchanges(Algebra *algebra, Rel *rel)
     if (rel->kind == REL_FILTER)
         rel->conditions = (List *)estimate_expression_value(algebra->root, (Node *)rel->conditions);
     if (rel->kind != REL_EXCHANGE)
+        return time;
+    if (rel->exchange == EXCHANGE_BROADCAST && suppositions && suppositions->spares_broadcast(rel))
         return time;
     if (rel->source != FROM_CONTROLLER)
         time += NODE_COST * bms_num_members(nodes_with_rows(rel, NULL));
