@@ -44,6 +44,7 @@ typedef struct JoinIndex {
 /* What a piece does with a column of one of its tables. */
 typedef struct Role {
     Table *table;
+    int leaf;
     AttrNumber attribute;
     const Var *column;
     double selectivity; /* of the conditions on it alone */

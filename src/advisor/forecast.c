@@ -19,7 +19,7 @@
 #define STATEMENT_COST 100000.0
 
 /* Joins and groups on a column with many values are quicker while its rows lie in order. */
-#define DISORDER_COST 0.3
+#define DISORDER_COST 1.3
 #define ORDERED_SPREAD 0.1
 
 typedef struct Weighing {
@@ -250,7 +250,10 @@ static void find_roles(Weighing *self, Piece *piece)
             continue;
         estimate_rows(estimator, get);
         forboth (column, get->columns, attribute, get->attributes) {
-            Role role = {table, (AttrNumber)lfirst_int(attribute), lfirst(column),
+            Role role = {table,
+                         foreach_current_index(cell),
+                         (AttrNumber)lfirst_int(attribute),
+                         lfirst(column),
                          estimate_selectivity(estimator, conditions_on(piece, lfirst(column))),
                          bms_is_member(lfirst_node(Var, column)->varno, matched)};
 
@@ -265,20 +268,39 @@ static void find_roles(Weighing *self, Piece *piece)
     }
 }
 
-static bool loses_order(const Piece *piece)
+/* 1 if the log's blocks tell nothing of the tables' order. */
+static double logged_share(const Shape *shape)
 {
+    const ShapeTotals *totals = &shape->logged->totals;
+
+    return totals->work.blocks_read == 0 || OidIsValid(totals->join_indexes[0])
+               ? 1
+               : (double)totals->work.blocks_read / (double)totals->work.blocks_total;
+}
+
+/*
+ * The cost knows little of what a piece gains from the order of a column that it joins or groups on, as when
+ * a calendar picks the days.  The log does.  Returns by how much the supposed keys would raise the cost.
+ */
+static double allow_for_order(Piece *piece)
+{
+    double factor = 1, share = logged_share(piece->shape);
     ListCell *cell;
 
     foreach (cell, piece->roles) {
         const Role *role = lfirst(cell);
         const Table *table = role->table;
+        bool has_many_values = table->statistics[role->attribute]->distinct > ROWS_WORTH_ADVICE;
 
-        if (table->is_rekeyed && role->is_matched && table->spreads[role->attribute] < ORDERED_SPREAD &&
-            table->statistics[role->attribute]->distinct > ROWS_WORTH_ADVICE &&
-            !equal(table->keys, list_make1_int(role->attribute)))
-            return true;
+        if (!role->is_matched || table->spreads[role->attribute] >= ORDERED_SPREAD)
+            continue;
+        if (!table->is_rekeyed || equal(table->keys, list_make1_int(role->attribute)))
+            piece->shares[role->leaf] = Min(piece->shares[role->leaf], share);
+        else
+            factor = Max(factor, Max(has_many_values ? DISORDER_COST : 1,
+                                     role->selectivity < 1 ? 1 : piece->shares[role->leaf] / share));
     }
-    return false;
+    return factor;
 }
 
 static void weigh_tables(void *argument)
@@ -302,10 +324,11 @@ static void weigh_tables(void *argument)
         self->piece = piece;
         self->shares = piece->shares;
         piece->tables_cost = part_cost(&algebra, &piece->part, piece->block);
-        if (loses_order(piece)) {
-            shape->tables_cost += piece->tables_cost * DISORDER_COST;
-            piece->tables_cost += piece->tables_cost * DISORDER_COST;
-        }
+
+        double added = piece->tables_cost * (allow_for_order(piece) - 1);
+
+        shape->tables_cost += added;
+        piece->tables_cost += added;
     }
 }
 

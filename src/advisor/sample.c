@@ -7,7 +7,6 @@
 
 #include <math.h>
 
-#include "catalog/pg_type.h"
 #include "common/pg_prng.h"
 #include "port/pg_bitutils.h"
 #include "utils/datum.h"
@@ -15,6 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "advisor/sample.h"
+#include "joinindex/measure.h"
 #include "joinindex/run.h"
 #include "plan/build.h"
 #include "plan/remote.h"
@@ -22,7 +22,7 @@
 #define SAMPLE_ROWS 65536
 #define MOST_SAMPLE_ROWS (SAMPLE_ROWS * 8)
 
-#define EMPTY_INDEX_BYTES 65536.0
+#define EMPTY_INDEX_BYTES 32768.0
 #define SUM_BYTES 4.5
 #define OVERHEAD 1.1 /* zone maps, headers and the ends of pages */
 
@@ -100,18 +100,25 @@ static Leaf *largest_leaf(const JoinBlock *block, bool inner_only)
     return largest;
 }
 
-/* A key has the range of the column that it is. */
-static SampleColumn column_for_key(const Definition *definition, Expr *key, bool is_biased)
+/* Unknown unless it is a column. */
+static ColumnStatistics statistics_of(const Definition *definition, Expr *expression)
 {
-    SampleColumn column = {palloc(sizeof(uint32) * MOST_SAMPLE_ROWS)};
     ListCell *cell;
 
     foreach (cell, definition->block.leaves) {
         const Rel *get = ((Leaf *)lfirst(cell))->rel;
 
-        if (attribute_of_column(get, key) > 0)
-            column.statistics = get_column_statistics(get, attribute_of_column(get, key));
+        if (attribute_of_column(get, expression) > 0)
+            return get_column_statistics(get, attribute_of_column(get, expression));
     }
+    return (ColumnStatistics){0};
+}
+
+static SampleColumn column_for_key(const Definition *definition, Expr *key, bool is_biased)
+{
+    SampleColumn column = {palloc(sizeof(uint32) * MOST_SAMPLE_ROWS),
+                           .statistics = statistics_of(definition, key)};
+
     column.least_distinct = is_biased ? column.statistics.distinct : 0;
     column.statistics.null_fraction = 0;
     return column;
@@ -206,6 +213,24 @@ static double key_bytes(const SampleColumn *column, double rows)
                : bytes;
 }
 
+static double measure_bytes(const Definition *definition, const Aggref *measure, double group_rows)
+{
+    Expr *argument = measure->args ? linitial_node(TargetEntry, measure->args)->expr : NULL;
+
+    if (measure->aggfnoid == F_COUNT_ && measure->aggfilter)
+        return 0; /* a count of NaNs */
+    if (!argument || measure->aggfnoid == F_COUNT_ANY)
+        return ceil(log2(4 * group_rows)) / 8;
+    if (!measure_subtracts(measure))
+        return sizeof(int64);
+
+    ColumnStatistics values = statistics_of(definition, argument);
+    double units = (fabs(values.low) + fabs(values.high) + 1) *
+                   pow(10, measure->aggfnoid == F_SUM_NUMERIC ? fixed_scale(argument) : 0);
+
+    return values.has_range ? Min(ceil(log2(2 * units * group_rows)) / 8, sizeof(int64)) : SUM_BYTES;
+}
+
 void sample_size_index(const Sample *sample, const List *columns, JoinIndex *index)
 {
     const Definition *definition = index->definition;
@@ -217,14 +242,8 @@ void sample_size_index(const Sample *sample, const List *columns, JoinIndex *ind
         index->statistics[foreach_current_index(cell)] = sample->columns[lfirst_int(cell)].statistics;
         row_bytes += key_bytes(&sample->columns[lfirst_int(cell)], rows);
     }
-    foreach (cell, definition->measures) {
-        const Aggref *measure = lfirst(cell);
-
-        if (measure->aggfnoid != F_COUNT_ && measure->aggfnoid != F_COUNT_ANY)
-            row_bytes += measure->aggtype == FLOAT8OID ? sizeof(double) : SUM_BYTES;
-        else if (!measure->aggstar || !measure->aggfilter) /* a count of NaNs takes no room */
-            row_bytes += ceil(log2(4 * sample->rows / rows)) / 8;
-    }
+    foreach (cell, definition->measures)
+        row_bytes += measure_bytes(definition, lfirst(cell), sample->rows / rows);
     index->source.rows = rows;
     index->bytes = EMPTY_INDEX_BYTES + rows * row_bytes * OVERHEAD;
     index->record.head.lossless = sample->keeps_rows ? definition->removable : 0;

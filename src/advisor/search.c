@@ -19,6 +19,8 @@
 /* Every query on a table tries each of its indexes, and every write makes work for them. */
 #define MOST_INDEXES 24
 
+/* An index must cut some query's cost by far, since the cost is rough, and its whole time noticeably. */
+#define LEAST_CUT 2.5
 #define LEAST_SPEEDUP 1.25
 #define LEAST_WORTH 0.002 /* of the log's time */
 
@@ -85,7 +87,8 @@ static double trial_saving(const Shape *shape)
 /* Of adding it to the design on trial; 0 if that is too little.  The uses of one shape are together. */
 static double worth_of(const Advisor *advisor, const Candidate *candidate)
 {
-    double worth = 0, best = 1, saving = 0;
+    double worth = 0, saving = 0;
+    bool is_clear = false;
     ListCell *cell;
 
     foreach (cell, candidate->uses) {
@@ -102,10 +105,11 @@ static double worth_of(const Advisor *advisor, const Candidate *candidate)
 
         /* To speed up what is already quick is worth less. */
         worth += shape->milliseconds * sqrt(before / shape->logged_cost) * log(speedup);
-        best = Max(best, speedup);
+        is_clear |= speedup >= LEAST_SPEEDUP &&
+                    saving >= (shape->tables_cost - trial_saving(shape)) * (1 - 1 / LEAST_CUT);
         saving = 0;
     }
-    return best >= LEAST_SPEEDUP && worth >= advisor->milliseconds * LEAST_WORTH ? worth : 0;
+    return is_clear && worth >= advisor->milliseconds * LEAST_WORTH ? worth : 0;
 }
 
 static Candidate *best_addition(const Advisor *advisor, const List *candidates, const List *chosen)

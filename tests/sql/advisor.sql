@@ -24,8 +24,8 @@ CREATE FUNCTION kinds(space float8 DEFAULT 30) RETURNS text LANGUAGE sql AS $$
     SELECT string_agg(kind, ', ' ORDER BY step) FROM aisle.advise(space)
 $$;
 
-CREATE FUNCTION is_near(predicted float8, measured float8) RETURNS boolean LANGUAGE sql
-    RETURN predicted BETWEEN measured / 2 AND measured * 2;
+CREATE FUNCTION near(predicted float8, measured float8) RETURNS void LANGUAGE sql
+    RETURN t.assert(predicted BETWEEN measured / 2 AND measured * 2, format('predicted %s, measured %s', predicted, measured));
 
 SELECT aisle.reset_query_log();
 SELECT t.equal(kinds(), 'total');
@@ -58,7 +58,7 @@ DROP MATERIALIZED VIEW sale_sums_1, idle, named CASCADE;
 CALL log('SELECT sum(amount) FROM sale, "Shop" WHERE id = shop AND item = 5');
 SELECT bytes AS predicted, t.assert(speedups[1] > 1) FROM aisle.advise(what_if => :'idea') WHERE step = 1 \gset
 :idea;
-SELECT t.assert(is_near(:predicted, pg_relation_size('idea')));
+SELECT near(:predicted, pg_relation_size('idea'));
 DROP MATERIALIZED VIEW idea;
 
 SELECT t.fails(format('SELECT aisle.advise(what_if => %L)', statement), reason)
@@ -73,12 +73,18 @@ FROM (VALUES ('DELETE FROM sale', 'cannot judge this statement: DELETE'),
 -- A table in date order is left alone while the log filters by date.
 CALL log($$SELECT item, amount FROM sale WHERE day BETWEEN '2030-03-01' AND '2030-03-10'$$);
 SELECT t.equal(kinds(), 'keep, total');
-SELECT t.assert(is_near(percent_read_after, (SELECT 100.0 * blocks_read / blocks_total FROM aisle.query_log)))
+SELECT near(percent_read_after, (SELECT 100.0 * blocks_read / blocks_total FROM aisle.query_log))
 FROM aisle.advise() WHERE step = 1;
 SELECT t.assert(speedups[1] < 0.8 AND percent_read_after = 100 AND saved_ms < 0)
 FROM aisle.advise(what_if => 'ALTER TABLE sale SET (organize_on = item)') WHERE step = 1;
 CALL log($$SELECT item, amount FROM sale WHERE day = '2030-03-01'$$, 'SELECT day, amount FROM sale WHERE item = 7');
 SELECT t.equal(kinds(0), 'keep, total');
+
+-- Also when a calendar picks the days.
+CREATE TABLE calendar USING aisle AS SELECT date '2030-01-01' + i AS day, i / 30 AS month FROM generate_series(0, 9000) i;
+CALL log('SELECT item, amount FROM sale JOIN calendar USING (day) WHERE month BETWEEN 2 AND 2 + 0 * month', 'SELECT day, amount FROM sale WHERE item = 7');
+SELECT t.equal(kinds(0), 'keep, total');
+SELECT t.assert(speedups[2] < 0.8) FROM aisle.advise(what_if => 'ALTER TABLE sale SET (organize_on = item)') WHERE step = 1;
 
 -- And gets a key when the log filters by something else.
 CALL log('SELECT day, amount FROM sale WHERE item BETWEEN 100 AND 199');
@@ -87,7 +93,7 @@ SELECT percent_read_after AS predicted FROM aisle.advise() WHERE step = 1 \gset
 SELECT unnest(statements) FROM aisle.advise() \gexec
 SELECT t.equal(aisle.table_option('sale', 'organize_on'), 'item');
 CALL log('SELECT day, amount FROM sale WHERE item BETWEEN 3100 AND 3199');
-SELECT t.assert(is_near(:predicted, 100.0 * blocks_read / blocks_total)) FROM aisle.query_log;
+SELECT near(:predicted, 100.0 * blocks_read / blocks_total) FROM aisle.query_log;
 SELECT t.equal(kinds(), 'keep, total');
 
 -- A logged write is not run, and a shape whose table has gone is left out.
