@@ -21,7 +21,7 @@ CREATE FUNCTION up_to(most int) RETURNS int LANGUAGE sql RETURN floor(random() *
 CREATE TABLE shapes (joins text, near text[], keys text[]) USING heap;
 INSERT INTO shapes VALUES
     ('f', '{f JOIN e ON e.k = f.g}', '{f.g, f.k, f.e, f.x % 3}'),
-    ('f JOIN d ON d.k = f.k', '{f, d JOIN f ON f.k = d.k}', '{f.g, d.a, d.b, d.k}'),
+    ('f JOIN d ON d.k = f.k', '{f, d JOIN f ON f.k = d.k, f LEFT JOIN d ON d.k = f.k}', '{f.g, d.a, d.b, d.k}'),
     ('f JOIN d ON d.k = f.k JOIN e ON e.k = f.e', '{e JOIN f ON e.k = f.e}', '{f.g, d.b, e.c, e.k}'),
     ('f LEFT JOIN e ON e.k = f.e', '{f JOIN e ON e.k = f.e}', '{f.g, f.e, e.c, e.k}'),
     ('f LEFT JOIN e ON e.k = f.e AND e.c > 0 LEFT JOIN d ON d.k = e.c', '{f LEFT JOIN e ON e.k = f.e AND e.c > 0}', '{f.g, e.k, d.a, d.b}'),
