@@ -54,8 +54,15 @@ static const Replacement replacements[] = {
     {"COUNT_BIG", DB2, "count", true},
 };
 
-static const char *const missing_constructs[] = {
-    "RESET WHEN", "EXPAND ON", "CONNECT BY", "FINAL|OLD|NEW TABLE (", "WITH RR|RS USE", NULL};
+static const char *const missing_constructs[] = {"RESET WHEN",
+                                                 "EXPAND ON",
+                                                 "CONNECT BY",
+                                                 "SAMPLE RANDOMIZED|WITH ALLOCATION|REPLACEMENT",
+                                                 "PIVOT|UNPIVOT (",
+                                                 "#w ( ON",
+                                                 "FINAL|OLD|NEW TABLE (",
+                                                 "WITH RR|RS USE",
+                                                 NULL};
 
 static const char netezza_views[] =
     "_V_TABLE|_V_TABLE_DIST_MAP|_V_TABLE_ORGANIZE_COLUMN|_V_TABLE_STORAGE_STAT|"

@@ -136,6 +136,7 @@ static void refusals_name_the_cause_and_its_place(void **state)
         {DIALECT_POSTGRES, "SELECT 1;\nCREATE TABLE t (a INT) ORGANIZE ON (a, b, c, d, e)", "at most four", 2,
          50},
         {DIALECT_POSTGRES, "replace macro m AS (SEL 1;);", "REPLACE MACRO is not supported", 1, 1},
+        {DIALECT_TERADATA, "SEL * FROM td_unpivot (ON t) AS u", "TD_UNPIVOT is not supported", 1, 12},
         {DIALECT_TERADATA, "SEL 'open", "is not closed", 1, 5},
         {DIALECT_TERADATA, "SEL CAST(CAST(d AS DATE FORMAT 'YYYYMM') AS CHAR(6))", "FORMAT", 1, 25},
         {DIALECT_TERADATA, "CREATE USER u AS PASSWORD = secret", "CREATE USER is not supported", 1, 1},
