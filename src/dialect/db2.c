@@ -52,32 +52,6 @@ void db2_drop_group(Parser *p)
     step(p, "CALL aisle.drop_partition_group(%s)", take_group_name(p));
 }
 
-void db2_redistribute(Parser *p)
-{
-    static const char *const harmless[] = {"NOT ROLLFORWARD RECOVERABLE",
-                                           "UNIFORM|CONTINUE",
-                                           "INDEXING MODE #w",
-                                           "DATA BUFFER #n",
-                                           "STATISTICS USE PROFILE",
-                                           "STATISTICS NONE",
-                                           "TABLE #( FIRST",
-                                           "PRECHECK|QUIESCE ?DATABASE #w",
-                                           NULL};
-    static const char *const missing[] = {"ADD|DROP DBPARTITIONNUM|DBPARTITIONNUMS",
-                                          "ABORT",
-                                          "STOP AT",
-                                          "TABLE|EXCLUDE (",
-                                          "USING DISTFILE|TARGETMAP",
-                                          NULL};
-
-    if (!take(p, "NODEGROUP"))
-        expect(p, "DATABASE PARTITION GROUP");
-    step(p, "CALL aisle.redistribute(%s)", take_group_name(p));
-    while (take_any(p, harmless))
-        continue;
-    refuse_any(p, missing);
-}
-
 /* All that follows the group is about pages and files. */
 void db2_create_tablespace(Parser *p)
 {
@@ -192,10 +166,10 @@ void db2_admin_command(Parser *p)
     expect_end(p);
     p->at -= 2;
     if (*command.text != '\'' || memchr(command.text + 1, '\'', command.length - 2))
-        refuse(p, "ADMIN_CMD is supported only for REORG, RUNSTATS and REDISTRIBUTE");
+        refuse(p, "ADMIN_CMD is supported only for REORG and RUNSTATS");
     read_tokens(p, command.text + 1, command.text + command.length - 1);
-    if (p->flaw || !sees(p, "REORG|RUNSTATS|REDISTRIBUTE"))
-        refuse(p, "ADMIN_CMD is supported only for REORG, RUNSTATS and REDISTRIBUTE");
+    if (p->flaw || !sees(p, "REORG|RUNSTATS"))
+        refuse(p, "ADMIN_CMD is supported only for REORG and RUNSTATS");
     translate_statement(p);
 }
 

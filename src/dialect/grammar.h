@@ -172,7 +172,6 @@ void db2_index(Parser *p);
 bool take_db2_storage(Parser *p);
 void db2_create_group(Parser *p);
 void db2_drop_group(Parser *p);
-void db2_redistribute(Parser *p);
 void db2_create_tablespace(Parser *p);
 void db2_drop_tablespace(Parser *p);
 void db2_refresh(Parser *p);
