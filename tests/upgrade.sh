@@ -37,7 +37,9 @@ fill_warehouse
 sql 'BEGIN; DELETE FROM sale WHERE id % 3 = 0; INSERT INTO split SELECT 1, i FROM generate_series(1, 2000) i; ROLLBACK'
 want=$(describe_warehouse -d postgres)
 # Late minor releases of 15 give columns an option, pg_attver, that earlier ones of 18 refuse for any table.
-sql "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'"
+for database in postgres template1; do
+    sql "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'" -d "$database"
+done
 aisle stop
 old_bin=$(gather_programs)
 
