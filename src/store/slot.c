@@ -99,8 +99,10 @@ static void materialize(TupleTableSlot *slot)
 static void copy_slot(TupleTableSlot *destination, TupleTableSlot *source)
 {
     TTSOpsVirtual.copyslot(destination, source);
-    if (has_stamp(source)) {
-        slot_set_origin(destination, source->tts_tableOid, tid_row(&source->tts_tid), slot_stamp(source));
+    if (source->tts_ops == &aisle_slot_ops && ItemPointerIsValid(&source->tts_tid)) {
+        /* A placed table's TID holds more than a row number, and its row may have come without a stamp. */
+        slot_set_origin(destination, source->tts_tableOid, 0, ((AisleSlot *)source)->stamp);
+        destination->tts_tid = source->tts_tid;
         slot_set_locker(destination, ((AisleSlot *)source)->locker);
     }
 }

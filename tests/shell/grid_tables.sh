@@ -4,7 +4,7 @@
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 
-start_grid 3
+start_grid 3 --set wal_level=logical
 mkdir -m 777 "$scratch/files"
 for script in helpers definitions writes families histories; do
     aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -v scratch="$scratch/files" -v seed="${SEED:-0}" -v rounds="${ROUNDS:-6}" \
@@ -34,6 +34,15 @@ equal "$(sql "$placements" -d restored)" $'client|controller\nitem|controller\ns
 sql 'TRUNCATE client, sale, item' -c 'ALTER TABLE client RESET (node_group)' -c 'ALTER TABLE item RESET (node_group)' -d restored
 equal "$(sql "$placements" -d restored)" "$(sql "$placements" -d original)"
 equal "$(sql "$answers" -d original)" "$want"
+
+# A placed table can subscribe, with a key or without.
+sql 'CREATE DATABASE publisher' -c 'CREATE TABLE keyed (k int PRIMARY KEY) WITH (distribute_on = k); CREATE TABLE bare (k int) WITH (distribute_on = k)'
+sql 'CREATE TABLE keyed (k int PRIMARY KEY) USING heap; CREATE TABLE bare (k int) USING heap; ALTER TABLE bare REPLICA IDENTITY FULL;
+     CREATE PUBLICATION changes FOR TABLE keyed, bare' -c "SELECT FROM pg_create_logical_replication_slot('changes', 'pgoutput')" \
+    -c 'INSERT INTO keyed SELECT generate_series(1, 20); INSERT INTO bare TABLE keyed; UPDATE keyed SET k = -k WHERE k < 9;
+        UPDATE bare SET k = -k WHERE k < 9; DELETE FROM keyed WHERE k > 15; DELETE FROM bare WHERE k > 15' -d publisher
+sql "CREATE SUBSCRIPTION changes CONNECTION '$(aisle url --direct)&dbname=publisher' PUBLICATION changes WITH (create_slot = false, copy_data = false)"
+wait_until prints '15|48' sql 'SELECT count(*), sum(k) FROM keyed JOIN bare USING (k)'
 
 # Without nodes the options are recorded.  Empty tables take them up as nodes come.
 urls=("$(aisle url --node node1)" "$(aisle url --node node2)")
