@@ -57,12 +57,13 @@ static const Replacement replacements[] = {
 static const char *const missing_constructs[] = {"RESET WHEN",
                                                  "EXPAND ON",
                                                  "CONNECT BY",
-                                                 "SAMPLE RANDOMIZED|WITH ALLOCATION|REPLACEMENT",
-                                                 "PIVOT|UNPIVOT (",
-                                                 "#w ( ON",
+
                                                  "FINAL|OLD|NEW TABLE (",
                                                  "WITH RR|RS USE",
                                                  NULL};
+
+static const char *const missing_teradata_constructs[] = {"SAMPLE RANDOMIZED|WITH|WHEN", "PIVOT|UNPIVOT (",
+                                                          "#w ( ON", NULL};
 
 static const char netezza_views[] =
     "_V_TABLE|_V_TABLE_DIST_MAP|_V_TABLE_ORGANIZE_COLUMN|_V_TABLE_STORAGE_STAT|"
@@ -199,6 +200,8 @@ static const char *take_construct(Parser *p, const Copy *copy, bool *is_operand)
     const char *native;
 
     refuse_any(p, missing_constructs);
+    if (speaks(p, TERADATA))
+        refuse_any(p, missing_teradata_constructs);
     if (token_is(previous(p), "::") && sees_vendor_type(p))
         return take_type(p).sql;
     if ((native = take_cast(p)) || (native = take_function(p)) ||
