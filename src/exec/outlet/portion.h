@@ -41,5 +41,5 @@ Value value_for_extent(Lowering *lowering, Value value);
 /* False if the result ended before the portion was full. */
 bool portion_fill(Portion *portion, PortionSource *source, Arena *arena);
 
-/* Any thread may call it.  Strings stay in the result's chunks. */
-ColumnValues portion_column(void *portion, int column, Arena *arena);
+/* Of the Portion that is its argument.  Any thread may call it.  Strings stay in the result's chunks. */
+ColumnValues portion_column(void *argument, int column, Arena *arena);

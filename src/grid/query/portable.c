@@ -490,12 +490,13 @@ typedef struct Objects {
 
 static bool replace_in(Node *node, Objects *objects)
 {
-    bool is_expression = node && !is_structure(node);
-    Oid own = is_expression ? exprCollation(node) : InvalidOid;
-    Oid input = is_expression ? exprInputCollation(node) : InvalidOid;
-    ListCell *from, *to;
+    if (!node || is_structure(node))
+    return expression_tree_walker(node, replace_in, objects);
 
-    if (node && IsA(node, FuncExpr) && ((FuncExpr *)node)->funcid == objects->needs->raise_again)
+Oid own = exprCollation(node), input = exprInputCollation(node);
+ListCell *from, *to;
+
+if (IsA(node, FuncExpr) && ((FuncExpr *)node)->funcid == objects->needs->raise_again)
         ((FuncExpr *)node)->funcid = aisle_function("raise_again", TEXTOID);
     forboth (from, objects->needs->collations, to, objects->collations) {
         if (lfirst_oid(from) == own)
