@@ -268,14 +268,18 @@ static void find_roles(Weighing *self, Piece *piece)
     }
 }
 
-/* 1 if the log's blocks tell nothing of the tables' order. */
-static double logged_share(const Shape *shape)
+/* The log counts the blocks of all a shape's tables together.  1 if they tell nothing of this one's order. */
+static double logged_share(const Shape *shape, const Table *table)
 {
     const ShapeTotals *totals = &shape->logged->totals;
+    double rows = 0;
+    ListCell *cell;
 
-    return totals->work.blocks_read == 0 || OidIsValid(totals->join_indexes[0])
-               ? 1
-               : (double)totals->work.blocks_read / (double)totals->work.blocks_total;
+    foreach (cell, shape->tables)
+        rows += ((Table *)lfirst(cell))->rows;
+    if (table->rows < rows / 2 || totals->work.blocks_read == 0 || OidIsValid(totals->join_indexes[0]))
+        return 1;
+    return (double)totals->work.blocks_read / (double)totals->work.blocks_total;
 }
 
 /*
@@ -284,12 +288,13 @@ static double logged_share(const Shape *shape)
  */
 static double allow_for_order(Piece *piece)
 {
-    double factor = 1, share = logged_share(piece->shape);
+    double factor = 1;
     ListCell *cell;
 
     foreach (cell, piece->roles) {
         const Role *role = lfirst(cell);
         const Table *table = role->table;
+        double share = logged_share(piece->shape, table);
         bool has_many_values = table->statistics[role->attribute]->distinct > ROWS_WORTH_ADVICE;
 
         if (!role->is_matched || table->spreads[role->attribute] >= ORDERED_SPREAD)

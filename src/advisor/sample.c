@@ -169,12 +169,12 @@ Sample *sample_draw(const Definition *original)
     return sample;
 }
 
-/* By the estimator of Haas and Stokes, which ANALYZE uses too. */
+/* The estimator of Haas and Stokes, which ANALYZE uses, or Chao's.  Each errs low, the first under skew. */
 double sample_groups(const Sample *sample, const List *columns)
 {
     uint32 mask = pg_nextpower2_32(2 * sample->count + 2) - 1;
-    uint64 *slots = palloc0(sizeof(uint64) * (mask + 1)); /* a hash, whose two low bits count to two */
-    double count = sample->count, seen = 0, once = 0, least = 1;
+    uint64 *slots = palloc0(sizeof(uint64) * (mask + 1)); /* a hash, whose two low bits count to three */
+    double count = sample->count, least = 1, met[4] = {0}; /* the groups that were met so many times */
     ListCell *cell;
 
     for (int row = 0; row < sample->count; row++) {
@@ -190,15 +190,26 @@ double sample_groups(const Sample *sample, const List *columns)
 
         while (slots[at] && (slots[at] & ~UINT64CONST(3)) != hash)
             at = (at + 1) & mask;
-        seen += slots[at] == 0;
-        once += slots[at] == 0 ? 1 : (slots[at] & 3) == 1 ? -1 : 0;
-        slots[at] = hash | (slots[at] ? 2 : 1);
+
+        uint64 times = slots[at] & 3;
+
+        met[times]--;
+        met[Min(times + 1, 3)]++;
+        slots[at] = hash | Min(times + 1, 3);
     }
     pfree(slots);
     foreach (cell, columns)
         least = Max(least, sample->columns[lfirst_int(cell)].least_distinct);
-    return Min(Max(count > 0 ? count * seen / (count - once + once * count / sample->rows) : 1, least),
-               sample->rows);
+
+    double seen = met[1] + met[2] + met[3], once = met[1], chance = count / sample->rows;
+
+    if (once == 0 || chance >= 1)
+        return Max(seen, least);
+
+    double haas = count * seen / (count - once + once * chance);
+    double chao = seen + once * once / (2 * met[2] + once * chance / (1 - chance));
+
+    return Min(Max(Max(haas, chao), least), sample->rows);
 }
 
 /* An extent packs a value's offset in its range, or a code into its own dictionary, or the value itself. */
