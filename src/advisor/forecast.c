@@ -175,27 +175,11 @@ static void weigh_index(void *argument)
     find_match(&backlog, &self->piece->part, weigh_match, self);
 }
 
-/* Spares the matcher the many indexes that are about other tables. */
-static bool reads_tables_of(const Piece *piece, const Definition *definition)
-{
-    ListCell *cell;
-
-    for (int leaf = 0; leaf < definition_leaves(definition); leaf++) {
-        bool is_read = definition->removable & LEAF_BIT(leaf);
-
-        foreach (cell, piece->part.block.leaves)
-            is_read |= ((Leaf *)lfirst(cell))->rel->table == definition_leaf(definition, leaf)->rel->table;
-        if (!is_read)
-            return false;
-    }
-    return true;
-}
-
 double cost_through(Advisor *advisor, const Piece *piece, const JoinIndex *index)
 {
     Weighing self = {advisor, .shape = piece->shape, piece, .index = index, .cost = -1};
 
-    if (reads_tables_of(piece, index->definition))
+    if (!table_not_joined(index->definition, &piece->part))
         weigh(&self, weigh_index);
     return self.cost;
 }

@@ -173,7 +173,7 @@ Sample *sample_draw(const Definition *original)
 double sample_groups(const Sample *sample, const List *columns)
 {
     uint32 mask = pg_nextpower2_32(2 * sample->count + 2) - 1;
-    uint64 *slots = palloc0(sizeof(uint64) * (mask + 1)); /* a hash, whose two low bits count to three */
+    uint64 *slots = palloc0(sizeof(uint64) * (mask + 1));  /* a hash, whose two low bits count to three */
     double count = sample->count, least = 1, met[4] = {0}; /* the groups that were met so many times */
     ListCell *cell;
 

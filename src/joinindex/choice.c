@@ -140,6 +140,11 @@ static const char *consider(Choice *choice, Oid index)
     if (!kept)
         return "it or one of its tables is locked";
 
+    const char *missing = kept->refusal ? NULL : table_not_joined(kept, &choice->part);
+
+    if (missing)
+        return missing;
+
     Backlog backlog = {&substitution->algebra, definition_copy(kept, &substitution->algebra),
                        .snapshot = substitution->snapshot};
 

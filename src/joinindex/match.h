@@ -43,6 +43,9 @@ typedef struct Select (*IndexRows)(const Backlog *backlog, List *values);
 const char *find_match(const Backlog *backlog, const Part *part, bool (*accept)(Match *match, void *argument),
                        void *argument);
 
+/* A quick test that spares most indexes the rest: why there can be no match, or NULL. */
+const char *table_not_joined(const Definition *definition, const Part *part);
+
 /* In the columns that stand for the part's. */
 void *match_columns(const Match *match, void *expression);
 

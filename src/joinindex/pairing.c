@@ -308,6 +308,26 @@ static bool can_pair(const Definition *definition, int leaf, const Leaf *other)
            !list_member_int(other->rel->attributes, ROW_NUMBER_ATTRIBUTE);
 }
 
+static const char *not_joined(const Leaf *leaf)
+{
+    return psprintf("the query does not join table \"%s\" as it does", get_rel_name(leaf->rel->table));
+}
+
+const char *table_not_joined(const Definition *definition, const Part *part)
+{
+    ListCell *cell;
+
+    for (int leaf = 0; leaf < definition_leaves(definition); leaf++) {
+        bool is_read = definition->removable & LEAF_BIT(leaf);
+
+        foreach (cell, part->block.leaves)
+            is_read |= ((Leaf *)lfirst(cell))->rel->table == definition_leaf(definition, leaf)->rel->table;
+        if (!is_read)
+            return not_joined(definition_leaf(definition, leaf));
+    }
+    return NULL;
+}
+
 static bool pair_from(Search *search, int leaf, const Bitmapset *taken)
 {
     const Definition *definition = search->backlog->definition;
@@ -328,8 +348,7 @@ static bool pair_from(Search *search, int leaf, const Bitmapset *taken)
     if (definition->removable & LEAF_BIT(leaf))
         return pair_from(search, leaf + 1, taken);
     if (!search->failure)
-        search->failure = psprintf("the query does not join table \"%s\" as it does",
-                                   get_rel_name(definition_leaf(definition, leaf)->rel->table));
+        search->failure = not_joined(definition_leaf(definition, leaf));
     search->tries += search->tries > 0;
     return false;
 }
