@@ -19,5 +19,6 @@ void require_rows_here(Relation relation)
 {
     if (rows_are_elsewhere(relation))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot do this to table \"%s\", whose rows are on nodes", RelationGetRelationName(relation)));
+                errmsg("cannot do this to table \"%s\", whose rows are on nodes",
+                       RelationGetRelationName(relation)));
 }

@@ -45,7 +45,7 @@ typedef struct Parent {
 
 /* One for each key.  Those that are found are locked FOR KEY SHARE.  A table on the controller has place 0.
  */
-Parent *find_parents(Oid parent, const List *parent_columns, const Keys *keys, CommandId command);
+Parent *find_parents(Oid table, const List *parent_columns, const Keys *keys, CommandId command);
 
 /* Locks and fetches the rows of a follower that have the keys, from every node but that in `except`. */
 Replies *lock_children(const Placement *child, const Keys *keys, const Parent *except, bool wants_orphans,

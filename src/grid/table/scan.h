@@ -17,14 +17,14 @@
 
 TableScanDesc placed_scan_begin(Relation relation, Snapshot snapshot, uint32 flags);
 void placed_scan_end(TableScanDesc scan);
-void placed_scan_rewind(TableScanDesc scan);
-bool placed_scan_next(TableScanDesc scan, ScanDirection direction, TupleTableSlot *slot);
+void placed_scan_rewind(TableScanDesc base);
+bool placed_scan_next(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot);
 
-bool placed_scan_next_sample_block(TableScanDesc scan, SampleScanState *state);
-bool placed_scan_next_sample_row(TableScanDesc scan, SampleScanState *state, TupleTableSlot *slot);
+bool placed_scan_next_sample_block(TableScanDesc base, SampleScanState *state);
+bool placed_scan_next_sample_row(TableScanDesc base, SampleScanState *state, TupleTableSlot *slot);
 
 /* ANALYZE gets its whole sample from the first block that it asks for. */
-bool placed_scan_next_analyzed_row(TableScanDesc scan, double *live_rows, TupleTableSlot *slot);
+bool placed_scan_next_analyzed_row(TableScanDesc base, double *live_rows, TupleTableSlot *slot);
 
 /* Has the nodes test what they can of the plan's conditions, and send only the columns that it needs. */
 void placed_scan_attach(SeqScanState *plan);
