@@ -36,7 +36,7 @@ done
 sql -c "CREATE TABLE fact WITH (distribute_on = id) AS
         SELECT i AS id, abs(hashint4(i)) % $dimension_rows + 1 AS customer, i % 1000 AS amount FROM generate_series(1, $rows) i"
 printf '\n%-36s %12s %12s\n' "$rows rows joined to $dimension_rows" ms 'bytes moved'
-query='SELECT nation, sum(amount), max(name) FROM fact JOIN scanned_grid d ON d.id = customer GROUP BY nation'
+query='SELECT nation, sum(amount) FROM fact JOIN scanned_grid d ON d.id = customer GROUP BY nation'
 for way in broadcast replica; do
     [[ $way == broadcast ]] || sql -c "CALL aisle.replicate('scanned_grid')"
     printf '%-36s %12s %12s\n' "$way" "$(latency simple "$query")" \

@@ -26,7 +26,7 @@ spread_by_fdw() {
     columns=$(sql -c "SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
                       FROM pg_attribute WHERE attrelid = '$1'::regclass AND attnum > 0")
     for ((node = 1; node <= nodes; node++)); do
-        split -n "l/$node/$nodes" "$2" |
+        split -n "l/$node/$nodes" "$2" | sed 's/|$//' |
             sql --url "$("$aisle" url --node "node$node")" -c "CREATE TABLE public.$1 ($columns) USING heap" \
                 -c "COPY public.$1 FROM STDIN (DELIMITER '|')" -c "VACUUM ANALYZE public.$1" &
         loads+=($!)
@@ -67,7 +67,7 @@ load() {
         if [[ $1 == fdw ]] && is_fact "$file"; then
             spread_by_fdw "$table" "$file"
         else
-            sql -c "COPY $table FROM STDIN (DELIMITER '|')" <"$file"
+            "$aisle" load --delimiter '|' --no-header -- "$table" "$file" >&2
         fi
         [[ $1 != fdw ]] || sql -c "ANALYZE $table"
     done
