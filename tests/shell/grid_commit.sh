@@ -83,6 +83,18 @@ ask old 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1'
 kill -CONT "${backend[second]}"
 equal "$(hear second)$(ask old 'SELECT balance FROM account WHERE id = 5; COMMIT')" 109
 
+echo 'A transaction with more subtransactions than a snapshot can list'
+open_session old
+ask old 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1'
+tell postgres "DO 'BEGIN FOR i IN 1..100 LOOP BEGIN $(add 1 2); PERFORM 1 / (i % 10); EXCEPTION WHEN OTHERS THEN END; END LOOP; END'"
+wait_until is_held "${backend[postgres]}"
+node_sql node1 'SELECT pg_current_xact_id()'
+second_account='SELECT balance FROM account WHERE id = 2'
+equal "$(sql "$second_account") $(ask old "$second_account")" '190 100'
+kill -CONT "${backend[postgres]}"
+equal "$(hear postgres)$(ask old "$second_account; COMMIT")" 100
+sql "$(add -90 2)"
+
 echo 'A writer need not wait for the second phase of the rows that it builds on'
 sql "CREATE TABLE entry (account int REFERENCES account, n int) WITH (follows = 'account')"
 tell postgres 'INSERT INTO account VALUES (21, 0), (22, 0)'

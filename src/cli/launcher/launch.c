@@ -29,6 +29,7 @@ typedef struct Launch {
     Warehouse warehouse;
     const Warehouse *controller; /* of a node */
     int servers;                 /* the controller and its local nodes */
+    bool skips_sync;             /* the user has given fsync=off */
     int log;
     off_t log_start;
     int annex;         /* -1 if none is needed */
@@ -152,6 +153,7 @@ static void create_cluster(Launch *launch)
                           "--auth-host=scram-sha-256",
                           "--data-checksums",
                           "--no-instructions",
+                          launch->skips_sync ? "--no-sync" : NULL,
                           NULL};
     int status;
 
@@ -173,15 +175,16 @@ static void create_cluster(Launch *launch)
 }
 
 /* Of one that has never run, which is much quicker than initdb. */
-static void copy_cluster(const Warehouse *original, const Warehouse *warehouse)
+static void copy_cluster(const Warehouse *original, const Launch *launch)
 {
+    const Warehouse *warehouse = &launch->warehouse;
     make_server_directory(warehouse, warehouse->dir, "data.new");
     become_server(warehouse);
 
     int from = open_directory(original->dir, "data"), to = open_directory(warehouse->dir, "data.new");
 
     copy_tree(from, to);
-    if (syncfs(to) != 0)
+    if (!launch->skips_sync && syncfs(to) != 0)
         fatal("could not write \"%s/data.new\": %m", warehouse->path);
     close(from);
     close(to);
@@ -370,11 +373,12 @@ static void start_nodes(const Launch *controller, const Setting *settings, size_
             continue;
         node->controller = &controller->warehouse;
         node->servers = controller->servers;
+        node->skips_sync = controller->skips_sync;
         prepare_directory(node);
         if (file_exists(node->warehouse.dir, "data"))
             continue;
         if (original) {
-            copy_cluster(original, &node->warehouse);
+            copy_cluster(original, node);
         } else {
             note("creating nodes");
             create_cluster(node);
@@ -401,6 +405,9 @@ bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_c
     unsetenv("PGHOSTADDR");
     unsetenv("PGSERVICE");
 
+    for (size_t i = 0; i < setting_count; i++)
+        if (strcasecmp(settings[i].name, "fsync") == 0)
+            launch.skips_sync = strcasecmp(settings[i].value, "off") == 0;
     warehouse_create(warehouse);
     warehouse_lock(warehouse);
 
