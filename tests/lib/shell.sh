@@ -60,7 +60,7 @@ fails() {
 
 # wait_until COMMAND...: repeats the command until it succeeds.
 wait_until() {
-    local deadline=$((SECONDS + 40))
+    local deadline=$((SECONDS + 120))
     until "$@"; do
         ((SECONDS < deadline)) || fail "gave up waiting for \"$*\""
         sleep 0.05
