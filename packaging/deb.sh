@@ -27,7 +27,7 @@ install -m 644 LICENSE "$docs/copyright"
 
 # dpkg-shlibdeps wants to be in a source package.  The server supplies the library's other symbols.
 libraries=$(cd "$stage" && mkdir debian && touch debian/control &&
-    dpkg-shlibdeps --warnings=0 -O "$program" "$library" && rm -r debian)
+    dpkg-shlibdeps --warnings=0 -O "$stage/$program" "$stage/$library" && rm -r debian)
 
 sed -e "s/@MAJOR@/$major/g; s/@VERSION@/$version/; s/@ARCHITECTURE@/$(dpkg --print-architecture)/" \
     -e "s/@SIZE@/$(du -sk "$stage" | cut -f 1)/; s/@LIBRARIES@/${libraries#*=}/" packaging/control.in >"$stage/DEBIAN/control"
