@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -25,6 +26,11 @@ static void design(Advisor *advisor)
 
 Advice advise(double space_share, const char *what_if)
 {
+    /* A logged query's function must not begin a second run inside this one. */
+    if (InSecurityRestrictedOperation())
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("cannot give advice within a security-restricted operation"));
+
     Advisor advisor = {
         .scratch = AllocSetContextCreate(CurrentMemoryContext, "aisle forecast", ALLOCSET_DEFAULT_SIZES)};
     int level = NewGUCNestLevel();

@@ -168,7 +168,7 @@ typedef struct Candidate {
 List *find_candidates(Advisor *advisor);
 
 /* From among those that have groups, or those that have none. */
-void propose_join_indexes(Advisor *advisor, const List *candidates, bool with_groups);
+void propose_join_indexes(Advisor *advisor, const List *all, bool with_groups);
 
 /* Only so many of the costliest shapes are designed for.  Forecasts take in all. */
 #define LEADING_SHAPES 300

@@ -22,7 +22,7 @@ typedef struct Sample {
 } Sample;
 
 /* The caller may read the tables.  NULL if the joins multiply the rows beyond all use. */
-Sample *sample_draw(const Definition *definition);
+Sample *sample_draw(const Definition *original);
 
 /* For the keys at these places, a List of int. */
 double sample_groups(const Sample *sample, const List *columns);

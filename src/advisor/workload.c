@@ -6,6 +6,8 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -26,6 +28,9 @@
 #include "plan/optimize.h"
 #include "store/options.h"
 
+/* Tells a sample from the queries of functions that its planning calls.  To PostgreSQL it means unknown. */
+#define SAMPLE_LENGTH (-2)
+
 typedef struct Reading {
     Advisor *advisor;
     Shape *shape;
@@ -42,6 +47,7 @@ void set_for_now(const char *setting, const char *value)
 
 void as_author(const Shape *shape, void (*work)(void *argument), void *argument)
 {
+    bool was_read_only = XactReadOnly;
     Oid user;
     int security;
 
@@ -53,8 +59,9 @@ void as_author(const Shape *shape, void (*work)(void *argument), void *argument)
     int level = NewGUCNestLevel();
 
     set_for_now("search_path", shape->logged->description.search_path);
-    set_for_now("transaction_read_only", "on");
+    XactReadOnly = true;
     work(argument);
+    XactReadOnly = was_read_only;
     AtEOXact_GUC(false, level);
     SetUserIdAndSecContext(user, security);
 }
@@ -143,6 +150,9 @@ static void keep_piece(const Part *part, const Rel *block)
 
 static void keep_tree(const Algebra *algebra, const Rel *rel, List *outputs)
 {
+    if (!algebra->root->parse || algebra->root->parse->stmt_len != SAMPLE_LENGTH)
+        return;
+
     MemoryContext outer = MemoryContextSwitchTo(reading.memory);
     Tree *tree = palloc(sizeof(Tree));
 
@@ -159,9 +169,12 @@ static void plan_sample(void *unused)
     const char *sample = reading.shape->logged->description.sample;
     ListCell *statement, *query;
 
-    foreach (statement, pg_parse_query(sample))
-        foreach (query, pg_analyze_and_rewrite_fixedparams(lfirst(statement), sample, NULL, 0, NULL))
+    foreach (statement, pg_parse_query(sample)) {
+        foreach (query, pg_analyze_and_rewrite_fixedparams(lfirst(statement), sample, NULL, 0, NULL)) {
+            lfirst_node(Query, query)->stmt_len = SAMPLE_LENGTH;
             pg_plan_query(lfirst(query), sample, 0, NULL);
+        }
+    }
 }
 
 static void observe_planning(void *unused)
@@ -205,7 +218,9 @@ static void read_shape(Advisor *advisor, const LoggedShape *logged)
     }
     reading = (Reading){advisor, shape, MemoryContextSwitchTo(advisor->scratch)};
 
-    bool has_failed = !logged->description.sample || attempt(observe_planning, NULL);
+    bool has_failed = !logged->description.sample ||
+                      (RecoveryInProgress() && logged->description.command != CMD_SELECT) ||
+                      attempt(observe_planning, NULL);
 
     MemoryContextSwitchTo(reading.memory);
     MemoryContextReset(advisor->scratch);

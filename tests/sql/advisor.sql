@@ -103,6 +103,17 @@ DROP TABLE brief;
 SELECT t.assert(reason LIKE '%Left out 1 that cannot be planned%') FROM aisle.advise() WHERE kind = 'total';
 SELECT t.equal(sum(size), 300) FROM "Shop";
 
+-- A function that planning calls cannot write, or ask for advice in turn.
+CREATE FUNCTION meddle() RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        PERFORM aisle.advise();
+    END IF;
+    RETURN 1;
+END $$;
+CALL log('SELECT count(*) FROM sale WHERE item = meddle()');
+SELECT t.assert(reason LIKE '%Left out 1 that cannot be planned%') FROM aisle.advise() WHERE kind = 'total';
+
 -- A guest's functions run as the guest or not at all, and never enter a proposal.
 GRANT ALL ON SCHEMA a, t TO advisor_owner, advisor_guest;
 GRANT SELECT ON sale TO advisor_guest;
