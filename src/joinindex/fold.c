@@ -221,12 +221,13 @@ static void fold_as_owner(void *argument)
 
     Backlog backlog = {&fold->algebra, definition, record_read(fold->index, GetActiveSnapshot()),
                        GetActiveSnapshot(), all_leaves(definition)};
+    bool is_first = !backlog.record.exists;
     bool rebuilds = fold->mode == FOLD_REBUILD || !backlog.record.cut ||
                     !record_suits(&backlog.record, definition) || backlog_read(&backlog) ||
                     is_cheaper_to_rebuild(&backlog);
 
     next.cut = cut_take(backlog.snapshot);
-    if (!backlog.record.exists)
+    if (is_first)
         announce_join_index(fold->view);
     if (rebuilds) {
         backlog = (Backlog){&fold->algebra, definition, .snapshot = backlog.snapshot, backlog.leaves};
@@ -258,7 +259,7 @@ static void fold_as_owner(void *argument)
         record_write(fold->index, &next);
     }
     PopActiveSnapshot();
-    if (!backlog.record.exists)
+    if (is_first)
         catch_up_with_writers(definition, &next);
 }
 
