@@ -161,6 +161,7 @@ void propose_index(Advisor *advisor, JoinIndex *index, const char *name, char *s
 typedef struct Candidate {
     JoinIndex *index;
     const struct Outline *outline;
+    bool shrinks;    /* it has far fewer rows than its joins give */
     List *key_names; /* that organize it */
     List *uses;
 } Candidate;

@@ -221,7 +221,7 @@ static void add_candidate(Family *family, const Outline *outline)
 
     Candidate *candidate = palloc(sizeof(Candidate));
 
-    *candidate = (Candidate){index, outline};
+    *candidate = (Candidate){index, outline, index->source.rows < family->sample->rows / 2};
     organize(candidate);
     if (index->bytes <= family->advisor->room)
         family->candidates = lappend(family->candidates, candidate);

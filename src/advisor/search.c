@@ -22,6 +22,10 @@
 /* An index must cut some query's cost by far, since the cost is rough, and its whole time noticeably. */
 #define LEAST_CUT 2.5
 #define LEAST_SPEEDUP 1.25
+
+/* The cost flatters an index that has about as many rows as its joins.  It must test each, where the joins
+ * tested each row of a small table. */
+#define LEAST_CUT_UNSHRUNK 6.0
 #define LEAST_WORTH 0.002 /* of the log's time */
 
 /* Any index counts as this share of the room, so that one broad index beats many small ones. */
@@ -88,6 +92,7 @@ static double trial_saving(const Shape *shape)
 static double worth_of(const Advisor *advisor, const Candidate *candidate)
 {
     double worth = 0, saving = 0;
+    double cut = candidate->shrinks ? LEAST_CUT : LEAST_CUT_UNSHRUNK;
     bool is_clear = false;
     ListCell *cell;
 
@@ -105,8 +110,8 @@ static double worth_of(const Advisor *advisor, const Candidate *candidate)
 
         /* To speed up what is already quick is worth less. */
         worth += shape->milliseconds * sqrt(before / shape->logged_cost) * log(speedup);
-        is_clear |= speedup >= LEAST_SPEEDUP &&
-                    saving >= (shape->tables_cost - trial_saving(shape)) * (1 - 1 / LEAST_CUT);
+        is_clear |=
+            speedup >= LEAST_SPEEDUP && saving >= (shape->tables_cost - trial_saving(shape)) * (1 - 1 / cut);
         saving = 0;
     }
     return is_clear && worth >= advisor->milliseconds * LEAST_WORTH ? worth : 0;

@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "engine/codec/segment.h"
 #include "joinindex/block.h"
@@ -19,6 +20,7 @@
 #define SCAN_START_COST 2000.0
 #define ZONE_ROW_COST 0.001 /* of opening a table, for each of its rows */
 #define VALUE_COST 0.1
+#define TEST_COST 2.0
 #define BUILD_COST 4.0
 #define GROUP_COST 4.0
 #define NANOSECONDS 3.0 /* to the unit */
@@ -61,6 +63,18 @@ static double share_for_conditions(Estimator *estimator, const Rel *get, const L
     return share;
 }
 
+/* For each row.  An OR over several columns is worked out row by row, and a join would have far fewer. */
+static double cost_of_alternatives(const List *conditions)
+{
+    double cost = 0;
+    ListCell *cell;
+
+    foreach (cell, conditions)
+        if (is_orclause(lfirst(cell)) && bms_num_members(columns_used(lfirst(cell))) > 1)
+            cost += TEST_COST * list_length(pull_var_clause(lfirst(cell), 0));
+    return cost;
+}
+
 static double scan_cost(Estimator *estimator, const Rel *top, const List *narrowings)
 {
     Rel *get = unconstify(Rel *, top);
@@ -86,7 +100,7 @@ static double scan_cost(Estimator *estimator, const Rel *top, const List *narrow
     }
     if (suppositions)
         suppositions->note_scan(get, share);
-    return SCAN_START_COST + get->rows * (ZONE_ROW_COST + share * SCAN_ROW_COST) +
+    return SCAN_START_COST + get->rows * (ZONE_ROW_COST + share * (SCAN_ROW_COST + cost_of_alternatives(conditions))) +
            Min(top->rows, get->rows * share) * list_length(get->columns) * VALUE_COST;
 }
 
