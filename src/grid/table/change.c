@@ -165,6 +165,17 @@ void placed_withdraw(Relation relation, ItemPointer tid, CommandId command)
     scratch_end(outer);
 }
 
+/* To a cursor, a row that has gone with its parent is unchanged.  Nobody else can see it where it is now. */
+static bool was_only_moved(Relation relation, const RemoteRow *row)
+{
+    ItemPointerData from, to;
+
+    tid_on_controller(&from, row->place, row->head.last_copy);
+    to = from;
+    fetch_follow_moves(relation, &to);
+    return !ItemPointerEquals(&from, &to) && placed_satisfies_snapshot(relation, &to, SnapshotSelf);
+}
+
 TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode,
                       LockWaitPolicy policy, uint8 flags)
 {
@@ -173,6 +184,8 @@ TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMo
     RemoteRow row =
         ask_node(change, (ChangeRequest){CHANGE_LOCK, mode, flags, policy == LockWaitBlock}, NULL);
 
+    if (row.head.result == TM_SelfModified && was_only_moved(relation, &row))
+        row.head.result = TM_Ok;
     if (row.head.result == TM_WouldBlock && policy == LockWaitError)
         ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
                 errmsg("could not obtain lock on row in relation \"%s\"", RelationGetRelationName(relation)));

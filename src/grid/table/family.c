@@ -80,6 +80,7 @@ static void move_rows(Writing *writing, Relation child, Replies *found, int64 fi
                                sizeof request);
     TupleTableSlot *slot = table_slot_create(child, NULL);
     NewRows rows = new_rows_create(CurrentMemoryContext);
+    bool has_cursors = cursor_may_follow();
 
     for (int64 i = first; i < end; i++)
         WIRE_PUT(call_request(call, replies_at(found, i)->place), replies_at(found, i)->head.row);
@@ -93,7 +94,7 @@ static void move_rows(Writing *writing, Relation child, Replies *found, int64 fi
 
         if (replies_at(deleted, i - first)->head.result != TM_Ok)
             continue;
-        if (stray->head.flags & ROW_IS_OWN)
+        if (stray->head.flags & ROW_IS_OWN || has_cursors)
             remote_row_tid(stray, &row.replaced);
         remote_row_store(stray, writing->table, slot);
         new_rows_add(&rows, slot, row);

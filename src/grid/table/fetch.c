@@ -34,6 +34,7 @@ typedef struct Move {
     RowKey key;
     ItemPointerData to;
     SubTransactionId subtransaction;
+    bool is_update; /* so the row that arrived is another version */
 } Move;
 
 /* The rows last asked of a place. */
@@ -48,6 +49,7 @@ static MemoryContext context;
 static HTAB *remembered;
 static size_t remembered_bytes;
 static HTAB *moves;
+static bool has_opened_cursor; /* in this transaction */
 static List *tables_with_removals;
 static Window windows[MOST_TABLE_NODES];
 
@@ -96,6 +98,7 @@ void fetch_discard(SubTransactionId subtransaction)
     fetch_forget_rows();
     if (subtransaction == TopSubTransactionId) {
         moves = NULL;
+        has_opened_cursor = false;
         tables_with_removals = NIL;
     }
     forget_moves(InvalidOid, subtransaction);
@@ -136,21 +139,48 @@ void fetch_note_removal(Relation relation)
     MemoryContextSwitchTo(outer);
 }
 
-void fetch_note_move(Relation relation, ItemPointer from, ItemPointer to)
+static void note_move(Relation relation, ItemPointer from, ItemPointer to, bool is_update)
 {
     RowKey key = key_of(relation, from);
 
     if (!moves)
         moves = create_table(sizeof(Move), TopTransactionContext);
-    *(Move *)hash_search(moves, &key, HASH_ENTER, NULL) = (Move){key, *to, GetCurrentSubTransactionId()};
+    *(Move *)hash_search(moves, &key, HASH_ENTER, NULL) =
+        (Move){key, *to, GetCurrentSubTransactionId(), is_update};
+}
+
+void fetch_note_move(Relation relation, ItemPointer from, ItemPointer to)
+{
+    note_move(relation, from, to, false);
+}
+
+void fetch_note_successor(Relation relation, ItemPointer from, ItemPointer to)
+{
+    note_move(relation, from, to, true);
+}
+
+void fetch_note_cursor(void)
+{
+    has_opened_cursor = true;
+}
+
+bool cursor_may_follow(void)
+{
+    return has_opened_cursor;
+}
+
+static const Move *move_from(Relation relation, ItemPointer tid)
+{
+    RowKey key = key_of(relation, tid);
+
+    return moves ? hash_search(moves, &key, HASH_FIND, NULL) : NULL;
 }
 
 void fetch_follow_moves(Relation relation, ItemPointer tid)
 {
-    RowKey key = key_of(relation, tid);
-    const Move *move = moves ? hash_search(moves, &key, HASH_FIND, NULL) : NULL;
+    const Move *move = move_from(relation, tid);
 
-    if (move) {
+    if (move && !move->is_update) {
         *tid = move->to;
         fetch_follow_moves(relation, tid);
     }
@@ -265,13 +295,31 @@ bool placed_satisfies_snapshot(Relation relation, ItemPointer tid, Snapshot snap
     return satisfies;
 }
 
-void placed_get_latest_tid(Relation relation, ItemPointer tid, Snapshot snapshot)
+static bool find_version(Relation relation, ItemPointer tid, FetchMode mode, Snapshot snapshot)
 {
     MemoryContext outer = scratch_begin();
-    Replies *replies = ask_node(relation, tid, FETCH_LATEST, snapshot, 1);
+    Replies *replies = ask_node(relation, tid, mode, snapshot, 1);
+    bool is_found = replies_count(replies) > 0;
 
-    if (replies_count(replies) > 0)
+    if (is_found)
         remote_row_tid(replies_at(replies, 0), tid);
     replies_free(replies);
     scratch_end(outer);
+    return is_found;
+}
+
+void placed_get_latest_tid(Relation relation, ItemPointer tid, Snapshot snapshot)
+{
+    ItemPointerData version = *tid;
+
+    while (!find_version(relation, &version, FETCH_LATEST, snapshot)) {
+        const Move *move = moves && find_version(relation, &version, FETCH_LAST, snapshot)
+                               ? move_from(relation, &version)
+                               : NULL;
+
+        if (!move)
+            return;
+        version = move->to;
+    }
+    *tid = version;
 }

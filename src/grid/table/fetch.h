@@ -23,6 +23,11 @@ void fetch_remember_slot(Relation relation, const RemoteRow *row, TupleTableSlot
 void fetch_note_move(Relation relation, ItemPointer from, ItemPointer to);
 void fetch_follow_moves(Relation relation, ItemPointer tid);
 
+/* WHERE CURRENT OF must find a row on whichever node its newest version is. */
+void fetch_note_cursor(void);
+bool cursor_may_follow(void);
+void fetch_note_successor(Relation relation, ItemPointer from, ItemPointer to);
+
 /* Until this is called for a table, the rows that the transaction has put in it are known to be alive. */
 void fetch_note_removal(Relation relation);
 

@@ -9,6 +9,7 @@
 
 #include "grid/table/call.h"
 #include "grid/table/family.h"
+#include "grid/table/fetch.h"
 #include "grid/table/insert.h"
 #include "grid/table/locked.h"
 
@@ -98,6 +99,7 @@ static bool moves(const NewRow *row)
 static void update_claimed(Writing *writing, Relation relation, NewRows *rows)
 {
     NewRows staying = new_rows_pick(rows, stays), moving = new_rows_pick(rows, moves);
+    bool has_cursors = cursor_may_follow();
 
     change_rows(writing, relation, CHANGE_UPDATE, &staying);
     rows_place(writing, relation, &moving, &(Sending){.wants_heads = true, .are_versions = true});
@@ -105,6 +107,12 @@ static void update_claimed(Writing *writing, Relation relation, NewRows *rows)
     for (NewRow *row = rows->rows; row < rows->rows + new_rows_count(rows); row++) {
         row->head = stays(row) ? staying.rows++->head : moving.rows++->head;
         row->has_children_elsewhere |= moves(row);
+        if (has_cursors && moves(row)) {
+            ItemPointerData to;
+
+            tid_on_controller(&to, row->place, row->head.row);
+            fetch_note_successor(relation, &row->last_copy, &to);
+        }
     }
     rows_note_written(writing, relation, rows, true);
 }

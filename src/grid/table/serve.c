@@ -147,19 +147,19 @@ static void serve_fetch(Serving *serving)
     ItemPointerData tid;
 
     WIRE_GET(serving->request, mode);
+
+    Snapshot snapshot = mode == FETCH_VISIBLE || mode == FETCH_LATEST ? GetActiveSnapshot() : SnapshotAny;
+
     for (uint64 row; wire_has_more(serving->request);) {
         WIRE_GET(serving->request, row);
         tid_from_row(&tid, row);
-        if (mode == FETCH_LATEST) {
-            TableScanDesc scan = table_beginscan_tid(serving->relation, GetActiveSnapshot());
+        if (mode == FETCH_LATEST || mode == FETCH_LAST) {
+            TableScanDesc scan = table_beginscan_tid(serving->relation, snapshot);
 
             table_tuple_get_latest_tid(scan, &tid);
             table_endscan(scan);
         }
-        if (!table_tuple_fetch_row_version(
-                serving->relation, &tid,
-                mode == FETCH_ANY || mode == FETCH_SATISFYING ? SnapshotAny : GetActiveSnapshot(),
-                serving->slot))
+        if (!table_tuple_fetch_row_version(serving->relation, &tid, snapshot, serving->slot))
             continue;
         if (mode != FETCH_SATISFYING)
             serve_reply(serving, serve_describe(serving, serving->slot), serving->slot,

@@ -142,15 +142,17 @@ static void reply_with_row(const Prober *prober, uint32 probe, uint8 flags)
     serve_reply(serving, head, prober->request.wants_values ? serving->slot : NULL, serving->first_column);
 }
 
+/* A row that this very command wrote cannot be locked, and need not be. */
 static bool lock_hit(const Prober *prober, Hit *hit)
 {
     TM_FailureData failure;
+    TM_Result result = table_tuple_lock(
+        prober->serving->relation, &hit->tid, GetActiveSnapshot(), prober->serving->slot, node_command(),
+        prober->request.lock, LockWaitBlock,
+        prober->request.lock == LockTupleKeyShare ? TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS : 0, &failure);
 
-    return table_tuple_lock(
-               prober->serving->relation, &hit->tid, GetActiveSnapshot(), prober->serving->slot,
-               node_command(), prober->request.lock, LockWaitBlock,
-               prober->request.lock == LockTupleKeyShare ? TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS : 0,
-               &failure) == TM_Ok;
+    return result == TM_Ok || (result == TM_Invisible &&
+                               serve_describe(prober->serving, prober->serving->slot).flags & ROW_IS_OWN);
 }
 
 static void reply_with_hit(const Prober *prober, uint32 probe, Hit *hit)

@@ -58,6 +58,7 @@ typedef enum FetchMode {
     FETCH_ANY,
     FETCH_SATISFYING, /* no values; whichever copy of a groomed row is named, the answer is for the row */
     FETCH_LATEST,     /* the version that the snapshot sees */
+    FETCH_LAST,       /* the last version on this node, seen or not */
 } FetchMode;
 
 typedef struct InsertRequest {

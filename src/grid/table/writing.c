@@ -10,6 +10,7 @@
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "replication/logicalworker.h"
+#include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -326,6 +327,8 @@ static bool writes(const QueryDesc *query)
 
 static void start_executor(QueryDesc *query, int flags)
 {
+    if (ActivePortal && ActivePortal->status == PORTAL_DEFINED && ActivePortal->name[0] != '\0')
+        fetch_note_cursor();
     if (writings != NIL && query->snapshot) {
         flush_before(query->snapshot->curcid);
         gather_families_for(query->snapshot);
