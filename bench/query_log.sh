@@ -31,14 +31,15 @@ instructions() {
     sed -n 's/^summary: //p' "$scratch/counts"
 }
 
-# The difference between a long session and a short one leaves out starting, stopping and the first call.
+# A first session lets the log describe the shape.  A short one gives the cost of starting and stopping.
 measure() {
-    local setting each=()
-    for setting in off on; do
-        each+=("$((($(instructions $setting $((10 + $1)) "$2") - $(instructions $setting 10 "$2")) / $1))")
-    done
-    awk -v off="${each[0]}" -v on="${each[1]}" -v query="$2" \
-        'BEGIN { printf "%12d %8d %7.2f%%  %s\n", off, on - off, 100 * (on - off) / off, query }'
+    local short off on
+    instructions on 2 "$2" >/dev/null
+    short=$(instructions off 2 "$2")
+    off=$(instructions off "$1" "$2")
+    on=$(instructions on "$1" "$2")
+    awk -v each=$(((off - short) / ($1 - 2))) -v added=$(((on - off) / $1)) -v query="$2" \
+        'BEGIN { printf "%12d %8d %7.2f%%  %s\n", each, added, 100 * added / each, query }'
 }
 
 printf '%12s %8s %8s  %s\n' instructions added '' query
