@@ -100,7 +100,8 @@ static double scan_cost(Estimator *estimator, const Rel *top, const List *narrow
     }
     if (suppositions)
         suppositions->note_scan(get, share);
-    return SCAN_START_COST + get->rows * (ZONE_ROW_COST + share * (SCAN_ROW_COST + cost_of_alternatives(conditions))) +
+    return SCAN_START_COST +
+           get->rows * (ZONE_ROW_COST + share * (SCAN_ROW_COST + cost_of_alternatives(conditions))) +
            Min(top->rows, get->rows * share) * list_length(get->columns) * VALUE_COST;
 }
 
