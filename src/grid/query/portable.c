@@ -491,12 +491,12 @@ typedef struct Objects {
 static bool replace_in(Node *node, Objects *objects)
 {
     if (!node || is_structure(node))
-    return expression_tree_walker(node, replace_in, objects);
+        return expression_tree_walker(node, replace_in, objects);
 
-Oid own = exprCollation(node), input = exprInputCollation(node);
-ListCell *from, *to;
+    Oid own = exprCollation(node), input = exprInputCollation(node);
+    ListCell *from, *to;
 
-if (IsA(node, FuncExpr) && ((FuncExpr *)node)->funcid == objects->needs->raise_again)
+    if (IsA(node, FuncExpr) && ((FuncExpr *)node)->funcid == objects->needs->raise_again)
         ((FuncExpr *)node)->funcid = aisle_function("raise_again", TEXTOID);
     forboth (from, objects->needs->collations, to, objects->collations) {
         if (lfirst_oid(from) == own)
