@@ -1,4 +1,4 @@
--- Rows that the same statement wrote, and rows that change node under a cursor.
+-- Rows that the same statement wrote, rows that change node under a cursor, and equal keys on two nodes.
 
 SELECT placed('parent', 'id int PRIMARY KEY, k int', 'distribute_on = k'),
        placed('child', 'id int PRIMARY KEY, parent int REFERENCES parent, n int', $$follows = 'a.parent'$$),
@@ -26,3 +26,11 @@ BEGIN
     END LOOP;
 END $$;
 SELECT t.both('SELECT move_under_cursors()'), agree('parent', 'child'), drop_twins('parent, child, other');
+
+-- Criteria can part values that are equal, so a key on their columns may still span nodes.
+CREATE TABLE price (amount numeric PRIMARY KEY);
+CALL aisle.partition_by('price', 'node1', 'scale(amount) = 0', 'node2', 'scale(amount) > 0');
+INSERT INTO price VALUES (1);
+SELECT t.fails('INSERT INTO price VALUES (1.0)', 'duplicate key'),
+       t.fails('ALTER SERVER node1 RENAME TO first', 'is a node');
+DROP TABLE price;

@@ -35,6 +35,11 @@ sql 'TRUNCATE client, sale, item' -c 'ALTER TABLE client RESET (node_group)' -c 
 equal "$(sql "$placements" -d restored)" "$(sql "$placements" -d original)"
 equal "$(sql "$answers" -d original)" "$want"
 
+# Dropping the extension takes the rows off the nodes.
+on_node=$(node_database node1 original)
+sql 'SET client_min_messages = warning' -c 'DROP EXTENSION aisle CASCADE' -d original
+equal "$(node_sql node1 "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'" -d "$on_node")" 0
+
 # A placed table can subscribe, with a key or without.
 sql 'CREATE DATABASE publisher' -c 'CREATE TABLE keyed (k int PRIMARY KEY) WITH (distribute_on = k); CREATE TABLE bare (k int) WITH (distribute_on = k)'
 sql 'CREATE TABLE keyed (k int PRIMARY KEY) USING heap; CREATE TABLE bare (k int) USING heap; ALTER TABLE bare REPLICA IDENTITY FULL;

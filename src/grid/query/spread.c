@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/nbtree.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -19,6 +18,7 @@
 
 #include "grid/catalog.h"
 #include "grid/query/spread.h"
+#include "joinindex/identity.h"
 
 typedef struct TableSpread {
     const Rel *get;
@@ -173,19 +173,8 @@ static void add_key_anchors(TableSpread *self)
     }
 }
 
-/* Only then do criteria, which may look at a value in any way, put equal values on one node. */
-static bool equal_means_identical(const Var *column)
-{
-    const TypeCacheEntry *type = lookup_type_cache(column->vartype, TYPECACHE_BTREE_OPFAMILY);
-    Oid test =
-        get_opfamily_proc(type->btree_opf, type->btree_opintype, type->btree_opintype, BTEQUALIMAGE_PROC);
-
-    return OidIsValid(test) && (type->btree_opintype != BPCHAROID || column->vartypmod >= 0) &&
-           DatumGetBool(
-               OidFunctionCall1Coll(test, column->varcollid, ObjectIdGetDatum(type->btree_opintype)));
-}
-
-/* Criteria that read the same, but for the names of their columns, are one scheme. */
+/* Criteria that read the same, but for the names of their columns, are one scheme.  They may look at a value
+ * in any way, so equal values share a node only if they are identical. */
 static void add_criteria_anchor(TableSpread *self)
 {
     List *criteria = copyObject(self->placement->criteria), *attributes = NIL;
@@ -195,7 +184,7 @@ static void add_criteria_anchor(TableSpread *self)
         Var *column = lfirst(cell);
         AttrNumber position = 0;
 
-        if (!equal_means_identical(column))
+        if (!equal_means_identical((Expr *)column))
             return;
         attributes = list_append_unique_int(attributes, column->varattno);
         while (list_nth_int(attributes, position) != column->varattno)

@@ -14,6 +14,8 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -337,6 +339,40 @@ static void refuse_concurrent_statement(const Node *statement)
         refuse_concurrent_build(table);
 }
 
+/* The catalog knows a node by its server's name. */
+static void refuse_renaming_node(const Node *statement)
+{
+    const RenameStmt *rename = IsA(statement, RenameStmt) ? (const RenameStmt *)statement : NULL;
+
+    if (rename && rename->renameType == OBJECT_FOREIGN_SERVER &&
+        grid_node_named(strVal(rename->object), true))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot rename server \"%s\", which is a node", strVal(rename->object)));
+}
+
+static bool drops_extension(const Node *statement)
+{
+    const DropStmt *drop = IsA(statement, DropStmt) ? (const DropStmt *)statement : NULL;
+
+    return drop && drop->removeType == OBJECT_EXTENSION && drop->behavior == DROP_CASCADE &&
+           list_member(drop->objects, makeString("aisle")) && superuser();
+}
+
+/* PostgreSQL may drop the extension's record of nodes before the tables that are on them. */
+static void drop_all_on_nodes(void)
+{
+    List *tables = tables_in_group(0);
+    ListCell *cell;
+
+    foreach (cell, grid_groups())
+        tables = list_concat(tables, tables_in_group(((NodeGroup *)lfirst(cell))->id));
+    foreach (cell, tables) {
+        LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+        if (table_is_placed(lfirst_oid(cell)))
+            rehome_drop(lfirst_oid(cell));
+    }
+}
+
 static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
                             ProcessUtilityContext context, ParamListInfo parameters,
                             QueryEnvironment *environment, DestReceiver *destination,
@@ -353,7 +389,10 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
     CommandId command = GetCurrentCommandId(false);
 
     refuse_concurrent_statement(plan->utilityStmt);
+    refuse_renaming_node(plan->utilityStmt);
     writings_flush();
+    if (drops_extension(plan->utilityStmt) && !XactReadOnly)
+        drop_all_on_nodes();
     running = plan->utilityStmt;
     depth += !is_part;
     PG_TRY();

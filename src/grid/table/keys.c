@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "storage/lock.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -20,6 +21,7 @@
 #include "grid/table/keys.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/probe.h"
+#include "joinindex/identity.h"
 
 /* Tells latches from users' advisory locks, which have 1 or 2 in this field. */
 #define LATCH_CLASS 0xa151
@@ -111,14 +113,20 @@ static bool has_key_column(Relation relation, Relation index, AttrNumber attribu
     return false;
 }
 
-/* Whether rows with equal keys are sure to be on one node. */
+/* Whether rows with equal keys are sure to be on one node.  Criteria can tell 1 from 1.0. */
 static bool key_places_row(const Router *router, Relation relation, Relation index)
 {
     ListCell *cell;
 
-    foreach (cell, router->columns)
-        if (!has_key_column(relation, index, (AttrNumber)lfirst_int(cell)))
+    foreach (cell, router->columns) {
+        Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), lfirst_int(cell) - 1);
+
+        if (!has_key_column(relation, index, column->attnum) ||
+            (router->placement->kind == PLACED_BY_CRITERIA &&
+             !equal_means_identical((Expr *)makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+                                                    column->attcollation, 0))))
             return false;
+    }
     return router->columns != NIL || places_to_read(router->placement) == 1;
 }
 
