@@ -156,21 +156,40 @@ static void review_holds(const Definition *definition)
     }
 }
 
+/* It waits for one table only while it holds no other, or a writer of two could be taken for deadlocked. */
+static void hold_off_writers(List *tables)
+{
+    for (int held = 0; held < list_length(tables);) {
+        Oid table = list_nth_oid(tables, held);
+
+        if (held == 0)
+            LockRelationOid(table, ShareLock);
+        if (held == 0 || ConditionalLockRelationOid(table, ShareLock)) {
+            held++;
+            continue;
+        }
+        while (held > 0)
+            UnlockRelationOid(list_nth_oid(tables, --held), ShareLock);
+        tables = lcons_oid(table, list_delete_oid(tables, table));
+    }
+}
+
 /*
  * Writers of placed tables leave no notices until they know of the index.  So they are held off from the end
  * of its first build until that commits, and one notice stands for what they wrote during it.
  */
 static void catch_up_with_writers(const Definition *definition, const Record *record)
 {
+    List *tables = NIL;
     ListCell *cell;
 
-    foreach (cell, definition->relations) {
+    foreach (cell, definition->relations)
+        if (table_is_remote(lfirst_oid(cell)))
+            tables = list_append_unique_oid(tables, lfirst_oid(cell));
+    hold_off_writers(list_copy(tables));
+    foreach (cell, tables) {
         Oid table = lfirst_oid(cell);
         History since = {0};
-
-        if (!table_is_remote(table))
-            continue;
-        LockRelationOid(table, ShareLock);
         PushCopiedSnapshot(GetLatestSnapshot());
         if (!remote_routine->read_history(table, record->node_cuts, GetActiveSnapshot(), &since) ||
             since.added + since.removed > 0)
