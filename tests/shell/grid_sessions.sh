@@ -89,6 +89,14 @@ kill -CONT "${frozen[@]}" 2>/dev/null || true
 matches "$answer" 'node "node2".*did not answer'
 equal "$pruned" 10
 
+echo "Maintenance on nodes has the session's lock_timeout"
+sql 'CREATE TABLE busy (k int) WITH (distribute_on = k)'
+node_url=$(aisle url --node node1)
+open_session on_node --url "$node_url" -d "$(node_database node1)"
+ask on_node "BEGIN; TABLE t$(sql "SELECT 'busy'::regclass::oid")"
+fails 'lock timeout' sql "SET lock_timeout = '50ms'" -c 'VACUUM FULL busy'
+ask on_node COMMIT
+
 echo "Nodes use the controller's settings (G12)"
 for setting in "timezone = 'Asia/Tokyo'" "datestyle = 'SQL, DMY'" 'extra_float_digits = -3' 'statement_timeout = 1' \
     "default_transaction_isolation = 'serializable'" 'default_transaction_read_only = on'; do

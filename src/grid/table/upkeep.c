@@ -64,6 +64,8 @@ void placed_truncate(Relation relation)
 
 static void run_alone(const NodeId *nodes, int count, const char *sql)
 {
+    /* Only an ordinary statement brings the session's settings. */
+    nodes_run(nodes, count, &(NodeStatement){"SELECT", NODE_READ});
     nodes_release_history(nodes, count);
     nodes_run(nodes, count, &(NodeStatement){sql, NODE_ALONE});
 }
