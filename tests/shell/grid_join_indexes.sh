@@ -2,6 +2,7 @@
 # The histories of join_index_histories.sh, with tables and indexes on nodes, and a node killed in each round.  SEED
 # picks the placements too.
 source tests/lib/shell.sh
+source tests/lib/histories.sh
 source tests/lib/grid.sh
 
 export SEED=${SEED:-3}
@@ -10,27 +11,15 @@ export PGOPTIONS='-c search_path=a'
 sql "CALL aisle.create_group('some', '{node2, node3}')" -f tests/grid/place_at_random.sql -f tests/shell/join_index_histories.sql \
     -c "SELECT setseed(0.$SEED)" -c "CALL define(9, ARRAY['', ', distribute_on = replicated', ', distribute_on = c1'])" >/dev/null
 
-# until_kill NAME COMMAND...: gives psql what the command prints.
-until_kill() {
-    { "${@:2}" || true; } | { aisle sql --direct -XqAt -v ON_ERROR_STOP=1 2>"$scratch/$1.err" >/dev/null || true; }
-}
-
-has_failed() {
-    grep -sH -A 5 ERROR "$scratch"/*.err
-}
-
-has_reached() {
-    has_failed || (($(sql 'SELECT last_value FROM steps') >= $1))
-}
-
+url=$(aisle url --direct)
 for ((round = 0; round < ${ROUNDS:-1}; round++)); do
     clients=()
     goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-60}))
     for level in 'read committed' 'repeatable read'; do
-        until_kill "$level" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.$SEED$round${#level});" &
+        until_crash "$level" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.$SEED$round${#level});" &
         clients+=($!)
     done
-    until_kill upkeep yes "CALL aisle.groom('f'); CALL aisle.groom('j2'); VACUUM FREEZE f, d, e, j1; CALL aisle.fold('j4'); SELECT pg_sleep(0.2);" &
+    until_crash upkeep yes "CALL aisle.groom('f'); CALL aisle.groom('j2'); VACUUM FREEZE f, d, e, j1; CALL aisle.fold('j4'); SELECT pg_sleep(0.2);" &
     clients+=($!)
     wait_until has_reached "$goal"
     ((round > 0)) || no_server_crashed

@@ -3,27 +3,13 @@
 # query must give the same rows with the indexes as without, in one snapshot, inside the writers' transactions too.
 # SEED picks the definitions and histories, ROUNDS the number of crashes, and STEPS how much is done before each.
 source tests/lib/shell.sh
+source tests/lib/histories.sh
 
 aisle start --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms \
     --set aisle.fold_interval=20ms
 sql '' -f tests/shell/join_index_histories.sql -c "SELECT setseed(0.${SEED:-1})" -c 'CALL define(12)' >/dev/null
 
 url=$(aisle url --direct)
-psql=("$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 "$url")
-
-# until_crash NAME COMMAND...: gives psql what the command prints.
-until_crash() {
-    { "${@:2}" || true; } | { "${psql[@]}" 2>"$scratch/$1.err" >/dev/null || true; }
-}
-
-has_failed() {
-    grep -sH -A 5 ERROR "$scratch"/*.err || grep -A 5 'terminated by signal [^9]' "$AISLE_DIR/server.log"
-}
-
-has_reached() {
-    has_failed || (($(sql 'SELECT last_value FROM steps') >= $1))
-}
-
 for ((round = 0; round < ${ROUNDS:-2}; round++)); do
     clients=()
     goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-150}))

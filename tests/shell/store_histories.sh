@@ -3,6 +3,7 @@
 # changes to a heap twin, so every snapshot must find the two equal, before and after recovery.
 # SEED picks the histories, ROUNDS the number of crashes, and STEPS how much is done before each.
 source tests/lib/shell.sh
+source tests/lib/histories.sh
 
 aisle start --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms
 aisle sql -Xq -v ON_ERROR_STOP=1 <<'SQL'
@@ -79,19 +80,6 @@ BEGIN
     END LOOP;
 END $$;
 SQL
-
-# until_crash NAME COMMAND...: gives psql what the command prints.
-until_crash() {
-    { "${@:2}" || true; } | { "$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 "$url" 2>"$scratch/$1.err" >/dev/null || true; }
-}
-
-has_failed() {
-    grep -sH -A 3 ERROR "$scratch"/*.err
-}
-
-has_reached() {
-    has_failed || (($(sql 'SELECT last_value FROM steps') >= $1))
-}
 
 url=$(aisle url)
 for ((round = 0; round < ${ROUNDS:-2}; round++)); do

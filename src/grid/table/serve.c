@@ -20,6 +20,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/serve.h"
 #include "store/meta.h"
+#include "store/run_plan.h"
 #include "store/slot.h"
 #include "store/statistics.h"
 #include "store/table_view.h"
@@ -127,18 +128,7 @@ static void serve_scan(Serving *serving)
 
     receiver.base.receiveSlot = reply_with_scanned;
 
-    QueryDesc *query = CreateQueryDesc(pg_plan_query(linitial(queries), text, 0, NULL), text,
-                                       GetActiveSnapshot(), InvalidSnapshot, &receiver.base, NULL, NULL, 0);
-
-    ExecutorStart(query, 0);
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(query, ForwardScanDirection, 0);
-#else
-    ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
+    run_plan(pg_plan_query(linitial(queries), text, 0, NULL), text, &receiver.base);
 }
 
 static void serve_fetch(Serving *serving)

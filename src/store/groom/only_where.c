@@ -15,6 +15,7 @@
 
 #include "store/groom/only_where.h"
 #include "store/meta.h"
+#include "store/run_plan.h"
 
 typedef struct Marker {
     DestReceiver receiver;
@@ -111,18 +112,7 @@ List *only_where_units(const Survey *survey, const char *text, const char *alias
     error_context_stack = &context;
     marker.receiver.receiveSlot = mark_row;
 
-    QueryDesc *query = CreateQueryDesc(plan_selection(survey->relation, text, alias), text,
-                                       GetActiveSnapshot(), InvalidSnapshot, &marker.receiver, NULL, NULL, 0);
-
-    ExecutorStart(query, 0);
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(query, ForwardScanDirection, 0);
-#else
-    ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
+    run_plan(plan_selection(survey->relation, text, alias), text, &marker.receiver);
     error_context_stack = context.previous;
 
     for (int i = 0; i < survey->unit_count; i++)
