@@ -17,8 +17,6 @@
 #include "plan/optimize.h"
 #include "plan/window.h"
 
-#define INT8_LESS_OR_EQUAL_OPERATOR 414
-
 List *all_values(const Definition *definition)
 {
     List *values = NIL;

@@ -105,16 +105,11 @@ static double scan_cost(Estimator *estimator, const Rel *top, const List *narrow
            Min(top->rows, get->rows * share) * list_length(get->columns) * VALUE_COST;
 }
 
-static bool is_scan(const Rel *rel)
-{
-    return rel->kind == REL_GET || (rel->kind == REL_FILTER && is_scan(rel->left));
-}
-
 static double cost_of(Estimator *estimator, const Rel *rel, List *narrowings)
 {
     ListCell *cell;
 
-    if (!rel || is_scan(rel))
+    if (!rel || rel_is_scan(rel))
         return rel ? scan_cost(estimator, rel, narrowings) : 0;
     if (rel->kind == REL_COMPUTE || rel->kind == REL_FILTER)
         return cost_of(estimator, rel->left, narrowings);

@@ -105,6 +105,11 @@ Rel *rel_filter(Rel *input, List *conditions)
     return filter;
 }
 
+bool rel_is_scan(const Rel *rel)
+{
+    return rel->kind == REL_GET || (rel->kind == REL_FILTER && rel_is_scan(rel->left));
+}
+
 Rel *rel_barrier(Rel *input)
 {
     Rel *barrier = rel_make(REL_FILTER, input, NULL);

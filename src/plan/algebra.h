@@ -110,6 +110,9 @@ Rel *rel_filter(Rel *input, List *conditions);
 Rel *rel_barrier(Rel *input);
 Rel *rel_fence(Rel *input);
 
+/* A REL_GET, or a stack of filters on one. */
+bool rel_is_scan(const Rel *rel);
+
 /* A new column of the expression's type. */
 Var *algebra_column(Algebra *algebra, Oid type, int32 typmod, Oid collation);
 Var *algebra_column_for(Algebra *algebra, Expr *expression);

@@ -7,6 +7,7 @@
 #include "plan/algebra.h"
 
 #define INT8_EQUAL_OPERATOR 410
+#define INT8_LESS_OR_EQUAL_OPERATOR 414
 
 Expr *build_int4(int32 value);
 Expr *build_int8(int64 value);

@@ -21,8 +21,6 @@
 #include "plan/deferral.h"
 #include "plan/window.h"
 
-#define INT8_LESS_OR_EQUAL_OPERATOR 414
-
 /* What is translated before the windows are stacked on the scope's rows. */
 typedef struct Windowing {
     Scope *scope;

@@ -63,7 +63,6 @@ Step *lower_rel(Lowering *lowering, const Rel *rel);
 void bind_column(Lowering *lowering, const Var *var, Column *column, ColumnView view);
 
 /* scan.c: a REL_GET, or a stack of filters on one */
-bool rel_is_scan(const Rel *rel);
 Step *lower_scan(Lowering *lowering, const Rel *rel);
 
 /* inputs.c */

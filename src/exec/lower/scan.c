@@ -29,11 +29,6 @@ typedef struct TableScan {
     bool is_empty;   /* no row will reach a further condition, so none is evaluated */
 } TableScan;
 
-bool rel_is_scan(const Rel *rel)
-{
-    return rel->kind == REL_GET || (rel->kind == REL_FILTER && rel_is_scan(rel->left));
-}
-
 static int column_position(const TableScan *scan, const Column *column)
 {
     int position = 0;
