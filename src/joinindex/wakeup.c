@@ -7,11 +7,9 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 
 #include "joinindex/wakeup.h"
+#include "store/shared_memory.h"
 
 #define COUNTERS 251
 
@@ -22,8 +20,6 @@ typedef struct Counter {
 
 static Counter *counters;
 static bool is_silent, has_written;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 
 static Counter *own_counter(void)
 {
@@ -60,33 +56,20 @@ static void on_transaction_event(XactEvent event, void *unused)
         pg_atomic_fetch_add_u32(&own_counter()->wakeups, 1);
 }
 
-static void request_counters(void)
+static size_t request_counters(void)
 {
-    if (next_request_hook)
-        next_request_hook();
-    RequestAddinShmemSpace(sizeof(Counter) * COUNTERS);
+    return sizeof(Counter) * COUNTERS;
 }
 
 static void create_counters(void)
 {
-    bool found;
-
-    if (next_startup_hook)
-        next_startup_hook();
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    counters = ShmemInitStruct("aisle fold wakeups", sizeof(Counter) * COUNTERS, &found);
-    for (int i = 0; !found && i < COUNTERS; i++) {
+    counters = shared_memory_take("aisle fold wakeups", sizeof(Counter) * COUNTERS);
+    for (int i = 0; i < COUNTERS; i++)
         pg_atomic_init_u32(&counters[i].wakeups, 0);
-        counters[i].counts_commits = false;
-    }
-    LWLockRelease(AddinShmemInitLock);
 }
 
 void wakeup_init(void)
 {
-    next_request_hook = shmem_request_hook;
-    shmem_request_hook = request_counters;
-    next_startup_hook = shmem_startup_hook;
-    shmem_startup_hook = create_counters;
+    shared_memory_register(request_counters, create_counters);
     RegisterXactCallback(on_transaction_event, NULL);
 }

@@ -12,11 +12,10 @@
 #include "pgstat.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 
 #include "engine/runtime/stock.h"
 #include "store/budget.h"
+#include "store/shared_memory.h"
 
 /* As many large queries run at once as can have this much each. */
 #define LEAST_QUERY_BYTES ((int64)32 * 1024 * 1024)
@@ -29,36 +28,21 @@ int aisle_total_memory_kb;
 int aisle_total_threads;
 
 static Ledger *shared;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 static int entered; /* by this process's queries */
 
-static void request_ledger(void)
+static size_t request_ledger(void)
 {
-    if (next_request_hook)
-        next_request_hook();
-    RequestAddinShmemSpace(sizeof(Ledger));
+    return sizeof(Ledger);
 }
 
 static void create_ledger(void)
 {
-    bool found;
-
-    if (next_startup_hook)
-        next_startup_hook();
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    shared = ShmemInitStruct("aisle ledger", sizeof(Ledger), &found);
-    if (!found)
-        memset(shared, 0, sizeof(Ledger));
-    LWLockRelease(AddinShmemInitLock);
+    shared = shared_memory_take("aisle ledger", sizeof(Ledger));
 }
 
 void budget_init(void)
 {
-    next_request_hook = shmem_request_hook;
-    shmem_request_hook = request_ledger;
-    next_startup_hook = shmem_startup_hook;
-    shmem_startup_hook = create_ledger;
+    shared_memory_register(request_ledger, create_ledger);
 }
 
 /* With nothing in stock, the thread that sweeps it leaves the ledger alone. */

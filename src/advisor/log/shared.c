@@ -27,6 +27,7 @@
 
 #include "advisor/log/shape.h"
 #include "advisor/log/shared.h"
+#include "store/shared_memory.h"
 
 #define NAME "aisle query log"
 #define DESCRIPTION_BYTES 8000 /* compressed */
@@ -80,8 +81,6 @@ static Entry *entries;
 static char (*descriptions)[DESCRIPTION_BYTES];
 static HTAB *links;
 static Entry *hints[HINTS]; /* by shape id; the entry may since have gone to another shape */
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 
 static uint32 hash_key(const void *bytes, Size size)
 {
@@ -95,24 +94,18 @@ static Size shared_size(void)
     return offsetof(Shared, ring) + ring_size * sizeof(Place);
 }
 
-static void request_memory(void)
+static size_t request_memory(void)
 {
-    if (next_request_hook)
-        next_request_hook();
-    RequestAddinShmemSpace(shared_size() + most_shapes * (sizeof(Entry) + DESCRIPTION_BYTES) +
-                           hash_estimate_size(most_shapes, sizeof(Link)));
     RequestNamedLWLockTranche(NAME, 1);
+    return shared_size() + most_shapes * (sizeof(Entry) + DESCRIPTION_BYTES) +
+           hash_estimate_size(most_shapes, sizeof(Link));
 }
 
-/* Only the postmaster gets here, or a server in single-user mode. */
 static void create_memory(void)
 {
     HASHCTL control = {.keysize = sizeof(ShapeKey), .entrysize = sizeof(Link), .hash = hash_key};
-    bool found;
 
-    if (next_startup_hook)
-        next_startup_hook();
-    shared = ShmemInitStruct(NAME, shared_size(), &found);
+    shared = shared_memory_take(NAME, shared_size());
     *shared = (Shared){&GetNamedLWLockTranche(NAME)->lock};
     pg_atomic_init_u64(&shared->runs, 0);
     pg_atomic_init_u64(&shared->resets, 0);
@@ -121,12 +114,13 @@ static void create_memory(void)
         SpinLockInit(&shared->ring[i].mutex);
         shared->ring[i].run.key.database = InvalidOid;
     }
-    entries = ShmemInitStruct(NAME " entries", most_shapes * sizeof(Entry), &found);
+    entries = shared_memory_take(NAME " entries", most_shapes * sizeof(Entry));
     for (int i = 0; i < most_shapes; i++) {
         SpinLockInit(&entries[i].mutex);
         entries[i].key.database = InvalidOid;
     }
-    descriptions = ShmemInitStruct(NAME " descriptions", (Size)most_shapes * DESCRIPTION_BYTES, &found);
+    descriptions =
+        ShmemInitStruct(NAME " descriptions", (Size)most_shapes * DESCRIPTION_BYTES, &(bool){false});
     links = ShmemInitHash(NAME " links", most_shapes, most_shapes, &control, HASH_ELEM | HASH_FUNCTION);
     log_file_attach();
 }
@@ -137,10 +131,7 @@ void shared_log_init(void)
                             &most_shapes, 2000, 20, 100000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
     DefineCustomIntVariable("aisle.query_history_size", "The most queries that aisle.query_history keeps.",
                             NULL, &ring_size, 1000, 1, 100000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
-    next_request_hook = shmem_request_hook;
-    shmem_request_hook = request_memory;
-    next_startup_hook = shmem_startup_hook;
-    shmem_startup_hook = create_memory;
+    shared_memory_register(request_memory, create_memory);
 }
 
 /* The caller holds the lock, as for the functions down to add_entry(). */

@@ -6,13 +6,11 @@
 
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
 #include "storage/proc.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #include "grid/commit/sessions.h"
+#include "store/shared_memory.h"
 
 typedef struct Session {
     pg_atomic_uint32 committing;
@@ -30,40 +28,20 @@ typedef struct Shared {
 } Shared;
 
 static Shared *shared;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 
 static size_t shared_bytes(void)
 {
     return sizeof(Shared) + MaxBackends * sizeof(Session);
 }
 
-static void request_memory(void)
-{
-    if (next_request_hook)
-        next_request_hook();
-    RequestAddinShmemSpace(shared_bytes());
-}
-
 static void create_sessions(void)
 {
-    bool found;
-
-    if (next_startup_hook)
-        next_startup_hook();
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    shared = ShmemInitStruct("aisle grid sessions", shared_bytes(), &found);
-    if (!found)
-        memset(shared, 0, shared_bytes());
-    LWLockRelease(AddinShmemInitLock);
+    shared = shared_memory_take("aisle grid sessions", shared_bytes());
 }
 
 void sessions_init(void)
 {
-    next_request_hook = shmem_request_hook;
-    shmem_request_hook = request_memory;
-    next_startup_hook = shmem_startup_hook;
-    shmem_startup_hook = create_sessions;
+    shared_memory_register(shared_bytes, create_sessions);
 }
 
 static Session *own_session(void)
