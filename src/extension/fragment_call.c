@@ -30,7 +30,12 @@ Datum aisle_follow_table(PG_FUNCTION_ARGS)
 
 Datum aisle_checked_condition(PG_FUNCTION_ARGS)
 {
-    Relation table = table_open(PG_GETARG_OID(0), AccessShareLock);
+    Relation table = try_table_open(PG_GETARG_OID(0), AccessShareLock);
+
+    if (!table)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation with OID %u does not exist", PG_GETARG_OID(0)));
+
     const char *name = RelationGetRelationName(table);
     Expr *condition = condition_on_table(table, name, text_to_cstring(PG_GETARG_TEXT_PP(1)), "only_where");
     int settings = pin_text_formats();

@@ -13,6 +13,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "commands/defrem.h"
+#include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
 #include "tcop/utility.h"
 #include "utils/rel.h"
@@ -190,6 +191,15 @@ static void on_object_access(ObjectAccessType access, Oid class, Oid object, int
     relation_close(relation, NoLock);
 }
 
+/* It checks the owner too.  Looked up afterwards, the name could have come to mean another role's table. */
+static Oid lock_altered_table(const Request *request, Node *statement)
+{
+    if (request->creates || !request->settings || XactReadOnly)
+        return InvalidOid;
+    return AlterTableLookupRelation((AlterTableStmt *)statement,
+                                    AlterTableGetLockLevel(((AlterTableStmt *)statement)->cmds));
+}
+
 static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
                             ProcessUtilityContext context, ParamListInfo parameters,
                             QueryEnvironment *environment, DestReceiver *destination,
@@ -204,6 +214,7 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
     PlannedStmt *copy = copyObject(plan);
     Request request = take_from(under_explain(copy->utilityStmt));
     Request *outer = running;
+    Oid altered = lock_altered_table(&request, copy->utilityStmt);
 
     running = &request;
     PG_TRY();
@@ -211,18 +222,14 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
     PG_FINALLY();
     running = outer;
     PG_END_TRY();
-    if (request.creates || !request.settings)
+    if (!OidIsValid(altered))
         return;
     CommandCounterIncrement();
 
-    /* PostgreSQL has locked the table, and checked that it is the user's.  With IF EXISTS there may be none.
-     */
-    Relation relation = relation_openrv_extended(request.table, NoLock, true);
+    Relation relation = relation_open(altered, NoLock);
 
-    if (relation) {
-        apply(&request, relation);
-        relation_close(relation, NoLock);
-    }
+    apply(&request, relation);
+    relation_close(relation, NoLock);
 }
 
 void option_statements_init(void)

@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
 #include "grid/table/inspect.h"
@@ -45,8 +46,10 @@ static bool may_select_table(Oid table)
 
 static bool may_select_some_column(Oid table)
 {
+    /* From release 17 on, the second check fails for a table that has gone. */
     return may_select_table(table) ||
-           pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+           (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)) &&
+            pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK);
 }
 
 /* NULL for a table that is gone, is not aisle's, or is not this role's to read in full. */
