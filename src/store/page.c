@@ -54,7 +54,7 @@ Buffer page_lock_if(Relation relation, BlockNumber block, PageKind kind, int mod
         return InvalidBuffer;
     }
     if (head->number != block || page_end(page) < sizeof(PageHead) || page_end(page) > BLCKSZ ||
-        head->checksum != page_checksum(page))
+        ((PageHeader)page)->pd_upper != BLCKSZ || head->checksum != page_checksum(page))
         page_damaged(relation, block);
     if (head->version != FORMAT_VERSION)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

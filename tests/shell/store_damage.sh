@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A flipped bit anywhere that matters gives an error, never a wrong answer, without PostgreSQL's checksums too.
 source tests/lib/shell.sh
+source tests/lib/damage.sh
 
 aisle start --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off
 sql 'CREATE TABLE t USING aisle AS SELECT i, md5(i::text) FROM generate_series(1, 2000) i; INSERT INTO t VALUES (0, 0)'
@@ -21,16 +22,12 @@ declare -A files
 while IFS='|' read -r name path; do
     files[$name]=$AISLE_DIR/data/$path
 done < <(sql "SELECT relname, pg_relation_filepath(oid) FROM pg_class WHERE relname ~ '^t(_|$)'")
-aisle stop
-if "$("$pg_config" --bindir)/pg_controldata" "$AISLE_DIR/data" | grep -Eq 'checksum version: +1'; then
-    "$("$pg_config" --bindir)/pg_checksums" --disable --no-sync "$AISLE_DIR/data" >/dev/null
-fi
+stop_without_checksums
 
 for index in "${!places[@]}"; do
     offset=$((${places[index]%:*} * 8192 + ${places[index]#*:}))
     cat "${files[t]}" >"${files[t_$index]}"
-    printf '%b' "\\0$(printf %o $(($(od -An -tu1 -j "$offset" -N1 "${files[t]}") ^ 8)))" |
-        dd of="${files[t_$index]}" bs=1 seek="$offset" conv=notrunc status=none
+    flip_bits "${files[t_$index]}" "$offset" 8
 done
 cat "${files[t]}" >"${files[t_swapped]}"
 dd if="${files[t]}" of="${files[t_swapped]}" bs=8192 skip=4 seek=5 count=1 conv=notrunc status=none
