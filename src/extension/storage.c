@@ -110,10 +110,9 @@ Datum aisle_table_skew(PG_FUNCTION_ARGS)
     for (int place = 0; place < count; place++)
         mean += (double)parts[place].rows / count;
     for (int place = 0; place < count; place++) {
-        double off = mean > 0 ? ((double)parts[place].rows / mean - 1) * 100 : 0;
         Datum values[] = {CStringGetTextDatum(NameStr(placement->nodes[place]->name)),
                           Int64GetDatum(parts[place].rows), Int64GetDatum(parts[place].bytes),
-                          Float8GetDatum(rint(off * 100) / 100 + 0.0)};
+                          Float8GetDatum(percent_off_mean(parts[place].rows, mean))};
 
         put_row(fcinfo, values, (bool[lengthof(values)]){false});
     }

@@ -22,8 +22,8 @@
 #include "store/statistics.h"
 #include "store/tree.h"
 
-ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
-                          const EncodedSegment *segments, uint32 level)
+static ExtentLink publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                          const EncodedSegment *segments, const Bytes *known_zones, uint32 level)
 {
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "aisle extent", ALLOCSET_DEFAULT_SIZES);
@@ -42,7 +42,9 @@ ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint
         if (attribute_is_gone(TupleDescAttr(descriptor, i)))
             continue;
 
-        Bytes zones = ordered_zones_build(TupleDescAttr(descriptor, i), &segments[i], arena);
+        Bytes zones = known_zones && known_zones[i].data
+                          ? known_zones[i]
+                          : ordered_zones_build(TupleDescAttr(descriptor, i), &segments[i], arena);
 
         if (offset / 8 > PG_UINT32_MAX)
             ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("extent is larger than 32 GB"));
@@ -65,6 +67,12 @@ ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint
     return fact.extent;
 }
 
+ExtentLink extent_publish(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                          const EncodedSegment *segments, uint32 level)
+{
+    return publish(relation, stamp, first_row, rows, segments, NULL, level);
+}
+
 uint64 extent_reserve_rows(Relation relation, uint32 rows)
 {
     /* Rows that this backend inserts later must get higher numbers, for scans to keep their order. */
@@ -72,15 +80,26 @@ uint64 extent_reserve_rows(Relation relation, uint32 rows)
     return meta_reserve_rows(relation, rows);
 }
 
-void extent_write_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
-                     const EncodedSegment *segments)
+static void write_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                     const EncodedSegment *segments, const Bytes *zones)
 {
-    extent_publish(relation, stamp, first_row, rows, segments, 0);
+    publish(relation, stamp, first_row, rows, segments, zones, 0);
     statistics_count(relation, rows, 0);
     CheckForSerializableConflictIn(relation, NULL, InvalidBlockNumber);
 }
 
+void extent_write_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,
+                     const EncodedSegment *segments)
+{
+    write_at(relation, stamp, first_row, rows, segments, NULL);
+}
+
 uint64 extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments)
+{
+    return extent_write_zoned(relation, stamp, segments, NULL);
+}
+
+uint64 extent_write_zoned(Relation relation, Stamp stamp, const EncodedSegment *segments, const Bytes *zones)
 {
     TupleDesc descriptor = RelationGetDescr(relation);
     uint32 rows = 0;
@@ -94,7 +113,7 @@ uint64 extent_write(Relation relation, Stamp stamp, const EncodedSegment *segmen
 
     uint64 first_row = extent_reserve_rows(relation, rows);
 
-    extent_write_at(relation, stamp, first_row, rows, segments);
+    write_at(relation, stamp, first_row, rows, segments, zones);
     pgstat_count_heap_insert(relation, rows);
     return first_row;
 }

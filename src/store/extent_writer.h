@@ -31,6 +31,9 @@ static inline bool is_tail_sized(uint32 rows, size_t bytes)
  */
 uint64 extent_write(Relation relation, Stamp stamp, const EncodedSegment *segments);
 
+/* The same for segments of another extent, with their ordered zones.  Those with no data are built. */
+uint64 extent_write_zoned(Relation relation, Stamp stamp, const EncodedSegment *segments, const Bytes *zones);
+
 /* The same in two steps, for rows whose numbers are needed first.  They are not counted as inserted. */
 uint64 extent_reserve_rows(Relation relation, uint32 rows);
 void extent_write_at(Relation relation, Stamp stamp, uint64 first_row, uint32 rows,

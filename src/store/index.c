@@ -262,6 +262,8 @@ const bool *index_writer_columns(const IndexWriter *writer)
 
 bool index_writer_add(IndexWriter *writer, TupleTableSlot *slot, uint64 row, IndexUniqueCheck check)
 {
+    bool is_certain = true;
+
     for (int i = 0; i < writer->count; i++) {
         EntryMaker *maker = &writer->makers[i];
         IndexUniqueCheck own = maker->info->ii_Unique ? check : UNIQUE_CHECK_NO;
@@ -269,9 +271,9 @@ bool index_writer_add(IndexWriter *writer, TupleTableSlot *slot, uint64 row, Ind
         if (make_entry_for(maker, slot) &&
             !insert_entry(maker, writer->relation, writer->indexes[i], row, own, check == UNIQUE_CHECK_NO) &&
             own == UNIQUE_CHECK_PARTIAL)
-            return false;
+            is_certain = false;
     }
-    return true;
+    return is_certain;
 }
 
 void index_writer_end(IndexWriter *writer)

@@ -9,7 +9,8 @@
 #include "executor/executor.h"
 #include "utils/snapmgr.h"
 
-static inline void run_plan(PlannedStmt *plan, const char *text, DestReceiver *receiver)
+/* Returns the number of rows that it processed. */
+static inline uint64 run_plan(PlannedStmt *plan, const char *text, DestReceiver *receiver)
 {
     QueryDesc *query =
         CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, receiver, NULL, NULL, 0);
@@ -21,6 +22,10 @@ static inline void run_plan(PlannedStmt *plan, const char *text, DestReceiver *r
     ExecutorRun(query, ForwardScanDirection, 0, true);
 #endif
     ExecutorFinish(query);
+
+    uint64 rows = query->estate->es_processed;
+
     ExecutorEnd(query);
     FreeQueryDesc(query);
+    return rows;
 }

@@ -155,6 +155,11 @@ static ColumnTotal stored_total(Relation relation, AttrNumber attribute)
     return total;
 }
 
+Sketch statistics_sketch(Relation relation, AttrNumber attribute)
+{
+    return stored_total(relation, attribute).sketch;
+}
+
 /* Rows of transactions that are running or aborted are left out: they may have other columns. */
 static void add_tail_sample(ColumnTotal *total, Relation relation, AttrNumber attribute)
 {

@@ -22,6 +22,9 @@ typedef struct ColumnStatistics {
 double table_row_estimate(Relation relation);
 ColumnStatistics column_statistics(Relation relation, AttrNumber attribute);
 
+/* Of the distinct values in the table's extents. */
+Sketch statistics_sketch(Relation relation, AttrNumber attribute);
+
 /* Changes the table's count of rows, and of those in its tail. */
 void statistics_count(Relation relation, int64 rows, int64 tail_rows);
 

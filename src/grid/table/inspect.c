@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -96,6 +98,11 @@ TableSummary *placed_summaries(const Placement *placement)
                                           integer_at(row, 3), integer_at(row, 4)};
     }
     return summaries;
+}
+
+double percent_off_mean(int64 rows, double mean)
+{
+    return mean > 0 ? rint(((double)rows / mean - 1) * 10000) / 100 + 0.0 : 0;
 }
 
 TableSummary placed_summary(const Placement *placement)

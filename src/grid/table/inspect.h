@@ -16,6 +16,9 @@ char *placement_describe(const Placement *placement);
 /* One for each place. */
 TableSummary *placed_summaries(const Placement *placement);
 
+/* To two decimals. */
+double percent_off_mean(int64 rows, double mean);
+
 /* A replicated table's rows count once, and its bytes on every node. */
 TableSummary placed_summary(const Placement *placement);
 

@@ -17,7 +17,7 @@
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
 
-static SlotHash *hash_for(Relation relation, const List *columns)
+SlotHash *hash_of_columns(Relation relation, const List *columns)
 {
     Oid types[MOST_HASH_COLUMNS], collations[MOST_HASH_COLUMNS];
     ListCell *cell;
@@ -41,7 +41,7 @@ Router *router_create(Relation relation, const Placement *placement)
                        OidIsValid(rewritten) && get_rel_relkind(rewritten) != RELKIND_MATVIEW,
                        placement->hash_columns, .turn = pg_prng_uint32(&pg_global_prng_state)};
     if (placement->kind == PLACED_BY_HASH)
-        router->hash = hash_for(relation, placement->hash_columns);
+        router->hash = hash_of_columns(relation, placement->hash_columns);
     if (placement->kind != PLACED_BY_CRITERIA)
         return router;
     router->context = CreateStandaloneExprContext();

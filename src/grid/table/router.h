@@ -21,7 +21,8 @@ typedef struct Router {
     uint32 turn;
 } Router;
 
-/* In the current memory context. */
+/* These two are made in the current memory context. */
+SlotHash *hash_of_columns(Relation relation, const List *columns);
 Router *router_create(Relation relation, const Placement *placement);
 
 /* ANY_PLACE if that takes a look at the row's parent.  A replicated table's rows have place 0. */

@@ -17,6 +17,8 @@
 #include "utils/tuplestore.h"
 
 #include "grid/connection.h"
+#include "grid/move/slot_rows.h"
+#include "grid/table/archive.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/serve.h"
 #include "store/meta.h"
@@ -168,13 +170,20 @@ static void serve_statistics(Serving *serving)
     appendBinaryStringInfo(&serving->batch, (const char *)totals.data, (int)totals.length);
 }
 
-static void open_table(Serving *serving, LOCKMODE lock)
+Relation serve_open_table(Oid table, LOCKMODE lock)
 {
-    Relation relation = table_openrv(makeRangeVar(NODE_SCHEMA, psprintf("t%u", serving->table), -1), lock);
-    TupleDesc descriptor = RelationGetDescr(relation);
+    Relation relation = table_openrv(makeRangeVar(NODE_SCHEMA, psprintf("t%u", table), -1), lock);
 
     if (!relation_is_aisle(relation))
         elog(ERROR, "\"%s\" is not an aisle table", RelationGetRelationName(relation));
+    return relation;
+}
+
+static void open_table(Serving *serving, LOCKMODE lock)
+{
+    Relation relation = serve_open_table(serving->table, lock);
+    TupleDesc descriptor = RelationGetDescr(relation);
+
     serving->relation = relation;
     serving->first_column =
         descriptor->natts > 0 && strcmp(NameStr(TupleDescAttr(descriptor, 0)->attname), ID_COLUMN) == 0;
@@ -189,7 +198,9 @@ void serve_request(StringInfo request, ReturnSetInfo *result)
                                                     [OP_INSERT] = serve_insert,
                                                     [OP_EXTENTS] = serve_extent,
                                                     [OP_CHANGE] = serve_change,
-                                                    [OP_STATISTICS] = serve_statistics};
+                                                    [OP_STATISTICS] = serve_statistics,
+                                                    [OP_SLOT_ROWS] = serve_slot_rows,
+                                                    [OP_ARCHIVE] = serve_archive};
     Serving serving = {request, .result = result,
                        .row_context = AllocSetContextCreate(CurrentMemoryContext, "aisle served row",
                                                             ALLOCSET_DEFAULT_SIZES)};
@@ -201,7 +212,8 @@ void serve_request(StringInfo request, ReturnSetInfo *result)
     if ((size_t)operation >= lengthof(operations))
         ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
                 errmsg("the controller runs another version of aisle"));
-    open_table(&serving, operation == OP_INSERT || operation == OP_EXTENTS || operation == OP_CHANGE
+    open_table(&serving, operation == OP_INSERT || operation == OP_EXTENTS || operation == OP_CHANGE ||
+                                 operation == OP_ARCHIVE
                              ? RowExclusiveLock
                              : AccessShareLock);
     initStringInfo(&serving.batch);

@@ -26,6 +26,9 @@ void serve_request(StringInfo request, ReturnSetInfo *result);
 
 /* For the files that serve operations. */
 
+/* By its id on the controller. */
+Relation serve_open_table(Oid table, LOCKMODE lock);
+
 /* Of the row in the slot, which came from the table. */
 RowHead serve_describe(const Serving *serving, TupleTableSlot *slot);
 

@@ -23,6 +23,8 @@ typedef enum Operation {
     OP_EXTENTS,    /* the first row's id, then each column's EncodedSegment and its data */
     OP_CHANGE,     /* ChangeRequest, then row numbers or ids, each with a row if it is an update */
     OP_STATISTICS, /* nothing */
+    OP_SLOT_ROWS,  /* the text that follows FROM t, then the numbers of the columns to hash */
+    OP_ARCHIVE,    /* the table that the snapshot's command deleted from, then a DeletedCopy's columns */
 } Operation;
 
 typedef struct ScanRequest {

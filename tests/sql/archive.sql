@@ -1,0 +1,3 @@
+-- aisle.archive on one server.
+\ir ../archive/helpers.sql
+\ir ../archive/cases.sql
