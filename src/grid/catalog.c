@@ -19,6 +19,7 @@
 #include "grid/catalog.h"
 #include "grid/grid.h"
 #include "grid/own_table.h"
+#include "store/relation_watch.h"
 
 typedef struct Catalog {
     MemoryContext context;
@@ -45,7 +46,7 @@ static void on_server_change(Datum unused, int cache, uint32 hash)
 
 void catalog_init(void)
 {
-    CacheRegisterRelcacheCallback(on_relation_change, 0);
+    watch_relations(on_relation_change);
     CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_server_change, 0);
     CacheRegisterSyscacheCallback(USERMAPPINGOID, on_server_change, 0);
 }

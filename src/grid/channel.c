@@ -18,6 +18,7 @@
 #include "grid/commit/settle.h"
 #include "grid/grid.h"
 #include "grid/provision.h"
+#include "store/relation_watch.h"
 
 #define MOST_PREPARED 256
 
@@ -35,7 +36,7 @@ static void on_relation_change(Datum unused, Oid relation)
 
 void channels_init(void)
 {
-    CacheRegisterRelcacheCallback(on_relation_change, 0);
+    watch_relations(on_relation_change);
 }
 
 static void refuse_impossible_use(void)

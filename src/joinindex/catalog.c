@@ -25,6 +25,7 @@
 #include "joinindex/catalog.h"
 #include "plan/translate.h"
 #include "store/options.h"
+#include "store/relation_watch.h"
 
 /* What is known of one relation.  The two halves are filled when first wanted. */
 typedef struct Known {
@@ -95,7 +96,7 @@ static void forget_definitions(Datum unused, int cache, uint32 hash)
 
 void join_index_catalog_init(void)
 {
-    CacheRegisterRelcacheCallback(forget_relation, 0);
+    watch_relations(forget_relation);
     CacheRegisterSyscacheCallback(PROCOID, forget_definitions, 0);
     CacheRegisterSyscacheCallback(CONSTROID, forget_definitions, 0);
     CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, forget_definitions, 0);

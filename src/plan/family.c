@@ -11,6 +11,7 @@
 
 #include "plan/family.h"
 #include "plan/translate.h"
+#include "store/relation_watch.h"
 
 static List *without_aisle;
 static uint64 changes;
@@ -25,7 +26,7 @@ static void forget_families(Datum unused, Oid table)
 
 void family_init(void)
 {
-    CacheRegisterRelcacheCallback(forget_families, 0);
+    watch_relations(forget_families);
 }
 
 bool family_has_aisle(Oid parent)

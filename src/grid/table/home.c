@@ -26,6 +26,7 @@
 #include "grid/table/criteria.h"
 #include "grid/table/home.h"
 #include "store/meta.h"
+#include "store/relation_watch.h"
 
 enum {
     HOME_TABLE,
@@ -351,7 +352,7 @@ void home_init(void)
     HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Cached)};
 
     cache = hash_create("aisle placements", 64, &control, HASH_ELEM | HASH_BLOBS);
-    CacheRegisterRelcacheCallback(on_invalidation, 0);
+    watch_relations(on_invalidation);
     RegisterXactCallback(on_transaction_event, NULL);
     grid_group_has_tables = group_has_tables;
 }
