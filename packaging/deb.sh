@@ -29,8 +29,14 @@ install -m 644 LICENSE "$docs/copyright"
 libraries=$(cd "$stage" && mkdir debian && touch debian/control &&
     dpkg-shlibdeps --warnings=0 -O "$stage/$program" "$stage/$library" && rm -r debian)
 
-sed -e "s/@MAJOR@/$major/g; s/@VERSION@/$version/; s/@ARCHITECTURE@/$(dpkg --print-architecture)/" \
-    -e "s/@SIZE@/$(du -sk "$stage" | cut -f 1)/; s/@LIBRARIES@/${libraries#*=}/" packaging/control.in >"$stage/DEBIAN/control"
+# Whoever builds it: by Debian's variables, by git's settings, or else by the account.
+name=${DEBFULLNAME:-$(git config user.name 2>/dev/null || id -un)}
+email=${DEBEMAIL:-$(git config user.email 2>/dev/null || echo "$(id -un)@$(uname -n)")}
+[[ $email == *'<'* ]] && maintainer=$email || maintainer="$name <$email>"
+
+control=$(sed -e "s/@MAJOR@/$major/g; s/@VERSION@/$version/; s/@ARCHITECTURE@/$(dpkg --print-architecture)/" \
+    -e "s/@SIZE@/$(du -sk "$stage" | cut -f 1)/; s/@LIBRARIES@/${libraries#*=}/" packaging/control.in)
+echo "${control/@MAINTAINER@/"$maintainer"}" >"$stage/DEBIAN/control"
 (cd "$stage" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 find "$stage" -type d -exec chmod 755 {} +
 dpkg-deb --root-owner-group -Zgzip --build "$stage" "$output"

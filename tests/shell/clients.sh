@@ -16,7 +16,7 @@ url() {
     echo "postgresql://postgres:$password@$1:$port/postgres"
 }
 
-# has NAME COMMAND...: scripts/setup installs the clients only as root.
+# has NAME COMMAND...: scripts/setup installs the clients only as root or with sudo.
 has() {
     "${@:2}" &>/dev/null || ! echo "$1 is not installed, so it is not tried"
 }

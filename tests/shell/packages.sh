@@ -39,9 +39,10 @@ package uninstall DESTDIR="$scratch/staged"
 equal "$(find "$scratch/staged" -type f)" ''
 
 if [[ $bindir == /usr/lib/postgresql/* ]] && command -v dpkg-shlibdeps >/dev/null; then
-    package deb
+    DEBFULLNAME='R&D / packaging' DEBEMAIL=packages@example.org package deb
     deb=$(echo "$scratch"/packages/postgresql-*-aisle_*.deb)
     matches "$(dpkg-deb --field "$deb" Depends)" '^postgresql-1[5-8], .*libpq5'
+    equal "$(dpkg-deb --field "$deb" Maintainer)" 'R&D / packaging <packages@example.org>'
     dpkg-deb --extract "$deb" "$scratch/unpacked"
     cmp <(aisle completion) "$scratch/unpacked/usr/share/bash-completion/completions/aisle"
     runs_the_demo "$scratch/unpacked/usr/bin/aisle"
