@@ -100,6 +100,7 @@ void join_index_catalog_init(void)
     CacheRegisterSyscacheCallback(PROCOID, forget_definitions, 0);
     CacheRegisterSyscacheCallback(CONSTROID, forget_definitions, 0);
     CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, forget_definitions, 0);
+    CacheRegisterSyscacheCallback(AUTHOID, forget_definitions, 0);
 }
 
 bool is_join_index(Oid relation)

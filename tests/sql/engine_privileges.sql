@@ -71,5 +71,13 @@ SELECT t.equal(t.same(format('SELECT %s FROM mine', call)), -1::bigint, call)
 FROM unnest('{sum(length(s)), sum(id * 2), max(id), avg(id)}'::text[]) call;
 RESET ROLE;
 
+-- An aggregate's own functions are called with its owner's right to them.
+CREATE FUNCTION add_up(int, int) RETURNS int RETURN $1 + $2;
+CREATE AGGREGATE total(int) (sfunc = add_up, stype = int, initcond = 0);
+ALTER AGGREGATE total(int) OWNER TO engine_reader;
+SELECT t.equal(t.same('SELECT total(id) FROM closed'), 1);
+REVOKE EXECUTE ON FUNCTION add_up FROM PUBLIC;
+SELECT t.equal(t.same('SELECT total(id) FROM closed'), -1);
+
 DROP OWNED BY engine_reader;
 DROP ROLE engine_reader;

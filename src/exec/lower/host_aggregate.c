@@ -6,11 +6,13 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "executor/nodeAgg.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_agg.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/expandeddatum.h"
@@ -239,6 +241,17 @@ static NullableDatum initial_value(HeapTuple tuple, AttrNumber attribute, Oid st
     return initial;
 }
 
+/* As in PostgreSQL, it is the aggregate's owner who must be allowed to call it. */
+static void check_component(Oid aggregate, Oid function)
+{
+    Oid owner = GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner, ObjectIdGetDatum(aggregate));
+
+    if (OidIsValid(function) &&
+        !DatumGetBool(DirectFunctionCall3(has_function_privilege_id_id, ObjectIdGetDatum(owner),
+                                          ObjectIdGetDatum(function), CStringGetTextDatum("EXECUTE"))))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
+}
+
 static void look_up_functions(FunctionAggregate *self, Aggref *aggregate, AggState *caller, bool moves)
 {
     HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate->aggfnoid));
@@ -259,6 +272,9 @@ static void look_up_functions(FunctionAggregate *self, Aggref *aggregate, AggSta
     Oid final = moves ? form->aggmfinalfn : form->aggfinalfn, collation = aggregate->inputcollid;
     int final_args = 1 + ((moves ? form->aggmfinalextra : form->aggfinalextra) ? count : direct);
 
+    check_component(aggregate->aggfnoid, step);
+    check_component(aggregate->aggfnoid, step_back);
+    check_component(aggregate->aggfnoid, final);
     self->arg_count = count - direct;
     get_typlenbyval(state_type, &self->state_length, &self->state_by_value);
     self->initial = initial_value(tuple, moves ? Anum_pg_aggregate_aggminitval : Anum_pg_aggregate_agginitval,
