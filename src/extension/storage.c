@@ -21,6 +21,7 @@
 #include "utils/tuplestore.h"
 
 #include "grid/table/inspect.h"
+#include "store/constraints.h"
 #include "store/groom/survey.h"
 #include "store/inspect.h"
 #include "store/store.h"
@@ -147,6 +148,7 @@ Datum aisle_table_zone_maps(PG_FUNCTION_ARGS)
         return 0;
     for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(relation); number++)
         if (!TupleDescAttr(RelationGetDescr(relation), number - 1)->attisdropped &&
+            !attribute_is_virtual(TupleDescAttr(RelationGetDescr(relation), number - 1)) &&
             (may_select_table(table) ||
              pg_attribute_aclcheck(table, number, GetUserId(), ACL_SELECT) == ACLCHECK_OK))
             attributes = bms_add_member(attributes, number);

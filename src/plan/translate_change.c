@@ -21,6 +21,7 @@
 #include "utils/typcache.h"
 
 #include "plan/translate_change.h"
+#include "store/constraints.h"
 
 typedef struct Branch {
     RowAction action;
@@ -229,10 +230,10 @@ static Node *over_new_row(Node *node, NewRow *row)
 static Expr *unless_broken(const Change *change, List *values, Expr *action)
 {
     TupleDesc descriptor = RelationGetDescr(change->table);
-    List *checks = change->table->rd_rel->relispartition ? RelationGetPartitionQual(change->table) : NIL;
+    List *checks =
+        list_concat(enforced_checks(change->table),
+                    change->table->rd_rel->relispartition ? RelationGetPartitionQual(change->table) : NIL);
 
-    for (int i = descriptor->constr ? descriptor->constr->num_check - 1 : -1; i >= 0; i--)
-        checks = lcons(stringToNode(descriptor->constr->check[i].ccbin), checks);
     for (int i = list_length(checks) - 1; i >= 0; i--) {
         Node *check = over_new_row(list_nth(checks, i), &(NewRow){change->scope.translator, values});
 

@@ -13,6 +13,7 @@
 #include "utils/typcache.h"
 
 #include "store/column_type.h"
+#include "store/constraints.h"
 #include "store/options.h"
 #include "store/organizing_keys.h"
 
@@ -36,6 +37,10 @@ void organizing_key_check(Relation relation, AttrNumber number)
 {
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
 
+    if (attribute_is_virtual(attribute))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot organize on virtual generated column \"%s\"", NameStr(attribute->attname)),
+                errhint("Make it STORED."));
     if (!OidIsValid(less_than_of(attribute)))
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
                 errmsg("cannot organize on column \"%s\"", NameStr(attribute->attname)),
@@ -50,6 +55,7 @@ void organizing_key_check(Relation relation, AttrNumber number)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+
 
 static void sort_by_comparator(const void *argument, const ColumnValues *values, uint32_t *rows,
                                uint32_t count)

@@ -15,6 +15,7 @@
 
 #include "exec/copy/limits.h"
 #include "store/column_type.h"
+#include "store/constraints.h"
 
 static bool add_limit(List **limits, const Node *subject, ColumnLimit limit)
 {
@@ -78,11 +79,10 @@ static bool add_condition(List **limits, const Node *condition)
 
 bool find_limits(Relation relation, List **limits)
 {
-    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
-    ListCell *cell;
+    ListCell *stored, *cell;
 
-    for (int i = 0; constraints && i < constraints->num_check; i++) {
-        Node *check = eval_const_expressions(NULL, stringToNode(constraints->check[i].ccbin));
+    foreach (stored, enforced_checks(relation)) {
+        Node *check = eval_const_expressions(NULL, lfirst(stored));
 
         /* One that is always true, as an unenforced key is, has no conditions. */
         foreach (cell, make_ands_implicit((Expr *)check))
