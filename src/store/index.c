@@ -23,30 +23,20 @@
 #include "store/row_facts.h"
 #include "store/row_set.h"
 #include "store/scan.h"
+#include "store/tidy.h"
 #include "store/tree.h"
 #include "store/vacuum.h"
 #include "store/walk.h"
 
-/* Computes one index's entry for the row in a slot. */
-typedef struct EntryMaker {
-    IndexInfo *info;
-    EState *estate;
-    ExprState *predicate;
-    TupleTableSlot *slot;
-    Datum values[INDEX_MAX_KEYS];
-    bool nulls[INDEX_MAX_KEYS];
-} EntryMaker;
-
-static EntryMaker begin_entries(Relation relation, IndexInfo *info)
+EntryMaker entries_begin(IndexInfo *info)
 {
-    EntryMaker maker = {info, CreateExecutorState(), NULL, table_slot_create(relation, NULL)};
+    EntryMaker maker = {info, CreateExecutorState()};
 
     maker.predicate = ExecPrepareQual(info->ii_Predicate, maker.estate);
     return maker;
 }
 
-/* False if a partial index leaves the row out. */
-static bool make_entry_for(EntryMaker *maker, TupleTableSlot *slot)
+bool entry_make(EntryMaker *maker, TupleTableSlot *slot)
 {
     CHECK_FOR_INTERRUPTS();
     ResetPerTupleExprContext(maker->estate);
@@ -55,11 +45,6 @@ static bool make_entry_for(EntryMaker *maker, TupleTableSlot *slot)
         return false;
     FormIndexDatum(maker->info, slot, maker->estate, maker->values, maker->nulls);
     return true;
-}
-
-static bool make_entry(EntryMaker *maker)
-{
-    return make_entry_for(maker, maker->slot);
 }
 
 /* For a row's new version or copy, a full page drops the entries of old ones before it splits. */
@@ -72,9 +57,8 @@ static bool insert_entry(EntryMaker *maker, Relation relation, Relation index, u
     return index_insert(index, maker->values, maker->nulls, &tid, relation, check, is_version, maker->info);
 }
 
-static void end_entries(EntryMaker *maker)
+void entries_end(EntryMaker *maker)
 {
-    ExecDropSingleTupleTableSlot(maker->slot);
     FreeExecutorState(maker->estate);
     maker->info->ii_ExpressionsState = NIL;
     maker->info->ii_PredicateState = NULL;
@@ -97,22 +81,24 @@ static double build_index(Relation relation, Relation index, IndexInfo *info, bo
 {
     refuse_bitmap_index(relation, index->rd_rel->relam);
 
-    EntryMaker maker = begin_entries(relation, info);
+    EntryMaker maker = entries_begin(info);
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
     Snapshot snapshot = !scan && info->ii_Concurrent ? RegisterSnapshot(GetTransactionSnapshot()) : NULL;
     double rows = 0;
 
     if (!scan)
         scan = table_beginscan(relation, snapshot ? snapshot : SnapshotAny, 0, NULL);
-    while (table_scan_getnextslot(scan, ForwardScanDirection, maker.slot)) {
-        bool alive = is_alive(scan, maker.slot);
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+        bool alive = is_alive(scan, slot);
 
         rows += alive;
-        if (make_entry(&maker))
-            callback(index, &maker.slot->tts_tid, maker.values, maker.nulls, alive, state);
+        if (entry_make(&maker, slot))
+            callback(index, &slot->tts_tid, maker.values, maker.nulls, alive, state);
     }
     table_endscan(scan);
     UnregisterSnapshot(snapshot);
-    end_entries(&maker);
+    ExecDropSingleTupleTableSlot(slot);
+    entries_end(&maker);
     return rows;
 }
 
@@ -131,35 +117,39 @@ static int64 next_indexed(Tuplesortstate *sorted)
 static void validate_entries(Relation relation, Relation index, IndexInfo *info, Snapshot snapshot,
                              ValidateIndexState *state)
 {
-    EntryMaker maker = begin_entries(relation, info);
+    EntryMaker maker = entries_begin(info);
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
     TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
 
-    for (int64 indexed = -1; table_scan_getnextslot(scan, ForwardScanDirection, maker.slot);) {
-        int64 tid = itemptr_encode(&maker.slot->tts_tid);
+    for (int64 indexed = -1; table_scan_getnextslot(scan, ForwardScanDirection, slot);) {
+        int64 tid = itemptr_encode(&slot->tts_tid);
 
         state->htups += 1;
         while (indexed < tid)
             indexed = next_indexed(state->tuplesort);
-        if (indexed != tid && make_entry(&maker)) {
-            insert_entry(&maker, relation, index, tid_row(&maker.slot->tts_tid),
+        if (indexed != tid && entry_make(&maker, slot)) {
+            insert_entry(&maker, relation, index, tid_row(&slot->tts_tid),
                          info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false);
             state->tups_inserted += 1;
         }
     }
     table_endscan(scan);
-    end_entries(&maker);
+    ExecDropSingleTupleTableSlot(slot);
+    entries_end(&maker);
 }
 
 static void add_copies_to(Relation relation, Relation index, RowCursor *cursor, uint32 rows)
 {
-    EntryMaker maker = begin_entries(relation, BuildIndexInfo(index));
+    EntryMaker maker = entries_begin(BuildIndexInfo(index));
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
 
     for (uint32 row = 0; row < rows; row++) {
-        row_cursor_store(cursor, row, maker.slot);
-        if (make_entry(&maker))
-            insert_entry(&maker, relation, index, tid_row(&maker.slot->tts_tid), UNIQUE_CHECK_NO, true);
+        row_cursor_store(cursor, row, slot);
+        if (entry_make(&maker, slot))
+            insert_entry(&maker, relation, index, tid_row(&slot->tts_tid), UNIQUE_CHECK_NO, true);
     }
-    end_entries(&maker);
+    ExecDropSingleTupleTableSlot(slot);
+    entries_end(&maker);
 }
 
 /* Index expressions are the owner's code, so they run as they do in VACUUM and REINDEX. */
@@ -246,7 +236,7 @@ IndexWriter *index_writer_begin(Relation relation)
         return NULL;
     writer.makers = palloc(writer.count * sizeof(EntryMaker));
     for (int i = 0; i < writer.count; i++) {
-        writer.makers[i] = begin_entries(relation, BuildIndexInfo(writer.indexes[i]));
+        writer.makers[i] = entries_begin(BuildIndexInfo(writer.indexes[i]));
         columns = bms_join(columns, index_columns(relation, writer.indexes[i], false));
     }
     writer.columns = palloc(RelationGetNumberOfAttributes(relation) * sizeof(bool));
@@ -268,7 +258,7 @@ bool index_writer_add(IndexWriter *writer, TupleTableSlot *slot, uint64 row, Ind
         EntryMaker *maker = &writer->makers[i];
         IndexUniqueCheck own = maker->info->ii_Unique ? check : UNIQUE_CHECK_NO;
 
-        if (make_entry_for(maker, slot) &&
+        if (entry_make(maker, slot) &&
             !insert_entry(maker, writer->relation, writer->indexes[i], row, own, check == UNIQUE_CHECK_NO) &&
             own == UNIQUE_CHECK_PARTIAL)
             is_certain = false;
@@ -279,7 +269,7 @@ bool index_writer_add(IndexWriter *writer, TupleTableSlot *slot, uint64 row, Ind
 void index_writer_end(IndexWriter *writer)
 {
     for (int i = 0; i < writer->count; i++)
-        end_entries(&writer->makers[i]);
+        entries_end(&writer->makers[i]);
     vac_close_indexes(writer->count, writer->indexes, NoLock);
 }
 
@@ -345,8 +335,16 @@ typedef struct KeptRows {
     size_t count;
 } KeptRows;
 
+/* The walk takes a missing part of an extent for one that was tidied away, but a recent one's may be yet to
+ * come. */
+static bool mask_is_sure(const Found *found, TransactionId horizon)
+{
+    return found->stamp.state == STAMP_FROZEN || TransactionIdPrecedes(found->stamp.xid, horizon);
+}
+
 static KeptRows list_kept_rows(Relation relation)
 {
+    TransactionId horizon = fact_horizon(relation);
     size_t capacity = 64;
     KeptRows kept = {relation, palloc(capacity * sizeof(KeptRun))};
     Walk *walk = walk_begin(relation, SnapshotAny, 0, ROW_NUMBER_LIMIT);
@@ -363,8 +361,8 @@ static KeptRows list_kept_rows(Relation relation)
             capacity *= 2;
             kept.runs = repalloc_huge(kept.runs, capacity * sizeof(KeptRun));
         }
-        kept.runs[kept.count++] =
-            (KeptRun){found->first_row, found->first_row + found->rows, found_copy_mask(found)};
+        kept.runs[kept.count++] = (KeptRun){found->first_row, found->first_row + found->rows,
+                                            mask_is_sure(found, horizon) ? found_copy_mask(found) : NULL};
     }
     walk_end(walk);
     return kept;

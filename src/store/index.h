@@ -9,6 +9,7 @@
 #include "access/genam.h"
 #include "access/tableam.h"
 #include "commands/vacuum.h"
+#include "nodes/execnodes.h"
 
 #include "store/directory.h"
 
@@ -24,6 +25,21 @@ bool table_has_exclusion_constraint(Relation relation);
  * `keys_only`, not those that it merely includes.
  */
 Bitmapset *index_columns(Relation relation, Relation index, bool keys_only);
+
+/* Computes one index's entry for a row. */
+typedef struct EntryMaker {
+    IndexInfo *info;
+    EState *estate;
+    ExprState *predicate;
+    Datum values[INDEX_MAX_KEYS];
+    bool nulls[INDEX_MAX_KEYS];
+} EntryMaker;
+
+EntryMaker entries_begin(IndexInfo *info);
+
+/* False if a partial index leaves the row out.  The values last until the next call. */
+bool entry_make(EntryMaker *maker, TupleTableSlot *slot);
+void entries_end(EntryMaker *maker);
 
 /* Gives rows that are already stored their entries.  The table has no exclusion constraint. */
 typedef struct IndexWriter IndexWriter;

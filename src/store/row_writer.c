@@ -192,10 +192,31 @@ uint64 row_writer_add(RowWriter *writer, Relation relation, TupleTableSlot *slot
     return row;
 }
 
+/* Or a leaf would fill with those of subtransactions that took the same numbers over, one after another. */
+static void withdraw_announcement(const RowWriter *writer, Relation relation)
+{
+    for (uint64 row = writer->first_row; row < writer->end_row;) {
+        Buffer leaf = tree_lock_leaf(relation, row, BUFFER_LOCK_EXCLUSIVE);
+
+        FOR_EACH_FACT (fact, BufferGetPage(leaf)) {
+            Fact head = *fact;
+
+            head.state = STAMP_DROPPED;
+            if (fact->kind == FACT_HELD && fact->state == STAMP_OPEN && fact->xid == writer->holder &&
+                fact_has_row(fact, row))
+                leaf_set_head(relation, leaf, fact, &head);
+        }
+        row = leaf_end_row(leaf);
+        UnlockReleaseBuffer(leaf);
+    }
+}
+
 void row_writer_announce(RowWriter *writer, Relation relation)
 {
     if (writer->holder == writer->stamp.xid)
         return;
+    if (TransactionIdIsCurrentTransactionId(writer->holder))
+        withdraw_announcement(writer, relation);
 
     Fact fact = fact_make(FACT_HELD, writer->stamp, writer->first_row,
                           (uint32)(writer->end_row - writer->first_row), sizeof(Fact));

@@ -368,6 +368,9 @@ void tree_add(Relation relation, const Fact *fact)
     PGAlignedBlock part;
 
     for (uint64 row = fact->first_row; row < fact_end(fact);) {
+        if (fact->kind == FACT_EXTENT && row > fact->first_row)
+            fault_point("extent_half_added");
+
         Buffer leaf = tree_lock_room(relation, row, fact->length);
 
         if (fact_clip(fact, row, leaf_end_row(leaf), (Fact *)part.data) > 0)

@@ -146,6 +146,8 @@ static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessSt
         freed += reclaim(&vacuum);
     }
 
+    fault_point("swept");
+
     int64 rows = recount_rows(relation).rows;
     bool has_indexes = index_vacuum(relation, params, strategy, (double)rows);
     uint32 cut = params->truncate == VACOPTVALUE_DISABLED ? 0 : shrink_file(relation);

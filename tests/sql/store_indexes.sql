@@ -83,3 +83,15 @@ INSERT INTO heap_child VALUES (1500);
 SELECT t.fails('INSERT INTO a.child VALUES (0)', '23503'), t.fails('INSERT INTO heap_child VALUES (0)', '23503'),
        t.fails('DELETE FROM a.parent WHERE id = 1500', '23503');
 SELECT t.both('DELETE FROM parent WHERE id <= 10'), t.both('UPDATE parent SET id = -id WHERE id <= 20'), t.equal(t.same('TABLE child'), 4500);
+
+-- Each of many subtransactions inserts a row, and takes over the row numbers that the one before had left.
+CREATE TABLE one_by_one (k int PRIMARY KEY) USING aisle;
+DO $$ BEGIN
+    FOR i IN 1..1200 LOOP
+        BEGIN
+            INSERT INTO one_by_one VALUES (i % 1100);
+        EXCEPTION WHEN unique_violation THEN
+        END;
+    END LOOP;
+END $$;
+SELECT t.equal(count(*), 1100::bigint) FROM one_by_one;
