@@ -11,6 +11,7 @@
 #include "plan/optimize.h"
 #include "plan/remote.h"
 #include "plan/substitute.h"
+#include "plan/translate_change.h"
 
 void (*tree_observer)(const Algebra *algebra, const Rel *rel, List *outputs);
 
@@ -107,7 +108,7 @@ Rel *order_and_finish(Algebra *algebra, Rel *rel, List *outputs)
     return rel;
 }
 
-Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
+static Rel *simplify(Algebra *algebra, Rel *rel, List *outputs)
 {
     for (int i = list_length(algebra->definitions) - 1; i >= 0; i--) {
         Rel *definition = copyObjectImpl(list_nth(algebra->definitions, i));
@@ -119,6 +120,22 @@ Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
     rel = plan_feeds(without_unused_columns(rel, outputs));
     if (tree_observer)
         tree_observer(algebra, rel, outputs);
+    return rel;
+}
+
+Rel *optimize_remote_change(Algebra *algebra, List *outputs, Oid table, const ChangeQuery *change)
+{
+    Rel *rel = order_joins(algebra, simplify(algebra, change->rel, outputs));
+    int next_id = 0;
+
+    rel = remote_planning->place_change(algebra, rel, outputs, table, change);
+    finish(rel, &next_id);
+    return rel;
+}
+
+Rel *optimize(Algebra *algebra, Rel *rel, List *outputs)
+{
+    rel = simplify(algebra, rel, outputs);
 
     Rel *unordered = tree_has_substitutes(rel) ? copyObjectImpl(rel) : NULL;
 

@@ -6,15 +6,24 @@
 
 #include "plan/algebra.h"
 
+struct ChangeQuery;
+
 typedef struct RemotePlanning {
     bool (*is_remote)(Oid table);
     /* Puts each scan of a remote table, and as much of the tree as pays, beneath a REL_EXCHANGE. */
     Rel *(*place_operators)(Algebra *algebra, Rel *rel, List *outputs);
     /* The nanoseconds that those exchanges would take, for a tree with ordered joins, which is used up. */
     double (*moving_time)(Algebra *algebra, Rel *rel);
+    /* Places a change's tree so that the table's nodes can each make their own part of it.  NULL if they
+     * cannot. */
+    Rel *(*place_change)(Algebra *algebra, Rel *rel, List *outputs, Oid table,
+                         const struct ChangeQuery *change);
 } RemotePlanning;
 
 extern const RemotePlanning *remote_planning;
 
 bool table_is_remote(Oid table);
 bool tree_reads_remote(const Rel *rel);
+
+/* As optimize(), for a change of a remote table.  NULL unless its nodes can make the change. */
+Rel *optimize_remote_change(Algebra *algebra, List *outputs, Oid table, const struct ChangeQuery *change);

@@ -500,6 +500,8 @@ ChangeQuery translate_change(Translator *translator, Query *query, Relation tabl
 
         if (branch->action <= ACTION_UPDATE && branch->values == NIL)
             translate_values(&change, branch);
+        if (branch->action == ACTION_INSERT)
+            result.inserted = lappend(result.inserted, branch->values);
     }
     if (translator->refusal)
         return result;

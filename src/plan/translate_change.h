@@ -29,6 +29,7 @@ typedef struct ChangeQuery {
     Expr *action;       /* a RowAction, as an integer */
     Expr *row;          /* the old row's number; null for an insert */
     List *values;       /* for each attribute; NIL if no action has any */
+    List *inserted;     /* those values, for each branch that inserts, before a branch is chosen */
     Bitmapset *updated; /* attributes that may change, less FirstLowInvalidHeapAttributeNumber */
     bool locks_key; /* ON CONFLICT chooses its lock by the columns that it assigns, whatever their values */
 } ChangeQuery;

@@ -138,10 +138,10 @@ SELECT t.equal(t.same('SELECT * FROM r WHERE s::int = 5', 'off'), 1), t.equal(t.
 RESET ROLE;
 SELECT drop_twins('r');
 
--- Loads, by the fast path and row by row.  L6: fields pass over dropped and generated columns.
+-- Loads.  L6: fields pass over dropped and generated columns.
 \set file :scratch /rows.txt
 COPY (SELECT i, 'n' || i % 997, i / 8.0 FROM generate_series(1, 20000) i) TO :'file';
-CREATE PROCEDURE load(file text, options text, fast boolean) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE load(file text, options text) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM placed('r', 'a int, b int PRIMARY KEY, c text, d numeric, g int GENERATED ALWAYS AS (b * 2) STORED', options),
             t.both('ALTER TABLE r DROP a');
@@ -149,13 +149,13 @@ BEGIN
         CALL aisle.partition_by('a.r', 'node1', 'b % 5 = 0', 'node2', 'b % 5 > 0');
     END IF;
     PERFORM t.both(format('COPY r FROM %L', file));
-    PERFORM t.equal(fell_back IS NULL, fast, options) FROM aisle.last_copy;
+    PERFORM t.equal(fell_back, NULL, options) FROM aisle.last_copy;
     PERFORM same_error(format('COPY r FROM %L', file), '23505'), agree('r'), drop_twins('r');
 END $$;
-CALL load(:'file', $$distribute_on = 'b', organize_on = 'c, d'$$, true);
-CALL load(:'file', $$distribute_on = 'random'$$, true);
-CALL load(:'file', $$distribute_on = 'replicated'$$, true);
-CALL load(:'file', $$distribute_on = 'g, c', node_unique = 'b'$$, false);
+CALL load(:'file', $$distribute_on = 'b', organize_on = 'c, d'$$);
+CALL load(:'file', $$distribute_on = 'random'$$);
+CALL load(:'file', $$distribute_on = 'replicated'$$);
+CALL load(:'file', $$distribute_on = 'g, c', node_unique = 'b'$$);
 SELECT t.twin('source', 'b int, c text, d numeric'), t.both(format('COPY source FROM %L', :'file'));
 SELECT placed('r', 'b int, c text COLLATE blind, d numeric', format('distribute_on = %L', key)), t.both(format('COPY r FROM %L', :'file')),
        t.both('INSERT INTO r SELECT b, upper(c), d * 1.0 FROM source'), agree('r'), drop_twins('r')

@@ -19,6 +19,7 @@
 #include "exec/change/node.h"
 #include "exec/change/writer.h"
 #include "exec/engine_scan.h"
+#include "store/shipping.h"
 
 #define CHANGE_NODE_NAME "Aisle Change"
 
@@ -59,17 +60,18 @@ static void write_batches(void *node)
 
     ExecProcNode(self->scan);
     ExecReScan(self->scan); /* which gives up the run's memory and files */
-    if (self->outlet.obstacle)
-        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("%s", self->outlet.obstacle));
+    change_outlet_check(&self->outlet);
 }
 
 /* An error is not raised yet: row by row another may come first, or a recheck may pass its row over. */
 static void try_batches(ChangeNode *self)
 {
-    change_outlet_init(&self->outlet, self->by_rows, engine_scan_outputs(self->scan));
+    change_outlet_init(&self->outlet, self->by_rows->operation,
+                       self->by_rows->rootResultRelInfo->ri_RelationDesc, engine_scan_outputs(self->scan));
     engine_scan_divert(self->scan, &self->outlet.base);
     if (attempt(write_batches, self) && !self->outlet.obstacle) {
-        self->outlet.obstacle = "a row raised an error";
+        self->outlet.obstacle = rows_are_elsewhere(self->outlet.table) ? "a node met a conflict or an error"
+                                                                       : "a row raised an error";
         engine_scan_discard(self->scan);
     }
 }
@@ -86,7 +88,7 @@ static TupleTableSlot *execute_change(CustomScanState *node)
         try_batches(self);
     if (self->outlet.obstacle)
         return ExecProcNode(&self->by_rows->ps);
-    node->ss.ps.state->es_processed += self->outlet.changed;
+    node->ss.ps.state->es_processed += rows_changed_total(self->outlet.changed);
     return NULL;
 }
 
@@ -103,7 +105,8 @@ static void explain_change(CustomScanState *node, List *ancestors, ExplainState 
     if (self->outlet.obstacle)
         ExplainPropertyText("Went Row By Row", self->outlet.obstacle, explain);
     else if (self->has_run)
-        ExplainPropertyUInteger("Rows Changed In Batches", NULL, self->outlet.changed, explain);
+        ExplainPropertyUInteger("Rows Changed In Batches", NULL, rows_changed_total(self->outlet.changed),
+                                explain);
 }
 
 static Node *create_state(CustomScan *plan)

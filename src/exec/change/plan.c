@@ -15,6 +15,7 @@
 
 #include "exec/change/node.h"
 #include "exec/change/plan.h"
+#include "exec/copy/target.h"
 #include "exec/engine_scan.h"
 #include "plan/feed.h"
 #include "plan/lookup.h"
@@ -28,6 +29,12 @@
 
 /* The engine reads about this many keys in the time that an index takes to find one. */
 #define ROWS_READ_FOR_A_LOOKUP 2000
+#define LOOKUPS_FOR_A_ROUND_TRIP 20
+
+static bool is_remote(Relation table)
+{
+    return table_is_remote(RelationGetRelid(table));
+}
 
 static bool is_plain_insert(const Query *query)
 {
@@ -42,8 +49,6 @@ static bool is_partitioned(Relation table)
 /* PostgreSQL's own insert holds rows for many partitions at once, and so makes larger extents. */
 static bool table_takes_batches(const Query *query, const RangeTblEntry *entry)
 {
-    if (table_is_remote(entry->relid))
-        return false;
     if (entry->relkind == RELKIND_PARTITIONED_TABLE)
         return !is_plain_insert(query) && (entry->inh || query->onConflict);
     return entry->relkind == RELKIND_RELATION && table_is_aisle(entry->relid) &&
@@ -104,15 +109,26 @@ static Relation find_arbiter(const ModifyTable *plan, Relation table)
     return NULL;
 }
 
+static bool has_join(const Query *query)
+{
+    return list_length(query->rtable) > 1 || query->hasSubLinks;
+}
+
+/* An outlet writes a plain insert that nothing checks, and nodes are sent a simple change as a statement. */
+static bool has_better_way(const Query *query, Relation table)
+{
+    if (is_plain_insert(query))
+        return !table->rd_rel->relhasindex && !(is_remote(table) && target_has_checks(table));
+    return is_remote(table) && !has_join(query) && !table->trigdesc;
+}
+
 static bool has_many_rows(const Query *query, Relation table, const ModifyTable *plan)
 {
-    bool joins = list_length(query->rtable) > 1 || query->hasSubLinks;
-
-    if (query->commandType == CMD_INSERT)
+    if (query->commandType == CMD_INSERT && !(query->onConflict && is_remote(table)))
         return outerPlan(plan)->plan_rows >= TAIL_BATCH_ROWS;
     /* A join's estimate may be far too low, and the table has to be scanned either way. */
     return outerPlan(plan)->plan_rows >= ROWS_WORTH_BATCHES ||
-           (joins && !table->rd_rel->relhasindex &&
+           (has_join(query) && !table->rd_rel->relhasindex &&
             (is_partitioned(table) || table_row_estimate(table) >= EXTENT_ROWS));
 }
 
@@ -136,17 +152,21 @@ static bool add_batches(PlannedStmt *statement, Query *query, Carving *carving, 
     ChangeRules rules = {events_of(query), change.updated, change.locks_key};
 
     if (translator.refusal || !table_suits_batches(table, &rules) ||
-        tree_reads_remote(scan_of_table(change.rel)))
+        (!is_remote(table) && tree_reads_remote(scan_of_table(change.rel))))
         return false;
 
     List *outputs = lappend(lappend(change.values, change.row), change.action);
-    Rel *rel = optimize(&translator.algebra, change.rel, outputs);
+    Rel *rel = is_remote(table)
+                   ? optimize_remote_change(&translator.algebra, outputs, RelationGetRelid(table), &change)
+                   : optimize(&translator.algebra, change.rel, outputs);
+    double lookups =
+        outerPlan(plan)->plan_rows * (is_remote(table) && query->onConflict ? LOOKUPS_FOR_A_ROUND_TRIP : 1);
     const Rel *scan = scan_of_table(rel);
 
     if (scan && carving->uses_indexes && table->rd_rel->relhasindex &&
-        outerPlan(plan)->plan_rows * ROWS_READ_FOR_A_LOOKUP < scan->rows)
+        lookups * ROWS_READ_FOR_A_LOOKUP < scan->rows)
         return false;
-    if (!scan && !is_plain_insert(query))
+    if (!rel || (!scan && !is_plain_insert(query)))
         return false;
     rules.members = scan ? scan->members : NIL;
     carving->feed_plans = list_concat(carving->feed_plans, feed_plans(rel));
@@ -165,9 +185,7 @@ bool change_plan_batches(PlannedStmt *statement, Query *query, Carving *carving,
         return false;
 
     Relation table = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
-    /* An outlet writes a plain insert that no index checks. */
-    bool is_wanted = (!is_plain_insert(query) || table->rd_rel->relhasindex) &&
-                     (is_required || has_many_rows(query, table, plan));
+    bool is_wanted = !has_better_way(query, table) && (is_required || has_many_rows(query, table, plan));
     Relation arbiter = is_wanted && query->onConflict ? find_arbiter(plan, table) : NULL;
     bool is_added = is_wanted && (arbiter || !query->onConflict) &&
                     add_batches(statement, query, carving, table, arbiter);

@@ -127,7 +127,7 @@ static ChangeTarget *open_target(const ChangeTargets *self, int member)
 
     target->table = table;
     if (writes) {
-        target->has_foreign_key = RelationGetFKeyList(table) != NIL;
+        target->has_foreign_key = rules->has_foreign_key || RelationGetFKeyList(table) != NIL;
         target->keys = organizing_keys(table);
         target->indexes = index_writer_begin(table);
     }

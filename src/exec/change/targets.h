@@ -15,7 +15,8 @@ typedef struct ChangeRules {
     int events;         /* the TRIGGER_TYPE bit of each thing that the statement may do */
     Bitmapset *updated; /* these two as in a ChangeQuery */
     bool locks_key;
-    List *members; /* of the scan that numbers the rows; NIL unless the table is partitioned */
+    List *members;        /* of the scan that numbers the rows; NIL unless the table is partitioned */
+    bool has_foreign_key; /* on a node, where the table itself has none */
 } ChangeRules;
 
 /* Nothing may need to see the rows one by one, and no key may depend on the order in which they change. */

@@ -21,6 +21,7 @@
 #include "store/extent_writer.h"
 #include "store/refusals.h"
 #include "store/row_writer.h"
+#include "store/shipping.h"
 
 typedef struct ChunkRow {
     const Chunk *chunk;
@@ -258,7 +259,9 @@ static const char *write_to_target(Writer *self, ChangeTarget *target)
     if (self->new_rows > 0)
         write_new_rows(self);
     pgstat_count_heap_insert(target->table, inserts);
-    self->outlet->changed += self->new_rows + target->rows[ACTION_DELETE].count;
+    self->outlet->changed.inserted += inserts;
+    self->outlet->changed.updated += target->rows[ACTION_UPDATE].count;
+    self->outlet->changed.deleted += target->rows[ACTION_DELETE].count;
     return target->indexes && !index_new_rows(self) ? "a key may not be unique" : NULL;
 }
 
@@ -293,7 +296,7 @@ static bool delete_extent(void *argument, WholeExtent whole)
     if (!target || !extent_delete(target->table, row_in_member(first_row), rows, whole.rows,
                                   self->estate->es_output_cid, self->estate->es_snapshot))
         return false;
-    self->outlet->changed += whole.rows;
+    self->outlet->changed.deleted += whole.rows;
     return true;
 }
 
@@ -317,16 +320,15 @@ static PortionSource open_source(Relation table, List *outputs, Lowering *loweri
     return (PortionSource){result_open(top, columns), count, types, views, EXTENT_VALUE_BYTES};
 }
 
-static int64 take_rows(Outlet *base, Lowering *lowering, Step *top)
+static void write_rows(ChangeOutlet *outlet, Lowering *lowering, Step *top)
 {
-    ChangeOutlet *outlet = (ChangeOutlet *)base;
-    CmdType command = outlet->change->operation;
-    Relation table = outlet->change->rootResultRelInfo->ri_RelationDesc;
+    CmdType command = outlet->command;
+    Relation table = outlet->table;
     Writer self = {outlet,
                    lowering->estate,
                    lowering->job,
                    command == CMD_UPDATE || command == CMD_DELETE,
-                   open_source(table, base->expressions, lowering, top),
+                   open_source(table, outlet->base.expressions, lowering, top),
                    change_targets_begin(table, &outlet->rules),
                    MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual),
                    AllocSetContextCreate(CurrentMemoryContext, "aisle new row", ALLOCSET_DEFAULT_SIZES)};
@@ -343,11 +345,34 @@ static int64 take_rows(Outlet *base, Lowering *lowering, Step *top)
         result_free_held(self.source.result);
     }
     change_targets_end(self.targets);
-    return (int64)outlet->changed;
 }
 
-void change_outlet_init(ChangeOutlet *outlet, const ModifyTableState *change, List *outputs)
+/* Nodes have changed their rows while the tree was lowered, and kept them. */
+static int64 take_rows(Outlet *base, Lowering *lowering, Step *top)
+{
+    ChangeOutlet *outlet = (ChangeOutlet *)base;
+
+    if (!rows_are_elsewhere(outlet->table))
+        write_rows(outlet, lowering, top);
+    else if (result_next(result_open(top, (ColumnList){0})))
+        outlet->obstacle = "nodes cannot make the change";
+    return (int64)rows_changed_total(outlet->changed);
+}
+
+void change_outlet_init(ChangeOutlet *outlet, CmdType command, Relation table, List *outputs)
 {
     outlet->base = (Outlet){.take = take_rows, .expressions = outputs};
-    outlet->change = change;
+    outlet->command = command;
+    outlet->table = table;
+}
+
+ChangeOutlet *as_change_outlet(Outlet *outlet)
+{
+    return outlet->take == take_rows ? (ChangeOutlet *)outlet : NULL;
+}
+
+void change_outlet_check(const ChangeOutlet *outlet)
+{
+    if (outlet->obstacle)
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("%s", outlet->obstacle));
 }

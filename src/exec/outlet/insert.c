@@ -88,8 +88,8 @@ static bool inserts_plainly(const ModifyTableState *insert)
             return false;
     return plan->onConflictAction == ONCONFLICT_NONE && !plan->returningLists &&
            !plan->withCheckOptionLists && !target_refuse_table(relation) &&
-           RelationGetIndexList(relation) == NIL && !relation->rd_rel->relispartition &&
-           !target_has_checks(relation);
+           (RelationGetIndexList(relation) == NIL || rows_are_elsewhere(relation)) &&
+           !relation->rd_rel->relispartition && !target_has_checks(relation);
 }
 
 Outlet *insert_outlet(QueryDesc *statement)

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 
 #include "grid/connection.h"
+#include "grid/query/change.h"
 #include "grid/query/exchange.h"
 #include "grid/query/follow.h"
 #include "grid/query/fragment.h"
@@ -32,7 +33,7 @@ typedef struct Running {
     List *inputs;               /* the exchanges just beneath the fragment */
     List *input_parcels;        /* of them all */
     const Insertion *insertion; /* may be NULL */
-    uint64 rows_inserted;
+    RowsChanged rows_changed;
     const char *text;
     const uint8 *map;
 } Running;
@@ -77,8 +78,10 @@ static void add_counts(Running *self, NodeRun *run, Bytes body)
 
     packet_take(&body, &head, sizeof head);
     run->milliseconds += head.milliseconds;
-    run->rows_inserted += head.rows_inserted;
-    self->rows_inserted += head.rows_inserted;
+    run->rows_inserted += head.changed.inserted;
+    self->rows_changed.inserted += head.changed.inserted;
+    self->rows_changed.updated += head.changed.updated;
+    self->rows_changed.deleted += head.changed.deleted;
     for (OperatorCounts *total = self->lowering->counts, own; head.operator_count-- > 0; total++) {
         packet_take(&body, &own, sizeof own);
         total->rows += own.rows;
@@ -225,7 +228,7 @@ static void run_on_nodes(Running *self, const Bitmapset *set)
     pfree(message.data);
     take_answers(self, requests, nodes, count);
     if (self->insertion)
-        insertion_count(self->lowering, self->insertion, self->rows_inserted, count);
+        insertion_end(self->lowering, self->insertion, self->rows_changed, count);
 }
 
 static void run_fragment(Running *self)
@@ -241,7 +244,7 @@ static void run_fragment(Running *self)
     if (self->inputs != NIL)
         nodes = nodes_with_rows(settled, &self->input_parcels);
     if (!bms_is_empty(nodes)) {
-        self->insertion = insertion_of(self->lowering, self->exchange, nodes);
+        self->insertion = insertion_begin(self->lowering, self->exchange, nodes);
         self->text = fragment_write(settled, self->insertion, self->lowering->job);
         run_on_nodes(self, nodes);
     }
@@ -266,7 +269,7 @@ static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner)
 
 void grid_query_init(void)
 {
-    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time};
+    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time, place_change};
     static const Exchanging execution = {run_exchange, explain_exchange};
 
     remote_planning = &planning;

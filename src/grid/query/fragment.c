@@ -138,8 +138,8 @@ char *fragment_write(const Rel *exchange, const Insertion *insertion, const Job 
     Writing self = {0};
     List *tree = write_operator(&self, exchange), *settings = NIL, *collations = NIL;
     List *inserted = insertion
-                         ? list_make3(insertion->names, in_node_types(insertion->expressions, &self.needs),
-                                      insertion->not_null)
+                         ? list_make4(insertion->names, in_node_types(insertion->expressions, &self.needs),
+                                      insertion->not_null, insertion->rules)
                          : NIL;
     ListCell *cell;
 
@@ -243,7 +243,7 @@ static Insertion *read_insertion(Reading *self, List *written)
         return NULL;
 
     Insertion *insertion = palloc(sizeof(Insertion));
-    *insertion = (Insertion){.names = linitial(written), lsecond(written), lthird(written)};
+    *insertion = (Insertion){.names = linitial(written), lsecond(written), lthird(written), lfourth(written)};
     insertion->target.relation = open_table(self, linitial(insertion->names), RowExclusiveLock);
     use_own_objects(insertion->expressions, &self->needs, self->collations);
     return insertion;

@@ -23,7 +23,7 @@ typedef struct NodeFragment {
 /* What a node's run did.  Operators follow it, by Rel.id, with no `node_runs`. */
 typedef struct NodeCounts {
     double milliseconds;
-    uint64 rows_inserted;
+    RowsChanged changed;
     uint64 operator_count;
 } NodeCounts;
 

@@ -33,6 +33,8 @@
 /* Encoding is most of a move, and a broadcast does that once. */
 #define COPY_SHARE 0.3
 
+static Oid changed_table;
+
 int spread_servers(Spread spread)
 {
     return spread.is_replicated ? 1 : placement_of(spread.site)->node_count;
@@ -262,6 +264,7 @@ static Ways place(Algebra *algebra, Rel *rel, const Bitmapset *needed)
     if (rel_is_scan(rel))
         rel = split_by_placement(algebra, rel);
     if (rel->kind == REL_GET) {
+        ways.must_stay = rel->table == changed_table && scan_numbers_rows(rel);
         offer_on_nodes(&ways, (Way){rel}, spread_of_table(rel));
         return ways;
     }
@@ -269,6 +272,7 @@ static Ways place(Algebra *algebra, Rel *rel, const Bitmapset *needed)
     const Bitmapset *below = bms_union(needed, columns_used(rel_expressions(rel)));
     Ways left = place(algebra, rel->left, below), right = place(algebra, rel->right, below);
 
+    ways.must_stay = left.must_stay || right.must_stay;
     ways.here = way_over(rel, left.here, right.here, 1);
     if (rel->kind == REL_JOIN)
         place_join(&ways, rel, &left, &right);
@@ -324,10 +328,38 @@ static List *common_collations(const Rel *rel)
     return collations;
 }
 
-Rel *place_operators(Algebra *algebra, Rel *rel, List *outputs)
+static void begin_placing(Algebra *algebra, Rel *rel, Oid changed)
 {
+    changed_table = changed;
     collations_on_nodes = common_collations(rel);
     reduce_groups(algebra, rel);
+}
+
+static Rel *gather_beneath_lets(Algebra *algebra, Rel *rel, const Bitmapset *needed)
+{
+    if (rel->kind == REL_LET) {
+        rel->left = gather_beneath_lets(algebra, rel->left, needed);
+        rel->right =
+            place(algebra, rel->right, bms_union(needed, columns_used(rel_expressions(rel)))).here.rel;
+        return rel->left ? rel : NULL;
+    }
+
+    Ways ways = place(algebra, rel, needed);
+
+    return ways.there.rel ? gather(ways.there, ways.spread, needed).rel : NULL;
+}
+
+Rel *place_all_on_nodes(Algebra *algebra, Rel *rel, List *outputs, Oid changed)
+{
+    begin_placing(algebra, rel, changed);
+    rel = gather_beneath_lets(algebra, rel, columns_used(outputs));
+    collations_on_nodes = NIL;
+    return rel;
+}
+
+Rel *place_operators(Algebra *algebra, Rel *rel, List *outputs)
+{
+    begin_placing(algebra, rel, InvalidOid);
     rel = place(algebra, rel, columns_used(outputs)).here.rel;
     collations_on_nodes = NIL;
     return rel;

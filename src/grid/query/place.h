@@ -21,9 +21,14 @@ typedef struct Ways {
     Way there;
     Spread spread;           /* of `there` */
     const Bitmapset *needed; /* the columns that the operators above use */
+    bool must_stay;          /* its rows name those that the statement changes */
 } Ways;
 
 Rel *place_operators(Algebra *algebra, Rel *rel, List *outputs);
+
+/* Leaves nothing but a gather, beneath any REL_LETs, and tries to move no row of the table.  NULL if it
+ * cannot. */
+Rel *place_all_on_nodes(Algebra *algebra, Rel *rel, List *outputs, Oid changed);
 
 /* See plan/remote.h. */
 double moving_time(Algebra *algebra, Rel *rel);

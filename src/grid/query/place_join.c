@@ -86,7 +86,7 @@ static void consider_moving(Joining *self, int side)
     const Ways *stays = self->sides[!side];
     ListCell *cell;
 
-    if (!stays->there.rel)
+    if (!stays->there.rel || self->sides[side]->must_stay)
         return;
     if (stays->spread.is_replicated || may_be_everywhere(self->join, side))
         consider_sending(self, side, NIL);
@@ -224,7 +224,7 @@ void place_join(Ways *ways, const Rel *join, const Ways *left, const Ways *right
     } else {
         consider_moving(&self, 1);
         consider_moving(&self, 0);
-        if (left->there.rel && right->there.rel)
+        if (left->there.rel && right->there.rel && !ways->must_stay)
             consider_moving_both(&self, (left->spread.is_replicated ? right : left)->spread.site);
         ways->here.rel->placing_reason = why_apart(&self);
     }

@@ -31,7 +31,7 @@ typedef struct Serving {
     NodeFragment *fragment;
     MemoryContext memory;
     Lowering *lowering;
-    int64 rows_inserted; /* -1 if they are packed */
+    RowsChanged changed;
     Packer *packer;
     bool has_ended;
 } Serving;
@@ -181,8 +181,7 @@ static void start_run(Serving *self, Bytes message, int sharers)
     received = take_parcels(job, message);
 
     Step *rows = lower_rel(self->lowering, fragment->exchange->left);
-    self->rows_inserted = fragment->insertion ? insertion_run(self->lowering, fragment->insertion, rows) : -1;
-    if (self->rows_inserted < 0)
+    if (!fragment->insertion || !insertion_run(self->lowering, fragment->insertion, rows, &self->changed))
         self->packer =
             packer_create(self->lowering, rows, fragment->exchange, find_packet(message, PACKET_MAP));
 }
@@ -198,10 +197,10 @@ static void end_run(Serving *self, StringInfo answer)
     INSTR_TIME_SET_CURRENT(time);
     INSTR_TIME_SUBTRACT(time, self->start);
     initStringInfo(&counts);
-    appendBinaryStringInfo(&counts,
-                           (char *)&(NodeCounts){INSTR_TIME_GET_MILLISEC(time), Max(self->rows_inserted, 0),
-                                                 fragment->operator_count},
-                           sizeof(NodeCounts));
+    appendBinaryStringInfo(
+        &counts,
+        (char *)&(NodeCounts){INSTR_TIME_GET_MILLISEC(time), self->changed, fragment->operator_count},
+        sizeof(NodeCounts));
     appendBinaryStringInfo(&counts, (char *)self->lowering->counts,
                            (int)sizeof(OperatorCounts) * fragment->operator_count);
     packet_append(answer, PACKET_COUNTS, counts.data, counts.len);

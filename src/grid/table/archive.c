@@ -171,7 +171,8 @@ const char *placed_copy_refuse(Relation source, Relation target, const AttrNumbe
 
     if (!from || !to || !rows_can_stay(source, from, to, columns))
         return "the tables are not placed alike";
-    if (node_unique_checked_columns(to) != NIL || !keys_are_on_one_node(router_create(target, to), target))
+    if (node_unique_checked_columns(to) != NIL ||
+        keys_on_many_nodes(router_create(target, to), target) != NIL)
         return "the target has a key that must be looked for on every node";
     if (refused && (!constraints_hold(target) || !expression_on_nodes(refused)))
         return "nodes cannot test the target's constraints";

@@ -17,7 +17,9 @@
 #include "grid/table/fetch.h"
 #include "grid/table/insert.h"
 #include "grid/table/locked.h"
+#include "joinindex/remote.h"
 #include "store/change.h"
+#include "store/refusals.h"
 #include "store/slot.h"
 #include "store/statistics.h"
 
@@ -152,6 +154,19 @@ TM_Result placed_delete(const RowChange *change, bool changes_partition)
     }
     scratch_end(outer);
     return result;
+}
+
+void placed_count_removals(Relation relation, CommandId command, CmdType kind, uint64 rows)
+{
+    if (rows == 0)
+        return;
+    refuse_if_published(relation, kind);
+    notice_leave(RelationGetRelid(relation), command);
+    fetch_note_removal(relation);
+    if (kind == CMD_DELETE)
+        statistics_count_at_commit(relation, -(int64)rows, 0);
+    for (uint64 i = 0; i < rows; i++)
+        change_count_removal(relation, kind == CMD_DELETE ? FACT_DELETED : FACT_REPLACED);
 }
 
 void placed_withdraw(Relation relation, ItemPointer tid, CommandId command)

@@ -32,3 +32,6 @@ void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, 
 
 /* Takes back a row that was just inserted speculatively. */
 void placed_withdraw(Relation relation, ItemPointer tid, CommandId command);
+
+/* For rows that nodes have updated or deleted by themselves. */
+void placed_count_removals(Relation relation, CommandId command, CmdType kind, uint64 rows);

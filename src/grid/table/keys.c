@@ -22,6 +22,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/probe.h"
 #include "joinindex/identity.h"
+#include "store/index.h"
 
 /* Tells latches from users' advisory locks, which have 1 or 2 in this field. */
 #define LATCH_CLASS 0xa151
@@ -31,14 +32,6 @@ struct Latches {
     int count;
     LOCKTAG tags[FLEXIBLE_ARRAY_MEMBER];
 };
-
-typedef struct KeyMaker {
-    IndexInfo *info;
-    EState *estate;
-    ExprState *predicate;
-    Datum values[INDEX_MAX_KEYS];
-    bool nulls[INDEX_MAX_KEYS];
-} KeyMaker;
 
 typedef struct Key {
     uint32 row;
@@ -54,37 +47,10 @@ typedef struct KeySet {
     Probe *probe;
 } KeySet;
 
-static KeyMaker maker_begin(IndexInfo *info)
-{
-    KeyMaker maker = {info, CreateExecutorState()};
-
-    maker.predicate = ExecPrepareQual(info->ii_Predicate, maker.estate);
-    return maker;
-}
-
-static void maker_end(KeyMaker *maker)
-{
-    FreeExecutorState(maker->estate);
-    maker->info->ii_ExpressionsState = NIL;
-    maker->info->ii_PredicateState = NULL;
-}
-
 static bool can_collide(Relation index, const bool *nulls)
 {
     return index->rd_index->indnullsnotdistinct ||
            !memchr(nulls, true, IndexRelationGetNumberOfKeyAttributes(index));
-}
-
-/* False if the row is not in the index. */
-static bool make_key(KeyMaker *maker, TupleTableSlot *slot)
-{
-    CHECK_FOR_INTERRUPTS();
-    ResetPerTupleExprContext(maker->estate);
-    GetPerTupleExprContext(maker->estate)->ecxt_scantuple = slot;
-    if (!ExecQual(maker->predicate, GetPerTupleExprContext(maker->estate)))
-        return false;
-    FormIndexDatum(maker->info, slot, maker->estate, maker->values, maker->nulls);
-    return true;
 }
 
 static Probe *begin_key_probe(const Placement *placement, Relation index)
@@ -155,19 +121,19 @@ static void close_keys(List *keys)
         index_close(lfirst(cell), NoLock);
 }
 
-bool keys_are_on_one_node(const Router *router, Relation relation)
+List *keys_on_many_nodes(const Router *router, Relation relation)
 {
-    List *keys = open_keys(relation);
-    bool are = true;
+    List *keys = open_keys(relation), *scattered = NIL;
     ListCell *cell;
 
     foreach (cell, keys)
-        are &= key_places_row(router, relation, lfirst(cell));
+        if (!key_places_row(router, relation, lfirst(cell)))
+            scattered = lappend_oid(scattered, RelationGetRelid((Relation)lfirst(cell)));
     close_keys(keys);
-    return are;
+    return scattered;
 }
 
-static Key copy_key(const KeyMaker *maker, Relation index, uint32 row)
+static Key copy_key(const EntryMaker *maker, Relation index, uint32 row)
 {
     int width = IndexRelationGetNumberOfKeyAttributes(index);
     Key key = {row, palloc(width * (sizeof(Datum) + sizeof(bool)))};
@@ -190,17 +156,17 @@ static KeySet collect_keys(const Writing *writing, Relation relation, Relation i
     KeySet set = {index, palloc(rows->list.count * sizeof(Key)), 0,
                   begin_key_probe(writing->placement, index)};
     TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
-    KeyMaker maker = maker_begin(BuildIndexInfo(index));
+    EntryMaker maker = entries_begin(BuildIndexInfo(index));
     bool is_on_one_node = key_places_row(writing->router, relation, index);
 
     for (uint32 row = 0; row < rows->list.count; row++) {
-        if (make_key(&maker, new_rows_load(rows, row, slot)) && can_collide(index, maker.nulls)) {
+        if (entry_make(&maker, new_rows_load(rows, row, slot)) && can_collide(index, maker.nulls)) {
             set.keys[set.count++] = copy_key(&maker, index, row);
             probe_add(set.probe, row, is_on_one_node ? rows->rows[row].place : ANY_PLACE, maker.values,
                       maker.nulls);
         }
     }
-    maker_end(&maker);
+    entries_end(&maker);
     ExecDropSingleTupleTableSlot(slot);
     return set;
 }
@@ -384,10 +350,10 @@ void keys_report_values(Relation relation, Relation index, Datum *values, bool *
 void keys_report(Relation relation, const NewRows *rows, Violation violation)
 {
     Relation index = index_open(violation.index, NoLock);
-    KeyMaker maker = maker_begin(BuildIndexInfo(index));
+    EntryMaker maker = entries_begin(BuildIndexInfo(index));
 
-    make_key(&maker, new_rows_load(rows, violation.row,
-                                   MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual)));
+    entry_make(&maker, new_rows_load(rows, violation.row,
+                                     MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual)));
     keys_report_values(relation, index, maker.values, maker.nulls);
 }
 
@@ -415,14 +381,29 @@ void keys_recheck_row(Relation relation, TupleTableSlot *slot)
     ListCell *cell;
 
     foreach (cell, keys) {
-        KeyMaker maker = maker_begin(BuildIndexInfo(lfirst(cell)));
+        EntryMaker maker = entries_begin(BuildIndexInfo(lfirst(cell)));
 
-        if (make_key(&maker, slot))
+        if (entry_make(&maker, slot))
             keys_recheck(relation, lfirst(cell), maker.values, maker.nulls, &slot->tts_tid);
-        maker_end(&maker);
+        entries_end(&maker);
     }
     close_keys(keys);
     scratch_end(outer);
+}
+
+void keys_recheck_rows(const Writing *writing, Relation relation, Oid key, NewRows *rows)
+{
+    Relation index = index_open(key, NoLock);
+    KeySet set = collect_keys(writing, relation, index, rows);
+    Violation violation = {InvalidOid};
+
+    while (find_stored(&set, 1, rows, false, &violation)) {
+        probe_wait(set.probe);
+        violation = (Violation){InvalidOid};
+    }
+    if (OidIsValid(violation.index))
+        keys_report(relation, rows, violation);
+    index_close(index, NoLock);
 }
 
 /* The B-tree's own sort finds them, and words the error. */
@@ -432,12 +413,12 @@ void keys_check_table(Relation relation, Relation index, IndexInfo *info)
                                                        maintenance_work_mem, NULL, TUPLESORT_NONE);
     TableScanDesc scan = table_beginscan(relation, SnapshotSelf, 0, NULL);
     TupleTableSlot *slot = table_slot_create(relation, NULL);
-    KeyMaker maker = maker_begin(info);
+    EntryMaker maker = entries_begin(info);
 
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-        if (make_key(&maker, slot))
+        if (entry_make(&maker, slot))
             tuplesort_putindextuplevalues(sort, index, &slot->tts_tid, maker.values, maker.nulls);
-    maker_end(&maker);
+    entries_end(&maker);
     ExecDropSingleTupleTableSlot(slot);
     table_endscan(scan);
     tuplesort_performsort(sort);

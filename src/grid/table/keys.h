@@ -33,12 +33,16 @@ _Noreturn void keys_report_values(Relation relation, Relation index, Datum *valu
 void keys_recheck(Relation relation, Relation index, Datum *values, bool *nulls, ItemPointer own);
 
 /*
- * If equal keys are sure to meet on one node, a load can leave the search to the nodes.  It latches the table
- * while it sends a batch, and afterwards rechecks the rows about which they are in doubt.
+ * A load leaves the search to the nodes.  It latches the table while it sends a batch, and afterwards
+ * rechecks the rows about which they are in doubt.  That is not enough for the keys, listed here by Oid,
+ * whose equal values may be on two nodes.
  */
-bool keys_are_on_one_node(const Router *router, Relation relation);
+List *keys_on_many_nodes(const Router *router, Relation relation);
 Latches *keys_latch_table(Relation relation);
 void keys_recheck_row(Relation relation, TupleTableSlot *slot);
+
+/* For one key, and rows that are stored at their `last_copy`. */
+void keys_recheck_rows(const Writing *writing, Relation relation, Oid key, NewRows *rows);
 
 /* For a new index: raises the error if two rows have one key. */
 void keys_check_table(Relation relation, Relation index, IndexInfo *info);

@@ -16,9 +16,9 @@
 
 #include "engine/runtime/pool.h"
 #include "grid/table/call.h"
+#include "grid/table/crosscheck.h"
 #include "grid/table/keys.h"
 #include "grid/table/load.h"
-#include "grid/table/node_unique.h"
 #include "grid/table/split.h"
 #include "store/column_type.h"
 #include "store/host.h"
@@ -67,7 +67,8 @@ typedef struct Loader {
     OrderKeys keys;
     bool has_checked; /* its caller has checked the keys, and counted the rows */
     Arena *arena;
-    Batch *open; /* may be NULL */
+    Crosscheck *crosscheck; /* may be NULL */
+    Batch *open;            /* may be NULL */
 
     pthread_mutex_t lock;
     Batch *sealed; /* the oldest first */
@@ -160,7 +161,7 @@ static void put_share(StringInfo request, const Loader *loader, const Share *sha
     statistics_count(loader->relation, share->count, 0);
 }
 
-/* Nodes send back the rows whose keys they may have already. */
+/* Nodes send back where their extents start, and the rows whose keys they may have already. */
 static Replies *send_shares(const Loader *loader, const Batch *batch)
 {
     Call *call = call_to_write(loader->placement, NULL, loader->command, OP_EXTENTS, NULL, 0);
@@ -192,8 +193,9 @@ static void recheck_keys(const Loader *loader, const Batch *batch, Replies *doub
 
     for (int64 i = 0; i < replies_count(doubtful) && replies_at(doubtful, i)->place < loader->place_count;
          i++)
-        replies[input_position(&batch->shares[replies_at(doubtful, i)->place],
-                               replies_at(doubtful, i)->head.probe)] = (uint32)i + 1;
+        if (!(replies_at(doubtful, i)->head.flags & ROW_STARTS_EXTENT))
+            replies[input_position(&batch->shares[replies_at(doubtful, i)->place],
+                                   replies_at(doubtful, i)->head.probe)] = (uint32)i + 1;
     for (size_t position = 0; position < positions; position++) {
         if (replies[position] > 0) {
             remote_row_store(replies_at(doubtful, replies[position] - 1), RelationGetRelid(loader->relation),
@@ -204,6 +206,26 @@ static void recheck_keys(const Loader *loader, const Batch *batch, Replies *doub
     ExecDropSingleTupleTableSlot(slot);
 }
 
+/* Returns whether any reply is about a doubtful row instead. */
+static bool note_extents(const Loader *loader, const Batch *batch, Replies *replies)
+{
+    bool has_doubt = false;
+
+    for (int64 i = 0; i < replies_count(replies); i++) {
+        const RemoteRow *reply = replies_at(replies, i);
+
+        if (!(reply->head.flags & ROW_STARTS_EXTENT)) {
+            has_doubt = true;
+        } else if (loader->crosscheck) {
+            const Share *share = &batch->shares[reply->place];
+
+            crosscheck_note(loader->crosscheck, reply->place,
+                            (RowRange){reply->head.row, reply->head.row + share->count}, share->segments);
+        }
+    }
+    return has_doubt;
+}
+
 static void send_batch(const Loader *loader, const Batch *batch)
 {
     MemoryContext outer = scratch_begin();
@@ -212,7 +234,7 @@ static void send_batch(const Loader *loader, const Batch *batch)
 
     if (latches)
         keys_release(latches);
-    if (latches && replies_count(doubtful) > 0)
+    if (latches && note_extents(loader, batch, doubtful))
         recheck_keys(loader, batch, doubtful);
     replies_free(doubtful);
     scratch_end(outer);
@@ -314,6 +336,8 @@ static void finish(Shipper *shipper)
     seal(loader);
     pool_run(pool_thread_limit(), encode_shares, loader);
     send_encoded(loader);
+    if (loader->crosscheck)
+        crosscheck_finish(loader->crosscheck);
 }
 
 static Loader *loader_create(Relation relation, CommandId command, bool has_checked)
@@ -339,18 +363,15 @@ const char *load_refuse(Relation relation)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
 
-    if (placement->kind == PLACED_WITH_PARENT)
-        return "the table follows another";
-    if (node_unique_checked_columns(placement) != NIL)
-        return "the table has node-unique columns";
-    return keys_are_on_one_node(router_create(relation, placement), relation)
-               ? NULL
-               : "the table has a key without the columns that place it";
+    return placement->kind == PLACED_WITH_PARENT ? "the table follows another" : NULL;
 }
 
 Shipper *load_begin(Relation relation, CommandId command)
 {
-    return &loader_create(relation, command, false)->base;
+    Loader *loader = loader_create(relation, command, false);
+
+    loader->crosscheck = crosscheck_begin(relation, command);
+    return &loader->base;
 }
 
 void load_rows(Relation relation, CommandId command, const NewRows *rows)

@@ -120,6 +120,12 @@ static int place_by_hash(const Router *router, TupleTableSlot *slot)
     return placement_place_of_slot(router->placement, slot_hash_key(router->hash, values, nulls));
 }
 
+List *router_fixed_columns(const Router *router)
+{
+    return list_concat(list_concat_copy(router->columns, router->placement->child_columns),
+                       router->placement->node_unique);
+}
+
 int router_take_turn(Router *router)
 {
     return (int)(router->turn++ % (uint32)router->placement->node_count);

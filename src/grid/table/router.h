@@ -28,6 +28,9 @@ Router *router_create(Relation relation, const Placement *placement);
 /* ANY_PLACE if that takes a look at the row's parent.  A replicated table's rows have place 0. */
 int router_place(Router *router, TupleTableSlot *slot);
 
+/* The columns whose values a node cannot change by itself. */
+List *router_fixed_columns(const Router *router);
+
 /* For a row that may be anywhere. */
 int router_take_turn(Router *router);
 

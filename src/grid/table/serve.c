@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "executor/executor.h"
@@ -11,6 +12,7 @@
 #include "parser/parser.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -84,6 +86,26 @@ void serve_reply(Serving *serving, RowHead head, TupleTableSlot *slot, int first
     }
     if (serving->batch.len >= BATCH_BYTES)
         flush_batch(serving);
+}
+
+void serve_reply_bytes(Serving *serving, const void *data, size_t length)
+{
+    RowHead head = {.length = (uint32)length};
+
+    WIRE_PUT(&serving->batch, head);
+    appendBinaryStringInfo(&serving->batch, data, (int)length);
+    if (serving->batch.len >= BATCH_BYTES)
+        flush_batch(serving);
+}
+
+Relation serve_open_index(const Serving *serving, const NameData *name)
+{
+    Oid index = get_relname_relid(NameStr(*name), RelationGetNamespace(serving->relation));
+
+    if (!OidIsValid(index))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("index \"%s\" is missing on a node", NameStr(*name)));
+    return index_open(index, AccessShareLock);
 }
 
 static bool reply_with_scanned(TupleTableSlot *slot, DestReceiver *receiver)
@@ -164,10 +186,8 @@ static void serve_fetch(Serving *serving)
 static void serve_statistics(Serving *serving)
 {
     Bytes totals = statistics_export(serving->relation, serving->first_column);
-    RowHead head = {.length = (uint32)totals.length};
 
-    WIRE_PUT(&serving->batch, head);
-    appendBinaryStringInfo(&serving->batch, (const char *)totals.data, (int)totals.length);
+    serve_reply_bytes(serving, totals.data, totals.length);
 }
 
 Relation serve_open_table(Oid table, LOCKMODE lock)
@@ -192,15 +212,11 @@ static void open_table(Serving *serving, LOCKMODE lock)
 
 void serve_request(StringInfo request, ReturnSetInfo *result)
 {
-    static void (*const operations[])(Serving *) = {[OP_SCAN] = serve_scan,
-                                                    [OP_PROBE] = serve_probe,
-                                                    [OP_FETCH] = serve_fetch,
-                                                    [OP_INSERT] = serve_insert,
-                                                    [OP_EXTENTS] = serve_extent,
-                                                    [OP_CHANGE] = serve_change,
-                                                    [OP_STATISTICS] = serve_statistics,
-                                                    [OP_SLOT_ROWS] = serve_slot_rows,
-                                                    [OP_ARCHIVE] = serve_archive};
+    static void (*const operations[])(Serving *) = {
+        [OP_SCAN] = serve_scan,       [OP_PROBE] = serve_probe,           [OP_FETCH] = serve_fetch,
+        [OP_INSERT] = serve_insert,   [OP_EXTENTS] = serve_extent,        [OP_CHANGE] = serve_change,
+        [OP_DIGESTS] = serve_digests, [OP_STATISTICS] = serve_statistics, [OP_SLOT_ROWS] = serve_slot_rows,
+        [OP_ARCHIVE] = serve_archive};
     Serving serving = {request, .result = result,
                        .row_context = AllocSetContextCreate(CurrentMemoryContext, "aisle served row",
                                                             ALLOCSET_DEFAULT_SIZES)};

@@ -35,7 +35,13 @@ RowHead serve_describe(const Serving *serving, TupleTableSlot *slot);
 /* The values are the slot's from column `first` on.  With a NULL slot there are none. */
 void serve_reply(Serving *serving, RowHead head, TupleTableSlot *slot, int first);
 
+/* With values that are not a row's. */
+void serve_reply_bytes(Serving *serving, const void *data, size_t length);
+
+Relation serve_open_index(const Serving *serving, const NameData *name);
+
 void serve_probe(Serving *serving);
+void serve_digests(Serving *serving);
 void serve_insert(Serving *serving);
 void serve_extent(Serving *serving);
 void serve_change(Serving *serving);

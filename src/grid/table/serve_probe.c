@@ -44,12 +44,8 @@ static void begin_probes(Prober *prober)
 {
     Relation relation = prober->serving->relation;
     ProbeMode mode = prober->request.mode;
-    Oid index = get_relname_relid(NameStr(prober->request.index), RelationGetNamespace(relation));
 
-    if (!OidIsValid(index))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-                errmsg("index \"%s\" is missing on a node", NameStr(prober->request.index)));
-    prober->index = index_open(index, AccessShareLock);
+    prober->index = serve_open_index(prober->serving, &prober->request.index);
     prober->keys = palloc0(prober->request.key_count * sizeof(ScanKeyData));
     InitDirtySnapshot(prober->dirty);
 

@@ -161,6 +161,7 @@ void serve_extent(Serving *serving)
 
     uint64 first_row = extent_write(serving->relation, stamp_now(node_command()), segments);
 
+    serve_reply(serving, (RowHead){first_row, .flags = ROW_STARTS_EXTENT}, NULL, 0);
     if (serving->relation->rd_rel->relhasindex)
         index_extent(serving, first_row, rows);
 }

@@ -11,20 +11,15 @@
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
-#include "pgstat.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
+#include "grid/table/change.h"
 #include "grid/table/conditions.h"
-#include "grid/table/fetch.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/scan.h"
 #include "grid/table/whole.h"
 #include "grid/table/writing.h"
-#include "joinindex/remote.h"
-#include "store/change.h"
-#include "store/refusals.h"
-#include "store/statistics.h"
 #include "store/table_view.h"
 
 /* Fewer rows than this are changed through an index sooner than a node plans a statement. */
@@ -76,10 +71,8 @@ static bool add_checks(Part *part, const List *columns)
 
 static bool keeps_keys_and_places(const Writing *writing, Relation relation, const List *columns)
 {
-    const Placement *placement = writing->placement;
     TupleDesc descriptor = RelationGetDescr(relation);
-    List *fixed = list_concat(list_concat_copy(writing->router->columns, placement->child_columns),
-                              placement->node_unique);
+    List *fixed = router_fixed_columns(writing->router);
 
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attgenerated)
@@ -194,17 +187,9 @@ static uint64 run_part(const Part *part, const ModifyTableState *change)
     uint64 rows = nodes_run(
         nodes, count, &(NodeStatement){part->sql, NODE_WRITE, estate->es_snapshot, estate->es_output_cid});
 
-    if (rows == 0)
-        return 0;
-    refuse_if_published(relation, change->operation);
-    notice_leave(RelationGetRelid(relation), estate->es_output_cid);
-    fetch_note_removal(relation);
-    if (part->failing.len > 0)
+    placed_count_removals(relation, estate->es_output_cid, change->operation, rows);
+    if (rows > 0 && part->failing.len > 0)
         check_constraints(part, estate);
-    if (change->operation == CMD_DELETE)
-        statistics_count_at_commit(relation, -(int64)rows, 0);
-    for (uint64 i = 0; i < rows; i++)
-        change_count_removal(relation, change->operation == CMD_DELETE ? FACT_DELETED : FACT_REPLACED);
     return rows;
 }
 

@@ -22,6 +22,7 @@ typedef enum Operation {
     OP_INSERT,     /* InsertRequest, then rows, each after its id if the table is replicated */
     OP_EXTENTS,    /* the first row's id, then each column's EncodedSegment and its data */
     OP_CHANGE,     /* ChangeRequest, then row numbers or ids, each with a row if it is an update */
+    OP_DIGESTS,    /* DigestRequest, then RowRanges in order */
     OP_STATISTICS, /* nothing */
     OP_SLOT_ROWS,  /* the text that follows FROM t, then the numbers of the columns to hash */
     OP_ARCHIVE,    /* the table that the snapshot's command deleted from, then a DeletedCopy's columns */
@@ -54,6 +55,24 @@ typedef struct ProbeKey {
     StrategyNumber strategy;
     Oid type; /* built in, or InvalidOid for the operator class's own */
 } ProbeKey;
+
+/* The replies' values are Digests of a B-tree's entries, whether or not anyone sees their rows. */
+typedef struct DigestRequest {
+    NameData index;
+    uint64 seed;
+    uint64 most_entries; /* past which the node gives up, with a last reply that is ROW_IS_BUSY */
+    bool has_range;      /* of the first column, which then holds integers */
+    int64 low, high;
+} DigestRequest;
+
+typedef struct RowRange {
+    uint64 first, end;
+} RowRange;
+
+typedef struct Digest {
+    uint64 hash; /* is the same for equal keys */
+    uint64 row;  /* NO_ROW unless it is in one of the request's ranges */
+} Digest;
 
 typedef enum FetchMode {
     FETCH_VISIBLE,
@@ -90,6 +109,7 @@ typedef struct ChangeRequest {
 #define ROW_WAS_TRAVERSED 0x10 /* these three are of a change's TM_FailureData */
 #define ROW_HAS_MOVED_AWAY 0x20
 #define ROW_CHANGED_JUST_NOW 0x40 /* by the request's command */
+#define ROW_STARTS_EXTENT 0x80    /* the first reply to OP_EXTENTS */
 
 typedef struct RowHead {
     uint64 row;

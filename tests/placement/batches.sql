@@ -1,0 +1,85 @@
+-- Writes that nodes make by themselves, or in batches, leave heap's rows and give heap's errors.
+
+-- Runs it on both sides.  True if nodes made the change, and sent no row back for the controller to change.
+CREATE FUNCTION on_nodes(statement text) RETURNS boolean LANGUAGE plpgsql
+SET search_path = public SET default_table_access_method = heap SET aisle.engine = off AS $$
+DECLARE
+    want text := outcome(statement, 'h');
+    plan json;
+BEGIN
+    PERFORM t.assert(want ~ '^[1-9]\d*$', want), t.enter('a', 'on');
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || statement INTO plan;
+    RETURN (plan -> 0 -> 'Plan' ->> 'Rows Changed In Batches') IS NOT DISTINCT FROM want;
+END $$;
+
+SELECT placed('fact', 'gone int, id int PRIMARY KEY, shop int NOT NULL, n numeric CHECK (n >= 0), note text', 'distribute_on = id'),
+       placed('stage', 'id int, shop int, n numeric', 'distribute_on = id'),
+       placed('apart', 'id int, shop int', 'distribute_on = shop'),
+       placed('shop', 'id int, name text', 'distribute_on = replicated'),
+       t.twin('here', 'id int, n numeric'),
+       t.both('ALTER TABLE fact DROP gone'),
+       t.both('INSERT INTO stage SELECT i, i % 50, i / 4.0 FROM generate_series(1, 6000) i'),
+       t.both('INSERT INTO apart SELECT i * 3, i % 7 FROM generate_series(1, 3000) i'),
+       t.both($$INSERT INTO shop SELECT i, 's' || i FROM generate_series(0, 39) i$$),
+       t.both('INSERT INTO here SELECT i * 5, i FROM generate_series(1, 1500) i');
+ANALYZE a.stage, a.apart, a.shop, a.here;
+SELECT t.assert(on_nodes('INSERT INTO fact SELECT id, shop, n FROM stage WHERE id <= 4000'));
+ANALYZE a.fact;
+
+SELECT t.assert(on_nodes(statement), statement), agree('fact') FROM unnest(ARRAY[
+    'UPDATE fact SET n = fact.n + s.n FROM stage s WHERE s.id = fact.id',
+    'UPDATE fact SET note = name FROM shop s WHERE s.id = shop',
+    'UPDATE fact SET n = h.n, id = fact.id FROM here h WHERE h.id = fact.id',
+    'UPDATE fact SET shop = a.shop FROM apart a WHERE a.id = fact.id',
+    'UPDATE fact SET n = n + (SELECT max(id) FROM shop) WHERE shop IN (SELECT shop FROM apart)',
+    'DELETE FROM fact USING apart a WHERE a.id = fact.id AND a.shop < 3',
+    'DELETE FROM fact WHERE NOT EXISTS (SELECT FROM shop WHERE shop.id = fact.shop)',
+    'MERGE INTO fact f USING stage s ON s.id = f.id WHEN MATCHED AND s.shop = 1 THEN DELETE
+     WHEN MATCHED THEN UPDATE SET n = s.n WHEN NOT MATCHED AND s.id < 5000 THEN INSERT VALUES (s.id, s.shop, 1)',
+    'MERGE INTO fact f USING apart a ON a.id = f.id WHEN NOT MATCHED THEN INSERT VALUES (a.id, a.shop)',
+    'INSERT INTO fact SELECT id, 1, n FROM here ON CONFLICT (id) DO UPDATE SET n = fact.n + excluded.n WHERE fact.shop <> 2',
+    'INSERT INTO fact SELECT i, 2 FROM generate_series(8900, 9100) i ON CONFLICT DO NOTHING']) AS statement;
+
+-- G6: these would leave rows on the wrong node.
+SELECT t.assert(NOT on_nodes(statement), statement), agree('fact', 'apart') FROM unnest(ARRAY[
+    'UPDATE fact SET id = -fact.id FROM stage s WHERE s.id = fact.id AND s.id < 200',
+    'UPDATE apart SET shop = s.shop FROM stage s WHERE s.id = apart.id AND s.id < 500',
+    'MERGE INTO fact f USING stage s ON s.id = f.id WHEN NOT MATCHED THEN INSERT VALUES (s.id + 20000, 1)',
+    'INSERT INTO fact SELECT id + 30000, shop FROM stage WHERE id < 2000']) AS statement;
+
+SELECT same_error('UPDATE fact SET n = CASE WHEN s.id = 3002 THEN -1 ELSE 1 END FROM stage s WHERE s.id = fact.id', '23514'),
+       same_error('UPDATE fact SET shop = nullif(s.id, 3002) FROM stage s WHERE s.id = fact.id', '23502'),
+       same_error('UPDATE fact SET shop = 1 / (s.id - 3002) FROM stage s WHERE s.id = fact.id', '22012'),
+       same_error('MERGE INTO fact f USING (TABLE stage UNION ALL TABLE stage) s ON s.id = f.id WHEN MATCHED THEN DELETE', '21000'),
+       t.both('DELETE FROM fact WHERE id > 0 AND id <> 3002'),
+       same_error('INSERT INTO fact SELECT id, shop FROM stage', '23505'),
+       agree('fact');
+
+-- Loads whose keys and node-unique values may be on any node.
+CREATE FUNCTION loads(source text, columns text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('COPY (%s) TO %L', source, current_setting('test.file'));
+    RETURN format('COPY %s FROM %L', columns, current_setting('test.file'));
+END $$;
+SELECT set_config('test.file', :'scratch' || '/batch', false),
+       placed('keyed', 'id int PRIMARY KEY, zone int, code text COLLATE public.blind UNIQUE, n numeric UNIQUE', 'distribute_on = zone'),
+       t.both(loads($$SELECT i * 2, i, 'c' || i, i FROM generate_series(1, 70000) i$$, 'keyed')),
+       t.equal((SELECT fast_rows FROM aisle.last_copy), 70000);
+
+-- Against old rows and new ones, by hashes and, where the table is far larger than the load, by probes.
+SELECT same_error(loads(format('SELECT CASE i WHEN 700 THEN %s ELSE -i END, 5, CASE i WHEN 700 THEN %s END, CASE i WHEN 700 THEN %s END
+                                FROM generate_series(1, %s) i UNION ALL VALUES (-999999, 6, ''new'', 0.5)', id, code, n, rows), 'keyed'), '23505')
+FROM (VALUES ('4', 'NULL', 'NULL::int'), ('140000', 'NULL', 'NULL::int'), ('-999999', 'NULL', 'NULL::int'), ('0', '''C2''', 'NULL::int'),
+             ('0', '''NEW''', 'NULL::int'), ('0', 'NULL', '2.00'), ('0', 'NULL', '0.50')) AS twice (id, code, n),
+     unnest('{1100, 4000}'::int[]) AS rows;
+SELECT t.both('DELETE FROM keyed WHERE id <= 6000'), t.both(loads($$SELECT i * 2, -i, 'C' || i, i FROM generate_series(1, 3000) i$$, 'keyed')),
+       same_error('INSERT INTO keyed SELECT -id, id, NULL, 70000 + id / 6000 - id * 1.5 + 1.5 FROM stage', '23505'),
+       t.both('INSERT INTO keyed SELECT -id, id FROM stage'), agree('keyed');
+
+SELECT placed('homes', 'zone int, household int, street text', $$distribute_on = zone, node_unique = 'household, street'$$),
+       t.both(loads($$SELECT i % 100, i % 300, 's' || i % 200 FROM generate_series(1, 5000) i$$, 'homes')),
+       t.equal((SELECT fast_rows FROM aisle.last_copy), 5000), agree('homes');
+SELECT t.assert(outcome(loads(source, 'homes'), 'a') LIKE '23505 value of column "' || name || '" violates node_unique%', source)
+FROM (VALUES ('SELECT i, 1000 + i / 1500, NULL FROM generate_series(1, 3000) i', 'household'),
+             ('SELECT 1, 1000 + i, ''s'' || i FROM generate_series(1, 3000) i', 'street')) AS loads (source, name);
+
+SELECT drop_twins('fact, stage, apart, shop, here, keyed, homes');
