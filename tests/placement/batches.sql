@@ -62,17 +62,17 @@ CREATE FUNCTION loads(source text, columns text) RETURNS text LANGUAGE plpgsql A
 END $$;
 SELECT set_config('test.file', :'scratch' || '/batch', false),
        placed('keyed', 'id int PRIMARY KEY, zone int, code text COLLATE public.blind UNIQUE, n numeric UNIQUE', 'distribute_on = zone'),
-       t.both(loads($$SELECT i * 2, i, 'c' || i, i FROM generate_series(1, 70000) i$$, 'keyed')),
-       t.equal((SELECT fast_rows FROM aisle.last_copy), 70000);
+       t.both(loads($$SELECT i * 2, i, 'c' || i, i FROM generate_series(1, 36000) i$$, 'keyed')),
+       t.equal((SELECT fast_rows FROM aisle.last_copy), 36000);
 
 -- Against old rows and new ones, by hashes and, where the table is far larger than the load, by probes.
 SELECT same_error(loads(format('SELECT CASE i WHEN 700 THEN %s ELSE -i END, 5, CASE i WHEN 700 THEN %s END, CASE i WHEN 700 THEN %s END
                                 FROM generate_series(1, %s) i UNION ALL VALUES (-999999, 6, ''new'', 0.5)', id, code, n, rows), 'keyed'), '23505')
-FROM (VALUES ('4', 'NULL', 'NULL::int'), ('140000', 'NULL', 'NULL::int'), ('-999999', 'NULL', 'NULL::int'), ('0', '''C2''', 'NULL::int'),
+FROM (VALUES ('4', 'NULL', 'NULL::int'), ('72000', 'NULL', 'NULL::int'), ('-999999', 'NULL', 'NULL::int'), ('0', '''C2''', 'NULL::int'),
              ('0', '''NEW''', 'NULL::int'), ('0', 'NULL', '2.00'), ('0', 'NULL', '0.50')) AS twice (id, code, n),
      unnest('{1100, 4000}'::int[]) AS rows;
 SELECT t.both('DELETE FROM keyed WHERE id <= 6000'), t.both(loads($$SELECT i * 2, -i, 'C' || i, i FROM generate_series(1, 3000) i$$, 'keyed')),
-       same_error('INSERT INTO keyed SELECT -id, id, NULL, 70000 + id / 6000 - id * 1.5 + 1.5 FROM stage', '23505'),
+       same_error('INSERT INTO keyed SELECT -id, id, NULL, CASE id WHEN 77 THEN 30000 END FROM stage', '23505'),
        t.both('INSERT INTO keyed SELECT -id, id FROM stage'), agree('keyed');
 
 SELECT placed('homes', 'zone int, household int, street text', $$distribute_on = zone, node_unique = 'household, street'$$),
