@@ -13,8 +13,10 @@
 #include "extension/grid_worker.h"
 #include "grid/commit/sessions.h"
 #include "grid/commit/worker.h"
+#include "grid/standby/watch.h"
 
 PGDLLEXPORT void aisle_grid_worker(Datum unused);
+PGDLLEXPORT void aisle_standby_worker(Datum database);
 
 void aisle_grid_worker(Datum unused)
 {
@@ -29,6 +31,12 @@ void aisle_grid_worker(Datum unused)
         MemoryContextReset(context);
         wait_for_latch(worker_run_round());
     }
+}
+
+void aisle_standby_worker(Datum database)
+{
+    begin_process(DatumGetObjectId(database));
+    review_standby();
 }
 
 void grid_worker_init(void)

@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "grid/catalog.h"
+#include "grid/conninfo.h"
 #include "grid/grid.h"
 #include "grid/own_table.h"
 #include "store/relation_watch.h"
@@ -51,17 +52,6 @@ void catalog_init(void)
     CacheRegisterSyscacheCallback(USERMAPPINGOID, on_server_change, 0);
 }
 
-static void append_quoted(StringInfo text, const char *value)
-{
-    appendStringInfoChar(text, '\'');
-    for (; *value; value++) {
-        if (*value == '\'' || *value == '\\')
-            appendStringInfoChar(text, '\\');
-        appendStringInfoChar(text, *value);
-    }
-    appendStringInfoChar(text, '\'');
-}
-
 static GridNode *read_node(Relation table, HeapTuple row)
 {
     GridNode *node = palloc(sizeof *node);
@@ -78,9 +68,7 @@ static GridNode *read_node(Relation table, HeapTuple row)
         DefElem *option = lfirst(cell);
         const char *value = defGetString(option);
 
-        appendStringInfo(conninfo, "%s=", option->defname);
-        append_quoted(conninfo, value);
-        appendStringInfoChar(conninfo, ' ');
+        conninfo_append(conninfo, option->defname, value);
         if ((strcmp(option->defname, "host") == 0 || strcmp(option->defname, "hostaddr") == 0) &&
             *value != '/')
             node->host = value;

@@ -95,6 +95,31 @@ static void drop_leftovers(Channel *channel)
         channel_disconnect(channel, "");
 }
 
+bool channel_is_open(NodeId node)
+{
+    Channel *channel = channels[node];
+
+    return channel && channel->link && (channel->is_used || !is_stale(channel->link, grid_node(node)));
+}
+
+/* Before every request.  Row numbers that the old primary gave a transaction may mean others on the new. */
+static void follow_promotion(Channel *channel, const GridNode *node)
+{
+    if (standbys_are_as_of(channel->standbys))
+        return;
+
+    uint64 version = standbys_version();
+    const char *moved_to = node_address(node).moved_to;
+
+    if (!channel->moved_to || strcmp(channel->moved_to, moved_to) != 0) {
+        if (channel->is_used)
+            raise_node_replaced(NameStr(node->name));
+        channel_disconnect(channel, "");
+        channel->moved_to = MemoryContextStrdup(TopMemoryContext, moved_to);
+    }
+    channel->standbys = version;
+}
+
 static Channel *use_channel(NodeId id)
 {
     const GridNode *node = grid_node(id);
@@ -107,6 +132,7 @@ static Channel *use_channel(NodeId id)
 
     Channel *channel = channels[id];
 
+    follow_promotion(channel, node);
     if (channel->levels == NIL)
         drop_leftovers(channel);
     if (!channel->is_used) {
@@ -147,7 +173,15 @@ static void open_channels(List *closed)
     NodeAddress *addresses = palloc(count * sizeof *addresses);
 
     for (int i = 0; i < count; i++) {
-        addresses[i] = node_address(grid_node(((Channel *)list_nth(closed, i))->node));
+        Channel *channel = list_nth(closed, i);
+
+        addresses[i] = node_address(grid_node(channel->node));
+
+        /* ALTER SERVER can take a node to a server that has another record. */
+        if (strcmp(addresses[i].moved_to, channel->moved_to) != 0) {
+            channel->standbys = 0;
+            raise_node_replaced(addresses[i].name);
+        }
         provide_node_database(&addresses[i]);
     }
     for (int i = 0; i < count; i++)

@@ -24,9 +24,12 @@ typedef struct Channel {
     int names_used;
     uint64 catalog_changes; /* when that list was begun */
     dlist_head queue;       /* the requests that are not done */
+    char *moved_to;         /* as in the node's address */
+    uint64 standbys;        /* standbys_version() when that was read */
 
     /* The rest is for one transaction. */
     bool is_used;
+    bool is_relied_on; /* see node_rely_on() */
     List *levels; /* the controller's nesting levels at the node's BEGIN and at each savepoint; NIL outside
                      one */
     List *savepoints; /* the numbers in their names; those beyond `levels` wait to be released */
@@ -70,6 +73,9 @@ extern List *used_channels; /* by this transaction */
 
 /* Connected, and with every commit of the controller visible. */
 Channel *channel_for(NodeId node);
+
+/* Whether it has a connection, which as far as it knows is alive. */
+bool channel_is_open(NodeId node);
 
 /* Settles the node, if a commit may have been left there since it last was. */
 void channel_resolve_doubts(Channel *channel);

@@ -17,6 +17,7 @@
 #include "utils/wait_event.h"
 
 #include "grid/link.h"
+#include "grid/standby/record.h"
 
 #if PG_VERSION_NUM >= 170000
 #define WAIT_SET_OWNER NULL
@@ -67,7 +68,17 @@ static const PinnedSetting pinned_behaviour[] = {
 
 NodeAddress node_address(const GridNode *node)
 {
-    return (NodeAddress){MyDatabaseId, node->id, NameStr(node->name), node->conninfo};
+    NodeAddress address = {MyDatabaseId, node->id, NameStr(node->name), node->conninfo};
+
+    standby_redirect(&address);
+    return address;
+}
+
+char *address_conninfo(const NodeAddress *address)
+{
+    if (!address->moved_to)
+        elog(ERROR, "the address of node \"%s\" has not been redirected", address->name);
+    return psprintf("%s%s", address->conninfo, address->moved_to);
 }
 
 char *node_database_name(const NodeAddress *address)
@@ -120,7 +131,7 @@ static void finish_connection(void *argument)
     ReleaseExternalFD();
 }
 
-static PGconn *start_connection(const NodeAddress *address, LinkTarget target)
+static PGconn *start_connection(const NodeAddress *address, const char *conninfo, LinkTarget target)
 {
     StringInfoData options;
 
@@ -134,7 +145,7 @@ static PGconn *start_connection(const NodeAddress *address, LinkTarget target)
     const char *values[] = {"10",
                             "5",
                             "3",
-                            address->conninfo,
+                            conninfo,
                             target == TO_NODE_DATABASE ? node_database_name(address) : NULL,
                             options.data,
                             psprintf("aisle %d", MyProcPid),
@@ -150,15 +161,17 @@ Link *link_begin(const NodeAddress *address, LinkTarget target, MemoryContext pa
     MemoryContext outer = MemoryContextSwitchTo(context);
     MemoryContextCallback *callback = palloc(sizeof *callback);
     Link *link = palloc(sizeof *link);
+    const char *conninfo = address_conninfo(address);
 
-    *link = (Link){{address->database, address->id, pstrdup(address->name), pstrdup(address->conninfo)},
+    *link = (Link){{address->database, address->id, pstrdup(address->name), pstrdup(address->conninfo),
+                    pstrdup(address->moved_to)},
                    context,
                    .wants_write = true,
                    .quiet_since = GetCurrentTimestamp()};
     if (AcquireExternalFD()) {
         *callback = (MemoryContextCallback){finish_connection, link};
         MemoryContextRegisterResetCallback(context, callback);
-        link->conn = start_connection(address, target);
+        link->conn = start_connection(address, conninfo, target);
         PQsetNoticeReceiver(link->conn, relay_notice, link);
         if (PQstatus(link->conn) == CONNECTION_BAD)
             link_lose(link, NULL);
@@ -448,6 +461,11 @@ void raise_node_error(const char *node, const PGresult *result)
             copy_field(result, PG_DIAG_SCHEMA_NAME), copy_field(result, PG_DIAG_TABLE_NAME),
             copy_field(result, PG_DIAG_COLUMN_NAME), copy_field(result, PG_DIAG_DATATYPE_NAME),
             copy_field(result, PG_DIAG_CONSTRAINT_NAME));
+}
+
+void raise_node_replaced(const char *node)
+{
+    raise_node_lost(node, true, "Its standby was promoted during the transaction.");
 }
 
 void raise_node_lost(const char *node, bool was_up, const char *problem)

@@ -20,6 +20,7 @@ typedef struct NodeAddress {
     NodeId id;
     const char *name;
     const char *conninfo;
+    const char *moved_to; /* options that override those, after a promotion: see standby_redirect() */
 } NodeAddress;
 
 typedef enum LinkTarget {
@@ -55,6 +56,7 @@ extern const PinnedSetting pinned_formats[];
 extern int aisle_node_timeout_ms;
 
 NodeAddress node_address(const GridNode *node);
+char *address_conninfo(const NodeAddress *address);
 
 /* Also the name of the replication slot there, and the start of each prepared transaction's name. */
 char *node_database_name(const NodeAddress *address);
@@ -95,4 +97,5 @@ PGresult *link_run(Link *link, const char *sql);
 PGresult *result_adopt(PGresult *result);
 
 _Noreturn void raise_node_error(const char *node, const PGresult *result);
+_Noreturn void raise_node_replaced(const char *node);
 _Noreturn void raise_node_lost(const char *node, bool was_up, const char *problem);

@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
@@ -17,10 +18,12 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 
+#include "grid/conninfo.h"
 #include "grid/own_table.h"
 #include "grid/placement.h"
 #include "grid/provision.h"
@@ -105,28 +108,11 @@ static void store_group(int32 id, NameData name, const Bitmapset *members)
 
 static List *parse_conninfo(const char *conninfo)
 {
-    char *problem = NULL;
-    PQconninfoOption *options = PQconninfoParse(conninfo, &problem);
-    List *parsed = NIL;
-    bool names_database = false;
+    List *parsed = conninfo_parse(conninfo);
 
-    if (!options) {
-        char *detail = pchomp(problem ? problem : "out of memory");
-
-        PQfreemem(problem);
-        ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("invalid connection string"),
-                errdetail_internal("%s", detail));
-    }
-    for (const PQconninfoOption *option = options; option->keyword; option++) {
-        if (!option->val)
-            continue;
-        parsed = lappend(parsed,
-                         makeDefElem(pstrdup(option->keyword), (Node *)makeString(pstrdup(option->val)), -1));
-        names_database |= strcmp(option->keyword, "dbname") == 0;
-    }
-    PQconninfoFree(options);
-    return names_database ? parsed
-                          : lappend(parsed, makeDefElem("dbname", (Node *)makeString("postgres"), -1));
+    return *conninfo_value(parsed, "dbname")
+               ? parsed
+               : lappend(parsed, makeDefElem("dbname", (Node *)makeString("postgres"), -1));
 }
 
 /* Everyone can read a server's options.  As part of the extension, neither it nor its mapping is dumped. */
@@ -143,9 +129,7 @@ static void create_server(char *name, List *options)
     mapping->user->roletype = ROLESPEC_PUBLIC;
     foreach (cell, options) {
         DefElem *option = lfirst(cell);
-        bool is_secret = strcmp(option->defname, "user") == 0 || strstr(option->defname, "password") ||
-                         strstr(option->defname, "secret") || strstr(option->defname, "_key");
-        List **list = is_secret ? &mapping->options : &server->options;
+        List **list = conninfo_is_secret(option->defname) ? &mapping->options : &server->options;
 
         *list = lappend(*list, option);
     }
@@ -302,13 +286,12 @@ Datum aisle_list_nodes(PG_FUNCTION_ARGS)
     for (int i = 0; i < count; i++) {
         const GridNode *node = grid_node(links[i]->address.id);
         bool is_up = links[i]->state == LINK_UP;
-        Datum values[] = {CStringGetTextDatum(NameStr(node->name)),
-                          groups_of(node->id),
-                          CStringGetTextDatum(is_up ? "up" : "down"),
-                          0,
-                          CStringGetTextDatum(node->host),
+        const char *host = conninfo_host(conninfo_parse(address_conninfo(&links[i]->address)));
+        Datum values[] = {CStringGetTextDatum(NameStr(node->name)), groups_of(node->id),
+                          CStringGetTextDatum(is_up ? "up" : "down"), CStringGetTextDatum(host),
                           CStringGetTextDatum(is_up ? "" : links[i]->problem)};
-        bool nulls[] = {false, false, false, true, *node->host == '\0', is_up};
+        bool nulls[] = {false, false, false, *host == '\0' || *host == '/',
+                        is_up || !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)};
 
         tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
         link_close(links[i]);

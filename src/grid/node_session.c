@@ -35,6 +35,7 @@ typedef struct Owner {
 } Owner;
 
 PG_FUNCTION_INFO_V1(aisle_node_attach);
+PG_FUNCTION_INFO_V1(aisle_node_check_owner);
 PG_FUNCTION_INFO_V1(aisle_node_claim);
 PG_FUNCTION_INFO_V1(aisle_node_tick);
 PG_FUNCTION_INFO_V1(aisle_node_forget);
@@ -109,6 +110,25 @@ static void require_superuser_on_node(void)
         refuse_stranger();
 }
 
+static void refuse_other_copy(const Owner *owner, const char *copy)
+{
+    if (owner->copy && strcmp(owner->copy, copy) != 0)
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("the node belongs to another copy of this controller"),
+            errhint("If this copy replaces the other, as a promoted standby does, call aisle.claim_nodes."));
+}
+
+Datum aisle_node_check_owner(PG_FUNCTION_ARGS)
+{
+    require_superuser_on_node();
+
+    Owner owner = read_owner(AccessShareLock);
+
+    refuse_other_copy(&owner, TextDatumGetCString(PG_GETARG_DATUM(0)));
+    PG_RETURN_VOID();
+}
+
 Datum aisle_node_attach(PG_FUNCTION_ARGS)
 {
     require_superuser_on_node();
@@ -120,11 +140,7 @@ Datum aisle_node_attach(PG_FUNCTION_ARGS)
         owner.copy = copy;
         write_owner(&owner);
     }
-    if (strcmp(owner.copy, copy) != 0)
-        ereport(
-            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("the node belongs to another copy of this controller"),
-            errhint("If this copy replaces the other, as a promoted standby does, call aisle.claim_nodes."));
+    refuse_other_copy(&owner, copy);
     history_open();
     is_attached = true;
     PG_RETURN_VOID();

@@ -23,6 +23,8 @@
 #include "grid/commit/settle.h"
 #include "grid/provision.h"
 #include "grid/roster.h"
+#include "grid/standby/confirm.h"
+#include "grid/standby/record.h"
 
 /* A backend works in its data directory, so a node with such a host is copied along with its controller. */
 #define BESIDE_DATA_DIRECTORY "/proc/self/cwd/"
@@ -134,13 +136,12 @@ static void make_node_database(const NodeAddress *address)
         link_run(server, create_database_statement(name));
     check_collation_version(server, name);
     link_run(server, psprintf("REVOKE ALL ON DATABASE %s FROM PUBLIC", name));
-    run_unless(server, psprintf("SELECT FROM pg_replication_slots WHERE slot_name = '%s'", name),
-               psprintf("SELECT pg_create_physical_replication_slot('%s')", name));
 
     Link *database = link_open(address, TO_NODE_DATABASE);
 
     link_run(database, "CREATE EXTENSION IF NOT EXISTS aisle");
     link_run(database, attach_statement(address));
+    standby_confirm(database);
     link_close(database);
     link_close(server);
 }
@@ -187,10 +188,11 @@ void refuse_copying_placed_tables(const CreatedbStmt *statement)
         if (strcmp(lfirst_node(DefElem, cell)->defname, "template") == 0 && lfirst_node(DefElem, cell)->arg)
             template = defGetString(lfirst(cell));
     foreach (cell, roster_list()) {
-        const NodeAddress *address = lfirst(cell);
+        NodeAddress *address = lfirst(cell);
 
         if (address->database != get_database_oid(template, true))
             continue;
+        standby_redirect(address);
 
         Link *link = link_open(address, TO_NODE_DATABASE);
 
@@ -219,6 +221,17 @@ static char *name_this_copy(const NodeAddress *address)
 char *attach_statement(const NodeAddress *address)
 {
     return psprintf("SELECT aisle.node_attach('%s')", name_this_copy(address));
+}
+
+void refuse_foreign_node(Link *server)
+{
+    if (!has_database(server, node_database_name(&server->address)))
+        return;
+
+    Link *database = link_open(&server->address, TO_NODE_DATABASE);
+
+    link_run(database, psprintf("SELECT aisle.node_check_owner('%s')", name_this_copy(&server->address)));
+    link_close(database);
 }
 
 void claim_node_database(const NodeAddress *address)

@@ -22,6 +22,9 @@ void provide_node_database(const NodeAddress *address);
 /* Drops it, if it belongs to this copy of the controller, and takes it off the roster. */
 void drop_node_database(const NodeAddress *address);
 
+/* Raises an error if the node's database on this server, which may be a standby, belongs to another copy. */
+void refuse_foreign_node(Link *server);
+
 /* Makes this copy of the controller its owner, and ends the last owner's sessions there. */
 void claim_node_database(const NodeAddress *address);
 

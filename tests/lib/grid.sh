@@ -17,7 +17,7 @@ server_dir() {
 
 # pids_of SERVER
 pids_of() {
-    { aisle status -D "$(server_dir "$1")" || true; } | awk '$1 == "process" && $3 !~ /^node[0-9]+:$/ { print $2 }'
+    { aisle status -D "$(server_dir "$1")" || true; } | awk '$1 == "process" && $3 !~ /^node[0-9]+(-standby)?:$/ { print $2 }'
 }
 
 # kill_server SERVER: kill -9 on all its processes.  "aisle start" brings it back.

@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "cli/gateway/gateway.h"
 #include "cli/launcher/companion.h"
+#include "cli/launcher/fallback.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/launch.h"
 #include "cli/launcher/nodes.h"
@@ -35,16 +36,20 @@ static int run_start(int argc, char **argv)
         {"set", required_argument, NULL, 's'},
         {"port", required_argument, NULL, 'p'},
         {"nodes", required_argument, NULL, 'n'},
+        {"fallback", no_argument, NULL, 'f'},
         {0},
     };
     Setting *settings = xcalloc(2 * (size_t)argc, sizeof *settings);
     size_t count = 0;
     int nodes = 0;
+    bool wants_fallback = false;
     Server server;
 
     for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
         if (code == 's') {
             settings[count++] = parse_setting(optarg);
+        } else if (code == 'f') {
+            wants_fallback = true;
         } else if (code == 'n') {
             nodes = (int)integer_option("--nodes", optarg, 1, MAX_LOCAL_NODES);
         } else {
@@ -55,7 +60,7 @@ static int run_start(int argc, char **argv)
     }
     refuse_operands(argc, argv);
     refuse_url();
-    if (launch_with_nodes(settings, count, nodes, &server))
+    if (launch_with_nodes(settings, count, nodes, wants_fallback, &server))
         note("started; connect with \"aisle sql\"");
     else if (extension_build_time() > server.started)
         note("already running, with an older build of the extension; stop and start it to use the new one");
@@ -67,11 +72,12 @@ static int run_start(int argc, char **argv)
 
 const Command start_command = {
     .name = "start",
-    .arguments = "[--nodes N] [--port PORT] [--set NAME=VALUE]...",
+    .arguments = "[--nodes N] [--fallback] [--port PORT] [--set NAME=VALUE]...",
     .summary = "start the private warehouse, creating it if need be",
     .help = "Starts a PostgreSQL server with Aisle in it, sized for this machine and closed to other users.\n"
             "The options are remembered for later starts.  Nodes that are down are started again.\n\n"
             "      --nodes N          make it a grid, with N more servers named node1, node2 and so on\n"
+            "      --fallback         give each node a synchronous standby, and a new one after a promotion\n"
             "      --set NAME=VALUE   a server setting, such as shared_buffers=128MB\n"
             "      --port PORT        also listen on 127.0.0.1, with a password; see \"aisle url --tcp\"\n",
     .run = run_start,
@@ -139,18 +145,34 @@ static const char *describe_state(bool running, const Server *server)
     return !running ? "stopped" : server->ready ? "running" : "starting or stopping";
 }
 
-static void print_nodes(const Warehouse *warehouse)
+static void print_twin(const Warehouse *warehouse, int number, Twin twin, bool is_primary)
 {
+    char *label = format_text("node%d%s: ", number, is_primary ? "" : "-standby");
     Warehouse node;
     Server server;
+    bool exists = warehouse_open_node(warehouse, number, twin, &node);
+    const char *state = !exists || !twin_has_data(warehouse, number, twin) ? "missing"
+                        : !is_primary && !twin_is_standby(warehouse, number, twin)
+                            ? "replaced; \"aisle start\" makes a new one"
+                            : describe_state(server_find(&node, &server), &server);
 
-    for (int number = 1; warehouse_open_node(warehouse, number, &node); number++) {
-        char *label = format_text("node%d: ", number);
-
-        printf("node       node%d %s\n", number, describe_state(server_find(&node, &server), &server));
+    printf("%-10s node%d %s\n", is_primary ? "node" : "standby", number, state);
+    if (exists) {
+        server_find(&node, &server);
         print_processes(&node, &server, label);
         warehouse_close(&node);
-        free(label);
+    }
+    free(label);
+}
+
+static void print_nodes(const Warehouse *warehouse)
+{
+    for (int number = 1, count = warehouse_node_count(warehouse); number <= count; number++) {
+        Twin primary = apparent_primary(warehouse, number);
+
+        print_twin(warehouse, number, primary, true);
+        if (fallback_is_enabled(warehouse))
+            print_twin(warehouse, number, other_twin(primary), false);
     }
 }
 
@@ -165,6 +187,15 @@ static int print_remote_status(void)
               PQdb(conn));
     printf("state      running\nserver     PostgreSQL %s, Aisle %s\n",
            PQparameterStatus(conn, "server_version"), PQgetvalue(versions, 0, 0));
+
+    PGresult *nodes = run_query(conn, "SELECT node, state, standby FROM aisle.nodes", 0, NULL);
+
+    for (int i = 0; i < PQntuples(nodes); i++) {
+        printf("node       %s %s\n", PQgetvalue(nodes, i, 0), PQgetvalue(nodes, i, 1));
+        if (!PQgetisnull(nodes, i, 2))
+            printf("standby    %s %s\n", PQgetvalue(nodes, i, 0), PQgetvalue(nodes, i, 2));
+    }
+    PQclear(nodes);
     PQclear(versions);
     PQfinish(conn);
     return 0;
@@ -235,9 +266,10 @@ static int run_url(int argc, char **argv)
         {"direct", no_argument, NULL, 'd'},
         {"tcp", no_argument, NULL, 't'},
         {"node", required_argument, NULL, 'n'},
+        {"standby", no_argument, NULL, 's'},
         {0},
     };
-    bool tcp = false, direct = false;
+    bool tcp = false, direct = false, standby = false;
     const char *node = NULL;
     Warehouse warehouse;
     Server server;
@@ -245,9 +277,12 @@ static int run_url(int argc, char **argv)
     for (int code; (code = next_option(argc, argv, "", options)) != -1;) {
         tcp |= code == 't';
         direct |= code == 'd';
+        standby |= code == 's';
         node = code == 'n' ? optarg : node;
     }
     refuse_operands(argc, argv);
+    if (standby && !node)
+        usage_error("--standby needs --node");
     if (node && (tcp || target.url))
         usage_error("--node is for a private warehouse's local nodes, and cannot take --tcp or --url");
     if (target.url) {
@@ -257,7 +292,7 @@ static int run_url(int argc, char **argv)
     if (!warehouse_open(&warehouse))
         fatal("there is no warehouse in %s; run \"aisle start\"", warehouse.path);
     if (node) {
-        puts(node_url(&warehouse, node));
+        puts(node_url(&warehouse, node, standby));
         return 0;
     }
     warehouse_lock(&warehouse);
@@ -278,11 +313,12 @@ static int run_url(int argc, char **argv)
 
 const Command url_command = {
     .name = "url",
-    .arguments = "[--direct] [--tcp] [--node NAME]",
+    .arguments = "[--direct] [--tcp] [--node NAME [--standby]]",
     .summary = "print a connection URL for psql or a driver",
     .help = "Prints the URL of the running warehouse's gateway.  It stays the same across restarts.\n\n"
             "      --direct     the server's own URL, which takes only PostgreSQL's syntax\n"
             "      --node NAME  a local node's URL\n"
+            "      --standby    with --node, the URL of its standby\n"
             "      --tcp        a URL for TCP, password included; needs \"aisle start --port\"\n",
     .run = run_url,
 };

@@ -14,30 +14,19 @@
 
 #include "cli/cli.h"
 #include "cli/launcher/companion.h"
+#include "cli/launcher/fallback.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/launch.h"
 #include "cli/launcher/nodes.h"
 #include "cli/launcher/prefix.h"
+#include "cli/launcher/steps.h"
 
 #define LOG_ROTATION_BYTES (16 << 20)
+#define MOST_ARGUMENTS 32
 
 /* A socket's path holds 107 bytes, and the server's other paths 1023. */
 #define MAX_SOCKET_HOME (107 - (sizeof "/socket/.s.PGSQL.65535" - 1))
 #define MAX_SERVER_HOME 512
-
-typedef struct Launch {
-    Warehouse warehouse;
-    const Warehouse *controller; /* of a node */
-    int servers;                 /* the controller and its local nodes */
-    bool skips_sync;             /* the user has given fsync=off */
-    int log;
-    off_t log_start;
-    int annex;         /* -1 if none is needed */
-    char *home;        /* the server's name for the warehouse's directory */
-    char *socket_home; /* the directory that holds socket/ */
-    char *prefix_home; /* the directory that holds server/ */
-    int prefix_dir;    /* the same, open */
-} Launch;
 
 static void open_log(Launch *launch)
 {
@@ -66,6 +55,13 @@ static char *log_excerpt(const Launch *launch)
         pread(launch->log, text, sizeof text, tail > launch->log_start ? tail : launch->log_start);
 
     return format_text("%.*s", length > 0 ? (int)length : 0, text);
+}
+
+char *run_logged(Launch *launch, const char *const *argv)
+{
+    int status;
+
+    return waitpid(spawn_logged(launch, argv), &status, 0) < 0 || status != 0 ? log_excerpt(launch) : NULL;
 }
 
 /*
@@ -130,15 +126,14 @@ static void lay_out(Launch *launch)
         make_server_directory(warehouse, warehouse->dir, "socket");
 }
 
-static void publish_cluster(const Warehouse *warehouse)
+void publish_cluster(const Warehouse *warehouse)
 {
     remove_tree(warehouse->dir, "extension.sql");
     if (renameat(warehouse->dir, "data.new", warehouse->dir, "data") != 0 || fsync(warehouse->dir) != 0)
         fatal("could not create \"%s/data\": %m", warehouse->path);
 }
 
-/* Made under another name and renamed, so that data/ is never half a cluster. */
-static void create_cluster(Launch *launch)
+void create_cluster(Launch *launch)
 {
     const Warehouse *warehouse = &launch->warehouse;
     char *pgdata = format_text("--pgdata=%s/data.new", launch->home);
@@ -155,13 +150,15 @@ static void create_cluster(Launch *launch)
                           "--no-instructions",
                           launch->skips_sync ? "--no-sync" : NULL,
                           NULL};
-    int status;
 
     if (!launch->controller)
         note("creating a warehouse in %s", warehouse->path);
     make_server_directory(warehouse, warehouse->dir, "data.new");
-    if (waitpid(spawn_logged(launch, argv), &status, 0) < 0 || status != 0)
-        fatal("could not create the warehouse:\n%s", log_excerpt(launch));
+
+    char *error = run_logged(launch, argv);
+
+    if (error)
+        fatal("could not create the warehouse:\n%s", error);
     free(pgdata);
 
     become_server(warehouse);
@@ -175,7 +172,7 @@ static void create_cluster(Launch *launch)
 }
 
 /* Of one that has never run, which is much quicker than initdb. */
-static void copy_cluster(const Warehouse *original, const Launch *launch)
+void copy_cluster(const Warehouse *original, const Launch *launch)
 {
     const Warehouse *warehouse = &launch->warehouse;
     make_server_directory(warehouse, warehouse->dir, "data.new");
@@ -279,10 +276,18 @@ static pid_t spawn_server(Launch *launch)
         format_text("--dynamic_library_path=%s/" PREFIX_LIBRARIES ":$libdir", launch->prefix_home);
     char *extensions =
         format_text("--extension_control_path=%s/" PREFIX_SHARE ":$system", launch->prefix_home);
+    const char *argv[MOST_ARGUMENTS + 1] = {postgres, "-D", data, "-k", socket};
+    int count = 5;
+
     /* Some builds, as conda-forge's, ignore where postgres is.  From 18 on, settings can say where to look.
      */
-    const char *argv[] = {postgres,   "-D", data, "-k", socket, PG_MAJOR >= 18 ? libraries : NULL,
-                          extensions, NULL};
+    if (PG_MAJOR >= 18) {
+        argv[count++] = libraries;
+        argv[count++] = extensions;
+    }
+    for (const char *const *option = launch->overrides; option && *option && count < MOST_ARGUMENTS; option++)
+        argv[count++] = *option;
+
     pid_t postmaster = spawn_logged(launch, argv);
 
     free(postgres);
@@ -297,20 +302,34 @@ static char *run_server(Launch *launch, Server *server)
 {
     if (!server_wait(&launch->warehouse, spawn_server(launch), server))
         return log_excerpt(launch);
-    return launch->controller ? NULL : prepare_databases(launch, server);
+    if (launch->controller || launch->overrides)
+        return NULL;
+
+    char *error = prepare_databases(launch, server);
+
+    return error ? error : companion_start(&launch->warehouse, server);
 }
 
-static void prepare_directory(Launch *launch)
+void prepare_directory(Launch *launch)
 {
     claim_directory(&launch->warehouse);
     open_log(launch);
     lay_out(launch);
 }
 
-static void start(Launch *launch, const Setting *settings, size_t setting_count, Server *server)
+void release_directory(Launch *launch)
+{
+    free(launch->home);
+    free(launch->socket_home);
+    free(launch->prefix_home);
+    close(launch->log);
+    if (launch->annex >= 0)
+        close(launch->annex);
+}
+
+char *start_server(Launch *launch, const Setting *settings, size_t setting_count, Server *server)
 {
     const Warehouse *warehouse = &launch->warehouse;
-
     char *before = read_user_settings(warehouse);
     char *after = with_settings(before, settings, setting_count);
 
@@ -318,24 +337,20 @@ static void start(Launch *launch, const Setting *settings, size_t setting_count,
 
     char *error = run_server(launch, server);
 
-    if (!error && !launch->controller)
-        error = companion_start(warehouse, server);
     if (error) {
         server_stop(warehouse, STOP_CLEANLY);
         write_settings(launch, before);
         annex_remove(warehouse);
-        fatal("%s did not start%s:\n%s",
-              launch->controller ? strrchr(warehouse->path, '/') + 1 : "the server",
-              setting_count ? ", so the new settings are not kept" : "", error);
     }
     free(before);
     free(after);
-    free(launch->home);
-    free(launch->socket_home);
-    free(launch->prefix_home);
-    close(launch->log);
-    if (launch->annex >= 0)
-        close(launch->annex);
+    return error;
+}
+
+static char *describe_failure(const char *server, size_t setting_count, const char *error)
+{
+    return format_text("%s did not start%s:\n%s", server,
+                       setting_count ? ", so the new settings are not kept" : "", error);
 }
 
 static void require_settings_in_force(const Warehouse *warehouse, const Setting *settings,
@@ -350,52 +365,93 @@ static void require_settings_in_force(const Warehouse *warehouse, const Setting 
     free(after);
 }
 
+/* False if the node has lost its data.  An empty server must not take its place, and then its standby's. */
+static bool provide_cluster(Launch *node, int number, Twin twin, const Warehouse **original)
+{
+    if (twin_has_data(node->controller, number, twin))
+        return true;
+    if (twin == SECOND_TWIN || twin_has_data(node->controller, number, SECOND_TWIN))
+        return false;
+    if (*original) {
+        copy_cluster(*original, node);
+    } else {
+        note("creating nodes");
+        create_cluster(node);
+        *original = &node->warehouse;
+    }
+    return true;
+}
+
+/* One that fails keeps no other from starting.  Returns the first failure. */
+static char *start_primaries(const GridStart *grid, const Twin *primaries, int count)
+{
+    Launch *nodes = xcalloc(count, sizeof *nodes);
+    bool *is_whole = xcalloc(count, sizeof *is_whole);
+    const Warehouse *original = NULL;
+    char *failure = NULL;
+    Server server;
+
+    for (int i = 0; i < count; i++) {
+        if (open_twin(grid, i + 1, primaries[i], &nodes[i])) {
+            prepare_directory(&nodes[i]);
+            is_whole[i] = provide_cluster(&nodes[i], i + 1, primaries[i], &original);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        if (nodes[i].home) {
+            char *name = format_text("node%d", i + 1);
+            char *error = is_whole[i]
+                              ? start_server(&nodes[i], grid->settings, grid->setting_count, &server)
+                              : format_text("its data is gone; CALL aisle.promote_node('%s') puts its "
+                                            "standby in its place",
+                                            name);
+
+            if (error && !failure)
+                failure = describe_failure(name, is_whole[i] ? grid->setting_count : 0, error);
+            release_directory(&nodes[i]);
+            free(name);
+            free(error);
+        }
+        warehouse_close(&nodes[i].warehouse);
+    }
+    free(nodes);
+    free(is_whole);
+    return failure;
+}
+
 /* They get the settings that the controller was given, but for where it listens. */
-static void start_nodes(const Launch *controller, const Setting *settings, size_t setting_count)
+static void start_nodes(const Launch *controller, const Server *server, const Setting *settings,
+                        size_t setting_count)
 {
     int count = controller->servers - 1;
-    Launch *nodes = xcalloc(count + 1, sizeof *nodes);
-    Setting *passed = xcalloc(setting_count + 1, sizeof *passed);
-    size_t passed_count = 0;
-    const Warehouse *original = NULL;
-    Server server;
+    bool has_fallback = fallback_is_enabled(&controller->warehouse);
+    Setting *passed = xcalloc(setting_count, sizeof *passed);
+    Twin *primaries = xcalloc(count, sizeof *primaries);
+    GridStart grid = {controller, server, passed};
 
     for (size_t i = 0; i < setting_count; i++)
         if (strcasecmp(settings[i].name, "port") != 0 &&
             strcasecmp(settings[i].name, "listen_addresses") != 0)
-            passed[passed_count++] = settings[i];
-    for (int i = 0; i < count; i++) {
-        Launch *node = &nodes[i];
+            passed[grid.setting_count++] = settings[i];
+    for (int i = 0; i < count && has_fallback; i++) {
+        primaries[i] = recorded_primary(server, i + 1);
+        standby_resume(&grid, i + 1, other_twin(primaries[i]));
+    }
 
-        warehouse_create_node(&controller->warehouse, i + 1, &node->warehouse);
-        warehouse_lock(&node->warehouse);
-        if (server_wait(&node->warehouse, 0, &server))
-            continue;
-        node->controller = &controller->warehouse;
-        node->servers = controller->servers;
-        node->skips_sync = controller->skips_sync;
-        prepare_directory(node);
-        if (file_exists(node->warehouse.dir, "data"))
-            continue;
-        if (original) {
-            copy_cluster(original, node);
-        } else {
-            note("creating nodes");
-            create_cluster(node);
-            original = &node->warehouse;
-        }
-    }
-    for (int i = 0; i < count; i++) {
-        if (nodes[i].controller)
-            start(&nodes[i], passed, passed_count, &server);
-        warehouse_close(&nodes[i].warehouse);
-    }
-    free(nodes);
+    char *failure = start_primaries(&grid, primaries, count);
+
+    if (failure)
+        fatal("%s", failure);
+    nodes_register(&controller->warehouse, server, count);
+    for (int i = 0; i < count && has_fallback; i++)
+        standby_provide(&grid, i + 1, other_twin(primaries[i]));
     free(passed);
+    free(primaries);
 }
 
 /* With a node_count of -1, the nodes of a warehouse that is running are left as they are. */
-bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, Server *server)
+bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, bool wants_fallback,
+                       Server *server)
 {
     Launch launch = {0};
     Warehouse *warehouse = &launch.warehouse;
@@ -418,6 +474,10 @@ bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_c
     if (node_count > 0 && node_count < nodes_there)
         fatal("the warehouse has %d nodes, and a start cannot remove any", nodes_there);
     launch.servers = 1 + (node_count > nodes_there ? node_count : nodes_there);
+    if (wants_fallback && launch.servers == 1)
+        fatal("--fallback gives nodes standbys, and the warehouse has no nodes; add --nodes");
+    if (wants_fallback)
+        fallback_enable(warehouse);
     if (running) {
         require_settings_in_force(warehouse, settings, setting_count);
         companion_revive(warehouse, server);
@@ -425,12 +485,15 @@ bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_c
         prepare_directory(&launch);
         if (!file_exists(warehouse->dir, "data"))
             create_cluster(&launch);
-        start(&launch, settings, setting_count, server);
+
+        char *error = start_server(&launch, settings, setting_count, server);
+
+        if (error)
+            fatal("%s", describe_failure("the server", setting_count, error));
+        release_directory(&launch);
     }
-    if (launch.servers > 1 && (!running || node_count >= 0)) {
-        start_nodes(&launch, settings, setting_count);
-        nodes_register(warehouse, server, launch.servers - 1);
-    }
+    if (launch.servers > 1 && (!running || node_count >= 0))
+        start_nodes(&launch, server, settings, setting_count);
     warehouse_close(warehouse);
     umask(user_mask);
     return !running;
@@ -438,5 +501,5 @@ bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_c
 
 bool launch(const Setting *settings, size_t setting_count, Server *server)
 {
-    return launch_with_nodes(settings, setting_count, -1, server);
+    return launch_with_nodes(settings, setting_count, -1, false, server);
 }

@@ -13,5 +13,9 @@
  */
 bool launch(const Setting *settings, size_t setting_count, Server *server);
 
-/* The same, and also brings back any local node that is down.  It adds nodes until there are `node_count`. */
-bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, Server *server);
+/*
+ * The same, and also brings back any local node or standby that is down.  It adds nodes until there are
+ * `node_count`.  Fallback, once wanted, stays.
+ */
+bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, bool wants_fallback,
+                       Server *server);

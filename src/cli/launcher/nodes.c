@@ -10,18 +10,24 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/launcher/fallback.h"
 #include "cli/launcher/files.h"
 #include "cli/launcher/nodes.h"
 
-static void register_in(const Server *server, const char *database, int count)
+char *node_host(int number, Twin twin)
+{
+    return format_text(NODE_HOST_START "%d%s/socket", number, twin_suffix(twin));
+}
+
+static void register_in(const Server *server, const char *database, int first, int count)
 {
     char *sql = format_text(
-        "DO $$BEGIN IF EXISTS (SELECT FROM pg_extension WHERE extname = 'aisle') THEN FOR i IN 1..%d LOOP "
+        "DO $$BEGIN IF EXISTS (SELECT FROM pg_extension WHERE extname = 'aisle') THEN FOR i IN %d..%d LOOP "
         "IF NOT EXISTS (SELECT FROM aisle.grid_node WHERE name = 'node' || i) THEN CALL "
         "aisle.add_node('node' || i, "
-        "format('host=/proc/self/cwd/../nodes/node%%s/socket port=5432 user=postgres', i)); "
+        "format('host=" NODE_HOST_START "%%s/socket port=5432 user=postgres', i)); "
         "END IF; END LOOP; END IF; END$$",
-        count);
+        first, count);
     char *error = server_administer(server, database, sql);
 
     if (error)
@@ -40,7 +46,8 @@ void nodes_register(const Warehouse *controller, const Server *server, int count
             conn, "SELECT datname FROM pg_database WHERE datallowconn AND datconnlimit <> -2", 0, NULL);
 
         for (int i = 0; i < PQntuples(databases); i++)
-            register_in(server, PQgetvalue(databases, i, 0), count);
+            register_in(server, PQgetvalue(databases, i, 0), before ? (int)strtol(before, NULL, 10) + 1 : 1,
+                        count);
         PQclear(databases);
         PQfinish(conn);
         write_text_file(nodes, "registered", after);
@@ -50,31 +57,52 @@ void nodes_register(const Warehouse *controller, const Server *server, int count
     close(nodes);
 }
 
+static bool stop_twin(const Warehouse *controller, int number, Twin twin, StopMode mode)
+{
+    Warehouse node;
+
+    if (!warehouse_open_node(controller, number, twin, &node))
+        return false;
+
+    bool stopped = server_stop(&node, mode);
+
+    annex_remove(&node);
+    warehouse_close(&node);
+    return stopped;
+}
+
+/* A primary that stops first hands its standby the rest of its log. */
 bool nodes_stop(const Warehouse *controller, StopMode mode)
 {
     bool stopped = false;
-    Warehouse node;
 
-    for (int number = 1; warehouse_open_node(controller, number, &node); number++) {
-        stopped |= server_stop(&node, mode);
-        annex_remove(&node);
-        warehouse_close(&node);
+    for (int number = warehouse_node_count(controller); number > 0; number--) {
+        Twin primary = apparent_primary(controller, number);
+
+        stopped |= stop_twin(controller, number, primary, mode);
+        stopped |= stop_twin(controller, number, other_twin(primary), mode);
     }
     return stopped;
 }
 
-char *node_url(const Warehouse *controller, const char *name)
+char *node_url(const Warehouse *controller, const char *name, bool wants_standby)
 {
     char *end = NULL;
     long number = strncmp(name, "node", strlen("node")) == 0 ? strtol(name + strlen("node"), &end, 10) : 0;
     Warehouse node;
     Server server;
 
-    if (number < 1 || number > MAX_LOCAL_NODES || *end ||
-        !warehouse_open_node(controller, (int)number, &node))
+    if (number < 1 || number > warehouse_node_count(controller) || *end)
         fatal("the warehouse has no local node \"%s\"", name);
-    if (!server_wait(&node, 0, &server))
-        fatal("%s is not running; run \"aisle start\"", name);
+    if (wants_standby && !fallback_is_enabled(controller))
+        fatal("%s has no standby; run \"aisle start --fallback\"", name);
+
+    Twin primary = apparent_primary(controller, (int)number);
+
+    if ((wants_standby && !twin_is_standby(controller, (int)number, other_twin(primary))) ||
+        !warehouse_open_node(controller, (int)number, wants_standby ? other_twin(primary) : primary, &node) ||
+        !server_wait(&node, 0, &server))
+        fatal("%s%s is not running; run \"aisle start\"", wants_standby ? "the standby of " : "", name);
     warehouse_close(&node);
     return server_url(&server, "postgres");
 }

@@ -254,6 +254,8 @@ bool server_stop(const Warehouse *warehouse, StopMode mode)
 
     if (found)
         send_signal(server.pid, mode == STOP_CLEANLY ? SIGINT : SIGQUIT);
+    if (found && mode == STOP_AT_ONCE)
+        send_signal(server.pid, SIGCONT); /* a frozen one would never hear */
     for (int pauses = 0; server_find(warehouse, &server); pauses++, pause_briefly())
         note_long_wait(warehouse, pauses);
 

@@ -214,6 +214,12 @@ void write_machine_settings(int data, int servers, bool is_node)
           "wal_init_zero = off\n",
           out);
     write_grid_settings(out, memory, servers, is_node);
+    if (is_node) {
+        fputs("\n# A standby that is away must not fill the disk.\n", out);
+        fprintf(out, "max_slot_wal_keep_size = %lldMB\n",
+                clamp(free_disk_megabytes(data) / 4 / servers, 512, 1 << 20));
+        fputs("include_if_exists '" FALLBACK_SETTINGS_FILE "'\n", out);
+    }
     close_text(out);
     write_text_file(data, "aisle.conf", text);
     free(text);

@@ -3,6 +3,7 @@
  *    The server's configuration files.  Later ones win:
  *
  *      aisle.conf             sized for the machine, rewritten by each start
+ *      fallback.conf          of a node that has a standby
  *      postgresql.conf        the user's edits
  *      postgresql.auto.conf   ALTER SYSTEM and "aisle start --set"
  *
@@ -14,6 +15,7 @@
 #include <stddef.h>
 
 #define USER_SETTINGS_FILE "postgresql.auto.conf"
+#define FALLBACK_SETTINGS_FILE "fallback.conf"
 
 typedef struct Setting {
     const char *name;

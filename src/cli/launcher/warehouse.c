@@ -163,21 +163,22 @@ void warehouse_create(Warehouse *warehouse)
               warehouse->path);
 }
 
-static void choose_node_path(const Warehouse *controller, int number, Warehouse *node)
+static void choose_node_path(const Warehouse *controller, int number, Twin twin, Warehouse *node)
 {
-    if (snprintf(node->path, PATH_MAX, "%s/nodes/node%d", controller->path, number) >= PATH_MAX)
+    if (snprintf(node->path, PATH_MAX, "%s/nodes/node%d%s", controller->path, number, twin_suffix(twin)) >=
+        PATH_MAX)
         fatal("a node's path is longer than %d bytes", PATH_MAX - 1);
 }
 
-bool warehouse_open_node(const Warehouse *controller, int number, Warehouse *node)
+bool warehouse_open_node(const Warehouse *controller, int number, Twin twin, Warehouse *node)
 {
-    choose_node_path(controller, number, node);
+    choose_node_path(controller, number, twin, node);
     return open_at_path(node);
 }
 
-void warehouse_create_node(const Warehouse *controller, int number, Warehouse *node)
+void warehouse_create_node(const Warehouse *controller, int number, Twin twin, Warehouse *node)
 {
-    choose_node_path(controller, number, node);
+    choose_node_path(controller, number, twin, node);
     create_at_path(node);
     node->server_uid = controller->server_uid;
     node->server_gid = controller->server_gid;
@@ -188,7 +189,9 @@ int warehouse_node_count(const Warehouse *controller)
 {
     int count = 0;
 
-    for (Warehouse node; warehouse_open_node(controller, count + 1, &node); count++)
+    for (Warehouse node; warehouse_open_node(controller, count + 1, FIRST_TWIN, &node) ||
+                         warehouse_open_node(controller, count + 1, SECOND_TWIN, &node);
+         count++)
         warehouse_close(&node);
     return count;
 }

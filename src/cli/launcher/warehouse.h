@@ -7,6 +7,7 @@
  *      server/         the private prefix, made anew by each start (prefix.h)
  *      socket/         the Unix socket
  *      nodes/NAME/     a local node of the grid: a warehouse itself, which runs from this one's server/
+ *      nodes/NAMEb/    its twin, if it has a standby (fallback.h)
  *      nodes/registered  how many of them the databases have been told of
  *      server.log
  *      password        the superuser's, for TCP
@@ -38,9 +39,24 @@ bool warehouse_open(Warehouse *warehouse);
 /* The same, but makes the directory if need be.  Refuses one that holds something else. */
 void warehouse_create(Warehouse *warehouse);
 
+typedef enum Twin {
+    FIRST_TWIN,
+    SECOND_TWIN
+} Twin;
+
+static inline Twin other_twin(Twin twin)
+{
+    return twin == FIRST_TWIN ? SECOND_TWIN : FIRST_TWIN;
+}
+
+static inline const char *twin_suffix(Twin twin)
+{
+    return twin == FIRST_TWIN ? "" : "b";
+}
+
 /* The same two for a local node, by its number from 1.  Nodes are numbered without gaps. */
-bool warehouse_open_node(const Warehouse *controller, int number, Warehouse *node);
-void warehouse_create_node(const Warehouse *controller, int number, Warehouse *node);
+bool warehouse_open_node(const Warehouse *controller, int number, Twin twin, Warehouse *node);
+void warehouse_create_node(const Warehouse *controller, int number, Twin twin, Warehouse *node);
 int warehouse_node_count(const Warehouse *controller);
 
 /* Waits for any other start or stop.  The lock lasts until warehouse_close(). */

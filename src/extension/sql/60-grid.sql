@@ -18,10 +18,10 @@ COMMENT ON PROCEDURE aisle.drop_group IS 'drops a group that has no tables';
 CREATE PROCEDURE aisle.claim_nodes() LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_claim_nodes';
 COMMENT ON PROCEDURE aisle.claim_nodes IS 'takes the nodes over from the controller of which this one is a copy';
 
-CREATE FUNCTION aisle.list_nodes(OUT node text, OUT groups text[], OUT state text, OUT standby text, OUT host text,
-                                 OUT problem text)
+CREATE FUNCTION aisle.list_nodes(OUT node text, OUT groups text[], OUT state text, OUT host text, OUT problem text)
     RETURNS SETOF record LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_list_nodes';
-CREATE VIEW aisle.nodes AS SELECT * FROM aisle.list_nodes();
+CREATE FUNCTION aisle.standby_state(node text) RETURNS text STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_standby_state';
+CREATE VIEW aisle.nodes AS SELECT node, groups, state, aisle.standby_state(node) AS standby, host, problem FROM aisle.list_nodes();
 COMMENT ON VIEW aisle.nodes IS 'the nodes, and whether each answers now';
 GRANT SELECT ON aisle.nodes TO PUBLIC;
 
@@ -33,6 +33,7 @@ CREATE TABLE aisle.node_commit (controller_xid bigint NOT NULL, next_xid bigint 
 CREATE INDEX node_commit_index ON aisle.node_commit (controller_xid, next_xid);
 
 CREATE FUNCTION aisle.node_attach(text) RETURNS void STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_node_attach';
+CREATE FUNCTION aisle.node_check_owner(text) RETURNS void STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_node_check_owner';
 CREATE FUNCTION aisle.node_claim(text, bigint) RETURNS void STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_node_claim';
 CREATE FUNCTION aisle.node_forget(bigint) RETURNS bigint STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_node_forget';
 CREATE PROCEDURE aisle.node_tick(bytea) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_node_tick';

@@ -128,12 +128,17 @@ CREATE PROCEDURE aisle.expect_standbys(table_name regclass) LANGUAGE plpgsql AS 
 DECLARE
     node_count bigint;
     alone text;
+    lagging text;
 BEGIN
-    SELECT count(*), string_agg(node, ', ') FILTER (WHERE standby IS NULL) INTO node_count, alone FROM aisle.nodes
+    SELECT count(*), string_agg(node, ', ') FILTER (WHERE standby IS NULL),
+           string_agg(format('%s is %s', node, standby), ', and that of ') FILTER (WHERE standby <> 'synchronous')
+        INTO node_count, alone, lagging FROM aisle.nodes
         WHERE coalesce(aisle.table_option(table_name, 'node_group'), 'all') = ANY (groups || 'all'::text);
     IF alone IS NOT NULL THEN
         RAISE WARNING 'FALLBACK does not protect table %: there is no standby for %', table_name, alone
-            USING HINT = 'A second copy of a node''s rows is a streaming standby of that node.';
+            USING HINT = 'Run "aisle start --fallback", or call aisle.add_standby.';
+    ELSIF lagging IS NOT NULL THEN
+        RAISE WARNING 'FALLBACK does not protect table %: the standby of %', table_name, lagging;
     ELSIF node_count = 0 AND NOT EXISTS (SELECT FROM pg_stat_replication) THEN
         RAISE WARNING 'FALLBACK does not protect table %: this server has no standby', table_name
             USING HINT = 'A second copy of the rows is a streaming standby.';

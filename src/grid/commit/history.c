@@ -19,6 +19,7 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -61,13 +62,25 @@ static TransactionId read_floor(void)
     if (!slot)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
                 errmsg("replication slot \"%s\" does not exist", slot_name()),
-                errhint("Call aisle.claim_nodes on the controller, which makes it again."));
+                errhint("The controller's next connection makes it again."));
     SpinLockAcquire(&slot->mutex);
 
     TransactionId floor = slot->effective_xmin;
 
     SpinLockRelease(&slot->mutex);
     return floor;
+}
+
+/* A promoted standby and a restored backup have none.  A new floor only fails the snapshots below it. */
+static void provide_slot(void)
+{
+    if (SearchNamedReplicationSlot(slot_name(), true))
+        return;
+    table_close(own_table_open("node_owner", ExclusiveLock), NoLock);
+    if (!SearchNamedReplicationSlot(slot_name(), true))
+        OidFunctionCall3(F_PG_CREATE_PHYSICAL_REPLICATION_SLOT,
+                         DirectFunctionCall1(namein, CStringGetDatum(slot_name())), BoolGetDatum(false),
+                         BoolGetDatum(false));
 }
 
 static void acquire_slot(void)
@@ -93,6 +106,7 @@ static void raise_floor(TransactionId floor)
 /* The oldest running transaction, which this backend's own xmin keeps anyone from passing meanwhile. */
 void history_open(void)
 {
+    provide_slot();
     if (TransactionIdIsValid(read_floor()))
         return;
     acquire_slot();

@@ -10,7 +10,7 @@
 
 #include "grid/commit/tick.h"
 
-/* Gives a new slot its floor. */
+/* Makes the slot if there is none, and gives a new one its floor. */
 void history_open(void);
 
 /* Just before a commit or prepare.  controller_xid is 0 for the node's own transactions, such as a groom's.

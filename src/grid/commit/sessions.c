@@ -23,11 +23,14 @@ typedef struct Shared {
     pg_atomic_uint32 committing; /* how many are */
     pg_atomic_uint64 doubts;
     pg_atomic_uint64 worker_calls;
+    pg_atomic_uint32 standbys_changing;
+    pg_atomic_uint64 standbys_changes;
     Latch *volatile worker;
     Session sessions[FLEXIBLE_ARRAY_MEMBER]; /* by the number of the PGPROC */
 } Shared;
 
 static Shared *shared;
+static uint64 standbys_at_prepare;
 
 static size_t shared_bytes(void)
 {
@@ -54,12 +57,14 @@ void session_begin_commit(TransactionId xid)
     pg_atomic_write_u32(&own_session()->committing, xid);
     pg_atomic_write_u32(&own_session()->telling, xid);
     pg_atomic_fetch_add_u32(&shared->committing, 1);
+    standbys_at_prepare = standbys_version();
 }
 
 void session_end_commit(bool is_settled)
 {
     /* First, or someone who saw the new count of doubts could still leave the transaction to this backend. */
     pg_atomic_exchange_u32(&own_session()->telling, InvalidTransactionId);
+    is_settled = is_settled && standbys_are_as_of(standbys_at_prepare);
     if (!is_settled)
         pg_atomic_fetch_add_u64(&shared->doubts, 1);
     pg_atomic_exchange_u32(&own_session()->committing, InvalidTransactionId);
@@ -137,6 +142,32 @@ bool session_is_victim(void)
     uint64 since = pg_atomic_read_u64(&own_session()->waiting_since);
 
     return since != 0 && since == pg_atomic_read_u64(&own_session()->doomed_wait);
+}
+
+void standbys_begin_change(void)
+{
+    pg_atomic_fetch_add_u32(&shared->standbys_changing, 1);
+}
+
+void standbys_end_change(void)
+{
+    pg_atomic_fetch_add_u64(&shared->standbys_changes, 1);
+    pg_atomic_fetch_sub_u32(&shared->standbys_changing, 1);
+    worker_wake();
+}
+
+uint64 standbys_version(void)
+{
+    pg_memory_barrier();
+    if (pg_atomic_read_u32(&shared->standbys_changing) > 0)
+        return 0;
+    pg_read_barrier();
+    return pg_atomic_read_u64(&shared->standbys_changes) + 1;
+}
+
+bool standbys_are_as_of(uint64 version)
+{
+    return version != 0 && version == standbys_version();
 }
 
 void worker_announce(void)

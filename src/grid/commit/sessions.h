@@ -19,7 +19,10 @@
 
 void sessions_init(void);
 
-/* From before the first node prepares until every node has been told.  `is_settled` says that all obeyed. */
+/*
+ * From before the first node prepares until every node has been told.  `is_settled` says that all obeyed,
+ * which counts for nothing if a standby may have taken the place of one meanwhile.
+ */
 void session_begin_commit(TransactionId xid);
 void session_end_commit(bool is_settled);
 
@@ -47,6 +50,14 @@ List *sessions_waiting(void);
 /* Ends the wait with an error, if it still goes on. */
 void session_sacrifice(const NodeWait *wait);
 bool session_is_victim(void);
+
+/* Around a transaction that changes a standby's record. */
+void standbys_begin_change(void);
+void standbys_end_change(void);
+
+/* Take it before reading records.  They are as of no version while one is being changed. */
+uint64 standbys_version(void);
+bool standbys_are_as_of(uint64 version);
 
 void worker_announce(void);
 

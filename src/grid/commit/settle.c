@@ -7,6 +7,7 @@
 #include "storage/lwlock.h"
 #include "storage/procarray.h"
 
+#include "grid/commit/durable.h"
 #include "grid/commit/sessions.h"
 #include "grid/commit/settle.h"
 #include "store/hold.h"
@@ -78,6 +79,11 @@ bool settle_prepared(Link *link, const PGresult *prepared, TimestampTz deadline)
             link_lose(link, psprintf("The controller's commit log does not reach prepared transaction '%s'; "
                                      "commit it or roll it back on the node.",
                                      name));
+            return false;
+        }
+        if (outcome == COMMITTED &&
+            !await_own_standby(deadline ? deadline : deadline_in(aisle_node_timeout_ms))) {
+            link_lose(link, "It has a commit that the controller's synchronous standby has yet to confirm.");
             return false;
         }
         if (outcome != UNDECIDED && !finish(link, name, outcome, deadline))

@@ -8,14 +8,17 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "grid/channel.h"
 #include "grid/commit/durable.h"
+#include "grid/commit/pause.h"
 #include "grid/commit/sessions.h"
 #include "grid/commit/settle.h"
 #include "grid/grid.h"
+#include "grid/standby/confirm.h"
 #include "store/fault.h"
 
 /* A cancel that arrives between two statements is lost, so it is repeated. */
@@ -216,8 +219,8 @@ static void prepare(List *writers)
     ListCell *cell;
 
     prepared_xid = GetTopFullTransactionId();
+    make_commit_durable(); /* a node must never commit what a crash here would take back */
     make_xids_durable();
-    ForceSyncCommit(); /* a node must never commit what a crash here would take back */
     fault_point("prepare");
     session_begin_commit(XidFromFullTransactionId(prepared_xid));
     preparing = list_copy(writers);
@@ -243,18 +246,22 @@ static void prepare(List *writers)
         if (request->was_rolled_back)
             elog(ERROR, "node \"%s\" rolled its transaction back", NameStr(request->channel->name));
     }
-    fault_point("prepared");
 }
 
 static void before_commit(bool is_users_prepare)
 {
     MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
-    List *writers = NIL;
+    List *writers = NIL, *relied_on = NIL;
     ListCell *cell;
 
-    foreach (cell, used_channels)
-        if (((Channel *)lfirst(cell))->levels != NIL)
-            writers = lappend(writers, lfirst(cell));
+    foreach (cell, used_channels) {
+        Channel *channel = lfirst(cell);
+
+        if (channel->levels != NIL)
+            writers = lappend(writers, channel);
+        if (channel->levels != NIL || channel->is_relied_on)
+            relied_on = lappend(relied_on, channel);
+    }
     if (writers != NIL && is_users_prepare)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot PREPARE a transaction that has written to a grid's nodes"));
@@ -265,6 +272,11 @@ static void before_commit(bool is_users_prepare)
         foreach (cell, writers)
             channel_check(lfirst(cell));
         prepare(writers);
+    }
+    if (relied_on != NIL) {
+        standbys_confirm(relied_on);
+        fault_point("prepared");
+        lock_decisions(ShareLock);
     }
     MemoryContextSwitchTo(outer);
 }
@@ -301,7 +313,6 @@ static void second_phase(bool commits)
                     errdetail("The node will be told when it answers again."));
     }
     session_end_commit(is_settled);
-    is_committing = false;
 }
 
 static void end_transaction(bool commits)
@@ -312,7 +323,13 @@ static void end_transaction(bool commits)
     if (is_committing) {
         if (commits)
             fault_point("committed");
-        second_phase(commits);
+
+        /* The wait for the controller's standby was cancelled.  Were it promoted, it would roll back. */
+        if (commits && !log_is_replicated(XactLastCommitEnd))
+            session_end_commit(false);
+        else
+            second_phase(commits);
+        is_committing = false;
     }
     abandon_requests(0);
     drain_or_disconnect(used_channels, GRACE_MILLISECONDS);
@@ -326,7 +343,7 @@ static void end_transaction(bool commits)
     foreach (cell, used_channels) {
         Channel *channel = lfirst(cell);
 
-        channel->is_used = false;
+        channel->is_used = channel->is_relied_on = false;
         channel->levels = NIL;
         channel->loss = NULL;
     }

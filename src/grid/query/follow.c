@@ -18,6 +18,7 @@
 #include "grid/query/follow.h"
 #include "grid/query/parcel.h"
 #include "grid/query/spread.h"
+#include "grid/standby/confirm.h"
 #include "grid/table/call.h"
 #include "grid/table/ddl.h"
 #include "grid/table/node_sql.h"
@@ -91,6 +92,7 @@ static void take_cuts(Oid table, Snapshot snapshot, StringInfo cuts)
     for (int place = 0; place < placement->node_count; place++) {
         NodeCut *cut = (NodeCut *)answers[place].data;
 
+        node_rely_on(placement->node_ids[place]);
         cut->table = table;
         cut->node = placement->node_ids[place];
         appendBinaryStringInfo(cuts, (char *)cut, (int)answers[place].length);
