@@ -27,7 +27,7 @@ typedef struct Command {
 
 extern const Command start_command, stop_command, status_command, url_command, sql_command, load_command,
     check_command, gateway_command, nzload_command, unload_command, run_script_command, translate_command,
-    advise_command, demo_command, report_command, completion_command;
+    advise_command, demo_command, report_command, completion_command, backup_command, restore_command;
 
 /* main.c */
 

@@ -18,6 +18,8 @@ const Command *const commands[] = {
     &load_command,
     &nzload_command,
     &unload_command,
+    &backup_command,
+    &restore_command,
     &check_command,
     &report_command,
     &gateway_command,

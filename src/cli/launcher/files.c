@@ -101,6 +101,25 @@ void copy_tree(int from, int to)
     closedir(listing);
 }
 
+void give_tree(int dir, uid_t user, gid_t group)
+{
+    DIR *listing = list_directory(dir, ".");
+
+    for (const char *name; (name = next_entry(listing));) {
+        int inner = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+        if (inner >= 0) {
+            give_tree(inner, user, group);
+            close(inner);
+        } else if (fchownat(dir, name, user, group, AT_SYMLINK_NOFOLLOW) != 0) {
+            fatal("could not give \"%s\" to user %u: %m", name, user);
+        }
+    }
+    closedir(listing);
+    if (fchown(dir, user, group) != 0)
+        fatal("could not give a directory to user %u: %m", user);
+}
+
 bool file_exists(int dir, const char *name)
 {
     struct stat status;

@@ -19,6 +19,9 @@ void copy_file(const char *from, int dir, const char *name);
 /* Copies the files and directories in one open directory to another, for their owner only. */
 void copy_tree(int from, int to);
 
+/* Changes the owner of what copy_tree() has made. */
+void give_tree(int dir, uid_t user, gid_t group);
+
 bool file_exists(int dir, const char *name);
 void remove_tree(int dir, const char *name);
 int open_directory(int dir, const char *name);

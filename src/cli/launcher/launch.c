@@ -449,23 +449,29 @@ static void start_nodes(const Launch *controller, const Server *server, const Se
     free(primaries);
 }
 
+mode_t prepare_environment(void)
+{
+    /* Either could send a connection to the private socket somewhere else. */
+    unsetenv("PGHOSTADDR");
+    unsetenv("PGSERVICE");
+    return umask(022);
+}
+
 /* With a node_count of -1, the nodes of a warehouse that is running are left as they are. */
 bool launch_with_nodes(const Setting *settings, size_t setting_count, int node_count, bool wants_fallback,
                        Server *server)
 {
     Launch launch = {0};
     Warehouse *warehouse = &launch.warehouse;
-    mode_t user_mask = umask(022);
-
-    /* Either could send a connection to the private socket somewhere else. */
-    unsetenv("PGHOSTADDR");
-    unsetenv("PGSERVICE");
+    mode_t user_mask = prepare_environment();
 
     for (size_t i = 0; i < setting_count; i++)
         if (strcasecmp(settings[i].name, "fsync") == 0)
             launch.skips_sync = strcasecmp(settings[i].value, "off") == 0;
     warehouse_create(warehouse);
     warehouse_lock(warehouse);
+    if (file_exists(warehouse->dir, RESTORING_FILE) && current_command != &restore_command)
+        fatal("a restore into %s did not finish; run \"aisle restore\" again", warehouse->path);
 
     bool running = file_exists(warehouse->dir, "extension.sql") && server_wait(warehouse, 0, server);
 

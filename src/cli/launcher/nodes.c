@@ -35,26 +35,32 @@ static void register_in(const Server *server, const char *database, int first, i
     free(sql);
 }
 
+void nodes_set_registered(const Warehouse *controller, int count)
+{
+    char *text = format_text("%d\n", count);
+
+    write_text_file(controller->dir, "nodes/registered", text);
+    free(text);
+}
+
 void nodes_register(const Warehouse *controller, const Server *server, int count)
 {
-    int nodes = open_directory(controller->dir, "nodes");
-    char *before = read_text_file(nodes, "registered"), *after = format_text("%d\n", count);
+    char *text = read_text_file(controller->dir, "nodes/registered");
+    int before = text ? (int)strtol(text, NULL, 10) : 0;
 
-    if (!before || strcmp(before, after) != 0) {
-        PGconn *conn = server_connect(server, "postgres");
-        PGresult *databases = run_query(
-            conn, "SELECT datname FROM pg_database WHERE datallowconn AND datconnlimit <> -2", 0, NULL);
+    free(text);
+    if (before >= count)
+        return;
 
-        for (int i = 0; i < PQntuples(databases); i++)
-            register_in(server, PQgetvalue(databases, i, 0), before ? (int)strtol(before, NULL, 10) + 1 : 1,
-                        count);
-        PQclear(databases);
-        PQfinish(conn);
-        write_text_file(nodes, "registered", after);
-    }
-    free(before);
-    free(after);
-    close(nodes);
+    PGconn *conn = server_connect(server, "postgres");
+    PGresult *databases =
+        run_query(conn, "SELECT datname FROM pg_database WHERE datallowconn AND datconnlimit <> -2", 0, NULL);
+
+    for (int i = 0; i < PQntuples(databases); i++)
+        register_in(server, PQgetvalue(databases, i, 0), before + 1, count);
+    PQclear(databases);
+    PQfinish(conn);
+    nodes_set_registered(controller, count);
 }
 
 static bool stop_twin(const Warehouse *controller, int number, Twin twin, StopMode mode)

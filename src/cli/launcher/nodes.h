@@ -15,6 +15,9 @@ char *node_host(int number, Twin twin);
 /* Adds the nodes to each database that has the extension, template1 included, unless that was done before. */
 void nodes_register(const Warehouse *controller, const Server *server, int count);
 
+/* For databases that know of their nodes already. */
+void nodes_set_registered(const Warehouse *controller, int count);
+
 /* False if none was running. */
 bool nodes_stop(const Warehouse *controller, StopMode mode);
 

@@ -138,11 +138,7 @@ PGconn *server_connect(const Server *server, const char *database)
 {
     char *url = server_url(server, "postgres");
     const char *keys[] = {"dbname", "dbname", "options", NULL};
-    const char *values[] = {
-        url, database,
-        "-c client_min_messages=error -c default_table_access_method=heap -c search_path=pg_catalog "
-        "-c default_transaction_read_only=off -c statement_timeout=0 -c log_statement=none",
-        NULL};
+    const char *values[] = {url, database, ADMINISTRATOR_OPTIONS, NULL};
     PGconn *conn = PQconnectdbParams(keys, values, true);
 
     free(url);

@@ -7,6 +7,9 @@
 #include "cli/launcher/server.h"
 #include "cli/launcher/settings.h"
 
+/* In a warehouse that "aisle restore" has begun and not finished, which no other command may start. */
+#define RESTORING_FILE "restoring"
+
 typedef struct Launch {
     Warehouse warehouse;
     const Warehouse *controller;  /* of a node */
@@ -21,6 +24,9 @@ typedef struct Launch {
     char *prefix_home; /* the directory that holds server/ */
     int prefix_dir;    /* the same, open */
 } Launch;
+
+/* Before anything is created.  Returns the user's umask. */
+mode_t prepare_environment(void);
 
 /* First, with the warehouse locked.  It stops whatever still runs there. */
 void prepare_directory(Launch *launch);

@@ -21,6 +21,7 @@ CREATE FUNCTION aisle.node_confirm(slot text) RETURNS bool STRICT LANGUAGE c AS 
 
 -- For "aisle backup".  Both refuse all but superusers.
 
-CREATE FUNCTION aisle.node_servers(OUT id smallint, OUT node text, OUT catalog_host text, OUT conninfo text, OUT started text)
+CREATE FUNCTION aisle.node_servers(OUT id smallint, OUT node text, OUT catalog_host text, OUT conninfo text,
+                                   OUT started text, OUT controller_directory text)
     RETURNS SETOF record LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_node_servers';
 CREATE FUNCTION aisle.pause_commits() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_pause_commits';
