@@ -88,11 +88,12 @@ Datum aisle_table_summary(PG_FUNCTION_ARGS)
 
     const Placement *placement = placement_of(RelationGetRelid(relation));
     TableSummary summary =
-        placement ? placed_summary(placement) : inspect_table(relation, GetActiveSnapshot());
+        placement ? placed_summary_if_up(placement) : inspect_table(relation, GetActiveSnapshot());
     Datum values[] = {Int64GetDatum(summary.rows), Int64GetDatum(summary.deleted_rows),
                       Int64GetDatum(summary.tail_rows), Int64GetDatum(summary.extents),
                       Int64GetDatum(summary.bytes)};
-    bool nulls[lengthof(values)] = {false};
+    bool nulls[] = {summary.rows < 0, summary.deleted_rows < 0, summary.tail_rows < 0, summary.extents < 0,
+                    summary.bytes < 0};
 
     put_row(fcinfo, values, nulls);
     relation_close(relation, AccessShareLock);
@@ -103,19 +104,22 @@ Datum aisle_table_skew(PG_FUNCTION_ARGS)
 {
     Relation relation = table_is_placed(PG_GETARG_OID(0)) ? open_if_readable(PG_GETARG_OID(0)) : NULL;
     const Placement *placement = relation ? placement_of(RelationGetRelid(relation)) : NULL;
-    const TableSummary *parts = placement ? placed_summaries(placement) : NULL;
+    const TableSummary *parts = placement ? placed_summaries_if_up(placement) : NULL;
     int count = placement ? placement->node_count : 0;
+    bool lacks_node = false;
     double mean = 0;
 
     InitMaterializedSRF(fcinfo, 0);
-    for (int place = 0; place < count; place++)
+    for (int place = 0; place < count; place++) {
         mean += (double)parts[place].rows / count;
+        lacks_node |= parts[place].rows < 0;
+    }
     for (int place = 0; place < count; place++) {
         Datum values[] = {CStringGetTextDatum(NameStr(placement->nodes[place]->name)),
                           Int64GetDatum(parts[place].rows), Int64GetDatum(parts[place].bytes),
                           Float8GetDatum(percent_off_mean(parts[place].rows, mean))};
 
-        put_row(fcinfo, values, (bool[lengthof(values)]){false});
+        put_row(fcinfo, values, (bool[]){false, parts[place].rows < 0, parts[place].bytes < 0, lacks_node});
     }
     if (relation)
         relation_close(relation, AccessShareLock);

@@ -32,10 +32,12 @@ static void put_server(FunctionCallInfo fcinfo, const NodeAddress *node)
     refuse_foreign_node(server);
 
     const PGresult *started = link_run(server, "SELECT extract(epoch FROM pg_postmaster_start_time())");
-    Datum values[] = {Int16GetDatum(node->id), CStringGetTextDatum(node->name),
+    Datum values[] = {Int16GetDatum(node->id),
+                      CStringGetTextDatum(node->name),
                       CStringGetTextDatum(conninfo_host(conninfo_parse(node->conninfo))),
                       CStringGetTextDatum(address_conninfo(node)),
-                      CStringGetTextDatum(PQgetvalue(started, 0, 0)), CStringGetTextDatum(make_absolute_path("."))};
+                      CStringGetTextDatum(PQgetvalue(started, 0, 0)),
+                      CStringGetTextDatum(make_absolute_path("."))};
 
     tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[lengthof(values)]){0});
     link_close(server);

@@ -2,8 +2,8 @@
  * backup.c
  *    aisle backup: copies each server while it runs, and then marks one moment in all their logs.
  *
- * Only the marking holds commits back.  A temporary slot keeps each server's log until it has been fetched, so
- * a backup that is killed leaves nothing behind on the servers.
+ * Only the marking holds commits back.  A temporary slot keeps each server's log until it has been fetched,
+ * so a backup that is killed leaves nothing behind on the servers.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -74,7 +74,8 @@ static void check_source(PGconn *conn, const char *name)
     if (!holds(conn, "SELECT current_setting('is_superuser')::bool"))
         fatal("a backup needs a superuser, which \"%s\" is not", PQuser(conn));
     if (PQserverVersion(conn) / 10000 != PG_MAJOR)
-        fatal("%s runs PostgreSQL %d, and this program is for %d", name, PQserverVersion(conn) / 10000, PG_MAJOR);
+        fatal("%s runs PostgreSQL %d, and this program is for %d", name, PQserverVersion(conn) / 10000,
+              PG_MAJOR);
     if (holds(conn, "SELECT pg_is_in_recovery()"))
         fatal("%s is a standby; back up its primary", name);
     if (holds(conn, "SELECT count(*) > 0 FROM pg_tablespace WHERE spcname !~ '^pg_'"))
@@ -126,12 +127,14 @@ static void add_node(Backup *backup, unsigned database, const PGresult *nodes, i
 
         /* The controller names a local node by a path from its own directory. */
         if (is_local && chdir(PQgetvalue(nodes, row, CONTROLLER_DIRECTORY)) != 0)
-            fatal("%s is local to the controller, so make the backup there, as its owner: could not enter \"%s\": %m",
+            fatal("%s is local to the controller, so make the backup there, as its owner: could not enter "
+                  "\"%s\": %m",
                   name, PQgetvalue(nodes, row, CONTROLLER_DIRECTORY));
         index = add_source(backup, connect_to(PQgetvalue(nodes, row, NODE_CONNINFO), NULL, name), name);
         if (strcmp(backup->sources[index].started, started) != 0)
             fatal("the address of %s leads to another server from here than from the controller", name);
-        contents->servers[index].number = is_local ? (int)strtol(host + strlen(NODE_HOST_START), NULL, 10) : 0;
+        contents->servers[index].number =
+            is_local ? (int)strtol(host + strlen(NODE_HOST_START), NULL, 10) : 0;
         free(name);
     }
     contents->nodes = xrealloc(contents->nodes, ++contents->node_count * sizeof(CopiedNode));
@@ -158,11 +161,11 @@ static void recheck_node(Backup *backup, unsigned database, const PGresult *node
 
 static void visit_nodes(Backup *backup, void (*visit)(Backup *, unsigned, const PGresult *, int))
 {
-    PGresult *databases =
-        run_query(backup->sources[0].conn,
-                  "SELECT oid, datname FROM pg_database WHERE datconnlimit <> -2 AND (datallowconn OR EXISTS "
-"(SELECT FROM pg_ls_dir('aisle_nodes', true, false) AS file WHERE starts_with(file, oid || '_')))",
-                  0, NULL);
+    PGresult *databases = run_query(
+        backup->sources[0].conn,
+        "SELECT oid, datname FROM pg_database WHERE datconnlimit <> -2 AND (datallowconn OR EXISTS "
+        "(SELECT FROM pg_ls_dir('aisle_nodes', true, false) AS file WHERE starts_with(file, oid || '_')))",
+        0, NULL);
 
     for (int i = 0; i < PQntuples(databases); i++) {
         const char *name = PQgetvalue(databases, i, 1);
@@ -218,12 +221,14 @@ static void copy_server(Backup *backup, int index)
     char *data = format_text("%s/%s", backup->path, server->name);
 
     note("copying %s", server->name);
-    free(value_of(conn, "SELECT pg_create_physical_replication_slot('aisle_backup_' || pg_backend_pid(), true, true)",
-                  NULL));
+    free(value_of(
+        conn, "SELECT pg_create_physical_replication_slot('aisle_backup_' || pg_backend_pid(), true, true)",
+        NULL));
 
-    char *error = run_tool((const char *[]){program, "--dbname=service=aisle", "--pgdata", data, "--no-password",
-                                            "--checkpoint=fast", "--wal-method=none", "--no-sync", NULL},
-                           conn);
+    char *error =
+        run_tool((const char *[]){program, "--dbname=service=aisle", "--pgdata", data, "--no-password",
+                                  "--checkpoint=fast", "--wal-method=none", "--no-sync", NULL},
+                 conn);
 
     if (error)
         fatal("could not copy %s:\n%s", server->name, error);
@@ -263,8 +268,8 @@ static void begin_mark(Backup *backup, int index)
 {
     const char *point = backup->contents.point;
 
-    PQsendQueryParams(backup->sources[index].conn, "SELECT pg_create_restore_point($1)", 1, NULL, &point, NULL,
-                      NULL, 0);
+    PQsendQueryParams(backup->sources[index].conn, "SELECT pg_create_restore_point($1)", 1, NULL, &point,
+                      NULL, NULL, 0);
 }
 
 static void finish_mark(Backup *backup, int index)
@@ -282,7 +287,8 @@ static void finish_mark(Backup *backup, int index)
 /* The nodes first, so that the controller's copy knows every transaction id that theirs have. */
 static void mark_servers(Backup *backup)
 {
-    PGconn *pauser = backup->grid_database ? connect_to(target_url(), backup->grid_database, "the controller") : NULL;
+    PGconn *pauser =
+        backup->grid_database ? connect_to(target_url(), backup->grid_database, "the controller") : NULL;
 
     if (pauser)
         pause_commits(pauser);
@@ -326,8 +332,8 @@ static void fetch_log(Backup *backup, int index)
 
     /* The switch flushes the restore point, and the program stops only once it is past its end position. */
     char *last = value_of(conn, "SELECT $1::pg_lsn - 1, pg_switch_wal()", server->end);
-    char *error = run_tool((const char *[]){program, "--dbname=service=aisle", "--directory", log, "--endpos", last,
-                                            "--no-password", "--no-loop", "--no-sync", NULL},
+    char *error = run_tool((const char *[]){program, "--dbname=service=aisle", "--directory", log, "--endpos",
+                                            last, "--no-password", "--no-loop", "--no-sync", NULL},
                            conn);
 
     if (error)
@@ -391,7 +397,8 @@ const Command backup_command = {
     .name = "backup",
     .arguments = "DIR",
     .summary = "make one consistent copy of the server and its nodes",
-    .help = "Copies all databases into DIR, which must be new or empty, while they are in use.  With --url, log in\n"
+    .help = "Copies all databases into DIR, which must be new or empty, while they are in use.  With --url, "
+            "log in\n"
             "as a superuser; the server and each node must let it make replication connections from here.\n",
     .run = run_backup,
 };

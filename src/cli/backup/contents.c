@@ -32,9 +32,10 @@ void contents_write(int dir, const Contents *contents)
     FILE *out = open_text(&text, &length);
 
     fprintf(out, "aisle\t" AISLE_VERSION "\npostgresql\t%d\nrestore point\t%s\n", PG_MAJOR, contents->point);
-    for (const CopiedServer *each = contents->servers; each < contents->servers + contents->server_count; each++)
-        fprintf(out, "server\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", each->name, each->number, each->user, each->database,
-                each->timeline, each->start, each->end);
+    for (const CopiedServer *each = contents->servers; each < contents->servers + contents->server_count;
+         each++)
+        fprintf(out, "server\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", each->name, each->number, each->user,
+                each->database, each->timeline, each->start, each->end);
     for (int i = 0; i < contents->node_count; i++)
         fprintf(out, "node\t%u\t%d\t%d\n", contents->nodes[i].database, contents->nodes[i].id,
                 contents->nodes[i].number);
@@ -104,11 +105,13 @@ Contents contents_read(const char *path)
 
     text = read_text_file(dir, CONTENTS_FILE);
     if (!text)
-        fatal("\"%s\" is not a backup, or is an unfinished one: could not open its file \"" CONTENTS_FILE "\": %m",
+        fatal("\"%s\" is not a backup, or is an unfinished one: could not open its file \"" CONTENTS_FILE
+              "\": %m",
               path);
     close(dir);
 
-    char *last = strstr(text, "\n" CHECKSUM_WORD), *checksum = checksum_line(text, last ? last + 1 - text : 0);
+    char *last = strstr(text, "\n" CHECKSUM_WORD),
+         *checksum = checksum_line(text, last ? last + 1 - text : 0);
 
     if (!last || strcmp(last + 1, checksum) != 0)
         fatal("the backup is damaged: \"%s/" CONTENTS_FILE "\" does not match its checksum", path);
@@ -125,7 +128,8 @@ static void verify_server(const char *path, const CopiedServer *server)
 {
     const char *verify = PG_BINDIR "/pg_verifybackup", *dump = PG_BINDIR "/pg_waldump";
     char *data = format_text("%s/%s", path, server->name), *log = format_text("--path=%s/pg_wal", data);
-    char *error = run_tool((const char *[]){verify, "--quiet", "--exit-on-error", "--no-parse-wal", data, NULL}, NULL);
+    char *error =
+        run_tool((const char *[]){verify, "--quiet", "--exit-on-error", "--no-parse-wal", data, NULL}, NULL);
 
     if (!error)
         error = run_tool((const char *[]){dump, "--quiet", log, "--timeline", server->timeline, "--start",

@@ -12,9 +12,9 @@
 #define CONTENTS_FILE "aisle_backup"
 
 typedef struct CopiedServer {
-    char *name;  /* of its directory */
-    int number;  /* of the local node that it is restored as; 0 for the controller */
-    char *user;  /* a superuser there */
+    char *name; /* of its directory */
+    int number; /* of the local node that it is restored as; 0 for the controller */
+    char *user; /* a superuser there */
     char *database;
     char *timeline;
     char *start; /* of the log that recovery needs */

@@ -143,7 +143,8 @@ static void provide_postgres(const Server *server, const CopiedServer *copied)
 
     run_unless(conn, "SELECT FROM pg_roles WHERE rolname = 'postgres'", "CREATE ROLE postgres");
     run_sql(conn, "ALTER ROLE postgres SUPERUSER LOGIN");
-    run_unless(conn, "SELECT FROM pg_database WHERE datname = 'postgres'", "CREATE DATABASE postgres TEMPLATE template0");
+    run_unless(conn, "SELECT FROM pg_database WHERE datname = 'postgres'",
+               "CREATE DATABASE postgres TEMPLATE template0");
     PQfinish(conn);
 }
 
@@ -157,9 +158,10 @@ static void in_each_database(const Server *server, const Contents *contents,
                              void (*work)(PGconn *conn, unsigned database, const Contents *contents))
 {
     PGconn *conn = connect_as(server, "postgres", "postgres");
-    PGresult *databases = run_query(
-        conn, "SELECT oid, datname, datallowconn FROM pg_database WHERE datname <> 'template0' AND datconnlimit <> -2",
-        0, NULL);
+    PGresult *databases = run_query(conn,
+                                    "SELECT oid, datname, datallowconn FROM pg_database WHERE datname <> "
+                                    "'template0' AND datconnlimit <> -2",
+                                    0, NULL);
 
     for (int i = 0; i < PQntuples(databases); i++) {
         const char *name = PQgetvalue(databases, i, 1);
@@ -198,7 +200,8 @@ static void rewire(PGconn *conn, unsigned database, const Contents *contents)
         if (contents->nodes[i].database == database)
             fprintf(out, " WHEN %d THEN %d", contents->nodes[i].id, contents->nodes[i].number);
     fputs(" ELSE 0 END AS number FROM aisle.grid_node LOOP "
-          "UPDATE pg_foreign_server SET srvoptions = ARRAY['host=" NODE_HOST_START "' || node.number || '/socket', "
+          "UPDATE pg_foreign_server SET srvoptions = ARRAY['host=" NODE_HOST_START
+          "' || node.number || '/socket', "
           "'port=5432', 'dbname=postgres'] WHERE srvname = node.name; "
           "UPDATE pg_user_mapping SET umoptions = '{user=postgres}' FROM pg_foreign_server AS server "
           "WHERE server.oid = umserver AND srvname = node.name; "
@@ -344,7 +347,8 @@ const Command restore_command = {
     .name = "restore",
     .arguments = "[--replace] DIR",
     .summary = "make a private warehouse from a backup",
-    .help = "Checks the backup in DIR, copies it into the warehouse's directory, and starts it.  Every node becomes a\n"
+    .help = "Checks the backup in DIR, copies it into the warehouse's directory, and starts it.  Every node "
+            "becomes a\n"
             "local node, so the original grid is never touched.\n\n"
             "      --replace   delete the stopped warehouse that is in the directory\n",
     .run = run_restore,

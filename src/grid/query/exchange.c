@@ -243,6 +243,8 @@ static void run_fragment(Running *self)
             list_concat(self->input_parcels, run_exchange(self->lowering, lfirst(cell), input_owner));
     if (self->inputs != NIL)
         nodes = nodes_with_rows(settled, &self->input_parcels);
+    if (settled->source == FROM_ONE_NODE)
+        nodes = node_for_replica(settled);
     if (!bms_is_empty(nodes)) {
         self->insertion = insertion_begin(self->lowering, self->exchange, nodes);
         self->text = fragment_write(settled, self->insertion, self->lowering->job);

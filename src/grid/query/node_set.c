@@ -11,6 +11,7 @@
 #include "grid/query/parcel.h"
 #include "grid/query/prune.h"
 #include "grid/query/spread.h"
+#include "grid/reach.h"
 
 static Bitmapset *nodes_at(const Placement *placement, const Bitmapset *places)
 {
@@ -75,14 +76,27 @@ static Bitmapset *nodes_below(const Rel *rel, List *const *parcels)
     return bms_int_members(left, nodes_below(rel->right, parcels));
 }
 
+/* Sessions take a replica's copies in turn. */
+static int own_turn(const Placement *site)
+{
+    return MyProcPid % site->node_count;
+}
+
 Bitmapset *nodes_with_rows(const Rel *exchange, List *const *parcels)
 {
     const Placement *site = placement_of(exchange->source_site);
 
-    /* Sessions take a replica's copies in turn. */
     if (exchange->source == FROM_ONE_NODE)
-        return bms_make_singleton(site->nodes[MyProcPid % site->node_count]->id);
+        return bms_make_singleton(site->node_ids[own_turn(site)]);
     return nodes_below(exchange->left, parcels);
+}
+
+Bitmapset *node_for_replica(const Rel *exchange)
+{
+    const Placement *site = placement_of(exchange->source_site);
+
+    return bms_make_singleton(
+        site->node_ids[node_that_answers(site->node_ids, site->node_count, own_turn(site))]);
 }
 
 /* Sockets and loopback addresses are all on the controller's host. */

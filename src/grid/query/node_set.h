@@ -11,5 +11,8 @@
  */
 Bitmapset *nodes_with_rows(const Rel *exchange, List *const *parcels);
 
+/* The one that runs a FROM_ONE_NODE exchange: another, if that one is down.  It may wait for nodes. */
+Bitmapset *node_for_replica(const Rel *exchange);
+
 /* For each of the nodes, in order: how many of them are on its host, and so share its cores. */
 int *count_sharers(const Bitmapset *nodes);

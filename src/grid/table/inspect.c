@@ -12,22 +12,22 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "grid/reach.h"
 #include "grid/table/criteria.h"
 #include "grid/table/inspect.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
 
-/* Each place's rows, as Lists of Lists of C strings, with NULL for a null. */
-static List **ask_nodes(const Placement *placement, int count, const char *sql)
+/* Each node's rows, as Lists of Lists of C strings, with NULL for a null. */
+static List **ask_these(const NodeId *nodes, int count, const char *sql)
 {
     NodeRequest **requests = palloc(count * sizeof(NodeRequest *));
     List **answers = palloc0(count * sizeof(List *));
 
-    nodes_connect(placement->node_ids, count);
+    nodes_connect(nodes, count);
     for (int place = 0; place < count; place++)
-        requests[place] =
-            node_send(placement->node_ids[place], &(NodeStatement){sql, NODE_READ, GetActiveSnapshot()});
+        requests[place] = node_send(nodes[place], &(NodeStatement){sql, NODE_READ, GetActiveSnapshot()});
     for (int place = 0; place < count; place++) {
         const PGresult *result = node_next(requests[place]);
 
@@ -42,6 +42,11 @@ static List **ask_nodes(const Placement *placement, int count, const char *sql)
         node_finish(requests[place]);
     }
     return answers;
+}
+
+static List **ask_nodes(const Placement *placement, int count, const char *sql)
+{
+    return ask_these(placement->node_ids, count, sql);
 }
 
 static int64 integer_at(const List *fields, int index)
@@ -83,43 +88,72 @@ char *placement_describe(const Placement *placement)
     return text.data;
 }
 
-TableSummary *placed_summaries(const Placement *placement)
+static TableSummary *summaries_of(const Placement *placement, const Bitmapset *places)
 {
-    List **answers = ask_nodes(
-        placement, placement->node_count,
+    TableSummary *summaries = palloc(placement->node_count * sizeof(TableSummary));
+    NodeId nodes[MOST_TABLE_NODES];
+    int count = 0;
+
+    for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
+        nodes[count++] = placement->node_ids[place];
+
+    List **answers = ask_these(
+        nodes, count,
         psprintf("SELECT rows, deleted_rows, tail_rows, extents, bytes FROM aisle.table_summary('%s')",
                  table_name_on_nodes(placement->table)));
-    TableSummary *summaries = palloc(placement->node_count * sizeof(TableSummary));
 
     for (int place = 0; place < placement->node_count; place++) {
-        const List *row = linitial(answers[place]);
+        const List *row = bms_is_member(place, places) ? linitial(*answers++) : NIL;
 
-        summaries[place] = (TableSummary){integer_at(row, 0), integer_at(row, 1), integer_at(row, 2),
-                                          integer_at(row, 3), integer_at(row, 4)};
+        summaries[place] = !row ? (TableSummary){-1, -1, -1, -1, -1}
+                                : (TableSummary){integer_at(row, 0), integer_at(row, 1), integer_at(row, 2),
+                                                 integer_at(row, 3), integer_at(row, 4)};
     }
     return summaries;
 }
 
-double percent_off_mean(int64 rows, double mean)
+TableSummary *placed_summaries(const Placement *placement)
 {
-    return mean > 0 ? rint(((double)rows / mean - 1) * 10000) / 100 + 0.0 : 0;
+    return summaries_of(placement, bms_add_range(NULL, 0, placement->node_count - 1));
+}
+
+TableSummary *placed_summaries_if_up(const Placement *placement)
+{
+    return summaries_of(placement, nodes_answering(placement->node_ids, placement->node_count));
+}
+
+static int64 add_known(int64 sum, int64 part)
+{
+    return sum < 0 || part < 0 ? -1 : sum + part;
+}
+
+static TableSummary add_up(const Placement *placement, const TableSummary *parts)
+{
+    TableSummary total = {0};
+
+    for (int place = 0; place < placement->node_count; place++) {
+        TableSummary part = parts[place];
+        int64 bytes = add_known(total.bytes, part.bytes);
+
+        if (placement->kind != PLACED_EVERYWHERE)
+            total = (TableSummary){
+                add_known(total.rows, part.rows), add_known(total.deleted_rows, part.deleted_rows),
+                add_known(total.tail_rows, part.tail_rows), add_known(total.extents, part.extents)};
+        else if (place == 0 || total.rows < 0)
+            total = part;
+        total.bytes = bytes;
+    }
+    return total;
 }
 
 TableSummary placed_summary(const Placement *placement)
 {
-    const TableSummary *parts = placed_summaries(placement);
-    TableSummary total = {0};
+    return add_up(placement, placed_summaries(placement));
+}
 
-    for (int place = 0; place < placement->node_count; place++) {
-        total.bytes += parts[place].bytes;
-        if (place >= places_to_read(placement))
-            continue;
-        total.rows += parts[place].rows;
-        total.deleted_rows += parts[place].deleted_rows;
-        total.tail_rows += parts[place].tail_rows;
-        total.extents += parts[place].extents;
-    }
-    return total;
+TableSummary placed_summary_if_up(const Placement *placement)
+{
+    return add_up(placement, placed_summaries_if_up(placement));
 }
 
 void placed_zone_maps(Relation relation, const Bitmapset *attributes,
@@ -158,6 +192,10 @@ void placed_zone_maps(Relation relation, const Bitmapset *attributes,
 
 bool placed_percent_organized(const Placement *placement, double *percent)
 {
+    if (bms_num_members(nodes_answering(placement->node_ids, places_to_read(placement))) <
+        places_to_read(placement))
+        return false;
+
     const char *table = table_name_on_nodes(placement->table);
     List **answers = ask_nodes(
         placement, places_to_read(placement),

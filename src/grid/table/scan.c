@@ -10,10 +10,12 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "pgstat.h"
+#include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "grid/reach.h"
 #include "grid/table/conditions.h"
 #include "grid/table/scan.h"
 #include "grid/table/upkeep.h"
@@ -122,6 +124,22 @@ void placed_scan_rewind(TableScanDesc base)
     scan->sample_block = InvalidBlockNumber;
 }
 
+/*
+ * Only a replicated table's first copy gives the row numbers that writes go by.  Another will do if no system
+ * column is read, and no WHERE CURRENT OF can name the portal.
+ */
+static const Bitmapset *places_that_answer(Relation relation, const Bitmapset *places,
+                                           const Bitmapset *columns)
+{
+    const Placement *placement = placement_of(RelationGetRelid(relation));
+    int first_column = bms_next_member(columns, -1);
+
+    if (placement->kind != PLACED_EVERYWHERE || bms_is_empty(places) || !ActivePortal ||
+        *ActivePortal->name || (first_column >= 0 && first_column < -FirstLowInvalidHeapAttributeNumber))
+        return places;
+    return bms_make_singleton(node_that_answers(placement->node_ids, placement->node_count, 0));
+}
+
 /* A scan that starts again with the same conditions keeps its rows. */
 static void fetch_for_plan(PlacedScan *scan)
 {
@@ -142,7 +160,9 @@ static void fetch_for_plan(PlacedScan *scan)
         MemoryContext scratch = MemoryContextSwitchTo(scan->context);
 
         scan->clause = pstrdup(signature);
-        scan->replies = scan_columns(relation, scan->base.rs_snapshot, filter.places, columns, filter.clause);
+        scan->replies =
+            scan_columns(relation, scan->base.rs_snapshot,
+                         places_that_answer(relation, filter.places, columns), columns, filter.clause);
         MemoryContextSwitchTo(scratch);
     }
     scratch_end(outer);
