@@ -156,6 +156,11 @@ TableSummary placed_summary_if_up(const Placement *placement)
     return add_up(placement, placed_summaries_if_up(placement));
 }
 
+double percent_off_mean(int64 rows, double mean)
+{
+    return mean > 0 ? rint(((double)rows / mean - 1) * 10000) / 100 + 0.0 : 0;
+}
+
 void placed_zone_maps(Relation relation, const Bitmapset *attributes,
                       void (*show)(void *argument, const ZoneMap *zone), void *argument)
 {
