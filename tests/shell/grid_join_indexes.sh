@@ -13,12 +13,8 @@ sql "CALL aisle.create_group('some', '{node2, node3}')" -f tests/grid/place_at_r
 
 url=$(aisle url --direct)
 for ((round = 0; round < ${ROUNDS:-1}; round++)); do
-    clients=()
     goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-60}))
-    for level in 'read committed' 'repeatable read'; do
-        until_crash "$level" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.$SEED$round${#level});" &
-        clients+=($!)
-    done
+    start_writers "$SEED$round" 'read committed' 'repeatable read'
     until_crash upkeep yes "CALL aisle.groom('f'); CALL aisle.groom('j2'); VACUUM FREEZE f, d, e, j1; CALL aisle.fold('j4'); SELECT pg_sleep(0.2);" &
     clients+=($!)
     wait_until has_reached "$goal"

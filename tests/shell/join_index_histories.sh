@@ -11,13 +11,8 @@ sql '' -f tests/shell/join_index_histories.sql -c "SELECT setseed(0.${SEED:-1})"
 
 url=$(aisle url --direct)
 for ((round = 0; round < ${ROUNDS:-2}; round++)); do
-    clients=()
     goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-150}))
-    for writer in 1 2 3; do
-        level=$([[ $writer == 3 ]] && echo 'repeatable read' || echo 'read committed')
-        until_crash "writer$writer" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.${SEED:-1}$round$writer);" &
-        clients+=($!)
-    done
+    start_writers "${SEED:-1}$round" 'read committed' 'read committed' 'repeatable read'
     until_crash groom yes "CALL aisle.groom('f'); CALL aisle.groom('d'); CALL aisle.groom('j1'); CALL aisle.groom('j2'); SELECT pg_sleep(0.1);" &
     clients+=($!)
     until_crash vacuum yes "VACUUM FREEZE f, d, e, j1, j3; CALL aisle.fold('j4'); SELECT pg_sleep(0.1); CHECKPOINT;" &

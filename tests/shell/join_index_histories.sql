@@ -7,7 +7,6 @@ CREATE TABLE f1 PARTITION OF f FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 INSERT INTO d SELECT i, nullif(i % 5, 0), 'b' || i % 3 FROM generate_series(0, 29) i;
 INSERT INTO e SELECT i % 8, nullif(i % 3, 0) FROM generate_series(1, 10) i;
 INSERT INTO f SELECT i, i % 25, nullif(i % 12, 0), nullif(i % 4, 0), i % 50 / 4.0, nullif(i % 23, 0) FROM generate_series(1, 2500) i;
-CREATE SEQUENCE steps;
 CREATE SEQUENCE asked;
 CREATE SEQUENCE used;
 CREATE SEQUENCE pending;
@@ -121,28 +120,11 @@ BEGIN
     END CASE;
 END $$;
 
-CREATE PROCEDURE write_for_ever(seed float) LANGUAGE plpgsql AS $$
+CREATE FUNCTION verify() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    query text;
+    query text := random_query();
 BEGIN
-    PERFORM setseed(seed);
-    LOOP
-        FOR i IN 0..up_to(3) LOOP
-            BEGIN
-                PERFORM change();
-                IF random() < 0.15 THEN
-                    RAISE division_by_zero;
-                END IF;
-            EXCEPTION WHEN division_by_zero OR deadlock_detected OR serialization_failure THEN
-            END;
-            query := random_query();
-            PERFORM compare(query);
-        END LOOP;
-        PERFORM nextval('steps');
-        IF random() < 0.1 THEN
-            ROLLBACK;
-        ELSE
-            COMMIT;
-        END IF;
-    END LOOP;
+    PERFORM compare(query);
 END $$;
+
+\ir write_for_ever.sql

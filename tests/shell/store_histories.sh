@@ -8,7 +8,6 @@ source tests/lib/histories.sh
 aisle start --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms
 aisle sql -Xq -v ON_ERROR_STOP=1 <<'SQL'
 CREATE EXTENSION amcheck;
-CREATE SEQUENCE steps;
 CREATE TABLE twin (id int PRIMARY KEY, v int, note text) USING heap;
 CREATE TABLE kept (id int PRIMARY KEY, v int, note text) USING aisle WITH (organize_on = 'v');
 INSERT INTO twin SELECT i, i % 100, md5(i::text) FROM generate_series(1, 6000) i;
@@ -55,41 +54,14 @@ BEGIN
     ASSERT changed = coalesce(cardinality(ids), 0), format('change %s took %s rows, not %s', kind, changed, cardinality(ids));
 END $$;
 
-CREATE PROCEDURE write_for_ever(seed float) LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM setseed(seed);
-    LOOP
-        FOR i IN 0..random() * 2 LOOP
-            BEGIN
-                PERFORM change();
-                IF random() < 0.15 THEN
-                    RAISE division_by_zero;
-                END IF;
-            EXCEPTION WHEN division_by_zero OR deadlock_detected OR serialization_failure THEN
-            END;
-        END LOOP;
-        IF random() < 0.3 THEN
-            PERFORM check_twins();
-        END IF;
-        PERFORM nextval('steps');
-        IF random() < 0.1 THEN
-            ROLLBACK;
-        ELSE
-            COMMIT;
-        END IF;
-    END LOOP;
-END $$;
+CREATE FUNCTION verify() RETURNS void LANGUAGE plpgsql AS $$ BEGIN PERFORM check_twins() WHERE random() < 0.15; END $$;
+\i tests/shell/write_for_ever.sql
 SQL
 
 url=$(aisle url)
 for ((round = 0; round < ${ROUNDS:-2}; round++)); do
-    clients=()
     goal=$(($(sql 'SELECT last_value FROM steps') + ${STEPS:-150}))
-    for writer in 1 2 3; do
-        level=$([[ $writer == 3 ]] && echo 'repeatable read' || echo 'read committed')
-        until_crash "writer$writer" echo "SET default_transaction_isolation = '$level'; CALL write_for_ever(0.${SEED:-1}$round$writer);" &
-        clients+=($!)
-    done
+    start_writers "${SEED:-1}$round" 'read committed' 'read committed' 'repeatable read'
     until_crash groom yes "CALL aisle.groom('kept'); SELECT pg_sleep(0.02);" &
     clients+=($!)
     until_crash vacuum yes 'VACUUM FREEZE kept; SELECT pg_sleep(0.1); VACUUM kept; CHECKPOINT; SELECT pg_sleep(0.1);' &
