@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
@@ -492,6 +494,15 @@ static double rows_read(const Rel *rel)
     return !rel ? 0 : rel->kind == REL_GET ? rel->rows : rows_read(rel->left) + rows_read(rel->right);
 }
 
+/* postgres_fdw goes by this when it chooses whether to send ORDER BY and LIMIT. */
+static double sorting_cost(const Rel *rel)
+{
+    while (rel->kind == REL_COMPUTE || rel->kind == REL_LIMIT)
+        rel = rel->left;
+    return rel->kind == REL_SORT ? 2 * cpu_operator_cost * ENGINE_COST_SHARE * rel->rows * log2(rel->rows + 1)
+                                 : 0;
+}
+
 static List *paths_of_type(const RelOptInfo *rel, NodeTag type)
 {
     List *paths = NIL;
@@ -522,7 +533,7 @@ static void offer_path(EnginePath *self, PlannerInfo *root, RelOptInfo *rel, Par
                    .pathtarget = rel->reltarget,
                    .param_info = parameterization,
                    .rows = rel->rows};
-    path->startup_cost = ENGINE_STARTUP_COST;
+    path->startup_cost = ENGINE_STARTUP_COST + sorting_cost(self->rel);
     path->total_cost =
         path->startup_cost + cpu_tuple_cost * (rows_read(self->rel) * ENGINE_COST_SHARE + self->rel->rows);
     custom->flags = CUSTOMPATH_SUPPORT_PROJECTION |

@@ -16,6 +16,7 @@
 
 #include "extension/privileges.h"
 #include "grid/table/upkeep.h"
+#include "store/citus.h"
 #include "store/groom/groom.h"
 #include "store/table_view.h"
 
@@ -31,6 +32,11 @@ static List *tables_to_groom(Oid table)
         ereport(
             ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("cannot groom \"%s\", which is not an aisle table", RelationGetRelationName(relation)));
+    if (table_is_citus_shell(table))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("cannot groom \"%s\", whose rows are in Citus's shards",
+                       RelationGetRelationName(relation)),
+                errhint("Call aisle.groom on each shard, with run_command_on_placements()."));
     if (RELATION_IS_OTHER_TEMP(relation))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot groom temporary tables of other sessions"));

@@ -19,6 +19,7 @@
 #include "joinindex/expand.h"
 #include "plan/carve.h"
 #include "plan/family.h"
+#include "store/citus.h"
 
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_set_paths;
@@ -29,9 +30,13 @@ static ExecutorFinish_hook_type next_executor_finish;
 static PlannedStmt *plan_statement(Query *query, const char *text, int cursor_options,
                                    ParamListInfo parameters)
 {
-    bool reads_aisle = query_reads_aisle(query);
+    bool reads_aisle = query_reads_aisle(query) && !query_uses_citus_shell(query);
     Node *log_note = reads_aisle ? query_log_note(query, text) : NULL;
     Expansion expansion = expand_join_indexes(query);
+
+    if (expansion.count > 0 && query_uses_citus_shell(query))
+        reads_aisle = false;
+
     PlannedStmt *statement = plan_with_engine(query, reads_aisle, text, cursor_options, parameters,
                                               next_planner ? next_planner : standard_planner);
 

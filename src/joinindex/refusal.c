@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "joinindex/definition.h"
+#include "store/citus.h"
 #include "store/table_view.h"
 
 static const char *refuse_member(Relation table, Oid owner, bool is_top)
@@ -29,6 +30,8 @@ static const char *refuse_member(Relation table, Oid owner, bool is_top)
         return psprintf("\"%s\" is a view, not a table", name);
     if (is_top && !has_privs_of_role(owner, table->rd_rel->relowner))
         return psprintf("its owner does not own table \"%s\"", name);
+    if (table_is_citus_shell(RelationGetRelid(table)))
+        return psprintf("the rows of \"%s\" are in Citus's shards", name);
     if (kind == RELKIND_PARTITIONED_TABLE)
         return NULL;
     if (!relation_is_aisle(table))

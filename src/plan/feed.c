@@ -19,7 +19,8 @@
 
 List *fed_expressions(const RangeTblEntry *entry)
 {
-    return list_make4(entry->functions, entry->values_lists, entry->tablefunc, entry->tablesample);
+    return list_make4(entry->functions, entry->rtekind == RTE_VALUES ? entry->values_lists : NIL,
+                      entry->tablefunc, entry->tablesample);
 }
 
 static bool reaches_outside(Node *node, const Index *depth)

@@ -117,7 +117,8 @@ static void add_table(uint64 *hash, const RangeTblEntry *entry)
     if (entry->rtekind == RTE_GROUP)
         add_node((Node *)entry->groupexprs, hash);
 #endif
-    foreach (cell, entry->values_lists)
+    /* Citus keeps its own notes in that field of a table's entry. */
+    foreach (cell, entry->rtekind == RTE_VALUES ? entry->values_lists : NIL)
         add_all_but_values(hash, lfirst(cell));
 }
 

@@ -10,6 +10,16 @@
 
 #include "cli/load/load.h"
 
+/* Citus takes the COPY of a table that it distributes, and knows none of Aisle's options. */
+static bool has_citus(PGconn *conn)
+{
+    PGresult *rows = run_query(conn, "SELECT FROM pg_extension WHERE extname = 'citus'", 0, NULL);
+    bool found = PQntuples(rows) > 0;
+
+    PQclear(rows);
+    return found;
+}
+
 Table table_open(PGconn *conn, const char *name)
 {
     PGresult *rows = run_query(
@@ -29,7 +39,7 @@ Table table_open(PGconn *conn, const char *name)
     if (table.column_count == 0)
         fatal("table %s does not exist, or has no columns", name);
     table.sql_name = PQgetvalue(rows, 0, 0);
-    table.is_aisle = *PQgetvalue(rows, 0, 1) == 't';
+    table.is_aisle = *PQgetvalue(rows, 0, 1) == 't' && !has_citus(conn);
     table.columns = xcalloc(table.column_count, sizeof(Column));
     for (int i = 0; i < table.column_count; i++)
         table.columns[i] = (Column){.name = PQgetvalue(rows, i, 2),

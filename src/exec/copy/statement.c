@@ -34,6 +34,7 @@
 #include "exec/copy/report.h"
 #include "exec/copy/statement.h"
 #include "exec/copy/target.h"
+#include "store/citus.h"
 #include "store/table_view.h"
 
 CopyReport last_copy;
@@ -215,7 +216,7 @@ bool copy_from_statement(const CopyStmt *statement, const char *query_text, Quer
 
     Oid table = RangeVarGetRelid(statement->relation, RowExclusiveLock, true);
 
-    if (!OidIsValid(table))
+    if (!OidIsValid(table) || table_is_citus_shell(table))
         return false;
 
     Relation relation = relation_open(table, NoLock);
