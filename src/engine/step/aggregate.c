@@ -9,6 +9,7 @@
  * A table that outgrows the step's share of memory is written out, or, if the host holds its states, closed
  * to new groups.
  */
+#include "engine/hash.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/aggregate_state.h"
 #include "engine/step/group_keys.h"
@@ -17,6 +18,7 @@
 
 #define GROUPS_FOR_A_WORKER 8192
 #define LEAST_SPILLED_GROUPS 16
+#define LEAST_SALTED_ROWS 4096
 
 typedef struct Grouper {
     GroupTable *table;
@@ -304,11 +306,28 @@ static void describe_spill(AggregateStep *self, SpillFile *file)
             spill->string_words[spill->string_count++] = self->aggregates[i].word;
 }
 
+/*
+ * Groups come out in the order of their hashes.  Grouped again by the same hash, as a node's are on the
+ * controller, they would crowd one stretch of the slots at a time.  A later step has other rows or more steps
+ * beneath it.
+ */
+static uint64_t salt_for(const Step *input)
+{
+    uint64_t salt = (uint64_t)LESSER(input->row_bound, 1e18);
+
+    if (salt < LEAST_SALTED_ROWS)
+        return 0;
+    for (; input; input = input->input)
+        salt = hash_int(salt);
+    return salt;
+}
+
 static void begin_input(AggregateStep *self, SpillFile *file)
 {
     Job *job = self->step.job;
 
     self->keys = group_keys_place(job->arena, &self->key_columns, &self->layout);
+    self->layout.salt = salt_for(self->step.input);
     place_aggregates(self);
     describe_spill(self, file);
     step_arena(&self->step);

@@ -153,11 +153,12 @@ static ALWAYS_INLINE Group add_group(GroupTable *table, const GroupLayout *layou
             body(&known, __VA_ARGS__);                                                                       \
     } while (0)
 
-static ALWAYS_INLINE void hash_each(const GroupLayout *layout, const Group *keys, uint32_t count)
+static ALWAYS_INLINE void hash_each(const GroupLayout *layout, const Group *keys, uint32_t count,
+                                    uint64_t salt)
 {
     for (uint32_t i = 0; i < count; i++) {
         const KeyString *strings = group_strings(layout, keys[i]);
-        uint64_t hash = 0;
+        uint64_t hash = salt;
 
         for (int word = 1; word <= layout->plain_words; word++)
             hash = hash_int(hash ^ keys[i][word]);
@@ -170,7 +171,7 @@ static ALWAYS_INLINE void hash_each(const GroupLayout *layout, const Group *keys
 
 void group_hash_keys(const GroupLayout *layout, const Group *keys, uint32_t count)
 {
-    WITH_KNOWN_KEY(layout, hash_each, keys, count);
+    WITH_KNOWN_KEY(layout, hash_each, keys, count, layout->salt);
 }
 
 static ALWAYS_INLINE bool same_key(const GroupLayout *layout, Group a, Group b)

@@ -60,6 +60,7 @@ typedef struct GroupLayout {
     int row_words;
     const uint64_t *new_states;
     bool can_merge; /* else each key must have just one row */
+    uint64_t salt;  /* of the hash */
 } GroupLayout;
 
 static inline KeyString *group_strings(const GroupLayout *layout, Group group)
