@@ -114,6 +114,7 @@ static void load_schema(PGconn *conn, const Dataset *data, const char *schema, c
                                    "SET LOCAL default_table_access_method = %s",
                                    schema, schema, method));
     run_and_free(conn, format_text("DROP MATERIALIZED VIEW IF EXISTS %s." DEMO_JOIN_INDEX, schema));
+    run_and_free(conn, format_text("DROP TABLE IF EXISTS %s." DEMO_PLACED_TABLE, schema));
     for (const DemoTable *table = demo_tables; table->name; table++) {
         run_and_free(conn, format_text("DROP TABLE IF EXISTS %s.%s", schema, table->name));
         run_and_free(conn, create_table_sql(table));

@@ -12,6 +12,7 @@
 
 #define DEMO_SCHEMA "aisle_demo"
 #define DEMO_JOIN_INDEX "product_totals"
+#define DEMO_PLACED_TABLE "placed_sale"
 #define DEMO_TWIN_SCHEMA "aisle_demo_heap"
 
 /* demo_csv.c */

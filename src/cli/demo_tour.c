@@ -14,12 +14,24 @@ typedef struct Step {
     const char *sql;
     bool on_twin; /* also run it on the heap tables and compare; the query must fix the order of its rows */
     const char *commands[2]; /* run before the query, each in a transaction of its own */
+    const char *twin_sql;    /* if the heap tables need another query */
+    bool needs_nodes;        /* such steps come last, so that the numbers have no gap */
 } Step;
 
 #define PRODUCT_QUERY                                                                                        \
     "SELECT count(*) AS sales, sum(amount) AS revenue\n"                                                     \
     "FROM sale\n"                                                                                            \
     "WHERE product_id BETWEEN 300 AND 309"
+
+#define REGION_QUERY(table)                                                                                  \
+    "SELECT region, count(DISTINCT store_id) AS stores, sum(amount) AS revenue\n"                            \
+    "FROM " table " JOIN store USING (store_id)\n"                                                           \
+    "GROUP BY region ORDER BY revenue DESC, region LIMIT 4"
+
+#define STORE_QUERY(table)                                                                                   \
+    "SELECT count(*) AS sales, sum(amount) AS revenue\n"                                                     \
+    "FROM " table "\n"                                                                                       \
+    "WHERE store_id = 1"
 
 static const Step steps[] = {
     {"Columns pack tightly", "Each column is stored apart, in the encoding that suits its values.",
@@ -93,6 +105,15 @@ static const Step steps[] = {
      {"CREATE MATERIALIZED VIEW " DEMO_JOIN_INDEX " WITH (join_index) AS\n"
       "    SELECT department, product_id, sum(amount) AS revenue, sum(amount - cost) AS margin\n"
       "    FROM sale JOIN product USING (product_id) GROUP BY 1, 2"}},
+    {"Many hands",
+     "On the grid each node joins and adds up its own sales.  Only the stores and the totals travel.",
+     REGION_QUERY(DEMO_PLACED_TABLE),
+     true,
+     {"CREATE TABLE " DEMO_PLACED_TABLE " USING aisle WITH (distribute_on = 'store_id') AS TABLE sale"},
+     REGION_QUERY("sale"),
+     .needs_nodes = true},
+    {"One store, one node", "The key tells which node has the store's sales.  The others are not asked.",
+     STORE_QUERY(DEMO_PLACED_TABLE), true, .twin_sql = STORE_QUERY("sale"), .needs_nodes = true},
 };
 
 typedef struct Answer {
@@ -163,12 +184,17 @@ static void print_rows(const PGresult *rows)
 
 static bool compare_with_twin(PGconn *conn, const char *sql, Answer answer)
 {
-    PGresult *last =
-        run_query(conn, "SELECT blocks_read, blocks_total, fell_back FROM aisle.last_query", 0, NULL);
+    PGresult *last = run_query(
+        conn,
+        "SELECT blocks_read, blocks_total, fell_back, nullif(nodes_used, 0), pg_size_pretty(bytes_moved) "
+        "FROM aisle.last_query",
+        0, NULL);
 
     printf("\n    aisle %8.1f ms", answer.milliseconds);
     if (PQntuples(last) == 1) {
         printf("   read %s of %s blocks", PQgetvalue(last, 0, 0), PQgetvalue(last, 0, 1));
+        if (!PQgetisnull(last, 0, 3))
+            printf("; nodes used: %s; moved %s", PQgetvalue(last, 0, 3), PQgetvalue(last, 0, 4));
         if (!PQgetisnull(last, 0, 2))
             printf("; left the engine: %s", PQgetvalue(last, 0, 2));
     }
@@ -196,11 +222,20 @@ static void run_command(PGconn *conn, const char *sql)
     printf("    %s;   -- %.0f ms\n", sql, 1000 * (monotonic_seconds() - start));
 }
 
+static bool has_nodes(PGconn *conn)
+{
+    PGresult *nodes = run_query(conn, "SELECT FROM aisle.nodes", 0, NULL);
+    bool found = PQntuples(nodes) > 0;
+
+    PQclear(nodes);
+    return found;
+}
+
 bool run_tour(PGconn *conn)
 {
-    bool agreed = true;
+    bool agreed = true, is_grid = has_nodes(conn);
 
-    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(steps) && (is_grid || !steps[i].needs_nodes); i++) {
         const Step *step = &steps[i];
 
         printf("\n%zu. %s\n   %s\n\n", i + 1, step->title, step->explanation);
@@ -214,7 +249,7 @@ bool run_tour(PGconn *conn)
 
         print_rows(answer.rows);
         if (step->on_twin)
-            agreed &= compare_with_twin(conn, step->sql, answer);
+            agreed &= compare_with_twin(conn, step->twin_sql ? step->twin_sql : step->sql, answer);
         PQclear(answer.rows);
         fflush(stdout);
     }
