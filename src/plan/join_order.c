@@ -5,6 +5,8 @@
  * A small region is searched whole, by dynamic programming over its connected subsets.  A larger one is
  * joined greedily, the cheapest pair first.  The right side of a left, semi or anti join is an input too, but
  * one that can only be attached, whole, to inputs that include all those which its conditions use.
+ *
+ * On a grid the whole search also pays for each row that a join would move between servers.
  */
 #include "postgres.h"
 
@@ -18,6 +20,7 @@
 
 #include "plan/estimate.h"
 #include "plan/optimize.h"
+#include "plan/remote.h"
 
 #define MAX_INPUTS 64
 #define MAX_SEARCHED_INPUTS 10
@@ -25,6 +28,8 @@
 /* For each row, against 1 for a row that a join gives. */
 #define BUILD_COST 4.0
 #define PROBE_COST 0.3
+#define MOVE_COST 8.0
+#define COPY_COST 2.5 /* for each node that is sent the row */
 
 typedef uint64 InputSet;
 
@@ -61,6 +66,7 @@ typedef struct Candidate {
     double rows;
     double cost;
     const struct Candidate *left, *right;
+    InputSet unmoved; /* the inputs spread over nodes whose rows are still where they were */
 } Candidate;
 
 typedef struct Region {
@@ -73,6 +79,10 @@ typedef struct Region {
     List *conditions;
     List *predicates;
     List *equivalences;
+
+    int nodes; /* the most that any input is spread over; with 0, the rest is unused */
+    InputSet spread, replicated;
+    InputSet together[MAX_INPUTS]; /* the inputs that each can join where it lies */
 } Region;
 
 static Rel *order_below(Estimator *estimator, Rel *rel);
@@ -347,6 +357,7 @@ static Candidate single_input(const Region *region, int index)
     Candidate candidate = {.inputs = (InputSet)1 << index, .rows = region->inputs[index]->rows};
     ListCell *cell;
 
+    candidate.unmoved = candidate.inputs & region->spread;
     foreach (cell, region->equivalences)
         if (((Equivalence *)lfirst(cell))->inputs & candidate.inputs)
             candidate.neighbours |= ((Equivalence *)lfirst(cell))->inputs;
@@ -362,12 +373,91 @@ static Candidate single_input(const Region *region, int index)
     return candidate;
 }
 
+static OpExpr *equality_between(const Equivalence *equivalence, InputSet left, InputSet right)
+{
+    const Member *a = member_among(equivalence, left), *b = member_among(equivalence, right);
+    OpExpr *equality = a && b ? copyObject(equivalence->model) : NULL;
+
+    if (equality)
+        equality->args = list_make2(a->expression, b->expression);
+    return equality;
+}
+
+static List *keys_between(const Region *region, int left, int right)
+{
+    List *conditions =
+        list_concat_copy(region->attachments[left].conditions, region->attachments[right].conditions);
+    List *keys = NIL;
+    ListCell *cell;
+
+    foreach (cell, region->predicates)
+        conditions = lappend(conditions, ((Predicate *)lfirst(cell))->condition);
+    foreach (cell, region->equivalences)
+        conditions =
+            lappend(conditions, equality_between(lfirst(cell), (InputSet)1 << left, (InputSet)1 << right));
+    foreach (cell, conditions) {
+        OpExpr *key = lfirst(cell) && is_hashable_equality(lfirst(cell))
+                          ? as_key(lfirst(cell), region->columns[left], region->columns[right])
+                          : NULL;
+
+        if (key)
+            keys = lappend(keys, key);
+    }
+    return keys;
+}
+
+static void locate_inputs(Region *region)
+{
+    Whereabouts places[MAX_SEARCHED_INPUTS];
+
+    for (int i = 0; i < region->count; i++) {
+        places[i] = tree_reads_remote(region->inputs[i]) ? remote_planning->whereabouts_of(region->inputs[i])
+                                                         : (Whereabouts){0};
+        region->replicated |= (InputSet)places[i].is_replicated << i;
+        if (places[i].nodes == 0 || places[i].is_replicated)
+            continue;
+        for (int other = 0; other < i; other++) {
+            if (region->spread >> other & 1 &&
+                remote_planning->lie_together(places[other], places[i], keys_between(region, other, i))) {
+                region->together[i] |= (InputSet)1 << other;
+                region->together[other] |= (InputSet)1 << i;
+            }
+        }
+        region->spread |= (InputSet)1 << i;
+        region->nodes = Max(region->nodes, places[i].nodes);
+    }
+}
+
+/* Unless the inputs meet where they are, the smaller is broadcast, or both are repartitioned. */
+static void add_moves(const Region *region, Candidate *join)
+{
+    const Candidate *large = join->left->rows < join->right->rows ? join->right : join->left;
+    const Candidate *small = large == join->left ? join->right : join->left;
+    bool meet = !(join->inputs & region->spread) || !(large->inputs & ~region->replicated) ||
+                !(small->inputs & ~region->replicated);
+
+    for (InputSet rest = large->unmoved; rest && !meet; rest &= rest - 1)
+        meet = region->together[pg_rightmost_one_pos64(rest)] & small->unmoved;
+    if (meet) {
+        join->unmoved = large->unmoved | small->unmoved;
+        return;
+    }
+
+    double broadcast = small->rows * (MOVE_COST + COPY_COST * region->nodes);
+    double repartition = (small->rows + large->rows) * (MOVE_COST + COPY_COST);
+
+    join->cost += Min(broadcast, repartition);
+    join->unmoved = broadcast <= repartition ? large->unmoved : 0;
+}
+
 /* NULL if the inputs cannot all be joined by equalities. */
-static const Candidate *search_all_orders(const Region *region)
+static const Candidate *search_all_orders(Region *region)
 {
     InputSet all = ((InputSet)1 << region->count) - 1;
     Candidate *best = palloc0(sizeof(Candidate) * (all + 1));
 
+    if (region->count > 2)
+        locate_inputs(region);
     for (int i = 0; i < region->count; i++)
         best[(InputSet)1 << i] = single_input(region, i);
     for (InputSet set = 3; set <= all; set++) {
@@ -379,6 +469,8 @@ static const Candidate *search_all_orders(const Region *region)
 
             Candidate candidate =
                 joined(left, right, best[set].inputs ? best[set].rows : joined_rows(region, left, right));
+            if (region->nodes > 0)
+                add_moves(region, &candidate);
             if (!best[set].inputs || candidate.cost < best[set].cost)
                 best[set] = candidate;
         }
@@ -439,15 +531,10 @@ static Rel *build_joins(const Region *region, const Candidate *candidate)
     Rel *join = rel_make(REL_JOIN, build_joins(region, probe), build_joins(region, build));
 
     foreach (cell, region->equivalences) {
-        const Member *left = member_among(lfirst(cell), probe->inputs),
-                     *right = member_among(lfirst(cell), build->inputs);
+        OpExpr *equality = equality_between(lfirst(cell), probe->inputs, build->inputs);
 
-        if (left && right) {
-            OpExpr *equality = copyObject(((Equivalence *)lfirst(cell))->model);
-
-            equality->args = list_make2(left->expression, right->expression);
+        if (equality)
             join->conditions = lappend(join->conditions, equality);
-        }
     }
     foreach (cell, region->predicates)
         if (first_applies(region, lfirst(cell), probe->inputs, build->inputs))

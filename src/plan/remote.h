@@ -8,6 +8,13 @@
 
 struct ChangeQuery;
 
+/* Where an input of a join has its rows. */
+typedef struct Whereabouts {
+    int nodes; /* 0 on the controller */
+    bool is_replicated;
+    const struct Spread *spread;
+} Whereabouts;
+
 typedef struct RemotePlanning {
     bool (*is_remote)(Oid table);
     /* Puts each scan of a remote table, and as much of the tree as pays, beneath a REL_EXCHANGE. */
@@ -18,6 +25,9 @@ typedef struct RemotePlanning {
      * cannot. */
     Rel *(*place_change)(Algebra *algebra, Rel *rel, List *outputs, Oid table,
                          const struct ChangeQuery *change);
+    Whereabouts (*whereabouts_of)(const Rel *input);
+    /* Whether two inputs on nodes meet there, given equalities whose left arguments are the first's. */
+    bool (*lie_together)(Whereabouts left, Whereabouts right, List *equalities);
 } RemotePlanning;
 
 extern const RemotePlanning *remote_planning;

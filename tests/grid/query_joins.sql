@@ -101,3 +101,12 @@ ALTER TABLE a.part_3 SET (distribute_on = k);
 SELECT t.both('INSERT INTO parted SELECT i, i % 4 FROM generate_series(1, 100) i');
 SELECT t.equal(t.same('SELECT * FROM parted JOIN mirror USING (k)'), 20), t.equal(t.same('SELECT * FROM parted WHERE v = 3'), 25),
        t.pruned('SELECT * FROM parted WHERE k = 9', 1, 1);
+
+-- One server would first join the two smaller tables, which here would take `middle` away from `large`.
+SELECT t.placed('large', 'k int, v int', 'distribute_on = k'), t.placed('middle', 'k int, other int', 'distribute_on = k'),
+       t.placed('aside', 'id int, other int', 'distribute_on = id');
+SELECT t.both('INSERT INTO large SELECT i % 3000, i FROM generate_series(1, 6000) i;
+               INSERT INTO middle SELECT i, i FROM generate_series(1, 3000) i;
+               INSERT INTO aside SELECT i, i FROM generate_series(1, 4000) i');
+SELECT t.planned('SELECT count(*), sum(v) FROM aside JOIN middle USING (other) JOIN large USING (k)', 1,
+                 'co-located\s+Reason: both inputs are placed by the hash key of large');

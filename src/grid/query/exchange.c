@@ -17,6 +17,7 @@
 #include "grid/query/node_set.h"
 #include "grid/query/parcel.h"
 #include "grid/query/place.h"
+#include "grid/query/ranges.h"
 #include "grid/query/serve.h"
 #include "plan/remote.h"
 
@@ -231,9 +232,27 @@ static void run_on_nodes(Running *self, const Bitmapset *set)
         insertion_end(self->lowering, self->insertion, self->rows_changed, count);
 }
 
+/* With counts of its own, which are not the plan's. */
+static void try_ranges(Running *self, Rel *settled, const Bitmapset *nodes, Step *owner)
+{
+    OperatorCounts counts[RANGE_OPERATORS] = {0};
+    Lowering lowering = *self->lowering;
+    const Rel *query = ranges_query(settled);
+    Running trial = {&lowering, query, owner, .settled = query,
+                     .text = fragment_write(query, NULL, lowering.job)};
+
+    lowering.counts = counts;
+    run_on_nodes(&trial, nodes);
+    list_free_deep(counts->node_runs);
+    if (ranges_are_apart(trial.parcels))
+        return;
+    ranges_give_up(settled);
+    run_of(self, (NodeId)bms_next_member(nodes, -1))->ranges_overlapped = true;
+}
+
 static void run_fragment(Running *self)
 {
-    const Rel *settled = self->settled = fragment_settle(self->lowering, self->exchange, &self->inputs);
+    Rel *settled = fragment_settle(self->lowering, self->exchange, &self->inputs);
     Step *input_owner = step_create(self->lowering->job, sizeof(Step), NULL, NULL);
     Bitmapset *nodes = nodes_with_rows(settled, NULL);
     ListCell *cell;
@@ -245,7 +264,10 @@ static void run_fragment(Running *self)
         nodes = nodes_with_rows(settled, &self->input_parcels);
     if (settled->source == FROM_ONE_NODE)
         nodes = node_for_replica(settled);
+    if (ranges_are_awaited(settled) && bms_membership(nodes) == BMS_MULTIPLE)
+        try_ranges(self, settled, nodes, input_owner);
     if (!bms_is_empty(nodes)) {
+        self->settled = settled;
         self->insertion = insertion_begin(self->lowering, self->exchange, nodes);
         self->text = fragment_write(settled, self->insertion, self->lowering->job);
         run_on_nodes(self, nodes);
@@ -271,7 +293,8 @@ static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner)
 
 void grid_query_init(void)
 {
-    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time, place_change};
+    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time,
+                                            place_change,    whereabouts_of,  lie_together};
     static const Exchanging execution = {run_exchange, explain_exchange};
 
     remote_planning = &planning;

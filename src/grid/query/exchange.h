@@ -16,6 +16,7 @@ typedef struct NodeRun {
     uint64 rows;
     uint64 rows_inserted; /* there, and so not among those */
     double milliseconds;
+    bool ranges_overlapped; /* see ranges.h */
 } NodeRun;
 
 /* explain.c */

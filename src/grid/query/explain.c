@@ -12,6 +12,7 @@
 #include "grid/placement.h"
 #include "grid/query/exchange.h"
 #include "grid/query/node_set.h"
+#include "grid/query/ranges.h"
 
 static const NodeRun *run_on(const OperatorCounts *counts, int node)
 {
@@ -75,8 +76,20 @@ static void show_sources(const Rel *exchange, const OperatorCounts *counts, Expl
     ExplainCloseGroup("Node Runs", "Node Runs", false, explain);
 }
 
+static void show_ranges(const OperatorCounts *counts, ExplainState *explain)
+{
+    bool overlapped = false;
+    ListCell *cell;
+
+    foreach (cell, counts->node_runs)
+        overlapped |= ((NodeRun *)lfirst(cell))->ranges_overlapped;
+    ExplainPropertyText("Ranges", overlapped ? "overlapping" : "disjoint", explain);
+}
+
 void explain_exchange(const Rel *exchange, const OperatorCounts *counts, ExplainState *explain)
 {
+    if (explain->analyze && ranges_are_awaited(exchange))
+        show_ranges(counts, explain);
     if (exchange->source != FROM_CONTROLLER)
         show_sources(exchange, counts, explain);
     if (explain->analyze)

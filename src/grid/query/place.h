@@ -8,6 +8,7 @@
 #pragma once
 
 #include "grid/query/spread.h"
+#include "plan/remote.h"
 
 #define ROW_COST 6.0
 
@@ -32,6 +33,10 @@ Rel *place_all_on_nodes(Algebra *algebra, Rel *rel, List *outputs, Oid changed);
 
 /* See plan/remote.h. */
 double moving_time(Algebra *algebra, Rel *rel);
+
+/* place_order.c: likewise */
+Whereabouts whereabouts_of(const Rel *input);
+bool lie_together(Whereabouts left, Whereabouts right, List *equalities);
 
 /* A copy of the operator over these inputs, whose own work is shared by `servers`. */
 Way way_over(const Rel *rel, Way left, Way right, int servers);

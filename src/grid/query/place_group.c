@@ -14,6 +14,7 @@
 #include "grid/query/moments.h"
 #include "grid/query/place.h"
 #include "grid/query/portable.h"
+#include "grid/query/ranges.h"
 #include "plan/build.h"
 #include "plan/optimize.h"
 #include "plan/window.h"
@@ -22,6 +23,7 @@ typedef struct Split {
     Algebra *algebra;
     Rel *partial, *final;
     const Anchor *adds_up; /* keeps each DISTINCT value of a group on one node */
+    Var *ranged;           /* may turn out to do so: see ranges.h */
     bool ships_distinct;
 } Split;
 
@@ -118,6 +120,37 @@ static Expr *over_distinct_values(Split *self, const Aggref *original)
     return (Expr *)group_aggregate(self->algebra, self->final, aggregate);
 }
 
+/* The argument of the group's only DISTINCT aggregate, if that is a count that its ranges might let add up.
+ */
+static Var *ranged_argument(const Rel *partial)
+{
+    const Aggref *only = NULL;
+    ListCell *cell;
+
+    foreach (cell, partial->expressions) {
+        if (!lfirst_node(Aggref, cell)->aggdistinct)
+            continue;
+        if (only)
+            return NULL;
+        only = lfirst(cell);
+    }
+    return only && only->aggfnoid == F_COUNT_ANY && !only->aggfilter &&
+                   ranges_may_be_apart(partial->left, (Var *)argument_of(only))
+               ? (Var *)argument_of(only)
+               : NULL;
+}
+
+static Expr *count_either_way(Split *self, Aggref *count)
+{
+    Aggref *of_carriers = copyObject(count);
+
+    linitial_node(TargetEntry, of_carriers->args)->expr =
+        (Expr *)makeNullConst(self->ranged->vartype, -1, InvalidOid);
+
+    Expr *carried = over_distinct_values(self, of_carriers);
+    return carried ? build_call(F_INT8PL, list_make2(carried, combined(self, count))) : NULL;
+}
+
 static const Anchor *anchor_of_distinct(const Rel *group, Spread spread, const Aggref *aggregate)
 {
     Var *column = (Var *)argument_of(aggregate);
@@ -149,8 +182,9 @@ static Expr *split_aggregate(Split *self, Aggref *aggregate)
 {
     if (aggregate_needs_order(aggregate))
         return NULL;
-    return aggregate->aggdistinct && !self->adds_up ? over_distinct_values(self, aggregate)
-                                                    : combined(self, aggregate);
+    if (!aggregate->aggdistinct || self->adds_up)
+        return combined(self, aggregate);
+    return self->ranged ? count_either_way(self, aggregate) : over_distinct_values(self, aggregate);
 }
 
 static void split_group(Algebra *algebra, Ways *ways, const Rel *group, const Ways *input)
@@ -162,6 +196,7 @@ static void split_group(Algebra *algebra, Ways *ways, const Rel *group, const Wa
     Rel *results = rel_make(REL_COMPUTE, NULL, NULL);
     ListCell *cell;
 
+    self.ranged = self.adds_up ? NULL : ranged_argument(self.partial);
     self.partial->columns = self.partial->expressions = NIL;
     self.final->keys = group->keys;
     self.final->clauses = group->clauses;
@@ -177,7 +212,9 @@ static void split_group(Algebra *algebra, Ways *ways, const Rel *group, const Wa
     }
     self.partial->rows = Min(group->rows * servers, group->left->rows);
     self.partial->placing = self.ships_distinct ? "partial, with distinct values" : "partial";
-    if (self.ships_distinct) {
+    if (self.ranged) {
+        self.partial->placing_reason = "distinct counts add up instead, if the nodes' ranges are disjoint";
+    } else if (self.ships_distinct) {
         self.partial->rows = (self.partial->rows + group->left->rows) / 2;
         self.partial->placing_reason = "a DISTINCT argument is not node-unique";
     } else if (self.adds_up) {
@@ -187,6 +224,8 @@ static void split_group(Algebra *algebra, Ways *ways, const Rel *group, const Wa
     const Bitmapset *moved = columns_used(list_make2(self.partial->keys, self.partial->columns));
     Way final = way_over(self.final, gather(partial, input->spread, moved), (Way){0}, 1);
 
+    if (self.ranged)
+        ranges_await(final.rel->left, self.ranged);
     final.rel->placing = "final";
     offer_shrunk(ways, input, results->columns ? way_over(results, final, (Way){0}, 1) : final);
 }
