@@ -10,26 +10,15 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
-#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
 #include "grid/link.h"
+#include "grid/link_watch.h"
 #include "grid/standby/record.h"
 
-#if PG_VERSION_NUM >= 170000
-#define WAIT_SET_OWNER NULL
-#else
-#define WAIT_SET_OWNER TopMemoryContext
-#endif
-
 int aisle_node_timeout_ms;
-
-/* Making a set costs a short request a tenth of its time, so the last one that had a single link is kept. */
-static WaitEventSet *kept_set;
-static const Link *kept_for;
 
 const PinnedSetting pinned_formats[] = {{"search_path", "pg_catalog"},
                                         {"datestyle", "ISO,MDY"},
@@ -113,20 +102,11 @@ static void relay_notice(void *argument, const PGresult *notice)
     RESUME_INTERRUPTS();
 }
 
-static void drop_kept_set(void)
-{
-    if (kept_set)
-        FreeWaitEventSet(kept_set);
-    kept_set = NULL;
-    kept_for = NULL;
-}
-
 static void finish_connection(void *argument)
 {
     Link *link = argument;
 
-    if (link == kept_for)
-        drop_kept_set();
+    link_unwatch(link);
     PQfinish(link->conn);
     ReleaseExternalFD();
 }
@@ -269,43 +249,6 @@ static void judge_silence(Link *link, bool may_probe)
         link_lose(link, "It did not answer within aisle.node_timeout.");
 }
 
-static WaitEventSet *create_wait_set(Link *const *links, int count)
-{
-    WaitEventSet *set = CreateWaitEventSet(WAIT_SET_OWNER, count + 2);
-
-    AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
-    AddWaitEventToSet(set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
-    for (int i = 0; i < count; i++) {
-        Link *link = links[i];
-        bool wants_read = link->state == LINK_UP || !link->wants_write;
-
-        AddWaitEventToSet(
-            set, (wants_read ? WL_SOCKET_READABLE : 0) | (link->wants_write ? WL_SOCKET_WRITEABLE : 0),
-            PQsocket(link->conn), NULL, link);
-    }
-
-    return set;
-}
-
-static int wait_for_events(Link *const *links, int count, TimestampTz until, WaitEvent *events)
-{
-    bool keeps = count == 1 && links[0]->state == LINK_UP && !links[0]->wants_write && !proc_exit_inprogress;
-
-    if (keeps && kept_for != links[0]) {
-        drop_kept_set();
-        kept_set = create_wait_set(links, count);
-        kept_for = links[0];
-    }
-
-    WaitEventSet *set = keeps ? kept_set : create_wait_set(links, count);
-    int ready = WaitEventSetWait(set, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until), events,
-                                 count + 2, PG_WAIT_EXTENSION);
-
-    if (!keeps)
-        FreeWaitEventSet(set);
-    return ready;
-}
-
 bool links_wait(Link *const *links, int count, TimestampTz deadline)
 {
     TimestampTz until = deadline ? deadline : DT_NOEND;
@@ -319,7 +262,7 @@ bool links_wait(Link *const *links, int count, TimestampTz deadline)
     }
 
     WaitEvent *events = palloc((count + 2) * sizeof *events);
-    int ready = wait_for_events(links, count, until, events);
+    int ready = links_watch(links, count, until, events);
     bool was_woken = false;
 
     for (int i = 0; i < ready; i++) {

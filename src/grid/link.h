@@ -43,6 +43,11 @@ typedef struct Link {
     bool wants_write;
     TimestampTz quiet_since;
     char *problem; /* why it is lost, or why link_try() failed */
+    struct {
+        uint64 set;
+        int position;
+        uint32 events;
+    } watch; /* for link_watch.c */
 } Link;
 
 typedef struct PinnedSetting {
