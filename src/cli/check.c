@@ -34,6 +34,10 @@ static void check_server(Findings *findings, PGconn *conn)
                        "this program is " AISLE_VERSION ", and the extension is not");
     PQclear(version);
     report_rows(findings, run_query(conn, "SELECT * FROM aisle.check_server()", 0, NULL));
+    report_rows(findings, run_query(conn,
+                                    "SELECT 'warning', node, 'its standby is ' || standby FROM aisle.nodes "
+                                    "WHERE standby <> 'synchronous'",
+                                    0, NULL));
 }
 
 /* A table that is refused or has gone is one finding, and the others are still checked. */

@@ -29,6 +29,7 @@
 /* A backend works in its data directory, so a node with such a host is copied along with its controller. */
 #define BESIDE_DATA_DIRECTORY "/proc/self/cwd/"
 
+#define CREATE_EXTENSION "CREATE EXTENSION IF NOT EXISTS aisle"
 #define TAKE_TURNS "SELECT pg_advisory_lock(hashtext('aisle: node databases'))"
 
 #if PG_VERSION_NUM < 170000
@@ -139,9 +140,8 @@ static void make_node_database(const NodeAddress *address)
 
     Link *database = link_open(address, TO_NODE_DATABASE);
 
-    link_run(database, "CREATE EXTENSION IF NOT EXISTS aisle");
+    link_run(database, CREATE_EXTENSION);
     link_run(database, attach_statement(address));
-    standby_confirm(database);
     link_close(database);
     link_close(server);
 }
@@ -150,10 +150,12 @@ void provide_node_database(const NodeAddress *address)
 {
     NodeAddress listed;
 
-    if (!roster_find(address->database, address->id, &listed))
-        make_node_database(address);
-    else if (strcmp(listed.conninfo, address->conninfo) == 0)
+    if (roster_has(address))
         return;
+
+    /* A promoted standby may lack a database that nothing was committed in. */
+    if (*address->moved_to || !roster_find(address->database, address->id, &listed))
+        make_node_database(address);
     roster_write(address);
 }
 
@@ -242,6 +244,7 @@ void claim_node_database(const NodeAddress *address)
     if (has_database(server, name)) {
         Link *database = link_open(address, TO_NODE_DATABASE);
 
+        link_run(database, CREATE_EXTENSION); /* a backup can catch a database that is half made */
         link_run(database,
                  psprintf("SELECT aisle.node_claim('%s', " UINT64_FORMAT ")", name_this_copy(address),
                           U64FromFullTransactionId(ReadNextFullTransactionId())));
@@ -251,6 +254,10 @@ void claim_node_database(const NodeAddress *address)
                                   aisle_node_timeout_ms, name));
         make_node_database(address);
         roster_write(address);
+        database = link_open(address, TO_NODE_DATABASE);
+        link_run(database, attach_statement(address));
+        standby_confirm(database); /* or a promotion would give the node back to its last owner */
+        link_close(database);
     }
     link_close(server);
 }

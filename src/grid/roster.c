@@ -2,7 +2,7 @@
  * roster.c
  *    A file for each node database, named by the controller's database and the node's id.
  *
- * A file holds the node's name and its conninfo, each ended by a zero byte.
+ * A file holds the node's name, its conninfo and where it had then moved to, each ended by a zero byte.
  */
 #include "postgres.h"
 
@@ -32,13 +32,22 @@ bool roster_find(Oid database, NodeId id, NodeAddress *address)
     if (!file || fstat(fileno(file), &status) != 0)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not open file \"%s\": %m", path));
 
-    char *text = palloc0(status.st_size + 2);
+    char *text = palloc0(status.st_size + 3);
 
     if (fread(text, 1, status.st_size, file) != (size_t)status.st_size)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", path));
     FreeFile(file);
     *address = (NodeAddress){database, id, text, text + strlen(text) + 1};
     return true;
+}
+
+bool roster_has(const NodeAddress *address)
+{
+    NodeAddress listed;
+
+    return roster_find(address->database, address->id, &listed) &&
+           strcmp(listed.conninfo, address->conninfo) == 0 &&
+           strcmp(listed.conninfo + strlen(listed.conninfo) + 1, address->moved_to) == 0;
 }
 
 void roster_write(const NodeAddress *address)
@@ -51,7 +60,8 @@ void roster_write(const NodeAddress *address)
     FILE *file = AllocateFile(draft, PG_BINARY_W);
 
     if (!file || fwrite(address->name, strlen(address->name) + 1, 1, file) != 1 ||
-        fwrite(address->conninfo, strlen(address->conninfo) + 1, 1, file) != 1 || FreeFile(file) != 0)
+        fwrite(address->conninfo, strlen(address->conninfo) + 1, 1, file) != 1 ||
+        fwrite(address->moved_to, strlen(address->moved_to) + 1, 1, file) != 1 || FreeFile(file) != 0)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not write file \"%s\": %m", draft));
     durable_rename(draft, entry_path(address->database, address->id), ERROR);
     worker_wake();

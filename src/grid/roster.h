@@ -11,8 +11,11 @@
 
 #include "grid/link.h"
 
-/* False if it is not listed. */
+/* False if it is not listed.  An address from the roster needs standby_redirect() before it is used. */
 bool roster_find(Oid database, NodeId id, NodeAddress *address);
+
+/* Whether it is listed just so, with no promotion since. */
+bool roster_has(const NodeAddress *address);
 
 /* Adds or replaces, durably and whatever becomes of the transaction. */
 void roster_write(const NodeAddress *address);

@@ -155,6 +155,7 @@ matches "$(ask waiter "$(add 1 1)")" '^$|goes on without its standby'
 set_timeout 0
 equal "$(sql "$standbys")" down,synchronous
 matches "$(teradata "$fallback_table")" 'the standby of node1 is down'
+matches "$(aisle check 2>&1)" 'warning: node1: its standby is down'
 kill_server node1
 fails 'may lack committed rows' sql "CALL aisle.promote_node('node1')"
 aisle start

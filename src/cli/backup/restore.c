@@ -24,6 +24,9 @@
     "local replication all trust\n"                                                                          \
     "host all all 127.0.0.0/8 scram-sha-256\n"
 
+/* The server may also be a node of another grid. */
+#define NODE_DATABASE_PATTERN "^aisle_[0-9]{18,}_[0-9]+_[0-9]+$"
+
 /* What ties a server to its original's surroundings. */
 static const Setting cut_ties[] = {{"listen_addresses", ""},
                                    {"archive_mode", "off"},
@@ -158,10 +161,11 @@ static void in_each_database(const Server *server, const Contents *contents,
                              void (*work)(PGconn *conn, unsigned database, const Contents *contents))
 {
     PGconn *conn = connect_as(server, "postgres", "postgres");
-    PGresult *databases = run_query(conn,
-                                    "SELECT oid, datname, datallowconn FROM pg_database WHERE datname <> "
-                                    "'template0' AND datconnlimit <> -2",
-                                    0, NULL);
+    PGresult *databases =
+        run_query(conn,
+                  "SELECT oid, datname, datallowconn FROM pg_database WHERE datname <> "
+                  "'template0' AND datconnlimit <> -2 AND datname !~ '" NODE_DATABASE_PATTERN "'",
+                  0, NULL);
 
     for (int i = 0; i < PQntuples(databases); i++) {
         const char *name = PQgetvalue(databases, i, 1);
