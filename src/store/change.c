@@ -91,6 +91,21 @@ void change_count_removal(Relation relation, FactKind kind)
 #endif
 }
 
+/* A delete of whole extents has no other work for each row.  The first call makes the record of counts. */
+void change_count_removals(Relation relation, FactKind kind, uint64 rows)
+{
+    if (rows == 0)
+        return;
+    change_count_removal(relation, kind);
+
+    PgStat_TableXactStatus *counts = relation->pgstat_info ? relation->pgstat_info->trans : NULL;
+
+    if (counts && kind == FACT_DELETED)
+        counts->tuples_deleted += (PgStat_Counter)rows - 1;
+    for (uint64 i = 1; kind != FACT_DELETED && i < rows; i++)
+        change_count_removal(relation, kind);
+}
+
 static TM_Result remove_row(Claim *claim, ItemPointer tid, TM_FailureData *failure)
 {
     CmdType command = claim->kind == FACT_DELETED ? CMD_DELETE : CMD_UPDATE;

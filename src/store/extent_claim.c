@@ -7,8 +7,8 @@
 #include "postgres.h"
 
 #include "nodes/lockoptions.h"
-#include "pgstat.h"
 
+#include "store/change.h"
 #include "store/extent_claim.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
@@ -102,7 +102,6 @@ bool extent_delete(Relation relation, uint64 first_row, uint32 rows, uint32 live
     if (!extent_claim(relation, &mark, snapshot))
         return false;
     statistics_count_at_commit(relation, -(int64)live_rows, 0);
-    for (uint32 i = 0; i < live_rows; i++)
-        pgstat_count_heap_delete(relation);
+    change_count_removals(relation, FACT_DELETED, live_rows);
     return true;
 }

@@ -2,9 +2,8 @@
  * slot_map.c
  *    Places the lumps, which are slots heavy enough to need planning, and then evens out with the rest.
  *
- * Every step lowers the strain, which is about the sum of each table's distance from the mean on each node.
- * So a row gains nothing by leaving a node that is short of rows, and slots go in the order of their gain for
- * each row moved.
+ * Every step lowers the strain, which is the sum of squares of each table's distance from the mean on each
+ * node.  Slots go in the order of the good that they do for each row moved.
  */
 #include "postgres.h"
 
@@ -17,8 +16,8 @@
 /* Well within EVEN_SKEW, so that the next rows do not make the table uneven again. */
 #define GOAL 0.002
 #define LUMP 0.02
-#define LEAST_GAIN 1e-9
-#define LEAST_SWAP_GAIN (GOAL / 8)
+#define LEAST_GAIN 1e-12
+#define LEAST_PROGRESS (GOAL * GOAL)
 #define SWAP_CANDIDATES 128
 #define PARTNERS 4
 #define STEPS_A_NODE 8
@@ -36,21 +35,25 @@ typedef struct Candidate {
 typedef struct Solver {
     const SlotProblem *problem;
     int table_count;
-    const float **weights;
+    float *weights; /* [slot * table_count + table] */
     double *excess; /* [place * table_count + table]: the load, less the mean */
     Place *map;
     Candidate *candidates;
 } Solver;
+
+static float *weights_of(const Solver *solver, int slot)
+{
+    return solver->weights + (size_t)slot * solver->table_count;
+}
 
 static double *excess_of(const Solver *solver, int place)
 {
     return solver->excess + (size_t)place * solver->table_count;
 }
 
-/* The square shares out what cannot be helped. */
 static double strain(double excess)
 {
-    return sqrt(excess * excess + GOAL * GOAL) + excess * excess / 4;
+    return excess * excess;
 }
 
 static double total_strain(const Solver *solver)
@@ -66,8 +69,8 @@ static void put(Solver *solver, int slot, int place)
 {
     for (int table = 0; table < solver->table_count; table++) {
         if (solver->map[slot] != NO_PLACE)
-            excess_of(solver, solver->map[slot])[table] -= solver->weights[table][slot];
-        excess_of(solver, place)[table] += solver->weights[table][slot];
+            excess_of(solver, solver->map[slot])[table] -= weights_of(solver, slot)[table];
+        excess_of(solver, place)[table] += weights_of(solver, slot)[table];
     }
     solver->map[slot] = (Place)place;
 }
@@ -80,11 +83,10 @@ static double gain_of(const Solver *solver, int slot, int to, int other)
     double gain = 0;
 
     for (int table = 0; table < solver->table_count; table++) {
-        double weight = solver->weights[table][slot] - (other < 0 ? 0 : solver->weights[table][other]);
+        double weight = weights_of(solver, slot)[table] - (other < 0 ? 0 : weights_of(solver, other)[table]);
 
-        if (weight != 0)
-            gain += strain(target[table]) - strain(target[table] + weight) +
-                    (source ? strain(source[table]) - strain(source[table] - weight) : 0);
+        gain += strain(target[table]) - strain(target[table] + weight) +
+                (source ? strain(source[table]) - strain(source[table] - weight) : 0);
     }
     return gain;
 }
@@ -100,7 +102,7 @@ static double greatest_weight(const Solver *solver, int slot)
     double greatest = 0;
 
     for (int table = 0; table < solver->table_count; table++)
-        greatest = Max(greatest, solver->weights[table][slot]);
+        greatest = Max(greatest, weights_of(solver, slot)[table]);
     return greatest;
 }
 
@@ -125,8 +127,8 @@ static int list_unplaced(Solver *solver)
 static bool has_room(const Solver *solver, int slot, int place)
 {
     for (int table = 0; table < solver->table_count; table++)
-        if (solver->weights[table][slot] > 0 &&
-            excess_of(solver, place)[table] + solver->weights[table][slot] > GOAL)
+        if (weights_of(solver, slot)[table] > 0 &&
+            excess_of(solver, place)[table] + weights_of(solver, slot)[table] > GOAL)
             return false;
     return true;
 }
@@ -196,7 +198,7 @@ static double fit_of(const Solver *solver, int slot, int to)
     double fit = 0;
 
     for (int table = 0; table < solver->table_count; table++) {
-        double weight = solver->weights[table][slot];
+        double weight = weights_of(solver, slot)[table];
 
         fit += weight * (2 * useful_transfer(solver, table, solver->map[slot], to) - weight);
     }
@@ -218,7 +220,7 @@ static bool move_slots(Solver *solver, int table, int from, int to, const double
 
     for (int slot = 0; slot < GROUP_SLOTS; slot++) {
         double merit =
-            solver->map[slot] == from && solver->weights[table][slot] > 0 ? merit_of(solver, slot, to) : 0;
+            solver->map[slot] == from && weights_of(solver, slot)[table] > 0 ? merit_of(solver, slot, to) : 0;
 
         if (merit > 0)
             solver->candidates[count++] = (Candidate){slot, merit / cost_of(solver, slot), merit};
@@ -246,7 +248,7 @@ static int list_swappable(const Solver *solver, int table, int place, int *slots
     int count = 0;
 
     for (int slot = 0; slot < GROUP_SLOTS && count < SWAP_CANDIDATES; slot++)
-        if (solver->map[slot] == place && solver->weights[table][slot] > GOAL)
+        if (solver->map[slot] == place && weights_of(solver, slot)[table] > GOAL)
             slots[count++] = slot;
     return count;
 }
@@ -264,7 +266,7 @@ static bool swap_slots(Solver *solver, int table, int from, int to, const double
             double gain = gain_of(solver, leaving[i], to, coming[j]);
             double score = gain / (cost_of(solver, leaving[i]) + cost_of(solver, coming[j]));
 
-            if (gain > LEAST_SWAP_GAIN && score > best_score) {
+            if (gain > LEAST_PROGRESS && score > best_score) {
                 best_score = score;
                 best[0] = leaving[i];
                 best[1] = coming[j];
@@ -351,15 +353,17 @@ static void deal_weightless(Solver *solver)
 void slot_map_solve(const SlotProblem *problem, const List *tables, Place *map)
 {
     int count = list_length(tables);
-    Solver solver = {problem,
-                     count,
-                     palloc(count * sizeof(float *)),
-                     palloc((size_t)problem->node_count * count * sizeof(double)),
-                     map,
-                     palloc(GROUP_SLOTS * sizeof(Candidate))};
+    Solver solver = {
+        problem,
+        count,
+        MemoryContextAllocHuge(CurrentMemoryContext, (size_t)GROUP_SLOTS * count * sizeof(float)),
+        palloc((size_t)problem->node_count * count * sizeof(double)),
+        map,
+        palloc(GROUP_SLOTS * sizeof(Candidate))};
 
     for (int table = 0; table < count; table++)
-        solver.weights[table] = list_nth(tables, table);
+        for (int slot = 0; slot < GROUP_SLOTS; slot++)
+            weights_of(&solver, slot)[table] = ((const float *)list_nth(tables, table))[slot];
     for (int i = 0; i < problem->node_count * count; i++)
         solver.excess[i] = -1;
     for (int slot = 0; slot < GROUP_SLOTS; slot++)
@@ -370,7 +374,7 @@ void slot_map_solve(const SlotProblem *problem, const List *tables, Place *map)
 
         for (int table = 0; table < count; table++)
             even_out_table(&solver, table);
-        if (total_strain(&solver) > before - GOAL / 8)
+        if (total_strain(&solver) > before - LEAST_PROGRESS)
             break;
     }
     deal_weightless(&solver);

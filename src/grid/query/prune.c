@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "grid/query/prune.h"
+#include "grid/table/key_criteria.h"
 #include "plan/algebra.h"
 
 /* The values that one hash column may have. */
@@ -157,12 +158,12 @@ static Bitmapset *hashed_places(const Placement *placement, List *conditions, co
     return places;
 }
 
-static Bitmapset *unrefuted_places(const Placement *placement, List *conditions)
+static Bitmapset *unrefuted_places(const List *criteria, List *conditions)
 {
     Bitmapset *places = NULL;
     ListCell *cell;
 
-    foreach (cell, placement->criteria) {
+    foreach (cell, criteria) {
         Expr *criterion = canonicalize_qual((Expr *)eval_const_expressions(NULL, lfirst(cell)), false);
 
         if (!predicate_refuted_by(make_ands_implicit(criterion), conditions, true))
@@ -183,7 +184,10 @@ Bitmapset *places_meeting(const Placement *placement, List *conditions)
     }
     if (conditions != NIL && placement->kind == PLACED_BY_HASH)
         return hashed_places(placement, conditions, NULL);
-    if (conditions != NIL && placement->kind == PLACED_BY_CRITERIA)
-        return unrefuted_places(placement, conditions);
+
+    const List *criteria = conditions != NIL ? criteria_of(placement) : NIL;
+
+    if (criteria != NIL)
+        return unrefuted_places(criteria, conditions);
     return all_places(placement);
 }

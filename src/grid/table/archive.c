@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "grid/table/archive.h"
+#include "grid/table/key_criteria.h"
 #include "grid/table/keys.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
@@ -66,16 +67,6 @@ static Expr *is_null(Form_pg_attribute attribute)
     return (Expr *)test;
 }
 
-/* From PostgreSQL 18 a NOT NULL constraint may be not valid. */
-static bool has_no_nulls(Relation relation, AttrNumber number)
-{
-#if PG_VERSION_NUM >= 180000
-    return TupleDescCompactAttr(RelationGetDescr(relation), number - 1)->attnullability == ATTNULLABLE_VALID;
-#else
-    return TupleDescAttr(RelationGetDescr(relation), number - 1)->attnotnull;
-#endif
-}
-
 Expr *rows_refused_by(Relation target, Relation source, const AttrNumber *columns)
 {
     TupleDesc descriptor = RelationGetDescr(target);
@@ -83,7 +74,7 @@ Expr *rows_refused_by(Relation target, Relation source, const AttrNumber *column
 
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attnotnull &&
-            (columns[i] == 0 || !has_no_nulls(source, columns[i])))
+            (columns[i] == 0 || !column_has_no_nulls(RelationGetRelid(source), columns[i])))
             failures = lappend(failures, is_null(TupleDescAttr(descriptor, i)));
     for (int i = 0; descriptor->constr && i < descriptor->constr->num_check; i++) {
         Node *check = stringToNode(descriptor->constr->check[i].ccbin);
@@ -101,7 +92,8 @@ static bool constraints_hold(Relation relation)
     TupleDesc descriptor = RelationGetDescr(relation);
 
     for (int i = 0; i < descriptor->natts; i++)
-        if (TupleDescAttr(descriptor, i)->attnotnull && !has_no_nulls(relation, (AttrNumber)(i + 1)))
+        if (TupleDescAttr(descriptor, i)->attnotnull &&
+            !column_has_no_nulls(RelationGetRelid(relation), (AttrNumber)(i + 1)))
             return false;
     for (int i = 0; descriptor->constr && i < descriptor->constr->num_check; i++)
         if (!descriptor->constr->check[i].ccvalid ||

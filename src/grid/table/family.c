@@ -54,7 +54,9 @@ void family_find_places(Writing *writing, Relation relation, NewRows *rows)
             continue;
         if (parent->place == ANY_PLACE)
             note_key(&writing->orphans, new_rows_load(rows, i, slot), placement->child_columns);
-        rows->rows[i].place = parent->place >= 0 ? parent->place : router_take_turn(writing->router);
+        rows->rows[i].place = parent->place >= 0
+                                  ? parent->place
+                                  : router_place_orphan(writing->router, new_rows_load(rows, i, slot));
         rows->rows[i].is_doubtful = !parent++->is_sure;
     }
     ExecDropSingleTupleTableSlot(slot);

@@ -20,8 +20,10 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "grid/table/key_criteria.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/references.h"
+#include "grid/table/router.h"
 
 typedef struct ColumnForm {
     Oid type, collation;
@@ -213,41 +215,50 @@ static Relation open_referenced_index(Relation parent, const List *columns)
     return NULL;
 }
 
-/* Hashes the keys as the parent's rows are hashed, if they have all that takes. */
-typedef struct KeyHasher {
+/* Places the keys as the parent's rows are placed, if they have all that takes. */
+typedef struct KeyRouter {
+    List *criteria;
+    ExprContext *context;
     SlotHash *hash;
     int positions[MOST_HASH_COLUMNS];
-} KeyHasher;
+} KeyRouter;
 
-static KeyHasher hasher_for(const KeyReader *reader, const Placement *parent, const List *indexed)
+static KeyRouter key_router_for(const KeyReader *reader, const Placement *parent, const List *indexed)
 {
     Oid types[MOST_HASH_COLUMNS], collations[MOST_HASH_COLUMNS];
-    KeyHasher hasher = {0};
+    KeyRouter router = {0};
+    List *columns = NIL;
 
+    for (int i = 0; i < reader->width; i++)
+        columns = lappend_int(columns, reader->columns[i]);
+    router.criteria = ExecInitExprList(
+        criteria_for_key(parent, indexed, RelationGetRelid(reader->keys->relation), columns), NULL);
+    if (router.criteria)
+        router.context = CreateStandaloneExprContext();
     for (int i = 0; i < list_length(parent->hash_columns); i++) {
         int hashed = list_nth_int(parent->hash_columns, i), position = position_of(indexed, hashed);
 
         if (position < 0 || !columns_hash_alike(RelationGetRelid(reader->keys->relation),
                                                 reader->columns[position], parent->table, hashed))
-            return hasher;
-        hasher.positions[i] = position;
+            return router;
+        router.positions[i] = position;
         types[i] = attribute_read(reader, position)->atttypid;
         collations[i] = attribute_read(reader, position)->attcollation;
     }
     if (parent->kind == PLACED_BY_HASH)
-        hasher.hash = slot_hash_create(list_length(parent->hash_columns), types, collations);
-    return hasher;
+        router.hash = slot_hash_create(list_length(parent->hash_columns), types, collations);
+    return router;
 }
 
-static int place_of_key(const KeyHasher *hasher, const KeyReader *reader, const Placement *parent)
+static int place_of_key(const KeyRouter *router, const KeyReader *reader, const Placement *parent)
 {
     Datum values[MOST_HASH_COLUMNS];
 
-    if (!hasher->hash)
-        return ANY_PLACE;
+    if (!router->hash)
+        return next_true_criterion(router->criteria, router->context, reader->slot, ANY_PLACE);
     for (int i = 0; i < list_length(parent->hash_columns); i++)
-        values[i] = reader->values[hasher->positions[i]];
-    return placement_place_of_slot(parent, slot_hash_key(hasher->hash, values, reader->nulls));
+        values[i] = reader->values[router->positions[i]];
+    return placement_place_of_slot(parent, slot_hash_key(router->hash, values, reader->nulls));
 }
 
 static Parent lock_local_parent(const KeyReader *reader, IndexScanDesc scan, TupleTableSlot *slot,
@@ -303,7 +314,7 @@ static void find_on_nodes(KeyReader *reader, const Placement *parent, Relation i
 {
     Probe *probe = begin_locking(reader, parent, index_name_on_nodes(RelationGetRelid(index), true),
                                  (ProbeRequest){.lock = LockTupleKeyShare}, command);
-    KeyHasher hasher = hasher_for(reader, parent, key_columns(index));
+    KeyRouter router = key_router_for(reader, parent, key_columns(index));
     uint32 count = new_rows_count(&reader->keys->rows);
     bool *repeats = palloc0(count);
 
@@ -313,8 +324,10 @@ static void find_on_nodes(KeyReader *reader, const Placement *parent, Relation i
         parents[row] = (Parent){has_key ? ANY_PLACE : NO_KEY, reader->null_count == reader->width};
         repeats[row] = reader->repeats;
         if (has_key && !reader->repeats)
-            probe_add(probe, row, place_of_key(&hasher, reader, parent), reader->values, reader->nulls);
+            probe_add(probe, row, place_of_key(&router, reader, parent), reader->values, reader->nulls);
     }
+    if (router.context)
+        FreeExprContext(router.context, true);
 
     Replies *replies = probe_settle(probe);
 

@@ -14,6 +14,7 @@
 #include "utils/rls.h"
 
 #include "grid/table/call.h"
+#include "grid/table/key_criteria.h"
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
 
@@ -42,11 +43,14 @@ Router *router_create(Relation relation, const Placement *placement)
                        placement->hash_columns, .turn = pg_prng_uint32(&pg_global_prng_state)};
     if (placement->kind == PLACED_BY_HASH)
         router->hash = hash_of_columns(relation, placement->hash_columns);
-    if (placement->kind != PLACED_BY_CRITERIA)
+
+    List *criteria = criteria_of(placement);
+
+    if (criteria == NIL)
         return router;
     router->context = CreateStandaloneExprContext();
-    router->criteria = ExecInitExprList(placement->criteria, NULL);
-    foreach (cell, pull_var_clause((Node *)placement->criteria, 0))
+    router->criteria = ExecInitExprList(criteria, NULL);
+    foreach (cell, pull_var_clause((Node *)criteria, 0))
         router->columns = list_append_unique_int(router->columns, lfirst_node(Var, cell)->varattno);
     return router;
 }
@@ -89,24 +93,27 @@ static _Noreturn void refuse_row(const Router *router, TupleTableSlot *slot, int
             errhint("Exactly one of the criteria given to aisle.partition_by must be true of each row."));
 }
 
-static int place_by_criteria(const Router *router, TupleTableSlot *slot)
+int next_true_criterion(const List *criteria, ExprContext *context, TupleTableSlot *slot, int after)
 {
-    int place = ANY_PLACE;
-    ListCell *cell;
-
-    ResetExprContext(router->context);
-    router->context->ecxt_scantuple = slot;
-    foreach (cell, router->criteria) {
+    for (int place = after + 1; place < list_length(criteria); place++) {
         bool is_null;
 
-        if (!DatumGetBool(ExecEvalExprSwitchContext(lfirst(cell), router->context, &is_null)) || is_null)
-            continue;
-        if (place != ANY_PLACE)
-            refuse_row(router, slot, place, foreach_current_index(cell));
-        place = foreach_current_index(cell);
+        ResetExprContext(context);
+        context->ecxt_scantuple = slot;
+        if (DatumGetBool(ExecEvalExprSwitchContext(list_nth(criteria, place), context, &is_null)) && !is_null)
+            return place;
     }
-    if (place == ANY_PLACE)
-        refuse_row(router, slot, ANY_PLACE, ANY_PLACE);
+    return ANY_PLACE;
+}
+
+static int place_by_criteria(const Router *router, TupleTableSlot *slot)
+{
+    int place = next_true_criterion(router->criteria, router->context, slot, ANY_PLACE);
+    int other =
+        place == ANY_PLACE ? ANY_PLACE : next_true_criterion(router->criteria, router->context, slot, place);
+
+    if (place == ANY_PLACE || other != ANY_PLACE)
+        refuse_row(router, slot, place, other);
     return place;
 }
 
@@ -129,6 +136,13 @@ List *router_fixed_columns(const Router *router)
 int router_take_turn(Router *router)
 {
     return (int)(router->turn++ % (uint32)router->placement->node_count);
+}
+
+int router_place_orphan(Router *router, TupleTableSlot *slot)
+{
+    int place = next_true_criterion(router->criteria, router->context, slot, ANY_PLACE);
+
+    return place != ANY_PLACE ? place : router_take_turn(router);
 }
 
 int router_place(Router *router, TupleTableSlot *slot)

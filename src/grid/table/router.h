@@ -34,5 +34,11 @@ List *router_fixed_columns(const Router *router);
 /* For a row that may be anywhere. */
 int router_take_turn(Router *router);
 
+/* For a follower's row whose parent is not found: where that would be, if the key tells. */
+int router_place_orphan(Router *router, TupleTableSlot *slot);
+
+/* Of ExprStates, the first after this place that is true of the row.  ANY_PLACE stands for none in both. */
+int next_true_criterion(const List *criteria, ExprContext *context, TupleTableSlot *slot, int after);
+
 /* "(a, b)=(1, x)", or NULL if the user may not read the table. */
 char *describe_values(Oid table, const List *columns, TupleTableSlot *slot);
