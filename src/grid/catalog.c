@@ -14,6 +14,7 @@
 #include "utils/array.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "grid/catalog.h"
@@ -27,6 +28,7 @@ typedef struct Catalog {
     Oid node_table;
     List *nodes;
     List *groups;
+    List *maps;
 } Catalog;
 
 bool (*grid_group_has_tables)(int32 id);
@@ -92,12 +94,28 @@ static int read_ids(Datum value, NodeId *ids, int most)
 static NodeGroup *read_group(Relation table, HeapTuple row)
 {
     NodeGroup *group = palloc0(sizeof *group);
+    NodeId members[MAX_NODES];
 
     group->id = DatumGetInt32(own_table_value(table, row, 1));
     group->name = *DatumGetName(own_table_value(table, row, 2));
     group->node_count = read_ids(own_table_value(table, row, 3), group->nodes, MAX_NODES);
     read_ids(own_table_value(table, row, 4), group->slots, GROUP_SLOTS);
+    for (int i = read_ids(own_table_value(table, row, 5), members, MAX_NODES); i-- > 0;)
+        group->members = bms_add_member(group->members, members[i]);
     return group;
+}
+
+static List *read_groups(const char *name, Snapshot snapshot)
+{
+    Relation table = own_table_open(name, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, snapshot, 0, NULL);
+    List *groups = NIL;
+
+    for (HeapTuple row; (row = systable_getnext(scan));)
+        groups = lappend(groups, read_group(table, row));
+    systable_endscan(scan);
+    table_close(table, AccessShareLock);
+    return groups;
 }
 
 static int compare_nodes(const ListCell *a, const ListCell *b)
@@ -108,19 +126,16 @@ static int compare_nodes(const ListCell *a, const ListCell *b)
 static void read_tables(Catalog *copy)
 {
     Relation nodes = table_open(copy->node_table, AccessShareLock);
-    Relation groups = own_table_open("grid_group", AccessShareLock);
-    SysScanDesc scan = systable_beginscan(nodes, InvalidOid, false, NULL, 0, NULL);
-    HeapTuple row;
+    Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(copy->node_table));
+    SysScanDesc scan = systable_beginscan(nodes, InvalidOid, false, snapshot, 0, NULL);
 
-    while ((row = systable_getnext(scan)))
+    for (HeapTuple row; (row = systable_getnext(scan));)
         copy->nodes = lappend(copy->nodes, read_node(nodes, row));
     systable_endscan(scan);
     list_sort(copy->nodes, compare_nodes);
-    scan = systable_beginscan(groups, InvalidOid, false, NULL, 0, NULL);
-    while ((row = systable_getnext(scan)))
-        copy->groups = lappend(copy->groups, read_group(groups, row));
-    systable_endscan(scan);
-    table_close(groups, AccessShareLock);
+    copy->groups = read_groups("grid_group", snapshot);
+    copy->maps = list_concat_copy(copy->groups, read_groups("old_map", snapshot));
+    UnregisterSnapshot(snapshot);
     table_close(nodes, AccessShareLock);
 }
 
@@ -181,11 +196,16 @@ List *grid_groups(void)
     return current()->groups;
 }
 
+List *grid_maps(void)
+{
+    return current()->maps;
+}
+
 const NodeGroup *grid_group(int32 id)
 {
     ListCell *cell;
 
-    foreach (cell, grid_groups())
+    foreach (cell, grid_maps())
         if (((NodeGroup *)lfirst(cell))->id == id)
             return lfirst(cell);
     elog(ERROR, "there is no node group %d", id);

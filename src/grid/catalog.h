@@ -11,6 +11,7 @@
 
 #include "postgres.h"
 
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 
 #define MAX_NODES 1023
@@ -28,13 +29,17 @@ typedef struct GridNode {
     const char *conninfo; /* with the password */
 } GridNode;
 
-/* A group changes only while it has no tables. */
+/*
+ * A map changes only while it has no tables.  Otherwise the group gets a new map with a new id, and the old
+ * one stays until its tables have left it.
+ */
 typedef struct NodeGroup {
     int32 id;
     NameData name;
     int node_count;
     NodeId nodes[MAX_NODES];   /* ascending */
     NodeId slots[GROUP_SLOTS]; /* the distribution map */
+    Bitmapset *members;        /* the nodes that its next map is to have */
 } NodeGroup;
 
 /* 0 on a warehouse without nodes, and on a node. */
@@ -48,6 +53,7 @@ const GridNode *grid_node_named(const char *name, bool missing_ok);
 
 /* DEFAULT_GROUP exists once there is a node. */
 List *grid_groups(void);
+List *grid_maps(void); /* those, and then the old maps */
 const NodeGroup *grid_group(int32 id);
 const NodeGroup *grid_group_named(const char *name, bool missing_ok);
 

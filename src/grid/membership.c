@@ -1,6 +1,6 @@
 /*
  * membership.c
- *    aisle.add_node, aisle.create_group, aisle.claim_nodes and the view of nodes.
+ *    The procedures that add nodes and make groups, aisle.claim_nodes and the view of nodes.
  */
 #include "postgres.h"
 
@@ -11,6 +11,7 @@
 #include "catalog/indexing.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_foreign_server.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
@@ -21,23 +22,23 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 
 #include "grid/conninfo.h"
+#include "grid/groups.h"
+#include "grid/membership.h"
 #include "grid/own_table.h"
 #include "grid/placement.h"
 #include "grid/provision.h"
 #include "grid/roster.h"
 
-#define DEFAULT_GROUP_ID 1
-
 PG_FUNCTION_INFO_V1(aisle_add_node);
 PG_FUNCTION_INFO_V1(aisle_create_group);
+PG_FUNCTION_INFO_V1(aisle_alter_group);
 PG_FUNCTION_INFO_V1(aisle_drop_group);
 PG_FUNCTION_INFO_V1(aisle_claim_nodes);
 PG_FUNCTION_INFO_V1(aisle_list_nodes);
 
-static void begin_change(const char *procedure, FunctionCallInfo call)
+void check_membership_call(const char *procedure, FunctionCallInfo call)
 {
     if (!superuser())
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -47,13 +48,12 @@ static void begin_change(const char *procedure, FunctionCallInfo call)
         if (call->args[i].isnull)
             ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                     errmsg("the arguments of %s cannot be null", procedure));
-    table_close(own_table_open("grid_group", ExclusiveLock), NoLock);
 }
 
-static void finish_change(void)
+static void begin_change(const char *procedure, FunctionCallInfo call)
 {
-    CacheInvalidateRelcacheByRelid(own_table_id("grid_node"));
-    CommandCounterIncrement();
+    check_membership_call(procedure, call);
+    groups_lock_to_change();
 }
 
 static NameData read_name(Datum argument)
@@ -68,42 +68,16 @@ static NameData read_name(Datum argument)
     return name;
 }
 
-static Datum id_array(const NodeId *ids, int count)
+static Bitmapset *read_nodes(ArrayType *names)
 {
-    Datum *values = palloc(count * sizeof *values);
+    Bitmapset *ids = NULL;
+    Datum *nodes;
+    int count;
 
+    deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &nodes, NULL, &count);
     for (int i = 0; i < count; i++)
-        values[i] = Int16GetDatum(ids[i]);
-    return PointerGetDatum(construct_array(values, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
-}
-
-static void delete_group(Relation table, int32 id)
-{
-    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
-
-    for (HeapTuple row; (row = systable_getnext(scan));)
-        if (DatumGetInt32(own_table_value(table, row, 1)) == id)
-            CatalogTupleDelete(table, &row->t_self);
-    systable_endscan(scan);
-}
-
-/* Deals the slots out in turn, and replaces any group with this id. */
-static void store_group(int32 id, NameData name, const Bitmapset *members)
-{
-    Relation table = own_table_open("grid_group", RowExclusiveLock);
-    NodeGroup *group = palloc0(sizeof *group);
-
-    delete_group(table, id);
-    for (int node = -1; (node = bms_next_member(members, node)) >= 0;)
-        group->nodes[group->node_count++] = node;
-    for (int slot = 0, turn = 0; slot < GROUP_SLOTS;
-         slot++, turn = turn + 1 < group->node_count ? turn + 1 : 0)
-        group->slots[slot] = group->nodes[turn];
-    own_table_insert(table, (Datum[]){Int32GetDatum(id), NameGetDatum(&name),
-                                      id_array(group->nodes, group->node_count),
-                                      id_array(group->slots, GROUP_SLOTS)});
-    table_close(table, NoLock);
-    finish_change();
+        ids = bms_add_member(ids, grid_node_named(TextDatumGetCString(nodes[i]), false)->id);
+    return ids;
 }
 
 static List *parse_conninfo(const char *conninfo)
@@ -141,22 +115,15 @@ static void create_server(char *name, List *options)
     CreateUserMapping(mapping);
 }
 
-static void widen_default_group(const char *node)
+static void join_default_group(const GridNode *node)
 {
-    Bitmapset *members = NULL;
-    NameData name;
+    const NodeGroup *group = grid_group_named(DEFAULT_GROUP, true);
 
-    if (grid_group_named(DEFAULT_GROUP, true) && grid_group_has_tables &&
-        grid_group_has_tables(DEFAULT_GROUP_ID)) {
-        ereport(NOTICE,
-                errmsg("node \"%s\" is not in group \"" DEFAULT_GROUP "\", which already has tables", node),
-                errhint("Put it in a new group with aisle.create_group."));
-        return;
-    }
-    for (int i = 0; i < grid_node_count(); i++)
-        members = bms_add_member(members, grid_node_at(i)->id);
-    namestrcpy(&name, DEFAULT_GROUP);
-    store_group(DEFAULT_GROUP_ID, name, members);
+    if (!group)
+        group_create(DEFAULT_GROUP, bms_make_singleton(node->id));
+    else if (!group_set_members(group, bms_add_member(bms_copy(group->members), node->id)))
+        ereport(NOTICE, errmsg("node \"%s\" has no rows yet", NameStr(node->name)),
+                errhint("CALL aisle.redistribute() gives it its share."));
 }
 
 Datum aisle_add_node(PG_FUNCTION_ARGS)
@@ -184,7 +151,7 @@ Datum aisle_add_node(PG_FUNCTION_ARGS)
 
     own_table_insert(table, (Datum[]){Int16GetDatum(id), NameGetDatum(&name)});
     table_close(table, NoLock);
-    finish_change();
+    grid_note_change();
 
     NodeAddress address = node_address(grid_node(id));
     Link *server = link_open(&address, TO_NODE_SERVER);
@@ -192,7 +159,7 @@ Datum aisle_add_node(PG_FUNCTION_ARGS)
     check_node_server(server);
     link_close(server);
     placement_before_adding_node();
-    widen_default_group(NameStr(name));
+    join_default_group(grid_node(id));
     placement_nodes_added();
     PG_RETURN_VOID();
 }
@@ -202,24 +169,37 @@ Datum aisle_create_group(PG_FUNCTION_ARGS)
     begin_change("aisle.create_group", fcinfo);
 
     NameData name = read_name(PG_GETARG_DATUM(0));
-    Bitmapset *members = NULL;
-    int32 id = DEFAULT_GROUP_ID + 1;
-    ListCell *cell;
-    Datum *nodes;
-    int count;
 
     if (strcmp(NameStr(name), DEFAULT_GROUP) == 0 || grid_group_named(NameStr(name), true))
         ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
                 errmsg("node group \"%s\" already exists", NameStr(name)));
-    deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &nodes, NULL, &count);
-    if (count == 0)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("a node group needs at least one node"));
-    for (int i = 0; i < count; i++)
-        members = bms_add_member(members, grid_node_named(TextDatumGetCString(nodes[i]), false)->id);
-    foreach (cell, grid_groups())
-        id = Max(id, ((NodeGroup *)lfirst(cell))->id + 1);
-    store_group(id, name, members);
+    group_create(NameStr(name), read_nodes(PG_GETARG_ARRAYTYPE_P(1)));
+    PG_RETURN_VOID();
+}
+
+static void refuse_members(const NodeGroup *group, const Bitmapset *nodes, bool are_in)
+{
+    if (!bms_is_empty(nodes))
+        ereport(ERROR, errcode(are_in ? ERRCODE_DUPLICATE_OBJECT : ERRCODE_UNDEFINED_OBJECT),
+                errmsg("node \"%s\" is %s in group \"%s\"",
+                       NameStr(grid_node((NodeId)bms_next_member(nodes, -1))->name),
+                       are_in ? "already" : "not", NameStr(group->name)));
+}
+
+Datum aisle_alter_group(PG_FUNCTION_ARGS)
+{
+    begin_change("aisle.alter_group", fcinfo);
+
+    NameData name = read_name(PG_GETARG_DATUM(0));
+    const NodeGroup *group = grid_group_named(NameStr(name), false);
+    const Bitmapset *added = read_nodes(PG_GETARG_ARRAYTYPE_P(1)),
+                    *dropped = read_nodes(PG_GETARG_ARRAYTYPE_P(2));
+
+    refuse_members(group, bms_intersect(added, group->members), true);
+    refuse_members(group, bms_difference(dropped, group->members), false);
+    if (!group_set_members(group, bms_del_members(bms_union(group->members, added), dropped)))
+        ereport(NOTICE, errmsg("group \"%s\" has tables, so it keeps its map", NameStr(name)),
+                errhint("CALL aisle.redistribute(%s) moves their rows.", quote_literal_cstr(NameStr(name))));
     PG_RETURN_VOID();
 }
 
@@ -228,19 +208,32 @@ Datum aisle_drop_group(PG_FUNCTION_ARGS)
     begin_change("aisle.drop_group", fcinfo);
 
     NameData name = read_name(PG_GETARG_DATUM(0));
-    int32 id = grid_group_named(NameStr(name), false)->id;
+    const NodeGroup *group = grid_group_named(NameStr(name), false);
+    bool is_default = strcmp(NameStr(name), DEFAULT_GROUP) == 0;
 
-    if (id == DEFAULT_GROUP_ID || (grid_group_has_tables && grid_group_has_tables(id)))
+    if (is_default || group_has_tables(group))
         ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
                 errmsg("cannot drop node group \"%s\", which %s", NameStr(name),
-                       id == DEFAULT_GROUP_ID ? "is the default" : "has tables"));
-
-    Relation table = own_table_open("grid_group", RowExclusiveLock);
-
-    delete_group(table, id);
-    table_close(table, NoLock);
-    finish_change();
+                       is_default ? "is the default" : "has tables"));
+    group_drop(group);
     PG_RETURN_VOID();
+}
+
+void node_delete(const GridNode *node)
+{
+    ObjectAddress server = {ForeignServerRelationId, node->server};
+    Relation table = own_table_open("grid_node", RowExclusiveLock);
+    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
+
+    for (HeapTuple row; (row = systable_getnext(scan));)
+        if (DatumGetInt16(own_table_value(table, row, 1)) == node->id)
+            CatalogTupleDelete(table, &row->t_self);
+    systable_endscan(scan);
+    table_close(table, NoLock);
+    deleteDependencyRecordsForClass(server.classId, server.objectId, ExtensionRelationId,
+                                    DEPENDENCY_EXTENSION);
+    grid_note_change();
+    performDeletion(&server, DROP_CASCADE, PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
 }
 
 Datum aisle_claim_nodes(PG_FUNCTION_ARGS)
@@ -262,10 +255,9 @@ static Datum groups_of(NodeId node)
     foreach (cell, grid_groups()) {
         const NodeGroup *group = lfirst(cell);
 
-        for (int i = 0; i < group->node_count; i++)
-            if (group->nodes[i] == node)
-                accumArrayResult(names, CStringGetTextDatum(NameStr(group->name)), false, TEXTOID,
-                                 CurrentMemoryContext);
+        if (bms_is_member(node, group->members))
+            accumArrayResult(names, CStringGetTextDatum(NameStr(group->name)), false, TEXTOID,
+                             CurrentMemoryContext);
     }
     return makeArrayResult(names, CurrentMemoryContext);
 }

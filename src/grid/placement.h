@@ -27,6 +27,7 @@ typedef enum PlacementKind {
     PLACED_BY_CRITERIA = 'c', /* each row is on the one node whose criterion is true of it */
     PLACED_WITH_PARENT = 'p',
     PLACED_EVERYWHERE = 'e', /* replicated */
+    PLACED_IN_TRANSIT = 't', /* a row may be on any of the nodes, but a new one goes where `rule` says */
 } PlacementKind;
 
 typedef struct Placement {
@@ -53,9 +54,30 @@ typedef struct Placement {
     List *followers; /* the tables that are PLACED_WITH_PARENT under this one */
 
     List *node_unique; /* attribute numbers: no two nodes have equal values in such a column, but for nulls */
+
+    /*
+     * In transit, the placement that new rows obey.  Its nodes are the first of these, in the same places.
+     * Both are moving, and neither's parent or node_unique says anything of where the rows are.
+     */
+    const struct Placement *rule;
+    bool is_moving;
+
+    int64 version;       /* of its home */
+    TransactionId since; /* rows that were removed before this transaction may lie otherwise */
 } Placement;
 
-/* NULL if the table's rows are on this server.  It lasts until the transaction ends. */
+static inline const Placement *placement_rule(const Placement *placement)
+{
+    return placement->rule ? placement->rule : placement;
+}
+
+/* -1 if the table is not on that node. */
+int placement_place_of_node(const Placement *placement, NodeId node);
+
+/*
+ * NULL if the table's rows are on this server.  It lasts until the transaction ends, and no step of another
+ * session's redistribution replaces it before then.
+ */
 const Placement *placement_of(Oid table);
 
 static inline bool table_is_placed(Oid table)

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "exec/attempt.h"
 #include "joinindex/apply.h"
 #include "joinindex/catalog.h"
 #include "joinindex/fold.h"
@@ -299,6 +300,18 @@ bool fold_join_index(Oid index, FoldMode mode)
         fold.has_work_left = false;
     table_close(fold.view, NoLock);
     return fold.has_work_left;
+}
+
+static void fold_now(void *index)
+{
+    fold_join_index(*(Oid *)index, FOLD_ASKED);
+}
+
+void fold_or_abandon(Oid index)
+{
+    take_fold_lock(index, true);
+    if (attempt(fold_now, &index))
+        abandon_join_index(index, "its definition failed as its tables were given new places");
 }
 
 void empty_join_index(Oid index)

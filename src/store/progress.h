@@ -17,7 +17,9 @@
 /* A groom's phases count from 1. */
 enum {
     PROGRESS_FOLDING = 4,
-    PROGRESS_BUILDING
+    PROGRESS_BUILDING,
+    PROGRESS_MOVING,
+    PROGRESS_WAITING
 };
 
 /* pgstat_progress_end_command() ends it. */

@@ -3,14 +3,20 @@
 
 CREATE FOREIGN DATA WRAPPER aisle_node;
 CREATE TABLE aisle.grid_node (id smallint NOT NULL, name name NOT NULL) USING heap;
-CREATE TABLE aisle.grid_group (id int NOT NULL, name name NOT NULL, nodes smallint[] NOT NULL, slots smallint[] NOT NULL)
-    USING heap;
+CREATE TABLE aisle.grid_group (
+    id int NOT NULL, name name NOT NULL, nodes smallint[] NOT NULL, slots smallint[] NOT NULL, members smallint[] NOT NULL
+) USING heap;
+CREATE TABLE aisle.old_map (LIKE aisle.grid_group) USING heap;
 
 CREATE PROCEDURE aisle.add_node(name text, conninfo text) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_add_node';
 COMMENT ON PROCEDURE aisle.add_node IS 'makes a server a node of this database';
 
 CREATE PROCEDURE aisle.create_group(name text, nodes text[]) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_create_group';
 COMMENT ON PROCEDURE aisle.create_group IS 'names a set of nodes, with a distribution map of its own';
+
+CREATE PROCEDURE aisle.alter_group(name text, add_nodes text[] DEFAULT '{}', drop_nodes text[] DEFAULT '{}')
+    LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_alter_group';
+COMMENT ON PROCEDURE aisle.alter_group IS 'changes the nodes over which aisle.redistribute is to spread a group';
 
 CREATE PROCEDURE aisle.drop_group(name text) LANGUAGE c AS 'MODULE_PATHNAME', 'aisle_drop_group';
 COMMENT ON PROCEDURE aisle.drop_group IS 'drops a group that has no tables';

@@ -5,7 +5,8 @@
  * A translated snapshot is the node's latest, less the transactions that the controller's does not see, and
  * less those of the node's own that ended after one of them: a groom may have copied or purged its rows.  No
  * transaction that the snapshot does see can build on such a groom, for it ended after the snapshot was
- * taken.
+ * taken.  A redistribution's batch is the exception: it may be shown though it ended later, and so it stamps
+ * every copy that a groom has made.
  */
 #include "postgres.h"
 
@@ -40,11 +41,19 @@ typedef struct Record {
     int32 header; /* a bytea's */
     TransactionId next_xid;
     TransactionId xmax; /* of the node's snapshot when the transaction ended */
+    Oid moved_table;    /* see history_note_move() */
+    bool is_seen_by_all;
     int32 running_count;
     int32 own_count;
     TransactionId
         xids[FLEXIBLE_ARRAY_MEMBER]; /* its own, the top one first; then that snapshot's running ones */
 } Record;
+
+static struct {
+    TransactionId xid;
+    Oid table;
+    bool is_seen_by_all;
+} move;
 
 static const char *slot_name(void)
 {
@@ -133,11 +142,11 @@ static TransactionId hold_floor(void)
     }
 }
 
-void history_record(int64 controller_xid)
+static void write_record(int64 controller_xid, TransactionId own, const TransactionId *children,
+                         int child_count)
 {
     Relation table = own_table_open("node_commit", RowExclusiveLock);
-    TransactionId *children;
-    int own_count = 1 + xactGetCommittedChildren(&children);
+    int own_count = 1 + child_count;
 
     PushActiveSnapshot(GetLatestSnapshot());
 
@@ -146,9 +155,15 @@ void history_record(int64 controller_xid)
     size_t bytes = sizeof(Record) + (own_count + now->xcnt) * sizeof(TransactionId);
     Record *record = palloc(bytes);
 
-    *record = (Record){0, XidFromFullTransactionId(next), now->xmax, (int32)now->xcnt, own_count};
+    *record = (Record){0,
+                       XidFromFullTransactionId(next),
+                       now->xmax,
+                       own == move.xid ? move.table : InvalidOid,
+                       own == move.xid && move.is_seen_by_all,
+                       (int32)now->xcnt,
+                       own_count};
     SET_VARSIZE(record, bytes);
-    record->xids[0] = GetTopTransactionId();
+    record->xids[0] = own;
     for (int i = 1; i < own_count; i++)
         record->xids[i] = children[i - 1];
     for (uint32 i = 0; i < now->xcnt; i++)
@@ -158,6 +173,26 @@ void history_record(int64 controller_xid)
                                PointerGetDatum(record)});
     PopActiveSnapshot();
     table_close(table, NoLock);
+}
+
+void history_record(int64 controller_xid)
+{
+    TransactionId *children;
+    int count = xactGetCommittedChildren(&children);
+
+    write_record(controller_xid, GetTopTransactionId(), children, count);
+}
+
+void history_note_move(Oid table, bool is_seen_by_all)
+{
+    move.xid = GetTopTransactionId();
+    move.table = table;
+    move.is_seen_by_all = is_seen_by_all;
+}
+
+void history_backdate(int64 controller_xid)
+{
+    write_record(controller_xid, GetCurrentTransactionId(), NULL, 0);
 }
 
 /* A snapshot does not list its own transaction as running. */
@@ -203,6 +238,34 @@ List *history_xids(int64 controller_xid)
     return xids;
 }
 
+List *history_writers(int64 first)
+{
+    Relation table = own_table_open("node_commit", AccessShareLock);
+    SnapshotData prepared_too;
+    List *writers = NIL;
+    ScanKeyData key;
+
+    InitDirtySnapshot(prepared_too);
+    ScanKeyInit(&key, CONTROLLER_XID, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(first));
+
+    SysScanDesc scan =
+        systable_beginscan(table, own_table_id("node_commit_index"), true, &prepared_too, 1, &key);
+
+    for (HeapTuple row; (row = systable_getnext(scan));) {
+        const Record *record = (Record *)PG_DETOAST_DATUM_COPY(own_table_value(table, row, RECORD));
+
+        for (int i = 0; i < record->own_count && !OidIsValid(record->moved_table); i++) {
+            Writer *writer = palloc(sizeof *writer);
+
+            *writer = (Writer){record->xids[i], DatumGetInt64(own_table_value(table, row, CONTROLLER_XID))};
+            writers = lappend(writers, writer);
+        }
+    }
+    systable_endscan(scan);
+    table_close(table, AccessShareLock);
+    return writers;
+}
+
 static List *find_unseen(Relation table, Snapshot latest, const Tick *tick)
 {
     List *records = add_records(NIL, table, latest, BTGreaterEqualStrategyNumber, tick->unseen_from, 0);
@@ -210,6 +273,31 @@ static List *find_unseen(Relation table, Snapshot latest, const Tick *tick)
     for (int i = 0; i < tick->running_count; i++)
         records = add_records(records, table, latest, BTEqualStrategyNumber, tick->running[i], 0);
     return records;
+}
+
+/* Returns whether there were any. */
+static bool show_moves(List **unseen, const Tick *tick)
+{
+    int before = list_length(*unseen);
+    ListCell *cell;
+
+    foreach (cell, *unseen) {
+        const Record *record = lfirst(cell);
+
+        if (record->is_seen_by_all || list_member_oid(tick->caught_up, record->moved_table))
+            *unseen = foreach_delete_current(*unseen, cell);
+    }
+    return list_length(*unseen) < before;
+}
+
+/* Otherwise a backdated subtransaction would be judged by its parent. */
+static void list_subtransactions(Snapshot snapshot, Snapshot latest)
+{
+    snapshot->subxip = palloc((latest->xmax - latest->xmin) * sizeof(TransactionId));
+    for (TransactionId xid = latest->xmin; xid != latest->xmax; xid++)
+        if (TransactionIdIsNormal(xid) && XidInMVCCSnapshot(xid, latest))
+            snapshot->subxip[snapshot->subxcnt++] = xid;
+    snapshot->suboverflowed = false;
 }
 
 static int compare_records(const ListCell *a, const ListCell *b)
@@ -237,9 +325,9 @@ static List *find_followers(Relation table, Snapshot latest, List *unseen)
     return followers;
 }
 
-/* Whatever began after an unseen transaction ended is unseen too, which keeps the list of running ones short.
- */
-static void hide(Snapshot snapshot, List *records)
+/* But for moves, whatever began after an unseen transaction ended is unseen too, which keeps the list of
+ * running ones short. */
+static void hide(Snapshot snapshot, List *records, bool shows_moves)
 {
     size_t count = snapshot->xcnt;
     ListCell *cell;
@@ -247,7 +335,8 @@ static void hide(Snapshot snapshot, List *records)
     foreach (cell, records) {
         const Record *record = lfirst(cell);
 
-        if (ended_after(record, linitial(records)) && TransactionIdPrecedes(record->next_xid, snapshot->xmax))
+        if (!shows_moves && ended_after(record, linitial(records)) &&
+            TransactionIdPrecedes(record->next_xid, snapshot->xmax))
             snapshot->xmax = record->next_xid;
         count += record->own_count;
     }
@@ -276,12 +365,15 @@ Snapshot history_snapshot(const Tick *tick)
     Snapshot snapshot = memcpy(palloc(sizeof *snapshot), latest, sizeof *snapshot);
     TransactionId floor = hold_floor();
     List *unseen = find_unseen(table, latest, tick);
+    bool shows_moves = show_moves(&unseen, tick);
 
     snapshot->copied = false;
     snapshot->xip = copy_xids(latest->xip, latest->xcnt);
     snapshot->subxcnt =
         latest->suboverflowed ? 0 : latest->subxcnt; /* a copy then has the count, but no list */
     snapshot->subxip = copy_xids(latest->subxip, snapshot->subxcnt);
+    if (shows_moves && latest->suboverflowed)
+        list_subtransactions(snapshot, latest);
     if (TransactionIdPrecedes(floor, snapshot->xmin))
         snapshot->xmin = floor;
     if (unseen != NIL) {
@@ -289,7 +381,7 @@ Snapshot history_snapshot(const Tick *tick)
         if (TransactionIdPrecedes(((Record *)linitial(unseen))->xids[0], floor))
             ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
                     errmsg("the snapshot is older than the node's history"));
-        hide(snapshot, list_concat(unseen, find_followers(table, latest, unseen)));
+        hide(snapshot, list_concat(unseen, find_followers(table, latest, unseen)), shows_moves);
     }
 
     /* Registered first, or MyProc->xmin would rise again. */

@@ -8,6 +8,10 @@
  */
 #pragma once
 
+#include "postgres.h"
+
+#include "access/transam.h"
+
 #include "grid/commit/tick.h"
 
 /* Makes the slot if there is none, and gives a new one its floor. */
@@ -16,6 +20,23 @@ void history_open(void);
 /* Just before a commit or prepare.  controller_xid is 0 for the node's own transactions, such as a groom's.
  */
 void history_record(int64 controller_xid);
+
+/*
+ * This transaction only moves rows of the controller's table between servers, so a snapshot that lacks it may
+ * be shown it: one whose tick has caught up with the table, or any at all.
+ */
+void history_note_move(Oid table, bool is_seen_by_all);
+
+/* In such a transaction: only snapshots that see that one of the controller's see this subtransaction. */
+void history_backdate(int64 controller_xid);
+
+typedef struct Writer {
+    TransactionId xid; /* the node's */
+    int64 controller_xid;
+} Writer;
+
+/* Of Writers: the committed transactions and subtransactions, for the controller's from this one on. */
+List *history_writers(int64 first);
 
 /* Registered with the top transaction. */
 Snapshot history_snapshot(const Tick *tick);

@@ -17,6 +17,8 @@
 
 static const char *const passed_settings[] = {"timezone", "lock_timeout", "aisle.threads"};
 
+List *(*tables_to_catch_up_with)(void);
+
 static void write_xid(StringInfo message, TransactionId xid, FullTransactionId next)
 {
     pq_sendint64(message, widened_xid(xid, U64FromFullTransactionId(next)));
@@ -37,6 +39,16 @@ static void write_decided(StringInfo message, FullTransactionId next)
     foreach (cell, xids)
         write_xid(message, lfirst_oid(cell), next);
     list_free(xids);
+}
+
+static void write_tables(StringInfo message, List *tables)
+{
+    ListCell *cell;
+
+    pq_sendint32(message, list_length(tables));
+    foreach (cell, tables)
+        pq_sendint32(message, lfirst_oid(cell));
+    list_free(tables);
 }
 
 static void write_string(StringInfo message, const char *text)
@@ -62,6 +74,7 @@ void tick_write(StringInfo message, const NodeStatement *statement)
     for (uint32 i = 0; snapshot && i < snapshot->xcnt; i++)
         write_xid(message, snapshot->xip[i], next);
     write_decided(message, next);
+    write_tables(message, tables_to_catch_up_with());
 
     for (size_t i = 0; i < lengthof(passed_settings); i++) {
         write_string(message, passed_settings[i]);
@@ -92,6 +105,8 @@ Tick tick_read(const bytea *bytes)
     tick.unseen_from = pq_getmsgint64(message);
     tick.running = read_xids(message, &tick.running_count);
     tick.decided = read_xids(message, &tick.decided_count);
+    for (uint32 left = pq_getmsgint(message, 4); left > 0; left--)
+        tick.caught_up = lappend_oid(tick.caught_up, pq_getmsgint(message, 4));
     while (message->cursor < message->len)
         tick.settings = lappend(tick.settings, unconstify(char *, pq_getmsgrawstring(message)));
     return tick;

@@ -19,11 +19,13 @@ typedef struct Tick {
     int running_count;
     int64 *running; /* nor are these */
     int decided_count;
-    int64 *decided; /* have committed, but may still be prepared on the node */
-    List *settings; /* names and values in turn */
+    int64 *decided;  /* have committed, but may still be prepared on the node */
+    List *caught_up; /* the tables whose rows are seen where redistribution has put them by now */
+    List *settings;  /* names and values in turn */
 } Tick;
 
 /* On the controller. */
+extern List *(*tables_to_catch_up_with)(void);
 void tick_write(StringInfo message, const NodeStatement *statement);
 
 /* On the node. */

@@ -71,6 +71,8 @@ bool rows_are_in_place(Relation table, List *values, const Rel *gather)
     if (!placement || OidIsValid(placement->parent) || node_unique_checked_columns(placement) != NIL ||
         !site_is_within(gather->source_site, placement->table))
         return false;
+    if (placement->is_moving)
+        return false;
     if (placement->kind == PLACED_AT_RANDOM)
         return site_is_within(placement->table, gather->source_site);
     return spread_implies(spread_of_tree(gather->left), spread_of_table(as_scan(table, values)));

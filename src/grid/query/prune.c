@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -11,6 +12,7 @@
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "grid/query/prune.h"
 #include "grid/table/key_criteria.h"
@@ -172,6 +174,15 @@ static Bitmapset *unrefuted_places(const List *criteria, List *conditions)
     return places;
 }
 
+/* Criteria may change at once if they are true of the rows that are left, but older snapshots see others. */
+static bool may_predate(const Placement *placement)
+{
+    if (placement->kind == PLACED_WITH_PARENT)
+        return may_predate(placement_of(placement->parent));
+    return ActiveSnapshotSet() && XidInMVCCSnapshot(placement->since, GetActiveSnapshot()) &&
+           !TransactionIdIsCurrentTransactionId(placement->since);
+}
+
 Bitmapset *places_meeting(const Placement *placement, List *conditions)
 {
     ListCell *cell;
@@ -187,7 +198,7 @@ Bitmapset *places_meeting(const Placement *placement, List *conditions)
 
     const List *criteria = conditions != NIL ? criteria_of(placement) : NIL;
 
-    if (criteria != NIL)
+    if (criteria != NIL && !may_predate(placement))
         return unrefuted_places(criteria, conditions);
     return all_places(placement);
 }

@@ -157,10 +157,10 @@ static void add_key_anchors(TableSpread *self)
     const Placement *placement = self->placement;
     ListCell *cell;
 
-    if (OidIsValid(placement->parent))
+    if (OidIsValid(placement->parent) && !placement->is_moving)
         add_key_anchor(self, placement->child_columns, placement->parent, placement->parent_columns,
                        "the foreign key");
-    foreach (cell, placement->node_unique)
+    foreach (cell, placement->is_moving ? NIL : placement->node_unique)
         add_key_anchor(self, list_make1_int(lfirst_int(cell)), placement->table,
                        list_make1_int(lfirst_int(cell)), "a node-unique column");
     foreach (cell, RelationGetIndexList(self->relation)) {

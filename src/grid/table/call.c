@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "grid/table/call.h"
+#include "grid/table/home.h"
 #include "joinindex/remote.h"
 
 #define KEPT_BYTES (24 * 1024 * 1024)
@@ -98,10 +99,31 @@ Replies *call_run(const Call *call)
     return replies;
 }
 
+static void run_ddl(const List *nodes, const char *sql)
+{
+    NodeId ids[MAX_NODES];
+
+    for (int i = 0; i < list_length(nodes); i++)
+        ids[i] = (NodeId)list_nth_int(nodes, i);
+    nodes_run(ids, list_length(nodes),
+              &(NodeStatement){.sql = sql, .access = NODE_WRITE, .command = GetCurrentCommandId(true)});
+}
+
+/* A redistribution may have brought the table to more nodes than this transaction's placement has. */
 void run_on_nodes(const Placement *placement, const char *sql)
 {
-    nodes_run(placement->node_ids, placement->node_count,
-              &(NodeStatement){.sql = sql, .access = NODE_WRITE, .command = GetCurrentCommandId(true)});
+    const Home *home = home_read(placement->table);
+    bool is_its_home = home && home->version == placement->version;
+    List *nodes = is_its_home ? home_all_nodes(home) : NIL;
+
+    for (int place = 0; !is_its_home && place < placement->node_count; place++)
+        nodes = lappend_int(nodes, placement->node_ids[place]);
+    run_ddl(nodes, sql);
+}
+
+void drop_from_nodes(Oid table, const List *nodes)
+{
+    run_ddl(nodes, psprintf("DROP TABLE %s", table_name_on_nodes(table)));
 }
 
 void keep_freed_memory(void)

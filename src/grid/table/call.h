@@ -42,6 +42,9 @@ static inline int places_to_read(const Placement *placement)
 /* Runs DDL on all the table's nodes. */
 void run_on_nodes(const Placement *placement, const char *sql);
 
+/* The list is of their ids. */
+void drop_from_nodes(Oid table, const List *nodes);
+
 /* Extents pass through several large buffers, and touching fresh memory for each would cost more than the
  * copies. */
 void keep_freed_memory(void);

@@ -361,12 +361,9 @@ static bool drops_extension(const Node *statement)
 /* PostgreSQL may drop the extension's record of nodes before the tables that are on them. */
 static void drop_all_on_nodes(void)
 {
-    List *tables = tables_in_group(0);
     ListCell *cell;
 
-    foreach (cell, grid_groups())
-        tables = list_concat(tables, tables_in_group(((NodeGroup *)lfirst(cell))->id));
-    foreach (cell, tables) {
+    foreach (cell, tables_with_homes()) {
         LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
         if (table_is_placed(lfirst_oid(cell)))
             rehome_drop(lfirst_oid(cell));

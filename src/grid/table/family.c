@@ -37,16 +37,27 @@ static bool is_unplaced(const NewRow *row)
     return row->place == ANY_PLACE;
 }
 
+/* In transit, a parent and its follower may number their nodes differently. */
+const Parent *family_find_parents(const Placement *child, const Keys *keys, CommandId command)
+{
+    Parent *parents = find_parents(child->parent, child->parent_columns, keys, command);
+    const Placement *above = placement_of(child->parent);
+
+    for (Parent *parent = parents; parent < parents + new_rows_count(&keys->rows); parent++)
+        if (parent->place >= 0)
+            parent->place = placement_place_of_node(child, above->node_ids[parent->place]);
+    return parents;
+}
+
 void family_find_places(Writing *writing, Relation relation, NewRows *rows)
 {
     const Placement *placement = writing->placement;
 
-    if (placement->kind != PLACED_WITH_PARENT)
+    if (placement_rule(placement)->kind != PLACED_WITH_PARENT)
         return;
 
     Keys keys = {relation, placement->child_columns, new_rows_pick(rows, is_unplaced)};
-    const Parent *parent =
-        find_parents(placement->parent, placement->parent_columns, &keys, writing->command);
+    const Parent *parent = family_find_parents(placement, &keys, writing->command);
     TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
 
     for (uint32 i = 0; i < new_rows_count(rows); i++) {
@@ -62,12 +73,27 @@ void family_find_places(Writing *writing, Relation relation, NewRows *rows)
     ExecDropSingleTupleTableSlot(slot);
 }
 
+/* Those that a redistribution has made followers since this transaction began are left to it. */
+static List *followers_of(const Placement *parent)
+{
+    List *followers = NIL;
+    ListCell *cell;
+
+    foreach (cell, parent->followers) {
+        const Placement *child = placement_of(lfirst_oid(cell));
+
+        if (child && placement_rule(child)->kind == PLACED_WITH_PARENT && child->parent == parent->table)
+            followers = lappend_oid(followers, child->table);
+    }
+    return followers;
+}
+
 void family_note_parent(Writing *writing, TupleTableSlot *slot)
 {
     List *columns = NIL;
     ListCell *cell;
 
-    foreach (cell, writing->placement->followers)
+    foreach (cell, followers_of(writing->placement))
         columns = list_concat(columns, placement_of(lfirst_oid(cell))->parent_columns);
     note_key(&writing->parents, slot, columns);
     list_free(columns);
@@ -129,8 +155,7 @@ static void gather_batch(Relation child, const Keys *keys)
 {
     Writing *writing = writing_for(child, GetCurrentCommandId(true));
     const Placement *placement = writing->placement;
-    const Parent *parents =
-        find_parents(placement->parent, placement->parent_columns, keys, writing->command);
+    const Parent *parents = family_find_parents(placement, keys, writing->command);
     Replies *strays = lock_children(placement, keys, parents, keys->relation == child, writing->command);
     size_t bytes = 0;
 
@@ -174,7 +199,7 @@ void family_gather(Writing *writing, Relation relation)
 
     if (writing->parents_gathered == new_rows_count(&writing->parents))
         return;
-    foreach (cell, writing->placement->followers)
+    foreach (cell, followers_of(writing->placement))
         gather(lfirst_oid(cell), relation, placement_of(lfirst_oid(cell))->parent_columns, &writing->parents,
                writing->parents_gathered);
     writing->parents_gathered = new_rows_count(&writing->parents);

@@ -9,7 +9,11 @@
 
 #include "postgres.h"
 
+#include "grid/table/references.h"
 #include "grid/table/writing.h"
+
+/* As find_parents(), with the places that the child has for their nodes. */
+const Parent *family_find_parents(const Placement *child, const Keys *keys, CommandId command);
 
 /* Replaces each ANY_PLACE.  A row whose parent is not found goes anywhere, until family_adopt(). */
 void family_find_places(Writing *writing, Relation relation, NewRows *rows);

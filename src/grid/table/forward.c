@@ -333,7 +333,7 @@ void placed_tables_init(void)
     wrap_reads(routine);
     wrap_writes(routine);
     shipping = &loads;
-    home_init();
+    placements_init();
     writing_init();
     plans_init();
     ddl_init();

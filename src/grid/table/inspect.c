@@ -71,6 +71,8 @@ char *placement_describe(const Placement *placement)
 {
     StringInfoData text;
 
+    if (placement->rule)
+        return psprintf("moving to %s", placement_describe(placement->rule));
     initStringInfo(&text);
     if (OidIsValid(placement->parent))
         appendStringInfo(

@@ -93,7 +93,8 @@ static bool key_places_row(const Router *router, Relation relation, Relation ind
                                                     column->attcollation, 0))))
             return false;
     }
-    return router->columns != NIL || places_to_read(router->placement) == 1;
+    return !router->placement->is_moving &&
+           (router->columns != NIL || places_to_read(router->placement) == 1);
 }
 
 /* Those that are checked at once, left open. */

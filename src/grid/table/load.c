@@ -363,7 +363,7 @@ const char *load_refuse(Relation relation)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
 
-    return placement->kind == PLACED_WITH_PARENT ? "the table follows another" : NULL;
+    return placement_rule(placement)->kind == PLACED_WITH_PARENT ? "the table follows another" : NULL;
 }
 
 Shipper *load_begin(Relation relation, CommandId command)

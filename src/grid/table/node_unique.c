@@ -34,8 +34,9 @@ static int compare_values(const void *a, const void *b, Size size)
 
 static bool is_checked(const Placement *placement, int column)
 {
-    return placement->node_count > 1 &&
-           !(list_length(placement->hash_columns) == 1 && linitial_int(placement->hash_columns) == column);
+    const List *hashed = placement_rule(placement)->hash_columns;
+
+    return placement->node_count > 1 && !(list_length(hashed) == 1 && linitial_int(hashed) == column);
 }
 
 List *node_unique_checked_columns(const Placement *placement)

@@ -163,10 +163,12 @@ static bool reader_read(KeyReader *reader, uint32 row)
 static Probe *begin_locking(const KeyReader *reader, const Placement *target, const char *index,
                             ProbeRequest request, CommandId command)
 {
-    request.mode = PROBE_LOCK;
+    request.mode = command == InvalidCommandId ? PROBE_VISIBLE : PROBE_LOCK;
     request.key_count = reader->width;
 
-    Probe *probe = probe_begin(target, index, request, lasting_snapshot(), command);
+    Probe *probe =
+        probe_begin(target, index, request,
+                    request.mode == PROBE_LOCK ? lasting_snapshot() : GetActiveSnapshot(), command);
 
     for (int i = 0; i < reader->width; i++)
         probe_describe_key(probe, (ProbeKey){(AttrNumber)(i + 1), BTEqualStrategyNumber, reader->subtypes[i]},

@@ -44,6 +44,7 @@ typedef struct Parent {
 } Parent;
 
 /* One for each key.  Those that are found are locked FOR KEY SHARE.  A table on the controller has place 0.
+ * With InvalidCommandId, those of a placed table are only looked for, in the active snapshot.
  */
 Parent *find_parents(Oid table, const List *parent_columns, const Keys *keys, CommandId command);
 

@@ -9,6 +9,7 @@
 #include "access/relation.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "catalog/pg_constraint.h"
 #include "commands/tablecmds.h"
 #include "optimizer/optimizer.h"
@@ -26,12 +27,16 @@
 #include "grid/table/scan.h"
 #include "grid/table/shape.h"
 #include "grid/table/wanted.h"
+#include "joinindex/fold.h"
+#include "joinindex/holds.h"
+#include "store/erase.h"
+#include "store/meta.h"
 #include "store/table_view.h"
 
 static void drop_on_nodes(Oid table)
 {
     fetch_forget_table(table);
-    run_on_nodes(placement_of(table), psprintf("DROP TABLE %s", table_name_on_nodes(table)));
+    drop_from_nodes(table, home_all_nodes(home_read(table)));
 }
 
 void rehome_drop(Oid table)
@@ -45,6 +50,37 @@ static void stop_following(Home *home)
     home->kind = home->kind == PLACED_WITH_PARENT ? PLACED_AT_RANDOM : home->kind;
     home->parent = InvalidOid;
     home->child_columns = home->parent_columns = NIL;
+}
+
+void rehome_stop_following(Oid table)
+{
+    Home *home = home_read(table);
+
+    stop_following(home);
+    home_write(table, home);
+}
+
+/* A replicated table's ids come from its own file. */
+void rehome_empty_own_file(Relation relation)
+{
+    uint64 next_row = meta_read(relation).next_row;
+    ReindexParams parameters = {0};
+
+#if PG_VERSION_NUM >= 160000
+    RelationSetNewRelfilenumber(relation, relation->rd_rel->relpersistence);
+#else
+    RelationSetNewRelfilenode(relation, relation->rd_rel->relpersistence);
+#endif
+#if PG_VERSION_NUM >= 170000
+    reindex_relation(NULL, RelationGetRelid(relation), 0, &parameters);
+#else
+    reindex_relation(RelationGetRelid(relation), 0, &parameters);
+#endif
+
+    MetaChange change = meta_begin_change(relation);
+
+    change.meta.next_row = next_row;
+    meta_finish_change(&change);
 }
 
 static void scatter(Home *home)
@@ -143,9 +179,62 @@ static void replace_home(Relation relation, const Home *home)
 {
     if (relation->rd_createSubid == InvalidSubTransactionId)
         CheckTableNotInUse(relation, "ALTER TABLE");
-    if (table_is_placed(RelationGetRelid(relation)))
+    if (table_is_placed(RelationGetRelid(relation))) {
         drop_on_nodes(RelationGetRelid(relation));
+        erase_unshared_file(relation); /* a failed move to the controller may have left rows */
+    }
     home_write(RelationGetRelid(relation), home);
+}
+
+/* "WHERE ...", for the rows that the criteria do not give to just this node. */
+static char *strays_clause(const Placement *wanted, NodeId node)
+{
+    int own = placement_place_of_node(wanted, node);
+    StringInfo clause = makeStringInfo();
+    ListCell *cell;
+
+    foreach (cell, own < 0 ? NIL : wanted->criteria)
+        appendStringInfo(clause, "%s (%s) IS %s", clause->len == 0 ? "WHERE" : " OR",
+                         expression_on_nodes(lfirst(cell)),
+                         foreach_current_index(cell) == own ? "NOT TRUE" : "TRUE");
+    return clause->data;
+}
+
+static bool meets_criteria(Relation relation, const Placement *wanted)
+{
+    const Placement *placement = placement_of(RelationGetRelid(relation));
+
+    for (int place = 0; place < placement->node_count; place++) {
+        const char *clause = psprintf("%s LIMIT 1", strays_clause(wanted, placement->node_ids[place]));
+
+        if (replies_count(scan_nodes(relation, NULL, bms_make_singleton(place), NIL, clause)) > 0)
+            return false;
+    }
+    return true;
+}
+
+/* If no row has to move for them.  Followers keep their parent's nodes, so then those cannot change. */
+static bool take_criteria_at_once(Relation relation, const Home *home, Home *wanted)
+{
+    Oid table = RelationGetRelid(relation);
+    ListCell *cell;
+
+    if (!home || !wanted || home->kind != PLACED_BY_CRITERIA || wanted->kind != PLACED_BY_CRITERIA ||
+        home->is_moving || (tables_following(table) != NIL && !equal(home->nodes, wanted->nodes)) ||
+        !meets_criteria(relation, placement_from_home(table, wanted)))
+        return false;
+    LockRelation(relation, AccessExclusiveLock);
+    CheckTableNotInUse(relation, "ALTER TABLE");
+    if (!meets_criteria(relation, placement_from_home(table, wanted)))
+        return false;
+
+    /* The rows that they have yet to take out may not meet the criteria. */
+    foreach (cell, join_indexes_over(table))
+        fold_or_abandon(lfirst_oid(cell));
+    fetch_forget_table(table);
+    drop_from_nodes(table, list_difference_int(home_all_nodes(home), wanted->nodes));
+    home_write(table, wanted);
+    return true;
 }
 
 /* Whether rows must now be checked for node_unique. */
@@ -158,20 +247,24 @@ static bool take_options(Relation relation, bool *has_moved)
     *has_moved = !homes_place_alike(wanted, home) && lock_if_empty(relation);
     if (*has_moved)
         replace_home(relation, wanted);
+    else if (!homes_place_alike(wanted, home) && take_criteria_at_once(relation, home, wanted))
+        return wanted->node_unique != NIL;
     else if (!homes_place_alike(wanted, home))
         ereport(NOTICE,
                 errmsg("table \"%s\" has rows, so it keeps its placement", RelationGetRelationName(relation)),
-                errdetail("The options are recorded."));
+                errdetail("The options are recorded."), errhint("aisle.redistribute moves the rows."));
     if (*has_moved || !home)
         return false;
 
-    List *node_unique = home->kind == PLACED_EVERYWHERE
+    List *node_unique = home->kind == PLACED_EVERYWHERE || home->is_moving
                             ? NIL
                             : option_columns(RelationGetRelid(relation), &node_unique_option);
     bool has_more = list_difference_int(node_unique, home->node_unique) != NIL;
 
-    if (homes_place_alike(wanted, home))
+    if (homes_place_alike(wanted, home)) {
+        wanted->other_nodes = home->other_nodes;
         home = wanted;
+    }
     home->node_unique = node_unique;
     LockRelation(relation, AccessExclusiveLock);
     home_write(RelationGetRelid(relation), home);
@@ -281,8 +374,12 @@ void placement_before_adding_node(void)
         are_empty = are_empty && lock_if_empty(relation);
         relation_close(relation, NoLock);
     }
-    foreach (cell, are_empty ? tables : NIL)
-        rehome_drop(lfirst_oid(cell));
+    foreach (cell, are_empty ? tables : NIL) {
+        Relation relation = relation_open(lfirst_oid(cell), NoLock);
+
+        replace_home(relation, NULL);
+        relation_close(relation, NoLock);
+    }
 }
 
 static void place_table(void *table)

@@ -3,7 +3,8 @@
  *    Changes a table's home, and its nodes with it.
  *
  * A home never claims more than is true of the rows.  An empty table takes the home that its options ask for.
- * One with rows keeps its own, and if that stops being true of them, it is said to be placed at random.
+ * One with rows keeps its own until it is redistributed, and if that stops being true of them, it is said to
+ * be placed at random.
  */
 #pragma once
 
@@ -32,6 +33,11 @@ List *apply_table_change(const TableChange *change);
 /* A rewrite fills a transient table, which is placed like the original, and then takes its place. */
 void rehome_rewrite(Relation transient, Oid original);
 void rehome_swap(Oid original, Oid transient);
+
+/* For a redistribution, which holds AccessExclusiveLock.  The second is for a table that is not placed yet.
+ */
+void rehome_stop_following(Oid table);
+void rehome_empty_own_file(Relation relation);
 
 /* These two come before the drop. */
 void rehome_drop(Oid table);

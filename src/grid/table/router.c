@@ -38,6 +38,7 @@ Router *router_create(Relation relation, const Placement *placement)
     Oid rewritten = relation->rd_rel->relrewrite;
     ListCell *cell;
 
+    placement = placement_rule(placement);
     *router = (Router){placement, OidIsValid(rewritten) ? rewritten : placement->table,
                        OidIsValid(rewritten) && get_rel_relkind(rewritten) != RELKIND_MATVIEW,
                        placement->hash_columns, .turn = pg_prng_uint32(&pg_global_prng_state)};

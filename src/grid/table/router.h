@@ -11,10 +11,10 @@
 #include "grid/placement.h"
 
 typedef struct Router {
-    const Placement *placement;
-    Oid shown_table;   /* in errors: during a rewrite, the original */
-    bool keeps_places; /* a rewrite leaves each row on its node */
-    List *columns;     /* that it reads */
+    const Placement *placement; /* of a table in transit, the rule */
+    Oid shown_table;            /* in errors: during a rewrite, the original */
+    bool keeps_places;          /* a rewrite leaves each row on its node */
+    List *columns;              /* that it reads */
     SlotHash *hash;
     List *criteria;
     ExprContext *context;

@@ -19,6 +19,7 @@
 #include "utils/tuplestore.h"
 
 #include "grid/connection.h"
+#include "grid/move/cargo.h"
 #include "grid/move/slot_rows.h"
 #include "grid/table/archive.h"
 #include "grid/table/node_sql.h"
@@ -213,10 +214,12 @@ static void open_table(Serving *serving, LOCKMODE lock)
 void serve_request(StringInfo request, ReturnSetInfo *result)
 {
     static void (*const operations[])(Serving *) = {
-        [OP_SCAN] = serve_scan,       [OP_PROBE] = serve_probe,           [OP_FETCH] = serve_fetch,
-        [OP_INSERT] = serve_insert,   [OP_EXTENTS] = serve_extent,        [OP_CHANGE] = serve_change,
-        [OP_DIGESTS] = serve_digests, [OP_STATISTICS] = serve_statistics, [OP_SLOT_ROWS] = serve_slot_rows,
-        [OP_ARCHIVE] = serve_archive};
+        [OP_SCAN] = serve_scan,           [OP_PROBE] = serve_probe,
+        [OP_FETCH] = serve_fetch,         [OP_INSERT] = serve_insert,
+        [OP_EXTENTS] = serve_extent,      [OP_CHANGE] = serve_change,
+        [OP_DIGESTS] = serve_digests,     [OP_STATISTICS] = serve_statistics,
+        [OP_SLOT_ROWS] = serve_slot_rows, [OP_ARCHIVE] = serve_archive,
+        [OP_CARGO] = cargo_serve};
     Serving serving = {request, .result = result,
                        .row_context = AllocSetContextCreate(CurrentMemoryContext, "aisle served row",
                                                             ALLOCSET_DEFAULT_SIZES)};

@@ -99,7 +99,7 @@ static void add_indexes(Shape *shape, Relation relation, const Placement *placem
     }
     if (placement->kind == PLACED_EVERYWHERE)
         add_index(shape, id_index_name(placement->table), false, "(" ID_COLUMN ")");
-    if (placement->kind == PLACED_WITH_PARENT)
+    if (placement_rule(placement)->kind == PLACED_WITH_PARENT)
         add_index(shape, follower_index_name(placement->table, placement->child_columns), false,
                   psprintf("(%s)", column_list_on_nodes(placement->child_columns)));
     foreach (cell, node_unique_checked_columns(placement))
@@ -121,7 +121,11 @@ static char *array_of(const List *items)
 
 void shape_on_nodes(Relation relation, const TableChange *change)
 {
-    const Placement *placement = placement_of(RelationGetRelid(relation));
+    shape_for_placement(relation, placement_of(RelationGetRelid(relation)), change);
+}
+
+void shape_for_placement(Relation relation, const Placement *placement, const TableChange *change)
+{
     Oid original = OidIsValid(relation->rd_rel->relrewrite) ? relation->rd_rel->relrewrite : placement->table;
     Shape shape = {table_name_on_nodes(placement->table)};
     ListCell *cell;

@@ -10,3 +10,6 @@
 
 /* Creates the table there, or adds and drops what differs.  The change may be NULL. */
 void shape_on_nodes(Relation relation, const TableChange *change);
+
+/* The same on the nodes of a placement that the table is yet to get. */
+void shape_for_placement(Relation relation, const Placement *placement, const TableChange *change);

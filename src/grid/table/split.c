@@ -60,8 +60,11 @@ static bool is_null_at(const ColumnValues *values, uint32 row)
     return values->nulls && values->nulls[row];
 }
 
-static Datum datum_at(const ColumnType *type, const ColumnValues *values, uint32 row)
+Datum column_value_at(const ColumnType *type, const ColumnValues *values, uint32 row, bool *is_null)
 {
+    *is_null = is_null_at(values, row);
+    if (*is_null)
+        return 0;
     if (is_stored_as_bytes(values, row))
         return column_datum_from_bytes(type, values->bytes[row]);
     return values->kind == STORED_DECIMAL
@@ -85,9 +88,8 @@ static void route_on_host(void *argument)
             const ColumnValues *values = &routing->columns[foreach_current_index(cell)];
             int column = lfirst_int(cell) - 1;
 
-            slot->tts_isnull[column] = is_null_at(values, row);
             slot->tts_values[column] =
-                slot->tts_isnull[column] ? 0 : datum_at(&splitter->types[column], values, row);
+                column_value_at(&splitter->types[column], values, row, &slot->tts_isnull[column]);
         }
         routing->places[row] = (int16)router_place(splitter->router, slot);
     }
@@ -156,7 +158,7 @@ static void route_by_hash(const Routing *routing, uint32 rows)
 /* Rows that may be anywhere go in long runs, which keep the order that they came in. */
 static void route_in_turn(Splitter *splitter, int16 *places, uint32 rows)
 {
-    uint64 count = (uint64)splitter->placement->node_count, first = splitter->turn++;
+    uint64 count = (uint64)splitter->router->placement->node_count, first = splitter->turn++;
 
     for (uint32 row = 0; row < rows; row++)
         places[row] = (int16)((first + row * count / rows) % count);
@@ -171,13 +173,18 @@ static const int16 *route(const Splitting *splitting, Arena *scratch)
 
     for (int i = 0; i < list_length(columns); i++)
         routing.columns[i] = splitting->fetch(splitting->source, list_nth_int(columns, i) - 1, scratch);
-    if (splitter->placement->kind == PLACED_AT_RANDOM)
+    if (splitter->router->placement->kind == PLACED_AT_RANDOM)
         route_in_turn(splitter, routing.places, splitting->run->rows);
     else if (splitter->place_of_slot)
         route_by_hash(&routing, splitting->run->rows);
     else if (splitter->placement->kind != PLACED_EVERYWHERE)
         route_through_host(&routing, splitting->run->rows, scratch);
     return routing.places;
+}
+
+const int16 *split_places(Splitter *splitter, FetchColumn fetch, void *source, uint32 rows, Arena *arena)
+{
+    return route(&(Splitting){splitter, fetch, source, &(SplitRun){.rows = rows}}, arena);
 }
 
 static void list_rows(SplitRun *run, int place_count, const int16 *places)
@@ -322,10 +329,10 @@ Splitter *splitter_create(Relation relation, const Placement *placement, bool ro
     foreach (cell, splitter->router->columns)
         splitter->types[lfirst_int(cell) - 1] =
             column_type_of(TupleDescAttr(descriptor, lfirst_int(cell) - 1)->atttypid, InvalidOid);
-    if (placement->kind == PLACED_BY_HASH && slot_hash_is_native(splitter->router->hash)) {
+    if (splitter->router->hash && slot_hash_is_native(splitter->router->hash)) {
         splitter->place_of_slot = palloc(GROUP_SLOTS);
         for (int slot = 0; slot < GROUP_SLOTS; slot++)
-            splitter->place_of_slot[slot] = (uint8)placement_place_of_slot(placement, slot);
+            splitter->place_of_slot[slot] = (uint8)placement_place_of_slot(splitter->router->placement, slot);
     }
     return splitter;
 }

@@ -10,6 +10,7 @@
 
 #include "engine/organize/row_order.h"
 #include "grid/placement.h"
+#include "store/column_type.h"
 
 typedef struct NodePiece {
     uint32 count;
@@ -32,6 +33,11 @@ Splitter *splitter_create(Relation relation, const Placement *placement, bool ro
 /* Any thread may call it.  The run's arena is a child of `parent`. */
 SplitRun *split_run(Splitter *splitter, FetchColumn fetch, void *source, uint32 rows, const int16 *places,
                     int workers, Arena *parent);
+
+/* Only the rows' places.  It fetches just the columns that place them. */
+const int16 *split_places(Splitter *splitter, FetchColumn fetch, void *source, uint32 rows, Arena *arena);
+
+Datum column_value_at(const ColumnType *type, const ColumnValues *values, uint32 row, bool *is_null);
 
 /* One column of the pieces that these runs have for a place, end to end. */
 ColumnValues join_pieces(SplitRun *const *runs, int count, int place, int column, Arena *arena);

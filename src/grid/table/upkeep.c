@@ -29,7 +29,7 @@
 #define AmAutoVacuumWorkerProcess IsAutoVacuumWorkerProcess
 #endif
 
-static void import_statistics(const Placement *placement, Relation relation)
+void import_statistics(const Placement *placement, Relation relation)
 {
     MemoryContext outer = scratch_begin();
     Call *call = call_to_read(placement, NULL, OP_STATISTICS, NULL, 0);

@@ -8,10 +8,12 @@
 
 #include "access/tableam.h"
 
+#include "grid/placement.h"
 #include "store/groom/groom.h"
 
 /* Brings the controller's counts and sketches up to date, as after rows were written on the nodes alone. */
 void placed_statistics_refresh(Relation relation);
+void import_statistics(const Placement *placement, Relation relation); /* into another file */
 
 void placed_truncate(Relation relation);
 

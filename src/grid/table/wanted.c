@@ -191,7 +191,9 @@ static Home *home_under(Oid child, const ForeignKey *key, const char **refusal)
                    NIL,
                    key->parent,
                    key->child_columns,
-                   key->parent_columns};
+                   key->parent_columns,
+                   .is_moving = parent->is_moving,
+                   .other_nodes = parent->is_moving ? parent->other_nodes : NIL};
     *refusal = hashed ? NULL : refuse_lookups(child, key);
     return *refusal ? NULL : home;
 }
@@ -212,7 +214,7 @@ bool home_still_follows(Relation relation, const Home *home)
     return false;
 }
 
-static Home *home_with_parent(Relation relation, const char *name, const char *group)
+static Home *home_with_parent(Relation relation, const char *name, const char *group, LOCKMODE parent_lock)
 {
     const ForeignKey *key = recorded_key(relation);
     const char *refusal;
@@ -221,11 +223,13 @@ static Home *home_with_parent(Relation relation, const char *name, const char *g
         key = record_key(relation, name);
 
     /* Whoever moves the parent's rows must know of its followers. */
-    LockRelationOid(key->parent, ShareRowExclusiveLock);
+    LockRelationOid(key->parent, parent_lock);
 
     Home *home = home_under(RelationGetRelid(relation), key, &refusal);
 
-    if (home && group && grid_group_named(group, false)->id != home->group)
+    if (home && group &&
+        (!home->group ||
+         strcmp(NameStr(grid_group_named(group, false)->name), NameStr(grid_group(home->group)->name)) != 0))
         refusal = "that table is not in the group that node_group names";
     if (refusal)
         refuse_following(relation, key->parent, refusal);
@@ -293,13 +297,13 @@ static List *node_unique_columns(Relation relation, const Home *home)
     return columns;
 }
 
-Home *home_wanted(Relation relation)
+static Home *find_home(Relation relation, LOCKMODE parent_lock)
 {
     Oid table = RelationGetRelid(relation);
     char *criteria = option_word(table, &criteria_option), *parent = option_word(table, &follows_option);
     const char *group = option_word(table, &node_group_option);
     Home *home = criteria ? home_by_criteria(relation, criteria)
-                 : parent ? home_with_parent(relation, parent, group)
+                 : parent ? home_with_parent(relation, parent, group, parent_lock)
                           : home_in_group(relation, group);
     List *node_unique = node_unique_columns(relation, home);
 
@@ -312,4 +316,14 @@ Home *home_wanted(Relation relation)
                 errmsg("a table cannot be on more than %d nodes", MOST_TABLE_NODES));
     home->node_unique = node_unique;
     return home;
+}
+
+Home *home_wanted(Relation relation)
+{
+    return find_home(relation, ShareRowExclusiveLock);
+}
+
+Home *home_to_move_to(Relation relation)
+{
+    return find_home(relation, AccessShareLock);
 }

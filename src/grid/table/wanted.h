@@ -12,6 +12,9 @@
 /* Raises an error if the options are wrong.  NULL if the rows belong on the controller. */
 Home *home_wanted(Relation relation);
 
+/* The same, without holding up the parent's writers.  They must have ended before the home is relied on. */
+Home *home_to_move_to(Relation relation);
+
 /* A table is placed in one way, so setting distribute_on, follows or the criteria removes the other two. */
 void forget_other_schemes(Relation relation, const Option *option, bool is_set);
 

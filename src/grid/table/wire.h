@@ -26,6 +26,7 @@ typedef enum Operation {
     OP_STATISTICS, /* nothing */
     OP_SLOT_ROWS,  /* the text that follows FROM t, then the numbers of the columns to hash */
     OP_ARCHIVE,    /* the table that the snapshot's command deleted from, then a DeletedCopy's columns */
+    OP_CARGO,      /* see move/cargo.h */
 } Operation;
 
 typedef struct ScanRequest {

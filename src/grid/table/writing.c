@@ -83,8 +83,8 @@ static Writing *writing_create(Relation relation, CommandId command)
                          .updates = new_rows_create(context),
                          .batch_rows = load_batch_rows(placement),
                          .row_context = AllocSetContextCreate(context, "aisle row", ALLOCSET_SMALL_SIZES)};
-    foreach (cell,
-             placement->kind == PLACED_WITH_PARENT ? placement->child_columns : writing->router->columns)
+    foreach (cell, placement_rule(placement)->kind == PLACED_WITH_PARENT ? placement->child_columns
+                                                                         : writing->router->columns)
         writing->placing_columns = bms_add_member(writing->placing_columns, lfirst_int(cell));
     foreach (cell, RelationGetIndexList(relation)) {
         Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);

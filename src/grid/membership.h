@@ -1,0 +1,17 @@
+/*
+ * membership.h
+ *    What aisle.remove_node shares with the procedures that add nodes.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "grid/catalog.h"
+
+/* Refuses all but superusers, and null arguments. */
+void check_membership_call(const char *procedure, FunctionCallInfo call);
+
+/* Takes a node that no table or group has out of the catalog.  Its database stays. */
+void node_delete(const GridNode *node);
