@@ -11,6 +11,7 @@
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "pgstat.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -202,6 +203,38 @@ double match_budget(const Match *match, double tables_cost)
     return table_is_remote(definition->index) ? Max(budget, tables_cost - LEAST_EXCHANGE_COST) : budget;
 }
 
+static bool has_notice(const Backlog *backlog, const Rel *get)
+{
+    ListCell *cell;
+
+    foreach (cell, get->members ? get->members : list_make1_oid(get->table))
+        if (notice_is_seen(backlog->definition->index, lfirst_oid(cell), backlog->snapshot))
+            return true;
+    return false;
+}
+
+/* Pending changes are looked for on all of a table's nodes, and one that the query has no use for may be
+ * down. */
+static bool would_ask_more_nodes(const Match *match)
+{
+    ListCell *cell, *condition;
+
+    foreach (cell, match->part->block.leaves) {
+        const Leaf *leaf = lfirst(cell);
+        List *own = NIL;
+
+        if (!leaf_is_table(leaf) || !tree_reads_remote(leaf->rel) || !has_notice(&match->backlog, leaf->rel))
+            continue;
+        foreach (condition, match->part->block.conditions)
+            if (bms_is_subset(columns_used(lfirst(condition)), columns_used(leaf->rel->columns)))
+                own =
+                    lappend(own, estimate_expression_value(match->backlog.algebra->root, lfirst(condition)));
+        if (remote_planning->spares_nodes(leaf->rel, own))
+            return true;
+    }
+    return false;
+}
+
 /* Returns why it is not to be used, or NULL. */
 static const char *weigh(const Candidate *candidate, double tables_cost)
 {
@@ -212,6 +245,10 @@ static const char *weigh(const Candidate *candidate, double tables_cost)
 
     if (candidate->cost > budget)
         return "its tables cost less to read";
+    if (would_ask_more_nodes(match)) {
+        wake_folder();
+        return "it has pending changes, which may be on nodes that the query does not need";
+    }
 
     const char *problem = backlog_read(backlog);
 

@@ -28,6 +28,8 @@ typedef struct RemotePlanning {
     Whereabouts (*whereabouts_of)(const Rel *input);
     /* Whether two inputs on nodes meet there, given equalities whose left arguments are the first's. */
     bool (*lie_together)(Whereabouts left, Whereabouts right, List *equalities);
+    /* Whether these conditions, over a REL_GET's columns alone, spare some of its nodes. */
+    bool (*spares_nodes)(Rel *get, List *conditions);
 } RemotePlanning;
 
 extern const RemotePlanning *remote_planning;

@@ -41,6 +41,7 @@ for table in "${tables[@]}"; do
     sql "COPY $table FROM '$scratch/client.csv' csv" -c "INSERT INTO $table VALUES (1, 0, 1)" \
         -c "CALL aisle.groom('$table', only_where => 'client = 1')"
 done
+equal "$(sql 'SELECT sum(n) FROM event WHERE client = 1')" 2011
 fails 'violates foreign key' sql 'INSERT INTO line VALUES (1, 5000, 1)'
 fails node2 sql 'INSERT INTO line VALUES (2, -1, 1)'
 sql "CALL aisle.archive('event', 'client = 1 AND id > 0', 'old_event')" -c 'DELETE FROM event WHERE client = 1' \

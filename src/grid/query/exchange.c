@@ -293,8 +293,8 @@ static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner)
 
 void grid_query_init(void)
 {
-    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time,
-                                            place_change,    whereabouts_of,  lie_together};
+    static const RemotePlanning planning = {table_is_placed, place_operators, moving_time, place_change,
+                                            whereabouts_of,  lie_together,    spares_nodes};
     static const Exchanging execution = {run_exchange, explain_exchange};
 
     remote_planning = &planning;

@@ -45,6 +45,15 @@ static Bitmapset *nodes_of_scan(const Rel *scan)
     return nodes_at(placement, places_meeting(placement, replace_columns(conditions, scan->columns, vars)));
 }
 
+bool spares_nodes(Rel *get, List *conditions)
+{
+    const Placement *placement = placement_of(get_site(get));
+    Rel *filter = rel_make(REL_FILTER, get, NULL);
+
+    filter->conditions = conditions;
+    return placement && bms_num_members(nodes_of_scan(filter)) < placement->node_count;
+}
+
 static Bitmapset *nodes_sent_to(const Rel *exchange, List *const *parcels)
 {
     Bitmapset *places = NULL;

@@ -11,6 +11,9 @@
  */
 Bitmapset *nodes_with_rows(const Rel *exchange, List *const *parcels);
 
+/* See RemotePlanning. */
+bool spares_nodes(Rel *get, List *conditions);
+
 /* The one that runs a FROM_ONE_NODE exchange: another, if that one is down.  It may wait for nodes. */
 Bitmapset *node_for_replica(const Rel *exchange);
 
