@@ -3,10 +3,11 @@
 #   ROWS=10000000 RUNS=3 ONLY=regex bench/windows.sh
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=bench/timing.sh
+. "$root/bench/timing.sh"
 
 find_duckdb
 rows=${ROWS:-10000000}
-runs=${RUNS:-3}
 make_scratch
 "$aisle" start 2>/dev/null
 
@@ -17,26 +18,10 @@ columns='id int, shop int, customer int, amount numeric(9, 2), score float8, cit
 sql -c "CREATE TABLE sale ($columns) USING aisle"
 "${duckdb[@]}" "$scratch/duck" "COPY sale TO '/dev/stdout' (FORMAT csv, HEADER false)" | sql -c 'COPY sale FROM STDIN (FORMAT csv)'
 
-# Each prints the least wall and CPU milliseconds.
-least() {
-    awk '{ if (NR == 1 || $1 < wall) wall = $1; if (NR == 1 || $2 < cpu) cpu = $2 } END { printf "%d %d", wall, cpu }'
-}
-
-time_aisle() {
-    for ((run = 0; run < runs; run++)); do echo "SET log_statement_stats = on; $1; RESET log_statement_stats;"; done |
-        PGOPTIONS='-c aisle.engine=required -c client_min_messages=log' sql -o /dev/null 2>&1 |
-        awk '/s elapsed/ && ++seen % 2 { print $8 * 1000, ($2 + $5) * 1000 }' | least
-}
-
-time_duckdb() {
-    { echo .timer on; for ((run = 0; run < runs; run++)); do echo "$1;"; done; } | "${duckdb[@]}" "$scratch/duck" |
-        awk '/^Run Time/ { print $5 * 1000, ($7 + $9) * 1000 }' | least
-}
-
 measure() {
     [[ $1 =~ ${ONLY:-.} ]] || return 0
-    read -r wall cpu <<<"$(time_aisle "$2")"
-    read -r duck_wall duck_cpu <<<"$(time_duckdb "$2")"
+    read -r wall cpu <<<"$(time_server "$2" -c aisle.engine=required)"
+    read -r duck_wall duck_cpu <<<"$(time_duckdb "$scratch/duck" "$2")"
     printf '%-20s %10s %10s %10s %10s\n' "$1" "$wall" "$duck_wall" "$cpu" "$duck_cpu"
 }
 

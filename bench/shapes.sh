@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# Times loads and queries on the tables of shapes/, beside DuckDB and beside heap, whose answers must be the same.
+#   ROWS=10000000 RUNS=3 KEEP=dir bench/shapes.sh [SHAPE]...
+# shellcheck source=bench/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=bench/timing.sh
+. "$root/bench/timing.sh"
+
+find_duckdb
+make_scratch
+data=${KEEP:-$scratch}
+export AISLE_DIR=$data/warehouse
+mkdir -p "$data"
+"$aisle" start --set aisle.auto_groom=off --set autovacuum=off 2>/dev/null
+
+expanded() {
+    awk -v rows="${ROWS:-10000000}" '{ gsub(/:rows/, rows) }
+        match($0, /\{[^{}]*#[^{}]*\}/) {
+            printf "%s", substr($0, 1, RSTART - 1)
+            for (n = 1; n < 500; n++) { part = substr($0, RSTART + 1, RLENGTH - 2); gsub(/#/, n, part); printf "%s", part }
+            $0 = substr($0, RSTART + RLENGTH)
+        } 1' "$root/bench/shapes/$1.sql"
+}
+
+# row LABEL AISLE DUCKDB HEAP, each a time by the clock and in the processor
+row() {
+    awk -v label="${1:0:70}" '{ printf "%-70s %9.1f %7.1fx %7.1fx %7.1fx\n", label, $1, $3 / $1, $4 / $2, $5 / $1 }' <<<"${*:2}"
+}
+
+# load SHAPE: DuckDB makes the rows, and each of the three then loads them from one file.
+load() {
+    local definitions table method
+    local -A took
+    definitions=$(expanded "$1" | grep '^CREATE')
+    expanded "$1" | grep '^CREATE\|^INSERT' | sed 's/ jsonb/ json/' | "${duckdb[@]}" "$scratch/$1.source"
+    "${duckdb[@]}" "$data/$1.duck" "${definitions// jsonb/ json}"
+    for method in aisle heap; do
+        sql -c "CREATE SCHEMA $1_$method; SET search_path = $1_$method; SET default_table_access_method = $method" \
+            -c "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)" -c "$definitions"
+    done
+    while read -r _ _ table _; do
+        "${duckdb[@]}" "$scratch/$1.source" "COPY $table TO '$scratch/rows.csv' (HEADER false)"
+        for method in aisle heap; do
+            took[$method]=$(RUNS=1 time_server "COPY $1_$method.$table FROM '$scratch/rows.csv' (FORMAT csv)")
+        done
+        row "load $table" "${took[aisle]}" "$(RUNS=1 time_duckdb "$data/$1.duck" "COPY $table FROM '$scratch/rows.csv' (HEADER false)")" "${took[heap]}"
+        sql -c "VACUUM ANALYZE $1_heap.$table"
+        if expanded "$1" | grep "^ALTER TABLE $table " >"$scratch/options.sql"; then
+            sql -c "SET search_path = $1_aisle" -f "$scratch/options.sql" -c "CALL aisle.groom('$table')"
+        fi
+    done <<<"$definitions"
+    rm "$scratch/$1.source" "$scratch/rows.csv"
+    expanded "$1" | sed -n '/^DELETE/p' | tee "$scratch/changes.sql" | "${duckdb[@]}" "$data/$1.duck" >/dev/null
+    for method in aisle heap; do sql -c "SET search_path = $1_$method" -f "$scratch/changes.sql"; done
+}
+
+answer() {
+    sql -c "SET search_path = $1" -c "$2" | sort | md5sum
+}
+
+shapes=("$@")
+(($# > 0)) || mapfile -t shapes < <(basename -s .sql "$root"/bench/shapes/*.sql)
+printf '%-70s %9s %8s %8s %8s\n' '' 'Aisle ms' DuckDB 'by CPU' heap
+for shape in "${shapes[@]}"; do
+    echo "== $shape"
+    [[ -e $data/$shape.duck ]] || load "$shape"
+    while IFS= read -r line; do
+        query=${line%%;*}
+        [[ $query =~ ${ONLY:-.} ]] || continue
+        theirs=${line#*; -- } # DuckDB's spelling, where it differs
+        heap='0 0'
+        if [[ ${HEAP:-on} == on ]]; then
+            [[ $(answer "${shape}_aisle" "$query") == "$(answer "${shape}_heap" "$query")" ]] || die "heap's answer differs: $query"
+            heap=$(RUNS=1 time_server "$query" -c "search_path=${shape}_heap")
+        fi
+        row "${query#SELECT }" "$(time_server "$query" -c "search_path=${shape}_aisle" -c aisle.engine=required)" \
+            "$(time_duckdb "$data/$shape.duck" "${theirs%;}")" "$heap"
+    done < <(expanded "$shape" | sed '1,/^-- queries/d')
+done
+[[ -z ${KEEP:-} ]] || "$aisle" stop 2>/dev/null

@@ -1,0 +1,23 @@
+# shellcheck shell=bash disable=SC2154 # bench/lib.sh sets duckdb
+# Times one query in the server or in DuckDB.  Each function prints the least milliseconds of $RUNS runs: by the clock,
+# and of processor time, which a busy machine disturbs less.
+
+least() {
+    awk '{ if (NR == 1 || $1 < wall) wall = $1; if (NR == 1 || $2 < cpu) cpu = $2 } END { printf "%.2f %.2f", wall, cpu }'
+}
+
+repeated() {
+    for ((run = 0; run < ${RUNS:-3}; run++)); do echo "$1"; done
+}
+
+# time_server QUERY [-c SETTING=VALUE]...
+time_server() {
+    repeated "SET log_statement_stats = on; $1; RESET log_statement_stats;" |
+        PGOPTIONS="${*:2} -c client_min_messages=log" sql --direct -o /dev/null 2>&1 |
+        awk '/ERROR/ { print > "/dev/stderr" } /s elapsed/ && ++seen % 2 { print $8 * 1000, ($2 + $5) * 1000 }' | least
+}
+
+# time_duckdb FILE QUERY
+time_duckdb() {
+    { echo .timer on; repeated "$2;"; } | "${duckdb[@]}" "$1" | awk '/^Run Time/ { print $5 * 1000, ($7 + $9) * 1000 }' | least
+}
