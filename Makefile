@@ -50,7 +50,7 @@ isas := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 isa_flags_avx2 := -mavx2 -mbmi -mbmi2 -mpopcnt -mlzcnt
 isa_flags_avx512 := $(isa_flags_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
-engine_libs := -pthread -llz4 -lzstd -lm
+engine_libs := -pthread -llz4 -lzstd -lcrypto -lm
 libpq := -L$(pg_libdir) -Wl,-rpath,$(pg_libdir) -lpq
 cli_libs := -pthread $(libpq) -lssl -lcrypto -lz -lzstd -lm
 

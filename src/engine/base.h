@@ -27,15 +27,34 @@ typedef struct Bytes {
 /* As with memory from an arena, it is safe to read a little past the end. */
 #define EMPTY_BYTES ((Bytes){(const uint8_t *)"\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 0})
 
+static ALWAYS_INLINE uint64_t load_word(const void *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* These two settle most pairs by a word or two, without a call. */
 static inline bool bytes_equal(Bytes a, Bytes b)
 {
-    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+    if (a.length != b.length)
+        return false;
+    if (a.length < 8)
+        return memcmp(a.data, b.data, a.length) == 0;
+    return load_word(a.data + a.length - 8) == load_word(b.data + a.length - 8) &&
+           load_word(a.data) == load_word(b.data) &&
+           (a.length <= 16 || memcmp(a.data + 8, b.data + 8, a.length - 16) == 0);
 }
 
 static inline int bytes_compare(Bytes a, Bytes b)
 {
-    int order = memcmp(a.data, b.data, LESSER(a.length, b.length));
+    size_t shared = LESSER(a.length, b.length);
 
+    if (shared >= 8 && load_word(a.data) != load_word(b.data))
+        return __builtin_bswap64(load_word(a.data)) < __builtin_bswap64(load_word(b.data)) ? -1 : 1;
+
+    int order = memcmp(a.data, b.data, shared);
     return order != 0 ? order : (a.length > b.length) - (a.length < b.length);
 }
 

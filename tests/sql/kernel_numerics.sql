@@ -32,12 +32,15 @@ BEGIN
         FOREACH y IN ARRAY columns LOOP
             PERFORM t.assert(t.same_values(format(
                 '%1$s + %2$s, %1$s - %2$s, %1$s * %2$s, %1$s / %2$s, %1$s %% %2$s, %1$s < %2$s, %1$s = %2$s,
-                 round(%1$s / %2$s, 2), trunc(%1$s / %2$s, 5), ceil(%1$s / %2$s)', x, y),
+                 round(%1$s / %2$s, 2), trunc(%1$s / %2$s, 5), ceil(%1$s / %2$s), %1$s / %2$s >= 1,
+                 %1$s / %2$s * %2$s > %1$s, %1$s / %2$s * %2$s = %1$s,
+                 CASE %1$s / 3 WHEN 0 THEN NULL ELSE %2$s / %1$s END <= %1$s * 0.5', x, y),
                 format('n WHERE %s <> 0', y)) > 500);
         END LOOP;
         PERFORM t.equal(t.same_values(format(
             '-%1$s, abs(%1$s), floor(%1$s), ceil(%1$s), round(%1$s), round(%1$s, 3), round(%1$s, -2), round(%1$s, -4),
-             round(%1$s, 70), trunc(%1$s, 1), trunc(%1$s, -5), %1$s::float8, coalesce(%1$s, 0), sqrt(abs(%1$s * 2))', x),
+             round(%1$s, 70), trunc(%1$s, 1), trunc(%1$s, -5), %1$s::float8, coalesce(%1$s, 0), sqrt(abs(%1$s * 2)),
+             %1$s::text', x),
             'n'), 1100);
         PERFORM t.assert(t.same_values(format('%1$s::int4, %1$s::float4, %1$s::numeric(9,2), %1$s::numeric(5,-2)', x),
                                        format('n WHERE abs(%s) < 999999', x)) > 50);
@@ -46,6 +49,8 @@ BEGIN
                                        trim_scale(max(%1$s)), count(DISTINCT %1$s) FROM n GROUP BY 1', x)), 300);
         PERFORM t.assert(t.same(format('SELECT min(id), count(*) FROM n GROUP BY %s', x)) > 100);
         PERFORM t.equal(t.same_values(format('1 / %s', x), 'n'), -1);
+        PERFORM t.equal(t.same_values(format('1 / %s > 5', x), 'n'), -1);
+        PERFORM t.equal(t.same(format('SELECT sum(%1$s), sum(-abs(%1$s) / 3), sum(%1$s * 0) FROM n', x)), 1);
         PERFORM t.equal(t.same_values(format('%s::int2', x), 'n'), -1);
         PERFORM t.equal(t.same_values(format('%s::numeric(4,1)', x), 'n'), -1);
     END LOOP;

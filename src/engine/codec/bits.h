@@ -14,14 +14,6 @@
     for (uint64_t bit##_rest = (word), bit; bit##_rest && ((bit) = __builtin_ctzll(bit##_rest), true);       \
          bit##_rest &= bit##_rest - 1)
 
-static ALWAYS_INLINE uint64_t load_word(const void *source)
-{
-    uint64_t word;
-
-    memcpy(&word, source, sizeof word);
-    return word;
-}
-
 static ALWAYS_INLINE void store_word(void *dest, uint64_t word)
 {
     memcpy(dest, &word, sizeof word);

@@ -78,16 +78,16 @@ static Grouper *grouper_for(AggregateStep *self, int worker)
     return grouper;
 }
 
-/* Updates one aggregate, or several that only add, and returns how many. */
+/* Updates one aggregate, or unless `alone` several that only add, and returns how many. */
 static int update_from(const AggregateStep *self, const Aggregate *first, const Grouper *grouper,
-                       const Group *groups, const Vector *batch, uint32_t count)
+                       const Group *groups, const Vector *batch, uint32_t count, bool alone)
 {
     const Aggregate *end = first;
 
     while (end < self->aggregates + self->count && end->distinct == first->distinct &&
            aggregate_only_adds(end))
         end++;
-    if (end > first && grouper->only_group)
+    if (end > first && alone)
         end = first + 1;
     if (end > first)
         aggregates_add(first, (int)(end - first), groups, batch, count);
@@ -188,12 +188,16 @@ static void consume(void *context, int worker, Stream *stream, uint32_t count)
     const Grouper *grouper = grouper_for(self, worker);
     Vector *batch = stream->worker->batch;
     Group groups[VECTOR_ROWS];
-    bool listed = grouper->finder != NULL;
+    LongRuns runs = {!grouper->finder, {0, (uint16_t)count}, {grouper->only_group}};
 
     for (int i = 0; self->current_source == 0 && !self->is_later_phase && i < self->distinct_args.count; i++)
         consume(self->inner[i], worker, stream, count);
     if (self->current_source == 0 && has_only_distinct_aggregates(self))
         return;
+    if (grouper->finder && !grouper->table->stranger)
+        group_finder_find_runs(grouper->finder, batch, count, &runs);
+
+    bool listed = runs.count == 0;
     if (listed)
         group_finder_find(grouper->finder, batch, count, groups);
     if (grouper->table->stranger)
@@ -201,14 +205,15 @@ static void consume(void *context, int worker, Stream *stream, uint32_t count)
                                 count);
     for (const Aggregate *aggregate = self->aggregates; aggregate < self->aggregates + self->count;) {
         if (aggregate->distinct != self->current_distinct_arg ||
-            (grouper->only_group && aggregate_update_one(aggregate, grouper->only_group, batch, count))) {
+            (runs.count > 0 && aggregate_update_runs(aggregate, &runs, batch))) {
             aggregate++;
             continue;
         }
-        for (uint32_t row = 0; !listed && row < count; row++)
-            groups[row] = grouper->only_group;
+        for (uint32_t run = 0; !listed && run < runs.count; run++)
+            for (uint32_t row = runs.starts[run]; row < runs.starts[run + 1]; row++)
+                groups[row] = runs.groups[run];
         listed = true;
-        aggregate += update_from(self, aggregate, grouper, groups, batch, count);
+        aggregate += update_from(self, aggregate, grouper, groups, batch, count, runs.count > 0);
     }
     stay_within_share(self, worker);
 }

@@ -304,26 +304,32 @@ static bool folds_many(const Aggregate *aggregate)
     return aggregate->kind == AGGREGATE_COUNT || (aggregate->arg && aggregate->arg->shape.type == VALUE_INT);
 }
 
-bool aggregate_update_one(const Aggregate *aggregate, Group group, const Vector *batch, uint32_t count)
+static void update_run(const Aggregate *aggregate, Group group, Vector arg, uint32_t count)
 {
     const TermKernels *kernels = ISA_PICK(term_kernels);
-    const Vector arg = aggregate->arg ? batch[aggregate->arg->slot] : (Vector){0};
     IntRange bounds = {INT64_MAX, INT64_MIN};
     uint32_t values = count;
     Wide sum = 0;
 
-    if (!folds_many(aggregate))
-        return false;
     for (uint32_t row = 0; arg.nulls && row < count; row++)
         values -= arg.nulls[row];
-    if (aggregate->kind == AGGREGATE_SUM) {
-        if (shape_magnitude(aggregate->arg->shape) > INT64_MAX / VECTOR_ROWS)
-            return false;
+    if (aggregate->kind == AGGREGATE_SUM)
         sum = kernels->sum(arg.ints, arg.nulls, count);
-    } else if (aggregate->kind != AGGREGATE_COUNT) {
+    else if (aggregate->kind != AGGREGATE_COUNT)
         kernels->cover(arg.ints, arg.nulls, count, &bounds);
-    }
     fold_many(aggregate, group, values, sum, bounds);
+}
+
+bool aggregate_update_runs(const Aggregate *aggregate, const LongRuns *runs, const Vector *batch)
+{
+    if (!folds_many(aggregate) || (aggregate->kind == AGGREGATE_SUM &&
+                                   shape_magnitude(aggregate->arg->shape) > INT64_MAX / VECTOR_ROWS))
+        return false;
+    for (uint32_t i = 0; i < runs->count; i++)
+        update_run(aggregate, runs->groups[i],
+                   aggregate->arg ? vector_from(&batch[aggregate->arg->slot], VALUE_INT, runs->starts[i])
+                                  : (Vector){0},
+                   runs->starts[i + 1] - runs->starts[i]);
     return true;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/step/aggregate.h"
-#include "engine/step/group_table.h"
+#include "engine/step/group_keys.h"
 #include "engine/step/scan.h"
 
 typedef struct Aggregate {
@@ -43,8 +43,8 @@ void aggregate_place(Aggregate *aggregate, GroupLayout *layout, uint64_t *new_st
 void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vector *batch, uint32_t count,
                       Arena *arena);
 
-/* The same for rows that are all of one group.  False if the aggregate has no faster way. */
-bool aggregate_update_one(const Aggregate *aggregate, Group group, const Vector *batch, uint32_t count);
+/* The same for rows that come in runs.  False if the aggregate has no faster way. */
+bool aggregate_update_runs(const Aggregate *aggregate, const LongRuns *runs, const Vector *batch);
 
 /* The same from an extent's summary.  With a NULL group, only says whether that can be done. */
 bool aggregate_update_from_summary(const Aggregate *aggregate, Group group, WholeExtent extent);

@@ -36,6 +36,7 @@ struct GroupFinder {
     Arena *arena;
     Group key_rows[VECTOR_ROWS];
     int batches_until_runs;
+    int batches_until_long_runs;
 
     Group *by_number; /* NULL until the keys are first numbered */
     size_t capacity;
@@ -190,12 +191,9 @@ static void mark_string_changes(const Vector *vector, uint32_t count, uint8_t *r
         starts[doubtful[i]] = !bytes_equal(values[doubtful[i]], values[doubtful[i] - 1]);
 }
 
-/* Marks the rows that may have another key than the row before, and lists them. */
-static uint32_t find_run_starts(const GroupKeys *keys, const Vector *batch, uint32_t count, uint8_t *starts,
-                                uint16_t *rows)
+/* Marks the rows that may have another key than the row before. */
+static void mark_run_starts(const GroupKeys *keys, const Vector *batch, uint32_t count, uint8_t *starts)
 {
-    uint32_t found = 0;
-
     memset(starts, 0, count);
     starts[0] = 1;
     for (int i = 0; i < keys->count; i++) {
@@ -208,11 +206,40 @@ static uint32_t find_run_starts(const GroupKeys *keys, const Vector *batch, uint
         else
             mark_string_changes(vector, count, starts);
     }
+}
+
+static uint32_t find_run_starts(const GroupKeys *keys, const Vector *batch, uint32_t count, uint8_t *starts,
+                                uint16_t *rows)
+{
+    uint32_t found = 0;
+
+    mark_run_starts(keys, batch, count, starts);
     for (uint32_t row = 0; row < count; row++) {
         rows[found] = (uint16_t)row;
         found += starts[row];
     }
     return found;
+}
+
+void group_finder_find_runs(GroupFinder *finder, const Vector *batch, uint32_t count, LongRuns *runs)
+{
+    uint8_t starts[VECTOR_ROWS];
+    uint32_t found = 0;
+
+    runs->count = 0;
+    if (count < MOST_LONG_RUNS || finder->batches_until_long_runs-- > 0)
+        return;
+    finder->batches_until_long_runs = BATCHES_WITHOUT_RUNS;
+    mark_run_starts(finder->keys, batch, count, starts);
+    for (const uint8_t *at = starts; (at = memchr(at, 1, (size_t)(starts + count - at))); at++) {
+        if (found == count / (VECTOR_ROWS / MOST_LONG_RUNS))
+            return;
+        runs->starts[found++] = (uint16_t)(at - starts);
+    }
+    finder->batches_until_long_runs = 0;
+    write_keys(finder, batch, runs->starts, found);
+    group_table_find(finder->table, finder->key_rows, found, runs->groups);
+    runs->starts[runs->count = found] = (uint16_t)count;
 }
 
 static void find_by_hash(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups)

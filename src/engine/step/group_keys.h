@@ -34,3 +34,15 @@ typedef struct GroupFinder GroupFinder;
 
 GroupFinder *group_finder_create(Arena *arena, const GroupKeys *keys, GroupTable *table, double most_rows);
 void group_finder_find(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups);
+
+/* Stretches of a batch whose rows are all of one group. */
+#define MOST_LONG_RUNS 32
+
+typedef struct LongRuns {
+    uint32_t count;
+    uint16_t starts[MOST_LONG_RUNS + 1]; /* and then the batch's end */
+    Group groups[MOST_LONG_RUNS];
+} LongRuns;
+
+/* Finds none unless the batch is a few long runs, as in a table that is organized on the keys. */
+void group_finder_find_runs(GroupFinder *finder, const Vector *batch, uint32_t count, LongRuns *runs);

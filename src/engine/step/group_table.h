@@ -17,7 +17,10 @@
 
 typedef uint64_t *Group;
 
-/* A string of up to 15 bytes is padded with zeros, and its length is the last byte.  Others point. */
+/*
+ * A string of up to 15 bytes is padded with zeros, and its length is the last byte.  One of 16, such as a
+ * UUID, stands as it is if its last byte looks like no length or mark.  Others point.
+ */
 typedef struct KeyString {
     union {
         uint64_t head;
@@ -33,6 +36,9 @@ static inline KeyString key_string_of(Bytes value)
 {
     uint64_t words[2];
 
+    if (value.length == sizeof words && value.data[SHORT_STRING_BYTES] > SHORT_STRING_BYTES &&
+        value.data[SHORT_STRING_BYTES] < 0xff)
+        return (KeyString){.head = load_word(value.data), .tail = load_word(value.data + 8)};
     if (value.length > SHORT_STRING_BYTES)
         return (KeyString){.data = value.data, .tail = value.length | LONG_STRING_MARK};
     memcpy(words, value.data, sizeof words);
@@ -49,8 +55,9 @@ static inline bool key_string_is_long(const KeyString *string)
 
 static inline Bytes key_string_bytes(const KeyString *string)
 {
-    return key_string_is_long(string) ? (Bytes){string->data, string->tail & ~LONG_STRING_MARK}
-                                      : (Bytes){(const uint8_t *)string, string->tail >> 56};
+    return key_string_is_long(string)
+               ? (Bytes){string->data, string->tail & ~LONG_STRING_MARK}
+               : (Bytes){(const uint8_t *)string, LESSER(string->tail >> 56, sizeof *string)};
 }
 
 typedef struct GroupLayout {

@@ -37,7 +37,7 @@ static int group_at(Big value, int weight)
     return index >= 0 && index < value.count ? value.groups[index] : 0;
 }
 
-static Big normalized(const BigGroup *groups, int count, int weight, int scale, bool negative)
+Big big_of_groups(const BigGroup *groups, int count, int weight, int scale, bool negative)
 {
     for (; count > 0 && groups[0] == 0; groups++, count--)
         weight--;
@@ -54,11 +54,12 @@ Big big_read(Bytes numeric)
     int count = (int)(numeric.length / sizeof(BigGroup)), header = count > 0 ? words[0] : KIND_SPECIAL;
 
     if ((header & KIND_MASK) == KIND_SHORT)
-        return normalized(words + 1, count - 1, (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN),
-                          header >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK, header & SHORT_NEGATIVE);
+        return big_of_groups(words + 1, count - 1,
+                             (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN),
+                             header >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK, header & SHORT_NEGATIVE);
     if ((header & KIND_MASK) != KIND_SPECIAL && count >= 2)
-        return normalized(words + 2, count - 2, (int16_t)words[1], header & LONG_SCALE_MASK,
-                          header & KIND_NEGATIVE);
+        return big_of_groups(words + 2, count - 2, (int16_t)words[1], header & LONG_SCALE_MASK,
+                             header & KIND_NEGATIVE);
     if (!(header & SPECIAL_INFINITE))
         return special(BIG_NAN);
     return special(header & SPECIAL_NEGATIVE ? BIG_MINUS_INFINITY : BIG_INFINITY);
@@ -86,6 +87,33 @@ Bytes big_write(Arena *arena, Big value)
     for (int i = 0; i < value.count; i++)
         words[length++] = value.groups[i];
     return (Bytes){(const uint8_t *)words, length * sizeof(BigGroup)};
+}
+
+Bytes big_text(Arena *arena, Big value)
+{
+    static const uint8_t words[48] = "-InfinityNaN";
+    int top = GREATER(value.weight, 0), decimal_groups = (value.scale + GROUP_DIGITS - 1) / GROUP_DIGITS;
+
+    if (value.kind == BIG_NAN)
+        return (Bytes){words + strlen("-Infinity"), strlen("NaN")};
+    if (!big_is_finite(value))
+        return (Bytes){words + (value.kind == BIG_INFINITY),
+                       strlen("Infinity") + (value.kind != BIG_INFINITY)};
+
+    uint8_t *start = (uint8_t *)arena_alloc(arena, (size_t)(top + 1 + decimal_groups) * GROUP_DIGITS + 2) + 1;
+    uint8_t *point = start + (size_t)(top + 1) * GROUP_DIGITS, *next = start;
+
+    for (int weight = top; weight >= -decimal_groups; weight--, next += GROUP_DIGITS) {
+        if (next == point)
+            *next++ = '.';
+        for (int i = GROUP_DIGITS - 1, group = group_at(value, weight); i >= 0; i--, group /= 10)
+            next[i] = (uint8_t)('0' + group % 10);
+    }
+    while (start + 1 < point && *start == '0')
+        start++;
+    if (value.kind == BIG_NEGATIVE)
+        *--start = '-';
+    return (Bytes){start, (size_t)(point - start) + (value.scale > 0 ? 1 + (size_t)value.scale : 0)};
 }
 
 /* The kind, then big-endian words.  A negative's are inverted, and end in a byte above any group's first. */
@@ -157,7 +185,7 @@ Big big_add(Arena *arena, Big a, Big b)
         carry = (sum >= GROUP_BASE) - (sum < 0);
         groups[i] = (uint16_t)(sum - carry * GROUP_BASE);
     }
-    return normalized(groups, count, top, a.scale, larger.kind == BIG_NEGATIVE);
+    return big_of_groups(groups, count, top, a.scale, larger.kind == BIG_NEGATIVE);
 }
 
 Big big_subtract(Arena *arena, Big a, Big b)
@@ -192,7 +220,7 @@ Big big_round(Arena *arena, Big value, int scale, Rounding rounding)
         carry = sum >= GROUP_BASE;
         groups[i] = (uint16_t)(sum - carry * GROUP_BASE);
     }
-    return normalized(groups, count, top, value.scale, negative);
+    return big_of_groups(groups, count, top, value.scale, negative);
 }
 
 static Big infinity_of_sign(int sign)
@@ -220,7 +248,7 @@ Big big_multiply(Arena *arena, Big a, Big b)
         carry /= GROUP_BASE;
     }
 
-    Big product = normalized(groups, count, a.weight + b.weight + 1, a.scale + b.scale, a.kind != b.kind);
+    Big product = big_of_groups(groups, count, a.weight + b.weight + 1, a.scale + b.scale, a.kind != b.kind);
     return product.scale > BIG_MAX_SCALE ? big_round(arena, product, BIG_MAX_SCALE, ROUND_HALF_AWAY)
                                          : product;
 }
@@ -289,7 +317,7 @@ static Big truncated_quotient(Arena *arena, Big a, Big b, int decimal_groups)
             guess--;
         groups[i] = (uint16_t)guess;
     }
-    return normalized(groups, count, top, decimal_groups * GROUP_DIGITS, a.kind != b.kind);
+    return big_of_groups(groups, count, top, decimal_groups * GROUP_DIGITS, a.kind != b.kind);
 }
 
 int quotient_scale(Leading dividend, Leading divisor)

@@ -41,9 +41,15 @@ static inline bool big_is_finite(Big value)
     return value.kind >= BIG_NEGATIVE && value.kind <= BIG_POSITIVE;
 }
 
+/* The groups may have zeros at either end. */
+Big big_of_groups(const BigGroup *groups, int count, int weight, int scale, bool negative);
+
 /* From and to PostgreSQL's stored form. */
 Big big_read(Bytes numeric);
 Bytes big_write(Arena *arena, Big value);
+
+/* As PostgreSQL prints it. */
+Bytes big_text(Arena *arena, Big value);
 
 /* Bytes that compare as the values do. */
 Bytes big_key(Arena *arena, Big value);

@@ -96,6 +96,13 @@ Term *term_numeric_round(Job *job, Term *arg, int scale, Rounding rounding)
                           (Precision){scale, rounding});
 }
 
+BYTES_KERNEL(text_of, big_text(call->scratch, big_arg(call, 0, row)))
+
+Term *term_numeric_to_text(Job *job, Term *arg)
+{
+    return term_kernel(job, text_of, any_shape(VALUE_BYTES), &arg, 1);
+}
+
 BYTES_KERNEL(key_of, big_key(call->scratch, big_arg(call, 0, row)))
 
 Term *term_numeric_key(Job *job, Term *arg)
@@ -188,6 +195,22 @@ Term *term_numeric_quotient(Job *job, Term *dividend, int dividend_scale, Term *
     *division = (Division){dividend_scale, divisor_scale};
     return with_data(
         term_kernel(job, quotient_bytes, any_shape(VALUE_BYTES), (Term *[]){dividend, divisor}, 2), division);
+}
+
+bool numeric_parts_of(const Term *term, NumericParts *parts)
+{
+    const Division *division = term->data;
+    const DecimalForm *form = term->data;
+
+    if (term->kernel == operate)
+        *parts = (NumericParts){(BigOperation)term->data, term->args, {-1, -1}};
+    else if (term->kernel == quotient_bytes)
+        *parts = (NumericParts){big_divide, term->args, {division->dividend_scale, division->divisor_scale}};
+    else if (term->kernel == numeric_bytes && !form->packed)
+        *parts = (NumericParts){NULL, term->args, {form->scale}};
+    else
+        return false;
+    return true;
 }
 
 /* Rounds twice, as PostgreSQL does. */
@@ -354,11 +377,6 @@ Term *term_numeric_to_float(Job *job, Term *arg, bool single_precision)
     return with_integer(term_kernel(job, to_float, any_shape(VALUE_INT), &arg, 1), single_precision);
 }
 
-static Bytes fold_sum(const Fold *self, Bytes state, Bytes value, Arena *scratch)
-{
-    return big_write(scratch, big_add(scratch, big_read(state), big_read(value)));
-}
-
 /* Of equal values, PostgreSQL keeps the later. */
 static Bytes fold_least(const Fold *self, Bytes state, Bytes value, Arena *scratch)
 {
@@ -370,4 +388,4 @@ static Bytes fold_greatest(const Fold *self, Bytes state, Bytes value, Arena *sc
     return big_compare(big_read(state), big_read(value)) > 0 ? state : value;
 }
 
-const Fold sum_fold = {fold_sum}, least_fold = {fold_least}, greatest_fold = {fold_greatest};
+const Fold least_fold = {fold_least}, greatest_fold = {fold_greatest};

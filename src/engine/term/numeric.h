@@ -33,4 +33,22 @@ Term *term_numeric_fit(Job *job, Term *arg, Term *ignored, int precision, int sc
 Term *term_numeric_to_integer(Job *job, Term *arg, Shape range);
 Term *term_numeric_to_float(Job *job, Term *arg, bool single_precision);
 
-extern const Fold sum_fold, least_fold, greatest_fold;
+Term *term_numeric_to_text(Job *job, Term *arg);
+
+extern const Fold least_fold, greatest_fold;
+
+/* big_sum.c: the fold's result is a state, which the term turns into the sum. */
+extern const Fold sum_fold;
+Term *term_numeric_total(Job *job, Term *state);
+
+typedef struct NumericParts {
+    BigOperation operation; /* NULL if the term is just the stored form of its one argument */
+    Term *const *args;
+    int scales[2]; /* of scaled integers; -1 for the stored form */
+} NumericParts;
+
+/* False unless the term is an operation, a quotient or a stored form from the functions above. */
+bool numeric_parts_of(const Term *term, NumericParts *parts);
+
+/* estimate.c */
+Term *term_numeric_compare(Job *job, Comparison comparison, Term *left, Term *right);

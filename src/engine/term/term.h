@@ -24,7 +24,8 @@ typedef struct KernelCall {
 
 typedef void (*Kernel)(const KernelCall *call);
 
-/* Combines two BYTES into one, in any order and on any thread.  The result may be either of them. */
+/* Combines two BYTES into one, in any order and on any thread.  The result may be either of them, and the
+ * state may be changed in place. */
 typedef struct Fold {
     Bytes (*combine)(const struct Fold *self, Bytes state, Bytes value, Arena *scratch);
 } Fold;

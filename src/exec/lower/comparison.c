@@ -128,6 +128,11 @@ Term *compare_values(Lowering *lowering, Oid operator_id, Oid collation, Test te
     bool swapped = test == TEST_GREATER || test == TEST_GREATER_OR_EQUAL;
     Term *terms[2] = {left.term, right.term};
 
+    if (relationship.family == FAMILY_NUMERIC &&
+        (left.view.kind == STORED_BYTES || right.view.kind == STORED_BYTES))
+        return term_numeric_compare(lowering->job, comparisons[test],
+                                    value_for_host(lowering, swapped ? right : left).term,
+                                    value_for_host(lowering, swapped ? left : right).term);
     if (relationship.test == TEST_NONE ||
         !(relationship.family == FAMILY_NONE
               ? special_terms(lowering, operator_id, collation, terms)

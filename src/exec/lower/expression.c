@@ -300,6 +300,8 @@ static Value lower_call(Lowering *lowering, Oid function, List *args, Oid collat
         value = lower_numeric_function(lowering, function, args);
     if (!value.term)
         value = lower_datetime_function(lowering, function, args);
+    if (!value.term)
+        value = lower_json_function(lowering, function, args);
     return value.term ? value : lower_text_function(lowering, function, args, collation);
 }
 

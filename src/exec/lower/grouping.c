@@ -145,7 +145,10 @@ static Value sum_of_numerics(const GroupSteps *group, Input input)
             lowering, sum,
             add_state(group, AGGREGATE_MAX, decimal_display_scale(lowering, input.value), input.distinct),
             scale);
-    return result.term ? result : add_fold(group, &sum_fold, input.value, input.distinct);
+    if (result.term)
+        return result;
+    result = add_fold(group, &sum_fold, input.value, input.distinct);
+    return result.term ? bytes_value(term_numeric_total(lowering->job, result.term)) : NO_VALUE;
 }
 
 Value add_numeric_sum(const GroupSteps *group, Value value)

@@ -116,6 +116,7 @@ static inline Value bytes_value(Term *term)
 Value lower_arithmetic(Lowering *lowering, Oid function, List *args);
 Value lower_numeric_function(Lowering *lowering, Oid function, List *args);
 Value lower_datetime_function(Lowering *lowering, Oid function, List *args);
+Value lower_json_function(Lowering *lowering, Oid function, List *args);
 Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid collation);
 
 Value lower_text_cast(Lowering *lowering, CoerceViaIO *cast);

@@ -13,6 +13,8 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
+#include "engine/term/digest.h"
+#include "engine/term/numeric.h"
 #include "engine/term/regex.h"
 #include "engine/term/string_function.h"
 #include "exec/lower/collation.h"
@@ -198,6 +200,11 @@ static Term *lower_output(Lowering *lowering, Expr *arg)
 
     if (is_integer_type(type))
         return term_integer_to_text(lowering->job, lower_expression(lowering, arg).term);
+    if (type == NUMERICOID)
+        return term_numeric_to_text(lowering->job,
+                                    value_for_host(lowering, lower_expression(lowering, arg)).term);
+    if (type == UUIDOID)
+        return term_uuid_to_text(lowering->job, lower_expression(lowering, arg).term);
     return is_text_type(type) ? lower_expression(lowering, arg).term : NULL;
 }
 
@@ -261,6 +268,10 @@ Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid coll
     case F_OCTET_LENGTH_TEXT:
         return int_value(term_character_count(job, lower_expression(lowering, linitial(args)).term,
                                               is_utf8() && function != F_OCTET_LENGTH_TEXT));
+    case F_MD5_TEXT:
+    case F_MD5_BYTEA:
+        return host_fallback(lowering, term_md5(job, lower_expression(lowering, linitial(args)).term),
+                             function, collation);
     case F_CONCAT:
         return lower_concat(lowering, args, collation);
     case F_SUBSTRING_TEXT_TEXT:
