@@ -19,10 +19,16 @@
 #define BUFFER_BYTES (256 << 10)
 #define LOGIN_SECONDS 60 /* the server's default authentication_timeout */
 
+/* libpq sends COPY's rows 8 kB at a time.  Waking for each costs the client more than the copy does. */
+#define SMALL_WRITE_BYTES 8000
+#define GATHERED_BYTES (128 << 10)
+#define GATHERING_MICROSECONDS 200
+
 typedef struct Side {
     Link link;
     Stream *in, *out;
     bool read_ended, write_ended;
+    size_t last_read; /* bytes */
 } Side;
 
 static bool has_output(const Side *side)
@@ -52,7 +58,8 @@ static void fill(Side *side)
     ssize_t got = link_read(&side->link, in->data + in->end, room);
 
     side->read_ended = got < 0;
-    in->end += got > 0 ? got : 0;
+    side->last_read = got > 0 ? got : 0;
+    in->end += side->last_read;
 }
 
 static void wait_and_fill(Side sides[2])
@@ -141,6 +148,10 @@ void serve_client(int socket, bool over_tcp, const char *server_url)
             shutdown(server->link.socket, SHUT_WR);
             server->write_ended = true;
         }
+        if (relay.requests.copying && client->last_read >= SMALL_WRITE_BYTES &&
+            client->last_read < GATHERED_BYTES)
+            usleep(GATHERING_MICROSECONDS);
+        client->last_read = 0;
         wait_and_fill(sides);
     }
     relay_free(&relay);
