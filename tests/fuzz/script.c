@@ -11,7 +11,7 @@
 
 static void read_steps(const char *text, const char *terminator, DialectOptions options)
 {
-    Variables variables = {(Variable[]){{"a", "it's"}, {"a.b", ""}}, 2};
+    Variables variables = {(Variable[]){{"a", "it's"}, {"a.b", "-1"}}, 2};
     const char *done = text, *end = text + strlen(text);
     Script script = script_open(text, end - text, (Span){terminator, strlen(terminator)}, options);
 

@@ -94,6 +94,10 @@ CONNECT TO other;
 INSERT INTO trail VALUES ('elsewhere');
 SCRIPT
 matches "$output" 'script:10:1: CONNECT is refused: it names a second database'
+runs 0 'a b' --dialect db2 <<<$'CONNECT TO dw@\nINSERT INTO trail VALUES (\'a\')@\nINSERT INTO trail VALUES (\'b\')@'
+runs 1 '' --dialect db2 <<<$'CONNECT TO dw\nINSERT INTO trail VALUES (\'a\')\nINSERT INTO trail VALUES (\'b\')'
+matches "$output" 'script:1:1: the terminator is missing'
+runs 1 'outer' --dialect teradata <<<"BT; BT; INS trail ('outer', 1); ET; ET; BT; BT; INS trail ('inner', 2); ET; SEL 1 / 0; ET;"
 runs 0 'a b' --terminator newline <<<$'INSERT INTO trail VALUES (\'a\')\nINSERT INTO trail VALUES (\'b\') -- done'
 runs 1 'committed' --dialect teradata <<'SCRIPT'
 .SET SESSION TRANSACTION ANSI
@@ -114,6 +118,12 @@ copied;
 CREATE FUNCTION five() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN :text END; END;
 INSERT INTO trail VALUES (five()::text);
 SCRIPT
+for value in "1; INSERT INTO trail VALUES ('injected')" '1 OR true' '2030-01-31' "'open" '1 --' '1) + (2'; do
+    runs 1 '' --set "n=$value" <<<'SELECT (${n}); SELECT 2'
+    matches "$output" 'the value of \$\{n\} is no name, number'
+done
+runs 0 '6 in 3' --set n=-1 --set "list=1, -2, '3'" --set-sql 'sum=1 + 2' <<<"
+    INSERT INTO trail VALUES (5-:n); INSERT INTO trail SELECT 'in' WHERE 3 IN (:list); INSERT INTO trail VALUES (:sum)"
 runs 1 '' --set a_long_name=1 <<<'SELECT ${a_long_name}, nothing'
 matches "$output" 'script:1:24: ERROR'
 runs 1 '' <<<'SELECT * FROM ${db}.trail'

@@ -16,12 +16,12 @@ static char *copy_span(Span span)
     return format_text("%.*s", (int)span.length, span.text);
 }
 
-static void set_variable(Reader *reader, Span name, Span value)
+static void set_variable(Reader *reader, Span name, Span value, bool is_sql)
 {
     Variables *variables = &reader->variables;
 
     variables->list = xrealloc(variables->list, (variables->count + 1) * sizeof(Variable));
-    variables->list[variables->count++] = (Variable){copy_span(name), copy_span(value)};
+    variables->list[variables->count++] = (Variable){copy_span(name), copy_span(value), is_sql};
 }
 
 bool reader_take_option(Reader *reader, int code, char *value)
@@ -29,12 +29,13 @@ bool reader_take_option(Reader *reader, int code, char *value)
     if (code == 'd') {
         if (!dialect_named(value, &reader->options.dialect))
             usage_error("--dialect takes postgres, netezza, teradata, db2 or omnidex, not \"%s\"", value);
-    } else if (code == 's') {
+    } else if (code == 's' || code == 'S') {
         const char *equals = strchr(value, '=');
 
         if (!equals || equals == value)
-            usage_error("--set takes NAME=VALUE");
-        set_variable(reader, (Span){value, equals - value}, (Span){equals + 1, strlen(equals + 1)});
+            usage_error("%s takes NAME=VALUE", code == 'S' ? "--set-sql" : "--set");
+        set_variable(reader, (Span){value, equals - value}, (Span){equals + 1, strlen(equals + 1)},
+                     code == 'S');
     } else if (code == 't') {
         if (!*value || strpbrk(value, " \t\r\n'\""))
             usage_error("--terminator takes \"newline\", or characters other than blanks and quotes");
@@ -43,7 +44,7 @@ bool reader_take_option(Reader *reader, int code, char *value)
         require_encoding(value);
         reader->encoding = value;
     }
-    return code == 'd' || code == 's' || code == 't' || code == 'e';
+    return code == 'd' || code == 's' || code == 'S' || code == 't' || code == 'e';
 }
 
 void require_script_files(int argc, char **argv)
@@ -91,10 +92,11 @@ static char *read_script(const char *path, const char *encoding)
 void reader_open(Reader *reader, const char *path)
 {
     OpenFile *file = &reader->files[reader->depth++];
-    const char *terminator = reader->terminator ? reader->terminator : ";";
-
     file->path = format_text("%s", strcmp(path, "-") == 0 ? "standard input" : path);
     file->text = read_script(path, reader->encoding);
+
+    const char *terminator =
+        reader->terminator ? reader->terminator : usual_terminator(file->text, reader->options);
     file->script =
         script_open(file->text, strlen(file->text), (Span){terminator, strlen(terminator)}, reader->options);
 }
@@ -119,13 +121,13 @@ static void forget_step(Reader *reader)
 }
 
 /* Returns what fill_placeholders() does. */
-static Span fill(const Reader *reader, Span source, char **text, size_t *length)
+static Unfilled fill(const Reader *reader, Span source, char **text, size_t *length)
 {
     FILE *out = open_text(text, length);
-    Span missing = fill_placeholders(source, &reader->variables, reader->options, out);
+    Unfilled unfilled = fill_placeholders(source, &reader->variables, reader->options, out);
 
     close_text(out);
-    return missing;
+    return unfilled;
 }
 
 static void refuse_command(Reader *reader, const char *reason)
@@ -150,7 +152,8 @@ bool reader_next(Reader *reader)
         return false;
     reader->step_file = &reader->files[reader->depth - 1];
 
-    Span missing = fill(reader, reader->step.source, &reader->text, &reader->length);
+    Unfilled unfilled = fill(reader, reader->step.source, &reader->text, &reader->length);
+    Span missing = unfilled.missing, unsafe = unfilled.unsafe;
 
     if (reader->step.kind == STEP_COMMAND) {
         DirectiveKind kind = (reader->directive = read_directive(reader->text)).kind;
@@ -163,10 +166,16 @@ bool reader_next(Reader *reader)
         }
     }
     if (reader->step.kind == STEP_UNTERMINATED) {
-        reader->refusal = format_text("the statement lacks its terminator before the next command");
+        reader->refusal = format_text(
+            "the terminator is missing before the next command or statement; --terminator names another");
     } else if (missing.text) {
         reader->refusal = format_text("the placeholder %.*s has no value; give one with --set",
                                       (int)missing.length, missing.text);
+    } else if (unsafe.text &&
+               (reader->step.kind == STEP_STATEMENT || reader->directive.kind == DIRECTIVE_VARIABLE)) {
+        reader->refusal = format_text("the value of %.*s is no name, number, quoted string or list of those; "
+                                      "if it is SQL, give it with --set-sql",
+                                      (int)unsafe.length, unsafe.text);
     }
     return true;
 }
@@ -241,6 +250,12 @@ static void include(Reader *reader)
     free(beside);
 }
 
+static bool holds_placeholder(const Reader *reader)
+{
+    return reader->length != reader->step.source.length ||
+           memcmp(reader->text, reader->step.source.text, reader->length) != 0;
+}
+
 void reader_obey(Reader *reader)
 {
     const Directive *directive = &reader->directive;
@@ -250,7 +265,7 @@ void reader_obey(Reader *reader)
     if (directive->kind == DIRECTIVE_RUN)
         include(reader);
     else if (directive->kind == DIRECTIVE_VARIABLE)
-        set_variable(reader, directive->argument, directive->value);
+        set_variable(reader, directive->argument, directive->value, !holds_placeholder(reader));
     else if (directive->kind == DIRECTIVE_ANSI_MODE)
         reader->options.ansi_mode = directive->number;
     else if (directive->kind == DIRECTIVE_CONNECT && !reader->database)

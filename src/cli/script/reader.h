@@ -11,7 +11,7 @@
 
 #define SCRIPT_OPTIONS                                                                                       \
     {"dialect", required_argument, NULL, 'd'}, {"set", required_argument, NULL, 's'},                        \
-        {"terminator", required_argument, NULL, 't'},                                                        \
+        {"set-sql", required_argument, NULL, 'S'}, {"terminator", required_argument, NULL, 't'},             \
     {                                                                                                        \
         "encoding", required_argument, NULL, 'e'                                                             \
     }
@@ -19,6 +19,7 @@
 #define SCRIPT_OPTIONS_HELP                                                                                  \
     "      --dialect D        postgres (the default), netezza, teradata, db2 or omnidex\n"                   \
     "      --set NAME=VALUE   fills in ${NAME}, {{NAME}}, #NAME#, @NAME, :NAME and their like\n"             \
+    "      --set-sql NAME=SQL the same, with a value that may be any SQL\n"                                  \
     "      --terminator T     what ends a statement: ; by default, other characters, or \"newline\"\n"       \
     "      --encoding NAME    of the files (default: UTF-8, or what a byte-order mark says)\n"
 

@@ -34,7 +34,8 @@ typedef struct Run {
     bool commits_each; /* autocommit */
     bool in_request;   /* we began a transaction, for a BTEQ request of several statements */
     bool skips_next;   /* a one-line .IF was false, or the request has failed */
-    char *label;       /* that a .GOTO seeks */
+    int inner_transactions;
+    char *label; /* that a .GOTO seeks */
     char *goto_place;
     Branch branches[MOST_NESTED_IFS];
     int branch_count;
@@ -112,14 +113,36 @@ static bool in_transaction(const Run *run)
     return PQtransactionStatus(run->conn) != PQTRANS_IDLE;
 }
 
-/* Grooming commits as it goes, and changes no row. */
+/* Grooming and redistribution commit as they go, and change no row. */
 static bool controls_transaction(const Reader *reader)
 {
     const char *native = reader_native(reader);
     Lexer lexer = {native, native + strlen(native)};
 
     return strncmp(native, "CALL aisle.groom(", strlen("CALL aisle.groom(")) == 0 ||
+           strncmp(native, "CALL aisle.redistribute", strlen("CALL aisle.redistribute")) == 0 ||
            token_among(lexer_next(&lexer), "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|PREPARE");
+}
+
+/* In Teradata BT may stand inside a transaction, and then only the outermost ET commits. */
+static bool is_nested_transaction(Run *run)
+{
+    Lexer lexer = {run->reader.text, run->reader.text + run->reader.length};
+    Token first = lexer_next(&lexer);
+    bool is_spelled_out =
+        run->reader.options.dialect == DIALECT_TERADATA && token_is(lexer_next(&lexer), "TRANSACTION");
+
+    if (!in_transaction(run) || run->in_request) {
+        run->inner_transactions = 0;
+        return false;
+    }
+    if (token_is(first, "BT") || (is_spelled_out && token_is(first, "BEGIN")))
+        return ++run->inner_transactions > 0;
+    if (run->inner_transactions == 0 ||
+        !(token_is(first, "ET") || (is_spelled_out && token_is(first, "END"))))
+        return false;
+    run->inner_transactions--;
+    return true;
 }
 
 /* Without autocommit, the vendors undo only the statement that failed. */
@@ -149,6 +172,8 @@ static void run_statement(Run *run)
         if (PQtransactionStatus(run->conn) == PQTRANS_INTRANS && run->commits_each)
             PQclear(
                 PQexec(run->conn, "refused")); /* fails the transaction, as the server's own error would */
+    } else if (is_nested_transaction(run)) {
+        outcome = (Outcome){0};
     } else if (run->commits_each || controls_transaction(reader)) {
         outcome = execute_statement(run->conn, reader);
     } else {

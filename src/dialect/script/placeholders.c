@@ -1,7 +1,8 @@
 /*
  * placeholders.c
  *    Fills in the names that a script leaves open.  Only a name that has a value is a placeholder, and inside
- *    quotes its value stays text.
+ *    quotes its value stays text.  In code it can be names and constants, and nothing that would change the
+ * statement.
  */
 #include <ctype.h>
 #include <stdint.h>
@@ -34,7 +35,8 @@ typedef struct Filling {
     FILE *out; /* or NULL */
     size_t written;
     size_t sought, found; /* an offset in the output, and in the source */
-    Span missing;
+    DialectOptions options;
+    Unfilled unfilled;
 } Filling;
 
 static bool is_name_byte(char c)
@@ -95,6 +97,36 @@ static void put_value(Filling *filling, const char *value, const char *specials,
     }
 }
 
+/* Names, numbers and strings, or parts of them, with dots and commas between.  A list's item may have a sign.
+ */
+static bool is_inert(const char *value, DialectOptions options)
+{
+    Lexer lexer = {value, value + strlen(value), options};
+    Token before = {TOKEN_SYMBOL, ",", 1};
+
+    for (Token token; (token = lexer_next_or_comment(&lexer)).kind != TOKEN_END; before = token) {
+        bool is_sign =
+            token_among(token, "+|-") && token_is(before, ",") && isdigit((unsigned char)*lexer.at);
+        bool is_adjacent = token.text == before.text + before.length;
+
+        if (token.kind == TOKEN_COMMENT || token.kind == TOKEN_UNCLOSED || token.kind == TOKEN_PARAMETER ||
+            (token.kind == TOKEN_SYMBOL ? !is_sign && !token_among(token, ".|,")
+                                        : !is_adjacent && !token_is(before, ",")))
+            return false;
+    }
+    return true;
+}
+
+static void put_code(Filling *filling, const Variable *variable, Span placeholder)
+{
+    if (!variable->is_sql && !filling->unfilled.unsafe.text && !is_inert(variable->value, filling->options))
+        filling->unfilled.unsafe = placeholder;
+    /* Two minus signs would start a comment. */
+    if (*variable->value == '-' && placeholder.text > filling->source.text && placeholder.text[-1] == '-')
+        put(filling, ' ', placeholder.text);
+    put_value(filling, variable->value, "", placeholder.text);
+}
+
 /* Returns the end of the placeholder that it filled in, or NULL. */
 static const char *fill_one(Filling *filling, const char *at, bool in_string, const char *specials)
 {
@@ -103,7 +135,8 @@ static const char *fill_one(Filling *filling, const char *at, bool in_string, co
     if (!*at || !strchr("${#%<@&:", *at) || (*at == ':' && at > filling->source.text && at[-1] == ':'))
         return NULL;
     for (size_t form = 0; form < sizeof forms / sizeof *forms; form++) {
-        const char *after = NULL, *value = NULL;
+        const char *after = NULL;
+        const Variable *variable = NULL;
 
         if (in_string && !forms[form].in_strings)
             continue;
@@ -112,16 +145,19 @@ static const char *fill_one(Filling *filling, const char *at, bool in_string, co
 
             if (candidate && (!after || candidate >= after)) {
                 after = candidate;
-                value = filling->variables->list[i].value;
+                variable = &filling->variables->list[i];
             }
         }
-        if (after) {
-            put_value(filling, value, specials, at);
+        if (variable) {
+            if (*specials)
+                put_value(filling, variable->value, specials, at);
+            else
+                put_code(filling, variable, (Span){at, after - at});
             return after;
         }
-        if (!*specials && !in_string && forms[form].never_sql && !filling->missing.text &&
+        if (!*specials && forms[form].never_sql && !filling->unfilled.missing.text &&
             (after = match(form, NULL, at, end)))
-            filling->missing = (Span){at, after - at};
+            filling->unfilled.missing = (Span){at, after - at};
     }
     return NULL;
 }
@@ -146,8 +182,9 @@ static const char *fill_literal(Filling *filling, const char *at, const char *sp
     return NULL;
 }
 
-static void fill(Filling *filling, DialectOptions options)
+static void fill(Filling *filling)
 {
+    DialectOptions options = filling->options;
     const char *at = filling->source.text;
     const char *string_specials = options.backslash_escapes ? "'\\" : "'";
     Lexer lexer = {at, at + filling->source.length, options};
@@ -176,21 +213,21 @@ static void fill(Filling *filling, DialectOptions options)
     }
 }
 
-Span fill_placeholders(Span source, const Variables *variables, DialectOptions options, FILE *out)
+Unfilled fill_placeholders(Span source, const Variables *variables, DialectOptions options, FILE *out)
 {
-    Filling filling = {source, variables, out};
+    Filling filling = {source, variables, out, .options = options};
 
     if (variables->count == 0 && !memchr(source.text, '{', source.length))
         fwrite(source.text, 1, source.length, out);
     else
-        fill(&filling, options);
-    return filling.missing;
+        fill(&filling);
+    return filling.unfilled;
 }
 
 size_t offset_before_filling(Span source, const Variables *variables, DialectOptions options, size_t offset)
 {
-    Filling filling = {source, variables, .sought = offset, .found = source.length};
+    Filling filling = {source, variables, .sought = offset, .found = source.length, .options = options};
 
-    fill(&filling, options);
+    fill(&filling);
     return filling.found;
 }

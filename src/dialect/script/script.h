@@ -27,7 +27,7 @@ typedef struct Script {
 typedef enum StepKind {
     STEP_END,
     STEP_STATEMENT,
-    STEP_UNTERMINATED, /* a statement that a client command cuts short */
+    STEP_UNTERMINATED, /* a statement that a client command cuts short, or the reverse */
     STEP_COMMAND,
 } StepKind;
 
@@ -41,6 +41,9 @@ typedef struct Step {
 
 Script script_open(const char *text, size_t length, Span terminator, DialectOptions options);
 Step script_next(Script *script);
+
+/* "@" if a line of a script for Db2 ends with that before any semicolon comes, and else ";". */
+const char *usual_terminator(const char *text, DialectOptions options);
 
 /* directive.c */
 
@@ -106,6 +109,7 @@ Directive read_directive(const char *text);
 typedef struct Variable {
     char *name;
     char *value;
+    bool is_sql; /* in code it may be any text, and not only names and constants */
 } Variable;
 
 typedef struct Variables {
@@ -113,11 +117,14 @@ typedef struct Variables {
     size_t count;
 } Variables;
 
-/*
- * Writes the text with its placeholders filled in.  Returns the first that has no value and cannot be SQL, or
- * an empty span.
- */
-Span fill_placeholders(Span source, const Variables *variables, DialectOptions options, FILE *out);
+/* The first placeholder of each kind, or empty spans. */
+typedef struct Unfilled {
+    Span missing; /* has no value, and cannot be SQL */
+    Span unsafe;  /* stands in code, where its value would be more than names and constants */
+} Unfilled;
+
+/* Writes the text with its placeholders filled in. */
+Unfilled fill_placeholders(Span source, const Variables *variables, DialectOptions options, FILE *out);
 
 /* Where in the source a byte of the filled text came from. */
 size_t offset_before_filling(Span source, const Variables *variables, DialectOptions options, size_t offset);

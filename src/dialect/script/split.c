@@ -65,6 +65,17 @@ static Span trimmed(const char *start, const char *end)
     return (Span){start, end - start};
 }
 
+const char *usual_terminator(const char *text, DialectOptions options)
+{
+    Lexer lexer = {text, text + strlen(text), options};
+
+    for (Token token; options.dialect == DIALECT_DB2 && (token = lexer_next(&lexer)).kind != TOKEN_END &&
+                      !token_is(token, ";");)
+        if (token_is(token, "@") && ends_line(lexer.at, lexer.end))
+            return "@";
+    return ";";
+}
+
 static void obey_comment(Script *script, Token comment)
 {
     static const char directive[] = "--#SET TERMINATOR";
@@ -215,6 +226,21 @@ static void take_line_command(Script *script, Step *step)
         step->source = trimmed(start, start + step->source.length - 1);
 }
 
+/* A command that is skipped must not take the statements after it along. */
+static bool holds_statement(const Script *script, Span command)
+{
+    Lexer lexer = {command.text, command.text + command.length, script->lexer.options};
+
+    lexer_next(&lexer);
+    for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END;)
+        if (token_among(
+                token,
+                "CREATE|ALTER|DROP|INSERT|UPDATE|DELETE|MERGE|SELECT|GRANT|CALL|TRUNCATE|REORG|RUNSTATS") &&
+            starts_line(script, token.text))
+            return true;
+    return false;
+}
+
 /* The others end as statements do.  A password or an ECHO's text may hold a lone quote, so lines come first.
  */
 static void take_word_command(Script *script, Step *step)
@@ -223,6 +249,7 @@ static void take_word_command(Script *script, Step *step)
     const char *end = line_end(lexer->at, lexer->end);
     Span line = trimmed(lexer->at, end), terminator = script->terminator;
     Lexer words = *lexer;
+    StepKind kind = STEP_COMMAND;
 
     if (line.length > terminator.length &&
         memcmp(line.text + line.length - terminator.length, terminator.text, terminator.length) == 0 &&
@@ -236,8 +263,12 @@ static void take_word_command(Script *script, Step *step)
         lexer->at = end;
     } else {
         take_statement(script, step);
+        /* The commands that move rows hold statements, and are refused anyway. */
+        if (!token_among(lexer_next(&(Lexer){line.text, end}), "LOAD|IMPORT|INGEST|EXPORT") &&
+            holds_statement(script, step->source))
+            kind = STEP_UNTERMINATED;
     }
-    step->kind = STEP_COMMAND;
+    step->kind = kind;
 }
 
 Step script_next(Script *script)
