@@ -6,6 +6,7 @@
  * as a column if it can, and else as a table.  So the type of (SELECT n FROM aisle.no_column AS n) tells
  * aisle.column_or() which to give, and the planner inlines it.
  */
+#include <ctype.h>
 #include <string.h>
 
 #include "dialect/grammar.h"
@@ -88,6 +89,28 @@ static Span value_of(const Parser *p, Span item)
     return (Span){item.from, item.to - 1};
 }
 
+static bool is_word_string(Token token)
+{
+    return token.kind == TOKEN_STRING && *token.text == '\'' && isalpha((unsigned char)token.text[1]);
+}
+
+/* A word in quotes, or a CASE that chooses among strings: no column gives it a collation. */
+static bool is_label(const Parser *p, Span value)
+{
+    bool has_word = value.to == value.from + 1 && is_word_string(p->tokens[value.from]);
+
+    if (has_word || !sees_at(p, value.from, "CASE") || !sees_at(p, value.to - 1, "END"))
+        return has_word;
+    for (size_t i = value.from; i + 1 < value.to; i++) {
+        if (!sees_at(p, i, "THEN|ELSE") || sees_at(p, i + 1, "NULL WHEN|ELSE|END"))
+            continue;
+        if (!sees_at(p, i + 1, "#s WHEN|ELSE|END"))
+            return false;
+        has_word |= is_word_string(p->tokens[i + 1]);
+    }
+    return has_word;
+}
+
 static const char *take_item(Parser *p, size_t *count)
 {
     Span item = until(p, ","), value = value_of(p, item);
@@ -96,6 +119,9 @@ static const char *take_item(Parser *p, size_t *count)
 
     if (value.to == item.to && !is_alias_alone)
         return native;
+
+    if (speaks(p, TERADATA) && !p->options.ansi_mode && is_label(p, value))
+        native = format(p, "(CAST(%s AS bpchar) COLLATE aisle.case_blind)", native);
 
     const char *name = folded_name(p, previous(p));
     if (!mentions(p, value, name) && ++*count <= MOST_ALIASES) {

@@ -12,15 +12,12 @@ static const char *const harmless_actions[] = {"?NOT VOLATILE ?CARDINALITY",
                                                "DEACTIVATE ROW|COLUMN ACCESS CONTROL",
                                                "ACTIVATE|DEACTIVATE VALUE COMPRESSION",
                                                "LOG INDEX BUILD #w",
-                                               "DROP RESTRICT ON DROP",
                                                NULL};
 
-static const char *const missing_actions[] = {"ADD RESTRICT ON DROP",
-                                              "ADD SECURITY POLICY",
+static const char *const missing_actions[] = {"ADD SECURITY POLICY",
                                               "ADD|DROP VERSIONING|PERIOD|MATERIALIZED",
                                               "ACTIVATE ROW|COLUMN ACCESS CONTROL",
                                               "DROP DISTRIBUTION|PARTITIONING",
-                                              "ALTER FOREIGN|CHECK",
                                               "REVALIDATE",
                                               NULL};
 
@@ -100,10 +97,32 @@ static void take_new_name(Parser *p, Table *table)
     alter(p, table, format(p, "RENAME %s TO %s", old, take_name(p)));
 }
 
+static void take_new_enforcement(Parser *p, Table *table)
+{
+    const char *name = literal(p, take_name(p));
+
+    p->is_procedural = true;
+    do {
+        if (take(p, "ENABLE|DISABLE QUERY OPTIMIZATION"))
+            continue;
+
+        bool is_enforced = !sees(p, "NOT");
+        expect(p, "?NOT ENFORCED");
+        take(p, "?NOT TRUSTED");
+        step(p, "CALL aisle.enforce(%s, %s, %s)", regclass(p, table->name), name,
+             is_enforced ? "true" : "false");
+    } while (sees(p, "?NOT ENFORCED") || sees(p, "ENABLE|DISABLE QUERY"));
+}
+
 static void take_action(Parser *p, Table *table)
 {
     refuse_any(p, missing_actions);
-    if (take(p, "ADD")) {
+    if (take(p, "ADD|DROP RESTRICT ON DROP")) {
+        step(p, "CALL aisle.restrict_drop(%s, %s)", regclass(p, table->name),
+             token_is(p->tokens[p->at - 4], "ADD") ? "true" : "false");
+    } else if (take(p, "ALTER CHECK") || take(p, "ALTER FOREIGN KEY")) {
+        take_new_enforcement(p, table);
+    } else if (take(p, "ADD")) {
         take_addition(p, table);
     } else if (speaks(p, DB2) && take(p, "ACTIVATE NOT LOGGED INITIALLY")) {
         if (take(p, "WITH EMPTY TABLE"))

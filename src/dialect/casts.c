@@ -12,28 +12,15 @@ typedef struct Target {
     const char *date_format;
     const char *collation;
     const char *name;
-    bool is_uppercase;
+    bool is_uppercase, has_format;
 } Target;
 
-/* For to_date().  NULL unless the format has a four-digit year, a month and a day, and nothing else. */
+/* For to_date(), or NULL.  Which century two digits stand for is a setting of each Teradata system. */
 static const char *date_format(Parser *p, const char *vendors)
 {
-    static const char *const parts[][2] = {{"YYYY", "YYYY"}, {"Y4", "YYYY"}, {"MMM", "Mon"}, {"M3", "Mon"},
-                                           {"MM", "MM"},     {"DD", "DD"},   {"B", " "},     {"-", "-"},
-                                           {"/", "/"},       {".", "."},     {",", ","}};
-    Text native = {0};
+    const char *native = native_time_format(p, vendors);
 
-    while (*vendors) {
-        size_t i = 0;
-
-        while (i < COUNT_OF(parts) && strncasecmp(vendors, parts[i][0], strlen(parts[i][0])) != 0)
-            i++;
-        if (i == COUNT_OF(parts))
-            return NULL;
-        add(p, &native, "%s", parts[i][1]);
-        vendors += strlen(parts[i][0]);
-    }
-    return native.data;
+    return native && strstr(native, "YYYY") ? native : NULL;
 }
 
 /* A format matters only on the way from a string to a date or time, or from anything to a string. */
@@ -50,6 +37,7 @@ static void take_format(Parser *p, Target *target)
         refuse(p, "this FORMAT is not supported for a date; use to_date()");
     if (kind == TYPE_TIMESTAMP && !is_iso)
         refuse(p, "this FORMAT is not supported for a timestamp; use to_timestamp()");
+    target->has_format = true;
     p->at += 2;
 }
 
@@ -99,6 +87,16 @@ static const char *converted(Parser *p, const char *value, Target target, bool i
     return target.name ? format(p, "%s AS %s", value, target.name) : value;
 }
 
+/* A column becomes a string by its FORMAT: see extension/vendor/formats.c. */
+static const char *in_own_format(Parser *p, const char *value, Token last, Target target)
+{
+    bool may_be_column = is_name(last) && !token_among(last, "NULL|END");
+
+    return speaks(p, TERADATA) && is_string_type(target.type) && may_be_column && !target.has_format
+               ? format(p, "aisle.formatted(%s)", value)
+               : value;
+}
+
 const char *take_cast(Parser *p)
 {
     if (!sees(p, "CAST ("))
@@ -113,9 +111,13 @@ const char *take_cast(Parser *p)
 
     Target target =
         take_target(p, !speaks(p, TERADATA) || !sees(p, "FORMAT|TITLE|NOT|CASESPECIFIC|UPPERCASE"));
+    TypeKind kind = target.type.kind;
+    bool is_moment = !target.has_format && (kind == TYPE_DATE || kind == TYPE_TIME || kind == TYPE_TIMESTAMP);
+
     p->string_casts += is_string_type(target.type);
-    const char *value = rewrite_nonempty(p, operand, "a value");
+    const char *value = is_moment ? rewrite_as_moment(p, operand) : rewrite_nonempty(p, operand, "a value");
     p->string_casts -= is_string_type(target.type);
+    value = in_own_format(p, value, p->tokens[operand.to - 1], target);
     focus(p, outer);
     return converted(p, value, target, is_untyped);
 }
@@ -147,5 +149,5 @@ const char *take_conversion(Parser *p, const char *operand)
         refuse(p, "FORMAT is not supported on the way to a string; use to_char()");
     }
     focus(p, outer);
-    return converted(p, operand, target, false);
+    return converted(p, in_own_format(p, operand, p->tokens[last], target), target, false);
 }

@@ -59,7 +59,7 @@ void insert_rows(Parser *p)
 
     const char *target = take_target(p, &table), *columns = "";
     if (speaks(p, TERADATA) && sees(p, "(") && !sees_query(p, p->at) && p->partners[p->at] + 1 == p->end) {
-        step(p, "INSERT INTO %s VALUES %s", target, rewrite(p, rest(p)));
+        step(p, "INSERT INTO %s VALUES %s", target, rewrite_lists(p, rest(p), 1));
         return;
     }
     if (sees(p, "(") && !sees_query(p, p->at))
@@ -74,7 +74,10 @@ void insert_rows(Parser *p)
         }
         p->at -= 3;
     }
-    step(p, "INSERT INTO %s%s %s", target, columns, rewrite_nonempty(p, rest(p), "VALUES or a query"));
+    if (sees(p, "VALUES"))
+        step(p, "INSERT INTO %s%s %s", target, columns, rewrite_lists(p, rest(p), 1));
+    else
+        step(p, "INSERT INTO %s%s %s", target, columns, rewrite_nonempty(p, rest(p), "VALUES or a query"));
 }
 
 static const char *take_table_alias(Parser *p)
@@ -158,6 +161,13 @@ void update_rows(Parser *p)
     step(p, "UPDATE %s SET %s%s %s", target, assignments, sources, rewrite(p, tail));
 }
 
+static const char *take_merged_row(Parser *p)
+{
+    const char *keyword = sees(p, "(") && !sees(p, "#( VALUES|OVERRIDING") ? "VALUES " : "";
+
+    return format(p, "%s%s", keyword, rewrite_lists(p, until(p, "WHEN"), 1));
+}
+
 void merge_rows(Parser *p)
 {
     Text text = {0};
@@ -169,7 +179,7 @@ void merge_rows(Parser *p)
         if (take(p, "UPDATE|UPD SET"))
             add(p, &text, " UPDATE SET %s ", take_assignments(p));
         else if (take(p, "INSERT|INS"))
-            add(p, &text, " INSERT %s", sees(p, "(") && !sees(p, "#( VALUES|OVERRIDING") ? "VALUES " : "");
+            add(p, &text, " INSERT %s ", take_merged_row(p));
     } while (!at_end(p) && !sees(p, ")"));
     step(p, "MERGE INTO %s", text.data);
 }
@@ -230,12 +240,15 @@ static void drop_relations(Parser *p, const char *kind)
         add_item(p, &names, ", ", "%s", regclass(p, take_table_name(p)));
     while (take(p, ","));
     if_exists |= take(p, "IF EXISTS");
-    if (speaks(p, TERADATA | OMNIDEX) || sees(p, "CASCADE|RESTRICT")) {
+    if (speaks(p, TERADATA))
+        take(p, "ALL");
+    if (sees(p, "CASCADE|RESTRICT")) {
         p->at = start;
         pass_through(p);
         return;
     }
-    step(p, "CALL aisle.drop_%s(ARRAY[%s]%s)", kind, names.data, if_exists ? ", if_exists => true" : "");
+    step(p, "CALL aisle.drop_%s(ARRAY[%s]%s%s)", kind, names.data, if_exists ? ", if_exists => true" : "",
+         speaks(p, TERADATA) ? ", alone => true" : "");
 }
 
 void drop_table(Parser *p)

@@ -19,17 +19,12 @@ static const char *take_group_name(Parser *p)
                : name);
 }
 
-void db2_create_group(Parser *p)
+static const char *take_partitions(Parser *p)
 {
-    const char *name = take_group_name(p);
     bool is_listed[LAST_PARTITION + 1] = {0};
     Text numbers = {0};
 
-    if (at_end(p) || take(p, "ON ALL DBPARTITIONNUMS|NODES")) {
-        step(p, "CALL aisle.create_partition_group(%s)", name);
-        return;
-    }
-    expect(p, "ON DBPARTITIONNUMS|DBPARTITIONNUM|NODES|NODE (");
+    expect(p, "DBPARTITIONNUMS|DBPARTITIONNUM|NODES|NODE (");
     do {
         long first = take_count(p, LAST_PARTITION),
              last = take(p, "TO") ? take_count(p, LAST_PARTITION) : first;
@@ -44,7 +39,93 @@ void db2_create_group(Parser *p)
         }
     } while (take(p, ","));
     expect(p, ")");
-    step(p, "CALL aisle.create_partition_group(%s, ARRAY[%s])", name, numbers.data);
+    return numbers.data;
+}
+
+void db2_create_group(Parser *p)
+{
+    const char *name = take_group_name(p);
+
+    if (at_end(p) || take(p, "ON ALL DBPARTITIONNUMS|NODES")) {
+        step(p, "CALL aisle.create_partition_group(%s)", name);
+        return;
+    }
+    expect(p, "ON");
+    step(p, "CALL aisle.create_partition_group(%s, ARRAY[%s])", name, take_partitions(p));
+}
+
+typedef struct GroupChange {
+    Text added, dropped;
+} GroupChange;
+
+static bool take_group_change(Parser *p, GroupChange *change)
+{
+    if (!take(p, "ADD|DROP"))
+        return false;
+
+    Text *list = token_is(previous(p), "ADD") ? &change->added : &change->dropped;
+    add_item(p, list, ", ", "%s", take_partitions(p));
+    take(p, "LIKE DBPARTITIONNUM|NODE #n");
+    take(p, "WITHOUT TABLESPACES");
+    return true;
+}
+
+static const char *change_arguments(Parser *p, const char *name, GroupChange change)
+{
+    return format(p, "%s, added => '{%s}', dropped => '{%s}'", name, text_of(change.added),
+                  text_of(change.dropped));
+}
+
+void db2_alter_group(Parser *p)
+{
+    const char *name = take_group_name(p);
+    GroupChange change = {0};
+
+    do
+        if (!take_group_change(p, &change))
+            unexpected(p, "ADD or DROP");
+    while (take(p, ",") || !at_end(p));
+    step(p, "CALL aisle.alter_partition_group(%s)", change_arguments(p, name, change));
+}
+
+/* A group has one map, which moves all its tables together.  Readers and writers go on meanwhile. */
+void db2_redistribute(Parser *p)
+{
+    static const char *const harmless[] = {",",
+                                           "NOT ROLLFORWARD RECOVERABLE",
+                                           "UNIFORM|CONTINUE",
+                                           "INDEXING MODE #w",
+                                           "DATA BUFFER #n",
+                                           "STATISTICS USE PROFILE",
+                                           "STATISTICS NONE",
+                                           "TABLE #( FIRST",
+                                           "PRECHECK|QUIESCE ?DATABASE #w",
+                                           NULL};
+    GroupChange change = {0};
+
+    if (!take(p, "NODEGROUP"))
+        expect(p, "DATABASE PARTITION GROUP");
+
+    const char *name = take_group_name(p);
+    for (;;) {
+        if (take_any(p, harmless) || take_group_change(p, &change))
+            continue;
+        if (take(p, "TABLE|EXCLUDE #( ?ONLY")) {
+            remark(p, "all the group's tables are moved, and stay in use meanwhile");
+        } else if (take(p, "STOP AT")) {
+            while (take(p, "#n"))
+                continue;
+            remark(p, "STOP AT is left out; a redistribution can be cancelled at any time, and run again");
+        } else if (take(p, "ABORT|ROLLBACK")) {
+            remark(p, "a redistribution that was cut short is finished, not undone");
+        } else if (take(p, "USING DISTFILE #v")) {
+            remark(p, "DISTFILE is not read; the tables' own rows are counted");
+        } else {
+            break;
+        }
+    }
+    refuse_any(p, (const char *const[]){"USING TARGETMAP", NULL});
+    step(p, "CALL aisle.redistribute_partition_group(%s)", change_arguments(p, name, change));
 }
 
 void db2_drop_group(Parser *p)
@@ -166,10 +247,10 @@ void db2_admin_command(Parser *p)
     expect_end(p);
     p->at -= 2;
     if (*command.text != '\'' || memchr(command.text + 1, '\'', command.length - 2))
-        refuse(p, "ADMIN_CMD is supported only for REORG and RUNSTATS");
+        refuse(p, "ADMIN_CMD is supported only for REORG, RUNSTATS and REDISTRIBUTE");
     read_tokens(p, command.text + 1, command.text + command.length - 1);
-    if (p->flaw || !sees(p, "REORG|RUNSTATS"))
-        refuse(p, "ADMIN_CMD is supported only for REORG and RUNSTATS");
+    if (p->flaw || !sees(p, "REORG|RUNSTATS|REDISTRIBUTE"))
+        refuse(p, "ADMIN_CMD is supported only for REORG, RUNSTATS and REDISTRIBUTE");
     translate_statement(p);
 }
 
@@ -184,6 +265,7 @@ void db2_set_schema(Parser *p)
     const char *name = literal(p, native_name(p, folded_name(p, token)));
     step(p, "CALL aisle.implicit_schema(%s)", name);
     step(p, "CALL aisle.use_schema(%s)", name);
+    step(p, "CALL aisle.search_temporary_last()");
 }
 
 void db2_truncate(Parser *p)

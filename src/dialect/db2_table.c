@@ -16,18 +16,13 @@ static const char *const storage_clauses[] = {"COMPRESS YES|NO ?ADAPTIVE|STATIC"
                                               "ORGANIZE BY ROW|COLUMN",
                                               "ORGANIZE BY INSERT TIME",
                                               "INDEX IN #w",
-                                              "ON ROLLBACK DELETE|PRESERVE ROWS",
                                               "?NO CYCLE",
                                               "USING HASHING",
                                               "EXCLUDING ?COLUMN DEFAULTS",
                                               "EXCLUDING IDENTITY ?COLUMN ?ATTRIBUTES",
                                               NULL};
 
-static const char *const missing_clauses[] = {"WITH RESTRICT ON DROP",
-                                              "SECURITY POLICY",
-                                              "ORGANIZE BY KEY SEQUENCE",
-                                              "OF|UNDER",
-                                              "INCLUDING ?COLUMN DEFAULTS|IDENTITY",
+static const char *const missing_clauses[] = {"SECURITY POLICY", "ORGANIZE BY KEY SEQUENCE", "OF|UNDER",
                                               NULL};
 
 typedef struct Mqt {
@@ -96,6 +91,15 @@ static bool take_clause(Parser *p, Table *table)
         take_dimensions(p, table);
     else if (take(p, "PARTITION BY"))
         take_db2_ranges(p, table);
+    else if (take(p, "WITH RESTRICT ON DROP"))
+        add_step(p, &table->after, "CALL aisle.restrict_drop(%s, true)", regclass(p, table->name));
+    else if (take(p, "ON ROLLBACK DELETE|PRESERVE ROWS"))
+        remark(p, "a rollback undoes the transaction's changes to the table, as if it were LOGGED");
+    else if (table->query &&
+             (take(p, "INCLUDING ?COLUMN DEFAULTS") || take(p, "INCLUDING IDENTITY ?COLUMN ?ATTRIBUTES")))
+        add_step(p, &table->before, "CALL aisle.copy_column_attributes(%s, %s, identity => %s)",
+                 regclass(p, table->name), literal(p, table->query),
+                 token_is(previous(p), "DEFAULTS") ? "false" : "true");
     else if (table->is_temporary && take(p, "WITH REPLACE"))
         step(p, "CALL aisle.drop_tables(ARRAY[%s], if_exists => true)", regclass(p, table->name));
     else
@@ -136,7 +140,10 @@ static void take_definition(Parser *p, Table *table)
         table->rows = take(p, "WITH DATA") ? table->query : NULL;
         if (!table->rows && !take(p, "WITH NO DATA") && !take(p, "DEFINITION ONLY") && !sees(p, "DATA"))
             unexpected(p, "WITH DATA, WITH NO DATA or DATA INITIALLY DEFERRED");
-    } else if (take(p, "?#( FOR #q PROPAGATE IMMEDIATE")) {
+    } else if (sees(p, "?#( FOR #q PROPAGATE IMMEDIATE")) {
+        take(p, "?#( FOR");
+        table->like = take_table_name(p).sql;
+        take(p, "PROPAGATE IMMEDIATE");
         remark(p, "the staging table stays empty, as an MQT finds changes in its base tables");
         table->spread = "random";
     } else {
@@ -152,19 +159,25 @@ static void create_mqt(Parser *p, Table *table, Mqt mqt)
     if (mqt.is_deferred)
         add(p, &p->steps.text, "BEGIN\n");
     create_join_index(p, &p->steps, table, table->query);
-    if (!mqt.is_deferred)
-        return;
-    create_materialized_view(p, &plain, table, format(p, "%s WITH NO DATA", table->query));
-    step(p,
-         "EXCEPTION WHEN feature_not_supported OR invalid_object_definition THEN\n"
-         "RAISE NOTICE '%% changes only at REFRESH TABLE: %%', %s, SQLERRM;\n%sEND",
-         regclass(p, table->name), plain.text.data);
-    p->is_procedural = true;
+    if (mqt.is_deferred) {
+        create_materialized_view(p, &plain, table, format(p, "%s WITH NO DATA", table->query));
+        step(p,
+             "EXCEPTION WHEN feature_not_supported OR invalid_object_definition THEN\n"
+             "RAISE NOTICE '%% changes only at REFRESH TABLE: %%', %s, SQLERRM;\n%sEND",
+             regclass(p, table->name), plain.text.data);
+        p->is_procedural = true;
+    }
+    if (table->range_column) {
+        step(p, "CALL aisle.keep_range_names(%s, %s)", regclass(p, table->name),
+             literal(p, table->range_column));
+        add_steps(p, &p->steps, table->range_names);
+    }
+    add_steps(p, &p->steps, table->after);
 }
 
 static void choose_key(Parser *p, Table *table)
 {
-    if (table->spread || table->distribution.count > 0)
+    if (table->spread || table->distribution.count > 0 || table->is_global)
         return;
     if (table->primary_key.count > 0 || table->first_key_column)
         add_name(p, &table->distribution,
@@ -178,26 +191,29 @@ void db2_table(Parser *p)
     Table table = {.is_temporary = sees(p, "DECLARE"), .empties_at_commit = true};
     Mqt mqt = {0};
 
-    if (sees(p, "CREATE GLOBAL"))
-        refuse(p, "CREATE GLOBAL TEMPORARY TABLE is not supported; use DECLARE in each session");
-    expect(p, table.is_temporary ? "DECLARE GLOBAL TEMPORARY TABLE" : "CREATE ?SUMMARY TABLE");
+    table.is_global = sees(p, "CREATE GLOBAL");
+    expect(p, table.is_temporary || table.is_global ? "#w GLOBAL TEMPORARY TABLE" : "CREATE ?SUMMARY TABLE");
     table.if_not_exists = take(p, "IF NOT EXISTS");
     table.name = take_table_name(p);
-    if (table.is_temporary)
+    if (table.is_temporary) {
         table.name.sql = format(p, "pg_temp.%s", native_name(p, table.name.bare));
-    else if (table.name.schema)
+        step(p, "CALL aisle.search_temporary_last()");
+    } else if (table.name.schema) {
         step(p, "CALL aisle.implicit_schema(%s)", literal(p, table.name.schema));
+    }
     take_definition(p, &table);
     while (take_clause(p, &table) || (table.query && take_mqt_clause(p, &mqt)))
         continue;
     if (!at_end(p))
         unexpected(p, "a clause of the table or the end of the statement");
-    if (table.is_temporary || (table.tablespace && strcmp(table.tablespace, "userspace1") == 0))
+    if (table.is_temporary || table.is_global ||
+        (table.tablespace && strcmp(table.tablespace, "userspace1") == 0))
         table.tablespace = NULL;
     if (mqt.is_one && !mqt.is_users) {
         create_mqt(p, &table, mqt);
         return;
     }
+    add_steps(p, &table.before, table.range_names);
     choose_key(p, &table);
     create_table(p, &table);
 }

@@ -54,16 +54,12 @@ static const Replacement replacements[] = {
     {"COUNT_BIG", DB2, "count", true},
 };
 
-static const char *const missing_constructs[] = {"RESET WHEN",
-                                                 "EXPAND ON",
-                                                 "CONNECT BY",
+static const char *const missing_constructs[] = {
+    "RESET WHEN", "EXPAND ON", "CONNECT BY", "FINAL|OLD|NEW TABLE (", "WITH RR|RS USE", NULL};
 
-                                                 "FINAL|OLD|NEW TABLE (",
-                                                 "WITH RR|RS USE",
-                                                 NULL};
-
-static const char *const missing_teradata_constructs[] = {"SAMPLE RANDOMIZED|WITH|WHEN", "PIVOT|UNPIVOT (",
-                                                          "#w ( ON", NULL};
+static const char *const missing_teradata_constructs[] = {
+    "SAMPLE RANDOMIZED|WITH|WHEN", "PIVOT|UNPIVOT (", "#w ( ON",
+    "?CURRENT|SEQUENCED|NONSEQUENCED VALIDTIME|TRANSACTIONTIME", NULL};
 
 static const char netezza_views[] =
     "_V_TABLE|_V_TABLE_DIST_MAP|_V_TABLE_ORGANIZE_COLUMN|_V_TABLE_STORAGE_STAT|"
@@ -103,25 +99,32 @@ static void add_gap(Parser *p, Copy *copy)
         add_bytes(p, &copy->text, start, length);
 }
 
-/* Db2 writes a timestamp as 2030-01-31-23.59.59. */
-static const char *time_string(Parser *p, Token token)
+/* No column tells the server how to compare a string with another, or with a function's result. */
+static const char *compared_string(Parser *p, Token token)
 {
-    char *text = format(p, "%s", spelling(p, token));
+    const char *native = spelling(p, token);
+    bool faces_string = sees(p, "=|<>|!=|^=|NE|EQ #s") || sees(p, "?NOT IN ( #s");
+    bool starts_condition =
+        p->at >= 2 && token_among(p->tokens[p->at - 2], "(|WHERE|AND|OR|NOT|ON|WHEN|HAVING");
 
-    if (token.length >= 21 && text[5] == '-' && text[11] == '-' && text[14] == '.' && text[17] == '.') {
-        text[11] = ' ';
-        text[14] = text[17] = ':';
-    } else if (token.length == 10 && text[3] == '.' && text[6] == '.') {
-        text[3] = text[6] = ':';
-    }
-    return text;
+    if (speaks(p, TERADATA) && faces_string && starts_condition && !sees(p, "#v #s (|::"))
+        return format(p, "aisle.padded(%s) COLLATE aisle.%s", native,
+                      p->options.ansi_mode ? "case_specific" : "case_blind");
+
+    bool follows_call = p->at >= 3 && sees_at(p, p->at - 3, ") =|<>|!=|^=|<|>|<=|>=");
+    return speaks(p, TERADATA | DB2) && follows_call && token.length > 2 &&
+                   token.text[token.length - 2] == ' '
+               ? format(p, "aisle.padded(%s)", native)
+               : native;
 }
 
 static const char *take_string(Parser *p)
 {
     Token token = peek(p, 0);
-    bool is_time = p->reads_times || token_among(previous(p), "TIME|TIMESTAMP");
+    const char *moment = take_moment(p);
 
+    if (moment)
+        return moment;
     p->at++;
     if (speaks(p, TERADATA) && take(p, "XB|XBV|XBF"))
         return format(p, "decode(%s, 'hex')", spelling(p, token));
@@ -129,7 +132,7 @@ static const char *take_string(Parser *p)
         return format(p, "convert_from(decode(%s, 'hex'), 'LATIN1')", spelling(p, token));
     if (speaks(p, DB2) && (*token.text == 'X' || *token.text == 'x'))
         return format(p, "decode(%s, 'hex')", spelling(p, token) + 1);
-    return is_time && speaks(p, DB2) ? time_string(p, token) : spelling(p, token);
+    return compared_string(p, token);
 }
 
 static const char *take_replacement(Parser *p, bool *is_operand)
@@ -208,6 +211,9 @@ static const char *take_construct(Parser *p, const Copy *copy, bool *is_operand)
         (!copy->is_after_operand && (native = take_alias(p))) ||
         (speaks(p, NETEZZA) && (native = take_netezza_name(p))) || (native = take_replacement(p, is_operand)))
         return native;
+    if (speaks(p, DB2) && sees(p, "SYSIBM|SYSCAT|SYSSTAT|SYSIBMADM . #w") && !sees(p, "#q ("))
+        refuse(p, "Db2's catalog view %s.%s is not supported; see aisle.tables", spelling(p, peek(p, 0)),
+               spelling(p, peek(p, 2)));
     if (sees(p, "SELECT") || (speaks(p, TERADATA) && sees(p, "SEL")))
         return take_select(p);
     if (sees(p, "ORDER BY"))
@@ -247,7 +253,8 @@ static const char *take_plain(Parser *p, bool *is_operand)
 
         p->bars_aggregates |= sees_aggregate_arguments(p);
 
-        const char *inside = rewrite(p, take_group(p));
+        bool is_list = token_is(previous(p), "IN") && !sees_query(p, p->at);
+        const char *inside = is_list ? rewrite_lists(p, take_group(p), 0) : rewrite(p, take_group(p));
         p->bars_aggregates = barred;
         *is_operand = true;
         return format(p, "(%s)", inside);

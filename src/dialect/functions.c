@@ -33,11 +33,17 @@ static const Function functions[] = {
     {"POSSTR", DB2, 2, "strpos(aisle.padded(%1), %2)"},
     {"LOCATE", DB2, 2, "strpos(aisle.padded(%2), %1)"},
     {"CONCAT", DB2, 2, "((%1) OPERATOR(aisle.||) (%2))"},
-    {"UCASE", DB2, 1, "upper(%1)"},
-    {"LCASE", DB2, 1, "lower(%1)"},
+    {"SUBSTR|SUBSTRING", TERADATA | DB2, 2, "aisle.substr(%*)"},
+    {"SUBSTR|SUBSTRING", TERADATA | DB2, 3, "aisle.substr(%*)"},
+    {"UPPER|UCASE", TERADATA | DB2, 1, "upper(aisle.padded(%1))::bpchar"},
+    {"LOWER|LCASE", TERADATA | DB2, 1, "lower(aisle.padded(%1))::bpchar"},
     {"INT|INTEGER|SMALLINT|BIGINT", DB2, 1, "aisle.truncated(%1)::%0"},
     {"DOUBLE", DB2, 1, "(%1)::double precision"},
     {"DECIMAL|DEC", DB2, 3, "aisle.truncated(%1, %3)::numeric(%2, %3)"},
+    {"PERIOD", TERADATA, 2, "aisle.period(%*)"},
+    {"BEGIN", TERADATA, 1, "lower(%1)"},
+    {"END", TERADATA, 1, "upper(%1)"},
+    {"RANDOM", TERADATA, 2, "((%1) + floor(random() * ((%2) - (%1) + 1.0)))::integer"},
     {"HASHROW", TERADATA, ANY_NUMBER, "aisle.hashrow(%*)"},
     {"HASHBUCKET|HASHAMP", TERADATA, ANY_NUMBER, "aisle.%0(%*)"},
 };
@@ -125,10 +131,33 @@ static const char *take_row_place(Parser *p)
     return format(p, "aisle.dbpartitionnum(%stableoid, %sctid)", table, table);
 }
 
+static const char *take_substring(Parser *p)
+{
+    p->at++;
+
+    Span outer = focus(p, take_group(p));
+    Text call = {0};
+
+    add(p, &call, "aisle.substr(%s", rewrite_nonempty(p, until(p, "FROM|FOR"), "a string"));
+    add(p, &call, ", %s", take(p, "FROM") ? rewrite_nonempty(p, until(p, "FOR"), "a position") : "1");
+    if (take(p, "FOR"))
+        add(p, &call, ", %s", rewrite_nonempty(p, rest(p), "a length"));
+    focus(p, outer);
+    return format(p, "%s)", call.data);
+}
+
 const char *take_function(Parser *p)
 {
     if (!sees(p, "#w (") || token_among(previous(p), "AS|::|INTO|TABLE"))
         return NULL;
+    if (sees(p, "END") && (ends_operand(previous(p)) || token_is(previous(p), ")")) &&
+        !token_is(previous(p), "SEL"))
+        return NULL; /* of a CASE */
+    if (speaks(p, DB2) && sees(p, "DATE|TIME|TIMESTAMP ( #s )")) {
+        const char *type = spelling(p, p->tokens[p->at++]);
+
+        return format(p, "CAST(%s AS %s)", rewrite_as_moment(p, take_group(p)), type);
+    }
     if (speaks(p, DB2) && sees(p, "AVG"))
         return take_db2_average(p);
     if (speaks(p, DB2) && sees(p, "HASHEDVALUE"))
@@ -146,6 +175,8 @@ const char *take_function(Parser *p)
     }
 
     int count = count_arguments(p);
+    if (count == 1 && speaks(p, TERADATA | DB2) && sees(p, "SUBSTRING"))
+        return take_substring(p);
     if (count >= 3 && sees(p, "DECODE"))
         return take_decode(p, count);
     for (const Function *each = functions; each < functions + COUNT_OF(functions); each++)

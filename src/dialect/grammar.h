@@ -21,14 +21,17 @@ typedef enum TypeKind {
     TYPE_DATE,
     TYPE_TIME,
     TYPE_TIMESTAMP,
+    TYPE_PERIOD,
 } TypeKind;
+
+#define MOST_FRACTION_DIGITS 6
 
 typedef struct Type {
     TypeKind kind;
     const char *sql;
     const char *range; /* "low AND high", where the native type is wider; or NULL */
     long length;       /* of a string, or a decimal's precision; 0 for any */
-    long scale;
+    long scale;        /* digits after the point, of a decimal or a time */
 } Type;
 
 Type take_type(Parser *p);
@@ -55,6 +58,18 @@ bool sees_query(const Parser *p, size_t at);
 const char *rewrite_name(Parser *p, Token token);
 bool ends_operand(Token token);
 
+/* moments.c */
+
+/* NULL unless the string at the cursor is a date or time that needs help. */
+const char *take_moment(Parser *p);
+
+/* For a value that is known to become a date or time, and for lists of values in so many parentheses. */
+const char *rewrite_as_moment(Parser *p, Span value);
+const char *rewrite_lists(Parser *p, Span span, int levels_down);
+
+/* Teradata's FORMAT as a pattern for to_char() and to_date(), or NULL. */
+const char *native_time_format(Parser *p, const char *vendors);
+
 /* aliases.c */
 
 /* Leaves the items' names in p->aliases. */
@@ -67,13 +82,16 @@ bool sees_aggregate_arguments(const Parser *p);
 typedef struct Table {
     TableName name;
     bool is_temporary, if_not_exists, empties_at_commit, is_set;
+    bool is_global;  /* only its rows are temporary */
     bool is_altered; /* the elements are for ALTER TABLE */
 
     Text elements; /* columns and constraints, as SQL */
     Names columns;
     const char *first_key_column; /* the first that is no large object */
     Names primary_key, first_unique;
+    bool has_unique_key;
     const char *first_parent;
+    const char *valid_time, *transaction_time; /* columns, or NULL */
 
     const char *like;  /* a table whose columns are copied, with LIKE's options */
     const char *query; /* or what makes the columns; `columns` then renames them */
@@ -84,6 +102,9 @@ typedef struct Table {
     const char *tablespace;
     Text options;        /* others for WITH */
     Steps before, after; /* the rows go in */
+
+    const char *range_column; /* of Db2's ranges, if they are on one */
+    Steps range_names;
 } Table;
 
 /* The table must have its name. */
@@ -105,8 +126,8 @@ void create_join_index(Parser *p, Steps *steps, const Table *index, const char *
 void take_teradata_partitions(Parser *p, Table *table, bool checks);
 void take_db2_ranges(Parser *p, Table *table);
 
-/* The rest of ALTER TABLE's action, after ADD RANGE or ADD PARTITION, and after DROP RANGE. */
-void change_teradata_range(Parser *p, TableName table, bool adds);
+/* For ALTER TABLE: every ADD RANGE and DROP RANGE that comes; and what follows ADD PARTITION. */
+void change_teradata_ranges(Parser *p, TableName table);
 void add_db2_range(Parser *p, TableName table, bool attaches);
 
 /* statements.c */
@@ -172,6 +193,8 @@ void db2_index(Parser *p);
 bool take_db2_storage(Parser *p);
 void db2_create_group(Parser *p);
 void db2_drop_group(Parser *p);
+void db2_alter_group(Parser *p);
+void db2_redistribute(Parser *p);
 void db2_create_tablespace(Parser *p);
 void db2_drop_tablespace(Parser *p);
 void db2_refresh(Parser *p);
@@ -187,3 +210,4 @@ void db2_values(Parser *p);
 void omnidex_table(Parser *p);
 void omnidex_environment(Parser *p);
 void omnidex_statistics(Parser *p);
+void omnidex_partition(Parser *p);

@@ -69,6 +69,7 @@ typedef struct Parser {
     bool is_in_check;      /* of a table */
     bool reads_times;      /* strings are dates and times */
     int depth;
+    int list_depth; /* at this depth, a list holds values to store or to compare with */
 
     struct Chunk *memory;
     size_t memory_left;

@@ -222,18 +222,28 @@ void take_teradata_partitions(Parser *p, Table *table, bool checks)
         expect(p, ")");
 }
 
-void change_teradata_range(Parser *p, TableName table, bool adds)
+/* A row of a dropped range stays if a new range takes it. */
+void change_teradata_ranges(Parser *p, TableName table)
 {
-    Ranges ranges = LATER_RANGES;
+    Text added = {0}, dropped = {0};
 
-    expect(p, "BETWEEN");
+    while (take(p, "ADD|DROP RANGE")) {
+        Text *conditions = token_is(p->tokens[p->at - 2], "ADD") ? &added : &dropped;
+        Ranges ranges = LATER_RANGES;
 
-    const char *condition = literal(p, take_teradata_ranges(p, &ranges));
-    if (adds)
-        step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), condition);
-    else
-        step(p, "CALL aisle.drop_range(%s, %s, with_delete => %s)", regclass(p, table), condition,
-             token_is(p->tokens[p->end - 1], "DELETE") ? "true" : "false");
+        expect(p, "BETWEEN");
+        add_item(p, conditions, " OR ", "%s", take_teradata_ranges(p, &ranges));
+    }
+
+    bool deletes = take(p, "WITH DELETE");
+    const char *keeper = take(p, "WITH INSERT ?INTO") ? regclass(p, take_table_name(p)) : "NULL";
+
+    if (dropped.data)
+        step(p, "CALL aisle.drop_range(%s, %s, with_delete => %s, keeper => %s)", regclass(p, table),
+             literal(p, added.data ? format(p, "(%s) AND NOT (%s)", dropped.data, added.data) : dropped.data),
+             deletes ? "true" : "false", keeper);
+    if (added.data)
+        step(p, "CALL aisle.add_range(%s, %s)", regclass(p, table), literal(p, added.data));
 }
 
 /* Db2 */
@@ -378,7 +388,8 @@ void take_db2_ranges(Parser *p, Table *table)
     else if (!(nulls_first ? ranges.is_open_below : ranges.is_open_above))
         condition = format(p, "%s IS NOT NULL AND (%s)", key, condition);
     add_check(p, table, ranges.keys.count == 1 ? "row_is_in_a_range" : "row_has_a_partition", condition);
-    add_steps(p, &table->before, finish_records(p, &records));
+    table->range_column = ranges.keys.count == 1 ? key : NULL;
+    table->range_names = finish_records(p, &records);
 }
 
 void add_db2_range(Parser *p, TableName table, bool attaches)

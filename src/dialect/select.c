@@ -195,6 +195,16 @@ static const char *sampled(Parser *p, const Select *select, const char *query)
                   query, count);
 }
 
+static void refuse_next_statement(Parser *p)
+{
+    size_t from = p->at++;
+
+    until(p, "CREATE #w", "SELECT|SEL");
+    if (sees(p, "CREATE") && !token_is(previous(p), "AS"))
+        mistake(p, "a semicolon is missing before CREATE");
+    p->at = from;
+}
+
 const char *take_select(Parser *p)
 {
     struct Alias *outer_aliases = p->aliases;
@@ -203,6 +213,7 @@ const char *take_select(Parser *p)
 
     p->aliases = NULL;
     p->bars_aggregates = false;
+    refuse_next_statement(p);
     take_head(p, &select);
     take_clauses(p, &select);
 

@@ -16,6 +16,7 @@ typedef struct Opening {
     const char *tag;
 } Opening;
 
+static void call_procedure(Parser *p);
 static void explain(Parser *p);
 static void lock_and_run(Parser *p);
 
@@ -62,13 +63,15 @@ static const Opening openings[] = {
     {"RUNSTATS ON TABLE", DB2 | SHOWS, db2_runstats},
     {"CALL ?SYSPROC ?. ADMIN_CMD", DB2, db2_admin_command},
     {"UPDATE STATISTICS", OMNIDEX, omnidex_statistics},
-    {"UPDATE INDEXES|ROLLUPS|TEXT", OMNIDEX, do_nothing, "UPDATE INDEXES"},
+    {"UPDATE INDEXES|ROLLUPS|TEXT", OMNIDEX, do_nothing, "REINDEX"},
 
     {"CREATE DATABASE PARTITION GROUP", DB2 | SHOWS, db2_create_group, "CREATE DATABASE PARTITION GROUP"},
     {"CREATE NODEGROUP", DB2 | SHOWS, db2_create_group, "CREATE DATABASE PARTITION GROUP"},
     {"DROP DATABASE PARTITION GROUP", DB2 | SHOWS, db2_drop_group, "DROP DATABASE PARTITION GROUP"},
     {"DROP NODEGROUP", DB2 | SHOWS, db2_drop_group, "DROP DATABASE PARTITION GROUP"},
-    {"REDISTRIBUTE", DB2 | SHOWS},
+    {"ALTER DATABASE PARTITION GROUP", DB2 | SHOWS, db2_alter_group, "ALTER DATABASE PARTITION GROUP"},
+    {"ALTER NODEGROUP", DB2 | SHOWS, db2_alter_group, "ALTER DATABASE PARTITION GROUP"},
+    {"REDISTRIBUTE", DB2 | SHOWS, db2_redistribute, "REDISTRIBUTE"},
     {"CREATE REGULAR|LARGE|SYSTEM|USER|TEMPORARY ?TEMPORARY TABLESPACE #w", DB2 | WHOLE,
      db2_create_tablespace, "CREATE TABLESPACE"},
     {"CREATE REGULAR|LARGE|SYSTEM|TEMPORARY ?TEMPORARY TABLESPACE", DB2 | SHOWS | WHOLE,
@@ -81,6 +84,7 @@ static const Opening openings[] = {
     {"CREATE|ALTER|DROP BUFFERPOOL|STOGROUP", DB2 | SHOWS, do_nothing, "BUFFERPOOL"},
     {"CREATE ENVIRONMENT", OMNIDEX | SHOWS, omnidex_environment, "CREATE ENVIRONMENT"},
     {"CREATE DATABASE", OMNIDEX, do_nothing, "CREATE DATABASE"},
+    {"PARTITION", OMNIDEX | SHOWS, omnidex_partition},
 
     {"CREATE DATABASE #w FROM|AS", TERADATA | SHOWS | WHOLE, teradata_create_database},
     {"DROP DATABASE", TERADATA, teradata_drop_database},
@@ -111,6 +115,7 @@ static const Opening openings[] = {
     {"VALUES", DB2, db2_values},
     {"DELETE DATABASE|USER", TERADATA},
     {"DELETE", VENDORS, delete_rows},
+    {"CALL", DB2 | TERADATA | WHOLE, call_procedure},
 
     {"CREATE ?OR ?REPLACE PROCEDURE|FUNCTION|TRIGGER|AGGREGATE|LIBRARY|MODULE|METHOD", VENDORS},
     {"CREATE|DROP MACRO", TERADATA | SHOWS},
@@ -125,13 +130,10 @@ static const Opening openings[] = {
     {"SET SESSION DATEFORM|COLLATION|ACCOUNT", TERADATA},
     {"CREATE|DROP ?OR ?REPLACE ?PUBLIC SYNONYM|ALIAS|NICKNAME|WRAPPER|VARIABLE", NETEZZA | DB2},
     {"CREATE ?UNIQUE INDEX", NETEZZA},
-    {"ALTER DATABASE PARTITION GROUP", DB2 | SHOWS},
-    {"ALTER NODEGROUP", DB2 | SHOWS},
     {"CREATE|DROP DATABASE|DB", DB2},
     {"CREATE ?DISTINCT TYPE", DB2 | TERADATA},
     {"BEGIN ATOMIC|DECLARE", DB2},
     {"LOAD|IMPORT|EXPORT|INGEST|BACKUP|RESTORE|LIST|DESCRIBE|REORGCHK|ACTIVATE|CATALOG", DB2},
-    {"PARTITION", OMNIDEX | SHOWS},
     {"CREATE INDEX GROUP", OMNIDEX},
     {"EXPORT|EXTRACT|QUALIFY|ATTACH|DETACH", OMNIDEX},
 };
@@ -192,6 +194,14 @@ static void translate_inner(Parser *p)
     if (sees(p, "EXPLAIN") || at_end(p))
         unexpected(p, "a statement");
     translate_statement(p);
+}
+
+static void call_procedure(Parser *p)
+{
+    for (size_t i = p->at; i < p->end; i++)
+        if (token_is(p->tokens[i], "?"))
+            refuse(p, "CALL with ? for an output parameter is not supported");
+    pass_through(p);
 }
 
 static void explain(Parser *p)

@@ -24,6 +24,9 @@ static const char *options_of(Parser *p, const Table *table)
 
     if (table->options.data)
         add(p, &options, "%s", table->options.data);
+    /* Temporary rows stay on the controller. */
+    if (table->is_global)
+        return text_of(options);
     if (table->spread)
         add_item(p, &options, ", ", "distribute_on = '%s'", table->spread);
     else if (table->distribution.count > 0)
@@ -64,12 +67,15 @@ void create_table(Parser *p, Table *table)
 {
     const char *name = table->name.sql, *rows = table->rows;
     bool fills_itself = table->query && rows && table->before.count == 0;
-    bool is_alone =
-        table->before.count + table->after.count == 0 && !table->is_set && (fills_itself || !rows);
+    bool copies_limits = table->query && speaks(p, TERADATA | DB2);
+    bool is_alone = !copies_limits && table->before.count + table->after.count == 0 && !table->is_set &&
+                    !table->is_global && (fills_itself || !rows);
     Text body = {0};
 
     if (rows && table->is_set && !p->options.ansi_mode)
         rows = format(p, "SELECT DISTINCT * FROM (%s) AS source", rows);
+    if (table->is_global && rows)
+        refuse(p, "a GLOBAL TEMPORARY table cannot be made WITH DATA");
     if (table->is_temporary && table->empties_at_commit)
         add(p, &body, " ON COMMIT DELETE ROWS");
     if (table->query)
@@ -80,7 +86,10 @@ void create_table(Parser *p, Table *table)
         p->is_procedural = true;
     }
     add_creation(p, &p->steps, table,
-                 format(p, "%sTABLE %s%s%s", table->is_temporary ? "TEMPORARY " : "",
+                 format(p, "%sTABLE %s%s%s",
+                        table->is_temporary ? "TEMPORARY "
+                        : table->is_global  ? "UNLOGGED "
+                                            : "",
                         table->if_not_exists ? "IF NOT EXISTS " : "", name, definition_of(p, table)),
                  text_of(body));
     add_steps(p, &p->steps, table->before);
@@ -88,7 +97,12 @@ void create_table(Parser *p, Table *table)
         step(p, "INSERT INTO %s OVERRIDING SYSTEM VALUE %s", name, rows);
     if (table->is_set)
         step(p, "CALL aisle.set_table(%s)", regclass(p, table->name));
+    if (copies_limits)
+        step(p, "CALL aisle.copy_type_limits_of(%s, %s)", regclass(p, table->name), literal(p, table->query));
     add_steps(p, &p->steps, table->after);
+    if (table->is_global)
+        step(p, "CALL aisle.make_global_temporary(%s, until_commit => %s)", regclass(p, table->name),
+             table->empties_at_commit ? "true" : "false");
 }
 
 void create_join_index(Parser *p, Steps *steps, const Table *index, const char *query)

@@ -35,7 +35,7 @@ bool take_teradata_options(Parser *p, Table *table)
     while (take(p, ",")) {
         refuse_any(p, (const char *const[]){"QUEUE", NULL});
         if (take(p, "FALLBACK ?PROTECTION")) {
-            if (!table->is_temporary)
+            if (!table->is_temporary && !table->is_global)
                 add_step(p, &table->after, "CALL aisle.expect_standbys(%s)", regclass(p, table->name));
         } else if (!take_any(p, harmless_options)) {
             unexpected(p, "a table option");
@@ -90,12 +90,18 @@ static bool take_index(Parser *p, Table *table, Indexes *indexes, bool is_table)
         mistake(p, "a table has only one primary index");
     if (is_primary)
         indexes->primary = columns;
+    table->has_unique_key |= is_unique;
     /* A join index has zone maps, and needs no others. */
     if (is_table && (is_unique || !is_primary))
         add_index(p, &table->after, table->name, name, columns, is_unique);
     else if (!is_primary)
         add_names(p, &table->organization, columns);
     return true;
+}
+
+static bool is_temporal(const Table *table)
+{
+    return table->valid_time || table->transaction_time;
 }
 
 static Indexes take_indexes(Parser *p, Table *table, bool is_table)
@@ -107,6 +113,8 @@ static Indexes take_indexes(Parser *p, Table *table, bool is_table)
 
         if (take(p, "NO PRIMARY INDEX"))
             indexes.has_no_primary = true;
+        else if (is_temporal(table) && take(p, "PARTITION BY CASE_N #("))
+            remark(p, "CASE_N is left out, as a temporal table's partitions move with the clock");
         else if (take(p, "PARTITION BY"))
             take_teradata_partitions(p, table, is_table);
         else if (take_index(p, table, &indexes, is_table))
@@ -127,7 +135,7 @@ static void use_primary_index(Parser *p, Table *table, Names columns)
 
 static void choose_primary_index(Parser *p, Table *table, Indexes indexes)
 {
-    if (indexes.has_no_primary)
+    if (indexes.has_no_primary || table->is_global)
         table->spread = "random";
     else if (indexes.primary.count > 0)
         use_primary_index(p, table, indexes.primary);
@@ -180,17 +188,33 @@ static const char *take_source(Parser *p, Table *table)
 static void copy_table(Parser *p, Table *table, const char *source, Indexes indexes, bool says_kind)
 {
     const char *name = regclass(p, table->name);
+    Steps own = table->before;
 
+    table->before = (Steps){0};
+    add_step(p, &table->before, "CALL aisle.settle_copy(%s, %s, keeps_partitions => %s)", name,
+             literal(p, source), indexes.is_listed ? "false" : "true");
+    add_steps(p, &table->before, own);
     table->like = format(p, "%s INCLUDING ALL%s", source, indexes.is_listed ? " EXCLUDING INDEXES" : "");
     if (indexes.is_listed)
         choose_primary_index(p, table, indexes);
-    else
+    else if (!table->is_global)
         add_step(p, &table->before, "CALL aisle.copy_layout(%s, %s)", name, literal(p, source));
     if (says_kind || indexes.has_no_primary)
         add_step(p, &table->before, "CALL aisle.set_table(%s, %s)", name, table->is_set ? "true" : "false");
     else
         add_step(p, &table->before, "CALL aisle.copy_kind(%s, %s)", name, literal(p, source));
     table->is_set = false;
+}
+
+static void make_temporal(Parser *p, Table *table)
+{
+    if (table->has_unique_key || table->is_temporary || table->is_global)
+        refuse(p, "a temporal table is not supported with a unique key, or as a temporary one");
+    remark(p, "%s is a view of the current rows; all rows are in the table with _history after its name",
+           table->name.sql);
+    add_step(p, &table->after, "CALL aisle.make_temporal(%s, %s, %s)", regclass(p, table->name),
+             table->valid_time ? literal(p, table->valid_time) : "NULL",
+             table->transaction_time ? literal(p, table->transaction_time) : "NULL");
 }
 
 void teradata_table(Parser *p)
@@ -200,13 +224,16 @@ void teradata_table(Parser *p)
     bool says_kind = false;
 
     if (!take(p, "CT")) {
-        for (expect(p, "CREATE"); take(p, "SET|MULTISET|VOLATILE");) {
+        for (expect(p, "CREATE"); take(p, "SET|MULTISET|VOLATILE") || take(p, "GLOBAL TEMPORARY");) {
             table.is_temporary |= token_is(previous(p), "VOLATILE");
-            says_kind |= !token_is(previous(p), "VOLATILE");
-            table.is_set = token_is(previous(p), "VOLATILE") ? table.is_set : token_is(previous(p), "SET");
+            table.is_global |= token_is(previous(p), "TEMPORARY");
+            says_kind |= token_among(previous(p), "SET|MULTISET");
+            table.is_set =
+                token_is(previous(p), "SET") || (table.is_set && !token_is(previous(p), "MULTISET"));
         }
-        if (sees(p, "GLOBAL TEMPORARY"))
-            refuse(p, "GLOBAL TEMPORARY tables are not supported; make a VOLATILE table in each session");
+        refuse_any(p, (const char *const[]){"TRACE TABLE", NULL});
+        if (table.is_temporary && table.is_global)
+            mistake(p, "a table cannot be both VOLATILE and GLOBAL TEMPORARY");
         expect(p, "TABLE");
     }
     table.name = take_table_name(p);
@@ -226,11 +253,13 @@ void teradata_table(Parser *p)
         unexpected(p, "an index or the end of the statement");
     if (indexes.has_no_primary && table.is_set && says_kind)
         mistake(p, "a SET table cannot have NO PRIMARY INDEX");
-    table.is_set &= !indexes.has_no_primary;
+    table.is_set &= !indexes.has_no_primary && !is_temporal(&table);
     if (source)
         copy_table(p, &table, source, indexes, says_kind);
     else
         choose_primary_index(p, &table, indexes);
+    if (is_temporal(&table))
+        make_temporal(p, &table);
     create_table(p, &table);
 }
 
@@ -352,8 +381,6 @@ void teradata_modify(Parser *p, Table *table)
     } else if (is_unique || !sees(p, "ADD|DROP RANGE")) {
         refuse(p, "MODIFY is supported only with a new primary index, ADD RANGE or DROP RANGE");
     }
-    while (take(p, "ADD|DROP RANGE"))
-        change_teradata_range(p, table->name, token_is(p->tokens[p->at - 2], "ADD"));
-    take(p, "WITH DELETE");
-    refuse_any(p, (const char *const[]){"WITH INSERT", "PARTITION BY", "NOT PARTITIONED", NULL});
+    change_teradata_ranges(p, table->name);
+    refuse_any(p, (const char *const[]){"PARTITION BY", "NOT PARTITIONED", NULL});
 }

@@ -5,7 +5,6 @@
 #include "dialect/grammar.h"
 
 #define MOST_CHARACTERS 10485760
-#define MOST_FRACTION_DIGITS 6
 
 /* What may follow the type's name. */
 typedef enum Modifier {
@@ -55,16 +54,16 @@ static const Spelling spellings[] = {
     {"BLOB", VENDORS, TYPE_BLOB, "bytea", IGNORED_SIZE},
     {"BINARY LARGE OBJECT", VENDORS, TYPE_BLOB, "bytea", IGNORED_SIZE},
     {"BYTE|VARBYTE|BINARY|VARBINARY ?VARYING", VENDORS, TYPE_BYTES, "bytea", LENGTH},
-    {"ASCII|ODBC|ORACLE|OMNIDEX|DB2 DATE", OMNIDEX, TYPE_DATE, "date", IGNORED_SIZE},
+    {"ANSI|ASCII|ODBC|ORACLE|OMNIDEX|DB2 DATE", OMNIDEX, TYPE_DATE, "date", IGNORED_SIZE},
     {"ASCII|ODBC|ORACLE|OMNIDEX|DB2 TIME", OMNIDEX, TYPE_TIME, "time", IGNORED_SIZE},
     {"?ASCII|ODBC|ORACLE|OMNIDEX|DB2 DATETIME", OMNIDEX, TYPE_TIMESTAMP, "timestamp", IGNORED_SIZE},
     {"DATE", VENDORS, TYPE_DATE, "date"},
     {"TIME", VENDORS, TYPE_TIME, "time", FRACTION},
     {"TIMESTAMP|DATETIME", VENDORS, TYPE_TIMESTAMP, "timestamp", FRACTION},
     {"INTERVAL|TIMESPAN", VENDORS, TYPE_OTHER, "interval", FIELDS},
-    {"PERIOD ( DATE )", TERADATA, TYPE_OTHER, "daterange"},
-    {"PERIOD ( TIMESTAMP ?#( WITH TIME ZONE )", TERADATA, TYPE_OTHER, "tstzrange"},
-    {"PERIOD ( TIMESTAMP ?#( )", TERADATA, TYPE_OTHER, "tsrange"},
+    {"PERIOD ( DATE )", TERADATA, TYPE_PERIOD, "daterange"},
+    {"PERIOD ( TIMESTAMP ?#( WITH TIME ZONE )", TERADATA, TYPE_PERIOD, "tstzrange"},
+    {"PERIOD ( TIMESTAMP ?#( )", TERADATA, TYPE_PERIOD, "tsrange"},
     {"JSON", TERADATA, TYPE_BLOB, "json", IGNORED_SIZE},
     {"XML", TERADATA | DB2, TYPE_BLOB, "xml", IGNORED_SIZE},
 };
@@ -116,23 +115,22 @@ static void take_precision(Parser *p, Type *type, bool is_open)
         type->sql = format(p, "numeric(%ld, %ld)", type->length, type->scale);
 }
 
-static const char *take_fraction(Parser *p)
+static const char *take_fraction(Parser *p, Type *type)
 {
     if (!take(p, "("))
         return "";
 
-    long digits = take_count(p, 12);
-    if (digits > MOST_FRACTION_DIGITS) {
-        p->at--;
-        refuse(p, "TIMESTAMP(%ld) is not supported: a time has at most six digits after the point", digits);
-    }
+    type->scale = take_count(p, type->kind == TYPE_TIMESTAMP ? 12 : MOST_FRACTION_DIGITS);
+    if (type->scale > MOST_FRACTION_DIGITS)
+        remark(p, "TIMESTAMP(%ld) holds six digits after the point, and a value with more is refused",
+               type->scale);
     expect(p, ")");
-    return format(p, "(%ld)", digits);
+    return format(p, "(%ld)", type->scale < MOST_FRACTION_DIGITS ? type->scale : MOST_FRACTION_DIGITS);
 }
 
 static void take_time(Parser *p, Type *type)
 {
-    const char *fraction = speaks(p, DB2) && type->kind == TYPE_TIME ? "(0)" : take_fraction(p);
+    const char *fraction = speaks(p, DB2) && type->kind == TYPE_TIME ? "(0)" : take_fraction(p, type);
 
     type->sql = format(p, "%s%s%s", type->sql, fraction, take(p, "WITH TIME ZONE") ? " with time zone" : "");
     take(p, "WITHOUT TIME ZONE");
@@ -150,7 +148,7 @@ static void take_fields(Parser *p, Type *type)
     if (take(p, "TO")) {
         expect(p, fields);
         type->sql = format(p, "%s TO %s", type->sql, spelling(p, previous(p)));
-        type->sql = format(p, "%s%s", type->sql, take_fraction(p));
+        type->sql = format(p, "%s%s", type->sql, take_fraction(p, type));
     }
 }
 

@@ -112,6 +112,8 @@ CREATE TABLE staging FOR lazy PROPAGATE IMMEDIATE;
 --> NOTICE:  the staging table stays empty*
 SELECT * FROM ranked;
 --> ERROR:  materialized view "ranked" has not been populated
+SELECT count(part) FROM staging;
+--> 0
 SET INTEGRITY FOR totals, lazy, ranked, staging MATERIALIZED QUERY, STAGING IMMEDIATE UNCHECKED;
 INSERT INTO line VALUES (1, 1), (1, 2);
 INSERT INTO own VALUES (9);
@@ -126,4 +128,33 @@ SELECT to_regclass('totals'), to_regclass('ranked'), to_regclass('own');
 --> ||own
 ALTER TABLE sale DROP PRIMARY KEY;
 CREATE TABLE guarded (a INT) WITH RESTRICT ON DROP;
---> ERROR:  *WITH RESTRICT ON DROP is not supported*
+RENAME TABLE guarded TO kept;
+DROP TABLE kept;
+--> ERROR:  cannot drop table kept, which has RESTRICT ON DROP
+ALTER TABLE kept DROP RESTRICT ON DROP;
+DROP TABLE kept;
+
+-- A constraint can be switched off and on.
+CREATE TABLE unit (id INT NOT NULL PRIMARY KEY, code CHAR(3), seen TIMESTAMP(0), CONSTRAINT named CHECK (code <> 'it''') NOT ENFORCED,
+    parent INT CONSTRAINT has_parent REFERENCES unit ON DELETE CASCADE);
+ALTER TABLE unit ALTER FOREIGN KEY has_parent NOT ENFORCED DISABLE QUERY OPTIMIZATION;
+INSERT INTO unit VALUES (1, 'it''', NULL, 9), (2, 'a', '1999-12-31-23.59.59.9', NULL);
+ALTER TABLE unit ALTER CHECK named ENFORCED;
+--> ERROR:  check constraint "named" * is violated by some row
+ALTER TABLE unit ALTER FOREIGN KEY has_parent ENFORCED;
+--> ERROR:  *violates foreign key constraint "has_parent"
+DELETE FROM unit WHERE id = 1;
+ALTER TABLE unit ALTER CHECK named ENFORCED ALTER FOREIGN KEY has_parent ENFORCED;
+SELECT seen FROM unit WHERE trim(code) = 'a ' AND code || '' = 'a' AND substr(code, 2, 1) = ' ';
+--> 1999-12-31 23:59:59
+
+-- An MQT's partition is detached as a copy.
+CREATE TABLE tally AS (SELECT n, count(*) AS rows FROM middle GROUP BY n) DATA INITIALLY DEFERRED REFRESH IMMEDIATE
+    PARTITION BY RANGE (n) (STARTING 0 ENDING 6 EVERY 3);
+ALTER TABLE tally ADD PARTITION high STARTING 7 ENDING 9;
+ALTER TABLE tally DETACH PARTITION high INTO TABLE nines;
+--> NOTICE:  tally still has those rows*
+ALTER TABLE tally DETACH PARTITION part1 INTO TABLE fives;
+--> NOTICE:  tally still has those rows*
+SELECT nines.n, fives.n FROM nines, fives;
+--> 9|5

@@ -127,6 +127,12 @@ INS day_sale ('2029-06-01', 3);
 --> ERROR:  *row_is_in_a_range*
 SEL n, aisle.table_option('day_sale', 'organize_on') FROM day_sale;
 --> 2|day_of, n
+INS day_sale ('2030-07-01', 4);
+CREATE MULTISET TABLE old_sale (day_of DATE, n INTEGER);
+ALTER TABLE day_sale MODIFY DROP RANGE BETWEEN '2030-01-01' AND '2030-12-31' ADD RANGE BETWEEN '2030-07-01' AND '2031-06-30'
+    WITH INSERT INTO old_sale;
+SEL day_sale.n, old_sale.n FROM day_sale, old_sale;
+--> 4|2
 CT graded (n INTEGER, m INTEGER) PRIMARY INDEX (n) PARTITION BY (CASE_N(n < 5, m < 9), RANGE_N(m BETWEEN 1, 3 AND 4, 7 AND *, UNKNOWN));
 INS graded (1, NULL);
 INS graded (6, 2);
@@ -239,5 +245,28 @@ SEL count(*) FROM mart.short;
 --> 0
 DATABASE nowhere;
 --> ERROR:  schema "nowhere" does not exist*
-CREATE GLOBAL TEMPORARY TABLE g (n INTEGER);
---> ERROR:  *GLOBAL TEMPORARY tables are not supported*
+
+-- Words that a query makes up ignore case too, and an exact column knows the cases of all letters.
+CREATE TABLE band AS (SEL 'Shop' AS kind, CASE WHEN id > 1 THEN 'High' ELSE 'Low' END AS size FROM public.shop) WITH DATA;
+SEL count(*), upper('åse' (CASESPECIFIC)) FROM band WHERE kind = 'SHOP' AND size = 'low ';
+--> 1|ÅSE
+
+-- Trailing blanks are kept by functions, and count in no comparison.
+CREATE MULTISET TABLE word (v VARCHAR(5), c CHAR(4) CS);
+INSERT word VALUES ('ab', 'ab'), ('AB ', 'a');
+SET aisle.engine = required;
+SEL count(*), count(DISTINCT substr(v, 1, 3)), max(substring(c FROM 2 FOR 2) || upper(c) || '.') FROM word
+WHERE v || '' = 'ab' AND trim(v) IN ('AB  ', 'x') AND substr(c, 4, 1) = ' ' AND 'full' = 'FULL ';
+--> 2|1|b AB  .
+RESET aisle.engine;
+CREATE TABLE "Words" ("a word") AS (SEL v FROM word) WITH NO DATA;
+INS words ('too long');
+--> ERROR:  *type_limit_of_a word*
+
+-- A copy keeps UPPERCASE, and has no ranges if it lists its own indexes.
+CREATE TABLE badges AS public.badge WITH NO DATA;
+INS badges (1, 'oak', 1);
+CREATE TABLE any_day AS public.day_sale WITH NO DATA PRIMARY INDEX (n);
+INS any_day ('1990-01-01', 1);
+SEL name FROM badges, any_day;
+--> OAK

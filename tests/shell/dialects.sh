@@ -7,11 +7,14 @@ aisle start --set aisle.auto_groom=off --set timezone=UTC
 mkdir -m 700 "$scratch/files"
 chown --reference="$AISLE_DIR/data" "$scratch/files"
 
-for vendor in netezza teradata db2; do
+for vendor in netezza teradata db2 omnidex times temporary; do
     sql 'CREATE DATABASE vendors'
     run_annotated -d vendors -v scratch="$scratch/files" <"tests/dialect/$vendor.sql"
     sql "ALTER DATABASE vendors RENAME TO $vendor"
 done
+
+fails 'line 2, column seen: .* has more than 6 digits after the point' aisle load --url "$(aisle url --direct)&dbname=times" event - \
+    <<<$'day,seen\n2024-05-05,2024-05-05 01:02:03.1234567'
 
 # A dump keeps what the translation made.
 sql 'CREATE DATABASE restored TEMPLATE template0'

@@ -144,6 +144,15 @@ aisle load --create --date-style mdy dated in.csv second.csv
 equal "$(take_rows dated)" '(1,2024-03-04,) (2,2024-01-02,north)'
 
 # netezza ROWS [OPTION VALUE]...: nzload and an external table read in.csv alike.
+# What another type would alter stays text, and a two-digit year that programs read differently takes an option.
+printf 'tags,grade,born,price\n"1,2",5-,01/15/55,"1,50"\n"3,45",4,12/25/99,"20,00"\n' >in.csv
+matches "$(aisle load --create kept in.csv 2>&1)" '\(tags text, grade text, born text, price numeric\(18, 2\)\)'
+printf ',born\n0,01/15/55\n1,12/25/99\n' >in.csv
+aisle load --create --first-year 1930 births in.csv
+equal "$(sql 'SELECT min(born), count(*) FROM births')" '1955-01-15|2'
+fails 'line 1, column born: .* two centuries; give --first-year' aisle load births - <<<'2,15-JAN-55'
+equal "$(aisle unload --for-spreadsheet "SELECT '=1+1' AS \"@a\", -1 AS n, 'a,\"=b' AS t")" $'\xef\xbb\xbf"\'@a","n","t"\n"\'=1+1","-1","a,""=b"'
+
 netezza() {
     local options=("${@:2}") flags=() list=delim,tab at
     for ((at = 0; at < ${#options[@]}; at += 2)); do

@@ -51,7 +51,8 @@ INSERT INTO sample SELECT type, ARRAY(SELECT format('%L::%s', value, type) FROM 
     ('int2[]', ARRAY['{1}', '{NULL}']), ('int4[]', ARRAY['{1}', '{NULL}']), ('float8[]', ARRAY['{1}']), ('bool', '{true, false}'),
     ('tid', ARRAY['(0,1)', '(0,0)', '(4294967295,65535)']), ('jsonb', ARRAY['{}', '1']), ('regnamespace', '{probed}'),
     ('date', '{2030-01-01}'), ('time', '{10:00}'), ('timestamp', '{2030-01-01}'), ('timestamptz', '{2030-01-01}'), ('interval', '{1 day}'),
-    ('aisle.no_column', '{}')) AS plain (type, values);
+    ('daterange', '{empty}'), ('tsrange', '{empty}'), ('tstzrange', '{empty}'), ('aisle.written_date', ARRAY['(a,)']),
+    ('aisle.written_time', ARRAY['(a,)']), ('aisle.written_timestamp', ARRAY['(a,)']), ('aisle.no_column', '{}')) AS plain (type, values);
 INSERT INTO sample VALUES ('record', ARRAY['ROW(1)', 'ROW(''b'')', 'ROW(''b''::cstring, NULL, ROW())', 'NULL::closed']);
 INSERT INTO sample SELECT type, ARRAY['1', '''b''', 'NULL::closed', 'ROW(1)', 'point(1, 1)']
 FROM unnest('{"\"any\"", anyelement, anynonarray, anycompatible}'::regtype[]) type;
@@ -103,7 +104,7 @@ SELECT finds_none('internal errors', array_agg(DISTINCT call || ': ' || shown)) 
 WHERE state LIKE 'XX%' AND shown !~ '^float8_regr_combine'; -- PostgreSQL's own
 SELECT finds_none('values or counts that were shown', array_agg(call)) FROM strangers WHERE shown ~ 'hush|\m4321\M';
 SELECT finds_none('raw bytes that were taken', array_agg(DISTINCT call)) FROM result
-WHERE 'bytea'::regtype = ANY (types) AND state <> '42501' AND call !~ 'NULL' AND name <> 'concatenate';
+WHERE 'bytea'::regtype = ANY (types) AND state <> '42501' AND call !~ 'NULL' AND name NOT IN ('concatenate', 'substr');
 
 SELECT finds_none('answers about a closed table', array_agg(call)) FROM strangers
 WHERE call ~ '''closed''::regclass' AND call !~ 'NULL' AND state = 'ok' AND (is_procedure OR shown IS NOT NULL) AND name <> ALL (ARRAY[
@@ -111,7 +112,8 @@ WHERE call ~ '''closed''::regclass' AND call !~ 'NULL' AND state = 'ok' AND (is_
     'table_option', 'table_placement', 'node_of', 'column_names', 'stored_columns', 'help_table', 'key_columns', 'is_external_table',
     'checked_condition', 'bytes_on_slices', 'expect_standbys',
     -- These found nothing to do.  Their statements would have run with the caller's rights.
-    'copy_kind', 'copy_layout', 'copy_type_limits', 'drop_type_limit', 'set_table', 'refresh_table']);
+    'copy_kind', 'copy_layout', 'copy_type_limits', 'drop_type_limit', 'set_table', 'refresh_table', 'settle_copy', 'drop_range',
+    'copy_type_limits_of']);
 
 RESET search_path;
 DROP OWNED BY routine_stranger, routine_owner CASCADE;

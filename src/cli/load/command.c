@@ -71,6 +71,9 @@ static void take_option(LoadOptions *options, int code, bool *limits_errors)
     case 'o':
         rules->orders = order_option(optarg);
         break;
+    case 'y':
+        rules->first_year = (int)integer_option("--first-year", optarg, 1, 9900);
+        break;
     case 'm':
         rules->marks = mark_option(optarg);
         break;
@@ -108,6 +111,7 @@ static int run_load(int argc, char **argv)
         {"null", required_argument, NULL, 'n'},
         {"date-order", required_argument, NULL, 'o'},
         {"date-style", required_argument, NULL, 'o'},
+        {"first-year", required_argument, NULL, 'y'},
         {"decimal-mark", required_argument, NULL, 'm'},
         {"encoding", required_argument, NULL, 'E'},
         {"max-errors", required_argument, NULL, 'M'},
@@ -156,6 +160,7 @@ const Command load_command = {
         "      --null TEXT             the unquoted text that means NULL (default: an empty field)\n"
         "      --date-order ORDER      dmy, mdy or ymd, for dates such as 03/04/2024\n"
         "      --date-style ORDER      the same\n"
+        "      --first-year YEAR       the earliest that two digits can stand for\n"
         "      --decimal-mark C        . or , for numbers such as 1.234\n"
         "      --encoding NAME         such as windows-1252 (default: UTF-8, or what a byte-order mark "
         "says)\n"

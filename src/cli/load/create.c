@@ -15,7 +15,6 @@
 #define SUFFIX_BYTES 5
 #define INTEGER_DIGITS 9
 #define BIGINT_DIGITS 18
-#define MICROSECOND_DIGITS 6
 
 /* What a column's values have been so far. */
 typedef struct Guess {
@@ -26,6 +25,8 @@ typedef struct Guess {
     int digits, least_scale, most_scale;
     bool scale_unknown; /* an exponent, or a mark that may be either */
     bool oddly_grouped; /* 192.168.100.200, or 555 123 456 */
+    bool may_be_lists;  /* "1,2", in a file that commas separate */
+    uint8_t open_centuries;
     int64_t times, zones;
 } Guess;
 
@@ -50,6 +51,8 @@ static void try_number(Guess *guess, const Rules *rules, Field field, int64_t li
     guess->not_number = !(shape.fits & rules->marks) || shape.is_code;
     guess->scale_unknown |= shape.has_exponent || shape.ambiguous;
     guess->oddly_grouped |= (shape.separator == '.' || shape.separator == ' ') && shape.scale == 0;
+    guess->may_be_lists |= shape.fits == MARK_COMMA && shape.scale > 0 && rules->syntax.delimiter == ',' &&
+                           !is_single(rules->marks);
     guess->digits = shape.digits > guess->digits ? shape.digits : guess->digits;
     guess->most_scale = shape.scale > guess->most_scale ? shape.scale : guess->most_scale;
     guess->least_scale =
@@ -62,6 +65,7 @@ static void try_date(Guess *guess, const Rules *rules, Field field, int64_t line
     Shape shape = census_add(&guess->dates, rules, &slot, field, line);
 
     guess->not_date = !(shape.fits & rules->orders) || shape.is_code || shape.scale > MICROSECOND_DIGITS;
+    guess->open_centuries |= shape.open_centuries;
     guess->times += shape.has_time;
     guess->zones += shape.has_zone;
 }
@@ -102,9 +106,12 @@ static bool has_one_spelling(const Census *census)
 
 static void write_type(FILE *sql, const Guess *guess, bool groups_are_usual)
 {
+    bool is_like_money = guess->least_scale == guess->most_scale && guess->most_scale > 1;
     bool holds_numbers = !guess->not_number && has_one_spelling(&guess->numbers) &&
+                         (!guess->may_be_lists || is_like_money) &&
                          (!guess->oddly_grouped || guess->most_scale > 0 || groups_are_usual);
     bool holds_dates = !guess->not_date && has_one_spelling(&guess->dates) &&
+                       (census_readings(&guess->dates, EVERY_ORDER) & ~guess->open_centuries) &&
                        (guess->zones == 0 || guess->zones == guess->values);
 
     if (guess->values == 0)

@@ -490,15 +490,22 @@ static Tally weigh_bare_row(const Reading *reading, const Row *row)
     return tally;
 }
 
+/* A data frame's header has no name for its first column. */
+static bool is_well_filled(const Record *record, int columns)
+{
+    return columns == 1 || 2 * record->values > columns ||
+           (record->values == columns - 1 && record->fields[0].length == 0);
+}
+
 static void find_bare_header(Reading *reading)
 {
     const char *file = reading->input->name;
     int columns = reading->layout.column_count, at = 0;
 
-    while (at < search_depth(reading) &&
-           !(fits(&reading->layout, &reading->rows[at]) &&
-             (columns == 1 || 2 * reading->rows[at].record.values > columns)) &&
-           weigh_bare_row(reading, &reading->rows[at]).labels < 2)
+    while (
+        at < search_depth(reading) &&
+        !(fits(&reading->layout, &reading->rows[at]) && is_well_filled(&reading->rows[at].record, columns)) &&
+        weigh_bare_row(reading, &reading->rows[at]).labels < 2)
         at++;
     if (search_depth(reading) == 0)
         return;
@@ -523,6 +530,9 @@ static void find_bare_header(Reading *reading)
         note("%s: line %zu is taken as the header (--no-header loads it as a row)", file,
              reading->rows[0].line);
         reading->header = 0;
+    } else {
+        note("%s: line %zu has numbers or dates, so it is loaded as a row (--header takes it as the names)",
+             file, reading->rows[0].line);
     }
 }
 

@@ -18,6 +18,7 @@
 
 enum {
     CHUNK_BYTES = 256 * 1024,
+    MICROSECOND_DIGITS = 6,
 };
 
 typedef enum HeaderChoice {

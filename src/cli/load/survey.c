@@ -176,6 +176,7 @@ static void choose_respelled(Survey *survey)
         const Slot *slot = &layout->slots[i];
         bool is_open = !is_single(slot->readings), needed = census->foreign || layout->columns[i]->is_money;
 
+        needed |= slot->kind == KIND_DATE && (slot->limit != NO_LIMIT || layout->rules.first_year);
         if (is_number(slot->kind))
             needed |= grouped || (slot->kind == KIND_INTEGER ? census->ambiguous_line > 0
                                   : is_open                  ? layout->rules.syntax.delimiter == ';'

@@ -25,7 +25,9 @@ Table table_open(PGconn *conn, const char *name)
     PGresult *rows = run_query(
         conn,
         "SELECT c.oid::regclass, m.amname = 'aisle', a.attname, quote_ident(a.attname),"
-        "       t.typcategory, coalesce(base.typname, t.typname), greatest(a.atttypmod, t.typtypmod)"
+        "       t.typcategory, coalesce(base.typname, t.typname), greatest(a.atttypmod, t.typtypmod),"
+        "       t.typcategory = 'D' AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid"
+        "           AND conkey = ARRAY[a.attnum] AND starts_with(conname, 'type_limit_of_'))"
         "  FROM pg_class c"
         "  JOIN pg_attribute a ON a.attrelid = c.oid"
         "  JOIN pg_type t ON t.oid = a.atttypid"
@@ -47,6 +49,10 @@ Table table_open(PGconn *conn, const char *name)
                                     .slot = slot_for_type(*PQgetvalue(rows, i, 4), PQgetvalue(rows, i, 5),
                                                           (int)strtol(PQgetvalue(rows, i, 6), NULL, 10)),
                                     .is_money = strcmp(PQgetvalue(rows, i, 5), "money") == 0};
+    /* Db2's TIMESTAMP(12) would lose digits. */
+    for (int i = 0; i < table.column_count; i++)
+        if (*PQgetvalue(rows, i, 7) == 't')
+            table.columns[i].slot.limit = MICROSECOND_DIGITS;
     return table;
 }
 

@@ -13,6 +13,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "cli/encoding.h"
 #include "cli/load/load.h"
 #include "dialect/lexer.h"
 
@@ -171,11 +172,42 @@ static PGresult *describe(PGconn *conn, const char *query)
     return result;
 }
 
-static void put_header(Buffer *out, const PGresult *description, char delimiter)
+/* Spreadsheets take a cell that starts with one of these for a formula, unless an apostrophe comes first. */
+static const char formula_starts[] = "=+-@\t\r";
+
+static bool is_number_type(Oid type)
+{
+    static const Oid numbers[] = {20, 21, 23, 700, 701, 790, 1186, 1700}; /* with money and interval */
+
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        if (type == numbers[i])
+            return true;
+    return false;
+}
+
+/* Every value is in quotes, and a null has none. */
+static void put_guarded_row(Buffer *out, const PGresult *description, const char *row, size_t length,
+                            char delimiter)
+{
+    bool is_quoted = false;
+    int column = 0;
+
+    for (const char *at = row; at < row + length; at++) {
+        bool opens = *at == '"' && !is_quoted && (at == row || at[-1] == delimiter);
+
+        buffer_add(out, at, 1);
+        is_quoted ^= *at == '"';
+        column += !is_quoted && *at == delimiter;
+        if (opens && at[1] && strchr(formula_starts, at[1]) && !is_number_type(PQftype(description, column)))
+            buffer_add(out, "'", 1);
+    }
+}
+
+static void put_header(Buffer *out, const PGresult *description, char delimiter, bool for_spreadsheet)
 {
     for (int i = 0; i < PQnfields(description); i++) {
         buffer_add(out, &delimiter, i > 0);
-        buffer_add(out, "\"", 1);
+        buffer_add(out, "\"'", 1 + (for_spreadsheet && strspn(PQfname(description, i), formula_starts) > 0));
         for (const char *at = PQfname(description, i); *at; at++)
             buffer_add(out, *at == '"' ? "\"\"" : at, 1 + (*at == '"'));
         buffer_add(out, "\"", 1);
@@ -183,8 +215,9 @@ static void put_header(Buffer *out, const PGresult *description, char delimiter)
     buffer_add(out, "\n", 1);
 }
 
+/* With the description of its columns as `guarded`, the rows are for a spreadsheet. */
 static long long copy_out(PGconn *conn, const char *query, char delimiter, const char *null_text,
-                          Output *output)
+                          const PGresult *guarded, Output *output)
 {
     char *statement, *row;
     size_t size;
@@ -198,7 +231,10 @@ static long long copy_out(PGconn *conn, const char *query, char delimiter, const
     PQclear(run_query(conn, statement, 0, NULL));
     free(statement);
     for (int length; (length = PQgetCopyData(conn, &row, false)) > 0; PQfreemem(row)) {
-        buffer_add(&output->pending, row, length);
+        if (guarded)
+            put_guarded_row(&output->pending, guarded, row, length, delimiter);
+        else
+            buffer_add(&output->pending, row, length);
         if (output->pending.size >= CHUNK_BYTES)
             output_flush(output, false);
     }
@@ -218,15 +254,13 @@ static long long copy_out(PGconn *conn, const char *query, char delimiter, const
 static int run_unload(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"delimiter", required_argument, NULL, 'd'},
-        {"null", required_argument, NULL, 'n'},
-        {"no-header", no_argument, NULL, 'N'},
-        {0},
+        {"output", required_argument, NULL, 'o'},    {"delimiter", required_argument, NULL, 'd'},
+        {"null", required_argument, NULL, 'n'},      {"no-header", no_argument, NULL, 'N'},
+        {"for-spreadsheet", no_argument, NULL, 's'}, {0},
     };
     const char *path = "-", *null_text = "";
     char delimiter = ',';
-    bool has_header = true;
+    bool has_header = true, for_spreadsheet = false;
 
     for (int code; (code = next_option(argc, argv, "o:d:", options)) != -1;) {
         if (code == 'o')
@@ -235,6 +269,8 @@ static int run_unload(int argc, char **argv)
             delimiter = delimiter_option(optarg);
         else if (code == 'n')
             null_text = optarg;
+        else if (code == 's')
+            for_spreadsheet = true;
         else
             has_header = false;
     }
@@ -251,10 +287,13 @@ static int run_unload(int argc, char **argv)
     PGresult *description = describe(conn, query);
     Output output = output_open(path);
 
+    if (for_spreadsheet)
+        buffer_add(&output.pending, UTF8_MARK, strlen(UTF8_MARK));
     if (has_header)
-        put_header(&output.pending, description, delimiter);
+        put_header(&output.pending, description, delimiter, for_spreadsheet);
 
-    long long rows = copy_out(conn, query, delimiter, null_text, &output);
+    long long rows =
+        copy_out(conn, query, delimiter, null_text, for_spreadsheet ? description : NULL, &output);
 
     output_close(&output);
     note("unloaded %lld row%s", rows, rows == 1 ? "" : "s");
@@ -272,6 +311,8 @@ const Command unload_command = {
             "  -o, --output FILE   instead of standard output; a name in .gz or .zst is compressed\n"
             "  -d, --delimiter C   the separator (default: a comma)\n"
             "      --null TEXT     what stands for NULL (default: an empty field)\n"
-            "      --no-header     leave out the column names\n",
+            "      --no-header     leave out the column names\n"
+            "      --for-spreadsheet   put ' before text that would be taken for a formula, and a byte-order "
+            "mark first\n",
     .run = run_unload,
 };

@@ -7,6 +7,7 @@
 #include "dialect/file/spelling.h"
 
 #define DATE_BYTES 10
+#define SPREADSHEET_LAST_YEAR 2029
 
 typedef struct Text {
     const char *at, *end;
@@ -20,6 +21,7 @@ typedef struct Part {
 
 typedef struct Date {
     int year, month, day;
+    int is_century_open;
 } Date;
 
 static inline char peek(const Text *text)
@@ -216,8 +218,12 @@ static inline bool arrange(Part year, Part month, Part day, int first_year, Date
     if (year.digits < 2 || month.digits > 2 || day.digits < 1 || day.digits > 2 || month.value < 1 ||
         month.value > 12)
         return false;
-    *date = (Date){year.digits == 4 ? year.value : first_year + (year.value - first_year % 100 + 100) % 100,
+
+    int first = first_year ? first_year : POSTGRES_FIRST_YEAR;
+
+    *date = (Date){year.digits == 4 ? year.value : first + (year.value - first % 100 + 100) % 100,
                    month.value, day.value};
+    date->is_century_open = !first_year && year.digits < 4 && date->year > SPREADSHEET_LAST_YEAR;
 
     bool is_leap_day = month.value == 2 && day.value == 29 && date->year % 4 == 0 &&
                        (date->year % 100 || date->year % 400 == 0);
@@ -249,6 +255,8 @@ static Date choose_reading(const Part parts[3], uint8_t orders, int first_year, 
     for (int i = 0; i < MOST_READINGS; i++) {
         if (!(valid & orders & 1 << i))
             continue;
+        if (dates[i].is_century_open)
+            shape->open_centuries |= is_named ? EVERY_ORDER : 1 << i;
         if (chosen.year)
             shape->ambiguous |= memcmp(&chosen, &dates[i], sizeof chosen) != 0;
         else

@@ -39,6 +39,7 @@ Rules netezza_rules(char delimiter)
     rules.null_text = "NULL";
     rules.marks = MARK_POINT;
     rules.orders = ORDER_YMD;
+    rules.first_year = POSTGRES_FIRST_YEAR;
     rules.trailing = 1;
     rules.is_netezza = rules.keeps_empty_rows = rules.refuses_controls = rules.refuses_returns = true;
     return rules;

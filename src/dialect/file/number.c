@@ -55,7 +55,9 @@ static inline bool strip_signs(Field *field, Shape *shape)
     shape->is_code = bracketed || strip_currency(field, false) || strip_currency(field, true);
     if (bracketed && !strip_currency(field, false))
         strip_currency(field, true);
-    negative = negative || strip(field, minus_signs, 1, false) || strip(field, minus_signs, 1, true);
+    negative = negative || strip(field, minus_signs, 1, false);
+    if (!negative && strip(field, minus_signs, 1, true))
+        negative = shape->is_code = true;
     shape->is_code |= !negative && strip(field, (const char *const[]){"+"}, 1, false);
     shape->native &= !bracketed && field->length == plain.length;
     return negative;

@@ -18,7 +18,6 @@ Rules default_rules(void)
                    .null_text = "",
                    .marks = EVERY_MARK,
                    .orders = EVERY_ORDER,
-                   .first_year = POSTGRES_FIRST_YEAR,
                    .max_rows = NO_LIMIT};
 }
 
@@ -175,6 +174,16 @@ static bool check_controls(const Rules *rules, Field field, Problem *problem)
     return true;
 }
 
+static bool has_digits_past(Field time, int kept)
+{
+    const char *end = time.text + time.length, *at = memchr(time.text, '.', time.length);
+
+    for (int place = 1; at && ++at < end && is_digit(*at); place++)
+        if (place > kept && *at != '0')
+            return true;
+    return false;
+}
+
 bool read_value(const Rules *rules, Slot *slot, Field field, char **room, Field *value, Problem *problem)
 {
     if (rules->drops_zero_bytes && memchr(field.text, '\0', field.length)) {
@@ -204,10 +213,19 @@ bool read_value(const Rules *rules, Slot *slot, Field field, char **room, Field 
         return true;
     if (!(shape.fits & slot->readings))
         return describe_misfit(slot, *value, problem);
+    if (slot->kind == KIND_DATE && slot->limit > 0 &&
+        has_digits_past((Field){*room, shape.length}, slot->limit))
+        return complain(problem, "\"%.*s\" has more than %d digits after the point", shown_length(*value),
+                        value->text, slot->limit);
     if (shape.ambiguous && !presumes_point(rules, slot, shape)) {
         describe_ambiguity(slot, *value, problem);
         return false;
     }
+    if (shape.open_centuries)
+        return complain(
+            problem,
+            "the year of \"%.*s\" can be in two centuries; give --first-year 1930 or --first-year 1970",
+            shown_length(*value), value->text);
     slot->readings &= shape.ambiguous ? MARK_POINT : shape.fits;
     *value = (Field){*room, shape.length};
     *room += shape.length;

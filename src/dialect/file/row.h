@@ -6,7 +6,6 @@
 
 #include "dialect/file/spelling.h"
 
-#define POSTGRES_FIRST_YEAR 1970
 #define NO_LIMIT (-1)
 
 /* How to read a file.  Start from default_rules(), or netezza_rules(). */
@@ -15,8 +14,8 @@ typedef struct Rules {
     const char *encoding; /* or NULL for UTF-8 */
     const char *null_text;
     uint8_t marks, orders; /* the readings that are allowed */
-    int first_year;
-    int trailing; /* extra separators that end each row */
+    int first_year;        /* as for respell_date() */
+    int trailing;          /* extra separators that end each row */
     bool keeps_empty_rows;
     bool fills_rows;    /* missing fields at the end are null */
     bool truncates;     /* text that is too long is cut */
@@ -33,7 +32,7 @@ Rules default_rules(void);
 /* What a field is read as. */
 typedef struct Slot {
     ValueKind kind;
-    int limit;        /* TEXT: the most characters.  NUMBER: the digits after the point.  Or NO_LIMIT */
+    int limit;        /* TEXT: the most characters.  NUMBER, DATE: the digits after the point.  Or NO_LIMIT */
     uint8_t readings; /* still possible; each value narrows them */
 } Slot;
 

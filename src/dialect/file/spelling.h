@@ -10,6 +10,7 @@
 #include "dialect/file/record.h"
 
 #define RESPELLED_BYTES 128
+#define POSTGRES_FIRST_YEAR 1970
 
 typedef enum ValueKind {
     KIND_OTHER,
@@ -41,9 +42,10 @@ typedef struct Shape {
     bool native;    /* the server reads it as it stands, and as fast */
     uint8_t length; /* of what was written, in the first allowed reading that fits */
 
-    char separator; /* between a number's groups, or a date's parts */
-    bool is_code;   /* it may be a name, not a quantity or a day: 007, +49, 12E3, $5, 1.2.10 */
-    bool year_last; /* a native date that depends on DateStyle */
+    char separator;         /* between a number's groups, or a date's parts */
+    bool is_code;           /* it may be a name, not a quantity or a day: 007, +49, 12E3, $5, 1.2.10 */
+    uint8_t open_centuries; /* the readings in which the year could be in either */
+    bool year_last;         /* a native date that depends on DateStyle */
     bool has_time;
     bool has_zone;
     bool has_exponent;
@@ -54,7 +56,8 @@ typedef struct Shape {
 void respell_number(Field field, uint8_t marks, bool is_integer, Shape *shape, char *out);
 void respell_time(Field field, Shape *shape, char *out);
 
-/* A two-digit year falls in the century that starts with first_year. */
+/* A two-digit year falls in the century that starts with first_year.  If that is 0, it is where PostgreSQL
+ * puts it, and its century is open if spreadsheets put it in another. */
 void respell_date(Field field, uint8_t orders, int first_year, Shape *shape, char *out);
 
 /* From pg_type's typcategory and typname. */

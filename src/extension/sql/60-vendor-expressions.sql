@@ -36,6 +36,15 @@ BEGIN
                        sides[1], sides[2]);
     END LOOP;
 
+    -- A part of a string keeps its trailing blanks, which still do not count.
+    FOREACH type IN ARRAY '{text, bpchar, bytea}'::text[] LOOP
+        FOREACH sides SLICE 1 IN ARRAY '{{integer, $2}, {"integer, integer", "$2, $3"}}'::text[] LOOP
+            EXECUTE format('CREATE FUNCTION aisle.substr(%s, %s) RETURNS %s LANGUAGE sql IMMUTABLE PARALLEL SAFE AS %L',
+                type, sides[1], replace(type, 'text', 'bpchar'), format('SELECT pg_catalog.substr(%s($1), %s)::%s',
+                CASE type WHEN 'bpchar' THEN 'aisle.padded' END, sides[2], replace(type, 'text', 'bpchar')));
+        END LOOP;
+    END LOOP;
+
     -- Before a cast, which would round.  A value with nothing to cut is left as it is.
     FOREACH type IN ARRAY '{smallint, integer, bigint, boolean}'::text[] LOOP
         EXECUTE format('CREATE FUNCTION aisle.truncated(value %s, scale integer DEFAULT 0) RETURNS %1$s

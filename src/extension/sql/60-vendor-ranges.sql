@@ -1,12 +1,16 @@
 
 -- Changes to the ranges of Teradata's and Db2's tables.  The check row_is_in_a_range admits their rows, and its
 -- comment is a JSON object with a condition for each range that has a name.  There %1$I stands for the column.
+-- An MQT holds whatever its query gives, so it has no check.  Its rule has the comment, with the column under an empty name.
 
 CREATE FUNCTION aisle.range_check(table_name regclass, OUT column_name name, OUT type text, OUT condition text, OUT names jsonb)
     LANGUAGE plpgsql AS $$
 BEGIN
     IF (SELECT relkind = 'm' FROM pg_class WHERE oid = table_name) THEN
-        RETURN; -- an MQT holds whatever its query gives
+        names := (SELECT obj_description(oid, 'pg_rewrite') FROM pg_rewrite WHERE ev_class = table_name);
+        SELECT attname, format_type(atttypid, atttypmod), names - '' INTO column_name, type, names
+            FROM pg_attribute WHERE attrelid = table_name AND attnum = (names ->> '')::smallint;
+        RETURN;
     END IF;
     EXECUTE format('LOCK %s', table_name);
     IF EXISTS (SELECT FROM pg_constraint WHERE conrelid = table_name AND conname ~ '^row_has_a_partition|^row_is_in_a_range_') THEN
@@ -20,9 +24,19 @@ BEGIN
         WHERE conrelid = table_name AND conname = 'row_is_in_a_range';
 END $$;
 
+CREATE PROCEDURE aisle.keep_range_names(mqt regclass, column_name text, names jsonb DEFAULT '{}') LANGUAGE plpgsql AS $$
+DECLARE
+    number smallint := (SELECT attnum FROM pg_attribute WHERE attrelid = mqt AND attname = (parse_ident(column_name))[1]);
+BEGIN
+    EXECUTE format('COMMENT ON RULE "_RETURN" ON %s IS %L', mqt, names || jsonb_build_object('', number));
+END $$;
+
 -- With a null condition, only the names change.
 CREATE PROCEDURE aisle.set_ranges(table_name regclass, condition text, names jsonb) LANGUAGE plpgsql AS $$ BEGIN
-    IF condition IS NOT NULL THEN
+    IF (SELECT relkind = 'm' FROM pg_class WHERE oid = table_name) THEN
+        CALL aisle.keep_range_names(table_name, quote_ident((aisle.range_check(table_name)).column_name), names);
+        RETURN;
+    ELSIF condition IS NOT NULL THEN
         EXECUTE format('ALTER TABLE %s DROP CONSTRAINT row_is_in_a_range, ADD CONSTRAINT row_is_in_a_range CHECK (%s)',
                        table_name, condition);
     END IF;
@@ -38,13 +52,17 @@ BEGIN
     END IF;
 END $$;
 
--- With no check, the table has a partition for rows outside all ranges, and keeps them.
-CREATE PROCEDURE aisle.drop_range(table_name regclass, range text, with_delete boolean) LANGUAGE plpgsql AS $$
+-- With no check, the table has a partition for rows outside all ranges, and keeps them.  Otherwise they go to the keeper, or
+-- are deleted, or there must be none.
+CREATE PROCEDURE aisle.drop_range(table_name regclass, range text, with_delete boolean, keeper regclass DEFAULT NULL)
+    LANGUAGE plpgsql AS $$
 DECLARE
     old record := aisle.range_check(table_name);
 BEGIN
     IF old.condition IS NULL THEN
         RETURN;
+    ELSIF keeper IS NOT NULL THEN
+        CALL aisle.archive(table_name, format(range, old.column_name), keeper::text);
     ELSIF with_delete THEN
         EXECUTE format('DELETE FROM %s WHERE %s', table_name, format(range, old.column_name));
     END IF;
@@ -65,11 +83,10 @@ DECLARE
 BEGIN
     IF taken IS NOT NULL THEN
         RAISE duplicate_object USING MESSAGE = format('table %s already has a partition "%s"', table_name, taken);
-    ELSIF old.condition IS NOT NULL THEN
-        CALL aisle.set_ranges(table_name, NULL, old.names || added);
-    ELSIF (SELECT relkind <> 'm' FROM pg_class WHERE oid = table_name) THEN
+    ELSIF old.column_name IS NULL THEN
         RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned by range', table_name);
     END IF;
+    CALL aisle.set_ranges(table_name, NULL, old.names || added);
 END $$;
 
 -- For EVERY.  Db2 allows 32,767 partitions.
@@ -119,16 +136,17 @@ DECLARE
     old record := aisle.range_check(table_name);
     range text := old.names ->> name;
 BEGIN
-    IF (SELECT relkind = 'm' FROM pg_class WHERE oid = table_name) THEN
-        RAISE feature_not_supported USING MESSAGE = 'DETACH PARTITION is not supported on a materialized query table';
-    ELSIF range IS NULL THEN
+    IF range IS NULL THEN
         RAISE undefined_object USING MESSAGE = format('table %s has no partition "%s"', table_name, name);
     END IF;
     EXECUTE format('CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING GENERATED) USING aisle', target, table_name);
     CALL aisle.copy_layout(target::regclass, table_name);
     CALL aisle.copy_type_limits(target::regclass, table_name);
-    EXECUTE format('INSERT INTO %s (%s) SELECT %2$s FROM %3$s WHERE %4$s', target, aisle.stored_columns(table_name), table_name,
-                   format(range, old.column_name));
     CALL aisle.set_ranges(table_name, NULL, old.names - name);
-    CALL aisle.drop_range(table_name, range, with_delete => true);
+    IF old.condition IS NOT NULL THEN
+        CALL aisle.drop_range(table_name, range, with_delete => false, keeper => target::regclass);
+        RETURN;
+    END IF;
+    EXECUTE format('INSERT INTO %s SELECT * FROM %s WHERE %s', target, table_name, format(range, old.column_name));
+    RAISE NOTICE '% still has those rows, as an MQT holds all that its query gives', table_name;
 END $$;

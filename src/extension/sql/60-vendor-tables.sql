@@ -39,6 +39,34 @@ BEGIN
     END IF;
 END $$;
 
+-- The table becomes a definition: see extension/vendor/global_temporary.c.
+CREATE PROCEDURE aisle.make_global_temporary(table_name regclass, until_commit boolean) LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('ALTER TABLE %s ADD CONSTRAINT is_global_temporary%s CHECK (false)', table_name,
+                   CASE WHEN until_commit THEN '_until_commit' END);
+END $$;
+
+CREATE PROCEDURE aisle.make_instance(definition regclass, name text) LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('CREATE TEMPORARY TABLE %I (LIKE %s INCLUDING ALL EXCLUDING IDENTITY) USING aisle %s', name, definition,
+                   (SELECT 'ON COMMIT DELETE ROWS' FROM pg_constraint
+                    WHERE conrelid = definition AND conname = 'is_global_temporary_until_commit'));
+    CALL aisle.settle_copy(format('pg_temp.%I', name)::regclass, definition, keeps_partitions => true);
+END $$;
+
+-- After LIKE INCLUDING ALL, which copies no trigger, and checks that stand for more than columns.
+CREATE PROCEDURE aisle.settle_copy(table_name regclass, source regclass, keeps_partitions boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    name text;
+BEGIN
+    FOR name IN SELECT conname FROM pg_constraint WHERE conrelid = table_name
+            AND (conname ~ '^is_global_temporary' OR NOT keeps_partitions AND conname ~ '^row_(is_in_a_range|has_a_)') LOOP
+        EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', table_name, name);
+    END LOOP;
+    FOR name IN SELECT (aisle.column_names(source, tgattr::smallint[]))[1] FROM pg_trigger
+                WHERE tgrelid = source AND tgfoid = 'aisle.fold_to_upper_case'::regproc LOOP
+        CALL aisle.store_in_upper_case(table_name, quote_ident(name));
+    END LOOP;
+END $$;
+
 -- Teradata
 
 CREATE FUNCTION aisle.row_digest(record) RETURNS uuid
@@ -200,21 +228,48 @@ CREATE PROCEDURE aisle.drop_tablespace(name text) LANGUAGE plpgsql AS $$ BEGIN
     DELETE FROM aisle.tablespaces WHERE tablespace_name = $1;
 END $$;
 
-CREATE PROCEDURE aisle.create_partition_group(name text, partitions integer[] DEFAULT NULL) LANGUAGE plpgsql AS $$
+-- Null stands for all.
+CREATE FUNCTION aisle.partition_nodes(partitions integer[]) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     nodes text[] := ARRAY(SELECT node FROM aisle.nodes);
     last integer := (SELECT max(number) FROM unnest(partitions) AS number);
 BEGIN
-    IF cardinality(nodes) = 0 THEN
-        RAISE NOTICE 'the warehouse has no nodes, so the tables of group "%" stay on this server', name;
-        RETURN;
-    ELSIF last >= cardinality(nodes) THEN
+    IF last >= cardinality(nodes) THEN
         RAISE undefined_object USING MESSAGE = format('database partition %s does not exist', last),
             DETAIL = format('The warehouse''s nodes are partitions 0 to %s.', cardinality(nodes) - 1);
-    ELSIF partitions IS NOT NULL THEN
-        nodes := ARRAY(SELECT nodes[number + 1] FROM unnest(partitions) AS number);
     END IF;
-    CALL aisle.create_group(name, nodes);
+    RETURN CASE WHEN partitions IS NULL THEN nodes ELSE ARRAY(SELECT nodes[number + 1] FROM unnest(partitions) AS number) END;
+END $$;
+
+CREATE FUNCTION aisle.can_place_group(name text) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM FROM aisle.nodes;
+    IF NOT FOUND THEN
+        RAISE NOTICE 'the warehouse has no nodes, so the tables of group "%" stay on this server', name;
+    END IF;
+    RETURN FOUND;
+END $$;
+
+CREATE PROCEDURE aisle.create_partition_group(name text, partitions integer[] DEFAULT NULL) LANGUAGE plpgsql AS $$ BEGIN
+    IF aisle.can_place_group(name) THEN
+        CALL aisle.create_group(name, aisle.partition_nodes(partitions));
+    END IF;
+END $$;
+
+CREATE PROCEDURE aisle.alter_partition_group(name text, added integer[], dropped integer[]) LANGUAGE plpgsql AS $$ BEGIN
+    IF aisle.can_place_group(name) THEN
+        CALL aisle.alter_group(name, aisle.partition_nodes(added), aisle.partition_nodes(dropped));
+    END IF;
+END $$;
+
+CREATE PROCEDURE aisle.redistribute_partition_group(name text, added integer[], dropped integer[]) LANGUAGE plpgsql AS $$ BEGIN
+    IF NOT aisle.can_place_group(name) THEN
+        RETURN;
+    ELSIF name <> 'all' AND NOT EXISTS (SELECT FROM aisle.nodes WHERE name = ANY (groups)) THEN
+        RAISE undefined_object USING MESSAGE = format('database partition group "%s" does not exist', name);
+    ELSIF cardinality(added || dropped) > 0 THEN
+        CALL aisle.alter_partition_group(name, added, dropped);
+    END IF;
+    CALL aisle.redistribute(name);
 END $$;
 
 CREATE PROCEDURE aisle.drop_partition_group(name text) LANGUAGE plpgsql AS $$ BEGIN
@@ -238,6 +293,99 @@ BEGIN
                   WHERE conrelid = source AND conname ~ '^type_limit_of_' LOOP
         EXECUTE format('ALTER TABLE %s %s', table_name, action);
     END LOOP;
+END $$;
+
+-- In Db2 a declared table is SESSION.T, and never hides the table T.
+CREATE PROCEDURE aisle.search_temporary_last() LANGUAGE plpgsql AS $$ BEGIN
+    IF current_setting('search_path') !~ '\mpg_temp\M' THEN
+        PERFORM set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''), 'pg_temp'), false);
+    END IF;
+END $$;
+
+CREATE FUNCTION aisle.source_columns(query text) RETURNS TABLE (place smallint, source oid, source_column smallint)
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'aisle_source_columns';
+
+CREATE PROCEDURE aisle.copy_type_limits_of(table_name regclass, query text) LANGUAGE plpgsql AS $$
+DECLARE
+    actions text := (
+        SELECT string_agg(format('ADD CONSTRAINT %I %s', 'type_limit_of_' || left(own.attname, 40) || CASE WHEN length(own.attname) > 40 THEN '_' || place ELSE '' END,
+            replace(replace(replace(pg_get_constraintdef(pg_constraint.oid), '(' || old || ')', '(' || new || ')'),
+                            '(' || old || ' ', '(' || new || ' '), ', ' || old || ')', ', ' || new || ')')), ', ')
+        FROM aisle.source_columns(query)
+        JOIN pg_attribute AS own ON own.attrelid = table_name AND own.attnum = place
+        JOIN pg_attribute AS theirs ON theirs.attrelid = source AND theirs.attnum = source_column
+        JOIN pg_constraint ON conrelid = source AND conkey = ARRAY[source_column] AND conname ~ '^type_limit_of_',
+        quote_ident(theirs.attname) AS old, quote_ident(own.attname) AS new);
+BEGIN
+    IF actions IS NOT NULL THEN
+        EXECUTE format('ALTER TABLE %s %s', table_name, actions);
+    END IF;
+END $$;
+
+-- A constraint that is not enforced has its definition as the first argument of aisle.unenforced().
+CREATE PROCEDURE aisle.enforce(table_name regclass, name text, is_enforced boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    old record;
+    recorded text;
+    definition text;
+BEGIN
+    SELECT conname, contype, pg_get_constraintdef(oid) AS sql,
+           (SELECT string_agg(quote_ident(key), ', ') FROM unnest(aisle.column_names(conrelid, conkey)) AS key) AS columns
+        INTO old FROM pg_constraint WHERE conrelid = table_name AND conname = (parse_ident(name))[1] AND contype IN ('c', 'f');
+    IF NOT FOUND THEN
+        RAISE undefined_object USING MESSAGE = format('table %s has no check or foreign key %s', table_name, name);
+    END IF;
+    recorded := replace(substring(old.sql FROM '^CHECK \((?:aisle\.)?unenforced\(''((?:[^'']|'''')*)''::text'), '''''', '''');
+    IF is_enforced AND recorded ~ '^(CHECK \(|FOREIGN KEY)' THEN
+        definition := CASE WHEN recorded ~ '^CHECK' THEN recorded
+                           ELSE format('FOREIGN KEY (%s)%s', old.columns, substr(recorded, length('FOREIGN KEY '))) END;
+    ELSIF NOT is_enforced AND recorded IS NULL THEN
+        definition := CASE old.contype WHEN 'c' THEN format('CHECK (aisle.unenforced(%L))', old.sql)
+            ELSE format('CHECK (aisle.unenforced(%L, %s))', replace(old.sql, ' (' || old.columns || ') REFERENCES', ' REFERENCES'), old.columns) END;
+    END IF;
+    IF definition IS NOT NULL THEN
+        EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I, ADD CONSTRAINT %2$I %s', table_name, old.conname, definition);
+    END IF;
+END $$;
+
+CREATE PROCEDURE aisle.copy_column_attributes(table_name regclass, query text, identity boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    action text;
+BEGIN
+    FOR action IN
+        SELECT CASE WHEN identity THEN format(
+                   'ALTER %I SET NOT NULL, ALTER %1$I ADD GENERATED %s AS IDENTITY (START %s INCREMENT %s MINVALUE %s MAXVALUE %s %s CYCLE)',
+                   own.attname, CASE theirs.attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, seqstart, seqincrement,
+                   seqmin, seqmax, CASE WHEN NOT seqcycle THEN 'NO' END)
+               ELSE format('ALTER %I SET DEFAULT %s', own.attname, pg_get_expr(adbin, adrelid)) END
+        FROM aisle.source_columns(query)
+        JOIN pg_attribute AS own ON own.attrelid = table_name AND own.attnum = place
+        JOIN pg_attribute AS theirs ON theirs.attrelid = source AND theirs.attnum = source_column AND theirs.attgenerated = ''
+        LEFT JOIN pg_attrdef ON adrelid = source AND adnum = source_column
+        LEFT JOIN pg_sequence ON theirs.attidentity <> '' AND seqrelid = pg_get_serial_sequence(source::regclass::text, theirs.attname)::regclass
+        WHERE CASE WHEN identity THEN seqrelid ELSE adrelid END IS NOT NULL
+    LOOP
+        EXECUTE format('ALTER TABLE %s %s', table_name, action);
+    END LOOP;
+END $$;
+
+-- A function that takes the table's row keeps it from being dropped, follows its renames, and is dumped.
+CREATE FUNCTION aisle.drop_restriction(table_name regclass) RETURNS regprocedure STABLE
+    RETURN (SELECT min(pg_proc.oid) FROM pg_proc JOIN pg_class ON proargtypes[0] = reltype
+            WHERE pg_class.oid = table_name AND proname = 'restrict_on_drop');
+
+CREATE PROCEDURE aisle.restrict_drop(table_name regclass, restricts boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    class pg_class := (SELECT pg_class FROM pg_class WHERE oid = table_name);
+BEGIN
+    IF NOT pg_has_role(class.relowner, 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', table_name);
+    ELSIF restricts AND aisle.drop_restriction(table_name) IS NULL THEN
+        EXECUTE format('CREATE FUNCTION %s.restrict_on_drop(%s) RETURNS boolean RETURN true', class.relnamespace::regnamespace,
+                       class.reltype::regtype);
+    ELSIF NOT restricts AND aisle.drop_restriction(table_name) IS NOT NULL THEN
+        EXECUTE format('DROP FUNCTION %s', aisle.drop_restriction(table_name));
+    END IF;
 END $$;
 
 -- A join index is never stale, and a plain table never waits for a check.
@@ -286,8 +434,10 @@ END $$;
 CREATE FUNCTION aisle.is_external_table(regclass) RETURNS boolean STABLE
     RETURN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgfoid = 'aisle.write_external'::regproc);
 
--- As at Netezza and Db2, a table takes with it its materialized views and the foreign keys that refer to it.
-CREATE PROCEDURE aisle.drop_tables(names text[], if_exists boolean DEFAULT false) LANGUAGE plpgsql AS $$
+-- As at Netezza and Db2, a table takes with it its materialized views and the foreign keys that refer to it.  At Teradata
+-- it goes alone, or not at all.
+CREATE PROCEDURE aisle.drop_tables(names text[], if_exists boolean DEFAULT false, alone boolean DEFAULT false)
+    LANGUAGE plpgsql AS $$
 DECLARE
     dropped regclass;
     name text;
@@ -295,7 +445,13 @@ DECLARE
 BEGIN
     FOREACH name IN ARRAY names LOOP
         CONTINUE WHEN if_exists AND to_regclass(name) IS NULL;
-        dropped := name;
+        dropped := coalesce(aisle.history_table(name::regclass), name::regclass);
+        IF aisle.drop_restriction(dropped) IS NOT NULL THEN
+            RAISE dependent_objects_still_exist USING MESSAGE = format('cannot drop table %s, which has RESTRICT ON DROP', dropped),
+                HINT = 'ALTER TABLE ... DROP RESTRICT ON DROP allows it.';
+        ELSIF dropped <> name::regclass THEN
+            EXECUTE format('DROP VIEW %s', name::regclass);
+        END IF;
         FOR command IN
             SELECT format('DROP MATERIALIZED VIEW IF EXISTS %s', ev_class::regclass)
             FROM pg_depend JOIN pg_rewrite ON classid = 'pg_rewrite'::regclass AND objid = pg_rewrite.oid
@@ -305,6 +461,7 @@ BEGIN
             SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname)
             FROM pg_constraint WHERE confrelid = dropped AND conrelid <> dropped AND conparentid = 0
         LOOP
+            EXIT WHEN alone;
             EXECUTE command;
         END LOOP;
         EXECUTE format('DROP %s %s', CASE WHEN aisle.is_external_table(dropped) THEN 'VIEW'
