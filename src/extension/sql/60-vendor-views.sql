@@ -38,8 +38,7 @@ CREATE FUNCTION aisle.bytes_on_slices(table_name regclass) RETURNS TABLE (slice 
     LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF EXISTS (SELECT FROM aisle.nodes) THEN
-        RETURN QUERY SELECT place::integer, skew.bytes FROM aisle.skew
-            JOIN aisle.list_nodes() WITH ORDINALITY AS nodes (node, groups, state, standby, host, problem, place) USING (node)
+        RETURN QUERY SELECT ordinality::integer, skew.bytes FROM aisle.skew JOIN aisle.list_nodes() WITH ORDINALITY USING (node)
             WHERE skew.table_name = $1;
     END IF;
     IF NOT FOUND THEN
