@@ -25,6 +25,38 @@ create_accounts postgres
 sql 'CREATE TABLE transfer (writer int)' \
     -c 'CREATE MATERIALIZED VIEW halves WITH (join_index) AS SELECT id > 10 AS is_far, sum(balance) FROM account GROUP BY 1'
 
+echo 'A dump restores onto fewer nodes, more nodes and none'
+sql "CALL aisle.create_group('far', '{node2}');
+     CREATE TABLE item (k int PRIMARY KEY) WITH (distribute_on = 'k');
+     CREATE TABLE line (k int REFERENCES item, n int) WITH (follows = 'item');
+     CREATE TABLE colour WITH (distribute_on = 'replicated') AS SELECT generate_series(1, 7) AS c;
+     CREATE TABLE grouped WITH (distribute_on = 'k', node_group = 'far') AS SELECT generate_series(1, 9) AS k;
+     INSERT INTO item SELECT generate_series(1, 900); INSERT INTO line SELECT k, 2 FROM item"
+answers=(-c "$total" -c 'TABLE halves ORDER BY 1' -c 'SELECT sum(k * n * c) FROM item JOIN line USING (k), colour' -c 'SELECT sum(k) FROM grouped')
+want=$(sql '' "${answers[@]}")
+"$("$pg_config" --bindir)/pg_dump" --schema public --format custom --file "$scratch/dump" "$(aisle url)"
+# restored_onto DATABASE NODE...: prints each placed table, and how many nodes have rows of it.
+restored_onto() {
+    local node
+    sql "CREATE DATABASE $1 TEMPLATE template0" -c "\\c $1" -c 'CREATE EXTENSION aisle' -c 'DROP SCHEMA public'
+    for node in "${@:2}"; do
+        sql "CALL aisle.add_node('$node', 'host=/proc/self/cwd/../nodes/node1/socket user=postgres')" -d "$1"
+    done
+    "$("$pg_config" --bindir)/pg_restore" --exit-on-error --dbname "$(aisle url)&dbname=$1" "$scratch/dump"
+    equal "$(sql '' "${answers[@]}" -d "$1")" "$want"
+    sql 'CALL aisle.redistribute()' -d "$1"
+    equal "$(sql '' "${answers[@]}" -d "$1")" "$want"
+    equal "$(sql "SELECT * FROM aisle.check() WHERE severity = 'error'" -d "$1")" ''
+    sql "SELECT table_name, count(*) FROM aisle.skew WHERE rows > 0 GROUP BY 1 ORDER BY table_name::text" -d "$1" >"$scratch/placed"
+}
+restored_onto fewer node1
+equal "$(xargs <"$scratch/placed")" 'colour|1 item|1 line|1'
+restored_onto more node1 node2 node3
+equal "$(xargs <"$scratch/placed")" 'account|2 colour|3 item|3 line|3'
+restored_onto nowhere
+equal "$(xargs <"$scratch/placed")" ''
+sql 'DROP DATABASE fewer' -c 'DROP DATABASE more'
+
 echo 'A backup under writes'
 url=$(aisle url --direct)
 write() {
