@@ -20,6 +20,8 @@ for region in {1..10}; do
     equal "$(sql "$total WHERE region = $region" -c "$used" | xargs)" '200 1'
 done
 
+matches "$(aisle demo --scale 0.002)" 'Many hands.*nodes used: ([2-9]|10);.*same answer.*One store, one node.*nodes used: 1;.*same answer'
+
 kill_server node3
 equal "$(sql "$total WHERE region IN (2, 4)" -c "$used" | xargs)" '400 2'
 fails 'node3' sql "$total"

@@ -17,6 +17,11 @@ ran_in_engine 'INNER JOIN.*GROUP BY'
 ran_in_engine 'LEFT JOIN'
 ran_in_engine 'ORDER BY.*LIMIT'
 
+sql 'CREATE MATERIALIZED VIEW totals WITH (join_index) AS SELECT customer, max(day) FROM sale GROUP BY customer' -d shard0
+equal "$(sql 'SET enable_partitionwise_aggregate = on' -c "SELECT t.same('SELECT customer, max(day) FROM sale GROUP BY customer')")" 291
+ran_in_engine 'max.day' "join_indexes = '{totals}'"
+sql 'DROP MATERIALIZED VIEW totals' -d shard0
+
 # A change that cannot be sent whole goes by ctid.  The shard is groomed after the snapshot that gives the ctids is taken,
 # then between one row's change and the next, and then after the changes and before their commit.
 open_session writer
