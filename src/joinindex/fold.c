@@ -40,6 +40,7 @@
 typedef struct Fold {
     Oid index;
     FoldMode mode;
+    Oid idle_table;
     Relation view;
     Algebra algebra;
     bool has_work_left;
@@ -92,7 +93,7 @@ static const Definition *usable_definition(Fold *fold)
 }
 
 /* A statement that is still writing would add rows to a command that the cut follows. */
-static void check_no_writer(const Member *members, uint32 count)
+static void check_no_writer(const Member *members, uint32 count, Oid idle_table)
 {
     ListCell *cell;
 
@@ -103,7 +104,8 @@ static void check_no_writer(const Member *members, uint32 count)
                                                        : NIL)) {
             Relation table = RelationIdGetRelation(lfirst_oid(cell));
 
-            if (table->rd_refcnt > 1 && CheckRelationLockedByMe(table, RowExclusiveLock, true))
+            if (table->rd_refcnt > 1 && lfirst_oid(cell) != idle_table &&
+                CheckRelationLockedByMe(table, RowExclusiveLock, true))
                 CheckTableNotInUse(table, "fold a join index on");
             RelationClose(table);
         }
@@ -232,7 +234,7 @@ static void fold_as_owner(void *argument)
     hide_stored_values(fold->view);
     review_holds(definition);
     next.members = hold_members(definition, &next.head.member_count);
-    check_no_writer(next.members, next.head.member_count);
+    check_no_writer(next.members, next.head.member_count, fold->idle_table);
     /* The cut must name a transaction that may go on to read with an earlier snapshot. */
     if (fold->mode != FOLD_UNASKED)
         GetTopTransactionId();
@@ -283,9 +285,9 @@ static void fold_as_owner(void *argument)
         catch_up_with_writers(definition, &next);
 }
 
-bool fold_join_index(Oid index, FoldMode mode)
+static bool run_fold(Oid index, FoldMode mode, Oid idle_table)
 {
-    Fold fold = {index, mode, .algebra = {algebra_root(NULL, NULL)}, .has_work_left = true};
+    Fold fold = {index, mode, idle_table, .algebra = {algebra_root(NULL, NULL)}, .has_work_left = true};
 
     if (!take_fold_lock(index, mode != FOLD_UNASKED))
         return true;
@@ -302,15 +304,22 @@ bool fold_join_index(Oid index, FoldMode mode)
     return fold.has_work_left;
 }
 
-static void fold_now(void *index)
+bool fold_join_index(Oid index, FoldMode mode)
 {
-    fold_join_index(*(Oid *)index, FOLD_ASKED);
+    return run_fold(index, mode, InvalidOid);
 }
 
-void fold_or_abandon(Oid index)
+static void fold_now(void *argument)
+{
+    const Fold *fold = argument;
+
+    run_fold(fold->index, fold->mode, fold->idle_table);
+}
+
+void fold_or_abandon(Oid index, Oid idle_table)
 {
     take_fold_lock(index, true);
-    if (attempt(fold_now, &index))
+    if (attempt(fold_now, &(Fold){index, FOLD_ASKED, idle_table}))
         abandon_join_index(index, "its definition failed as its tables were given new places");
 }
 

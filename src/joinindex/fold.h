@@ -22,8 +22,11 @@ void empty_join_index(Oid index);
 /* Leaves the index unused until it is rebuilt, and lets its tables' facts go. */
 void abandon_join_index(Oid index, const char *problem);
 
-/* For a change of its tables' placement: afterwards it has no changes pending, or is out of use. */
-void fold_or_abandon(Oid index);
+/*
+ * For a change of its tables' placement: afterwards it has no changes pending, or is out of use.  The
+ * caller may name a table that it has open, and knows that no statement is using.
+ */
+void fold_or_abandon(Oid index, Oid idle_table);
 
 /* Raises an error if it could not be kept exact. */
 void fold_check_definition(Oid index);

@@ -30,7 +30,7 @@
 
 /* Limits on the rows that are encoded together. */
 #define BATCH_BYTES ((size_t)128 * 1024 * 1024)
-#define BATCH_EXTENTS 1024
+#define BATCH_EXTENTS 64
 
 typedef struct Copier {
     const DeletedCopy *copy;

@@ -5,7 +5,7 @@ source tests/lib/grid.sh
 
 start_grid 3
 aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f tests/archive/helpers.sql -c "SET test.options = 'distribute_on = month'" \
-    -f tests/archive/cases.sql -f tests/archive/placements.sql
+    -f tests/archive/cases.sql -f tests/archive/placements.sql -f tests/archive/window.sql
 
 # An archive waits for a writer on a node, and takes what that has left.
 sql 'CREATE TABLE busy WITH (distribute_on = id) AS SELECT generate_series(1, 6000) AS id, 1 AS n'

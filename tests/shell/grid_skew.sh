@@ -81,6 +81,10 @@ keys sales heavy 'SELECT CASE WHEN i % 10 = 0 THEN 0 ELSE i END FROM generate_se
 keys items heavy 'SELECT generate_series(1, 3000)'
 holds "$(skew sales) > 12"
 equal "$(forecast "$worst < 1, $moved < 8" heavy)" 't|t'
+sql "CALL aisle.redistribute('heavy')"
+holds "$(skew sales) < 1 && $(skew items) < 1"
+equal "$(forecast 'sum(rows_arriving)' heavy)" 0
+equal "$(sql 'SELECT count(*), count(DISTINCT k) FROM sales')" '300000|270001'
 
 # No map suits that table and a large even one, which is the one to stay.
 keys visits heavy 'SELECT i % 200000 FROM generate_series(1, 600000) i'

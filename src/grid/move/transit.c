@@ -201,7 +201,7 @@ static void leave_notice(void *argument)
 
 static void fold(void *index)
 {
-    fold_or_abandon(*(Oid *)index);
+    fold_or_abandon(*(Oid *)index, InvalidOid);
 }
 
 void fold_indexes_over(Oid table)

@@ -102,15 +102,6 @@ static bool constraints_hold(Relation relation)
     return true;
 }
 
-/* ANY_PLACE if the table is not on that node. */
-static int place_of_node(const Placement *placement, NodeId node)
-{
-    for (int place = 0; place < placement->node_count; place++)
-        if (placement->node_ids[place] == node)
-            return place;
-    return ANY_PLACE;
-}
-
 static bool hash_alike(const Placement *from, const Placement *to, const AttrNumber *columns)
 {
     ListCell *own, *other;
@@ -129,8 +120,8 @@ static bool have_same_criteria(Relation source, const Placement *from, const Pla
 {
     for (int place = 0; place < from->node_count; place++)
         if (!equal(list_nth(from->criteria, place),
-                   in_source_terms(list_nth(to->criteria, place_of_node(to, from->node_ids[place])), source,
-                                   columns)))
+                   in_source_terms(list_nth(to->criteria, placement_place_of_node(to, from->node_ids[place])),
+                                   source, columns)))
             return false;
     return from->node_count == to->node_count;
 }
@@ -139,7 +130,7 @@ static bool rows_can_stay(Relation source, const Placement *from, const Placemen
                           const AttrNumber *columns)
 {
     for (int place = 0; place < from->node_count; place++)
-        if (place_of_node(to, from->node_ids[place]) == ANY_PLACE)
+        if (placement_place_of_node(to, from->node_ids[place]) < 0)
             return false;
     switch (from->kind) {
     case PLACED_BY_HASH:
@@ -234,7 +225,7 @@ uint64 placed_copy_deleted_rows(const DeletedCopy *copy, uint64 requests_before)
                            RelationGetNumberOfAttributes(copy->target) * (int)sizeof(AttrNumber));
     for (int place = 0; place < from->node_count; place++)
         if (node_latest_request[from->node_ids[place]] > requests_before)
-            places = bms_add_member(places, place_of_node(to, from->node_ids[place]));
+            places = bms_add_member(places, placement_place_of_node(to, from->node_ids[place]));
     for (int place = -1; (place = bms_next_member(places, place)) >= 0;)
         call_request(call, place);
     refuse_if_published(copy->target, CMD_INSERT);

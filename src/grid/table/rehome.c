@@ -230,7 +230,7 @@ static bool take_criteria_at_once(Relation relation, const Home *home, Home *wan
 
     /* The rows that they have yet to take out may not meet the criteria. */
     foreach (cell, join_indexes_over(table))
-        fold_or_abandon(lfirst_oid(cell));
+        fold_or_abandon(lfirst_oid(cell), table);
     fetch_forget_table(table);
     drop_from_nodes(table, list_difference_int(home_all_nodes(home), wanted->nodes));
     home_write(table, wanted);
