@@ -49,6 +49,17 @@ static void name_assignment_rule(Parser *p)
             speaks(p, DB2) ? "cuts_fractions" : "rounds_to_even");
 }
 
+static bool sees_lone_select(Parser *p)
+{
+    size_t from = p->at;
+    bool is_select = sees(p, "SELECT|SEL");
+
+    until(p, "UNION|EXCEPT|INTERSECT|MINUS");
+    is_select &= at_end(p);
+    p->at = from;
+    return is_select;
+}
+
 void insert_rows(Parser *p)
 {
     TableName table;
@@ -74,7 +85,7 @@ void insert_rows(Parser *p)
         }
         p->at -= 3;
     }
-    if (sees(p, "VALUES"))
+    if (sees(p, "VALUES") || sees_lone_select(p))
         step(p, "INSERT INTO %s%s %s", target, columns, rewrite_lists(p, rest(p), 1));
     else
         step(p, "INSERT INTO %s%s %s", target, columns, rewrite_nonempty(p, rest(p), "VALUES or a query"));

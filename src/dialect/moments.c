@@ -95,8 +95,9 @@ static bool is_stored_or_compared(const Parser *p)
 {
     bool stands_alone = !token_is(peek(p, 1), "||") && !sees(p, "#s (|::|+|-|CONCAT|XB|XC|COLLATE");
 
-    if (token_among(previous(p), "(|,") && p->depth == p->list_depth)
-        return peek(p, 1).kind == TOKEN_END || sees(p, "#s ,");
+    if (token_among(previous(p), "(|,|SELECT|SEL|DISTINCT") && p->depth == p->list_depth &&
+        (peek(p, 1).kind == TOKEN_END || sees(p, "#s ,|AS")))
+        return true;
     if (token_among(peek(p, 1), comparisons))
         return peek(p, 2).kind != TOKEN_STRING &&
                token_among(previous(p), "(|WHERE|AND|OR|NOT|ON|WHEN|HAVING");

@@ -24,9 +24,14 @@
 #include "plan/translate.h"
 #include "store/column_type.h"
 
+void (*adapt_view_query)(Query *query);
+
 Query *view_query(Relation view)
 {
-    return copyObject(linitial_node(Query, view->rd_rules->rules[0]->actions));
+    Query *query = copyObject(linitial_node(Query, view->rd_rules->rules[0]->actions));
+
+    adapt_view_query(query);
+    return query;
 }
 
 int position_in(const List *list, const void *node)

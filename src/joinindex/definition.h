@@ -43,7 +43,10 @@ typedef struct Definition {
     bool is_harmless; /* its expressions are PostgreSQL's own, and fail on no row but by overflow */
 } Definition;
 
-/* The stored query, not rewritten. */
+/* The extension sets this to what it does to any query before planning it. */
+extern void (*adapt_view_query)(Query *query);
+
+/* The stored query, adapted but not rewritten. */
 Query *view_query(Relation view);
 
 /* Locks the tables.  The caller runs as the view's owner. */

@@ -10,11 +10,13 @@ INS stay (1, '03/04/2024', '03-04-2024', '2024-03-04', '2024-03-04', '03.04.2024
 INSERT stay (note, uk, n) VALUES ('1.2.10', '25/12/2024', 2), ('x', '01/02/2024', 3);
 UPDATE stay SET us = '12-25-2024' WHERE uk = '25/12/2024';
 MERGE stay USING (SEL 4 AS k) AS new ON n = k WHEN NOT MATCHED THEN INSERT (n, uk) VALUES (k, '05/06/2024');
+INSERT stay (uk, note, n) SEL '07/01/2024' AS day, '07/01/2024', n + 4 FROM stay WHERE n = 1;
 SEL n, uk, us, seen, note FROM stay ORDER BY n;
 --> 1|2024-04-03|2024-03-04|2024-04-03 22:05:00|03/04/2024
 --> 2|2024-12-25|2024-12-25||1.2.10
 --> 3|2024-02-01|||x
 --> 4|2024-06-05|||
+--> 5|2024-01-07|||07/01/2024
 REPLACE VIEW stays AS SEL n, uk AS arrival, note FROM stay;
 SET aisle.engine = required;
 SEL sum(n) FROM stays WHERE arrival BETWEEN '01/03/2024' AND '01/05/2024' OR arrival IN ('25/12/2024', '26/12/2024') OR '01/06/2024' < arrival;
@@ -26,6 +28,13 @@ SEL CAST(uk AS CHAR(10)), short (CHAR(8)), CAST(plain AS VARCHAR(10)), CAST(seen
 --> 03/04/2024|24/03/04|2024-03-04|03.04.2024 22:05:00|1
 SEL CAST(uk AS CHAR(10)), count(*) FROM stay WHERE n = 1 GROUP BY uk;
 --> 03/04/2024|1
+
+-- A join index means by its text what a query does.
+CREATE JOIN INDEX early AS SELECT count(*) AS stays FROM stay WHERE uk < '02/03/2024' AND trim(note) = 'X ' AND note LIKE 'X%';
+SEL stays FROM early;
+--> 1
+SEL count(*) FROM stay WHERE uk < '02/03/2024' AND trim(note) = 'X ' AND note LIKE 'X%';
+--> 1
 INSERT stay (plain) VALUES ('03/04/2024');
 --> ERROR:  cannot read "03/04/2024" as a date
 INSERT stay (short) VALUES ('10/03/04');
@@ -63,7 +72,8 @@ CREATE TABLE event (day DATE, at TIME, seen TIMESTAMP(12), note VARCHAR(30))
     PARTITION BY RANGE (day) (STARTING '1/2/2024' ENDING '31.12.2024');
 --> NOTICE:  TIMESTAMP(12) holds six digits*
 INSERT INTO event VALUES ('03.04.2024', '22.05.00', '2024-04-03-22.05.00.123456000000', '2024-04-03-22.05.00'),
-    ('03/04/2024', NULL, '2024-03-04 01:02:03', '03.04.2024');
+    ('05.05.2024', NULL, '2024-03-04 01:02:03', NULL);
+INSERT INTO event SELECT '03/04/2024' AS day, NULL, '2024-03-04-01.02.03', '03.04.2024' FROM sysibm.sysdummy1;
 INSERT INTO event (day, seen) VALUES ('2024-05-05', '2024-04-03-22.05.00.123456000001');
 --> ERROR:  cannot read * as a timestamp
 SELECT *, DATE('01.02.2024'), CAST('01/02/2024' AS DATE) FROM event WHERE seen > '2024-01-01-00.00.00' AND day <> '05.05.2024' ORDER BY 1;
