@@ -19,7 +19,7 @@ by_shop=$(for ((node = 1; node <= nodes; node++)); do
 done)
 
 # The milliseconds that the servers' processes have used, those that have ended included.
-processor_time() {
+read_processor_time() {
     local servers
     servers=$(head -qn 1 "$AISLE_DIR"/data/postmaster.pid "$AISLE_DIR"/nodes/*/data/postmaster.pid)
     { cat /proc/[0-9]*/stat 2>/dev/null || true; } | awk -v servers=" ${servers//$'\n'/ } " -v hertz="$(getconf CLK_TCK)" '
@@ -27,10 +27,19 @@ processor_time() {
         END { print ticks * 1000 / hertz }'
 }
 
-# best PLACING PREPARING STATEMENT: of three runs, the least processor time and that run's time, in milliseconds
+# A process that ends during a reading may be missed.
+processor_time() {
+    local before now=
+    until before=$now now=$(read_processor_time) && [[ $now == "$before" ]]; do
+        sleep 0.03
+    done
+    echo "$now"
+}
+
+# best PLACING PREPARING STATEMENT: of RUNS runs (3), the least processor time and that run's time, in milliseconds
 best() {
     local start used elapsed
-    for _ in 1 2 3; do
+    for _ in $(seq "${RUNS:-3}"); do
         sql -c 'CREATE TABLE target (LIKE sale); CREATE TABLE source (LIKE sale); CREATE TABLE shop (id int PRIMARY KEY, n int)' \
             -c "$1" -c 'INSERT INTO shop SELECT i, i FROM generate_series(0, 499) i' -c "$2" >/dev/null
         used=$(processor_time) start=$(microseconds)
