@@ -17,6 +17,9 @@ sql -c "COPY sale FROM '$scratch/sales.csv' csv"
 by_shop=$(for ((node = 1; node <= nodes; node++)); do
     printf ", 'node%d', 'shop %% %d = %d'" "$node" "$nodes" $((node - 1))
 done)
+by_customer=$(for ((node = 1; node <= nodes; node++)); do
+    printf ", 'node%d', 'customer >= %d AND customer < %d'" "$node" $((3000000 * (node - 1) / nodes)) $((3000000 * node / nodes))
+done)
 
 # The milliseconds that the servers' processes have used, those that have ended included.
 read_processor_time() {
@@ -65,6 +68,7 @@ printf '%-58s %22s %22s\n' "$rows rows, $nodes nodes, ms" clock processors
 printf '%-58s %7s %7s %6s %7s %7s %6s\n' '' one grid ratio one grid ratio
 compare 'COPY, hashed' "$hashed" SELECT "$all"
 compare 'COPY, by criteria' "CALL aisle.partition_by('target'$by_shop)" SELECT "$all"
+compare 'COPY, by ranges' "CALL aisle.partition_by('target'$by_customer)" SELECT "$all"
 compare 'COPY, hashed and organized' "$hashed" 'ALTER TABLE target SET (organize_on = day)' "$all"
 compare 'INSERT ... SELECT from the controller' "$hashed" SELECT 'INSERT INTO target TABLE sale'
 compare 'COPY of a tenth, with a primary key' "$hashed" "$key" "$tenth"

@@ -16,6 +16,7 @@
 #include "extension/query_hooks.h"
 #include "grid/query/exchange.h"
 #include "grid/query/traffic.h"
+#include "grid/table/ahead.h"
 #include "joinindex/expand.h"
 #include "plan/carve.h"
 #include "plan/family.h"
@@ -59,8 +60,10 @@ static void run_statement(QueryDesc *statement, ScanDirection direction, uint64 
     const char *fell_back;
 
     if (count == 0 && ScanDirectionIsForward(direction) &&
-        statement_reads_aisle(statement->plannedstmt, &fell_back))
+        statement_reads_aisle(statement->plannedstmt, &fell_back)) {
         outlet_attach(statement);
+        ahead_attach_to_locks(statement);
+    }
     next_executor_run(statement, direction, count RUN_ARGUMENTS);
     traffic_charge(statement->estate, mark);
 }

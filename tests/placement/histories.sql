@@ -22,6 +22,9 @@ CREATE FUNCTION random_statement() RETURNS text LANGUAGE sql AS $$
         format('DELETE FROM r WHERE %s', pick(some_rows(), 'id > 200')),
         format('MERGE INTO r USING generate_series(%s, %s) i ON id = i WHEN MATCHED AND zone = 1 THEN DELETE
                 WHEN MATCHED THEN UPDATE SET zone = 1 WHEN NOT MATCHED THEN INSERT VALUES (i, 4)', first, first + 5),
+        format('UPDATE r SET v = o.zone + %s FROM r o WHERE o.id = r.id + %s', pick('0', '0.5'), number(2)),
+        format('DELETE FROM c USING r WHERE id = parent AND zone = %s', number(6)),
+        format('INSERT INTO r SELECT i, i %% 6 FROM generate_series(%s, %s) i ON CONFLICT (id) DO UPDATE SET v = r.zone + 4', 100 + bulk, 200 + bulk),
         format('INSERT INTO c SELECT id, zone FROM r WHERE id < 60 AND id %% 3 = %s', number(3)),
         format('UPDATE c SET parent = %s WHERE n = %s', pick(number(60)::text, 'NULL'), number(6)),
         pick(format('ALTER TABLE r ADD x%s text DEFAULT ''old''', nextval('public.names')), 'ALTER TABLE r ALTER v TYPE numeric(12, 3) USING v + 0',
@@ -53,7 +56,8 @@ CREATE PROCEDURE history(seed int, options text, rounds int) LANGUAGE plpgsql AS
 BEGIN
     PERFORM setseed(seed / 1000.0), placed('r', 'id int PRIMARY KEY, zone int, code text UNIQUE, v numeric CHECK (v <> 3)', options);
     IF options LIKE 'organize_on%' THEN
-        CALL aisle.partition_by('a.r', 'node1', 'zone < 2', 'node2', 'zone IN (2, 3)', 'node3', 'zone > 3');
+        EXECUTE (SELECT format('CALL aisle.partition_by(''a.r'', %s)', string_agg(format('%L, ''zone %% %s = %s''', node, nodes, place - 1), ', '))
+                 FROM (SELECT node, count(*) OVER (), row_number() OVER (ORDER BY node) FROM aisle.nodes) AS places (node, nodes, place));
     END IF;
     PERFORM placed('c', 'parent int REFERENCES r ON DELETE CASCADE ON UPDATE CASCADE, n int',
                    CASE WHEN options LIKE '%replicated%' THEN 'distribute_on = n' ELSE 'follows = r' END);

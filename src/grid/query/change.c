@@ -59,7 +59,7 @@ Rel *place_change(Algebra *algebra, Rel *rel, List *outputs, Oid table, const Ch
 {
     const Placement *placement = placement_of(table);
 
-    if (!nodes_act_alone(placement))
+    if (!nodes_act_alone(placement) || placement->is_moving)
         return NULL;
 
     Relation relation = table_open(table, NoLock);

@@ -1,6 +1,7 @@
 /*
  * ahead.c
- *    Reads ahead in a change's input, and locks the rows that it names, all in one request to each node.
+ *    Reads ahead in the input of a change or of LockRows, and locks the rows that it names, all in one
+ * request to each node.
  *
  * The executor needs each change's outcome at once, and that of a locked row is known.  A row that is in
  * another's hands is not waited for here, and takes the ordinary way when its turn comes.
@@ -13,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "exec/attempt.h"
 #include "grid/table/ahead.h"
 #include "grid/table/call.h"
 #include "grid/table/change.h"
@@ -28,7 +30,8 @@
 typedef struct Ahead {
     dlist_node link;
     MemoryContextCallback on_end;
-    ModifyTableState *change;
+    PlanState *owner;
+    List *marks; /* of a LockRows */
     PlanState *input;
     ExecProcNodeMtd read;
     TupleTableSlot *slot;
@@ -40,10 +43,9 @@ typedef struct Ahead {
 
 static dlist_head running = DLIST_STATIC_INIT(running);
 
-static bool is_placed(const ResultRelInfo *result)
+static bool is_placed(Relation relation)
 {
-    return relation_is_aisle(result->ri_RelationDesc) &&
-           table_is_placed(RelationGetRelid(result->ri_RelationDesc));
+    return relation_is_aisle(relation) && table_is_placed(RelationGetRelid(relation));
 }
 
 static LockTupleMode mode_to_set(const Writing *writing, const List *columns)
@@ -90,7 +92,7 @@ static bool choose_mode(const ModifyTableState *change, int index, const Writing
 
 static void lock_targets(const Ahead *ahead)
 {
-    ModifyTableState *change = ahead->change;
+    ModifyTableState *change = (ModifyTableState *)ahead->owner;
     EState *estate = change->ps.state;
     List **tids = palloc0(change->mt_nrels * sizeof(List *));
 
@@ -103,7 +105,7 @@ static void lock_targets(const Ahead *ahead)
         if (change->mt_resultOidAttno > 0)
             result = ExecLookupResultRelByOid(
                 change, DatumGetObjectId(slot->tts_values[change->mt_resultOidAttno - 1]), false, false);
-        if (is_placed(result) && !slot->tts_isnull[result->ri_RowIdAttNo - 1])
+        if (is_placed(result->ri_RelationDesc) && !slot->tts_isnull[result->ri_RowIdAttNo - 1])
             tids[result - change->resultRelInfo] =
                 lappend(tids[result - change->resultRelInfo],
                         DatumGetPointer(slot->tts_values[result->ri_RowIdAttNo - 1]));
@@ -116,6 +118,48 @@ static void lock_targets(const Ahead *ahead)
         if (writing && !writing->has_exclusion && choose_mode(change, i, writing, &mode))
             placed_lock_ahead(relation, estate->es_output_cid, estate->es_snapshot, mode, tids[i]);
     }
+}
+
+static List *tids_marked(const Ahead *ahead, const ExecAuxRowMark *mark)
+{
+    List *tids = NIL;
+
+    for (uint32 i = 0; i < new_rows_count(&ahead->rows); i++) {
+        const TupleTableSlot *slot = new_rows_load(&ahead->rows, i, ahead->slot);
+
+        if (!slot->tts_isnull[mark->ctidAttNo - 1] &&
+            (mark->rowmark->rti == mark->rowmark->prti ||
+             DatumGetObjectId(slot->tts_values[mark->toidAttNo - 1]) == mark->rowmark->relid))
+            tids = lappend(tids, DatumGetPointer(slot->tts_values[mark->ctidAttNo - 1]));
+    }
+    return tids;
+}
+
+static void lock_all_marked(void *argument)
+{
+    static const LockTupleMode modes[] = {[ROW_MARK_EXCLUSIVE] = LockTupleExclusive,
+                                          [ROW_MARK_NOKEYEXCLUSIVE] = LockTupleNoKeyExclusive,
+                                          [ROW_MARK_SHARE] = LockTupleShare};
+    const Ahead *ahead = argument;
+    const EState *estate = ahead->owner->state;
+    ListCell *cell;
+
+    foreach (cell, ahead->marks) {
+        const ExecRowMark *mark = ((const ExecAuxRowMark *)lfirst(cell))->rowmark;
+
+        if (!placed_try_locks(mark->relation, estate->es_output_cid, estate->es_snapshot,
+                              modes[mark->markType], tids_marked(ahead, lfirst(cell))))
+            ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("a row is in another's hands"));
+    }
+}
+
+/*
+ * A query may lock rows in an order so as not to deadlock, so a batch is locked whole or not at all. LockRows
+ * lets rows pass while it has no marks.
+ */
+static void lock_selected(Ahead *ahead)
+{
+    ((LockRowsState *)ahead->owner)->lr_arowMarks = attempt(lock_all_marked, ahead) ? ahead->marks : NIL;
 }
 
 static void read_batch(Ahead *ahead)
@@ -137,7 +181,10 @@ static void read_batch(Ahead *ahead)
 
     MemoryContext outer = scratch_begin();
 
-    lock_targets(ahead);
+    if (IsA(ahead->owner, ModifyTableState))
+        lock_targets(ahead);
+    else if (new_rows_count(&ahead->rows) > 0)
+        lock_selected(ahead);
     scratch_end(outer);
 }
 
@@ -178,16 +225,17 @@ static void forget(void *ahead)
     dlist_delete(&((Ahead *)ahead)->link);
 }
 
-static void divert_input(ModifyTableState *change, ExecProcNodeMtd read)
+static void divert_input(PlanState *owner, List *marks, ExecProcNodeMtd read)
 {
-    PlanState *input = outerPlanState(change);
+    PlanState *input = outerPlanState(owner);
     Ahead *ahead = palloc(sizeof *ahead);
 
     *ahead = (Ahead){.on_end = {forget, ahead},
-                     change,
+                     owner,
+                     marks,
                      input,
                      input->ExecProcNodeReal,
-                     ExecInitExtraTupleSlot(change->ps.state, ExecGetResultType(input), &TTSOpsVirtual),
+                     ExecInitExtraTupleSlot(owner->state, ExecGetResultType(input), &TTSOpsVirtual),
                      new_rows_create(CurrentMemoryContext)};
     dlist_push_head(&running, &ahead->link);
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &ahead->on_end);
@@ -200,7 +248,7 @@ static void read_ahead(ModifyTableState *change)
 
     /* The executor's expressions may be compiled for the input's kind of slot. */
     if (ExecGetResultSlotOps(outerPlanState(change), &is_fixed) == &TTSOpsVirtual || !is_fixed)
-        divert_input(change, next_input);
+        divert_input(&change->ps, NIL, next_input);
 }
 
 /* With one key, a row is left out exactly if an earlier one has that key, so nodes can be asked about many at
@@ -211,7 +259,7 @@ static void skip_duplicates_later(ModifyTableState *change)
     EState *estate = change->ps.state;
 
     /* Under a lasting snapshot, a duplicate that it does not see is an error. */
-    if (!is_placed(result) || result->ri_TrigDesc || result->ri_projectReturning ||
+    if (!is_placed(result->ri_RelationDesc) || result->ri_TrigDesc || result->ri_projectReturning ||
         result->ri_WithCheckOptions || !change->canSetTag || IsolationUsesXactSnapshot())
         return;
 
@@ -219,7 +267,7 @@ static void skip_duplicates_later(ModifyTableState *change)
 
     if (writing->key_count == 1 && !writing->has_exclusion) {
         writing->rows_processed = &estate->es_processed;
-        divert_input(change, flush_after_input);
+        divert_input(&change->ps, NIL, flush_after_input);
     }
 }
 
@@ -256,7 +304,7 @@ static bool has_early_triggers(const ModifyTableState *change)
 static bool changes_placed_table(const ModifyTableState *change)
 {
     for (int i = 0; i < change->mt_nrels; i++)
-        if (is_placed(&change->resultRelInfo[i]))
+        if (is_placed(change->resultRelInfo[i].ri_RelationDesc))
             return true;
     return false;
 }
@@ -277,4 +325,27 @@ void ahead_attach(ModifyTableState *change)
         read_ahead(change);
     else if (plan->onConflictAction == ONCONFLICT_NOTHING)
         skip_duplicates_later(change);
+}
+
+/* A lock on the key alone may have to wait, for a row's later versions. */
+void ahead_attach_to_locks(QueryDesc *statement)
+{
+    LockRowsState *locking = (LockRowsState *)statement->planstate;
+    ListCell *cell;
+
+    if (!IsA(locking, LockRowsState) || outerPlanState(locking)->ExecProcNodeReal == next_input ||
+        statement->plannedstmt->hasModifyingCTE || statement->estate->es_top_eflags & EXEC_FLAG_BACKWARD ||
+        calls_own_function(statement->plannedstmt))
+        return;
+    foreach (cell, locking->lr_arowMarks) {
+        const ExecRowMark *mark = ((const ExecAuxRowMark *)lfirst(cell))->rowmark;
+
+        if (mark->markType == ROW_MARK_KEYSHARE || !is_placed(mark->relation))
+            return;
+    }
+
+    MemoryContext outer = MemoryContextSwitchTo(statement->estate->es_query_cxt);
+
+    divert_input(&locking->ps, locking->lr_arowMarks, next_input);
+    MemoryContextSwitchTo(outer);
 }

@@ -63,27 +63,47 @@ static RemoteRow ask_node(const RowChange *change, ChangeRequest request, TupleT
     return row;
 }
 
+static Replies *ask_for_locks(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                              const List *tids)
+{
+    ChangeRequest request = {CHANGE_LOCK, mode};
+    Call *call = call_to_write(placement_of(RelationGetRelid(relation)), snapshot, command, OP_CHANGE,
+                               &request, sizeof request);
+    ListCell *cell;
+
+    foreach (cell, tids) {
+        uint64 row = tid_row_on_node(lfirst(cell));
+
+        WIRE_PUT(call_request(call, tid_place(lfirst(cell))), row);
+    }
+    return call_run(call);
+}
+
+bool placed_try_locks(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                      const List *tids)
+{
+    Replies *replies = ask_for_locks(relation, command, snapshot, mode, tids);
+    bool has_all = true;
+
+    for (int64 i = 0; i < replies_count(replies); i++)
+        has_all &= replies_at(replies, i)->head.result == TM_Ok;
+    replies_free(replies);
+    return has_all;
+}
+
 void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
                        const List *tids)
 {
     HASHCTL control = {.keysize = sizeof(ItemPointerData), .entrysize = sizeof(LockedRow)};
     Writing *writing = writing_for(relation, command);
-    ChangeRequest request = {CHANGE_LOCK, mode};
-    Call *call = call_to_write(writing->placement, snapshot, command, OP_CHANGE, &request, sizeof request);
-    ListCell *cell;
 
     writing_flush(writing, relation);
     control.hcxt = writing->context;
     hash_destroy(writing->locked);
     writing->locked =
         hash_create("aisle locked rows", list_length(tids), &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-    foreach (cell, tids) {
-        uint64 row = tid_row_on_node(lfirst(cell));
 
-        WIRE_PUT(call_request(call, tid_place(lfirst(cell))), row);
-    }
-
-    Replies *replies = call_run(call);
+    Replies *replies = ask_for_locks(relation, command, snapshot, mode, tids);
 
     for (int64 i = 0; i < replies_count(replies); i++) {
         const RemoteRow *row = replies_at(replies, i);

@@ -19,6 +19,7 @@
 
 #include "grid/table/call.h"
 #include "grid/table/crosscheck.h"
+#include "grid/table/intervals.h"
 #include "grid/table/keys.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
@@ -62,12 +63,6 @@ typedef struct Sightings {
     bool has_shared;
 } Sightings;
 
-static bool is_ordered_as_stored(Oid type)
-{
-    return type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID || type == TIMESTAMPOID ||
-           type == TIMESTAMPTZOID;
-}
-
 static Subject *subject_create(Relation relation, Oid index, const char *name, AttrNumber first,
                                bool counts_nulls)
 {
@@ -78,7 +73,7 @@ static Subject *subject_create(Relation relation, Oid index, const char *name, A
     namestrcpy(&subject->request.index, name);
     subject->request.has_range =
         first > 0 && !counts_nulls &&
-        is_ordered_as_stored(getBaseType(TupleDescAttr(RelationGetDescr(relation), first - 1)->atttypid));
+        type_is_stored_as_is(getBaseType(TupleDescAttr(RelationGetDescr(relation), first - 1)->atttypid));
     subject->request.low = PG_INT64_MAX;
     subject->request.high = PG_INT64_MIN;
     return subject;

@@ -147,7 +147,11 @@ static void put_share(StringInfo request, const Loader *loader, const Share *sha
     int64 first_id = loader->placement->kind == PLACED_EVERYWHERE
                          ? (int64)meta_reserve_rows(loader->relation, share->count)
                          : 0;
+    size_t bytes = sizeof first_id;
 
+    for (int i = 0; i < descriptor->natts; i++)
+        bytes += sizeof(EncodedSegment) + share->segments[i].summary.bytes;
+    enlargeStringInfo(request, (int)Min(bytes, MaxAllocSize));
     WIRE_PUT(request, first_id);
     for (int i = 0; i < descriptor->natts; i++) {
         if (attribute_is_gone(TupleDescAttr(descriptor, i)))
@@ -179,9 +183,12 @@ static uint32 input_position(const Share *share, uint32 stored)
 {
     uint32 index = share->order ? share->order[stored] : stored, run = 0;
 
-    while (index >= share->batch->runs[run]->pieces[share->place].count)
-        index -= share->batch->runs[run++]->pieces[share->place].count;
-    return run * EXTENT_ROWS + share->batch->runs[run]->pieces[share->place].rows[index];
+    while (index >= deal_count(&share->batch->runs[run]->deal, share->place))
+        index -= deal_count(&share->batch->runs[run++]->deal, share->place);
+
+    const Deal *deal = &share->batch->runs[run]->deal;
+
+    return run * EXTENT_ROWS + deal->order[deal->starts[share->place] + index];
 }
 
 /* In the order of the input, so that the first duplicate is the one reported. */
@@ -280,7 +287,7 @@ static bool has_room(const Loader *loader, const SplitRun *run)
     const Batch *batch = loader->open;
 
     for (int place = 0; place < loader->place_count; place++)
-        if (batch->shares[place].count + run->pieces[place].count > EXTENT_ROWS)
+        if (batch->shares[place].count + deal_count(&run->deal, place) > EXTENT_ROWS)
             return false;
     return batch->run_count < MOST_RUNS && batch->bytes < MOST_BATCH_BYTES;
 }
@@ -300,7 +307,7 @@ static void add_run(Loader *loader, SplitRun *run)
     loader->open->runs[loader->open->run_count++] = run;
     loader->open->bytes += arena_held(run->arena);
     for (int place = 0; place < loader->place_count; place++)
-        loader->open->shares[place].count += run->pieces[place].count;
+        loader->open->shares[place].count += deal_count(&run->deal, place);
 
     /* The next run is likely to be split as this one was. */
     if (!has_room(loader, run))
@@ -324,7 +331,7 @@ static void ship(Shipper *shipper, void *run)
     Loader *loader = (Loader *)shipper;
 
     refuse_if_published(loader->relation, CMD_INSERT);
-    pgstat_count_heap_insert(loader->relation, ((SplitRun *)run)->rows);
+    pgstat_count_heap_insert(loader->relation, ((SplitRun *)run)->deal.rows);
     add_run(loader, run);
     send_encoded(loader);
 }

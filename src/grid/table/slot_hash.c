@@ -131,9 +131,10 @@ static uint64 multiply(uint64 first, uint64 second)
     return (((uint64)product & PRIME) + (uint64)(product >> 61)) % PRIME;
 }
 
-static uint64 hash_number(uint64 magnitude, bool is_negative, int exponent)
+static ALWAYS_INLINE uint64 hash_number(uint64 magnitude, bool is_negative, int exponent)
 {
-    uint64 remainder = magnitude % PRIME, factor = exponent < 0 ? TENTH : 10;
+    uint64 remainder = LIKELY(magnitude < PRIME) ? magnitude : magnitude % PRIME,
+           factor = exponent < 0 ? TENTH : 10;
 
     for (int left = abs(exponent); left > 0; left >>= 1, factor = multiply(factor, factor))
         if (left & 1)
@@ -141,7 +142,7 @@ static uint64 hash_number(uint64 magnitude, bool is_negative, int exponent)
     return hash_int(is_negative ? -remainder : remainder);
 }
 
-static uint64 hash_scaled(int64 digits, int scale)
+static ALWAYS_INLINE uint64 hash_scaled(int64 digits, int scale)
 {
     return hash_number(digits < 0 ? -(uint64)digits : (uint64)digits, digits < 0, -scale);
 }
@@ -240,6 +241,13 @@ bool slot_hash_is_native(const SlotHash *hash)
 
 void slot_hash_columns(const SlotHash *hash, const ColumnValues *const *keys, uint16 *slots)
 {
+    /* The usual key, for which all the choices below are made once. */
+    if (hash->count == 1 && hash->keys[0].method == HASH_NUMBER && keys[0]->kind == STORED_INT &&
+        !keys[0]->nulls) {
+        for (uint32 row = 0; row < keys[0]->rows; row++)
+            slots[row] = (uint16)(mix(0, hash_scaled(keys[0]->ints[row], 0)) >> SLOT_SHIFT);
+        return;
+    }
     for (uint32 row = 0; row < keys[0]->rows; row++) {
         uint64 total = 0;
 

@@ -10,19 +10,14 @@
 
 #include "engine/organize/row_order.h"
 #include "grid/placement.h"
+#include "grid/table/dealt.h"
 #include "store/column_type.h"
-
-typedef struct NodePiece {
-    uint32 count;
-    uint32 *rows;          /* their numbers in the run */
-    ColumnValues *columns; /* for each attribute */
-} NodePiece;
 
 /* It needs nothing of its source. */
 typedef struct SplitRun {
     Arena *arena; /* holds all of it */
-    uint32 rows;
-    NodePiece pieces[FLEXIBLE_ARRAY_MEMBER]; /* for each place that is read */
+    Deal deal;
+    DealtColumn **columns; /* for each attribute */
 } SplitRun;
 
 typedef struct Splitter Splitter;
@@ -39,5 +34,5 @@ const int16 *split_places(Splitter *splitter, FetchColumn fetch, void *source, u
 
 Datum column_value_at(const ColumnType *type, const ColumnValues *values, uint32 row, bool *is_null);
 
-/* One column of the pieces that these runs have for a place, end to end. */
+/* One column of the rows that these runs have for a place, end to end. */
 ColumnValues join_pieces(SplitRun *const *runs, int count, int place, int column, Arena *arena);

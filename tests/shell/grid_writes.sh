@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# The random write histories on 1 node, and with LONG=1 on 4 and 25 too; then batches that meet other writers.
+# SEED and ROUNDS change the histories.
+source tests/lib/shell.sh
+source tests/lib/grid.sh
+
+# histories NODES ROUNDS
+histories() {
+    aisle start --nodes "$1"
+    aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -c "CREATE DATABASE on_$1" -c "\\c on_$1" "${libraries[@]/#/--file=}" \
+        -v seed="${SEED:-0}" -v rounds="${ROUNDS:-$2}" -f tests/placement/helpers.sql -f tests/placement/histories.sql
+}
+
+libraries=(tests/lib/*.sql)
+start_grid 1
+histories 1 2
+if [[ ${LONG:-} ]]; then
+    histories 4 6
+    histories 25 2
+fi
+
+aisle start --nodes 2
+sql "CREATE TABLE item (id int PRIMARY KEY, n int) WITH (distribute_on = 'id');
+     CREATE TABLE source WITH (distribute_on = 'id') AS SELECT i AS id, i % 10 AS zone FROM generate_series(1, 3000) i;
+     CREATE TABLE zoned (id int PRIMARY KEY, zone int) WITH (distribute_on = 'zone');
+     INSERT INTO item SELECT id, 0 FROM source"
+open_session holder
+open_session batch
+
+is_waiting() {
+    local node
+    for node in $(sql 'SELECT node FROM aisle.nodes'); do
+        [[ $(node_sql "$node" "SELECT count(*) FROM pg_locks WHERE NOT granted") == 0 ]] || return 0
+    done
+    return 1
+}
+
+free_rows='SELECT count(*) FROM (SELECT FROM item FOR UPDATE SKIP LOCKED) AS free'
+
+# Row locks are taken in batches, but none after that of the row which the query waits for.
+ask holder 'BEGIN; UPDATE item SET n = 1 WHERE id = 500'
+tell batch "BEGIN; DO 'BEGIN PERFORM FROM item ORDER BY id FOR UPDATE; END'"
+wait_until is_waiting
+equal "$(sql "$free_rows")" 2500
+ask holder COMMIT
+equal "$(hear batch)" ''
+equal "$(sql "$free_rows")" 0
+ask batch COMMIT
+
+# A change that nodes make by themselves gives way to a writer, and then sees what that wrote.
+ask holder 'BEGIN; UPDATE item SET n = 10 WHERE id = 500'
+tell batch 'UPDATE item SET n = n + 1 FROM source WHERE source.id = item.id'
+wait_until is_waiting
+ask holder COMMIT
+equal "$(hear batch)" ''
+equal "$(sql 'SELECT sum(n) FROM item')" 3010
+
+# A load waits for a key that is not yet committed, on whichever node it is.
+for zone in 1 2 3; do
+    for ending in ROLLBACK COMMIT; do
+        ask holder "TRUNCATE zoned; BEGIN; INSERT INTO zoned VALUES (500, $zone)"
+        tell batch 'INSERT INTO zoned TABLE source'
+        wait_until is_waiting
+        ask holder "$ending"
+        if [[ $ending == COMMIT ]]; then
+            matches "$(hear batch)" 'Key \(id\)=\(500\) already exists'
+        else
+            equal "$(hear batch)$(sql 'SELECT count(*) FROM zoned')" 3000
+        fi
+    done
+done
+no_server_crashed
