@@ -86,7 +86,7 @@ FROM (VALUES ('SELECT i, 1000 + i / 1500, NULL FROM generate_series(1, 3000) i',
 SELECT t.twin('ranged', 'k smallint, wide bigint, s text');
 CALL aisle.partition_by('a.ranged', 'node1', 'k < -5 OR k IN (7, 9) OR k IS NULL', 'node2', 'k BETWEEN -5 AND 2000 AND k <> 7 AND 9 <> k',
                         'node3', 'k > 1999 AND k <> 3000 AND k < 5000000000');
-SELECT t.both(loads($$SELECT nullif(i, 50), i ^ 5, repeat('x', abs(i) % 40) FROM generate_series(-1000, 1999) i
+SELECT t.both(loads($$SELECT nullif(i, 50), i::bigint * i * i * i, repeat('x', abs(i) % 40) FROM generate_series(-1000, 1999) i
                       UNION ALL VALUES (-32768, -32769, NULL), (32767, NULL, '')$$, 'ranged')),
        t.equal(spread('a.ranged'), '{999, 2002, 1}'), agree('ranged'),
        t.assert(outcome(loads('SELECT generate_series(0, 2500), 0, 0', 'ranged'), 'a') LIKE '23514 % fits two nodes%(2000)%'),
