@@ -25,6 +25,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/serve.h"
 #include "store/meta.h"
+#include "store/pending.h"
 #include "store/run_plan.h"
 #include "store/slot.h"
 #include "store/statistics.h"
@@ -186,6 +187,9 @@ static void serve_fetch(Serving *serving)
 
 static void serve_statistics(Serving *serving)
 {
+    /* A last batch may have promised more, and rows are counted only as they are written. */
+    pending_finish_table(serving->relation);
+
     Bytes totals = statistics_export(serving->relation, serving->first_column);
 
     serve_reply_bytes(serving, totals.data, totals.length);
