@@ -18,7 +18,7 @@ static const char installed[] = "SELECT FROM pg_available_extensions WHERE name 
 
 /* A setting that the library has not defined is not listed, even if it is in a file. */
 static const char loaded[] = "SELECT FROM pg_settings WHERE name = 'aisle.engine'";
-static const char created[] = "SELECT FROM pg_extension WHERE extname = 'aisle'";
+static const char created[] = "SELECT FROM pg_catalog.pg_extension WHERE extname = 'aisle'";
 static const char preloaded_libraries[] =
     "SELECT setting FROM pg_settings WHERE name = 'shared_preload_libraries'";
 
@@ -45,6 +45,12 @@ static bool has_rows(PGconn *conn, const char *sql)
 
     PQclear(rows);
     return found;
+}
+
+void require_extension(PGconn *conn)
+{
+    if (!has_rows(conn, created))
+        fatal("database \"%s\" does not have the extension; \"aisle check\" says what it needs", PQdb(conn));
 }
 
 static void report_error(Findings *findings, const char *subject, char *problem)

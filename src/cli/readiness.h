@@ -16,3 +16,6 @@ void report_finding(Findings *findings, const char *severity, const char *subjec
 
 /* Returns whether the extension's own functions can be called. */
 bool check_readiness(Findings *findings, PGconn *conn, bool as_node);
+
+/* Exits unless the database has it. */
+void require_extension(PGconn *conn);

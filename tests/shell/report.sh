@@ -49,6 +49,16 @@ url=$(aisle url --direct)
 aisle report --url "${url/postgres@/stranger@}" -o "$scratch/stranger.html"
 fails '' grep -E 'sale|SELECT' "$scratch/stranger.html"
 
+# The advice, and the page without it.
+sql 'CREATE TABLE visit AS SELECT i % 9 AS kind, i AS seconds FROM generate_series(1, 200000) i' -c 'SELECT aisle.reset_query_log()' \
+    -c "SELECT kind, sum(seconds), '<b>' FROM visit GROUP BY 1" -c 'REVOKE EXECUTE ON FUNCTION aisle.advise FROM PUBLIC' >/dev/null
+matches "$(aisle report -o -)" 'predicted to <b>save.*Add the join index <b class=name>public.visit_sums_1.*as fast: .*&#60;b&#62;.*CREATE MAT'
+matches "$(aisle report --url "${url/postgres@/stranger@}" -o -)" 'No advice could be given: permission denied.*</html>'
+
+# A node that is down does not pass for an empty one.
+aisle stop -D "$AISLE_DIR/nodes/node2"
+matches "$(aisle report -o -)" 'No answer from node2.*node2</span><span class=problem>does not answer.*spread<td[^>]*>a node does not'
+
 [[ -n ${LONG:-} ]] || exit 0
 document=$(HOME=$scratch chromium --headless --no-sandbox --disable-background-networking --user-data-dir="$scratch/browser" \
     --screenshot="$scratch/report.png" --dump-dom "file://$page")

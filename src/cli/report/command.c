@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "cli/readiness.h"
 #include "cli/report/report.h"
 
 static const Section *const sections[] = {&summary_section, &zones_section,        &queries_section,
@@ -86,8 +87,7 @@ static int run_report(int argc, char **argv)
                   "FROM pg_extension WHERE extname = 'aisle'",
                   0, NULL);
 
-    if (PQntuples(about) == 0)
-        fatal("database \"%s\" does not have the extension; \"aisle check\" says what it needs", PQdb(conn));
+    require_extension(conn);
     cancel_on_interrupt(conn);
     for (int i = 0; i < SECTION_COUNT; i++) {
         size_t length;

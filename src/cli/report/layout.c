@@ -20,8 +20,10 @@ static void write_summary(FILE *out, PGconn *conn)
 {
     PGresult *sums = run_query(
         conn,
-        "SELECT *, (SELECT count(*) FROM aisle.nodes) AS nodes "
-        "FROM (SELECT count(*) FILTER (WHERE is_table) AS tables, sum(rows) FILTER (WHERE is_table) AS rows, "
+        "SELECT * "
+        "FROM (SELECT count(*) AS nodes, string_agg(node, ', ') FILTER (WHERE state <> 'up') AS silent FROM "
+        "aisle.nodes) AS grid, "
+        "    (SELECT count(*) FILTER (WHERE is_table) AS tables, sum(rows) FILTER (WHERE is_table) AS rows, "
         "          sum(bytes) AS bytes "
         "      FROM (SELECT rows, bytes, " IS_NO_JOIN_INDEX
         " AS is_table FROM aisle.tables) AS each) AS stored, "
@@ -30,6 +32,10 @@ static void write_summary(FILE *out, PGconn *conn)
         "         sum(blocks_total - blocks_read) AS skipped FROM aisle.query_log) AS logged",
         0, NULL);
 
+    if (*text_at(sums, 0, "silent"))
+        html(out,
+             "<p class=problem>No answer from %s, so the figures leave out the tables that are there.</p>\n",
+             text_at(sums, 0, "silent"));
     html(out, "<div class=cards>\n");
     write_card(out, count_figure(number_at(sums, 0, "tables")),
                number_at(sums, 0, "tables") == 1 ? "table" : "tables");
@@ -49,15 +55,21 @@ static void write_summary(FILE *out, PGconn *conn)
 
 static void write_tables(FILE *out, PGconn *conn)
 {
-    PGresult *tables = run_query(
-        conn, "SELECT * FROM aisle.tables WHERE " IS_NO_JOIN_INDEX " ORDER BY bytes DESC, table_name::text",
-        0, NULL);
+    PGresult *tables = run_query(conn,
+                                 "SELECT * FROM aisle.tables WHERE " IS_NO_JOIN_INDEX
+                                 " ORDER BY bytes DESC NULLS LAST, table_name::text",
+                                 0, NULL);
 
     if (PQntuples(tables) > 0)
         begin_table(out, "Table|>Rows|>Size|>Deleted rows|Organized on|>In order|Placement");
     for (int row = 0; row < PQntuples(tables); row++) {
         double bytes = number_at(tables, row, "bytes");
 
+        if (!*text_at(tables, row, "rows")) {
+            html(out, "<tr><td class=name>%s<td class=problem colspan=5>a node does not answer<td>%s</tr>\n",
+                 text_at(tables, row, "table_name"), text_at(tables, row, "placement"));
+            continue;
+        }
         html(out, "<tr><td class=name>%s<td class=number>%s<td class=number>%s",
              text_at(tables, row, "table_name"), count_figure(number_at(tables, row, "rows")).text,
              bytes_figure(bytes).text);
@@ -115,6 +127,10 @@ static void write_node(FILE *out, const PGresult *shares, int row)
     double rows = number_at(shares, row, "rows"), off = round(number_at(shares, row, "percent_off_mean"));
 
     html(out, "<div class=node><span>%s</span>", text_at(shares, row, "node"));
+    if (!*text_at(shares, row, "rows")) {
+        html(out, "<span class=problem>does not answer</span></div>\n");
+        return;
+    }
     write_bar(out, off > SKEWED_PERCENT ? "bad" : "fair", rows / fmax(number_at(shares, row, "most"), 1));
     html(out,
          "<span class=number>%s</span><span class=number>%s</span><span class=number>%s%.0f%%</span></div>\n",

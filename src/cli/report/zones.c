@@ -180,10 +180,11 @@ static void write_zones(FILE *out, PGconn *conn)
         const char *table = text_at(tables, row, "id"), *keys = text_at(tables, row, "organize_on");
         PGresult *columns = run_query(conn, table_columns, 1, &table);
 
-        html(out, "<article><h3>%s <small>%s rows · %s · %s%s</small></h3><div class=panels>\n",
+        html(out, "<article><h3>%s <small>%s rows · %s · %s%s%s</small></h3><div class=panels>\n",
              text_at(tables, row, "table_name"), count_figure(number_at(tables, row, "rows")).text,
              bytes_figure(number_at(tables, row, "bytes")).text,
-             *keys ? "organized on " : "in order of arrival", keys);
+             *keys ? "organized on " : "in order of arrival", keys,
+             strcmp(text_at(tables, row, "placement"), "controller") != 0 ? " · drawn node after node" : "");
         if (PQntuples(columns) > 0)
             write_panels(out, conn, table, columns);
         html(out, "</div></article>\n");
