@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
 # Times aisle advise on a log of many different shapes over a star schema.
-# Usage: bench/advisor.sh [SHAPES [ROWS]]
+# Usage: bench/advisor.sh [SHAPES [ROWS [NODES]]]
 
 # shellcheck source=bench/lib.sh
 source "$(dirname "$0")/lib.sh"
-shapes=${1:-1000} rows=${2:-5000000}
+shapes=${1:-1000} rows=${2:-5000000} nodes=${3:-}
 [[ $shapes =~ ^[1-9][0-9]*$ && $rows =~ ^[1-9][0-9]*$ ]] || die "give the numbers of shapes and of rows"
 
 make_scratch
-"$aisle" start
+"$aisle" start ${nodes:+--nodes "$nodes"}
 sql <<SQL
-CREATE TABLE sale AS
+CREATE TABLE sale WITH (distribute_on = 'random') AS
     SELECT n / ($rows / 2000 + 1) AS day, abs(hashint4(n)) % 500 AS shop, abs(hashint4(-n)) % 50000 AS item,
            abs(hashint8(n + 5000000000)) % 100000 AS buyer, n % 50 AS quantity, n % 9973 AS price
     FROM generate_series(1, $rows) n;

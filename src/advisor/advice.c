@@ -1,6 +1,7 @@
 /*
  * advice.c
- *    Takes the remedies in the order of their gain for their space: sums, then keys, then copies of rows.
+ *    Places the tables first, and then takes the remedies in the order of their gain for their space:
+ *    replicas, sums, keys, and copies of rows.
  */
 #include "postgres.h"
 
@@ -8,12 +9,13 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "advisor/advisor.h"
+#include "advisor/scheme.h"
 
 static void design(Advisor *advisor)
 {
     set_for_now("search_path", "pg_catalog, pg_temp");
     propose_drops(advisor);
+    propose_partitioning(advisor);
     propose_replicas(advisor);
 
     List *candidates = find_candidates(advisor);
@@ -21,10 +23,9 @@ static void design(Advisor *advisor)
     propose_join_indexes(advisor, candidates, true);
     propose_keys(advisor);
     propose_join_indexes(advisor, candidates, false);
-    propose_partitioning(advisor);
 }
 
-Advice advise(double space_share, const char *what_if)
+Advice advise(double space_share, double node_rows, const char *what_if)
 {
     /* A logged query's function must not begin a second run inside this one. */
     if (InSecurityRestrictedOperation())
@@ -32,6 +33,7 @@ Advice advise(double space_share, const char *what_if)
                 errmsg("cannot give advice within a security-restricted operation"));
 
     Advisor advisor = {
+        .node_rows = node_rows,
         .scratch = AllocSetContextCreate(CurrentMemoryContext, "aisle forecast", ALLOCSET_DEFAULT_SIZES)};
     int level = NewGUCNestLevel();
     ListCell *cell;
@@ -40,8 +42,10 @@ Advice advise(double space_share, const char *what_if)
     set_for_now("aisle.engine", "on");
     read_workload(&advisor);
     foreach (cell, advisor.tables)
-        advisor.room += ((Table *)lfirst(cell))->bytes * space_share;
+        advisor.room += ((Table *)lfirst(cell))->whole ? 0 : ((Table *)lfirst(cell))->bytes * space_share;
     find_existing_indexes(&advisor);
+    find_groups(&advisor);
+    find_present_schemes(&advisor);
     foreach (cell, advisor.shapes) {
         Shape *shape = lfirst(cell);
 

@@ -19,7 +19,6 @@ typedef struct Proposal {
     const char *subject; /* a name as SQL writes it, or NULL */
     List *statements;    /* strings; none if it only informs */
     const char *reason;
-    bool needs_reload; /* to take effect, so the total leaves it out */
 
     double saved_milliseconds; /* of the log's */
     double added_bytes;
@@ -34,5 +33,8 @@ typedef struct Advice {
     double allowed_bytes; /* for all that they add */
 } Advice;
 
-/* Join indexes, old and new, may take this share of the tables' space.  `what_if` is SQL, or NULL. */
-Advice advise(double space_share, const char *what_if);
+/*
+ * Join indexes, old and new, may take this share of the tables' space.  A node should have no more than
+ * `node_rows` of a table.  `what_if` is SQL, or NULL.
+ */
+Advice advise(double space_share, double node_rows, const char *what_if);

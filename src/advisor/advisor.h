@@ -9,6 +9,7 @@
 
 #include "advisor/advice.h"
 #include "advisor/log/query_log.h"
+#include "grid/placement.h"
 #include "joinindex/match.h"
 #include "plan/estimate.h"
 #include "plan/substitute.h"
@@ -16,15 +17,30 @@
 /* A smaller table is read in about the time that a query takes to start. */
 #define ROWS_WORTH_ADVICE 100000
 
+typedef enum Tense {
+    PRESENT,
+    SUPPOSED
+} Tense;
+
 typedef struct Table {
     Oid id;
-    List *members; /* those that have its rows */
+    const Rel *get; /* some scan of it */
+    AttrNumber attribute_count;
+    List *members;       /* those that have its rows */
+    struct Table *whole; /* if the workload also reads a table of which this is a partition or a child */
     double rows;
     double bytes;
-    bool is_own; /* caller_may_design() */
+    bool is_own;         /* caller_may_design() */
+    bool may_be_indexed; /* by the caller, in its schema */
+
+    struct Scheme *schemes[2]; /* by tense; one and the same unless it is to move */
+    bool is_settled;           /* a proposal has placed it */
+    AttrNumber counted;        /* a column whose values must not be split across nodes, or 0 */
+    Bitmapset *unique_columns;
 
     Oid broadcast_to; /* a placed table whose nodes some query sends it to */
-    bool is_replicated;
+    bool has_replica;
+    bool is_replicated; /* by a proposal */
     bool is_rekeyed;
     List *keys; /* attribute numbers */
 
@@ -80,6 +96,7 @@ typedef struct Shape {
     List *tables;
 
     double tables_cost;
+    double scheme_factor;
     double logged_cost;   /* in the design that exists */
     double proposed_cost; /* after the proposals so far */
 } Shape;
@@ -88,8 +105,10 @@ typedef struct Advisor {
     List *shapes; /* the costliest first */
     List *tables;
     List *indexes; /* in the supposed design */
+    List *groups;  /* the same */
     double milliseconds;
-    double room; /* bytes */
+    double room;      /* bytes */
+    double node_rows; /* the most that a node should have of a table and its family */
     int foreign_shapes;
     int failed_shapes;
     List *proposals;
@@ -110,12 +129,28 @@ void set_for_now(const char *setting, const char *value);
 Table *table_known(const Advisor *advisor, Oid id);
 Table *leaf_table(const Advisor *advisor, const Leaf *leaf);
 
+/* It, or a part of it. */
+bool shape_reads(const Shape *shape, const Table *table);
+
+/* The attributes of another table that have the names of these; NIL if it lacks one. */
+List *same_columns(Oid table, const List *attributes, Oid other);
+
+const ColumnStatistics *table_statistics(const Table *table, AttrNumber attribute);
+
+static inline double distinct_values(const Table *table, AttrNumber attribute)
+{
+    return table_statistics(table, attribute)->distinct;
+}
+
 bool caller_owns(Oid relation);
 bool caller_may_design(Oid table); /* owns it, and may read all of it */
 double relation_bytes(Oid relation);
 char *relation_sql(Oid relation);
 
 /* forecast.c.  Costs are in the unit of joinindex/cost.h. */
+
+/* Of parsing, planning and starting a statement, which no design spares. */
+#define STATEMENT_COST 100000.0
 
 /* Under the supposed design. */
 void weigh_shape(Advisor *advisor, Shape *shape);
@@ -125,12 +160,21 @@ double shape_cost(const Shape *shape);
 /* The same if its pieces saved so much. */
 double shape_cost_saving(const Shape *shape, double saving);
 
+/* False if the join index that serves the piece stands in for the table. */
+bool piece_scans(const Piece *piece, const Table *table);
+
+/* The one with the most rows; NULL if it has none. */
+const Table *largest_table(const Advisor *advisor, const Piece *piece);
+
 /* Negative if the optimizer would not take the index. */
 double cost_through(Advisor *advisor, const Piece *piece, const JoinIndex *index);
 
 void suppose_index(Advisor *advisor, JoinIndex *index);
 void suppose_dropped(Advisor *advisor, JoinIndex *index);
 void suppose_keys(Advisor *advisor, Table *table, List *keys);
+
+/* For the table and its parts, without weighing anything.  Those that are not rekeyed keep their order. */
+void set_keys(Advisor *advisor, Table *table, List *keys, bool is_rekeyed);
 
 /* Of the table's blocks, over the calls that no join index answers.  0 if there are none. */
 double share_read(const Advisor *advisor, const Table *table);
@@ -142,6 +186,7 @@ Proposal *propose(Advisor *advisor, const char *kind, const char *subject, List 
                   const char *reason);
 void propose_total(Advisor *advisor);
 char *groom_statement(const char *relation);
+char *count_in_words(double count); /* 950, 12 thousand, 3.4 million */
 
 /* The literal that an option takes for these names. */
 char *columns_option(const List *names);
@@ -177,14 +222,24 @@ void propose_join_indexes(Advisor *advisor, const List *all, bool with_groups);
 /* keys.c */
 
 void propose_keys(Advisor *advisor);
-void propose_these_keys(Advisor *advisor, Table *table, List *keys, char *statement);
+void propose_these_keys(Advisor *advisor, Table *table, List *keys, List *statements);
 
-/* placement.c */
+/* partitioning.c and replicas.c */
 
 void propose_replicas(Advisor *advisor);
+void propose_replica(Advisor *advisor, Table *table, const char *group, char *statement);
 void propose_partitioning(Advisor *advisor);
 
-/* what_if.c */
+/* what_if.c and what_if_placement.c */
 
 /* Under the caller's search_path. */
 void judge_statements(Advisor *advisor, const char *text);
+
+_Noreturn void cannot_judge(const char *statement);
+
+/* Raises an error unless the caller owns it, and the workload reads it. */
+Table *table_to_judge(const Advisor *advisor, Oid id);
+
+/* The options are DefElems, and those that are reset have no value. */
+void judge_placement(Advisor *advisor, Table *table, const List *options, char *statement);
+void judge_call(Advisor *advisor, const CallStmt *call, char *statement);

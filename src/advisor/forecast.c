@@ -9,14 +9,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "advisor/advisor.h"
+#include "advisor/scheme.h"
 #include "joinindex/choice.h"
 #include "joinindex/cost.h"
 #include "plan/translate.h"
 #include "store/clustering.h"
-
-/* Of parsing, planning and starting a statement, which no design spares. */
-#define STATEMENT_COST 100000.0
 
 /* Joins and groups on a column with many values are quicker while its rows lie in order. */
 #define DISORDER_COST 1.3
@@ -53,13 +50,8 @@ static ColumnStatistics supposed_statistics(const Rel *get, AttrNumber attribute
     foreach (cell, index ? index->definition->attributes : NIL)
         if (lfirst_int(cell) == attribute)
             return index->statistics[foreach_current_index(cell)];
-    if (!table || attribute <= 0)
-        return get_column_statistics(get, attribute);
-    if (!table->statistics[attribute]) {
-        table->statistics[attribute] = MemoryContextAlloc(weighing->memory, sizeof(ColumnStatistics));
-        *table->statistics[attribute] = get_column_statistics(get, attribute);
-    }
-    return *table->statistics[attribute];
+    return table && attribute > 0 ? *table_statistics(table, attribute)
+                                  : get_column_statistics(get, attribute);
 }
 
 static double present_spread(Table *table, const Rel *get, AttrNumber attribute)
@@ -155,11 +147,42 @@ static Select imagined_rows(const Backlog *backlog, List *values)
     return rows;
 }
 
+static bool index_holds(const JoinIndex *index, const Table *table)
+{
+    for (int i = 0; i < definition_leaves(index->definition); i++)
+        if (definition_leaf(index->definition, i)->rel->table == table->id)
+            return true;
+    return false;
+}
+
+bool piece_scans(const Piece *piece, const Table *table)
+{
+    return !piece->served_by || !index_holds(piece->served_by, table);
+}
+
+const Table *largest_table(const Advisor *advisor, const Piece *piece)
+{
+    const Table *largest = NULL;
+    ListCell *cell;
+
+    foreach (cell, piece->part.block.leaves) {
+        const Table *table = leaf_table(advisor, lfirst(cell));
+
+        if (table && (!largest || table->rows > largest->rows))
+            largest = table;
+    }
+    return largest;
+}
+
 static bool weigh_match(Match *match, void *argument)
 {
     Weighing *self = argument;
     double cost = match_cost(match, OidIsValid(self->index->definition->index) ? plain_rows : imagined_rows);
+    const Table *largest = largest_table(self->advisor, self->piece);
 
+    /* As with a replica, the placement of the large table still counts. */
+    if (largest && !index_holds(self->index, largest))
+        cost *= self->shape->scheme_factor;
     if (cost >= 0 && cost <= match_budget(match, self->piece->tables_cost))
         self->cost = cost;
     return cost >= 0;
@@ -243,7 +266,6 @@ static void find_roles(Weighing *self, Piece *piece)
 
             if (role.attribute <= 0 || (role.selectivity >= 1 && !role.is_matched))
                 continue;
-            supposed_statistics(get, role.attribute);
             present_spread(table, get, role.attribute);
             MemoryContextSwitchTo(self->memory);
             piece->roles = lappend(piece->roles, memcpy(palloc(sizeof(Role)), &role, sizeof(Role)));
@@ -279,7 +301,7 @@ static double allow_for_order(Piece *piece)
         const Role *role = lfirst(cell);
         const Table *table = role->table;
         double share = logged_share(piece->shape, table);
-        bool has_many_values = table->statistics[role->attribute]->distinct > ROWS_WORTH_ADVICE;
+        bool has_many_values = distinct_values(table, role->attribute) > ROWS_WORTH_ADVICE;
 
         if (!role->is_matched || table->spreads[role->attribute] >= ORDERED_SPREAD)
             continue;
@@ -326,9 +348,12 @@ void weigh_shape(Advisor *advisor, Shape *shape)
     ListCell *cell, *index;
 
     weigh(&(Weighing){advisor, .shape = shape}, weigh_tables);
+    shape->scheme_factor = scheme_factor(advisor, shape);
+    shape->tables_cost *= shape->scheme_factor;
     foreach (cell, shape->pieces) {
         Piece *piece = lfirst(cell);
 
+        piece->tables_cost *= shape->scheme_factor;
         piece->cost = piece->tables_cost;
         piece->served_by = NULL;
         foreach (index, advisor->indexes)
@@ -341,7 +366,7 @@ void weigh_shapes_on(Advisor *advisor, const Table *table)
     ListCell *cell;
 
     foreach (cell, advisor->shapes)
-        if (list_member_ptr(((Shape *)lfirst(cell))->tables, table))
+        if (shape_reads(lfirst(cell), table))
             weigh_shape(advisor, lfirst(cell));
 }
 
@@ -383,10 +408,23 @@ void suppose_dropped(Advisor *advisor, JoinIndex *index)
                 weigh_shape(advisor, lfirst(cell));
 }
 
+void set_keys(Advisor *advisor, Table *table, List *keys, bool is_rekeyed)
+{
+    ListCell *cell;
+
+    foreach (cell, advisor->tables) {
+        Table *part = lfirst(cell);
+
+        if (part == table || part->whole == table) {
+            part->is_rekeyed = is_rekeyed;
+            part->keys = same_columns(table->id, keys, part->id);
+        }
+    }
+}
+
 void suppose_keys(Advisor *advisor, Table *table, List *keys)
 {
-    table->is_rekeyed |= !equal(keys, table->keys);
-    table->keys = keys;
+    set_keys(advisor, table, keys, table->is_rekeyed || !equal(keys, table->keys));
     weigh_shapes_on(advisor, table);
 }
 
@@ -399,7 +437,7 @@ double share_read(const Advisor *advisor, const Table *table)
         foreach (cell, ((Shape *)lfirst(shape))->pieces) {
             const Piece *piece = lfirst(cell);
 
-            foreach (leaf, piece->served_by ? NIL : piece->part.block.leaves) {
+            foreach (leaf, !piece_scans(piece, table) ? NIL : piece->part.block.leaves) {
                 if (leaf_table(advisor, lfirst(leaf)) == table) {
                     calls += (double)piece->shape->logged->totals.calls;
                     read += (double)piece->shape->logged->totals.calls *

@@ -34,7 +34,11 @@ void find_existing_indexes(Advisor *advisor)
             continue;
 
         JoinIndex *index = palloc0(sizeof(JoinIndex));
+        const Placement *placement = placement_of(lfirst_oid(cell));
 
+        if (placement && placement->kind == PLACED_EVERYWHERE && definition_leaves(kept) == 1 &&
+            !kept->measures)
+            leaf_table(advisor, definition_leaf(kept, 0))->has_replica = true;
         index->definition = definition_copy(kept, &(Algebra){0});
         index->record = record_read(lfirst_oid(cell), GetActiveSnapshot());
         index->bytes = caller_owns(lfirst_oid(cell)) ? relation_bytes(lfirst_oid(cell)) : 0;
@@ -122,6 +126,11 @@ void propose_index(Advisor *advisor, JoinIndex *index, const char *name, char *s
     List *statements = index->keys ? list_make2(statement, groom_statement(name)) : list_make1(statement);
 
     suppose_index(advisor, index);
-    propose(advisor, "join index", name, statements, psprintf("It has about %.0f rows.", index->source.rows))
+    propose(advisor, "join index", name, statements,
+            psprintf("It keeps %s ready, in about %s rows.",
+                     index->definition->measures                ? "totals"
+                     : definition_leaves(index->definition) > 1 ? "a join"
+                                                                : "a copy of some columns",
+                     count_in_words(index->source.rows)))
         ->added_bytes = index->bytes;
 }

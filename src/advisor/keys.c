@@ -11,11 +11,12 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "advisor/advisor.h"
+#include "advisor/scheme.h"
 #include "plan/remote.h"
+#include "store/options.h"
 
 #define MOST_COLUMNS_TRIED 8
-#define MOST_KEYS 3
+#define MOST_KEYS_PROPOSED 3
 #define WORST_SLOWDOWN 1.2
 
 /* Of the time of the table's queries. */
@@ -36,21 +37,24 @@ typedef struct Survey {
     double calls;
     double filtering_calls;
     double served_calls;
+    bool serves_indexed; /* its order would serve a query that a join index answers */
 } Survey;
 
-static void note_column(Survey *survey, const Role *role, double weight)
+static void note_column(Survey *survey, const Table *table, const Role *role, double weight)
 {
+    const List *own = same_columns(role->table->id, list_make1_int(role->attribute), table->id);
     KeyColumn *column = NULL;
     ListCell *cell;
 
-    if (!OidIsValid(lookup_type_cache(getBaseType(role->column->vartype), TYPECACHE_LT_OPR)->lt_opr))
+    if (own == NIL ||
+        !OidIsValid(lookup_type_cache(getBaseType(role->column->vartype), TYPECACHE_LT_OPR)->lt_opr))
         return;
     foreach (cell, survey->columns)
-        if (((KeyColumn *)lfirst(cell))->attribute == role->attribute)
+        if (((KeyColumn *)lfirst(cell))->attribute == linitial_int(own))
             column = lfirst(cell);
     if (!column) {
         column = palloc(sizeof(KeyColumn));
-        *column = (KeyColumn){role->attribute};
+        *column = (KeyColumn){(AttrNumber)linitial_int(own)};
         survey->columns = lappend(survey->columns, column);
     }
     column->weight += weight;
@@ -66,6 +70,11 @@ static bool is_served(const Piece *piece, int leaf, const Table *table)
             (double)work->blocks_read <= (double)work->blocks_total * SERVED_SHARE);
 }
 
+static bool is_part_of(const Table *part, const Table *table)
+{
+    return part && (part == table || part->whole == table);
+}
+
 static void survey_scan(Survey *survey, const Piece *piece, int leaf, const Table *table)
 {
     double calls = (double)piece->shape->logged->totals.calls;
@@ -75,11 +84,11 @@ static void survey_scan(Survey *survey, const Piece *piece, int leaf, const Tabl
     foreach (cell, piece->roles) {
         const Role *role = lfirst(cell);
 
-        if (role->table != table)
+        if (!is_part_of(role->table, table))
             continue;
         filters |= role->selectivity < 1;
         /* A join narrows a scan too, when its other side is small. */
-        note_column(survey, role,
+        note_column(survey, table, role,
                     piece->shape->milliseconds * (role->selectivity < 1 ? 1 - role->selectivity : 0.25));
     }
     survey->calls += calls;
@@ -108,9 +117,14 @@ static Survey survey_table(const Advisor *advisor, const Table *table)
         foreach (cell, ((Shape *)lfirst(shape))->pieces) {
             const Piece *piece = lfirst(cell);
 
-            foreach (leaf, piece->served_by ? NIL : piece->part.block.leaves)
-                if (leaf_table(advisor, lfirst(leaf)) == table)
+            foreach (leaf, piece->part.block.leaves) {
+                if (!is_part_of(leaf_table(advisor, lfirst(leaf)), table))
+                    continue;
+                if (!piece_scans(piece, leaf_table(advisor, lfirst(leaf))))
+                    survey.serves_indexed |= is_served(piece, foreach_current_index(leaf), table);
+                else
                     survey_scan(&survey, piece, foreach_current_index(leaf), table);
+            }
         }
     }
     list_sort(survey.columns, compare_weights);
@@ -124,13 +138,12 @@ static double try_keys(Advisor *advisor, Table *table, List *keys, const List *s
     double saved = 0;
     ListCell *cell;
 
-    table->is_rekeyed = true;
-    table->keys = keys;
+    set_keys(advisor, table, keys, true);
     *slows = false;
     foreach (cell, shapes) {
         Shape *shape = lfirst(cell);
 
-        if (!list_member_ptr(shape->tables, table))
+        if (!shape_reads(shape, table))
             continue;
         weigh_shape(advisor, shape);
         *slows |= shape_cost(shape) > Min(shape->proposed_cost, shape->logged_cost) * WORST_SLOWDOWN;
@@ -147,7 +160,7 @@ static List *best_keys(Advisor *advisor, Table *table, const Survey *survey)
     ListCell *cell;
     bool slows;
 
-    for (int count = 1; count <= Min(MOST_KEYS, list_length(survey->columns)); count++) {
+    for (int count = 1; count <= Min(MOST_KEYS_PROPOSED, list_length(survey->columns)); count++) {
         List *longer = NIL;
         double most_saved = -INFINITY,
                to_beat = best_saved + (survey->milliseconds - best_saved) * LEAST_GAIN;
@@ -176,15 +189,14 @@ static List *best_keys(Advisor *advisor, Table *table, const Survey *survey)
     return best && !slows ? best : NIL;
 }
 
-void propose_these_keys(Advisor *advisor, Table *table, List *keys, char *statement)
+void propose_these_keys(Advisor *advisor, Table *table, List *keys, List *statements)
 {
     double before = share_read(advisor, table);
     char *name = relation_sql(table->id);
 
     suppose_keys(advisor, table, keys);
 
-    Proposal *proposal = propose(advisor, "organize", name,
-                                 keys ? list_make2(statement, groom_statement(name)) : list_make1(statement),
+    Proposal *proposal = propose(advisor, "organize", name, statements,
                                  keys ? "Its rows move into the order of these keys."
                                       : "Its rows lose their order as they change.");
 
@@ -193,7 +205,7 @@ void propose_these_keys(Advisor *advisor, Table *table, List *keys, char *statem
     proposal->share_after = share_read(advisor, table);
 }
 
-static char *keys_statement(const Table *table, const List *keys)
+static char *keys_statement(const Table *table, const List *keys, Oid altered)
 {
     List *names = NIL;
     ListCell *cell;
@@ -201,24 +213,47 @@ static char *keys_statement(const Table *table, const List *keys)
     foreach (cell, keys)
         names = lappend(names, makeString(get_attname(table->id, (AttrNumber)lfirst_int(cell), false)));
     return psprintf("ALTER %s %s SET (organize_on = %s)",
-                    get_rel_relkind(table->id) == RELKIND_MATVIEW ? "MATERIALIZED VIEW" : "TABLE",
-                    relation_sql(table->id), columns_option(names));
+                    get_rel_relkind(altered) == RELKIND_MATVIEW ? "MATERIALIZED VIEW" : "TABLE",
+                    relation_sql(altered), columns_option(names));
 }
 
+/* A partition takes its parent's keys unless it has its own.  A child by inheritance never does. */
+static List *keys_statements(const Table *table, const List *keys)
+{
+    List *statements = list_make1(keys_statement(table, keys, table->id));
+    List *grooms = list_make1(groom_statement(relation_sql(table->id)));
+    ListCell *cell;
+
+    foreach (cell, table->members) {
+        Oid member = lfirst_oid(cell);
+        bool is_child = member != table->id && !get_rel_relispartition(member);
+
+        if (is_child ||
+            !equal(option_columns(member, &organize_on_option), same_columns(table->id, table->keys, member)))
+            statements = lappend(statements, keys_statement(table, keys, member));
+        if (is_child)
+            grooms = lappend(grooms, groom_statement(relation_sql(member)));
+    }
+    return list_concat(statements, grooms);
+}
+
+/* An index hides what new keys would cost the queries that it answers, and those much like them that it does
+ * not. */
 static void advise_on_table(Advisor *advisor, Table *table)
 {
     Survey survey = survey_table(advisor, table);
-    bool is_in_order = survey.served_calls > 0 && survey.served_calls * 2 >= survey.filtering_calls;
+    bool is_in_order = (survey.serves_indexed && !table->keys) ||
+                       (survey.served_calls > 0 && survey.served_calls * 2 >= survey.filtering_calls);
     List *present = table->keys, *keys = is_in_order && !present ? NIL : best_keys(advisor, table, &survey);
 
     if (table->is_rekeyed) {
-        table->is_rekeyed = false;
-        table->keys = present;
+        set_keys(advisor, table, present, false);
         weigh_shapes_on(advisor, table);
     }
-    if (keys) {
-        propose_these_keys(advisor, table, keys, keys_statement(table, keys));
-    } else if (is_in_order && survey.served_calls * 3 >= survey.calls) {
+    if (keys && !equal(keys, present)) {
+        propose_these_keys(advisor, table, keys, keys_statements(table, keys));
+    } else if (is_in_order && !is_supposed_to_move(table) &&
+               (survey.serves_indexed || survey.served_calls * 3 >= survey.calls)) {
         Proposal *proposal = propose(advisor, "keep", relation_sql(table->id), NIL,
                                      present ? "Its organizing keys already serve the log."
                                              : "The order in which its rows came already serves the log.");
@@ -233,6 +268,7 @@ void propose_keys(Advisor *advisor)
     ListCell *cell;
 
     foreach (cell, advisor->tables)
-        if (((Table *)lfirst(cell))->is_own && ((Table *)lfirst(cell))->rows >= ROWS_WORTH_ADVICE)
+        if (((Table *)lfirst(cell))->is_own && !((Table *)lfirst(cell))->whole &&
+            ((Table *)lfirst(cell))->rows >= ROWS_WORTH_ADVICE)
             advise_on_table(advisor, lfirst(cell));
 }

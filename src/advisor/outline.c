@@ -97,7 +97,7 @@ static bool may_hold(const Drawing *self, const Leaf *leaf)
 {
     const Table *table = leaf_table(self->advisor, leaf);
 
-    return table && table->is_own && (leaf->type == JOIN_INNER || leaf->type == JOIN_LEFT) &&
+    return table && table->may_be_indexed && (leaf->type == JOIN_INNER || leaf->type == JOIN_LEFT) &&
            !list_member_int(leaf->rel->attributes, ROW_NUMBER_ATTRIBUTE) &&
            !list_member_ptr(self->leaves, leaf);
 }

@@ -49,6 +49,8 @@ static char *workload_in_words(const Advisor *advisor)
     int count = list_length(advisor->shapes);
     char *words = psprintf("Weighed %d logged query shape%s.", count, count == 1 ? "" : "s");
 
+    if (count + advisor->foreign_shapes + advisor->failed_shapes == 0)
+        return "The query log is empty. Run your queries first.";
     if (advisor->foreign_shapes > 0)
         words =
             psprintf("%s Left out %d of roles whose privileges you lack.", words, advisor->foreign_shapes);
@@ -68,8 +70,6 @@ void propose_total(Advisor *advisor)
     Proposal *total = propose(advisor, "total", NULL, NIL, workload_in_words(advisor));
 
     foreach (cell, steps) {
-        if (((Proposal *)lfirst(cell))->needs_reload)
-            continue;
         total->added_bytes += ((Proposal *)lfirst(cell))->added_bytes;
         total->rewritten_bytes += ((Proposal *)lfirst(cell))->rewritten_bytes;
     }
@@ -78,6 +78,14 @@ void propose_total(Advisor *advisor)
 char *groom_statement(const char *relation)
 {
     return psprintf("CALL aisle.groom(%s)", quote_literal_cstr(relation));
+}
+
+char *count_in_words(double count)
+{
+    return count >= 999.5e6   ? psprintf("%.3g billion", count / 1e9)
+           : count >= 999.5e3 ? psprintf("%.3g million", count / 1e6)
+           : count >= 1e4     ? psprintf("%.0f thousand", count / 1e3)
+                              : psprintf("%.0f", count);
 }
 
 char *columns_option(const List *names)

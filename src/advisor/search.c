@@ -110,8 +110,8 @@ static double worth_of(const Advisor *advisor, const Candidate *candidate)
 
         /* To speed up what is already quick is worth less. */
         worth += shape->milliseconds * sqrt(before / shape->logged_cost) * log(speedup);
-        is_clear |=
-            speedup >= LEAST_SPEEDUP && saving >= (shape->tables_cost - trial_saving(shape)) * (1 - 1 / cut);
+        is_clear |= speedup >= LEAST_SPEEDUP && saving >= STATEMENT_COST &&
+                    saving >= (shape->tables_cost - trial_saving(shape)) * (1 - 1 / cut);
         saving = 0;
     }
     return is_clear && worth >= advisor->milliseconds * LEAST_WORTH ? worth : 0;

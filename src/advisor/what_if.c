@@ -8,11 +8,13 @@
 
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "tcop/tcopprot.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -22,13 +24,13 @@
 #include "joinindex/catalog.h"
 #include "store/options.h"
 
-static _Noreturn void cannot_judge(const char *statement)
+void cannot_judge(const char *statement)
 {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("cannot judge this statement: %s", statement),
             errhint("The advisor judges CREATE MATERIALIZED VIEW ... WITH (join_index), DROP MATERIALIZED "
-                    "VIEW of a join "
-                    "index, and ALTER TABLE ... SET or RESET (organize_on)."));
+                    "VIEW of a join index, ALTER TABLE ... SET or RESET of either organize_on or the "
+                    "placement, and CALL of aisle.partition_by, aisle.replicate or aisle.create_group."));
 }
 
 static bool is_option(const DefElem *element, const Option *option)
@@ -81,6 +83,26 @@ static void check_may_sample(const Definition *definition)
     }
 }
 
+/* As SQL writes it. */
+static char *new_name(const Advisor *advisor, const RangeVar *name)
+{
+    Oid schema = RangeVarGetCreationNamespace(name);
+    char *sql = quote_qualified_identifier(get_namespace_name(schema), name->relname);
+    bool is_taken = OidIsValid(get_relname_relid(name->relname, schema));
+    ListCell *cell;
+
+    foreach (cell, advisor->proposals) {
+        const Proposal *earlier = lfirst(cell);
+
+        if (strcmp(earlier->subject, sql) == 0)
+            is_taken = strcmp(earlier->kind, "drop") != 0;
+    }
+    if (is_taken)
+        ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+                errmsg("relation \"%s\" already exists", name->relname));
+    return sql;
+}
+
 static void judge_index(Advisor *advisor, const CreateTableAsStmt *create, char *statement)
 {
     const RangeVar *name = create->into->rel;
@@ -96,7 +118,8 @@ static void judge_index(Advisor *advisor, const CreateTableAsStmt *create, char 
         else
             cannot_judge(statement);
     }
-    if (!is_index || create->objtype != OBJECT_MATVIEW || create->into->skipData)
+    if (!is_index || create->objtype != OBJECT_MATVIEW || create->into->skipData ||
+        (create->into->accessMethod && strcmp(create->into->accessMethod, "aisle") != 0))
         cannot_judge(statement);
 
     JoinIndex *index = index_imagine(castNode(Query, create->query));
@@ -116,10 +139,7 @@ static void judge_index(Advisor *advisor, const CreateTableAsStmt *create, char 
         columns = lappend_int(columns, i);
     sample_size_index(sample, columns, index);
     index->keys = keys;
-    propose_index(
-        advisor, index,
-        quote_qualified_identifier(get_namespace_name(RangeVarGetCreationNamespace(name)), name->relname),
-        statement);
+    propose_index(advisor, index, new_name(advisor, name), statement);
 }
 
 static Oid own_relation(const RangeVar *name)
@@ -127,28 +147,53 @@ static Oid own_relation(const RangeVar *name)
     return RangeVarGetRelidExtended(name, AccessShareLock, 0, RangeVarCallbackOwnsRelation, NULL);
 }
 
-static void judge_keys(Advisor *advisor, const AlterTableStmt *alter, char *statement)
+Table *table_to_judge(const Advisor *advisor, Oid id)
 {
-    const AlterTableCmd *command = linitial(alter->cmds);
-    bool sets = command->subtype == AT_SetRelOptions;
+    Table *table = table_known(advisor, id);
 
-    if (list_length(alter->cmds) > 1 || (!sets && command->subtype != AT_ResetRelOptions) ||
-        list_length((List *)command->def) > 1 ||
-        !is_option(linitial((List *)command->def), &organize_on_option))
-        cannot_judge(statement);
-
-    Relation relation = table_open(own_relation(alter->relation), NoLock);
-    List *keys = sets ? option_check_columns(relation, &organize_on_option,
-                                             defGetString(linitial((List *)command->def)))
-                      : NIL;
-    Table *table = table_known(advisor, RelationGetRelid(relation));
-
+    if (get_rel_name(id) && !caller_owns(id))
+        aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(id)), get_rel_name(id));
     if (!table)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("cannot judge keys for \"%s\", since no logged query reads it as an Aisle table",
-                       alter->relation->relname));
+                errmsg("cannot judge a change to %s, since no logged query reads it as an Aisle table",
+                       DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(id)))));
+    return table;
+}
+
+static void judge_keys(Advisor *advisor, Table *table, DefElem *option, char *statement)
+{
+    Relation relation = table_open(table->id, NoLock);
+    List *keys =
+        option->arg ? option_check_columns(relation, &organize_on_option, defGetString(option)) : NIL;
+
     table_close(relation, NoLock);
-    propose_these_keys(advisor, table, keys, statement);
+    propose_these_keys(advisor, table, keys,
+                       keys ? list_make2(statement, groom_statement(relation_sql(table->id)))
+                            : list_make1(statement));
+}
+
+static void judge_options(Advisor *advisor, const AlterTableStmt *alter, char *statement)
+{
+    List *options = NIL;
+    ListCell *cell, *option;
+
+    foreach (cell, alter->cmds) {
+        const AlterTableCmd *command = lfirst(cell);
+
+        if (command->subtype != AT_SetRelOptions && command->subtype != AT_ResetRelOptions)
+            cannot_judge(statement);
+        foreach (option, (List *)command->def)
+            if ((command->subtype == AT_SetRelOptions) != (((DefElem *)lfirst(option))->arg != NULL))
+                cannot_judge(statement);
+        options = list_concat(options, (List *)command->def);
+    }
+
+    Table *table = table_to_judge(advisor, own_relation(alter->relation));
+
+    if (list_length(options) == 1 && is_option(linitial(options), &organize_on_option))
+        judge_keys(advisor, table, linitial(options), statement);
+    else
+        judge_placement(advisor, table, options, statement);
 }
 
 static void judge_drop(Advisor *advisor, List *name, const char *statement)
@@ -179,11 +224,14 @@ static char *text_of(const RawStmt *raw, const char *text)
     return pnstrdup(start, end - start);
 }
 
-void judge_statements(Advisor *advisor, const char *text)
+static void judge_each(Advisor *advisor, const char *text)
 {
+    const List *statements = pg_parse_query(text);
     ListCell *cell, *name;
 
-    foreach (cell, pg_parse_query(text)) {
+    if (statements == NIL)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("there is no statement to judge"));
+    foreach (cell, statements) {
         RawStmt *raw = lfirst(cell);
         char *statement = text_of(raw, text);
 
@@ -192,11 +240,35 @@ void judge_statements(Advisor *advisor, const char *text)
                         (CreateTableAsStmt *)parse_analyze_fixedparams(raw, text, NULL, 0, NULL)->utilityStmt,
                         statement);
         else if (IsA(raw->stmt, AlterTableStmt))
-            judge_keys(advisor, (AlterTableStmt *)raw->stmt, statement);
+            judge_options(advisor, (AlterTableStmt *)raw->stmt, statement);
+        else if (IsA(raw->stmt, CallStmt))
+            judge_call(advisor, (CallStmt *)parse_analyze_fixedparams(raw, text, NULL, 0, NULL)->utilityStmt,
+                       statement);
         else if (IsA(raw->stmt, DropStmt) && ((DropStmt *)raw->stmt)->removeType == OBJECT_MATVIEW)
             foreach (name, ((DropStmt *)raw->stmt)->objects)
                 judge_drop(advisor, lfirst(name), statement);
         else
             cannot_judge(statement);
     }
+}
+
+/* A position is in the statements, and not in the query that passed them. */
+static void point_into(void *text)
+{
+    int position = geterrposition();
+
+    if (position > 0) {
+        errposition(0);
+        internalerrposition(position);
+        internalerrquery(text);
+    }
+}
+
+void judge_statements(Advisor *advisor, const char *text)
+{
+    ErrorContextCallback context = {error_context_stack, point_into, unconstify(char *, text)};
+
+    error_context_stack = &context;
+    judge_each(advisor, text);
+    error_context_stack = context.previous;
 }

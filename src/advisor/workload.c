@@ -5,10 +5,13 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
@@ -110,6 +113,59 @@ Table *leaf_table(const Advisor *advisor, const Leaf *leaf)
     return leaf_is_table(leaf) ? table_known(advisor, leaf->rel->table) : NULL;
 }
 
+bool shape_reads(const Shape *shape, const Table *table)
+{
+    ListCell *cell;
+
+    foreach (cell, shape->tables)
+        if (lfirst(cell) == table || ((Table *)lfirst(cell))->whole == table)
+            return true;
+    return false;
+}
+
+List *same_columns(Oid table, const List *attributes, Oid other)
+{
+    List *columns = NIL;
+    ListCell *cell;
+
+    foreach (cell, attributes)
+        columns =
+            lappend_int(columns, get_attnum(other, get_attname(table, (AttrNumber)lfirst_int(cell), false)));
+    return list_member_int(columns, InvalidAttrNumber) ? NIL : columns;
+}
+
+const ColumnStatistics *table_statistics(const Table *table, AttrNumber attribute)
+{
+    if (!table->statistics[attribute]) {
+        ColumnStatistics statistics = get_column_statistics(table->get, attribute);
+
+        table->statistics[attribute] =
+            MemoryContextAlloc(GetMemoryChunkContext(table->statistics), sizeof statistics);
+        *table->statistics[attribute] = statistics;
+    }
+    return table->statistics[attribute];
+}
+
+static bool caller_may_index(Relation table)
+{
+    return table->rd_rel->relpersistence == RELPERSISTENCE_PERMANENT &&
+           table->rd_rel->relkind != RELKIND_MATVIEW &&
+           DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
+                                            ObjectIdGetDatum(RelationGetNamespace(table)),
+                                            CStringGetTextDatum("CREATE")));
+}
+
+static Bitmapset *unique_columns_of(Relation table)
+{
+    Oid constraint;
+    const Bitmapset *key = get_primary_key_attnos(RelationGetRelid(table), false, &constraint);
+    int column;
+
+    return bms_get_singleton_member(key, &column)
+               ? bms_make_singleton(column + FirstLowInvalidHeapAttributeNumber)
+               : NULL;
+}
+
 static Table *table_for(Advisor *advisor, const Leaf *leaf)
 {
     Table *table = leaf_table(advisor, leaf);
@@ -123,11 +179,15 @@ static Table *table_for(Advisor *advisor, const Leaf *leaf)
 
     table = palloc(sizeof(Table));
     *table = (Table){RelationGetRelid(relation),
+                     leaf->rel,
+                     (AttrNumber)(attributes - 1),
                      leaf_members(leaf),
                      .is_own = caller_may_design(leaf->rel->table),
+                     .unique_columns = unique_columns_of(relation),
                      .keys = option_columns(leaf->rel->table, &organize_on_option),
                      .statistics = palloc0(sizeof(ColumnStatistics *) * attributes),
                      .spreads = palloc0(sizeof(double) * attributes)};
+    table->may_be_indexed = table->is_own && caller_may_index(relation);
     table_close(relation, NoLock);
     foreach (cell, table->members) {
         relation = table_open(lfirst_oid(cell), NoLock);
@@ -243,6 +303,24 @@ static int compare_times(const ListCell *a, const ListCell *b)
     return (first->milliseconds < second->milliseconds) - (first->milliseconds > second->milliseconds);
 }
 
+/* A part has the topmost of its ancestors. */
+static void find_wholes(const Advisor *advisor)
+{
+    ListCell *cell, *member;
+
+    foreach (cell, advisor->tables) {
+        Table *whole = lfirst(cell);
+        const List *members = find_all_inheritors(whole->id, NoLock, NULL);
+
+        for_each_from (member, members, 1) {
+            Table *part = table_known(advisor, lfirst_oid(member));
+
+            if (part && (!part->whole || list_member_oid(members, part->whole->id)))
+                part->whole = whole;
+        }
+    }
+}
+
 void read_workload(Advisor *advisor)
 {
     ListCell *cell;
@@ -251,4 +329,5 @@ void read_workload(Advisor *advisor)
         if (((LoggedShape *)lfirst(cell))->totals.calls > 0)
             read_shape(advisor, lfirst(cell));
     list_sort(advisor->shapes, compare_times);
+    find_wholes(advisor);
 }

@@ -2,12 +2,15 @@
  * advise.c
  *    aisle advise: prints the rows of aisle.advise() as an SQL script with comments, and may run it.
  */
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/figure.h"
+#include "cli/readiness.h"
 
 #define GAINS_SHOWN 3
 
@@ -16,7 +19,7 @@ static const char advice_query[] =
     "SELECT line.kind, line.text, line.speedup, step, advice.kind, subject, saved_ms, saved_percent, bytes, "
     "bytes_allowed,"
     "       bytes_rewritten, percent_read_before, percent_read_after"
-    " FROM aisle.advise($1, $2) AS advice, LATERAL ("
+    " FROM aisle.advise($1, $2, $3) AS advice, LATERAL ("
     "     SELECT 0, 0::pg_catalog.int8, reason, NULL::pg_catalog.float8"
     "     UNION ALL SELECT 1, place, query, speedup FROM ROWS FROM (pg_catalog.unnest(queries), "
     "pg_catalog.unnest(speedups))"
@@ -90,11 +93,12 @@ static void print_cost(Line line)
 {
     double bytes = number_of(line, BYTES), rewritten = number_of(line, BYTES_REWRITTEN);
 
-    printf("-- Cost: %s %.1f MB", bytes < 0 ? "frees" : "adds", (bytes < 0 ? -bytes : bytes) / 1e6);
+    printf("-- Cost: %s %s", bytes < 0 ? "frees" : "adds",
+           bytes != 0 ? bytes_figure(fabs(bytes)).text : "no space");
     if (strcmp(text_of(line, KIND), "total") == 0)
-        printf(" (the budget leaves %.1f MB)", number_of(line, BYTES_ALLOWED) / 1e6);
+        printf(" (the budget leaves %s)", bytes_figure(number_of(line, BYTES_ALLOWED)).text);
     if (rewritten > 0)
-        printf(", and rewrites %.1f MB", rewritten / 1e6);
+        printf(", and rewrites %s", bytes_figure(rewritten).text);
     puts(".");
 }
 
@@ -102,8 +106,8 @@ static void print_figures(Line line)
 {
     double saved = number_of(line, SAVED_MS);
 
-    printf("-- Gain: %s %.0f ms, or %.1f%% of the log's time.\n", saved < 0 ? "loses" : "saves",
-           saved < 0 ? -saved : saved, number_of(line, SAVED_PERCENT) * (saved < 0 ? -1 : 1));
+    printf("-- Gain: %s %s, or %.1f%% of the log's time.\n", saved < 0 ? "loses" : "saves",
+           time_figure(fabs(saved)).text, fabs(number_of(line, SAVED_PERCENT)));
     print_cost(line);
 }
 
@@ -160,7 +164,7 @@ static int print_advice(const PGresult *advice)
         bool has_figures = is_total ? statements > 0 : is_line(after, LINE_STATEMENT);
 
         print_heading(line, has_figures);
-        if (has_figures && strcmp(text_of(line, KIND), "partition") != 0)
+        if (has_figures)
             print_effects((Line){advice, line.row + 1}, is_total ? 0 : GAINS_SHOWN);
         /* The user's own statement may end in a comment. */
         for (line = after; is_line(line, LINE_STATEMENT); line.row++, statements++)
@@ -189,12 +193,6 @@ static void apply_advice(PGconn *conn, const PGresult *advice, bool keeps_budget
     for (Line line = {advice}; line.row < PQntuples(advice); line.row++) {
         if (!is_line(line, LINE_STATEMENT))
             continue;
-        if (strcmp(text_of(line, KIND), "partition") == 0) {
-            if (!is_line((Line){advice, line.row - 1}, LINE_STATEMENT))
-                note("step %s left to you: the rows of %s move only if it is loaded again",
-                     text_of(line, STEP), text_of(line, SUBJECT));
-            continue;
-        }
         run_sql(conn, text_of(line, TEXT));
         if (is_line((Line){advice, line.row + 1}, LINE_STATEMENT))
             continue;
@@ -207,24 +205,25 @@ static void apply_advice(PGconn *conn, const PGresult *advice, bool keeps_budget
 
             run_sql(conn, drop);
             free(drop);
-            note("step %s undone: %s came to %.1f MB, which is past the budget", text_of(line, STEP),
-                 text_of(line, SUBJECT), bytes / 1e6);
+            note("step %s undone: %s came to %s, which is past the budget", text_of(line, STEP),
+                 text_of(line, SUBJECT), bytes_figure(bytes).text);
             continue;
         }
         added += bytes;
         note("step %s done: %s %s", text_of(line, STEP), text_of(line, KIND), text_of(line, SUBJECT));
     }
-    note("the design is in effect, and %s %.1f MB", added < 0 ? "frees" : "adds",
-         (added < 0 ? -added : added) / 1e6);
+    note("the design is in effect, and %s %s", added < 0 ? "frees" : "adds",
+         added != 0 ? bytes_figure(fabs(added)).text : "no space");
 }
 
 static int run_advise(int argc, char **argv)
 {
     static const struct option options[] = {{"apply", no_argument, NULL, 'a'},
+                                            {"node-rows", required_argument, NULL, 'n'},
                                             {"space", required_argument, NULL, 's'},
                                             {"what-if", required_argument, NULL, 'w'},
                                             {0}};
-    const char *space = "30";
+    const char *space = "30", *node_rows = "50000000";
     char *what_if = NULL;
     bool applies = false;
 
@@ -235,6 +234,8 @@ static int run_advise(int argc, char **argv)
             applies = true;
         } else if (option == 's') {
             integer_option("--space", space = optarg, 0, 10000);
+        } else if (option == 'n') {
+            integer_option("--node-rows", node_rows = optarg, 1, INT64_MAX);
         } else {
             what_if = format_text("%s%s%s", before ? before : "", before ? "\n;" : "", optarg);
             free(before);
@@ -246,12 +247,15 @@ static int run_advise(int argc, char **argv)
     PGconn *conn = connect_to_target();
 
     keep_text_native(conn);
+    require_extension(conn);
     cancel_on_interrupt(conn);
     /* The advisor's own SQL names every schema but this one. */
     if (!what_if)
         run_sql(conn, "SET search_path = pg_catalog");
+    /* Options that await a move each raise a notice. */
+    run_sql(conn, "SET client_min_messages = warning");
 
-    PGresult *advice = run_query(conn, advice_query, 2, (const char *[]){space, what_if});
+    PGresult *advice = run_query(conn, advice_query, 3, (const char *[]){space, what_if, node_rows});
 
     if (print_advice(advice) > 0 && applies)
         apply_advice(conn, advice, !what_if);
@@ -263,17 +267,15 @@ static int run_advise(int argc, char **argv)
 
 const Command advise_command = {
     .name = "advise",
-    .arguments = "[--space PERCENT] [--what-if SQL]... [--apply]",
+    .arguments = "[--space PERCENT] [--node-rows N] [--what-if SQL]... [--apply]",
     .summary = "propose a physical design from the query log",
-    .help =
-        "Prints join indexes, keys and replicas for the logged queries, as an SQL script.  Comments give "
-        "each\n"
-        "step's predicted gain, its cost, and the queries that it would slow.  Without --apply nothing "
-        "changes.\n\n"
-        "  --space PERCENT   what join indexes may add to the tables' size (default: 30)\n"
-        "  --what-if SQL     judge these statements instead: creating or dropping a join index, or setting\n"
-        "                    organize_on\n"
-        "  --apply           run the script, and return when the design is in effect.  Reads and writes go "
-        "on\n",
+    .help = "Prints join indexes, keys, placement and replicas for the logged queries, as an SQL script.\n"
+            "Comments give each step's predicted gain, its cost, and the queries that it would slow.\n"
+            "Without --apply nothing changes.\n\n"
+            "  --space PERCENT   what join indexes may add to the tables' size (default: 30)\n"
+            "  --node-rows N     a node should have from a fifth of N rows to N (default: 50000000)\n"
+            "  --what-if SQL     judge these statements instead: creating or dropping a join index,\n"
+            "                    setting organize_on, placing a table or replicating one\n"
+            "  --apply           run the script beside readers and writers; return when it is in effect\n",
     .run = run_advise,
 };

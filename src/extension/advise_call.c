@@ -65,9 +65,12 @@ Datum aisle_advise(PG_FUNCTION_ARGS)
     if (!(percent >= 0 && percent <= 10000))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("space_percent must be from 0 to 10000"));
+    if (PG_ARGISNULL(2) || PG_GETARG_INT64(2) < 1)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("node_rows must be at least 1"));
     InitMaterializedSRF(fcinfo, 0);
 
-    Advice advice = advise(percent / 100, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
+    Advice advice = advise(percent / 100, (double)PG_GETARG_INT64(2),
+                           PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
     for (int step = 1; step <= list_length(advice.proposals); step++)
         put_proposal((ReturnSetInfo *)fcinfo->resultinfo, &advice, step);

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# aisle advise prints a script and applies it, on one server and on a grid.
+# aisle advise prints a script and applies it.
 # shellcheck source=tests/lib/shell.sh
 source "$(dirname "$0")/../lib/shell.sh"
 
-aisle start --nodes 2 --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
-matches "$(aisle advise --apply)" 'Nothing to change'
+aisle start --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
+matches "$(aisle advise --apply)" 'Nothing to change.*log is empty'
+fails 'LINE 1: selec' aisle advise --what-if selec
 fails 'space' aisle advise --space lots
 fails 'cannot judge this statement' aisle advise --apply --what-if 'CREATE TABLE made (v int)'
 equal "$(sql "SELECT to_regclass('made')")" ''
@@ -27,24 +28,3 @@ matches "$(aisle advise --what-if "$idea")" 'loses.*slower: SELECT seconds'
 equal "$(sql "SELECT aisle.table_option('visit', 'organize_on')")" page
 aisle advise --what-if "$idea" --apply >/dev/null
 equal "$(sql "SELECT organize_on, percent_organized FROM aisle.tables WHERE table_name = 'visit'::regclass")" 'seconds|100'
-
-# On the grid it finds the region, and replicates the dimension that is broadcast.
-fill="INSERT INTO sale SELECT i, (ARRAY['EU', 'US', 'AS', 'it''s'])[1 + i % 4], abs(hashint4(i)) % 1000, i % 13 FROM generate_series(1, 200000) i"
-sql "CREATE TABLE sale (id int, region text, item int, amount int) WITH (distribute_on = 'random')" -c "$fill" \
-    -c "CREATE TABLE item AS SELECT i AS id, 'n' || i % 9 AS name FROM generate_series(0, 999) i" \
-    -c 'SELECT aisle.reset_query_log()' >/dev/null
-query="SELECT name, max(length(name) * sale.id), stddev(amount) FROM sale JOIN item ON item.id = item WHERE region = 'EU' GROUP BY 1 ORDER BY 1"
-answer=$(sql "$query")
-matches "$(sql "EXPLAIN $query")" Broadcast
-aisle report -o - | grep -c 'replica: public.item' >/dev/null
-sql "SELECT statements[1] FROM aisle.advise() WHERE kind = 'partition'" >"$scratch/partition.sql"
-matches "$(aisle advise --apply 2>&1)" 'replica public.item.*partition public.sale.*left to you.*in effect'
-equal "$(sql "$query" -c 'SELECT join_indexes FROM aisle.last_query')" "$answer"$'\n{item_replica}'
-[[ $(aisle advise) != *replicate* ]] || fail "it proposes the replica again"
-
-sql 'TRUNCATE sale' -f "$scratch/partition.sql" -c "$fill"
-equal "$(sql "SELECT rows FROM aisle.skew WHERE table_name = 'sale'::regclass")" $'100000\n100000'
-for region in EU US; do
-    equal "$(sql "SELECT count(*) FROM sale WHERE region = '$region'" -c 'SELECT nodes_used FROM aisle.last_query')" $'50000\n1'
-done
-[[ $(aisle advise) != *partition_by* ]] || fail "it proposes the key again"

@@ -35,6 +35,7 @@ found=$(findings)
 matches "$found" "shared_preload_libraries = 'pg_stat_statements, aisle'.*max_worker_processes is 2.*CREATE EXTENSION aisle;"
 [[ $found != *prepared* ]] || fail "a lone server needs no prepared transactions: $found"
 matches "$(url=${url/postgres@/plain@} findings)" "shared_preload_libraries = '\.\.\., aisle'"
+fails '"aisle check" says' aisle advise --url "$url"
 found=$(findings --as-node)
 matches "$found" 'max_prepared_transactions = 100'
 

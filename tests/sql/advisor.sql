@@ -63,6 +63,10 @@ DROP MATERIALIZED VIEW idea;
 
 SELECT t.fails(format('SELECT aisle.advise(what_if => %L)', statement), reason)
 FROM (VALUES ('DELETE FROM sale', 'cannot judge this statement: DELETE'),
+             ('', 'no statement'),
+             ('ALTER TABLE sale SET (distribute_on = item)', 'without nodes'),
+             ('CALL aisle.groom(''sale'')', 'cannot judge'),
+             ('CREATE MATERIALIZED VIEW sale WITH (join_index) AS SELECT day FROM sale', 'already exists'),
              ('DROP TABLE sale', 'cannot judge'),
              ('CREATE MATERIALIZED VIEW plain AS TABLE sale', 'cannot judge'),
              ('ALTER TABLE sale SET (organize_on = nothing)', 'nothing'),
@@ -80,6 +84,10 @@ FROM aisle.advise(what_if => 'ALTER TABLE sale SET (organize_on = item)') WHERE 
 CALL log($$SELECT item, amount FROM sale WHERE day = '2030-03-01'$$, 'SELECT day, amount FROM sale WHERE item = 7');
 SELECT t.equal(kinds(0), 'keep, total');
 
+-- Also when a join index would answer those queries.
+CALL log($$SELECT shop % 3, sum(amount) FROM sale WHERE day < '2030-04-30' GROUP BY 1$$, 'SELECT day, amount FROM sale WHERE item = 7');
+SELECT t.equal(kinds(), 'join index, keep, total');
+
 -- Also when a calendar picks the days.
 CREATE TABLE calendar USING aisle AS SELECT date '2030-01-01' + i AS day, i / 30 AS month FROM generate_series(0, 9000) i;
 CALL log('SELECT item, amount FROM sale JOIN calendar USING (day) WHERE month BETWEEN 2 AND 2 + 0 * month', 'SELECT day, amount FROM sale WHERE item = 7');
@@ -95,6 +103,20 @@ SELECT t.equal(aisle.table_option('sale', 'organize_on'), 'item');
 CALL log('SELECT day, amount FROM sale WHERE item BETWEEN 3100 AND 3199');
 SELECT near(:predicted, 100.0 * blocks_read / blocks_total) FROM aisle.query_log;
 SELECT t.equal(kinds(), 'keep, total');
+
+-- Partitions and children get their parent's keys, once, whether or not the log also names them.
+CREATE TABLE hit (half int, page int, visitor int) PARTITION BY LIST (half);
+CREATE TABLE hit_0 PARTITION OF hit FOR VALUES IN (0) USING aisle WITH (organize_on = half);
+CREATE TABLE hit_1 PARTITION OF hit FOR VALUES IN (1) USING aisle;
+CREATE TABLE elder (half int, page int, visitor int) USING aisle;
+CREATE TABLE heir () INHERITS (elder) USING aisle;
+INSERT INTO hit SELECT i % 2, i, abs(hashint4(i)) % 9000 FROM generate_series(1, 200000) i;
+INSERT INTO heir TABLE hit;
+CALL log('SELECT page FROM hit WHERE visitor = 5', 'SELECT half FROM hit_1 WHERE visitor = 5', 'SELECT page FROM elder WHERE visitor = 5');
+SELECT t.equal((SELECT string_agg(subject, ' ' ORDER BY subject) FROM aisle.advise(0)), 'a.elder a.hit');
+SELECT unnest(statements) FROM aisle.advise(0) \gexec
+SELECT t.equal(count(*), 3) FROM aisle.tables WHERE organize_on = 'visitor' AND percent_organized = 100 AND rows > 0;
+SELECT t.assert(kinds(0) NOT LIKE '%organize%');
 
 -- A logged write is not run, and a shape whose table has gone is left out.
 CREATE TABLE brief (v int) USING aisle;
@@ -135,6 +157,12 @@ SELECT t.fails($$SELECT aisle.advise(what_if => 'CREATE MATERIALIZED VIEW j WITH
 SELECT t.fails($$SELECT aisle.advise(what_if => 'ALTER TABLE sale RESET (organize_on)')$$, 'must be owner');
 SET ROLE advisor_owner;
 SELECT t.assert(reason LIKE '%Left out 1 of roles%') FROM aisle.advise() WHERE step = 1;
+SELECT shop, sum(amount) FROM sale GROUP BY 1;
+SELECT t.assert(kinds() LIKE '%join index%');
+RESET ROLE;
+REVOKE CREATE ON SCHEMA a FROM advisor_owner;
+SET ROLE advisor_owner;
+SELECT t.assert(kinds() NOT LIKE '%join index%');
 RESET ROLE;
 SELECT t.equal(count(*), 1) FROM aisle.advise() WHERE kind = 'join index' AND statements::text NOT LIKE '%twice%';
 ALTER TABLE sale ENABLE ROW LEVEL SECURITY;
