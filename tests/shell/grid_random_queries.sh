@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The random queries give the heap twin's answers on tables that are placed at random.  SEED and SEEDS are as for
+# The random queries give the heap twin's answers on tables that are placed at random.  SEED, SEEDS and QUERIES are as for
 # engine_random.sql, and NODES lists the sizes of grid: LONG=1 makes that "1 4 25".
 source tests/lib/shell.sh
 source tests/lib/grid.sh

@@ -7,7 +7,8 @@
 \set seeds `echo "${SEEDS:-1}"`
 
 SET jit = off;
-SELECT format('CALL r.run(%s, 400)', seed) FROM generate_series(:first, :first + :seeds - 1) seed \gexec
+\set queries `echo "${QUERIES:-400}"`
+SELECT format('CALL r.run(%s, %s)', seed, :queries) FROM generate_series(:first, :first + :seeds - 1) seed \gexec
 
 SELECT t.equal(string_agg(format(E'\n-- seed %s\n%s;\n%s;\n%s', seed, settings, query, difference), E'\n'), NULL, 'twins differ')
 FROM (SELECT * FROM r.trial WHERE difference IS NOT NULL ORDER BY length(query) LIMIT 5) shortest;

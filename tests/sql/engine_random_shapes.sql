@@ -9,7 +9,8 @@
 
 SET jit = off;
 SET client_min_messages = warning;
-SELECT format('CALL r.run_shapes(%s, 500)', seed) FROM generate_series(:first, :first + :seeds - 1) seed \gexec
+\set queries `echo "${QUERIES:-500}"`
+SELECT format('CALL r.run_shapes(%s, %s)', seed, :queries) FROM generate_series(:first, :first + :seeds - 1) seed \gexec
 
 SELECT t.equal(string_agg(format(E'\n-- seed %s, %s\n%s;\n%s;\n%s', seed, engine, settings, query, difference), E'\n'), NULL, 'twins differ')
 FROM (SELECT * FROM r.trial WHERE difference IS NOT NULL ORDER BY length(query) LIMIT 5) shortest;
