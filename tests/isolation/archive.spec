@@ -3,15 +3,18 @@
 setup {
     CREATE TABLE sale (id int, month int, n int) USING aisle WITH (organize_on = 'n');
     CREATE TABLE old (LIKE sale) USING aisle;
+    CREATE TABLE wider (id bigint, month int, n int) USING aisle;
     INSERT INTO sale SELECT i, 1, 1 FROM generate_series(1, 2000) i;
     INSERT INTO sale SELECT i, 2, 1 FROM generate_series(2001, 4000) i;
 }
-teardown { DROP TABLE sale, old; }
+teardown { DROP TABLE sale, old, wider; }
 
 session a
 step a_begin { BEGIN; }
 step a_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM sale; }
 step a_archive { CALL aisle.archive('sale', 'month = 1', 'old'); }
+step a_cast { CALL aisle.archive('sale', 'month = 1', 'wider'); }
+step a_wider { SELECT (SELECT sum(n) FROM sale) AS kept, (SELECT sum(n) FROM wider) AS archived; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 step a_count { SELECT (SELECT sum(n) FROM sale) AS kept, (SELECT sum(n) FROM old) AS archived; }
@@ -40,3 +43,7 @@ permutation a_begin a_archive b_archive a_commit a_count
 permutation b_repeatable b_count a_archive b_count b_commit b_count
 permutation a_repeatable b_change a_archive a_rollback a_count
 permutation a_repeatable b_groom a_archive a_count a_commit b_count
+
+# Rows that need a cast are read again, whether or not others have come to meet the condition.
+permutation b_begin b_update a_cast b_commit a_wider
+permutation b_begin b_change a_cast b_commit a_wider

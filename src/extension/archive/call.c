@@ -1,7 +1,7 @@
 /*
  * call.c
- *    The procedure aisle.archive.  What it does is defined by one statement, which it runs unless extents can
- *    be copied to the same effect.
+ *    The procedure aisle.archive.  What it does is defined by one statement, which it runs unless two quicker
+ *    ones have the same effect.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 
 #include "extension/archive/extents.h"
+#include "extension/archive/reread.h"
 #include "extension/archive/target.h"
 #include "store/groom/only_where.h"
 
@@ -77,25 +78,34 @@ static void archive(Relation source, const char *condition, text *target_name)
     condition_parse(condition, "the second argument of aisle.archive");
 
     /* It is one expression, so only a comment at its end could reach the bracket. */
-    const char *deletion = psprintf("DELETE FROM %s WHERE (%s\n)", qualified_name_of(source), condition);
+    Deletion deletion = {source, psprintf("FROM %s WHERE (%s\n)", qualified_name_of(source), condition)};
     Relation target = archive_target_open(source, target_name);
 
     require_table(target, "into");
     if (source == target)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("cannot archive \"%s\" into itself", RelationGetRelationName(source)));
-    parsed = deletion;
 
     const char *columns = columns_to_insert(source, target);
-    const char *reason = archive_by_extents(source, target, deletion);
+    const char *insertion = psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s",
+                                     qualified_name_of(target), columns, columns);
 
+    parsed = psprintf("DELETE %s", deletion.rows_text);
+
+    const char *reason = deletion_prepare(&deletion);
+    const char *obstacle = reason ? NULL : archive_by_extents(&deletion, target);
+
+    if (obstacle) {
+        ereport(DEBUG1, errmsg_internal("archiving without whole extents: %s", obstacle));
+        parsed = psprintf("%s %s", insertion, deletion.rows_text);
+        reason = archive_by_rereading(&deletion, target, insertion);
+    }
     error_context_stack = context.previous;
     if (reason) {
         ereport(DEBUG1, errmsg_internal("archiving row by row: %s", reason));
-        SPI_execute(psprintf("WITH moved AS (%s RETURNING *) "
-                             "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM moved",
-                             deletion, qualified_name_of(target), columns, columns),
-                    false, 0);
+        SPI_execute(
+            psprintf("WITH moved AS (DELETE %s RETURNING *) %s FROM moved", deletion.rows_text, insertion),
+            false, 0);
     }
     relation_close(target, NoLock);
 }

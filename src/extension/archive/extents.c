@@ -8,15 +8,12 @@
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
+#include "executor/executor.h"
 #include "parser/parse_relation.h"
-#include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
-#include "tcop/tcopprot.h"
-#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
+#include "utils/snapmgr.h"
 
 #include "extension/archive/extents.h"
 #include "extension/vendor/vendor.h"
@@ -24,7 +21,6 @@
 #include "grid/table/archive.h"
 #include "store/index.h"
 #include "store/meta.h"
-#include "store/run_plan.h"
 #include "store/shipping.h"
 #include "store/table_view.h"
 
@@ -34,28 +30,6 @@ typedef struct Checker {
     IndexWriter *indexes;
 } Checker;
 
-static const char *refuse_hooks(Relation relation, int event)
-{
-    for (int i = 0; relation->trigdesc && i < relation->trigdesc->numtriggers; i++)
-        if (relation->trigdesc->triggers[i].tgtype & event)
-            return psprintf("\"%s\" has a trigger or a foreign key", RelationGetRelationName(relation));
-    return NULL;
-}
-
-/* For a table that the statement names.  With privileges on single columns, PostgreSQL decides. */
-static const char *refuse_named(Relation relation, int event, AclMode privilege)
-{
-    const char *name = RelationGetRelationName(relation);
-
-    if (relation->rd_rules)
-        return psprintf("\"%s\" has rules", name);
-    if (check_enable_rls(RelationGetRelid(relation), InvalidOid, true) == RLS_ENABLED)
-        return psprintf("\"%s\" has row security", name);
-    if (pg_class_aclcheck(RelationGetRelid(relation), GetUserId(), privilege) != ACLCHECK_OK)
-        return psprintf("the role has no privilege on the whole of \"%s\"", name);
-    return refuse_hooks(relation, event);
-}
-
 static const char *refuse_target(Relation target)
 {
     if (!relation_is_aisle(target) || target->rd_rel->relkind != RELKIND_RELATION ||
@@ -63,7 +37,7 @@ static const char *refuse_target(Relation target)
         return "the target is not a plain aisle table";
     if (table_has_exclusion_constraint(target) || is_set_table(RelationGetRelid(target)))
         return "the target has an exclusion constraint, or is a SET table";
-    return refuse_named(target, TRIGGER_TYPE_INSERT, ACL_INSERT);
+    return refuse_table(target, TRIGGER_TYPE_INSERT, ACL_INSERT);
 }
 
 /* The part is the source, or a partition or child of it, whose further columns do not count. */
@@ -95,38 +69,30 @@ static const char *match_columns(Relation source, Relation part, Relation target
 
 static const char *refuse_part(Relation source, const DeletedCopy *copy, AttrNumber *columns)
 {
-    const char *reason = refuse_hooks(copy->source, TRIGGER_TYPE_DELETE);
-
-    if (reason)
-        return reason;
     if (!relation_is_aisle(copy->source))
         return psprintf("\"%s\" is not an aisle table", RelationGetRelationName(copy->source));
     if (copy->source == copy->target)
         return "the target inherits from the table";
-    reason = match_columns(source, copy->source, copy->target, columns);
+
+    const char *reason = match_columns(source, copy->source, copy->target, columns);
+
     if (!reason && (rows_are_elsewhere(copy->source) || rows_are_elsewhere(copy->target)))
         reason = placed_copy_refuse(copy->source, copy->target, columns);
     return reason;
 }
 
-/* A DeletedCopy for each table that the plan deletes from.  Their sources are left open. */
-static const char *list_copies(const PlannedStmt *plan, Relation source, Relation target, List **copies)
+/* A DeletedCopy for each part.  Their sources are left open. */
+static const char *list_copies(const Deletion *deletion, Relation target, List **copies)
 {
-    const char *reason = NULL;
-    ListCell *cell;
+    const char *reason = refuse_target(target);
 
-    foreach (cell, plan->resultRelations) {
-        const RangeTblEntry *entry = rt_fetch(lfirst_int(cell), plan->rtable);
-
-        if (entry->relkind == RELKIND_PARTITIONED_TABLE || reason)
-            continue;
-
+    for (int i = 0; !reason && i < list_length(deletion->parts); i++) {
         AttrNumber *columns = palloc0(RelationGetNumberOfAttributes(target) * sizeof(AttrNumber));
         DeletedCopy *copy = palloc(sizeof *copy);
 
-        *copy = (DeletedCopy){table_open(entry->relid, NoLock), target, columns};
+        *copy = (DeletedCopy){table_open(list_nth_oid(deletion->parts, i), NoLock), target, columns};
         *copies = lappend(*copies, copy);
-        reason = refuse_part(source, copy, columns);
+        reason = refuse_part(deletion->source, copy, columns);
     }
     return reason;
 }
@@ -162,15 +128,15 @@ static uint64 copy_here(DeletedCopy copy)
     return rows;
 }
 
-/* A later snapshot than the delete's sees the newer versions that it took in place of those that it found. */
-static uint64 copy_all(const List *copies, CommandId deleting, uint64 requests_before)
+static void move_rows(Deletion *deletion, const List *copies)
 {
-    uint64 rows = 0;
+    uint64 requests_before = node_requests_sent, rows = 0;
     ListCell *cell;
 
-    CommandCounterIncrement();
-    PushCopiedSnapshot(GetLatestSnapshot());
-    GetActiveSnapshot()->curcid = deleting;
+    deletion_run(deletion);
+    if (deletion->rows == 0)
+        return;
+    push_snapshot_of_deleted(deletion);
     foreach (cell, copies) {
         DeletedCopy *copy = lfirst(cell);
 
@@ -181,57 +147,19 @@ static uint64 copy_all(const List *copies, CommandId deleting, uint64 requests_b
     }
     PopActiveSnapshot();
     CommandCounterIncrement();
-    return rows;
+    if (rows != deletion->rows)
+        elog(ERROR, "archive deleted " UINT64_FORMAT " rows, but found " UINT64_FORMAT " to copy",
+             deletion->rows, rows);
 }
 
-static void move_rows(PlannedStmt *plan, const char *deletion, const List *copies)
+const char *archive_by_extents(Deletion *deletion, Relation target)
 {
-    uint64 requests_before = node_requests_sent;
-
-    CommandCounterIncrement();
-    PushCopiedSnapshot(GetTransactionSnapshot());
-    UpdateActiveSnapshotCommandId();
-
-    CommandId deleting = GetCurrentCommandId(true);
-    uint64 deleted = run_plan(plan, deletion, None_Receiver);
-
-    PopActiveSnapshot();
-
-    uint64 copied = deleted > 0 ? copy_all(copies, deleting, requests_before) : 0;
-
-    if (copied != deleted)
-        elog(ERROR, "archive deleted " UINT64_FORMAT " rows, but found " UINT64_FORMAT " to copy", deleted,
-             copied);
-}
-
-static PlannedStmt *plan_deletion(const char *deletion)
-{
-    PushActiveSnapshot(GetTransactionSnapshot());
-
-    List *queries =
-        pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(deletion)), deletion, NULL, 0, NULL);
-    PlannedStmt *plan = pg_plan_query(linitial(queries), deletion, 0, NULL);
-
-    PopActiveSnapshot();
-    return plan;
-}
-
-const char *archive_by_extents(Relation source, Relation target, const char *deletion)
-{
-    const char *reason = refuse_named(source, TRIGGER_TYPE_DELETE, ACL_SELECT);
     List *copies = NIL;
+    const char *reason = list_copies(deletion, target, &copies);
     ListCell *cell;
 
     if (!reason)
-        reason = refuse_target(target);
-    if (reason)
-        return reason;
-
-    PlannedStmt *plan = plan_deletion(deletion);
-
-    reason = list_copies(plan, source, target, &copies);
-    if (!reason)
-        move_rows(plan, deletion, copies);
+        move_rows(deletion, copies);
     foreach (cell, copies)
         table_close(((DeletedCopy *)lfirst(cell))->source, NoLock);
     return reason;

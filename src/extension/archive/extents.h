@@ -4,12 +4,7 @@
  */
 #pragma once
 
-#include "postgres.h"
+#include "extension/archive/deletion.h"
 
-#include "utils/relcache.h"
-
-/*
- * Returns NULL when it is done.  If anything needs to see the rows one by one it changes nothing, and returns
- * the reason.
- */
-const char *archive_by_extents(Relation source, Relation target, const char *deletion);
+/* For a prepared deletion.  Returns NULL when it is done; or why it cannot be, having changed nothing. */
+const char *archive_by_extents(Deletion *deletion, Relation target);
