@@ -82,6 +82,12 @@ SELECT t.assert(outcome(loads(source, 'homes'), 'a') LIKE '23505 value of column
 FROM (VALUES ('SELECT i, 1000 + i / 1500, NULL FROM generate_series(1, 3000) i', 'household'),
              ('SELECT 1, 1000 + i, ''s'' || i FROM generate_series(1, 3000) i', 'street')) AS loads (source, name);
 
+-- Only the arbiter skips rows, and one that it skips collides with no other key.
+SELECT placed('two', 'a int UNIQUE, b int UNIQUE', 'distribute_on = random'), t.both('INSERT INTO two VALUES (1, 1), (2, 2)'),
+       t.equal(t.both('INSERT INTO two VALUES (1, 2), (7, 3), (7, 3), (2, 3), (8, 1), (8, 4) ON CONFLICT (b) DO NOTHING'), 2::bigint),
+       same_error('INSERT INTO two VALUES (9, 1), (1, 9) ON CONFLICT (b) DO NOTHING', '23505'),
+       same_error('INSERT INTO two VALUES (9, 10), (9, 1), (9, 11) ON CONFLICT (b) DO NOTHING', '23505'), agree('two');
+
 -- Criteria that compare with constants are tried once for each gap between them.
 SELECT t.twin('ranged', 'k smallint, wide bigint, s text');
 CALL aisle.partition_by('a.ranged', 'node1', 'k < -5 OR k IN (7, 9) OR k IS NULL', 'node2', 'k BETWEEN -5 AND 2000 AND k <> 7 AND 9 <> k',
@@ -92,4 +98,4 @@ SELECT t.both(loads($$SELECT nullif(i, 50), i::bigint * i * i * i, repeat('x', a
        t.assert(outcome(loads('SELECT generate_series(0, 2500), 0, 0', 'ranged'), 'a') LIKE '23514 % fits two nodes%(2000)%'),
        t.assert(outcome(loads('SELECT generate_series(2001, 4500), 0, 0', 'ranged'), 'a') LIKE '23514 % fits no node%(3000)%');
 
-SELECT drop_twins('ranged, fact, stage, apart, shop, here, keyed, homes');
+SELECT drop_twins('two, ranged, fact, stage, apart, shop, here, keyed, homes');

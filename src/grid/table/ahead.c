@@ -251,8 +251,8 @@ static void read_ahead(ModifyTableState *change)
         divert_input(&change->ps, NIL, next_input);
 }
 
-/* With one key, a row is left out exactly if an earlier one has that key, so nodes can be asked about many at
- * once. */
+/* With one arbiter, a row is left out exactly if an earlier one has that key, so nodes can be asked about
+ * many at once. */
 static void skip_duplicates_later(ModifyTableState *change)
 {
     const ResultRelInfo *result = change->resultRelInfo;
@@ -264,8 +264,10 @@ static void skip_duplicates_later(ModifyTableState *change)
         return;
 
     Writing *writing = writing_for(result->ri_RelationDesc, estate->es_output_cid);
+    const List *arbiters = ((ModifyTable *)change->ps.plan)->arbiterIndexes;
 
-    if (writing->key_count == 1 && !writing->has_exclusion) {
+    if ((writing->key_count == 1 || list_length(arbiters) == 1) && !writing->has_exclusion) {
+        writing->arbiter = arbiters != NIL ? linitial_oid(arbiters) : InvalidOid;
         writing->rows_processed = &estate->es_processed;
         divert_input(&change->ps, NIL, flush_after_input);
     }

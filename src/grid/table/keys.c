@@ -205,17 +205,21 @@ static bool note_violation(Violation *first, Relation index, uint32 row)
     return is_earlier;
 }
 
-/* With `skipping`, they are marked there. */
-static void find_repeats(KeySet *set, NewRows *skipping, Violation *first)
+/* The keys are sorted.  With `skips`, repeats are marked as duplicates.  Such a row collides with no other.
+ */
+static void find_repeats(const KeySet *set, NewRows *rows, bool skips, Violation *first)
 {
-    qsort_interruptible(set->keys, set->count, sizeof(Key), compare_keys, set->index);
-    for (uint32 i = 1; i < set->count; i++) {
-        if (compare_values(&set->keys[i - 1], &set->keys[i], set->index) != 0)
+    const Key *previous = NULL;
+
+    for (const Key *key = set->keys; key < set->keys + set->count; key++) {
+        if (!skips && rows->rows[key->row].is_duplicate)
             continue;
-        if (skipping)
-            skipping->rows[set->keys[i].row].is_duplicate = true;
+        if (!previous || compare_values(previous, key, set->index) != 0)
+            previous = key;
+        else if (skips)
+            rows->rows[key->row].is_duplicate = true;
         else
-            note_violation(first, set->index, set->keys[i].row);
+            note_violation(first, set->index, key->row);
     }
 }
 
@@ -237,13 +241,28 @@ static KeySet *find_stored(KeySet *sets, int count, NewRows *rows, bool skips, V
 
             if (skips && !(row->head.flags & ROW_IS_BUSY))
                 rows->rows[row->head.probe].is_duplicate = true;
-            else if (!is_row(row, &rows->rows[row->head.probe].last_copy) &&
+            else if ((skips || !rows->rows[row->head.probe].is_duplicate) &&
+                     !is_row(row, &rows->rows[row->head.probe].last_copy) &&
                      note_violation(first, set->index, row->head.probe))
                 busy = row->head.flags & ROW_IS_BUSY ? set : NULL;
         }
         replies_free(replies);
     }
     return busy;
+}
+
+/* With `skips`, the first set is the arbiter's, and must be settled before the others count. */
+static KeySet *find_violation(KeySet *sets, int count, NewRows *rows, bool skips, Violation *first)
+{
+    *first = (Violation){InvalidOid};
+    if (skips) {
+        find_repeats(sets, rows, true, first);
+        if (find_stored(sets, 1, rows, true, first))
+            return sets;
+    }
+    for (int i = skips; i < count; i++)
+        find_repeats(&sets[i], rows, false, first);
+    return find_stored(sets + skips, count - skips, rows, false, first);
 }
 
 static uint32 latch_number(const KeySet *set)
@@ -311,22 +330,24 @@ Latches *keys_claim(const Writing *writing, Relation relation, NewRows *rows, Vi
 
     List *indexes = open_keys(relation);
     KeySet *sets = palloc(list_length(indexes) * sizeof(KeySet));
-    Violation repeat = {InvalidOid};
     int count = 0;
     ListCell *cell;
 
     foreach (cell, indexes) {
-        sets[count] = collect_keys(writing, relation, lfirst(cell), rows);
-        find_repeats(&sets[count++], writing->rows_processed ? rows : NULL, &repeat);
+        KeySet set = collect_keys(writing, relation, lfirst(cell), rows);
+        int place = RelationGetRelid(set.index) == writing->arbiter ? 0 : count;
+
+        qsort_interruptible(set.keys, set.count, sizeof(Key), compare_keys, set.index);
+        memmove(sets + place + 1, sets + place, (count++ - place) * sizeof set);
+        sets[place] = set;
     }
 
     Latches *latches = choose_latches(relation, sets, count, rows->list.count);
 
     for (;;) {
         take_latches(latches);
-        *violation = repeat;
 
-        KeySet *busy = find_stored(sets, count, rows, writing->rows_processed != NULL, violation);
+        KeySet *busy = find_violation(sets, count, rows, writing->rows_processed != NULL, violation);
 
         if (OidIsValid(violation->index))
             keys_release(latches);

@@ -29,8 +29,9 @@ typedef struct Writing {
     int key_count;
     bool has_exclusion;
 
-    uint64 *
-        rows_processed; /* set for ON CONFLICT DO NOTHING, whose duplicates are left out and taken off this */
+    /* For ON CONFLICT DO NOTHING, whose duplicates are left out and taken off this count. */
+    uint64 *rows_processed;
+    Oid arbiter; /* InvalidOid if the table has just one key */
 
     HTAB *locked;                            /* the rows that were locked ahead */
     Snapshot snapshot;                       /* that found them */
