@@ -111,8 +111,7 @@ const char *take_cast(Parser *p)
 
     Target target =
         take_target(p, !speaks(p, TERADATA) || !sees(p, "FORMAT|TITLE|NOT|CASESPECIFIC|UPPERCASE"));
-    TypeKind kind = target.type.kind;
-    bool is_moment = !target.has_format && (kind == TYPE_DATE || kind == TYPE_TIME || kind == TYPE_TIMESTAMP);
+    bool is_moment = !target.has_format && is_moment_type(target.type);
 
     p->string_casts += is_string_type(target.type);
     const char *value = is_moment ? rewrite_as_moment(p, operand) : rewrite_nonempty(p, operand, "a value");

@@ -243,7 +243,7 @@ static void take_default(Parser *p, Column *column)
           "CHARACTER SET");
     if (p->at == from && !speaks(p, DB2 | TERADATA))
         unexpected(p, "a value");
-    p->reads_times = column->type.kind == TYPE_TIME || column->type.kind == TYPE_TIMESTAMP;
+    p->reads_times = is_moment_type(column->type);
 
     const char *value = p->at == from ? implicit_default(p, column->type) : rewrite(p, (Span){from, p->at});
     p->reads_times = false;

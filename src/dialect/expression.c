@@ -65,6 +65,9 @@ static const char netezza_views[] =
     "_V_TABLE|_V_TABLE_DIST_MAP|_V_TABLE_ORGANIZE_COLUMN|_V_TABLE_STORAGE_STAT|"
     "_V_DSLICE|_V_RELATION_COLUMN|_V_RELATION_KEYDATA|_V_DUAL";
 
+const char duration_units[] =
+    "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS|MICROSECOND|MICROSECONDS";
+
 /* Words after which an operand is still to come. */
 static const char keywords[] =
     "AND|OR|NOT|IN|IS|AS|ON|BY|CASE|WHEN|THEN|ELSE|FROM|JOIN|WHERE|HAVING|BETWEEN|LIKE|"
@@ -282,9 +285,7 @@ static bool sees_duration(const Parser *p, const Copy *copy)
     if (speaks(p, TERADATA))
         return p->at >= 3 && sees_at(p, p->at - 3, "+|- INTERVAL #s YEAR|MONTH|DAY") &&
                !sees(p, "#w TO|*|/|(");
-    return speaks(p, DB2) && previous(p).kind != TOKEN_STRING &&
-           sees(p, "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS|MICROSECOND|"
-                   "MICROSECONDS");
+    return speaks(p, DB2) && previous(p).kind != TOKEN_STRING && sees(p, duration_units);
 }
 
 static void take_duration(Parser *p, Copy *copy)
@@ -309,6 +310,27 @@ static void take_checked_like(Parser *p, Copy *copy)
     add(p, &copy->text, "%saisle.is_like(%s, %s)", negation, subject, spelling(p, previous(p)));
 }
 
+/* Marks what could be the second of two dates, whose difference Db2 gives as the number YYYYMMDD. */
+static bool take_subtrahend(Parser *p, Copy *copy)
+{
+    size_t from = p->at;
+
+    if (!speaks(p, DB2) || !take(p, "-"))
+        return false;
+
+    bool is_whole = take(p, "CURRENT DATE") || take(p, "DATE #s") ||
+                    take(p, "DATE|MIN|MAX|COALESCE|CAST #(") ||
+                    (!sees(p, "CASE|NULL|CURRENT|NEXT|NEXTVAL|INTERVAL") && take(p, "#q"));
+    if (!is_whole || sees(p, "(|*|/|%|**|::|[|OVER|FILTER") || sees(p, "#s") || sees(p, duration_units)) {
+        p->at = from;
+        return false;
+    }
+    add(p, &copy->text, " - ");
+    copy->operand = copy->text.length;
+    add(p, &copy->text, "aisle.subtrahend(%s)", rewrite(p, (Span){from + 1, p->at}));
+    return true;
+}
+
 static bool take_postfix(Parser *p, Copy *copy)
 {
     if (!copy->is_after_operand)
@@ -323,7 +345,7 @@ static bool take_postfix(Parser *p, Copy *copy)
         return true;
     }
     if (!sees_conversion(p))
-        return false;
+        return take_subtrahend(p, copy);
     if (token_is(previous(p), "END"))
         refuse(p, "a conversion after CASE is not supported; put the CASE in parentheses");
 

@@ -37,8 +37,11 @@ typedef struct Type {
 Type take_type(Parser *p);
 bool sees_vendor_type(const Parser *p);
 bool is_string_type(Type type);
+bool is_moment_type(Type type);
 
 /* expression.c, functions.c, casts.c and select.c: any run of tokens, with the vendor's spellings replaced */
+
+extern const char duration_units[]; /* Db2's, as a pattern */
 
 const char *rewrite(Parser *p, Span span);
 const char *rewrite_nonempty(Parser *p, Span span, const char *wanted);

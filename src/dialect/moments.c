@@ -53,7 +53,7 @@ static Moment teradata_moment(const char *text)
     return (Moment){strchr(rest, ':') ? "timestamp" : "date"};
 }
 
-/* Db2's formats are USA, EUR, and its own for times.  */
+/* Db2's formats are USA, EUR, and its own for times. */
 static Moment db2_moment(Parser *p, const char *text)
 {
     Field field = without_blanks((Field){text, strlen(text)});

@@ -284,8 +284,7 @@ static const char *take_width(Parser *p)
     long count = take_count(p, 100000000000000000);
     const char *width = format(p, "%ld", count);
 
-    if (take(p, "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS|MICROSECOND|"
-                "MICROSECONDS"))
+    if (take(p, duration_units))
         width = format(p, "interval '%ld %s'", count, spelling(p, previous(p)));
     if (is_enclosed)
         expect(p, ")");

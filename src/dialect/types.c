@@ -89,6 +89,11 @@ bool is_string_type(Type type)
     return type.kind == TYPE_CHAR || type.kind == TYPE_VARCHAR || type.kind == TYPE_CLOB;
 }
 
+bool is_moment_type(Type type)
+{
+    return type.kind == TYPE_DATE || type.kind == TYPE_TIME || type.kind == TYPE_TIMESTAMP;
+}
+
 static void take_length(Parser *p, Type *type)
 {
     type->length = type->kind == TYPE_CHAR;

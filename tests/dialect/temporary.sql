@@ -47,7 +47,12 @@ ALTER TABLE basket DROP n;
 --> ERROR:  cannot drop a column of global temporary table "basket"
 ALTER TABLE basket ADD m INTEGER;
 SEL * FROM basket;
---> ERROR:  the columns of global temporary table "basket" have changed*
+--> ERROR:  global temporary table "basket" has changed*
+DISCARD TEMP;
+INS basket ('fir', 1, 1);
+CREATE UNIQUE INDEX (m) ON basket;
+INS basket ('yew', 1, 1);
+--> ERROR:  global temporary table "basket" has changed*
 DROP TABLE tray ALL;
 
 SET aisle.dialect = db2;

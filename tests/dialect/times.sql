@@ -68,14 +68,17 @@ SEL to_regclass('policy_history');
 
 -- Db2's forms do not depend on DateStyle.
 SET aisle.dialect = db2;
-CREATE TABLE event (day DATE, at TIME, seen TIMESTAMP(12), note VARCHAR(30))
+CREATE TABLE event (day DATE DEFAULT '05.05.2024', at TIME, seen TIMESTAMP(12), note VARCHAR(30))
     PARTITION BY RANGE (day) (STARTING '1/2/2024' ENDING '31.12.2024');
 --> NOTICE:  TIMESTAMP(12) holds six digits*
 INSERT INTO event VALUES ('03.04.2024', '22.05.00', '2024-04-03-22.05.00.123456000000', '2024-04-03-22.05.00'),
-    ('05.05.2024', NULL, '2024-03-04 01:02:03', NULL);
+    (DEFAULT, NULL, '2024-03-04 01:02:03', NULL);
 INSERT INTO event SELECT '03/04/2024' AS day, NULL, '2024-03-04-01.02.03', '03.04.2024' FROM sysibm.sysdummy1;
 INSERT INTO event (day, seen) VALUES ('2024-05-05', '2024-04-03-22.05.00.123456000001');
 --> ERROR:  cannot read * as a timestamp
 SELECT *, DATE('01.02.2024'), CAST('01/02/2024' AS DATE) FROM event WHERE seen > '2024-01-01-00.00.00' AND day <> '05.05.2024' ORDER BY 1;
 --> 2024-03-04||2024-03-04 01:02:03|03.04.2024|2024-02-01|2024-01-02
 --> 2024-04-03|22:05:00|2024-04-03 22:05:00.123456|2024-04-03-22.05.00|2024-02-01|2024-01-02
+SELECT DATE('2025-05-20') - e.day, day - DATE('2024-04-04'), day - n DAYS, day - n + 1 MONTH, 9 - n * 2 - n
+FROM event e, (VALUES (2)) AS v (n) WHERE at IS NOT NULL;
+--> 10117|-1|2024-04-01|2024-05-01|3

@@ -35,6 +35,14 @@ CREATE CAST (aisle.written_timestamp AS date) WITH FUNCTION aisle.written_as_dat
 CREATE FUNCTION aisle.formatted(anyelement) RETURNS anyelement LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
 COMMENT ON FUNCTION aisle.formatted IS 'under a cast to a string, has a column written by its FORMAT';
 
+-- In Db2 the difference of two dates is the number YYYYMMDD.  Where the translator has marked the second, the planner's
+-- hook puts in this operator.
+CREATE FUNCTION aisle.subtrahend(anyelement) RETURNS anyelement LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
+CREATE FUNCTION aisle.date_duration(date, date) RETURNS integer IMMUTABLE PARALLEL SAFE
+    RETURN extract(year FROM age($1::timestamp, $2::timestamp)) * 10000 + extract(month FROM age($1::timestamp, $2::timestamp)) * 100
+        + extract(day FROM age($1::timestamp, $2::timestamp));
+CREATE OPERATOR aisle.- (leftarg = date, rightarg = date, function = aisle.date_duration);
+
 -- Teradata's temporal tables.  All rows are in NAME_history, and NAME is a view of the current ones.
 
 CREATE FUNCTION aisle.period(date, date) RETURNS daterange IMMUTABLE STRICT PARALLEL SAFE RETURN daterange($1, $2);

@@ -31,7 +31,7 @@ CREATE VIEW aisle.vendor_tables AS
            relkind, nspname, relname
     FROM pg_class AS class JOIN pg_namespace ON pg_namespace.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'm', 'v') AND nspname NOT IN ('pg_catalog', 'information_schema', 'aisle')
-        AND NOT pg_is_other_temp_schema(relnamespace);
+        AND NOT pg_is_other_temp_schema(relnamespace) AND NOT (relpersistence = 't' AND relname ~ '^global_temporary_\d+$');
 
 -- A table on the controller counts as being on the first node.
 CREATE FUNCTION aisle.bytes_on_slices(table_name regclass) RETURNS TABLE (slice integer, bytes bigint)
