@@ -11,6 +11,8 @@ SELECT t.both($$
 
 SELECT t.assert(t.same('SELECT min(n), count(*), sum(n) FROM word GROUP BY w') BETWEEN 2000 AND 4000);
 SELECT t.assert(t.same('SELECT a.n, count(*), sum(b.n) FROM word a JOIN word b USING (w) GROUP BY 1') > 1700);
+SELECT t.assert(t.same($$SELECT md5(b.w), count(*) FILTER (WHERE a.w < b.w), count(*) FILTER (WHERE a.w = b.w)
+                        FROM word a, word b WHERE b.n IN (32, 48, 65, 95, 108, 183, 769) GROUP BY 1$$) > 15);
 SELECT t.equal(t.same('SELECT count(DISTINCT w) FROM word'), 1);
 SELECT t.equal(t.same($$SELECT b.n FROM word a JOIN word b USING (w) WHERE a.n = 5 AND a.w = 'khz'$$), 2);
 

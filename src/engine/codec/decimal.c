@@ -93,8 +93,10 @@ size_t decimal_to_numeric(Wide digits, int scale, uint8_t *numeric)
 
     if (partial > 0 && rest > 0)
         groups[count++] = take_digits(&rest, powers[partial]) * (int)powers[GROUP_DIGITS - partial];
-    while (rest > 0)
+    while (rest >> 64)
         groups[count++] = take_digits(&rest, GROUP_BASE);
+    for (uint64_t narrow = (uint64_t)rest; narrow > 0; narrow /= GROUP_BASE)
+        groups[count++] = (uint16_t)(narrow % GROUP_BASE);
     while (least < count && groups[least] == 0)
         least++;
 

@@ -171,6 +171,12 @@ static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t bl
     if (part.range_count == 1 && is_one_value(part.byte_ranges)) {
         for (uint32_t at = 0; at < count; at++)
             flags[at] = bytes_equal(values[at], part.byte_ranges->low);
+    } else if (part.range_count == 1) {
+        const ByteRange range = *part.byte_ranges;
+
+        for (uint32_t at = 0; at < count; at++)
+            flags[at] = (range.low.length == 0 || bytes_compare(values[at], range.low) >= 0) &&
+                        (range.unbounded || bytes_compare(values[at], range.high) < 0);
     } else {
         for (uint32_t at = 0; at < count; at++)
             flags[at] = value_set_holds_bytes(&part, values[at]);

@@ -76,6 +76,12 @@ void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t c
     uint32_t reach = rows[count - 1] % BLOCK_ROWS + 1;
     int64_t starts[1 + BLOCK_ROWS + KERNEL_SLACK], total = starts[0] = 0;
 
+    /* Values of one length, such as UUIDs, are found without their offsets. */
+    if (entry->width == 0 && entry->nulls == 0 && entry->encoding == BLOCK_PLAIN) {
+        for (size_t at = 0, length = frame->shortest; at < count; at++)
+            values[at] = (Bytes){payload + rows[at] % BLOCK_ROWS * length, length};
+        return;
+    }
     ISA_PICK(decode_kernels)->unpack(packed, entry->width, reach, frame->shortest, starts + 1);
     for (size_t word = 0; entry->nulls > 0 && word * 64 < reach; word++) {
         FOR_EACH_BIT (bit, null_bitmap(reader->source.segment, entry)[word])

@@ -280,6 +280,16 @@ static Wide nearest_root(Wide digits, Wide unit)
     }
 }
 
+static bool has_quick_root(Wide digits, int scale)
+{
+    return digits > 0 && digit_count((Unsigned)digits) + scale <= SQUARE_DIGITS;
+}
+
+static Bytes quick_root(Arena *arena, Wide digits, int scale)
+{
+    return stored_form(arena, nearest_root(digits, decimal_power(scale)), (DecimalForm){scale});
+}
+
 static Bytes spread_of(Arena *arena, Bytes variance, bool takes_root)
 {
     Big value = big_read(variance);
@@ -290,16 +300,29 @@ static Bytes spread_of(Arena *arena, Bytes variance, bool takes_root)
         return big_write(arena, (Big){.kind = BIG_ZERO});
     if (!takes_root)
         return variance;
-    if (decimal_from_numeric(variance, &digits, &scale) &&
-        digit_count((Unsigned)digits) + scale <= SQUARE_DIGITS)
-        return stored_form(arena, nearest_root(digits, decimal_power(scale)), (DecimalForm){scale});
+    if (decimal_from_numeric(variance, &digits, &scale) && has_quick_root(digits, scale))
+        return quick_root(arena, digits, scale);
     return big_write(arena, big_square_root(arena, value));
 }
 
+static Bytes root_of_quotient_at(const KernelCall *call, uint32_t row)
+{
+    Wide digits;
+    int scale;
+
+    if (divide_in_place(call, row, &digits, &scale) && has_quick_root(digits, scale))
+        return quick_root(call->scratch, digits, scale);
+    return spread_of(call->scratch, quotient_at(call, row), true);
+}
+
 BYTES_KERNEL(spread, spread_of(call->scratch, call->args[0].bytes[row], call->term->integer != 0))
+BYTES_KERNEL(root_of_quotient, root_of_quotient_at(call, row))
 
 Term *term_numeric_spread(Job *job, Term *variance, bool takes_root)
 {
+    if (takes_root && variance->kernel == quotient_bytes)
+        return with_data(term_kernel(job, root_of_quotient, any_shape(VALUE_BYTES), variance->args, 2),
+                         variance->data);
     return with_integer(term_kernel(job, spread, any_shape(VALUE_BYTES), &variance, 1), takes_root);
 }
 

@@ -34,6 +34,7 @@ struct Caseless {
 
 /* By the first 16 bits of a weight.  The host fills it before any thread reads it. */
 static uint8 character_of_weight[1 << 16];
+static uint16 weight_of_character[256]; /* 0 unless it is printable */
 
 static bool is_printable(uint8 c)
 {
@@ -60,6 +61,7 @@ static bool learn_weights(const UCollator *collator)
                           ucol_next(elements, &status) == UCOL_NULLORDER &&
                           (!character_of_weight[weight] || character_of_weight[weight] == small_letter(c));
         character_of_weight[weight] = small_letter(c);
+        weight_of_character[c] = (uint16)weight;
         ucol_closeElements(elements);
     }
     return is_as_described;
@@ -130,14 +132,36 @@ static bool spell_by_weights(const Caseless *caseless, Bytes text, Arena *scratc
 
 bool caseless_ascii(const Caseless *caseless, Bytes text, Arena *scratch, Bytes *ascii)
 {
-    uint8 *small = arena_alloc(scratch, text.length);
-    bool is_plain = true;
+    typedef uint8 Sixteen __attribute__((vector_size(16), aligned(1)));
+    const Sixteen places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    uint8 *small = arena_alloc(scratch, text.length + sizeof(Sixteen));
+    Sixteen others = {0};
 
-    for (size_t i = 0; i < text.length; i++) {
-        is_plain &= is_printable(text.data[i]);
-        small[i] = small_letter(text.data[i]);
+    for (size_t at = 0; at < text.length; at += sizeof(Sixteen)) {
+        Sixteen bytes = *(const Sixteen *)(text.data + at);
+
+        others |= (Sixteen)(bytes - ' ' > '~' - ' ') &
+                  (Sixteen)(places < (uint8)LESSER(text.length - at, sizeof(Sixteen)));
+        *(Sixteen *)(small + at) = bytes | ((Sixteen)(bytes - 'A' < 26) & ('a' - 'A'));
     }
     *ascii = (Bytes){small, text.length};
-    return is_plain || spell_by_weights(caseless, text, scratch, ascii);
+    return (load_word(&others) | load_word((const uint8 *)&others + 8)) == 0 ||
+           spell_by_weights(caseless, text, scratch, ascii);
+}
+
+/* No later character changes a printable one's primary weight, so the first difference decides. */
+bool caseless_compare(Bytes a, Bytes b, int *order)
+{
+    size_t shared = LESSER(a.length, b.length);
+
+    for (size_t at = 0; at < shared; at++) {
+        int left = weight_of_character[a.data[at]], right = weight_of_character[b.data[at]];
+
+        *order = left - right;
+        if (left != right || left == 0)
+            return left != 0 && right != 0;
+    }
+    *order = (a.length > b.length) - (a.length < b.length);
+    return *order == 0 || weight_of_character[(*order > 0 ? a : b).data[shared]] != 0;
 }
 #endif

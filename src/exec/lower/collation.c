@@ -33,7 +33,7 @@ struct TextOrder {
     char provider;            /* 0 for the order of the bytes */
     bool deterministic;       /* the bytes break ties */
     pg_locale_t locale;       /* NULL for the process's own */
-    const Caseless *caseless; /* only for equality keys, and may be NULL */
+    const Caseless *caseless; /* may be NULL */
 };
 
 static int compare_for_sort(const HostOrder *comparer, Bytes a, Bytes b);
@@ -54,8 +54,10 @@ const TextOrder *text_order_of(Oid type, Oid collation)
     order->deterministic = !order->locale || order->locale->deterministic;
     order->comparer.guess = order->provider == COLLPROVIDER_LIBC ? guess_by_libc : NULL;
 #ifdef USE_ICU
-    if (order->provider == COLLPROVIDER_ICU && GetDatabaseEncoding() == PG_UTF8 && ucol_strcollUTF8)
+    if (order->provider == COLLPROVIDER_ICU && GetDatabaseEncoding() == PG_UTF8 && ucol_strcollUTF8) {
+        order->caseless = order->deterministic ? NULL : caseless_of(order->locale);
         return order;
+    }
 #endif
     return order->provider == COLLPROVIDER_LIBC ? order : NULL;
 }
@@ -101,9 +103,12 @@ static int collate(const TextOrder *order, Bytes a, Bytes b)
 #ifdef USE_ICU
     if (order->provider == COLLPROVIDER_ICU) {
         UErrorCode status = U_ZERO_ERROR;
-        int result = ucol_strcollUTF8(order->locale->info.icu.ucol, (const char *)a.data, (int32)a.length,
-                                      (const char *)b.data, (int32)b.length, &status);
+        int result;
 
+        if (order->caseless && caseless_compare(a, b, &result))
+            return result;
+        result = ucol_strcollUTF8(order->locale->info.icu.ucol, (const char *)a.data, (int32)a.length,
+                                  (const char *)b.data, (int32)b.length, &status);
         check_status(status);
         return result;
     }
@@ -208,16 +213,8 @@ BYTES_KERNEL(equality_keys,
 Term *text_equality_key(Job *job, const TextOrder *order, Term *text)
 {
 #ifdef USE_ICU
-    const Caseless *caseless =
-        order->provider == COLLPROVIDER_ICU && !order->deterministic ? caseless_of(order->locale) : NULL;
-
-    if (caseless) {
-        TextOrder *copy = palloc(sizeof(TextOrder));
-
-        *copy = *order;
-        copy->caseless = caseless;
-        return with_data(term_kernel(job, equality_keys, any_shape(VALUE_BYTES), &text, 1), copy);
-    }
+    if (order->caseless)
+        return with_data(term_kernel(job, equality_keys, any_shape(VALUE_BYTES), &text, 1), order);
 #endif
     return text_order_key(job, order, text);
 }

@@ -259,7 +259,7 @@ static Value lower_case(Lowering *lowering, const CaseExpr *choice)
 {
     Node *node = (Node *)choice->arg;
     Value subject = node ? lower_expression(lowering, choice->arg) : NO_VALUE;
-    Value shared = node ? value_share(lowering, subject) : NO_VALUE;
+    Value shared = node && list_length(choice->args) > 1 ? value_share(lowering, subject) : subject;
     BoundColumn outer = lowering->columns[0];
 
     if (shared.term == subject.term)
