@@ -8,7 +8,8 @@ CREATE FUNCTION public.percent_read(condition text) RETURNS numeric LANGUAGE plp
     RETURN (SELECT 100.0 * blocks_read / blocks_total FROM aisle.last_query);
 END$$;
 
-SELECT t.twin('grid', 'id int, x int, y float8');
+-- An automatic ANALYZE would hold a snapshot, and keep deleted rows.
+SELECT t.twin('grid', 'id int, x int, y float8'), t.both('ALTER TABLE grid SET (autovacuum_enabled = false)');
 SELECT t.both($$INSERT INTO grid SELECT i, hashint4(i) % 500 + 500, exp(abs(hashint8(-7 * i) % 1000) / 30.0::float8)
                 FROM generate_series(1, 1000000) i$$);
 SELECT t.equal(summary('grid'), '1000000 0 0 16');
