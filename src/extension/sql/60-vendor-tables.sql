@@ -45,11 +45,22 @@ CREATE PROCEDURE aisle.make_global_temporary(table_name regclass, until_commit b
                    CASE WHEN until_commit THEN '_until_commit' END);
 END $$;
 
-CREATE PROCEDURE aisle.make_instance(definition regclass, name text) LANGUAGE plpgsql AS $$ BEGIN
+-- The library calls this as the definition's owner.  COPY and TRUNCATE are pointed at the instance, and need the grants there.
+CREATE PROCEDURE aisle.make_instance(definition regclass, name text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    command text;
+BEGIN
     EXECUTE format('CREATE TEMPORARY TABLE %I (LIKE %s INCLUDING ALL EXCLUDING IDENTITY) USING aisle %s', name, definition,
                    (SELECT 'ON COMMIT DELETE ROWS' FROM pg_constraint
                     WHERE conrelid = definition AND conname = 'is_global_temporary_until_commit'));
     CALL aisle.settle_copy(format('pg_temp.%I', name)::regclass, definition, keeps_partitions => true);
+    FOR command IN
+        SELECT format('GRANT %s ON pg_temp.%I TO %s', privilege_type, name, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM pg_class, aclexplode(relacl) WHERE oid = definition AND NOT relrowsecurity AND grantee <> relowner
+    LOOP
+        EXECUTE command;
+    END LOOP;
 END $$;
 
 -- After LIKE INCLUDING ALL, which copies no trigger, and checks that stand for more than columns.
