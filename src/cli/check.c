@@ -35,7 +35,8 @@ static void check_server(Findings *findings, PGconn *conn)
     PQclear(version);
     report_rows(findings, run_query(conn, "SELECT * FROM aisle.check_server()", 0, NULL));
     report_rows(findings, run_query(conn,
-                                    "SELECT 'warning', node, 'its standby is ' || standby FROM aisle.nodes "
+                                    "SELECT 'warning', node, 'its standby is ' || standby FROM "
+                                    "(SELECT node, standby FROM aisle.nodes OFFSET 0) AS asked_once "
                                     "WHERE standby <> 'synchronous'",
                                     0, NULL));
 }

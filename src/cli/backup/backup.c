@@ -22,7 +22,7 @@
 
 /* Writers wait for the pause to begin, and then for its end, for no longer than this each. */
 #define PAUSE_SETTINGS "SET LOCAL lock_timeout = '1s'; SET LOCAL idle_in_transaction_session_timeout = '2s'; "
-#define PAUSE_TRIES 20
+#define MARK_TRIES 20
 
 #define SERVER_IDENTITY "SELECT extract(epoch FROM pg_postmaster_start_time())"
 
@@ -247,21 +247,27 @@ static void copy_server(Backup *backup, int index)
     free(first);
 }
 
-static void pause_commits(PGconn *conn)
+/* False if a commit that is under way takes too long. */
+static bool pause_commits(PGconn *conn)
 {
-    for (int tries = 1;; tries++) {
-        PGresult *result = PQexec(conn, "BEGIN; " PAUSE_SETTINGS "SELECT aisle.pause_commits()");
-        const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-        bool is_paused = PQresultStatus(result) == PGRES_TUPLES_OK;
+    PGresult *result = PQexec(conn, "BEGIN; " PAUSE_SETTINGS "SELECT aisle.pause_commits()");
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    bool is_paused = PQresultStatus(result) == PGRES_TUPLES_OK;
 
-        if (!is_paused && (!state || strcmp(state, "55P03") != 0 || tries == PAUSE_TRIES))
-            fatal("could not pause the grid's commits: %s", PQerrorMessage(conn));
-        PQclear(result);
-        if (is_paused)
-            return;
-        run_sql(conn, "ROLLBACK");
-        sleep(1);
-    }
+    if (!is_paused && (!state || strcmp(state, "55P03") != 0))
+        fatal("could not pause the grid's commits: %s", PQerrorMessage(conn));
+    PQclear(result);
+    return is_paused;
+}
+
+/* False if the server has ended the pause already. */
+static bool resume_commits(PGconn *conn)
+{
+    PGresult *result = PQexec(conn, "COMMIT");
+    bool was_paused = PQresultStatus(result) == PGRES_COMMAND_OK;
+
+    PQclear(result);
+    return was_paused;
 }
 
 static void begin_mark(Backup *backup, int index)
@@ -277,6 +283,8 @@ static void finish_mark(Backup *backup, int index)
     PGconn *conn = backup->sources[index].conn;
     CopiedServer *server = &backup->contents.servers[index];
 
+    free(server->end);
+    server->end = NULL;
     for (PGresult *result; (result = PQgetResult(conn)); PQclear(result))
         if (PQresultStatus(result) == PGRES_TUPLES_OK)
             server->end = format_text("%s", PQgetvalue(result, 0, 0));
@@ -287,24 +295,33 @@ static void finish_mark(Backup *backup, int index)
 /* The nodes first, so that the controller's copy knows every transaction id that theirs have. */
 static void mark_servers(Backup *backup)
 {
-    PGconn *pauser =
-        backup->grid_database ? connect_to(target_url(), backup->grid_database, "the controller") : NULL;
-
-    if (pauser)
-        pause_commits(pauser);
+    free(backup->contents.point);
+    backup->contents.point = format_text("aisle_%lld_%d", (long long)time(NULL), getpid());
     for (int i = 1; i < backup->contents.server_count; i++)
         begin_mark(backup, i);
     for (int i = 1; i < backup->contents.server_count; i++)
         finish_mark(backup, i);
     begin_mark(backup, 0);
     finish_mark(backup, 0);
+}
 
-    PGresult *ended = pauser ? PQexec(pauser, "COMMIT") : NULL;
+/* The second between tries lets writers go on, and gives the next restore point another name. */
+static void mark_grid(Backup *backup)
+{
+    for (int tries = 0; tries < MARK_TRIES; tries++, sleep(1)) {
+        PGconn *pauser = connect_to(target_url(), backup->grid_database, "the controller");
+        bool is_paused = pause_commits(pauser);
 
-    if (pauser && PQresultStatus(ended) != PGRES_COMMAND_OK)
-        fatal("a server was too slow to mark its log, so commits went on; make another backup");
-    PQclear(ended);
-    PQfinish(pauser);
+        if (is_paused)
+            mark_servers(backup);
+        is_paused = is_paused && resume_commits(pauser);
+        PQfinish(pauser);
+        if (is_paused)
+            return;
+    }
+    fatal(
+        "could not mark all servers' logs within a short pause, in %d tries; a commit or a node is too slow",
+        MARK_TRIES);
 }
 
 /* Recovery takes a segment that is not full, but only under the full one's name. */
@@ -372,13 +389,15 @@ static int run_backup(int argc, char **argv)
     if (!target.url)
         warehouse_close(&warehouse);
     backup.path = create_backup_directory(argv[optind]);
-    backup.contents.point = format_text("aisle_%lld_%d", (long long)time(NULL), getpid());
     add_source(&backup, connect_to(target_url(), NULL, "the server"), "the server");
     visit_nodes(&backup, add_node);
     number_servers(&backup.contents);
     for (int i = 0; i < backup.contents.server_count; i++)
         copy_server(&backup, i);
-    mark_servers(&backup);
+    if (backup.grid_database)
+        mark_grid(&backup);
+    else
+        mark_servers(&backup);
     visit_nodes(&backup, recheck_node);
     for (int i = 0; i < backup.contents.server_count; i++)
         fetch_log(&backup, i);

@@ -171,7 +171,7 @@ DECLARE
 BEGIN
     SELECT count(*), string_agg(node, ', ') FILTER (WHERE standby IS NULL),
            string_agg(format('%s is %s', node, standby), ', and that of ') FILTER (WHERE standby <> 'synchronous')
-        INTO node_count, alone, lagging FROM aisle.nodes
+        INTO node_count, alone, lagging FROM (SELECT node, groups, standby FROM aisle.nodes OFFSET 0) AS asked_once
         WHERE coalesce(aisle.table_option(table_name, 'node_group'), 'all') = ANY (groups || 'all'::text);
     IF alone IS NOT NULL THEN
         RAISE WARNING 'FALLBACK does not protect table %: there is no standby for %', table_name, alone
