@@ -50,31 +50,44 @@ Bitmapset *nodes_answering(const NodeId *nodes, int count)
     return answering;
 }
 
-static bool answers_soon(NodeId node)
+/* The first of them to take a connection, or -1. */
+static int first_to_answer(const NodeId *nodes, int count, TimestampTz deadline)
 {
-    if (channel_is_open(node))
-        return true;
-    if (GetCurrentTimestamp() < probes[node].avoided_until)
-        return false;
+    Link **links = palloc(count * sizeof *links), **waited = palloc(count * sizeof *waited);
+    int first = -1, left;
 
-    Link *link = begin_probe(node);
-
-    links_connect(&link, 1, deadline_in(HEAD_START_MILLISECONDS));
-
-    bool answers = link->state == LINK_UP;
-
-    link_close(link);
-    if (!answers)
-        probes[node].avoided_until = deadline_in(AVOID_MILLISECONDS);
-    return answers;
+    for (int i = 0; i < count; i++)
+        links[i] = begin_probe(nodes[i]);
+    do {
+        left = 0;
+        for (int i = 0; i < count; i++) {
+            if (links[i]->state == LINK_UP)
+                first = i;
+            else if (links[i]->state == LINK_CONNECTING)
+                waited[left++] = links[i];
+        }
+    } while (first < 0 && left > 0 && links_wait(waited, left, deadline));
+    for (int i = 0; i < count; i++)
+        link_close(links[i]);
+    return first;
 }
 
 int node_that_answers(const NodeId *nodes, int count, int preferred)
 {
-    for (int i = 0; i < count && count > 1; i++)
-        if (answers_soon(nodes[(preferred + i) % count]))
-            return (preferred + i) % count;
+    Probe *probe = &probes[nodes[preferred]];
 
-    /* All are slow or down. */
-    return count > 1 ? Max(bms_next_member(nodes_answering(nodes, count), -1), 0) : 0;
+    if (count == 1 || channel_is_open(nodes[preferred]))
+        return preferred;
+    if (GetCurrentTimestamp() >= probe->avoided_until) {
+        if (first_to_answer(&nodes[preferred], 1, deadline_in(HEAD_START_MILLISECONDS)) == 0)
+            return preferred;
+        probe->avoided_until = deadline_in(AVOID_MILLISECONDS);
+    }
+    for (int i = 0; i < count; i++)
+        if (channel_is_open(nodes[i]))
+            return i;
+
+    int first = first_to_answer(nodes, count, 0);
+
+    return first < 0 ? preferred : first;
 }

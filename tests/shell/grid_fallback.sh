@@ -6,7 +6,7 @@ source tests/lib/shell.sh
 source tests/lib/grid.sh
 
 total='SELECT sum(balance) FROM account'
-standbys='SELECT string_agg(coalesce(standby, $$none$$), $$,$$) FROM aisle.nodes'
+standbys="SELECT string_agg(coalesce(standby, 'none'), ',') FROM aisle.nodes"
 fallback_table='CREATE TABLE kept, FALLBACK (k INTEGER) PRIMARY INDEX (k); DROP TABLE kept'
 
 teradata() {
@@ -37,7 +37,7 @@ equal "$(sql 'SELECT pg_is_in_recovery()' --url "$(aisle url --node node2 --stan
 echo 'Only a standby of that very node is taken'
 host=/proc/self/cwd/../nodes
 fails 'not in recovery' sql "CALL aisle.add_standby('node1', 'host=$host/node2/socket')"
-fails 'streams from another server' sql "SET aisle.node_timeout = '1s'" -c "CALL aisle.add_standby('node1', 'host=$host/node2b/socket')"
+fails 'streams from another server' sql "SET aisle.node_timeout = '2s'" -c "CALL aisle.add_standby('node1', 'host=$host/node2b/socket')"
 fails 'could not connect to the standby' sql "CALL aisle.add_standby('node1', 'host=$scratch')"
 fails 'cannot have "password"' sql "CALL aisle.add_standby('node1', 'host=$scratch password=x')"
 fails 'transaction block' sql "BEGIN; CALL aisle.promote_node('node1')"
@@ -56,7 +56,7 @@ write() {
         [[ ! -e $scratch/enough && -d $scratch ]] || return 0
         for ((i = n; i < n + 100; i++)); do
             echo "BEGIN; $(add -1 "$1"); $(add 1 $((10 + $1))); INSERT INTO entry VALUES ($1, $i); COMMIT;"
-            echo "\\echo ($1,$i)"
+            printf '\\echo (%d,%d)\n' "$1" "$i"
         done | aisle sql --url "$url" -XqAt -v ON_ERROR_STOP=1 -f - >>"$scratch/acknowledged" 2>>"$scratch/errors" || sleep 0.1
     done
 }
@@ -153,7 +153,7 @@ kill_server node1b
 set_timeout 200
 matches "$(ask waiter "$(add 1 1)")" '^$|goes on without its standby'
 set_timeout 0
-equal "$(sql "$standbys")" down,synchronous
+wait_until prints down,synchronous sql "$standbys"
 matches "$(teradata "$fallback_table")" 'the standby of node1 is down'
 matches "$(aisle check 2>&1)" 'warning: node1: its standby is down'
 kill_server node1

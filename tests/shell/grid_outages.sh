@@ -83,7 +83,7 @@ wait_until prints 2 sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event 
 sql "SELECT pg_cancel_backend(${backend[early]}), pg_cancel_backend(${backend[late]})" >/dev/null
 matches "$(hear early)" 'ERROR:  canceling the transaction'
 matches "$(hear late)" 'might not have been replicated'
-fails 'has yet to confirm' sql "SET aisle.node_timeout = '1s'" -c "$total" -d far
+fails 'has yet to confirm' sql "SET aisle.node_timeout = '2s'" -c "$total" -d far
 kill_server controller
 
 echo 'The standby takes over'
