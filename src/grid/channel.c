@@ -79,7 +79,8 @@ static bool is_stale(Link *link, const GridNode *node)
     while (poll(&(struct pollfd){PQsocket(link->conn), POLLIN}, 1, 0) > 0)
         if (!PQconsumeInput(link->conn))
             return true;
-    return link->state != LINK_UP || strcmp(link->address.conninfo, node->conninfo) != 0;
+    return link->state != LINK_UP || PQstatus(link->conn) != CONNECTION_OK ||
+           strcmp(link->address.conninfo, node->conninfo) != 0;
 }
 
 /* A read that was cut short would delay the next one for longer than it takes to connect. */

@@ -35,8 +35,8 @@ bool server_has_extension(const Warehouse *warehouse, const Server *server);
 char *server_url(const Server *server, const char *database);
 
 #define ADMINISTRATOR_OPTIONS                                                                                \
-    ("-c client_min_messages=error -c default_table_access_method=heap -c search_path=pg_catalog "            \
-    "-c default_transaction_read_only=off -c statement_timeout=0 -c log_statement=none")
+    ("-c client_min_messages=error -c default_table_access_method=heap -c search_path=pg_catalog "           \
+     "-c default_transaction_read_only=off -c statement_timeout=0 -c log_statement=none")
 
 /* A superuser's connection, which may have failed.  The user's own defaults are kept out of its way. */
 struct pg_conn *server_connect(const Server *server, const char *database);
