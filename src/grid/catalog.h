@@ -57,7 +57,8 @@ List *grid_maps(void); /* those, and then the old maps */
 const NodeGroup *grid_group(int32 id);
 const NodeGroup *grid_group_named(const char *name, bool missing_ok);
 
-/* Keeps every group as it is until the transaction ends.  Call it before looking one up for a new table. */
+/* Keeps every group and node as it is until the transaction ends.  Call it before looking one up for a new
+ * table. */
 void grid_lock_groups(void);
 
 /* Says whether any table has been placed in the group. */

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Full tables change their placement: tests/placement/redistributing.sql, and then a restored dump.
+# Full tables change their placement: tests/placement/redistributing.sql.
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 

@@ -22,7 +22,7 @@
 /* How long a batch should keep writers out.  Its stretches grow and shrink to fit. */
 #define BATCH_MILLISECONDS 250
 #define FIRST_STRETCH_ROWS 16384
-#define LEAST_STRETCH_ROWS 64
+#define LEAST_STRETCH_ROWS 256
 #define MOST_STRETCH_ROWS (8 * EXTENT_ROWS)
 
 /* The most rows that all places' stretches have together. */
@@ -39,8 +39,9 @@ typedef struct Haul {
     bool is_abandoned;
     bool is_pass_over;
     bool has_no_strays;
-    bool expects_strays;
     uint32 stretch_rows;
+    int64 most_moving; /* in a batch */
+    int64 rows_moved;  /* by the last */
     uint64 cursors[MOST_TABLE_NODES];
     int64 surplus[MOST_TABLE_NODES];
     int64 rows_done;
@@ -130,6 +131,30 @@ static Shipment survey(Haul *haul, Site site, int64 *surplus)
     return shipment;
 }
 
+/* Stretches grow long where few rows move, and the next may be full of them. */
+static Shipment survey_a_batch(Haul *haul, Site site, int64 *surplus)
+{
+    Shipment shipment = survey(haul, site, surplus);
+
+    while (shipment.rows_moving > haul->most_moving && haul->stretch_rows > LEAST_STRETCH_ROWS) {
+        haul->stretch_rows =
+            Max((uint32)(haul->stretch_rows * haul->most_moving / shipment.rows_moving * 3 / 4),
+                LEAST_STRETCH_ROWS);
+        shipment = survey(haul, site, surplus);
+    }
+    return shipment;
+}
+
+/* A writer that went on to DDL would deadlock with one that held a lock on the table while it waited for
+ * another. */
+static Site reopen_without_writers(Haul *haul, Site site)
+{
+    relation_close(site.relation, ShareUpdateExclusiveLock);
+    step_keep_writers_out(haul->table);
+    haul->locked = GetCurrentTimestamp();
+    return open_site(haul);
+}
+
 /* After a stretch with no strays, it looks at the next before it keeps anyone out. */
 static void move_batch(void *argument)
 {
@@ -142,19 +167,20 @@ static void move_batch(void *argument)
     if (!site.relation)
         return;
     steps_report(haul->table, haul->rows_done, haul->rows_total);
-    if (!haul->expects_strays)
-        shipment = survey(haul, site, surplus);
-    if (haul->expects_strays || shipment.rows_moving > 0) {
-        step_keep_writers_out(haul->table);
-        haul->locked = GetCurrentTimestamp();
-        shipment = survey(haul, site, surplus);
+    if (haul->rows_moved == 0)
+        shipment = survey_a_batch(haul, site, surplus);
+    if (haul->rows_moved > 0 || shipment.rows_moving > 0) {
+        site = reopen_without_writers(haul, site);
+        if (!site.relation)
+            return;
+        shipment = survey_a_batch(haul, site, surplus);
         deliver(site, shipment_dispatch(&shipment));
         fault_point("batch_moved");
         haul->held_up_others = LockHasWaitersRelation(site.relation, ExclusiveLock);
     }
     shipment_advance(&shipment);
     memcpy(haul->surplus, surplus, sizeof surplus);
-    haul->expects_strays = shipment.rows_moving > 0;
+    haul->rows_moved = shipment.rows_moving;
     haul->rows_done += shipment.rows;
     haul->is_pass_over = shipment_is_over(&shipment);
     relation_close(site.relation, NoLock);
@@ -165,10 +191,13 @@ static void pace(Haul *haul)
 {
     int held = haul->locked ? milliseconds_since(haul->locked) : 0;
 
-    if (haul->locked && held < BATCH_MILLISECONDS / 2)
-        haul->stretch_rows = Min(haul->stretch_rows * 2, MOST_STRETCH_ROWS);
-    else if (held > BATCH_MILLISECONDS)
+    if (held > BATCH_MILLISECONDS) {
         haul->stretch_rows = Max(haul->stretch_rows / 2, LEAST_STRETCH_ROWS);
+        haul->most_moving = Max(haul->rows_moved, FIRST_STRETCH_ROWS);
+    } else if (held < BATCH_MILLISECONDS / 2) {
+        haul->stretch_rows = Min(haul->stretch_rows * 2, MOST_STRETCH_ROWS);
+        haul->most_moving = Max(haul->most_moving, haul->rows_moved * 5 / 2);
+    }
     if (haul->locked && haul->held_up_others)
         steps_pause(held);
 }
@@ -207,7 +236,7 @@ static void verify(void *argument)
 
 bool haul_table(Oid table, int64 *version)
 {
-    Haul haul = {table, .stretch_rows = FIRST_STRETCH_ROWS};
+    Haul haul = {table, .stretch_rows = FIRST_STRETCH_ROWS, .most_moving = FIRST_STRETCH_ROWS};
 
     while (!haul.is_abandoned && !haul.has_no_strays) {
         for (haul.is_pass_over = false; !haul.is_abandoned && !haul.is_pass_over;) {

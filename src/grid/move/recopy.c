@@ -51,6 +51,7 @@ typedef struct Receipt {
 typedef struct Recopy {
     Oid table;
     int patience;
+    int lock_attempts;
 
     /* For one attempt. */
     Site source, target;
@@ -244,7 +245,6 @@ static void run_round(Recopy *self, bool names_writers)
     UnregisterSnapshot(self->last_snapshot);
     self->last_snapshot = RegisterSnapshot(GetActiveSnapshot());
     scratch_end(outer);
-    fault_point("round_copied");
 }
 
 /* Whoever wants the table for DDL may be among those that it is waiting for. */
@@ -276,16 +276,12 @@ static void run_early_rounds(Recopy *self)
     }
 }
 
-/* A table that leaves its nodes, or some of them, can no longer be followed. */
+/* A table that leaves its nodes can no longer be followed. */
 static void lock_family(void *argument)
 {
-    Oid table = *(Oid *)argument;
-    ListCell *cell;
+    Recopy *self = argument;
 
-    PushActiveSnapshot(GetTransactionSnapshot());
-    foreach (cell, lcons_oid(table, tables_following(table)))
-        step_keep_everyone_out(lfirst_oid(cell));
-    PopActiveSnapshot();
+    step_keep_everyone_out(lcons_oid(self->table, tables_following(self->table)), self->lock_attempts++);
 }
 
 static void copy_and_lock(Recopy *self)
@@ -304,12 +300,14 @@ static void copy_and_lock(Recopy *self)
     for (TimestampTz since = GetCurrentTimestamp();; give_way_if_due(self, since)) {
         step_renew_snapshot();
         run_round(self, true);
-        if (step_try(lock_family, &self->table))
+        fault_point("caught_up");
+        if (step_try(lock_family, self))
             break;
     }
     step_renew_snapshot();
     run_round(self, true);
     UnregisterSnapshot(self->last_snapshot);
+    fault_point("table_copied");
 }
 
 /* Parents may have moved since they were looked up, and nobody has checked node_unique. */
@@ -349,7 +347,7 @@ static void copy_to_more_nodes(Recopy *self, Relation relation, const Home *home
         shape_for_placement(relation, self->target.placement, NULL);
         copy_and_lock(self);
     } else {
-        lock_family(&self->table);
+        lock_family(self);
     }
     drop_from_nodes(self->table, list_difference_int(home->nodes, wanted->nodes));
     home_write(self->table, wanted);

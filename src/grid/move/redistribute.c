@@ -377,7 +377,7 @@ static void leave_groups(void *argument)
                 lappend(departure->groups, pstrdup(NameStr(((NodeGroup *)lfirst(cell))->name)));
 }
 
-/* Whoever places a table on it holds one of these two locks. */
+/* Whoever is placing a table holds the groups as they are. */
 static void delete_node(void *argument)
 {
     const Departure *departure = argument;

@@ -18,17 +18,21 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "grid/link.h"
 #include "grid/move/step.h"
 #include "grid/table/call.h"
 #include "store/fault.h"
 #include "store/progress.h"
 
-/* In milliseconds: how long a request for a lock may keep others queued. */
+/* In milliseconds: how long a request for a lock may keep others queued.  It stays under deadlock_timeout. */
+#define PATIENCE 800
 #define READERS_PATIENCE 100
-#define WRITERS_PATIENCE 400
 
-/* How long it watches for a moment at which nobody has the table, before it queues. */
-#define WATCH_MILLISECONDS 500
+/* How long it waits, without queueing, for those who have the table. */
+#define WATCH_MILLISECONDS 2000
+
+/* How long it watches for a moment at which nobody has the table, before it queues ahead of readers. */
+#define GAP_MILLISECONDS 300
 
 #define POLL_MILLISECONDS 5
 #define LEAST_BACK_OFF 100
@@ -91,7 +95,7 @@ bool step_try(Step part, void *argument)
     MemoryContextSwitchTo(context);
     PG_TRY();
     {
-        set_patience(WRITERS_PATIENCE);
+        set_patience(PATIENCE);
         part(argument);
         CHECK_FOR_INTERRUPTS();
         ReleaseCurrentSubTransaction();
@@ -157,7 +161,7 @@ void step_back_off(void)
 /* It holds up no reader or writer, and autovacuum yields only after deadlock_timeout. */
 static void be_patient(void)
 {
-    set_patience(DeadlockTimeout + WRITERS_PATIENCE);
+    set_patience(DeadlockTimeout + PATIENCE);
 }
 
 Relation step_open(Oid table)
@@ -166,7 +170,7 @@ Relation step_open(Oid table)
 
     Relation relation = try_relation_open(table, ShareUpdateExclusiveLock);
 
-    set_patience(WRITERS_PATIENCE);
+    set_patience(PATIENCE);
     return relation;
 }
 
@@ -177,7 +181,7 @@ void step_keep_grooms_out(const Placement *placement)
               &(NodeStatement){
                   psprintf("LOCK %s IN SHARE UPDATE EXCLUSIVE MODE", table_name_on_nodes(placement->table)),
                   NODE_WRITE});
-    set_patience(WRITERS_PATIENCE);
+    set_patience(PATIENCE);
 }
 
 void step_renew_snapshot(void)
@@ -187,25 +191,64 @@ void step_renew_snapshot(void)
     PushActiveSnapshot(GetTransactionSnapshot());
 }
 
+static List *list_transactions(VirtualTransactionId *ids, int count)
+{
+    List *transactions = NIL;
+
+    for (int i = 0; i < count; i++)
+        transactions = lappend(transactions, &ids[i]);
+    return transactions;
+}
+
+/* So that nobody is queued for the sake of a long transaction. */
+static void outwait_holders(Oid table, LOCKMODE mode)
+{
+    LOCKTAG tag;
+    int count;
+
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+
+    VirtualTransactionId *holders = GetLockConflicts(&tag, mode, &count);
+
+    if (!await_transactions(list_transactions(holders, count), deadline_in(WATCH_MILLISECONDS)))
+        step_back_off();
+}
+
 void step_keep_writers_out(Oid table)
 {
+    outwait_holders(table, ExclusiveLock);
     LockRelationOid(table, ExclusiveLock);
     step_renew_snapshot();
 }
 
-void step_keep_everyone_out(Oid table)
+static bool lock_all_at_once(const List *tables)
 {
-    for (int waited = 0; !ConditionalLockRelationOid(table, AccessExclusiveLock);
-         waited += POLL_MILLISECONDS) {
-        if (waited >= WATCH_MILLISECONDS) {
-            set_patience(READERS_PATIENCE);
-            LockRelationOid(table, AccessExclusiveLock);
-            set_patience(WRITERS_PATIENCE);
-            break;
-        }
-        steps_pause(POLL_MILLISECONDS);
-    }
-    step_renew_snapshot();
+    int held = 0;
+
+    while (held < list_length(tables) &&
+           ConditionalLockRelationOid(list_nth_oid(tables, held), AccessExclusiveLock))
+        held++;
+    if (held == list_length(tables))
+        return true;
+    while (held > 0)
+        UnlockRelationOid(list_nth_oid(tables, --held), AccessExclusiveLock);
+    return false;
+}
+
+void step_keep_everyone_out(const List *tables, int failures)
+{
+    ListCell *cell;
+
+    foreach (cell, tables)
+        outwait_holders(lfirst_oid(cell), AccessExclusiveLock);
+    for (TimestampTz start = GetCurrentTimestamp(); milliseconds_since(start) < GAP_MILLISECONDS;
+         steps_pause(1))
+        if (lock_all_at_once(tables))
+            return;
+    set_patience(Max(Min(READERS_PATIENCE * (failures + 1), PATIENCE) / list_length(tables), 1));
+    foreach (cell, tables)
+        LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+    set_patience(PATIENCE);
 }
 
 static List *transactions_with_xmin_up_to(TransactionId limit)
@@ -213,11 +256,8 @@ static List *transactions_with_xmin_up_to(TransactionId limit)
     int count;
     VirtualTransactionId *ids = GetCurrentVirtualXIDs(limit, TransactionIdIsValid(limit), false,
                                                       PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
-    List *transactions = NIL;
 
-    for (int i = 0; i < count; i++)
-        transactions = lappend(transactions, &ids[i]);
-    return transactions;
+    return list_transactions(ids, count);
 }
 
 List *running_transactions(void)

@@ -36,9 +36,11 @@ Relation step_open(Oid table);
 /* The same lock on its nodes. */
 void step_keep_grooms_out(const Placement *placement);
 
-/* The active snapshot becomes one that sees all that those who were kept out have done. */
+/* The active snapshot becomes one that sees all that they have done.  Hold no other lock on the table. */
 void step_keep_writers_out(Oid table);
-void step_keep_everyone_out(Oid table);
+
+/* The more attempts have failed, the longer it may keep readers queued. */
+void step_keep_everyone_out(const List *tables, int failures);
 
 void step_renew_snapshot(void);
 

@@ -24,7 +24,8 @@
 
 typedef struct Transit {
     Oid table;
-    bool is_left;
+    bool is_left; /* as it is */
+    bool has_other_nodes;
     int64 version; /* of the home under which it has no strays */
 
     /* For one step. */
@@ -138,6 +139,7 @@ static void settle(Transit *self, Relation relation, Home *home)
     if (self->is_left)
         return;
     node_unique_check_table(relation);
+    self->has_other_nodes = reached->other_nodes != NIL;
     reached->is_moving = false;
     home_amend(self->table, reached);
 }
@@ -172,7 +174,6 @@ static void for_each(Transit *transits, int count, void (*work)(Transit *, Relat
         if (!transit->is_left)
             step_run(run_work, transit);
     }
-    steps_await_others();
 }
 
 typedef struct Folding {
@@ -218,17 +219,26 @@ void transit_tables(const List *tables)
 {
     int count = list_length(tables);
     Transit *transits = palloc(count * sizeof *transits);
+    bool leaves_nodes = false;
 
     for (int i = 0; i < count; i++)
         transits[i] = (Transit){list_nth_oid(tables, i)};
     for_each(transits, count, look_everywhere);
+    steps_await_others();
     for_each(transits, count, send_new_rows_ahead);
+    steps_await_others();
     for (Transit *transit = transits; transit < transits + count; transit++)
         transit->is_left = transit->is_left || !haul_table(transit->table, &transit->version);
     for (const Transit *transit = transits; transit < transits + count; transit++)
         if (!transit->is_left)
             fold_indexes_over(transit->table);
     for_each(transits, count, resume_node_unique);
+    steps_await_others();
     for_each(transits, count, settle);
-    for_each(transits, count, leave_other_nodes);
+    for (const Transit *transit = transits; transit < transits + count; transit++)
+        leaves_nodes |= transit->has_other_nodes;
+    if (leaves_nodes) {
+        steps_await_others();
+        for_each(transits, count, leave_other_nodes);
+    }
 }

@@ -250,16 +250,6 @@ Datum follow_serve(FunctionCallInfo fcinfo)
     PG_RETURN_BYTEA_P(cstring_to_text_with_len(answer->data, answer->len));
 }
 
-static int place_of(Oid table, NodeId node)
-{
-    const Placement *placement = placement_of(table);
-    int place = 0;
-
-    while (place < placement->node_count && placement->node_ids[place] != node)
-        place++;
-    return place;
-}
-
 void follow_append_sources(StringInfo message, const Rel *rel, NodeId node)
 {
     ListCell *cell;
@@ -270,7 +260,7 @@ void follow_append_sources(StringInfo message, const Rel *rel, NodeId node)
     foreach (cell, !rel->row_source ? NIL : rel->members ? rel->members : list_make1_oid(rel->table)) {
         RemoteRows rows = backlog_remote_rows(rel->row_source, lfirst_oid(cell), node);
         SourceHead head = {rel->id, foreach_current_index(cell), rows.ages,
-                           PLACE_STRIDE * place_of(lfirst_oid(cell), node)};
+                           PLACE_STRIDE * placement_place_of_node(placement_of(lfirst_oid(cell)), node)};
         StringInfo body = makeStringInfo();
 
         appendBinaryStringInfo(body, (char *)&head, sizeof head);

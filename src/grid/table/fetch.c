@@ -317,6 +317,10 @@ void placed_get_latest_tid(Relation relation, ItemPointer tid, Snapshot snapshot
                                ? move_from(relation, &version)
                                : NULL;
 
+        if (!move && placement_of(RelationGetRelid(relation))->is_moving)
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("the cursor's row has gone, or has been redistributed"),
+                    errhint("Declare the cursor FOR UPDATE."));
         if (!move)
             return;
         version = move->to;

@@ -90,6 +90,20 @@ static void scatter(Home *home)
     home->columns = home->criteria = NIL;
 }
 
+/* With no option left, a redistribution would take the rows to the controller. */
+static void keep_on_nodes(Oid table, AttrNumber attribute)
+{
+    if (option_word(table, &follows_option) || option_word(table, &criteria_option) ||
+        list_delete_int(option_columns(table, &distribute_on_option), attribute) != NIL ||
+        option_word(table, &distribute_on_option))
+        return;
+
+    Relation relation = relation_open(table, NoLock);
+
+    option_set(relation, &distribute_on_option, "random");
+    relation_close(relation, NoLock);
+}
+
 void rehome_without_column(Oid table, AttrNumber attribute)
 {
     Home *home = table_is_placed(table) ? home_read(table) : NULL;
@@ -102,8 +116,10 @@ void rehome_without_column(Oid table, AttrNumber attribute)
     }
     if (!home)
         return;
-    if (list_member_int(home->columns, attribute))
+    if (list_member_int(home->columns, attribute)) {
         scatter(home);
+        keep_on_nodes(table, attribute);
+    }
     if (list_member_int(home->child_columns, attribute))
         stop_following(home);
     home->node_unique = list_delete_int(home->node_unique, attribute);
@@ -361,19 +377,27 @@ List *apply_table_change(const TableChange *change)
     return earlier || home || change->was_rewritten ? changes_for_followers(change->table, has_moved) : NIL;
 }
 
+static bool all_are(bool (*test)(Relation), const List *tables)
+{
+    bool are = true;
+
+    for (int i = 0; are && i < list_length(tables); i++) {
+        Relation relation = try_relation_open(list_nth_oid(tables, i), AccessShareLock);
+
+        are = relation && test(relation);
+        if (relation)
+            relation_close(relation, NoLock);
+    }
+    return are;
+}
+
 void placement_before_adding_node(void)
 {
     const NodeGroup *group = grid_group_named(DEFAULT_GROUP, true);
     List *tables = group ? tables_in_group(group->id) : NIL;
-    bool are_empty = true;
+    bool are_empty = all_are(is_empty, tables) && all_are(lock_if_empty, tables);
     ListCell *cell;
 
-    foreach (cell, tables) {
-        Relation relation = relation_open(lfirst_oid(cell), AccessShareLock);
-
-        are_empty = are_empty && lock_if_empty(relation);
-        relation_close(relation, NoLock);
-    }
     foreach (cell, are_empty ? tables : NIL) {
         Relation relation = relation_open(lfirst_oid(cell), NoLock);
 

@@ -70,6 +70,7 @@ static Home *home_by_criteria(Relation relation, char *stored)
                    .columns = option_columns(RelationGetRelid(relation), &criteria_columns_option)};
     deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, stored, TEXTOID, -1)), TEXTOID, -1,
                       false, TYPALIGN_INT, &items, NULL, &count);
+    grid_lock_groups();
     for (int i = 0; i + 1 < count; i += 2) {
         const Expr *criterion =
             criterion_read(RelationGetRelid(relation), TextDatumGetCString(items[i + 1]), home->columns);
