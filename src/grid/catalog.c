@@ -201,6 +201,17 @@ List *grid_maps(void)
     return current()->maps;
 }
 
+const NodeGroup *grid_old_map(int32 id)
+{
+    const Catalog *now = current();
+    ListCell *cell;
+
+    for_each_from (cell, now->maps, list_length(now->groups))
+        if (((NodeGroup *)lfirst(cell))->id == id)
+            return lfirst(cell);
+    return NULL;
+}
+
 const NodeGroup *grid_group(int32 id)
 {
     ListCell *cell;

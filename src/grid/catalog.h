@@ -53,7 +53,8 @@ const GridNode *grid_node_named(const char *name, bool missing_ok);
 
 /* DEFAULT_GROUP exists once there is a node. */
 List *grid_groups(void);
-List *grid_maps(void); /* those, and then the old maps */
+List *grid_maps(void);                   /* those, and then the old maps */
+const NodeGroup *grid_old_map(int32 id); /* NULL unless it is one */
 const NodeGroup *grid_group(int32 id);
 const NodeGroup *grid_group_named(const char *name, bool missing_ok);
 

@@ -61,6 +61,7 @@ typedef struct Placement {
      */
     const struct Placement *rule;
     bool is_moving;
+    int32 earlier_map; /* see home.h */
 
     int64 version;       /* of its home */
     TransactionId since; /* rows that were removed before this transaction may lie otherwise */

@@ -102,6 +102,8 @@ echo 'A batch holds up no reader, and shows in aisle.progress'
 sql "CALL aisle.alter_group('g', '{node3}')"
 hold_at batch_moved
 equal "$(ask reader "$totals")" '4000|0'
+equal "$(sql "DO 'BEGIN FOR i IN 1..30 LOOP ASSERT EXISTS (SELECT FROM item WHERE id = i); END LOOP; END'" \
+    -c 'SELECT sum(v) FROM item WHERE id = 1' -c 'SELECT nodes_used < 3 FROM aisle.last_query')" $'0\nt'
 equal "$(sql 'SELECT table_name, operation, phase, rows_total FROM aisle.progress')" 'item|redistribute|moving|4000'
 
 echo 'It can be cancelled, and in transit DDL works and a new table is co-located (G13)'

@@ -3,7 +3,8 @@
 CREATE TABLE aisle.homes (
     table_id oid PRIMARY KEY, kind "char" NOT NULL, group_id int NOT NULL, nodes int[] NOT NULL, columns int[] NOT NULL,
     criteria text[] NOT NULL, parent oid NOT NULL, child_columns int[] NOT NULL, parent_columns int[] NOT NULL,
-    node_unique int[] NOT NULL, is_moving bool NOT NULL, other_nodes int[] NOT NULL, version bigint NOT NULL
+    node_unique int[] NOT NULL, is_moving bool NOT NULL, other_nodes int[] NOT NULL, earlier_map int NOT NULL,
+    version bigint NOT NULL
 ) USING heap;
 
 CREATE PROCEDURE aisle.partition_by(table_name regclass, VARIADIC nodes_and_conditions text[])

@@ -67,8 +67,28 @@ static void change_followers(Oid parent, void (*change)(Relation, Home *, const 
     }
 }
 
+/* Then queries are pruned to the two maps, so no row may be sent by a third. */
+static bool is_between_maps(const Home *home)
+{
+    return home->earlier_map != 0 && home->earlier_map != home->group;
+}
+
+static bool hash_alike(const Home *home, const Home *wanted)
+{
+    return home->kind == PLACED_BY_HASH && wanted->kind == PLACED_BY_HASH &&
+           equal(home->columns, wanted->columns) &&
+           strcmp(NameStr(grid_group(home->group)->name), NameStr(grid_group(wanted->group)->name)) == 0;
+}
+
+static bool turns_aside(const Home *home, const Home *wanted)
+{
+    return is_between_maps(home) && !(hash_alike(home, wanted) && home->group == wanted->group);
+}
+
 static void loosen(Relation relation, Home *home, const List *nodes)
 {
+    if (!home->is_moving)
+        home->earlier_map = home->group;
     home->is_moving = true;
     home->other_nodes = list_concat_unique_int(home->other_nodes, list_difference_int(nodes, home->nodes));
     amend(relation, home);
@@ -83,6 +103,8 @@ static void look_everywhere(Transit *self, Relation relation, Home *home)
     self->is_left = !wanted;
     if (wanted && wanted->kind == PLACED_BY_CRITERIA)
         haul_rehearse(relation, placement_from_home(self->table, wanted));
+    if (wanted && turns_aside(home, wanted))
+        home->earlier_map = 0;
     if (wanted)
         loosen(relation, home, wanted->nodes);
 }
@@ -99,12 +121,13 @@ static void send_new_rows_ahead(Transit *self, Relation relation, Home *home)
 {
     Home *wanted = destination_of(relation);
 
-    self->is_left =
-        !wanted || !home->is_moving || list_difference_int(wanted->nodes, home_all_nodes(home)) != NIL;
+    self->is_left = !wanted || !home->is_moving || turns_aside(home, wanted) ||
+                    list_difference_int(wanted->nodes, home_all_nodes(home)) != NIL;
     if (self->is_left)
         return;
     wanted->is_moving = true;
     wanted->other_nodes = list_difference_int(home_all_nodes(home), wanted->nodes);
+    wanted->earlier_map = hash_alike(home, wanted) ? home->earlier_map : 0;
     wanted->version = home->version;
     suspend_node_unique(relation, wanted, NIL);
 }

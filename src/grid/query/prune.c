@@ -99,9 +99,20 @@ static Allowed allowed_by(Expr *condition, AttrNumber attribute)
     return (Allowed){.count = -1};
 }
 
+/* NULL unless the table is going from this map to its group's next, by the same hash. */
+static const NodeGroup *map_being_left(const Placement *placement)
+{
+    return placement->rule && placement->rule->kind == PLACED_BY_HASH &&
+                   placement->earlier_map != placement->group->id
+               ? grid_old_map(placement->earlier_map)
+               : NULL;
+}
+
 static Bitmapset *places_of_keys(const Placement *placement, const Allowed *columns, int keys)
 {
-    int count = list_length(placement->hash_columns);
+    const NodeGroup *earlier = map_being_left(placement);
+    const Placement *rule = placement_rule(placement);
+    int count = list_length(rule->hash_columns);
     Oid types[MOST_HASH_COLUMNS], collations[MOST_HASH_COLUMNS];
     Datum values[MOST_HASH_COLUMNS];
     bool nulls[MOST_HASH_COLUMNS];
@@ -118,8 +129,12 @@ static Bitmapset *places_of_keys(const Placement *placement, const Allowed *colu
             values[i] = columns[i].values[rest % columns[i].count];
             nulls[i] = columns[i].nulls[rest % columns[i].count];
         }
-        places =
-            bms_add_member(places, placement_place_of_slot(placement, slot_hash_key(hash, values, nulls)));
+
+        int slot = slot_hash_key(hash, values, nulls);
+
+        places = bms_add_member(places, placement_place_of_slot(rule, slot));
+        if (earlier)
+            places = bms_add_member(places, placement_place_of_node(placement, earlier->slots[slot]));
     }
     return places;
 }
@@ -127,15 +142,16 @@ static Bitmapset *places_of_keys(const Placement *placement, const Allowed *colu
 /* `known` is what the conditions around these allow. */
 static Bitmapset *hashed_places(const Placement *placement, List *conditions, const Allowed *known)
 {
+    const List *hashed = placement_rule(placement)->hash_columns;
     Allowed columns[MOST_HASH_COLUMNS];
     double keys = 1;
     ListCell *cell, *arm;
 
     check_stack_depth();
-    for (int i = 0; i < list_length(placement->hash_columns); i++) {
+    for (int i = 0; i < list_length(hashed); i++) {
         columns[i] = known ? known[i] : (Allowed){.count = -1};
         foreach (cell, conditions) {
-            Allowed allowed = allowed_by(lfirst(cell), (AttrNumber)list_nth_int(placement->hash_columns, i));
+            Allowed allowed = allowed_by(lfirst(cell), (AttrNumber)list_nth_int(hashed, i));
 
             if (allowed.count == 0)
                 return NULL;
@@ -193,7 +209,7 @@ Bitmapset *places_meeting(const Placement *placement, List *conditions)
         if (IsA(constant, Const) && (constant->constisnull || !DatumGetBool(constant->constvalue)))
             return NULL;
     }
-    if (conditions != NIL && placement->kind == PLACED_BY_HASH)
+    if (conditions != NIL && (placement->kind == PLACED_BY_HASH || map_being_left(placement)))
         return hashed_places(placement, conditions, NULL);
 
     const List *criteria = conditions != NIL ? criteria_of(placement) : NIL;

@@ -37,6 +37,7 @@ enum {
     HOME_NODE_UNIQUE,
     HOME_IS_MOVING,
     HOME_OTHER_NODES,
+    HOME_EARLIER_MAP,
     HOME_VERSION,
     HOME_FIELDS
 };
@@ -117,6 +118,7 @@ static Home *home_from_tuple(HeapTuple tuple, TupleDesc descriptor)
                    list_from_array(values[HOME_NODE_UNIQUE]),
                    DatumGetBool(values[HOME_IS_MOVING]),
                    list_from_array(values[HOME_OTHER_NODES]),
+                   DatumGetInt32(values[HOME_EARLIER_MAP]),
                    DatumGetInt64(values[HOME_VERSION]),
                    HeapTupleHeaderGetXmin(tuple->t_data)};
     return home;
@@ -155,6 +157,7 @@ static void insert_home(Relation catalog, Oid table, const Home *home, int64 ver
                                  array_from_list(home->node_unique, INT4OID),
                                  BoolGetDatum(home->is_moving),
                                  array_from_list(home->other_nodes, INT4OID),
+                                 Int32GetDatum(home->earlier_map),
                                  Int64GetDatum(version)};
 
     CatalogTupleInsert(catalog,

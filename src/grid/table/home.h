@@ -27,6 +27,7 @@ typedef struct Home {
      */
     bool is_moving;
     List *other_nodes; /* that have the table */
+    int32 earlier_map; /* if not 0, a hashed row that has not moved is where this map of the group puts it */
 
     int64 version; /* these two are set as it is written; an amendment keeps the version */
     TransactionId writer;

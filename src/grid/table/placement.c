@@ -86,6 +86,7 @@ Placement *placement_from_home(Oid table, const Home *home)
                              .parent_columns = home->parent_columns,
                              .node_unique = home->node_unique,
                              .is_moving = home->is_moving,
+                             .earlier_map = home->earlier_map,
                              .version = home->version,
                              .since = home->writer};
     foreach (cell, nodes)
