@@ -130,7 +130,9 @@ SELECT t.fails($$CALL aisle.archive('a.sale', 'month', 'a.made')$$, '42804'),
        t.fails($$CALL aisle.archive('a.sale', 'true', 'aisle.tables')$$, 'not a table'),
        t.fails($$CALL aisle.archive('aisle.tables', 'true', 'a.made')$$, 'not a table'),
        t.equal(to_regclass('a.made'), NULL), t.equal(rows_of('sale'), 1600);
+SET aisle.engine = required; -- it is about queries
 CALL aisle.archive('a.sale', 'sale.month = 5 -- a comment', 'a."Odd; name"');
+RESET aisle.engine;
 SELECT t.equal(count(*), 800) FROM a."Odd; name";
 DROP TABLE a."Odd; name";
 SELECT t.both('DROP TABLE sale, keyed, other, stamped, old');
