@@ -10,12 +10,12 @@ rows=$((${1:-2} * 1000000)) nodes=${2:-4} dimension_rows=111146
 make_scratch
 "$aisle" start --nodes "$nodes" 2>/dev/null
 
-# latency PROTOCOL QUERY: the best mean of three runs, in milliseconds
+# latency PROTOCOL QUERY: in milliseconds.  It is the median, since the first use of each node connects to it.
 latency() {
-    for _ in 1 2 3; do
-        pgbench -n -T 1 -M "$1" -f <(printf '\\set k random(1, %d)\n%s\n' "$dimension_rows" "$2") "$("$aisle" url --direct)" |
-            sed -n 's/^latency average = \(.*\) ms/\1/p'
-    done | sort -n | head -n 1
+    pgbench -n -T 3 -M "$1" -l --log-prefix "$scratch/latency" \
+        -f <(printf '\\set k random(1, %d)\n%s\n' "$dimension_rows" "$2") "$("$aisle" url --direct)" >/dev/null
+    cut -d ' ' -f 3 "$scratch"/latency.* | sort -n | awk '{ times[NR] = $1 } END { print times[int((NR + 1) / 2)] / 1000 }'
+    rm "$scratch"/latency.*
 }
 
 for placement in '' 'WITH (distribute_on = id)'; do
