@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The random write histories on 1 node, and with LONG=1 on 4 and 25 too; then batches that meet other writers.
+# The random write histories on 1 node, batches that meet other writers, and with LONG=1 the histories on 4 and 25.
 # SEED and ROUNDS change the histories.
 source tests/lib/shell.sh
 source tests/lib/grid.sh
@@ -9,15 +9,12 @@ histories() {
     aisle start --nodes "$1"
     aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -c "CREATE DATABASE on_$1" -c "\\c on_$1" "${libraries[@]/#/--file=}" \
         -v seed="${SEED:-0}" -v rounds="${ROUNDS:-$2}" -f tests/placement/helpers.sql -f tests/placement/histories.sql
+    equal "$(sql "SELECT count(*) FROM aisle.nodes WHERE 'all' = ANY (groups)" -d "on_$1")" "$1"
 }
 
 libraries=(tests/lib/*.sql)
 start_grid 1
 histories 1 2
-if [[ ${LONG:-} ]]; then
-    histories 4 6
-    histories 25 2
-fi
 
 aisle start --nodes 2
 sql "CREATE TABLE item (id int PRIMARY KEY, n int) WITH (distribute_on = 'id');
@@ -69,4 +66,9 @@ for zone in 1 2 3; do
         fi
     done
 done
+
+if [[ ${LONG:-} ]]; then
+    histories 4 6
+    histories 25 2
+fi
 no_server_crashed
