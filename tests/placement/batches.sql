@@ -55,6 +55,25 @@ SELECT same_error('UPDATE fact SET n = CASE WHEN s.id = 3002 THEN -1 ELSE 1 END 
        same_error('INSERT INTO fact SELECT id, shop FROM stage', '23505'),
        agree('fact');
 
+-- Types that nodes lack, foreign keys, own writes, and a join index that must hear of the change.
+CREATE TYPE mood AS ENUM ('low', 'high');
+CREATE TYPE pair AS (x int, y text);
+SELECT t.both('TRUNCATE fact'), t.both('INSERT INTO fact SELECT id, shop FROM stage WHERE id <= 300'),
+       placed('odd', 'id int REFERENCES fact, m public.mood, p public.pair, n int', 'distribute_on = random'),
+       t.both($$INSERT INTO odd SELECT id, 'low', (id, 'y')::public.pair, 0 FROM fact$$);
+CREATE MATERIALIZED VIEW a.totals WITH (join_index) AS SELECT m, sum(n) AS n, count(*) FROM a.odd GROUP BY m;
+ANALYZE a.odd;
+SELECT t.assert(on_nodes('UPDATE odd SET n = odd.n + s.shop FROM stage s WHERE s.id = odd.id'));
+BEGIN;
+SELECT t.assert(on_nodes(statement), statement), t.same('SELECT m, sum(n), count(*) FROM odd GROUP BY m'), agree('odd')
+FROM unnest(ARRAY['DELETE FROM odd USING apart a WHERE a.id = odd.id', 'DELETE FROM odd USING here h WHERE h.id = odd.id']) AS statement;
+SELECT t.both($$UPDATE odd SET m = 'high', n = 1 FROM stage s WHERE s.id = odd.id AND s.shop > 9$$) FROM generate_series(1, 2);
+COMMIT;
+SELECT agree('odd'), t.same('SELECT m, sum(n), count(*) FROM odd GROUP BY m');
+DROP MATERIALIZED VIEW a.totals;
+SELECT drop_twins('odd');
+DROP TYPE mood, pair;
+
 -- Loads whose keys and node-unique values may be on any node.
 CREATE FUNCTION loads(source text, columns text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
     EXECUTE format('COPY (%s) TO %L', source, current_setting('test.file'));
