@@ -54,20 +54,29 @@ static bool uses_own_object(Node *node, void *unused)
     return expression_tree_walker(node, uses_own_object, NULL);
 }
 
-char *criterion_write(Relation relation, const char *condition, List **columns)
+/* NULL unless it uses only what is built in. */
+static char *text_to_store(Expr *criterion, List **columns)
 {
-    Expr *criterion = condition_on_table(relation, RelationGetRelationName(relation), condition, CLAUSE);
-
     if (!expression_on_nodes(criterion) || uses_own_object((Node *)criterion, NULL))
-        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-                errmsg("cannot place rows by the condition %s", condition),
-                errdetail("A criterion may use only the table's columns, and immutable built-in functions, "
-                          "operators and types."));
+        return NULL;
 
     int settings = pin_text_formats();
     char *stored = deparse_expression(parameter_for_column((Node *)criterion, columns), NIL, false, true);
 
     AtEOXact_GUC(true, settings);
+    return stored;
+}
+
+char *criterion_write(Relation relation, const char *condition, List **columns)
+{
+    Expr *criterion = condition_on_table(relation, RelationGetRelationName(relation), condition, CLAUSE);
+    char *stored = text_to_store(criterion, columns);
+
+    if (!stored)
+        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                errmsg("cannot place rows by the condition %s", condition),
+                errdetail("A criterion may use only the table's columns, and immutable built-in functions, "
+                          "operators and types."));
     return stored;
 }
 
@@ -122,6 +131,13 @@ Expr *criterion_read(Oid table, const char *stored, const List *columns)
 
     SetUserIdAndSecContext(user, security);
     return criterion;
+}
+
+char *criterion_from_label(Oid table, const char *labelled, const List *columns)
+{
+    List *same = list_copy(columns);
+
+    return text_to_store(criterion_read(table, labelled, columns), &same);
 }
 
 char *criterion_show(Oid table, const Expr *criterion)

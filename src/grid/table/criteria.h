@@ -16,5 +16,9 @@ char *criterion_write(Relation relation, const char *condition, List **columns);
 
 Expr *criterion_read(Oid table, const char *stored, const List *columns);
 
+/* The text to keep in a home, or NULL.  It is written anew, since a function that was inlined could be
+ * replaced. */
+char *criterion_from_label(Oid table, const char *labelled, const List *columns);
+
 /* As a user would write it. */
 char *criterion_show(Oid table, const Expr *criterion);

@@ -72,16 +72,16 @@ static Home *home_by_criteria(Relation relation, char *stored)
                       false, TYPALIGN_INT, &items, NULL, &count);
     grid_lock_groups();
     for (int i = 0; i + 1 < count; i += 2) {
-        const Expr *criterion =
-            criterion_read(RelationGetRelid(relation), TextDatumGetCString(items[i + 1]), home->columns);
+        char *criterion = criterion_from_label(RelationGetRelid(relation), TextDatumGetCString(items[i + 1]),
+                                               home->columns);
         int node = grid_node_count() > 0 ? grid_node_named(TextDatumGetCString(items[i]), false)->id : i;
 
-        if (!expression_on_nodes(criterion) || list_member_int(home->nodes, node))
+        if (!criterion || list_member_int(home->nodes, node))
             ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
                     errmsg("the criteria of table \"%s\" are not valid", RelationGetRelationName(relation)),
                     errhint("Set them with aisle.partition_by."));
         home->nodes = lappend_int(home->nodes, node);
-        home->criteria = lappend(home->criteria, makeString(TextDatumGetCString(items[i + 1])));
+        home->criteria = lappend(home->criteria, makeString(criterion));
     }
     return home;
 }
