@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "engine/organize/rebuild.h"
 #include "grid/move/stretch.h"
 #include "grid/move/writers.h"
 #include "store/cut.h"
@@ -22,6 +23,7 @@
 
 /* Each run of one transaction's rows may become a parcel. */
 #define MOST_RUNS 512
+#define MOST_BYTES ((size_t)64 * 1024 * 1024)
 
 static struct {
     const Cut *last; /* NULL in the first round */
@@ -108,6 +110,25 @@ static uint64 clip_extent(Found *found, uint64 from, uint32 room, uint64 *live)
     return found->first_row + row;
 }
 
+/* Of all columns, so that the stretch is the same whichever are read. */
+static size_t memory_to_pack(Relation relation, const Found *found)
+{
+    if (found->tuple)
+        return found->tuple->t_len;
+
+    Extent *extent = directory_read(relation, &found->extent, NULL, NULL);
+    Segment *segments = palloc(extent->column_count * sizeof(Segment));
+
+    for (uint32 i = 0; i < extent->column_count; i++)
+        segments[i] = (Segment){extent->columns[i].summary};
+
+    size_t bytes = rebuild_footprint(segments, (int)extent->column_count, found->rows, EXTENT_VALUE_BYTES);
+
+    pfree(segments);
+    pfree(extent);
+    return bytes;
+}
+
 Stretch stretch_read(const Cargo *cargo, const AttrNumber *attributes, int count, OrderKeys *keys)
 {
     const CargoRequest *request = &cargo->request;
@@ -118,11 +139,11 @@ Stretch stretch_read(const Cargo *cargo, const AttrNumber *attributes, int count
                             ROW_NUMBER_LIMIT);
     uint64 live[EXTENT_WORDS], next_xid = xid_next();
     uint32 rows = 0, runs = 0;
-    size_t tail_bytes = 0;
+    size_t bytes = 0;
 
     if (last)
         walk_spare(walk, &rounds.spared);
-    while (rows < request->most_rows && runs < MOST_RUNS && tail_bytes < EXTENT_VALUE_BYTES) {
+    while (rows < request->most_rows && runs < MOST_RUNS && bytes < MOST_BYTES) {
         const Found *next = walk_next(walk);
 
         if (!next) {
@@ -140,7 +161,7 @@ Stretch stretch_read(const Cargo *cargo, const AttrNumber *attributes, int count
         if (found.live_rows == 0)
             continue;
         runs += !found.tuple || (rows > 0 && stretch.inserters[rows - 1] != inserter);
-        tail_bytes += found.tuple ? found.tuple->t_len : 0;
+        bytes += memory_to_pack(cargo->relation, &found);
         if (!found.tuple)
             view_end_tail_extent(view);
         view_add(view, &found);
