@@ -18,7 +18,7 @@ nodes_of() {
     sql "SELECT string_agg(node, ' ' ORDER BY node) FROM aisle.skew WHERE table_name = '$1'::regclass AND rows > 0"
 }
 
-open_bank
+open_bank --rate 300
 wait_until prints t sql 'SELECT count(*) > 30 FROM entry'
 aisle start --nodes 4
 equal "$(sql "SELECT groups FROM aisle.nodes WHERE node = 'node4'")" '{all}'

@@ -245,7 +245,7 @@ void step_keep_everyone_out(const List *tables, int failures)
          steps_pause(1))
         if (lock_all_at_once(tables))
             return;
-    set_patience(Max(Min(READERS_PATIENCE * (failures + 1), PATIENCE) / list_length(tables), 1));
+    set_patience(Max(Min(READERS_PATIENCE * (failures + 1), PATIENCE) / Max(list_length(tables), 1), 1));
     foreach (cell, tables)
         LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
     set_patience(PATIENCE);

@@ -173,7 +173,7 @@ static bool keep_entry(Cached *entry, const Cached *read)
 
 static Cached *renew_entry(Oid table)
 {
-    Cached read;
+    Cached read = {table};
 
     for (uint64 before = invalidations - 1; before != invalidations;) {
         before = invalidations;
