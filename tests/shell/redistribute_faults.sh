@@ -75,7 +75,7 @@ kill_at() {
         fi
         aisle start 2>/dev/null
     fi
-    [[ $was_reached$3 == 1controller ]] || tell mover '\q'
+    [[ $was_reached$3 == 1controller ]] || echo '\q' >&"${session_input[mover]}"
     recovers
 }
 
