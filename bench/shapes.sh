@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Times loads and queries on the tables of shapes/, beside DuckDB and beside heap, whose answers must be the same.
-#   ROWS=10000000 RUNS=3 KEEP=dir bench/shapes.sh [SHAPE]...
+#   bench/shapes.sh [SHAPE]...
+# README.md lists the variables that it reads.
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=bench/timing.sh
@@ -11,7 +12,7 @@ make_scratch
 data=${KEEP:-$scratch}
 export AISLE_DIR=$data/warehouse
 mkdir -p "$data"
-"$aisle" start --set aisle.auto_groom=off --set autovacuum=off 2>/dev/null
+"$aisle" start ${NODES:+--nodes "$NODES"} --set aisle.auto_groom=off --set autovacuum=off 2>/dev/null
 
 expanded() {
     awk -v rows="${ROWS:-10000000}" '{ gsub(/:rows/, rows) }
@@ -39,6 +40,7 @@ load() {
             -c "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)" -c "$definitions"
     done
     while read -r _ _ table _; do
+        [[ -z ${NODES:-} ]] || sql -c "ALTER TABLE $1_aisle.$table SET (distribute_on = 'random')"
         "${duckdb[@]}" "$scratch/$1.source" "COPY $table TO '$scratch/rows.csv' (HEADER false)"
         for method in aisle heap; do
             took[$method]=$(RUNS=1 time_server "COPY $1_$method.$table FROM '$scratch/rows.csv' (FORMAT csv)")
@@ -52,6 +54,18 @@ load() {
     rm "$scratch/$1.source" "$scratch/rows.csv"
     expanded "$1" | sed -n '/^DELETE/p' | tee "$scratch/changes.sql" | "${duckdb[@]}" "$data/$1.duck" >/dev/null
     for method in aisle heap; do sql -c "SET search_path = $1_$method" -f "$scratch/changes.sql"; done
+}
+
+# Runs the timing function after a restart, with nothing cached, if COLD is on.
+timed() {
+    if [[ ${COLD:-} == on ]]; then
+        "$aisle" stop 2>/dev/null
+        "$aisle" start 2>/dev/null
+        find "$data" -type f -size +1M -exec sh -c 'for f; do sync "$f"; dd if="$f" iflag=nocache count=0 status=none; done' sh {} +
+        RUNS=1 "$@"
+    else
+        "$@"
+    fi
 }
 
 answer() {
@@ -71,10 +85,10 @@ for shape in "${shapes[@]}"; do
         heap='0 0'
         if [[ ${HEAP:-on} == on ]]; then
             [[ $(answer "${shape}_aisle" "$query") == "$(answer "${shape}_heap" "$query")" ]] || die "heap's answer differs: $query"
-            heap=$(RUNS=1 time_server "$query" -c "search_path=${shape}_heap")
+            heap=$(RUNS=1 timed time_server "$query" -c "search_path=${shape}_heap")
         fi
-        row "${query#SELECT }" "$(time_server "$query" -c "search_path=${shape}_aisle" -c aisle.engine=required)" \
-            "$(time_duckdb "$data/$shape.duck" "${theirs%;}")" "$heap"
+        row "${query#SELECT }" "$(timed time_server "$query" -c "search_path=${shape}_aisle" -c aisle.engine=required)" \
+            "$(timed time_duckdb "$data/$shape.duck" "${theirs%;}")" "$heap"
     done < <(expanded "$shape" | sed '1,/^-- queries/d')
 done
 [[ -z ${KEEP:-} ]] || "$aisle" stop 2>/dev/null

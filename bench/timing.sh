@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # bench/lib.sh sets duckdb
 # Times one query in the server or in DuckDB.  Each function prints the least milliseconds of $RUNS runs: by the clock,
-# and of processor time, which a busy machine disturbs less.
+# and of processor time, which a busy machine disturbs less.  On a grid the latter is only the controller's.
 
 least() {
     awk '{ if (NR == 1 || $1 < wall) wall = $1; if (NR == 1 || $2 < cpu) cpu = $2 } END { printf "%.2f %.2f", wall, cpu }'
@@ -12,9 +12,11 @@ repeated() {
 
 # time_server QUERY [-c SETTING=VALUE]...
 time_server() {
-    repeated "SET log_statement_stats = on; $1; RESET log_statement_stats;" |
-        PGOPTIONS="${*:2} -c client_min_messages=log" sql --direct -o /dev/null 2>&1 |
-        awk '/ERROR/ { print > "/dev/stderr" } /s elapsed/ && ++seen % 2 { print $8 * 1000, ($2 + $5) * 1000 }' | least
+    local way=(--direct)
+    [[ ${GATEWAY:-} != on ]] || way=()
+    { echo '\timing on'; repeated "$1;"; } |
+        PGOPTIONS="${*:2} -c log_statement_stats=on -c client_min_messages=log" sql "${way[@]}" -o /dev/null 2>&1 |
+        awk '/ERROR/ { print > "/dev/stderr" } /s elapsed/ { cpu = ($2 + $5) * 1000 } /^Time:/ { print $2, cpu }' | least
 }
 
 # time_duckdb FILE QUERY
