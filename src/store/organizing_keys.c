@@ -56,7 +56,6 @@ void organizing_key_check(Relation relation, AttrNumber number)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-
 static void sort_by_comparator(const void *argument, const ColumnValues *values, uint32_t *rows,
                                uint32_t count)
 {
