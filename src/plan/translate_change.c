@@ -350,7 +350,7 @@ static void branch_conflict(Change *change, Relation arbiter)
     translate_values(change, &insert);
     foreach (cell, insert.values)
         lfirst(cell) = as_column(change, lfirst(cell));
-    if (scope->translator->refusal)
+    if (scope->translator->refusal || insert.values == NIL)
         return;
 
     Expr *verdict = computed(change, unless_broken(change, insert.values, integer(ACTION_INSERT)));
