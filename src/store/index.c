@@ -10,12 +10,12 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/tuplesort.h"
 
+#include "store/as_owner.h"
 #include "store/index.h"
 #include "store/meta.h"
 #include "store/refusals.h"
@@ -162,15 +162,9 @@ void index_add_copies(Relation relation, const ExtentLink *extent)
         AllocSetContextCreate(CurrentMemoryContext, "aisle copies", ALLOCSET_DEFAULT_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);
     RowCursor *cursor = row_cursor_create(relation, CURSOR_SCAN);
-    int settings = NewGUCNestLevel(), security;
+    Caller caller = as_owner_begin(relation);
     ListCell *cell;
-    Oid user;
 
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(relation->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-#if PG_VERSION_NUM >= 170000
-    RestrictSearchPath();
-#endif
     row_cursor_open(cursor, relation, extent, FROZEN_STAMP);
     foreach (cell, RelationGetIndexList(relation)) {
         Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
@@ -179,8 +173,7 @@ void index_add_copies(Relation relation, const ExtentLink *extent)
             add_copies_to(relation, index, cursor, extent->rows);
         index_close(index, NoLock);
     }
-    AtEOXact_GUC(false, settings);
-    SetUserIdAndSecContext(user, security);
+    as_owner_end(caller);
     MemoryContextSwitchTo(outer);
     MemoryContextDelete(context);
 }

@@ -209,8 +209,9 @@ static Relation open_referenced_index(Relation parent, const List *columns)
         const List *indexed = key_columns(index);
 
         if (index_is_unique_at_once(index) && index->rd_index->indisvalid &&
-            RelationGetIndexPredicate(index) == NIL && list_length(indexed) == list_length(columns) &&
-            list_difference_int(columns, indexed) == NIL && has_default_order(index))
+            heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL) &&
+            list_length(indexed) == list_length(columns) && list_difference_int(columns, indexed) == NIL &&
+            has_default_order(index))
             return index;
         index_close(index, NoLock);
     }

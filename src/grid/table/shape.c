@@ -14,6 +14,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/shape.h"
+#include "store/as_owner.h"
 #include "store/column_type.h"
 #include "store/options.h"
 
@@ -86,8 +87,10 @@ static void add_users_index(Shape *shape, Relation relation, Relation index)
                 errdetail("It uses a type, function or operator class that nodes do not have."));
 }
 
+/* Reading an index's expressions computes their constant parts, which may call the owner's functions. */
 static void add_indexes(Shape *shape, Relation relation, const Placement *placement)
 {
+    Caller caller = as_owner_begin(relation);
     ListCell *cell;
 
     foreach (cell, RelationGetIndexList(relation)) {
@@ -97,6 +100,7 @@ static void add_indexes(Shape *shape, Relation relation, const Placement *placem
             add_users_index(shape, relation, index);
         index_close(index, NoLock);
     }
+    as_owner_end(caller);
     if (placement->kind == PLACED_EVERYWHERE)
         add_index(shape, id_index_name(placement->table), false, "(" ID_COLUMN ")");
     if (placement_rule(placement)->kind == PLACED_WITH_PARENT)

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/organize/rebuild.h"
+#include "store/as_owner.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/fault.h"
@@ -149,26 +150,14 @@ static void write_extents(const Survey *survey, Move *move, int run)
 /* Index expressions and comparators are the owner's code, so they run as the owner, as in VACUUM. */
 static void move_units(const Survey *survey, const MoveUnit *units, int count, int run)
 {
-    Oid user;
-    int security;
-
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(survey->relation->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-
-    int settings = NewGUCNestLevel();
-
-#if PG_VERSION_NUM >= 170000
-    RestrictSearchPath();
-#endif
-
+    Caller caller = as_owner_begin(survey->relation);
     Move *move = move_begin(survey->relation, units, count);
 
     if (move) {
         write_extents(survey, move, run);
         move_finish(move);
     }
-    AtEOXact_GUC(false, settings);
-    SetUserIdAndSecContext(user, security);
+    as_owner_end(caller);
 }
 
 static bool is_same_unit(const MoveUnit *now, const MoveUnit *planned)
