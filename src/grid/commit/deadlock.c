@@ -2,7 +2,8 @@
  * deadlock.c
  *    Merges the wait graphs of the controller and its nodes, with the controller's process ids as vertices.
  *
- * The servers are asked one after another, so a cycle counts only if every edge of it is seen twice.
+ * The servers are asked one after another, so a cycle counts only if every edge of it is seen twice.  One
+ * through a redistribution does not count, for that gives way by itself.
  */
 #include "postgres.h"
 
@@ -32,7 +33,7 @@ static List *add_edge(List *edges, int waiter, int holder)
     Edge *edge = palloc(sizeof *edge);
 
     /* The node may not yet have noticed that a session's earlier link is closed. */
-    if (waiter == holder)
+    if (waiter == holder || session_yields(waiter))
         return edges;
     *edge = (Edge){waiter, holder};
     return lappend(edges, edge);

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "port/atomics.h"
 #include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/timestamp.h"
 
 #include "grid/commit/sessions.h"
@@ -17,6 +18,7 @@ typedef struct Session {
     pg_atomic_uint32 telling; /* the same xid, until the backend stops trying */
     pg_atomic_uint64 waiting_since;
     pg_atomic_uint64 doomed_wait;
+    pg_atomic_uint32 yielding; /* its process id, which says nothing of the place's next backend */
 } Session;
 
 typedef struct Shared {
@@ -129,6 +131,19 @@ List *sessions_waiting(void)
         }
     }
     return waits;
+}
+
+bool session_set_yielding(bool yields)
+{
+    return pg_atomic_exchange_u32(&own_session()->yielding, yields ? MyProcPid : 0) == (uint32)MyProcPid;
+}
+
+bool session_yields(int pid)
+{
+    const PGPROC *process = BackendPidGetProc(pid);
+
+    return process &&
+           pg_atomic_read_u32(&shared->sessions[process - ProcGlobal->allProcs].yielding) == (uint32)pid;
 }
 
 void session_sacrifice(const NodeWait *wait)

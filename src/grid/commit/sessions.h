@@ -47,6 +47,10 @@ typedef struct NodeWait {
 /* Of NodeWait. */
 List *sessions_waiting(void);
 
+/* While this is set, the backend gives up any wait for a lock soon.  Returns what it was. */
+bool session_set_yielding(bool yields);
+bool session_yields(int pid);
+
 /* Ends the wait with an error, if it still goes on. */
 void session_sacrifice(const NodeWait *wait);
 bool session_is_victim(void);

@@ -18,6 +18,7 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "grid/commit/sessions.h"
 #include "grid/link.h"
 #include "grid/move/step.h"
 #include "grid/table/call.h"
@@ -90,6 +91,7 @@ bool step_try(Step part, void *argument)
     MemoryContext context = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
     volatile bool is_done = false;
+    bool was_yielding = session_set_yielding(true);
 
     BeginInternalSubTransaction(NULL);
     MemoryContextSwitchTo(context);
@@ -103,6 +105,7 @@ bool step_try(Step part, void *argument)
     }
     PG_CATCH();
     {
+        session_set_yielding(was_yielding);
         MemoryContextSwitchTo(context);
 
         ErrorData *error = CopyErrorData();
@@ -115,6 +118,7 @@ bool step_try(Step part, void *argument)
             ReThrowError(error);
     }
     PG_END_TRY();
+    session_set_yielding(was_yielding);
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
     return is_done;
