@@ -21,6 +21,7 @@
 #include "grid/move/step.h"
 #include "grid/move/transit.h"
 #include "grid/table/call.h"
+#include "grid/table/node_unique.h"
 #include "grid/table/rehome.h"
 #include "grid/table/shape.h"
 #include "grid/table/upkeep.h"
@@ -317,8 +318,8 @@ static void copy_to_nodes(Recopy *self, Relation relation, Home *wanted)
     shape_for_placement(relation, self->target.placement, NULL);
     copy_and_lock(self);
     rehome_empty_own_file(relation);
-    wanted->is_moving = wanted->kind == PLACED_WITH_PARENT || wanted->node_unique != NIL;
-    wanted->node_unique = NIL;
+    if (wanted->kind == PLACED_WITH_PARENT || wanted->node_unique != NIL)
+        home_set_moving(wanted);
     home_write(self->table, wanted);
     placed_statistics_refresh(relation);
 }

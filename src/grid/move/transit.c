@@ -89,7 +89,7 @@ static void loosen(Relation relation, Home *home, const List *nodes)
 {
     if (!home->is_moving)
         home->earlier_map = home->group;
-    home->is_moving = true;
+    home_set_moving(home);
     home->other_nodes = list_concat_unique_int(home->other_nodes, list_difference_int(nodes, home->nodes));
     amend(relation, home);
     change_followers(RelationGetRelid(relation), loosen, home_all_nodes(home));
@@ -109,14 +109,6 @@ static void look_everywhere(Transit *self, Relation relation, Home *home)
         loosen(relation, home, wanted->nodes);
 }
 
-/* Equal values are on two nodes until the last of their rows has moved. */
-static void suspend_node_unique(Relation relation, Home *home, const List *unused)
-{
-    home->node_unique = NIL;
-    amend(relation, home);
-    change_followers(RelationGetRelid(relation), suspend_node_unique, NIL);
-}
-
 static void send_new_rows_ahead(Transit *self, Relation relation, Home *home)
 {
     Home *wanted = destination_of(relation);
@@ -125,11 +117,11 @@ static void send_new_rows_ahead(Transit *self, Relation relation, Home *home)
                     list_difference_int(wanted->nodes, home_all_nodes(home)) != NIL;
     if (self->is_left)
         return;
-    wanted->is_moving = true;
+    home_set_moving(wanted);
     wanted->other_nodes = list_difference_int(home_all_nodes(home), wanted->nodes);
     wanted->earlier_map = hash_alike(home, wanted) ? home->earlier_map : 0;
     wanted->version = home->version;
-    suspend_node_unique(relation, wanted, NIL);
+    amend(relation, wanted);
 }
 
 /* The home that the table is to rely on, if its rows have been taken there. */
@@ -154,6 +146,22 @@ static void resume_node_unique(Transit *self, Relation relation, Home *home)
         amend(relation, reached);
 }
 
+static void say_how_to_finish(void *unused)
+{
+    if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
+        errhint("The table can be used, but stays in transit.  Change those rows or its options, and "
+                "redistribute it again.");
+}
+
+static void check_node_unique(Relation relation)
+{
+    ErrorContextCallback context = {error_context_stack, say_how_to_finish};
+
+    error_context_stack = &context;
+    node_unique_check_table(relation);
+    error_context_stack = context.previous;
+}
+
 static void settle(Transit *self, Relation relation, Home *home)
 {
     Home *reached = reached_home(self, relation, home);
@@ -161,7 +169,7 @@ static void settle(Transit *self, Relation relation, Home *home)
     self->is_left = !reached || !equal(reached->node_unique, home->node_unique);
     if (self->is_left)
         return;
-    node_unique_check_table(relation);
+    check_node_unique(relation);
     self->has_other_nodes = reached->other_nodes != NIL;
     reached->is_moving = false;
     home_amend(self->table, reached);

@@ -259,7 +259,9 @@ static void check_subject(Crosscheck *check, Subject *subject)
 {
     Replies *replies = ask_for_digests(check, subject);
     uint64 digests = 0;
-    bool is_whole = true;
+
+    /* In transit, equal values that are on one node may be going to two. */
+    bool is_whole = OidIsValid(subject->index) || !check->writing->placement->is_moving;
 
     for (int64 i = 0; i < replies_count(replies); i++) {
         digests += replies_at(replies, i)->head.length / sizeof(Digest);

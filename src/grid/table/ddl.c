@@ -370,6 +370,29 @@ static void drop_all_on_nodes(void)
     }
 }
 
+/* Left without options, it would be taken to the controller by the next redistribution. */
+static void keep_detached_partition_placed(const Node *statement)
+{
+    const AlterTableStmt *alter = IsA(statement, AlterTableStmt) ? (const AlterTableStmt *)statement : NULL;
+    const AlterTableCmd *command = alter && alter->cmds != NIL ? linitial(alter->cmds) : NULL;
+
+    if (!command ||
+        (command->subtype != AT_DetachPartition && command->subtype != AT_DetachPartitionFinalize))
+        return;
+    CommandCounterIncrement();
+
+    Oid parent = RangeVarGetRelid(alter->relation, NoLock, true);
+
+    if (!OidIsValid(parent))
+        return;
+
+    Relation partition = relation_openrv(castNode(PartitionCmd, command->def)->name, AccessExclusiveLock);
+
+    if (relation_is_aisle(partition) || partition->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+        keep_parents_options(partition, parent);
+    relation_close(partition, NoLock);
+}
+
 static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
                             ProcessUtilityContext context, ParamListInfo parameters,
                             QueryEnvironment *environment, DestReceiver *destination,
@@ -396,6 +419,7 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
     {
         next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination,
                              completion);
+        keep_detached_partition_placed(plan->utilityStmt);
         if (is_copy)
             writings_finish_commands(command);
         if (!is_part)

@@ -50,6 +50,20 @@ List *node_unique_checked_columns(const Placement *placement)
     return columns;
 }
 
+/* In transit, rows count as being on the nodes that they are going to.  So their own values must say which.
+ */
+static bool node_unique_holds_in_transit(PlacementKind kind)
+{
+    return kind == PLACED_BY_HASH || kind == PLACED_BY_CRITERIA;
+}
+
+void home_set_moving(Home *home)
+{
+    home->is_moving = true;
+    if (!node_unique_holds_in_transit(home->kind))
+        home->node_unique = NIL;
+}
+
 static void note_value(Writing *writing, Form_pg_attribute attribute, Datum datum)
 {
     HASHCTL control = {.keysize = sizeof(Value),
@@ -107,15 +121,32 @@ static _Noreturn void report_shared(const Placement *placement, Relation relatio
             errtablecol(relation, column));
 }
 
+/* Without a router, the place where it is. */
+static int place_of_row(Router *router, const RemoteRow *row, TupleTableSlot *slot)
+{
+    if (!router)
+        return row->place;
+    remote_row_store(row, router->placement->table, slot);
+    return router_place(router, slot);
+}
+
+/* In transit a node's rows with one value may be going different ways, so its oldest and newest are compared.
+ */
 static void check_values(const Placement *placement, Relation relation, Form_pg_attribute attribute,
                          const List *values, int first)
 {
     int count = Min(list_length(values) - first, VALUES_A_BATCH);
     Datum *datums = palloc(count * sizeof(Datum));
     int *places = palloc(count * sizeof(int));
-    Probe *probe = probe_begin(placement, node_unique_index_name(placement->table, attribute->attnum),
-                               (ProbeRequest){.mode = PROBE_DIRTY, .key_count = 1, .wants_one = true}, NULL,
-                               InvalidCommandId);
+    Router *router = placement->is_moving && node_unique_holds_in_transit(placement->rule->kind)
+                         ? router_create(relation, placement)
+                         : NULL;
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
+    Probe *probe = probe_begin(
+        placement, node_unique_index_name(placement->table, attribute->attnum),
+        (ProbeRequest){
+            .mode = PROBE_DIRTY, .key_count = 1, .wants_values = router != NULL, .wants_one = true},
+        NULL, InvalidCommandId);
 
     probe_describe_key(probe, (ProbeKey){1, BTEqualStrategyNumber}, attribute->atttypid);
     for (int i = 0; i < count; i++) {
@@ -137,20 +168,25 @@ static void check_values(const Placement *placement, Relation relation, Form_pg_
         for (int64 i = 0; i < replies_count(replies); i++) {
             const RemoteRow *row = replies_at(replies, i);
             uint32 index = row->head.probe;
+            int place = place_of_row(row->head.length > 0 ? router : NULL, row, slot);
+            bool is_shared = places[index] != ANY_PLACE && places[index] != place;
 
             is_busy[index] |= row->head.flags & ROW_IS_BUSY;
-            if (places[index] != ANY_PLACE && !is_busy[index])
-                report_shared(placement, relation, attribute->attnum, datums[index], places[index],
-                              row->place);
-            has_doubt |= places[index] != ANY_PLACE;
-            places[index] = row->place;
+            if (is_shared && !is_busy[index])
+                report_shared(placement, relation, attribute->attnum, datums[index], places[index], place);
+            has_doubt |= is_shared;
+            places[index] = place;
         }
+        ExecClearTuple(slot);
         replies_free(replies);
         for (int i = 0; i < count; i++)
             places[i] = ANY_PLACE;
         if (has_doubt)
             probe_wait(probe);
     }
+    ExecDropSingleTupleTableSlot(slot);
+    if (router && router->context)
+        FreeExprContext(router->context, true);
 }
 
 static void check_column(const Writing *writing, Relation relation, AttrNumber column)

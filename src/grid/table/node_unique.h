@@ -8,10 +8,14 @@
 
 #include "postgres.h"
 
+#include "grid/table/home.h"
 #include "grid/table/writing.h"
 
 /* The columns that need it: not one that decides the row's node by itself. */
 List *node_unique_checked_columns(const Placement *placement);
+
+/* Marks it as moving, and takes away the columns that cannot be checked then. */
+void home_set_moving(Home *home);
 
 void node_unique_note(Writing *writing, TupleTableSlot *slot);
 void node_unique_check(Writing *writing, Relation relation);

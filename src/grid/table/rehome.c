@@ -88,6 +88,8 @@ static void scatter(Home *home)
     stop_following(home);
     home->kind = PLACED_AT_RANDOM;
     home->columns = home->criteria = NIL;
+    if (home->is_moving)
+        home_set_moving(home);
 }
 
 /* With no option left, a redistribution would take the rows to the controller. */
@@ -272,19 +274,20 @@ static bool take_options(Relation relation, bool *has_moved)
     if (*has_moved || !home)
         return false;
 
-    List *node_unique = home->kind == PLACED_EVERYWHERE || home->is_moving
-                            ? NIL
-                            : option_columns(RelationGetRelid(relation), &node_unique_option);
-    bool has_more = list_difference_int(node_unique, home->node_unique) != NIL;
+    const List *checked = home->node_unique;
 
     if (homes_place_alike(wanted, home)) {
         wanted->other_nodes = home->other_nodes;
         home = wanted;
     }
-    home->node_unique = node_unique;
+    home->node_unique = home->kind == PLACED_EVERYWHERE
+                            ? NIL
+                            : option_columns(RelationGetRelid(relation), &node_unique_option);
+    if (home->is_moving)
+        home_set_moving(home);
     LockRelation(relation, AccessExclusiveLock);
     home_write(RelationGetRelid(relation), home);
-    return has_more;
+    return list_difference_int(home->node_unique, checked) != NIL;
 }
 
 static bool hash_has_changed(Relation relation, const Home *home, const List *retyped)

@@ -4,6 +4,9 @@
  *
  * A scan without a snapshot of its own can pass a row's new version before that is indexed, and come to the
  * old one after it is dead.  So such a probe is repeated until it meets the same dead entries twice.
+ *
+ * A probe that wants one row with its values gets one from each end, even if another transaction is writing
+ * it.
  */
 #include "postgres.h"
 
@@ -75,6 +78,39 @@ static bool was_groomed_away(const Prober *prober, ItemPointer tid)
     return facts.move.kind != FACT_NONE && stamp_is_visible(fact_stamp(&facts.move), SnapshotSelf);
 }
 
+static bool wants_both_ends(const Prober *prober)
+{
+    return prober->request.wants_one && prober->request.wants_values && prober->request.mode != PROBE_LOCK;
+}
+
+/* For the entry that the scan is at.  NULL if it leads to no row. */
+static Hit *fetch_hit(Prober *prober, ItemPointer tid)
+{
+    CHECK_FOR_INTERRUPTS();
+    if (!index_fetch_heap(prober->scan, prober->serving->slot) || was_groomed_away(prober, tid))
+        return NULL;
+
+    Hit *hit = palloc(sizeof *hit);
+
+    *hit = (Hit){*tid, TransactionIdIsValid(prober->dirty.xmin) ? prober->dirty.xmin : prober->dirty.xmax};
+    return hit;
+}
+
+/* Even backwards, a B-tree may give the rows that share an entry in ascending order. */
+static List *add_last_hit(Prober *prober, List *hits)
+{
+    Hit *last = NULL;
+
+    index_rescan(prober->scan, prober->keys, prober->request.key_count, NULL, 0);
+    for (ItemPointer tid; (tid = index_getnext_tid(prober->scan, BackwardScanDirection)) &&
+                          (!last || ItemPointerCompare(tid, &last->tid) > 0);) {
+        Hit *hit = fetch_hit(prober, tid);
+
+        last = hit ? hit : last;
+    }
+    return last ? lappend(hits, last) : hits;
+}
+
 /* Returns a fingerprint of the entries that led to no row. */
 static uint64 scan_once(Prober *prober, List **hits)
 {
@@ -83,17 +119,15 @@ static uint64 scan_once(Prober *prober, List **hits)
     *hits = NIL;
     index_rescan(prober->scan, prober->keys, prober->request.key_count, NULL, 0);
     for (ItemPointer tid; (tid = index_getnext_tid(prober->scan, ForwardScanDirection));) {
-        CHECK_FOR_INTERRUPTS();
-        if (!index_fetch_heap(prober->scan, prober->serving->slot) || was_groomed_away(prober, tid)) {
+        Hit *hit = fetch_hit(prober, tid);
+
+        if (!hit) {
             dead += hash_int(tid_row(tid));
             continue;
         }
-
-        Hit *hit = palloc(sizeof *hit);
-
-        *hit =
-            (Hit){*tid, TransactionIdIsValid(prober->dirty.xmin) ? prober->dirty.xmin : prober->dirty.xmax};
         *hits = lappend(*hits, hit);
+        if (wants_both_ends(prober))
+            *hits = add_last_hit(prober, *hits);
         if (prober->request.wants_one)
             return 0;
     }
@@ -155,8 +189,9 @@ static void reply_with_hit(const Prober *prober, uint32 probe, Hit *hit)
 {
     Serving *serving = prober->serving;
     bool locks = prober->request.mode == PROBE_LOCK;
+    bool is_busy = TransactionIdIsValid(hit->writer);
 
-    if (TransactionIdIsValid(hit->writer) ||
+    if ((is_busy && !wants_both_ends(prober)) ||
         !(locks ? lock_hit(prober, hit)
                 : table_tuple_fetch_row_version(serving->relation, &hit->tid, SnapshotAny, serving->slot)))
         serve_reply(serving, (RowHead){tid_row(&hit->tid), .probe = probe, .flags = ROW_IS_BUSY}, NULL, 0);
@@ -165,7 +200,8 @@ static void reply_with_hit(const Prober *prober, uint32 probe, Hit *hit)
             prober, probe,
             locks && table_tuple_satisfies_snapshot(serving->relation, serving->slot, GetActiveSnapshot())
                 ? ROW_IS_VISIBLE
-                : 0);
+            : is_busy ? ROW_IS_BUSY
+                      : 0);
 }
 
 static void run_probe(Prober *prober, uint32 probe)

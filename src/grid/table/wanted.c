@@ -17,6 +17,7 @@
 
 #include "grid/table/criteria.h"
 #include "grid/table/node_sql.h"
+#include "grid/table/node_unique.h"
 #include "grid/table/references.h"
 #include "grid/table/wanted.h"
 
@@ -32,6 +33,34 @@ void forget_other_schemes(Relation relation, const Option *option, bool is_set)
         option_set(relation, &criteria_option, NULL);
         option_set(relation, &criteria_columns_option, NULL);
     }
+}
+
+static void keep_parents_option(Relation relation, Oid parent, const Option *option)
+{
+    Oid table = RelationGetRelid(relation);
+    const char *word = option_word(parent, option);
+    List *columns = NIL;
+    ListCell *cell;
+
+    if (option_word(table, option) || option_columns(table, option) != NIL)
+        return;
+    foreach (cell, option_columns(parent, option))
+        columns =
+            lappend_int(columns, get_attnum(table, get_attname(parent, (AttrNumber)lfirst_int(cell), false)));
+    if (word)
+        option_set(relation, option, word);
+    else if (columns != NIL)
+        option_set_columns(relation, option, columns);
+}
+
+void keep_parents_options(Relation relation, Oid parent)
+{
+    const Option *const options[] = {&distribute_on_option,   &node_group_option,  &node_unique_option,
+                                     &follows_option,         &follows_key_option, &criteria_option,
+                                     &criteria_columns_option};
+
+    for (size_t i = 0; i < lengthof(options); i++)
+        keep_parents_option(relation, parent, options[i]);
 }
 
 void set_criteria(Relation relation, const List *arguments)
@@ -316,6 +345,8 @@ static Home *find_home(Relation relation, LOCKMODE parent_lock)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("a table cannot be on more than %d nodes", MOST_TABLE_NODES));
     home->node_unique = node_unique;
+    if (home->is_moving)
+        home_set_moving(home);
     return home;
 }
 

@@ -18,6 +18,9 @@ Home *home_to_move_to(Relation relation);
 /* A table is placed in one way, so setting distribute_on, follows or the criteria removes the other two. */
 void forget_other_schemes(Relation relation, const Option *option, bool is_set);
 
+/* For a partition that has just been detached, so that it asks for the home that it did. */
+void keep_parents_options(Relation relation, Oid parent);
+
 /* Records criteria.  The arguments are Strings: a node's name, its condition, and so on. */
 void set_criteria(Relation relation, const List *arguments);
 

@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# A redistribution keeps constraints, runs no user's code with its caller's rights, and fails nobody's statement.
+source tests/lib/shell.sh
+source tests/lib/grid.sh
+
+start_grid 2 --set client_min_messages=warning
+
+# leave_in_transit TABLE: new rows go to the new home, and no old one has moved.
+leave_in_transit() {
+    fails 'No space left' sql "SET aisle.fault = 'others_ended full 1'" -c "CALL aisle.redistribute('$1')"
+}
+
+placement() {
+    sql "SELECT aisle.table_placement('$1')" -c "SELECT problem FROM aisle.check_table('$1')"
+}
+
+echo 'In transit, node_unique goes by the nodes that rows are going to'
+sql "CREATE TABLE person (region int, household int) WITH (node_unique = 'household');
+     CALL aisle.partition_by('person', 'node1', 'region = 1', 'node2', 'region = 2');
+     INSERT INTO person SELECT 1 + i % 2, i % 10 FROM generate_series(1, 40) i;
+     CALL aisle.partition_by('person', 'node1', 'region = 2', 'node2', 'region = 1')"
+leave_in_transit person
+sql 'INSERT INTO person VALUES (1, 0), (2, 1)' -c 'UPDATE person SET region = 2 WHERE household = 2'
+for statement in 'INSERT INTO person VALUES (2, 0)' 'INSERT INTO person VALUES (2, 4)' 'INSERT INTO person VALUES (1, 77), (2, 77)' \
+    'UPDATE person SET household = 6 WHERE household = 7' 'INSERT INTO person SELECT 2, i FROM generate_series(8, 20000) i'; do
+    fails 'violates node_unique' sql "$statement"
+done
+fails 'violates node_unique' sql 'COPY person FROM STDIN csv' < <(seq -f '2,%g' 8 20000)
+open_session first
+open_session second
+equal "$(ask first 'BEGIN; INSERT INTO person VALUES (1, 0), (1, 88)')" ''
+equal "$(ask second 'INSERT INTO person VALUES (1, 0)')" ''
+tell second 'INSERT INTO person VALUES (2, 88)'
+ask first COMMIT
+matches "$(hear second)" 'violates node_unique'
+sql "CALL aisle.redistribute('person')"
+equal "$(placement person)" 'node1: (region = 2); node2: (region = 1)'
+
+echo 'Options that the old rows cannot meet leave a way out'
+sql "ALTER TABLE person SET (distribute_on = 'random')" -c "UPDATE person SET household = 0 WHERE region = 1" \
+    -c 'INSERT INTO person SELECT 1, 0 FROM generate_series(1, 200)'
+fails 'violates node_unique.*redistribute it again' sql "CALL aisle.redistribute('person')"
+sql "ALTER TABLE person SET (distribute_on = 'household')" -c "CALL aisle.redistribute('person')"
+equal "$(placement person)" 'hash (household) in all'
+
+echo "Index expressions run as the table's owner"
+sql "CREATE ROLE clerk; GRANT CREATE ON SCHEMA public TO clerk; SET ROLE clerk;
+     CREATE FUNCTION zero() RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+         'BEGIN ASSERT current_user = ''clerk''; RETURN 0; END';
+     CREATE TABLE shop USING aisle AS SELECT i AS id, i % 3 AS town FROM generate_series(1, 50) i;
+     CREATE UNIQUE INDEX ON shop (id) WHERE town > public.zero();
+     CREATE INDEX ON shop ((town + public.zero()));
+     ALTER TABLE shop ADD PRIMARY KEY (id), SET (distribute_on = 'town');
+     CREATE TABLE till (shop int REFERENCES shop) USING aisle;
+     INSERT INTO till SELECT id FROM shop;
+     ALTER TABLE till SET (follows = 'shop')"
+sql 'CALL aisle.redistribute()'
+equal "$(sql "SELECT aisle.table_placement('shop'), aisle.table_placement('till')")" 'hash (town) in all|follows shop in all'
+
+echo 'A detached partition stays on its nodes'
+sql "CREATE TABLE visit (day int, shop int) PARTITION BY RANGE (day);
+     ALTER TABLE visit SET (distribute_on = 'shop');
+     CREATE TABLE early (shop int, day int) USING aisle;
+     ALTER TABLE visit ATTACH PARTITION early FOR VALUES FROM (0) TO (5);
+     CREATE TABLE late PARTITION OF visit FOR VALUES FROM (5) TO (10) USING aisle;
+     INSERT INTO visit SELECT i % 10, i FROM generate_series(1, 100) i" -c 'CALL aisle.redistribute()' \
+    -c 'ALTER TABLE visit DETACH PARTITION early' -c 'ALTER TABLE visit DETACH PARTITION late CONCURRENTLY' \
+    -c 'CALL aisle.redistribute()'
+equal "$(placement early), $(placement late)" 'hash (shop) in all, hash (shop) in all'
+
+echo 'Two who wait for each other only because it is queued between them are not taken for deadlocked'
+is_waiting() {
+    prints t sql "SELECT wait_event_type = '$2' FROM pg_stat_activity WHERE pid = ${backend[$1]}"
+}
+create_accounts postgres
+sql "ALTER TABLE late SET (distribute_on = 'day')"
+open_session mover
+ask second "BEGIN; $(add 1 1)"
+ask first 'BEGIN; LOCK late IN SHARE MODE'
+tell first "$(add 1 1); COMMIT"
+tell mover "SET deadlock_timeout = '2s'; CALL aisle.redistribute('late')"
+wait_until is_waiting mover Lock
+equal "$(ask second 'LOCK late IN SHARE MODE; COMMIT')$(hear first)$(hear mover)" ''
+equal "$(placement late)" 'hash (day) in all'
+no_server_crashed
