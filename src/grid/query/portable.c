@@ -350,17 +350,10 @@ static Oid node_type(Oid type)
 
 static void convert_constant(Const *constant)
 {
-    Oid element = is_built_in(constant->consttype) ? InvalidOid : get_base_element_type(constant->consttype);
     ColumnType type = column_type_of(constant->consttype, InvalidOid);
 
     constant->consttype = node_type(constant->consttype);
-    if (OidIsValid(element) && is_enum(element)) {
-        constant->consttype = INT4ARRAYOID;
-        if (constant->constisnull)
-            return;
-        constant->constvalue = PointerGetDatum(DatumGetArrayTypePCopy(constant->constvalue));
-        ARR_ELEMTYPE((ArrayType *)DatumGetPointer(constant->constvalue)) = INT4OID;
-    } else if (type.length != -1 && type.kind == STORED_BYTES && constant->consttype == BYTEAOID) {
+    if (type.length != -1 && type.kind == STORED_BYTES && constant->consttype == BYTEAOID) {
         constant->constlen = -1;
         if (!constant->constisnull)
             constant->constvalue = column_datum_from_bytes(
@@ -368,6 +361,16 @@ static void convert_constant(Const *constant)
     } else if (type.length == -1 && !constant->constisnull) {
         constant->constvalue = PointerGetDatum(PG_DETOAST_DATUM(constant->constvalue));
     }
+}
+
+/* Only for a list that is searched.  An array that is a value must keep its bytes, which may be stored. */
+static void convert_enum_list(Const *list)
+{
+    list->consttype = INT4ARRAYOID;
+    if (list->constisnull)
+        return;
+    list->constvalue = PointerGetDatum(DatumGetArrayTypePCopy(list->constvalue));
+    ARR_ELEMTYPE((ArrayType *)DatumGetPointer(list->constvalue)) = INT4OID;
 }
 
 static Oid node_operator(Oid operator_id)
@@ -393,6 +396,9 @@ static void convert_types(Node *node)
         type = &((OpExpr *)node)->opresulttype;
         break;
     case T_ScalarArrayOpExpr:
+        if (is_enum_equality(((ScalarArrayOpExpr *)node)->opno) &&
+            IsA(lsecond(((ScalarArrayOpExpr *)node)->args), Const))
+            convert_enum_list(lsecond(((ScalarArrayOpExpr *)node)->args));
         ((ScalarArrayOpExpr *)node)->opno = node_operator(((ScalarArrayOpExpr *)node)->opno);
         ((ScalarArrayOpExpr *)node)->opfuncid = get_opcode(((ScalarArrayOpExpr *)node)->opno);
         ((ScalarArrayOpExpr *)node)->hashfuncid = ((ScalarArrayOpExpr *)node)->negfuncid = InvalidOid;
