@@ -72,6 +72,13 @@ COMMIT;
 SELECT agree('odd'), t.same('SELECT m, sum(n), count(*) FROM odd GROUP BY m');
 DROP MATERIALIZED VIEW a.totals;
 SELECT drop_twins('odd');
+
+-- An array of enums is stored as it is, though nodes search one as integers.
+SELECT placed('moods', 'id int, m public.mood, list public.mood[]', 'distribute_on = id'),
+       t.both($$INSERT INTO moods SELECT id, 'low', '{low}' FROM stage$$), agree('moods');
+ANALYZE a.moods;
+SELECT t.assert(on_nodes($$UPDATE moods SET list = '{high,low}' FROM here WHERE here.id = moods.id AND m = ANY ('{low,high}')$$)),
+       agree('moods'), drop_twins('moods');
 DROP TYPE mood, pair;
 
 -- Loads whose keys and node-unique values may be on any node.
@@ -106,6 +113,11 @@ SELECT placed('two', 'a int UNIQUE, b int UNIQUE', 'distribute_on = random'), t.
        t.equal(t.both('INSERT INTO two VALUES (1, 2), (7, 3), (7, 3), (2, 3), (8, 1), (8, 4) ON CONFLICT (b) DO NOTHING'), 2::bigint),
        same_error('INSERT INTO two VALUES (9, 1), (1, 9) ON CONFLICT (b) DO NOTHING', '23505'),
        same_error('INSERT INTO two VALUES (9, 10), (9, 1), (9, 11) ON CONFLICT (b) DO NOTHING', '23505'), agree('two');
+
+-- Where nulls are not distinct, they conflict.
+SELECT placed('one_null', 'k int UNIQUE NULLS NOT DISTINCT, n int', 'distribute_on = k'), t.both('INSERT INTO one_null VALUES (NULL, 0)'),
+       t.both('INSERT INTO one_null VALUES (NULL, 1), (1, 1) ON CONFLICT (k) DO UPDATE SET n = 2'),
+       t.both('INSERT INTO one_null VALUES (NULL, 3), (2, 3) ON CONFLICT DO NOTHING RETURNING k'), agree('one_null'), drop_twins('one_null');
 
 -- Criteria that compare with constants are tried once for each gap between them.
 SELECT t.twin('ranged', 'k smallint, wide bigint, s text');

@@ -215,7 +215,10 @@ static bool next_entry(IndexScanDesc scan, ScanDirection direction)
     fetch->row = replies_at(fetch->replies, fetch->next);
     if (fetch->row)
         remote_row_tid(fetch->row, &scan->xs_heaptid);
-    scan->xs_recheck = true;
+
+    /* Nodes test a whole key exactly, and ON CONFLICT's recheck would take no null for a conflict. */
+    scan->xs_recheck = !scan->indexRelation->rd_index->indnullsnotdistinct ||
+                       scan->xs_snapshot->snapshot_type != SNAPSHOT_DIRTY;
     return fetch->row != NULL;
 }
 
