@@ -24,7 +24,7 @@ signal() {
 }
 
 fails 'has no nodes' aisle start --fallback
-start_grid 2 --set aisle.standby_timeout=0
+start_grid 2 --set aisle.standby_timeout=0 --set synchronous_commit=on
 matches "$(teradata "$fallback_table")" 'there is no standby for node1, node2'
 fails 'has no standby' sql "CALL aisle.promote_node('node1')"
 aisle start --fallback
@@ -115,6 +115,14 @@ open_session writer
 ask reader "BEGIN; $far" >/dev/null
 ask writer "BEGIN; $(add -1 5); $(add 1 15)"
 equal "$(ask idle "$total")" 2000
+sql "CALL aisle.drop_standby('node1')"
+open_session blocker
+ask blocker 'BEGIN; LOCK pg_shseclabel IN SHARE MODE'
+aisle start & # it finds node2's standby in place, and is then held up at node1's
+starter=$!
+wait_until prints t sql "SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE 'CALL aisle.add_standby%' AND wait_event_type = 'Lock'"
+kill -STOP "$starter"
+ask blocker COMMIT
 sql "CALL aisle.promote_node('node2')" -d second
 sql "$(add 50 20)"
 equal "$(ask idle "$total")" 2050
@@ -122,6 +130,9 @@ matches "$(ask reader "$far; ROLLBACK")" 'standby was promoted during the transa
 matches "$(ask writer COMMIT)" 'ERROR: .*node "node2"'
 equal "$(sql "$total")" 2050
 wait_until prints f sql "SELECT bool_or(datallowconn) FROM pg_database WHERE datname LIKE 'aisle%'" --url "$old"
+kill -CONT "$starter"
+wait "$starter"
+equal "$(sql "$total" -c "$standbys" | xargs)" '2050 synchronous,synchronous'
 aisle stop
 equal "$(server_pids)" ''
 aisle start
@@ -169,7 +180,13 @@ set_timeout 0
 equal "$(sql "SELECT state FROM aisle.standbys WHERE host LIKE '%node1/%'")" behind
 signal CONT node1b
 wait_until prints synchronous,synchronous sql "$standbys"
+
+echo 'A promotion that was cut short can be repeated after a restart'
 kill_server node1
+sql 'SELECT pg_promote()' --url "$(aisle url --node node1 --standby)" >/dev/null
+aisle stop -D "$(server_dir node1b)"
+rm -r "$(server_dir node1)"
+fails 'its data is gone' aisle start
 sql "CALL aisle.promote_node('node1')"
 equal "$(sql "$total")" 2053
 aisle check

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -25,6 +26,21 @@ void fallback_enable(const Warehouse *controller)
 bool fallback_is_enabled(const Warehouse *controller)
 {
     return file_exists(controller->dir, ENABLED_FILE);
+}
+
+int standbys_lock(const Warehouse *controller)
+{
+    int lock = open_directory(controller->dir, "nodes");
+
+    if (flock(lock, LOCK_EX) != 0)
+        fatal("could not lock \"%s/nodes\": %m", controller->path);
+    return lock;
+}
+
+void standbys_await(const Warehouse *controller)
+{
+    if (fallback_is_enabled(controller))
+        close(standbys_lock(controller));
 }
 
 static bool is_true(const Server *server, const char *sql, const char *parameter)
@@ -52,6 +68,17 @@ Twin recorded_primary(const Server *controller, int number)
     return is_recorded(controller, "SELECT true FROM aisle.standbys WHERE host = $1", number, SECOND_TWIN)
                ? SECOND_TWIN
                : FIRST_TWIN;
+}
+
+static bool is_recorded_standby(const Server *controller, int number, Twin twin)
+{
+    return is_recorded(controller, "SELECT true FROM aisle.standbys WHERE standby_host = $1", number, twin);
+}
+
+static bool is_synchronous(const Server *controller, int number, Twin twin)
+{
+    return is_recorded(controller, "SELECT state = 'synchronous' FROM aisle.standbys WHERE standby_host = $1",
+                       number, twin);
 }
 
 static bool twin_has(const Warehouse *controller, int number, Twin twin, const char *file)
@@ -105,10 +132,14 @@ bool open_twin(const GridStart *grid, int number, Twin twin, Launch *launch)
 
 void standby_resume(const GridStart *grid, int number, Twin twin)
 {
+    const Warehouse *controller = &grid->controller->warehouse;
     Launch standby;
     Server server;
 
-    if (!twin_is_standby(&grid->controller->warehouse, number, twin))
+    /* After a promotion that was cut short, it is a standby only in the record, and the call needs it again.
+     */
+    if (!twin_is_standby(controller, number, twin) &&
+        !(twin_has_data(controller, number, twin) && is_synchronous(grid->server, number, twin)))
         return;
     if (open_twin(grid, number, twin, &standby)) {
         prepare_directory(&standby);
@@ -123,32 +154,47 @@ void standby_resume(const GridStart *grid, int number, Twin twin)
     warehouse_close(&standby.warehouse);
 }
 
-/* Each twin names the other, which matters only while it is the standby. */
-static void write_twin_settings(const Warehouse *warehouse, const char *data_name, int number, Twin twin)
+/* The controller waits for the standby before it commits, so the node need not.  The copy inherits these. */
+static void write_twin_settings(const Warehouse *warehouse)
 {
-    char *text =
-        format_text("primary_conninfo = 'host=/proc/self/cwd/../../node%d%s/socket port=5432 user=postgres "
-                    "application_name=" SLOT "'\n"
-                    "primary_slot_name = " SLOT "\n"
-                    "wal_retrieve_retry_interval = 500ms\n\n"
-                    "# The controller waits for the standby before it commits, so the node need not.\n"
+    become_server(warehouse);
+
+    int data = open_directory(warehouse->dir, "data");
+
+    write_text_file(data, FALLBACK_SETTINGS_FILE,
+                    "wal_retrieve_retry_interval = 500ms\n"
                     "synchronous_standby_names = " SLOT "\n"
-                    "synchronous_commit = local\n",
-                    number, twin_suffix(other_twin(twin)));
+                    "synchronous_commit = local\n");
+    close(data);
+    become_self();
+}
+
+/* In the file that overrides the others, for a restored node may have a primary_conninfo from its past. */
+static void make_copy_follow(const Warehouse *warehouse, int number, Twin primary)
+{
+    char *conninfo = format_text("host=/proc/self/cwd/../../node%d%s/socket port=5432 user=postgres "
+                                 "application_name=" SLOT,
+                                 number, twin_suffix(primary));
+    Setting settings[] = {{"primary_conninfo", conninfo}, {"primary_slot_name", SLOT}};
 
     become_server(warehouse);
 
-    int data = open_directory(warehouse->dir, data_name);
+    int data = open_directory(warehouse->dir, "data.new");
+    char *before = read_text_file(data, USER_SETTINGS_FILE);
+    char *after = with_settings(before ? before : "", settings, ARRAY_LENGTH(settings));
 
-    write_text_file(data, FALLBACK_SETTINGS_FILE, text);
+    write_text_file(data, USER_SETTINGS_FILE, after);
+    write_text_file(data, "standby.signal", "");
     close(data);
     become_self();
-    free(text);
+    free(conninfo);
+    free(before);
+    free(after);
 }
 
-static void administer(const Server *server, int number, const char *sql)
+static void administer(const Server *server, const char *database, int number, const char *sql)
 {
-    char *error = server_administer(server, "postgres", sql);
+    char *error = server_administer(server, database, sql);
 
     if (error)
         fatal("could not give node%d a standby:\n%s", number, error);
@@ -174,7 +220,7 @@ static void copy_primary(Launch *standby, const Server *primary, int number, Twi
                           NULL};
 
     administer(
-        primary, number,
+        primary, "postgres", number,
         "DO $$BEGIN "
         "PERFORM pg_terminate_backend(active_pid, 10000) FROM pg_replication_slots WHERE slot_name = '" SLOT
         "'; "
@@ -205,10 +251,7 @@ static void build(const GridStart *grid, const Server *primary, int number, Twin
     open_twin(grid, number, twin, &standby);
     prepare_directory(&standby);
     copy_primary(&standby, primary, number, twin);
-    write_twin_settings(&standby.warehouse, "data.new", number, twin);
-    become_server(&standby.warehouse);
-    write_text_file(standby.warehouse.dir, "data.new/standby.signal", "");
-    become_self();
+    make_copy_follow(&standby.warehouse, number, other_twin(twin));
     remove_tree(standby.warehouse.dir, "data");
     publish_cluster(&standby.warehouse);
     write_text_file(controller->dir, last_built, twin_suffix(twin));
@@ -235,11 +278,60 @@ static bool find_twin(const Warehouse *controller, int number, Twin twin, Server
     return running;
 }
 
-static void call_for_node(const GridStart *grid, const char *procedure, int number, const char *more)
-{
-    char *sql = format_text("CALL aisle.%s('node%d'%s)", procedure, number, more);
+/* A local node as one of the controller's databases knows it.  A restore keeps the original's names. */
+typedef struct KnownNode {
+    int number;
+    char *database;
+    char *literal; /* its name, quoted */
+} KnownNode;
 
-    administer(grid->server, number, sql);
+static char *literal_in(const Server *controller, const char *database, int number)
+{
+    PGconn *conn = server_connect(controller, database);
+    PGresult *extension = run_query(conn, "SELECT FROM pg_extension WHERE extname = 'aisle'", 0, NULL);
+    char *host = node_host(number, FIRST_TWIN);
+    PGresult *names =
+        PQntuples(extension) == 0
+            ? NULL
+            : run_query(conn,
+                        "SELECT quote_literal(name) FROM aisle.grid_node JOIN pg_foreign_server "
+                        "ON srvname = name WHERE 'host=' || $1 = ANY (srvoptions)",
+                        1, (const char *[]){host});
+    char *literal = PQntuples(names) > 0 ? format_text("%s", PQgetvalue(names, 0, 0)) : NULL;
+
+    free(host);
+    PQclear(names);
+    PQclear(extension);
+    PQfinish(conn);
+    return literal;
+}
+
+static bool find_known_node(const Server *controller, int number, KnownNode *node)
+{
+    PGconn *conn = server_connect(controller, "postgres");
+    PGresult *databases =
+        run_query(conn,
+                  "SELECT datname FROM pg_database WHERE datallowconn AND datconnlimit <> -2 "
+                  "AND NOT datistemplate ORDER BY oid",
+                  0, NULL);
+
+    *node = (KnownNode){number};
+    for (int i = 0; i < PQntuples(databases) && !node->database; i++) {
+        node->literal = literal_in(controller, PQgetvalue(databases, i, 0), number);
+        if (node->literal)
+            node->database = format_text("%s", PQgetvalue(databases, i, 0));
+    }
+    PQclear(databases);
+    PQfinish(conn);
+    return node->database != NULL;
+}
+
+static void call_for_node(const GridStart *grid, const char *procedure, const KnownNode *node,
+                          const char *more)
+{
+    char *sql = format_text("CALL aisle.%s(%s%s)", procedure, node->literal, more);
+
+    administer(grid->server, node->database, node->number, sql);
     free(sql);
 }
 
@@ -249,38 +341,48 @@ static void configure_primary(const Warehouse *controller, int number, Twin twin
 
     if (!warehouse_open_node(controller, number, twin, &primary))
         return;
-    write_twin_settings(&primary, "data", number, twin);
+    write_twin_settings(&primary);
     kill(server->pid, SIGHUP);
     warehouse_close(&primary);
 }
 
-void standby_provide(const GridStart *grid, int number, Twin twin)
+/* False if there is no primary to copy, or if a promotion has made `twin` the primary. */
+static bool provide_server(const GridStart *grid, const KnownNode *node, Twin twin)
 {
     const Warehouse *controller = &grid->controller->warehouse;
+    int number = node->number;
     Server primary, standby;
 
-    if (!find_twin(controller, number, other_twin(twin), &primary) ||
-        !is_recorded(grid->server,
-                     "SELECT true FROM aisle.grid_node JOIN pg_foreign_server ON srvname = name "
-                     "WHERE 'host=' || $1 = ANY (srvoptions) AND $1 LIKE '%/' || name || '/socket'",
-                     number, FIRST_TWIN))
+    if (!find_twin(controller, number, other_twin(twin), &primary))
+        return false;
+    if (twin_is_standby(controller, number, twin) && find_twin(controller, number, twin, &standby) &&
+        is_true(&primary, "SELECT wal_status <> 'lost' FROM pg_replication_slots WHERE slot_name = $1", SLOT))
+        return true;
+
+    /* In this order: once no standby is recorded, nothing can be promoted. */
+    if (is_recorded_standby(grid->server, number, twin))
+        call_for_node(grid, "drop_standby", node, "");
+    if (recorded_primary(grid->server, number) == twin)
+        return false;
+    configure_primary(controller, number, other_twin(twin), &primary);
+    build(grid, &primary, number, twin);
+    return true;
+}
+
+void standby_provide(const GridStart *grid, int number)
+{
+    Twin twin = other_twin(recorded_primary(grid->server, number));
+    KnownNode node;
+
+    if (!find_known_node(grid->server, number, &node))
         return;
-    if (!twin_is_standby(controller, number, twin) || !find_twin(controller, number, twin, &standby) ||
-        !is_true(&primary, "SELECT wal_status <> 'lost' FROM pg_replication_slots WHERE slot_name = $1",
-                 SLOT)) {
-        if (is_recorded(grid->server, "SELECT true FROM aisle.standbys WHERE standby_host = $1", number,
-                        twin))
-            call_for_node(grid, "drop_standby", number, "");
-        configure_primary(controller, number, other_twin(twin), &primary);
-        build(grid, &primary, number, twin);
+    if (provide_server(grid, &node, twin) && !is_synchronous(grid->server, number, twin)) {
+        char *host = node_host(number, twin), *conninfo = format_text(", 'host=%s port=5432'", host);
+
+        call_for_node(grid, "add_standby", &node, conninfo);
+        free(host);
+        free(conninfo);
     }
-    if (is_recorded(grid->server, "SELECT state = 'synchronous' FROM aisle.standbys WHERE standby_host = $1",
-                    number, twin))
-        return;
-
-    char *host = node_host(number, twin), *conninfo = format_text(", 'host=%s port=5432'", host);
-
-    call_for_node(grid, "add_standby", number, conninfo);
-    free(host);
-    free(conninfo);
+    free(node.database);
+    free(node.literal);
 }

@@ -12,6 +12,13 @@
 void fallback_enable(const Warehouse *controller);
 bool fallback_is_enabled(const Warehouse *controller);
 
+/*
+ * Making standbys can take hours, so it goes on under this lock, and not the warehouse's, which every command
+ * needs.  Close the descriptor to unlock.  A start or stop of nodes first awaits whoever holds it.
+ */
+int standbys_lock(const Warehouse *controller);
+void standbys_await(const Warehouse *controller);
+
 /* As the controller has it. */
 Twin recorded_primary(const Server *controller, int number);
 
@@ -36,4 +43,4 @@ bool open_twin(const GridStart *grid, int number, Twin twin, Launch *launch);
 void standby_resume(const GridStart *grid, int number, Twin twin);
 
 /* Builds it anew if it is missing, an old primary, or beyond catching up.  Returns once it is synchronous. */
-void standby_provide(const GridStart *grid, int number, Twin twin);
+void standby_provide(const GridStart *grid, int number);

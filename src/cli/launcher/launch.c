@@ -419,7 +419,28 @@ static char *start_primaries(const GridStart *grid, const Twin *primaries, int c
     return failure;
 }
 
-/* They get the settings that the controller was given, but for where it listens. */
+/* A node that waited for a standby by itself would hang once that was lost or promoted. */
+static bool is_for_nodes(const Setting *setting)
+{
+    static const char *const controllers_own[] = {"port", "listen_addresses", "synchronous_commit",
+                                                  "synchronous_standby_names"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(controllers_own); i++)
+        if (strcasecmp(setting->name, controllers_own[i]) == 0)
+            return false;
+    return true;
+}
+
+static void provide_standbys(const GridStart *grid, int count)
+{
+    int lock = standbys_lock(&grid->controller->warehouse);
+
+    flock(grid->controller->warehouse.lock, LOCK_UN);
+    for (int number = 1; number <= count; number++)
+        standby_provide(grid, number);
+    close(lock);
+}
+
 static void start_nodes(const Launch *controller, const Server *server, const Setting *settings,
                         size_t setting_count)
 {
@@ -430,9 +451,9 @@ static void start_nodes(const Launch *controller, const Server *server, const Se
     GridStart grid = {controller, server, passed};
 
     for (size_t i = 0; i < setting_count; i++)
-        if (strcasecmp(settings[i].name, "port") != 0 &&
-            strcasecmp(settings[i].name, "listen_addresses") != 0)
+        if (is_for_nodes(&settings[i]))
             passed[grid.setting_count++] = settings[i];
+    standbys_await(&controller->warehouse);
     for (int i = 0; i < count && has_fallback; i++) {
         primaries[i] = recorded_primary(server, i + 1);
         standby_resume(&grid, i + 1, other_twin(primaries[i]));
@@ -443,8 +464,8 @@ static void start_nodes(const Launch *controller, const Server *server, const Se
     if (failure)
         fatal("%s", failure);
     nodes_register(&controller->warehouse, server, count);
-    for (int i = 0; i < count && has_fallback; i++)
-        standby_provide(&grid, i + 1, other_twin(primaries[i]));
+    if (has_fallback)
+        provide_standbys(&grid, count);
     free(passed);
     free(primaries);
 }

@@ -82,6 +82,7 @@ bool nodes_stop(const Warehouse *controller, StopMode mode)
 {
     bool stopped = false;
 
+    standbys_await(controller);
     for (int number = warehouse_node_count(controller); number > 0; number--) {
         Twin primary = apparent_primary(controller, number);
 
