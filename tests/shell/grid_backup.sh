@@ -58,6 +58,7 @@ equal "$(xargs <"$scratch/placed")" ''
 sql 'DROP DATABASE fewer' -c 'DROP DATABASE more'
 
 echo 'A backup under writes'
+sql "CREATE SUBSCRIPTION feed CONNECTION 'host=$scratch' PUBLICATION sales WITH (connect = false)" -D "$remote" 2>/dev/null
 url=$(aisle url --direct)
 write() {
     until [[ -e $scratch/enough || ! -d $scratch ]]; do
@@ -97,6 +98,7 @@ equal "$(sql "$audit" -c 'SET aisle.use_join_indexes = off' -c "$audit" -D "$cop
 equal "$(sql "SELECT count(*) > $before FROM transfer" -D "$copy")" t
 equal "$(sql "$(add 5 19)" -c 'SELECT sum(sum) FROM halves' -D "$copy")" 2005
 aisle check -D "$copy"
+equal "$(AISLE_DIR=$copy node_sql node2 'SELECT subslotname IS NULL FROM pg_subscription')" t
 AISLE_DIR=$copy wait_until nothing_is_prepared
 equal "$(grep -c 'connection received' "$remote/server.log" || true)" "$logged"
 ! grep -rqF "$(<"$remote/password")" "$copy/data/aisle_nodes" || fail "the copy has the original's password"

@@ -69,6 +69,13 @@ static PGconn *connect_to(const char *conninfo, const char *database, const char
     return conn;
 }
 
+/* Also for one that is made during the copy, whose directory a restore would share with the original. */
+static void refuse_tablespaces(PGconn *conn, const char *name)
+{
+    if (holds(conn, "SELECT count(*) > 0 FROM pg_ls_dir('pg_tblspc')"))
+        fatal("%s has tablespaces, which a backup cannot hold; use pg_dump", name);
+}
+
 static void check_source(PGconn *conn, const char *name)
 {
     if (!holds(conn, "SELECT current_setting('is_superuser')::bool"))
@@ -78,8 +85,7 @@ static void check_source(PGconn *conn, const char *name)
               PG_MAJOR);
     if (holds(conn, "SELECT pg_is_in_recovery()"))
         fatal("%s is a standby; back up its primary", name);
-    if (holds(conn, "SELECT count(*) > 0 FROM pg_tablespace WHERE spcname !~ '^pg_'"))
-        fatal("%s has tablespaces, which a backup cannot hold; use pg_dump", name);
+    refuse_tablespaces(conn, name);
     if (strpbrk(PQuser(conn), "\t\n") || strpbrk(PQdb(conn), "\t\n"))
         fatal("a backup cannot log in with a tab or a line break in the name of the user or database");
 }
@@ -399,8 +405,10 @@ static int run_backup(int argc, char **argv)
     else
         mark_servers(&backup);
     visit_nodes(&backup, recheck_node);
-    for (int i = 0; i < backup.contents.server_count; i++)
+    for (int i = 0; i < backup.contents.server_count; i++) {
+        refuse_tablespaces(backup.sources[i].conn, backup.contents.servers[i].name);
         fetch_log(&backup, i);
+    }
     contents_verify(backup.path, &backup.contents);
 
     int dir = open_directory(AT_FDCWD, backup.path);

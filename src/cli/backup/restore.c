@@ -251,8 +251,9 @@ static void recover(Launch *launch, const char *path, const Contents *contents, 
     if (error)
         fatal("could not recover %s:\n%s", copied->name, error);
     provide_postgres(&server, copied);
-    if (!launch->controller)
-        in_each_database(&server, contents, rewire);
+    /* A node's server may have databases of its own, with subscriptions, or with nodes that were not copied.
+     */
+    in_each_database(&server, launch->controller ? &(Contents){0} : contents, rewire);
     server_stop(&launch->warehouse, STOP_CLEANLY);
     launch->overrides = NULL;
     free(point);
