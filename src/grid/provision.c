@@ -124,12 +124,62 @@ static bool has_database(Link *server, const char *name)
     return PQntuples(link_run(server, psprintf("SELECT FROM pg_database WHERE datname = '%s'", name))) > 0;
 }
 
+/* The roster's NodeAddresses that lead to the record's primary. */
+static List *listed_on(const ServerRecord *record)
+{
+    List *addresses = roster_list();
+    ListCell *cell;
+
+    foreach (cell, addresses)
+        if (strcmp(server_record_of(lfirst(cell))->key, record->key) != 0)
+            addresses = foreach_delete_current(addresses, cell);
+    return addresses;
+}
+
+static bool has_any_database(Link *server, const List *addresses)
+{
+    ListCell *cell;
+
+    foreach (cell, addresses)
+        if (has_database(server, node_database_name(lfirst(cell))))
+            return true;
+    return false;
+}
+
+bool is_another_server(Link *standby)
+{
+    List *listed = listed_on(server_record_of(&standby->address));
+
+    return listed != NIL && !has_any_database(standby, lappend(listed, &standby->address));
+}
+
+/* A promotion redirects the names that were in use.  Rows put here under another would go with the old
+ * primary. */
+static void refuse_old_primary(Link *server)
+{
+    const char *key = location_key(address_conninfo(&server->address));
+    ListCell *cell;
+
+    foreach (cell, server_records_list()) {
+        const ServerRecord *record = lfirst(cell);
+
+        if (*record->retired && strcmp(location_key(record->retired), key) == 0 &&
+            has_any_database(server, listed_on(record)))
+            ereport(
+                ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("cannot use the server of node \"%s\"", server->address.name),
+                errdetail("It is an old primary, which its standby has replaced."),
+                errhint("Give the node the new primary's address with ALTER SERVER; aisle.standbys has it."));
+    }
+}
+
 static void make_node_database(const NodeAddress *address)
 {
     const char *name = node_database_name(address);
     Link *server = link_open(address, TO_NODE_SERVER);
 
     check_node_server(server);
+    refuse_old_primary(server);
     link_run(server, TAKE_TURNS);
     run_unless(server, "SELECT FROM pg_roles WHERE rolname = '" SERVICE_ROLE "'",
                "CREATE ROLE " SERVICE_ROLE);
@@ -225,6 +275,23 @@ char *attach_statement(const NodeAddress *address)
     return psprintf("SELECT aisle.node_attach('%s')", name_this_copy(address));
 }
 
+static char *owner_check(const NodeAddress *address)
+{
+    return psprintf("SELECT aisle.node_check_owner('%s')", name_this_copy(address));
+}
+
+bool is_foreign_node(Link *server)
+{
+    if (!has_database(server, node_database_name(&server->address)))
+        return false;
+
+    Link *database = link_open(&server->address, TO_NODE_DATABASE);
+    bool is_foreign = !link_try(database, owner_check(&server->address), 0);
+
+    link_close(database);
+    return is_foreign;
+}
+
 void refuse_foreign_node(Link *server)
 {
     if (!has_database(server, node_database_name(&server->address)))
@@ -232,7 +299,7 @@ void refuse_foreign_node(Link *server)
 
     Link *database = link_open(&server->address, TO_NODE_DATABASE);
 
-    link_run(database, psprintf("SELECT aisle.node_check_owner('%s')", name_this_copy(&server->address)));
+    link_run(database, owner_check(&server->address));
     link_close(database);
 }
 

@@ -25,6 +25,12 @@ void drop_node_database(const NodeAddress *address);
 /* Raises an error if the node's database on this server, which may be a standby, belongs to another copy. */
 void refuse_foreign_node(Link *server);
 
+/* Whether that error would be raised. */
+bool is_foreign_node(Link *server);
+
+/* Whether what answers at a standby's address has none of the databases that its node is known to have. */
+bool is_another_server(Link *standby);
+
 /* Makes this copy of the controller its owner, and ends the last owner's sessions there. */
 void claim_node_database(const NodeAddress *address);
 

@@ -39,6 +39,7 @@ sql "CALL aisle.add_node('node2', '$conninfo')" -c 'CREATE DATABASE second TEMPL
 create_accounts postgres
 sql 'CREATE EXTENSION aisle' -c "CALL aisle.add_node('other name', '$conninfo')" \
     -c "CREATE TABLE t WITH (distribute_on = 'k') AS SELECT 1 AS k" -d second
+sql 'CREATE DATABASE unused TEMPLATE template0' -c '\c unused' -c 'CREATE EXTENSION aisle' -c "CALL aisle.add_node('far', '$conninfo')"
 follow east2 east
 sql "CALL aisle.add_standby('node2', 'host=localhost port=$port')"
 equal "$(sql 'SELECT standby FROM aisle.nodes' -d second)" synchronous
@@ -53,6 +54,9 @@ equal "$(sql "$total")" 2002
 equal "$(sql 'INSERT INTO t VALUES (2)' -c 'SELECT sum(k) FROM t' -d second)" 3
 wait_until prints f at east sql "SELECT bool_or(datallowconn) FROM pg_database WHERE datname LIKE 'aisle%'"
 
+fails 'It is an old primary' sql "CREATE TABLE t WITH (distribute_on = 'k') AS SELECT 1 AS k" -d unused
+sql 'DROP DATABASE unused'
+
 echo 'It becomes the standby, and then the node again'
 at east aisle stop
 follow east east2
@@ -63,6 +67,17 @@ sql "CALL aisle.promote_node('node2')"
 equal "$(sql "$(add 1 11)" -c "$total")" 2004
 at east2 crash
 
+echo 'A tablespace that is made during a backup is noticed'
+open_session pauser
+ask pauser 'BEGIN; SELECT aisle.pause_commits()' >/dev/null
+fails 'has tablespaces' aisle backup "$scratch/refused" &
+backer=$!
+wait_until prints t sql "SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = 'aisle backup' AND wait_event_type = 'Lock'"
+sql 'SET allow_in_place_tablespaces = on' -c "CREATE TABLESPACE late LOCATION ''"
+ask pauser COMMIT
+wait "$backer"
+sql 'DROP TABLESPACE late'
+
 echo 'A backup of a promoted node, and a restore that is interrupted'
 aisle backup "$scratch/backup"
 aisle restore "$scratch/backup" -D "$scratch/copy" 2>"$scratch/progress" &
@@ -72,14 +87,35 @@ fails 'did not finish' at copy sql "$total"
 aisle restore "$scratch/backup" -D "$scratch/copy"
 at copy sql "$(add 100 11)"
 equal "$(at copy sql "$total")$(sql "$total")" 21042004
+at copy sql 'DROP TABLE account' -c "CALL aisle.remove_node('node2')"
+at copy aisle start --fallback
+equal "$(at copy sql 'SELECT node, standby FROM aisle.nodes' -d second)" 'other name|synchronous'
 at copy aisle stop
 
-echo "The controller's standby knows of the promotions"
+echo "Another server at the standby's address is not promoted"
+follow east2 east
+standby_port=$port
+sql "CALL aisle.add_standby('node2', 'host=localhost port=$port')"
+sql 'ALTER SYSTEM SET aisle.standby_timeout = 0' -c 'SELECT pg_reload_conf()' >/dev/null
+at east2 aisle stop
+start_host stranger
+at stranger sql "ALTER ROLE postgres PASSWORD '$(<"$scratch/east/password")'"
+until [[ $(at stranger sql "SELECT pg_switch_wal() > '$(at east sql 'SELECT pg_current_wal_lsn()')' FROM pg_create_restore_point('')") == t ]]; do :; done
+at stranger aisle stop
+at stranger aisle start --set "port=$standby_port"
+fails "none of the node's databases" sql "CALL aisle.promote_node('node2')"
+at stranger aisle stop
+at east2 aisle start
+
+echo "The controller's standby knows of the promotions, and replaces a node that was lost with the controller"
 back_up standby standby
 at standby aisle start --set "primary_conninfo=$(aisle url --direct)"
 catch_up
 kill_server controller
 at standby sql 'SELECT pg_promote()' >/dev/null
+fails 'belongs to another copy' at standby sql "CALL aisle.promote_node('other name')" -d second
+at east crash
+at standby sql "CALL aisle.promote_node('other name')" -d second
 equal "$(at standby sql 'CALL aisle.claim_nodes()' -c 'SELECT sum(k) FROM t' -d second)" 3
 
 echo 'A grid with fallback in a place that its account cannot reach, with a frozen old primary'

@@ -71,6 +71,18 @@ static Link *open_standby(const NodeAddress *node, const char *location)
     return link;
 }
 
+static bool answers(NodeAddress address)
+{
+    Link *link = link_begin(&address, TO_NODE_SERVER, CurrentMemoryContext);
+
+    links_connect(&link, 1, 0);
+
+    bool is_up = link->state == LINK_UP;
+
+    link_close(link);
+    return is_up;
+}
+
 static const char *ask(Link *link, const char *sql)
 {
     const PGresult *answer = link_run(link, sql);
@@ -213,7 +225,12 @@ Datum aisle_promote_node(PG_FUNCTION_ARGS)
                                "pg_current_wal_lsn() - '0/0' >= " UINT64_FORMAT,
                                record->synchronous_from, record->synchronous_from)) == 't',
         &node, "Its log ends before the point at which it became synchronous.");
-    refuse_foreign_node(standby);
+    require_whole(!is_another_server(standby), &node,
+                  "The server at its address has none of the node's databases.");
+
+    /* A controller's standby cannot claim a node that was lost along with the controller. */
+    if (is_foreign_node(standby) && answers(address_at(node, record->primary)))
+        refuse_foreign_node(standby);
     link_run(standby, "SELECT pg_promote(wait => false) WHERE pg_is_in_recovery()");
     comes_true(standby, "NOT pg_is_in_recovery()", DT_NOEND);
     server_record_promotion(record, &node,
@@ -230,14 +247,8 @@ Datum aisle_standby_state(PG_FUNCTION_ARGS)
     if (record->state == STANDBY_NONE)
         PG_RETURN_NULL();
 
-    NodeAddress standby = address_at(node, record->standby);
-    Link *link = link_begin(&standby, TO_NODE_SERVER, CurrentMemoryContext);
+    const char *state = answers(address_at(node, record->standby)) ? state_names[record->state] : "down";
 
-    links_connect(&link, 1, 0);
-
-    const char *state = link->state == LINK_UP ? state_names[record->state] : "down";
-
-    link_close(link);
     PG_RETURN_TEXT_P(cstring_to_text(state));
 }
 
