@@ -122,6 +122,7 @@ SELECT t.both($$UPDATE r SET m = 'numb' WHERE s = 3 AND m = 'calm'$$), agree('r'
        t.fails('CREATE UNIQUE INDEX ON a.r (own(s), m)', 'cannot enforce'), t.fails('CREATE UNIQUE INDEX ON a.r (p)', 'cannot enforce');
 DROP TYPE mood CASCADE;
 SELECT t.equal(placement('a.r'), 'random in all'), agree('r'), drop_twins('r');
+DROP TYPE pair;
 
 -- Partitions have their parent's options.  G6: rows of two partitions share TIDs.
 SELECT t.both('CREATE TABLE p (k int, v int, PRIMARY KEY (k, v)) PARTITION BY RANGE (k)'), t.both('CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (100)');
