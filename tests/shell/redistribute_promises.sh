@@ -82,4 +82,16 @@ tell mover "SET deadlock_timeout = '2s'; CALL aisle.redistribute('late')"
 wait_until is_waiting mover Lock
 equal "$(ask second 'LOCK late IN SHARE MODE; COMMIT')$(hear first)$(hear mover)" ''
 equal "$(placement late)" 'hash (day) in all'
+
+echo 'A table that stops being an Aisle table meanwhile is left alone'
+sql 'CREATE TABLE leaver USING aisle AS SELECT generate_series(1, 100) AS k' -c "ALTER TABLE leaver SET (distribute_on = 'k')"
+ask first 'BEGIN; LOCK leaver IN SHARE MODE'
+tell mover "CALL aisle.redistribute('leaver')"
+wait_until is_waiting mover Lock
+equal "$(ask first 'ALTER TABLE leaver SET ACCESS METHOD heap; COMMIT')$(hear mover)" ''
+equal "$(sql 'SELECT count(*) FROM leaver')" 100
+
+echo 'Options that no move could meet are refused before one begins'
+sql "CREATE UNLOGGED TABLE scrap WITH (distribute_on = 'k') AS SELECT generate_series(1, 100) AS k"
+fails 'cannot be unlogged' sql "ALTER TABLE scrap SET (distribute_on = 'replicated')"
 no_server_crashed

@@ -24,6 +24,7 @@
 #include "grid/table/call.h"
 #include "store/fault.h"
 #include "store/progress.h"
+#include "store/table_view.h"
 
 /* In milliseconds: how long a request for a lock may keep others queued.  It stays under deadlock_timeout. */
 #define PATIENCE 800
@@ -175,6 +176,10 @@ Relation step_open(Oid table)
     Relation relation = try_relation_open(table, ShareUpdateExclusiveLock);
 
     set_patience(PATIENCE);
+    if (relation && !relation_is_aisle(relation)) {
+        relation_close(relation, NoLock);
+        return NULL;
+    }
     return relation;
 }
 

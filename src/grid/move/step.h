@@ -30,7 +30,8 @@ bool step_try(Step part, void *argument);
 /* Undoes the step, for it to be run again. */
 _Noreturn void step_back_off(void);
 
-/* With ShareUpdateExclusiveLock, which keeps DDL and grooms out.  NULL if it has been dropped. */
+/* With ShareUpdateExclusiveLock, which keeps DDL and grooms out.  NULL if it is gone, or no longer an Aisle
+ * table. */
 Relation step_open(Oid table);
 
 /* The same lock on its nodes. */

@@ -123,6 +123,14 @@ static char *array_of(const List *items)
     return psprintf("ARRAY[%s]::text[]", text.data);
 }
 
+/* A crash of the controller would start the ids again. */
+void refuse_unlogged_replicated(Relation relation, Oid shown_table)
+{
+    if (relation->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("replicated table \"%s\" cannot be unlogged", get_rel_name(shown_table)));
+}
+
 void shape_on_nodes(Relation relation, const TableChange *change)
 {
     shape_for_placement(relation, placement_of(RelationGetRelid(relation)), change);
@@ -135,10 +143,7 @@ void shape_for_placement(Relation relation, const Placement *placement, const Ta
     ListCell *cell;
 
     if (placement->kind == PLACED_EVERYWHERE) {
-        /* A crash of the controller would start the ids again. */
-        if (!RelationIsPermanent(relation))
-            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                    errmsg("replicated table \"%s\" cannot be unlogged", get_rel_name(original)));
+        refuse_unlogged_replicated(relation, original);
         add_column(&shape, ID_COLUMN, "bigint", NULL);
     }
     add_columns(&shape, RelationGetDescr(relation));

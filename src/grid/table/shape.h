@@ -13,3 +13,5 @@ void shape_on_nodes(Relation relation, const TableChange *change);
 
 /* The same on the nodes of a placement that the table is yet to get. */
 void shape_for_placement(Relation relation, const Placement *placement, const TableChange *change);
+
+void refuse_unlogged_replicated(Relation relation, Oid shown_table);

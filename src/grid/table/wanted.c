@@ -19,6 +19,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/references.h"
+#include "grid/table/shape.h"
 #include "grid/table/wanted.h"
 
 void forget_other_schemes(Relation relation, const Option *option, bool is_set)
@@ -344,6 +345,8 @@ static Home *find_home(Relation relation, LOCKMODE parent_lock)
     if (list_length(home->nodes) > MOST_TABLE_NODES)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("a table cannot be on more than %d nodes", MOST_TABLE_NODES));
+    if (home->kind == PLACED_EVERYWHERE)
+        refuse_unlogged_replicated(relation, table);
     home->node_unique = node_unique;
     if (home->is_moving)
         home_set_moving(home);
