@@ -119,6 +119,27 @@ SELECT placed('one_null', 'k int UNIQUE NULLS NOT DISTINCT, n int', 'distribute_
        t.both('INSERT INTO one_null VALUES (NULL, 1), (1, 1) ON CONFLICT (k) DO UPDATE SET n = 2'),
        t.both('INSERT INTO one_null VALUES (NULL, 3), (2, 3) ON CONFLICT DO NOTHING RETURNING k'), agree('one_null'), drop_twins('one_null');
 
+-- Rows stay only where the table would have put them: not by a node-unique column, nor all on one node at random.
+CREATE TABLE a.lone (k int CHECK (k <> 0), u int NOT NULL) WITH (node_unique = 'u');
+CALL aisle.partition_by('a.lone', 'node1', 'k > 0');
+INSERT INTO a.lone SELECT i, i FROM generate_series(1, 3000) i;
+ANALYZE a.lone;
+SELECT t.fails('INSERT INTO a.lone SELECT -k, u FROM a.lone', '%fits no node%');
+CREATE TABLE a.thirds (k int);
+CALL aisle.partition_by('a.thirds', 'node1', 'k <= 3000', 'node2', 'k = 3001', 'node3', 'k > 3001');
+CREATE TABLE a.even (k int CHECK (k > 0)) WITH (distribute_on = random);
+INSERT INTO a.thirds SELECT generate_series(1, 3002);
+ANALYZE a.thirds;
+INSERT INTO a.even SELECT k FROM a.thirds WHERE k <= 3000;
+SELECT t.equal(spread('a.even'), '{1000, 1000, 1000}');
+
+-- An error that only a node can raise has the user's names.
+CREATE TABLE a.long (k int, body text) WITH (distribute_on = k);
+CREATE INDEX by_body ON a.long (body);
+SELECT t.assert(said LIKE '54000 % for index "by_body" by_body % in relation "long".', said)
+FROM outcome($$INSERT INTO long SELECT 1, string_agg(md5(i::text), '') FROM generate_series(1, 200) i$$, 'a') AS said;
+DROP TABLE a.lone, a.thirds, a.even, a.long;
+
 -- Criteria that compare with constants are tried once for each gap between them.
 SELECT t.twin('ranged', 'k smallint, wide bigint, s text');
 CALL aisle.partition_by('a.ranged', 'node1', 'k < -5 OR k IN (7, 9) OR k IS NULL', 'node2', 'k BETWEEN -5 AND 2000 AND k <> 7 AND 9 <> k',

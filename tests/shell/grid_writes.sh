@@ -24,12 +24,13 @@ sql "CREATE TABLE item (id int PRIMARY KEY, n int) WITH (distribute_on = 'id');
 open_session holder
 open_session batch
 
+# is_waiting [WAITERS]
 is_waiting() {
-    local node
+    local node waiters=0
     for node in $(sql 'SELECT node FROM aisle.nodes'); do
-        [[ $(node_sql "$node" "SELECT count(*) FROM pg_locks WHERE NOT granted") == 0 ]] || return 0
+        waiters=$((waiters + $(node_sql "$node" "SELECT count(*) FROM pg_locks WHERE NOT granted")))
     done
-    return 1
+    ((waiters >= ${1:-1}))
 }
 
 free_rows='SELECT count(*) FROM (SELECT FROM item FOR UPDATE SKIP LOCKED) AS free'
@@ -66,6 +67,19 @@ for zone in 1 2 3; do
         fi
     done
 done
+
+# Two loads that have each placed the same keys, on different nodes, wait for each other.  Just one fails.
+open_session rival
+sql 'CREATE TABLE sided (id int PRIMARY KEY, side int)' \
+    -c "CALL aisle.partition_by('sided', 'node1', 'side = 1', 'node2', 'side = 2')"
+ask holder 'BEGIN; INSERT INTO sided VALUES (500, 2)'
+tell batch 'INSERT INTO sided SELECT id, 1 FROM source'
+wait_until is_waiting
+tell rival 'INSERT INTO sided SELECT id, 2 FROM source'
+wait_until is_waiting 2
+ask holder ROLLBACK
+equal "$({ hear batch && hear rival; } | grep -cE 'ERROR: +(deadlock detected|duplicate key)')" 1
+equal "$(sql 'SELECT count(*), count(DISTINCT side) FROM sided')" '3000|1'
 
 if [[ ${LONG:-} ]]; then
     histories 4 6

@@ -79,14 +79,18 @@ bool rows_are_in_place(Relation table, List *values, const Rel *gather)
 }
 
 /* A table that is spread at random takes rows that are on all its nodes, and so likely to be even. */
-static bool may_insert(Relation table, List *values, const Rel *gather, const Bitmapset *nodes)
+static bool keeps_even(Relation table, const Bitmapset *nodes)
 {
     const Placement *placement = placement_of(RelationGetRelid(table));
 
+    return placement->kind != PLACED_AT_RANDOM || bms_num_members(nodes) == placement->node_count;
+}
+
+static bool may_insert(Relation table, List *values, const Rel *gather, const Bitmapset *nodes)
+{
     return list_length(values) == RelationGetNumberOfAttributes(table) &&
            RelationGetIndexList(table) == NIL && rows_are_in_place(table, values, gather) &&
-           placement->node_unique == NIL &&
-           (placement->kind != PLACED_AT_RANDOM || bms_num_members(nodes) == placement->node_count);
+           placement_of(RelationGetRelid(table))->node_unique == NIL && keeps_even(table, nodes);
 }
 
 static Insertion *insertion_create(Lowering *lowering, WriteTarget target, List *values)
@@ -143,7 +147,9 @@ Insertion *insertion_begin(Lowering *lowering, const Rel *gather, const Bitmapse
     if (expressions == NIL)
         return NULL;
     if (change)
-        return begin_change(lowering, change, expressions);
+        return !(change->rules.events & TRIGGER_TYPE_INSERT) || keeps_even(change->table, nodes)
+                   ? begin_change(lowering, change, expressions)
+                   : NULL;
 
     Insertion *insertion = may_insert(target.relation, expressions, gather, nodes)
                                ? insertion_create(lowering, target, expressions)

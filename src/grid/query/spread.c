@@ -445,7 +445,11 @@ bool spread_implies(Spread rows, Spread table)
 {
     ListCell *cell;
 
-    foreach (cell, table.anchors ? rows.anchors : NIL)
+    /* The hash or the criteria come first, if the rows have their columns.  A key places no new row. */
+    if (table.anchors == NIL ||
+        equal(linitial(((Anchor *)linitial(table.anchors))->scheme), makeString("key")))
+        return false;
+    foreach (cell, rows.anchors)
         if (anchor_implies(lfirst(cell), linitial(table.anchors)))
             return true;
     return false;
