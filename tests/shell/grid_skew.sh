@@ -97,6 +97,15 @@ new_group hopeless
 keys calls hopeless "SELECT CASE WHEN i % 2 = 0 THEN 'secret' ELSE i::text END FROM generate_series(1, 20000) i"
 said=$(forecast "round($worst)" hopeless)
 matches "$said" $'no map can even out table calls.*Key \\(k\\)=\\(secret\\) has 50.0% of its rows.*\n50$'
+
+# So is the parent's key that has too many children.
+new_group family
+sql "CREATE TABLE town (id int PRIMARY KEY, name text) WITH (distribute_on = name, node_group = family);
+     CREATE TABLE house (town int REFERENCES town) WITH (follows = town);
+     INSERT INTO town SELECT i, 'town ' || i FROM generate_series(1, 50) i;
+     INSERT INTO house SELECT greatest(i % 100 - 50, 1) FROM generate_series(1, 2000) i"
+matches "$(sql "CALL aisle.redistribute('family')" 2>&1)" 'no map can even out table house.*Key \(name\)=\(town 1\)'
+
 sql 'CREATE ROLE operator'
 as_operator() {
     sql 'SET ROLE operator' -c "SELECT count(*) FROM aisle.skew_forecast('hopeless')" 2>&1

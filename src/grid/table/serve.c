@@ -134,7 +134,7 @@ static char *scan_query(const Serving *serving)
     const char *wanted = pq_getmsgbytes(serving->request, scan.column_count);
 
     initStringInfo(&query);
-    appendStringInfo(&query, "SELECT ctid, %s", scan.wants_stamps ? "xmin, cmin" : "NULL, NULL");
+    appendStringInfo(&query, "SELECT t.ctid, %s", scan.wants_stamps ? "t.xmin, t.cmin" : "NULL, NULL");
     for (int i = 0; i < Min(scan.column_count, descriptor->natts - serving->first_column); i++) {
         Form_pg_attribute attribute = TupleDescAttr(descriptor, i + serving->first_column);
 
