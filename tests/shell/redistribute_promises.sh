@@ -94,4 +94,10 @@ equal "$(sql 'SELECT count(*) FROM leaver')" 100
 echo 'Options that no move could meet are refused before one begins'
 sql "CREATE UNLOGGED TABLE scrap WITH (distribute_on = 'k') AS SELECT generate_series(1, 100) AS k"
 fails 'cannot be unlogged' sql "ALTER TABLE scrap SET (distribute_on = 'replicated')"
+
+echo 'Recording new options waits for no reader or writer'
+ask first 'BEGIN; INSERT INTO shop VALUES (51, 1); INSERT INTO till VALUES (51)'
+sql "SET lock_timeout = '10s'" -c "ALTER TABLE shop SET (distribute_on = 'id')" \
+    -c "CALL aisle.partition_by('shop', 'node1', 'id < 20', 'node2', 'id >= 20')"
+ask first COMMIT
 no_server_crashed

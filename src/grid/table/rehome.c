@@ -275,8 +275,9 @@ static bool take_options(Relation relation, bool *has_moved)
         return false;
 
     const List *checked = home->node_unique;
+    bool is_wanted = homes_place_alike(wanted, home);
 
-    if (homes_place_alike(wanted, home)) {
+    if (is_wanted) {
         wanted->other_nodes = home->other_nodes;
         home = wanted;
     }
@@ -285,6 +286,10 @@ static bool take_options(Relation relation, bool *has_moved)
                             : option_columns(RelationGetRelid(relation), &node_unique_option);
     if (home->is_moving)
         home_set_moving(home);
+
+    /* Options that are only recorded hold up no reader or writer. */
+    if (!is_wanted && equal(home->node_unique, checked))
+        return false;
     LockRelation(relation, AccessExclusiveLock);
     home_write(RelationGetRelid(relation), home);
     return list_difference_int(home->node_unique, checked) != NIL;
