@@ -133,6 +133,15 @@ ANALYZE a.thirds;
 INSERT INTO a.even SELECT k FROM a.thirds WHERE k <= 3000;
 SELECT t.equal(spread('a.even'), '{1000, 1000, 1000}');
 
+-- An index that nodes cannot compute still refuses the rows that it fails on, or a dump could not be restored.
+SELECT placed('computed', 'id int, n int', 'distribute_on = id'), t.both('INSERT INTO computed SELECT id, shop FROM stage'),
+       same_error('CREATE INDEX ON computed (public.own(1 / n))', '22012'), t.both('CREATE INDEX ON computed (public.own(1 / (n + 1)))');
+ANALYZE a.computed;
+SELECT same_error(statement, '22012') FROM unnest(ARRAY[
+    'UPDATE computed SET n = -1', 'UPDATE computed SET n = -1 FROM stage s WHERE s.id = computed.id',
+    'INSERT INTO computed SELECT id, -1 FROM stage', loads('SELECT generate_series(1, 3000), -1', 'computed')]) AS statement;
+SELECT drop_twins('computed');
+
 -- An error that only a node can raise has the user's names.
 CREATE TABLE a.long (k int, body text) WITH (distribute_on = k);
 CREATE INDEX by_body ON a.long (body);

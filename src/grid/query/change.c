@@ -11,6 +11,7 @@
 #include "grid/query/change.h"
 #include "grid/query/insertion.h"
 #include "grid/query/place.h"
+#include "grid/table/index.h"
 #include "grid/table/keys.h"
 
 /* Copies that each met other writers by themselves could end up different. */
@@ -65,7 +66,10 @@ Rel *place_change(Algebra *algebra, Rel *rel, List *outputs, Oid table, const Ch
     Relation relation = table_open(table, NoLock);
     const Router *router = router_create(relation, placement);
 
-    rel = rows_keep_places(router, change->updated) ? place_all_on_nodes(algebra, rel, outputs, table) : NULL;
+    bool suits = rows_keep_places(router, change->updated) &&
+                 (change->values == NIL || !indexes_need_controller(relation));
+
+    rel = suits ? place_all_on_nodes(algebra, rel, outputs, table) : NULL;
     if (rel && !gather_suits(rel, relation, router, change))
         rel = NULL;
     table_close(relation, NoLock);

@@ -9,7 +9,7 @@
 #include "access/relscan.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
-#include "nodes/execnodes.h"
+#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
@@ -24,6 +24,7 @@
 #include "grid/table/insert.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/probe.h"
+#include "store/index.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
 
@@ -280,6 +281,40 @@ bool placed_index_fetch(IndexFetchTableData *state, ItemPointer tid, Snapshot sn
     return true;
 }
 
+static bool is_computed_only_here(Relation index)
+{
+    return (RelationGetIndexExpressions(index) != NIL || RelationGetIndexPredicate(index) != NIL) &&
+           !index_on_nodes(index, NULL);
+}
+
+bool indexes_need_controller(Relation relation)
+{
+    bool any_does = false;
+    ListCell *cell;
+
+    foreach (cell, RelationGetIndexList(relation)) {
+        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+        any_does |= is_computed_only_here(index);
+        index_close(index, NoLock);
+    }
+    return any_does;
+}
+
+/* For their errors alone. */
+static void compute_entries(Relation relation, IndexInfo *info)
+{
+    TableScanDesc scan = table_beginscan(relation, SnapshotSelf, 0, NULL);
+    TupleTableSlot *slot = table_slot_create(relation, NULL);
+    EntryMaker maker = entries_begin(info);
+
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+        entry_make(&maker, slot);
+    entries_end(&maker);
+    ExecDropSingleTupleTableSlot(slot);
+    table_endscan(scan);
+}
+
 double placed_index_build(Relation relation, Relation index, IndexInfo *info)
 {
     refuse_bitmap_index(relation, index->rd_rel->relam);
@@ -289,6 +324,8 @@ double placed_index_build(Relation relation, Relation index, IndexInfo *info)
         ddl_note_change(RelationGetRelid(relation));
         if (info->ii_Unique && !index->rd_index->indisexclusion)
             keys_check_table(relation, index, info);
+        else if (is_computed_only_here(index))
+            compute_entries(relation, info);
     }
     return table_row_estimate(relation);
 }

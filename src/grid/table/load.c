@@ -17,6 +17,7 @@
 #include "engine/runtime/pool.h"
 #include "grid/table/call.h"
 #include "grid/table/crosscheck.h"
+#include "grid/table/index.h"
 #include "grid/table/keys.h"
 #include "grid/table/load.h"
 #include "grid/table/split.h"
@@ -370,7 +371,9 @@ const char *load_refuse(Relation relation)
 {
     const Placement *placement = placement_of(RelationGetRelid(relation));
 
-    return placement_rule(placement)->kind == PLACED_WITH_PARENT ? "the table follows another" : NULL;
+    if (placement_rule(placement)->kind == PLACED_WITH_PARENT)
+        return "the table follows another";
+    return indexes_need_controller(relation) ? "an index uses a function that nodes lack" : NULL;
 }
 
 Shipper *load_begin(Relation relation, CommandId command)

@@ -16,6 +16,7 @@
 
 #include "grid/table/change.h"
 #include "grid/table/conditions.h"
+#include "grid/table/index.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/scan.h"
 #include "grid/table/whole.h"
@@ -77,8 +78,8 @@ static bool keeps_keys_and_places(const Writing *writing, Relation relation, con
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attgenerated)
             return false;
-    return !writing->has_exclusion && !bms_overlap_list(writing->key_columns, columns) &&
-           list_intersection_int(columns, fixed) == NIL &&
+    return !writing->has_exclusion && !indexes_need_controller(relation) &&
+           !bms_overlap_list(writing->key_columns, columns) && list_intersection_int(columns, fixed) == NIL &&
            !(relation->rd_rel->relispartition &&
              reads_any((Node *)RelationGetPartitionQual(relation), columns));
 }
