@@ -24,6 +24,7 @@ pids_of() {
 kill_server() {
     local pids
     mapfile -t pids < <(pids_of "$1")
+    kill -STOP "${pids[@]}" 2>/dev/null || true # or the postmaster might see a backend die, and replace it
     kill -9 "${pids[@]}" 2>/dev/null || true # a backend may have ended by itself
     AISLE_DIR=$(server_dir "$1") wait_until is_stopped
 }

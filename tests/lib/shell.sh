@@ -95,6 +95,7 @@ crash() {
     local pids
     mapfile -t pids < <(server_pids)
     ((${#pids[@]} > 0)) || fail "there is no server to crash"
+    kill -STOP "${pids[@]}" 2>/dev/null || true # or the postmaster might see a backend die, and replace it
     kill -9 "${pids[@]}" 2>/dev/null || true # a backend may have ended by itself
     wait_until is_stopped
 }
