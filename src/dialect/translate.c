@@ -175,10 +175,12 @@ static bool check_native(Work *work, const Statement *statement, size_t start)
     Lexer source = {statement->first.text, statement->end, options};
     bool is_same = true;
 
-    for (;;) {
+    for (bool is_first = true;; is_first = false) {
         Token made = lexer_next_or_comment(&native), own = lexer_next(&source);
 
         p->at = 0;
+        if (is_first && made.kind == TOKEN_END)
+            mistake(p, "this clause belongs to no statement");
         if (made.kind == TOKEN_COMMENT || made.kind == TOKEN_UNCLOSED || token_is(made, ";"))
             mistake(p, "the statement's symbols run together; put blanks between them");
         is_same &= made.length == own.length &&
