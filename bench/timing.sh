@@ -14,7 +14,7 @@ repeated() {
 time_server() {
     local way=(--direct)
     [[ ${GATEWAY:-} != on ]] || way=()
-    { echo '\timing on'; repeated "$1;"; } |
+    { printf '%s\n' '\timing on'; repeated "$1;"; } |
         PGOPTIONS="${*:2} -c log_statement_stats=on -c client_min_messages=log" sql "${way[@]}" -o /dev/null 2>&1 |
         awk '/ERROR/ { print > "/dev/stderr" } /s elapsed/ { cpu = ($2 + $5) * 1000 } /^Time:/ { print $2, cpu }' | least
 }

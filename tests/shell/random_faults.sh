@@ -32,9 +32,9 @@ sql "CREATE TABLE twin (id bigint, batch bigint, k int, note text) USING heap;
      CREATE SEQUENCE batches"
 sql 'CREATE FUNCTION everywhere(statement text) RETURNS void LANGUAGE plpgsql AS $$
      BEGIN
-         EXECUTE format(statement, $t$near$t$);
-         EXECUTE format(statement, $t$far$t$);
-         EXECUTE format(statement, $t$twin$t$);
+         EXECUTE format(statement, '\''near'\'');
+         EXECUTE format(statement, '\''far'\'');
+         EXECUTE format(statement, '\''twin'\'');
      END $$'
 
 # A loader's rows are its own, and it keeps its last three batches.
