@@ -29,6 +29,7 @@
 #include "grid/own_table.h"
 #include "grid/placement.h"
 #include "grid/provision.h"
+#include "grid/reach.h"
 #include "grid/roster.h"
 
 PG_FUNCTION_INFO_V1(aisle_add_node);
@@ -236,14 +237,33 @@ void node_delete(const GridNode *node)
     performDeletion(&server, DROP_CASCADE, PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
 }
 
+static void claim(const GridNode *node)
+{
+    NodeAddress address = node_address(node);
+
+    claim_node_database(&address);
+}
+
+/* A claim outlasts the transaction, so a node that is down comes last, and its error keeps no other from use.
+ */
 Datum aisle_claim_nodes(PG_FUNCTION_ARGS)
 {
     begin_change("aisle.claim_nodes", fcinfo);
-    for (int i = 0; i < grid_node_count(); i++) {
-        NodeAddress address = node_address(grid_node_at(i));
 
-        claim_node_database(&address);
-    }
+    int count = grid_node_count();
+    NodeId *ids = palloc(count * sizeof *ids);
+
+    for (int i = 0; i < count; i++)
+        ids[i] = grid_node_at(i)->id;
+
+    const Bitmapset *answering = nodes_answering(ids, count);
+
+    for (int i = 0; i < count; i++)
+        if (bms_is_member(i, answering))
+            claim(grid_node(ids[i]));
+    for (int i = 0; i < count; i++)
+        if (!bms_is_member(i, answering))
+            claim(grid_node(ids[i]));
     PG_RETURN_VOID();
 }
 

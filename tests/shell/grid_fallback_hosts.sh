@@ -117,6 +117,8 @@ fails 'belongs to another copy' at standby sql "CALL aisle.promote_node('other n
 at east crash
 at standby sql "CALL aisle.promote_node('other name')" -d second
 equal "$(at standby sql 'CALL aisle.claim_nodes()' -c 'SELECT sum(k) FROM t' -d second)" 3
+fails 'could not connect to node "node1"' at standby sql 'CALL aisle.claim_nodes()'
+equal "$(at standby sql "$total WHERE id > 10")" 1004
 
 echo 'A grid with fallback in a place that its account cannot reach, with a frozen old primary'
 mkdir -m 700 "$scratch/closed"
