@@ -72,27 +72,24 @@ void move_map_forget(void)
     maps_read = 0;
 }
 
-static StreamPlace find_place(Relation relation, uint64 link)
+static const StreamFact *map_fact_in(Buffer leaf, uint64 link)
 {
-    Buffer leaf = tree_lock_leaf(relation, link, BUFFER_LOCK_SHARE);
-
-    FOR_EACH_FACT (fact, BufferGetPage(leaf)) {
-        if (fact->kind == FACT_MAP && fact->first_row == link) {
-            StreamPlace place = ((const StreamFact *)fact)->place;
-
-            UnlockReleaseBuffer(leaf);
-            return place;
-        }
-    }
-    page_damaged(relation, BufferGetBlockNumber(leaf));
+    FOR_EACH_FACT (fact, BufferGetPage(leaf))
+        if (fact->kind == FACT_MAP && fact->first_row == link)
+            return (const StreamFact *)fact;
+    return NULL;
 }
 
-static Map *map_at(Relation relation, uint64 link)
+static Map *kept_map(Relation relation, uint64 link)
 {
     for (Map *map = maps; map < maps + KEPT_MAPS; map++)
         if (map->link == link && RelFileLocatorEquals(map->locator, RELATION_LOCATOR(relation)))
             return map;
+    return NULL;
+}
 
+static Map *read_map(Relation relation, const StreamFact *fact)
+{
     Map *map = &maps[maps_read++ % KEPT_MAPS];
 
     forget_map(map);
@@ -100,14 +97,34 @@ static Map *map_at(Relation relation, uint64 link)
 
     MemoryContext outer = MemoryContextSwitchTo(map->context);
 
-    map->place = find_place(relation, link);
+    map->place = fact->place;
     map->head = *(MapHead *)stream_copy(relation, &map->place, 0, sizeof(MapHead));
     map->runs = stream_copy(relation, &map->place, sizeof(MapHead), map->head.run_count * sizeof(MapRun));
     map->targets = palloc0((map->head.target_count / TARGETS_PER_READ + 1) * sizeof(uint32 *));
     MemoryContextSwitchTo(outer);
     map->locator = RELATION_LOCATOR(relation);
-    map->link = link;
+    map->link = fact->fact.first_row;
     return map;
+}
+
+/* For a caller whose snapshot keeps the map from being dropped. */
+static Map *map_at(Relation relation, uint64 link)
+{
+    Map *map = kept_map(relation, link);
+
+    if (map)
+        return map;
+
+    Buffer leaf = tree_lock_leaf(relation, link, BUFFER_LOCK_SHARE);
+    const StreamFact *stored = map_fact_in(leaf, link);
+
+    if (!stored)
+        page_damaged(relation, BufferGetBlockNumber(leaf));
+
+    StreamFact fact = *stored;
+
+    UnlockReleaseBuffer(leaf);
+    return read_map(relation, &fact);
 }
 
 static uint64 copy_in_run(Relation relation, Map *map, const MapRun *run, uint64 original)
@@ -148,7 +165,7 @@ uint64 move_map_forward(Relation relation, uint64 link, uint64 original)
     return run ? copy_in_run(relation, map, run, original) : NO_ROW;
 }
 
-static void list_pairs(Relation relation, Map *map)
+static Pair *list_pairs(Relation relation, Map *map)
 {
     Pair *pairs = MemoryContextAllocHuge(map->context, map->head.target_count * sizeof(Pair));
 
@@ -156,18 +173,42 @@ static void list_pairs(Relation relation, Map *map)
     for (const MapRun *run = map->runs; run < map->runs + map->head.run_count; run++)
         for (uint64 row = run->first_row; row < run->first_row + run->rows; row++)
             pairs[map->pair_count++] = (Pair){copy_in_run(relation, map, run, row), row};
+    return pairs;
+}
+
+/*
+ * NULL if the map was dropped, which may happen before its copies' leaves are tidied.  The caller may have no
+ * snapshot that keeps it, so the leaf's lock does, until it is read.
+ */
+static Map *map_with_pairs(Relation relation, uint64 link)
+{
+    Map *map = kept_map(relation, link);
+
+    if (map && map->pairs)
+        return map;
+
+    Buffer leaf = tree_lock_leaf(relation, link, BUFFER_LOCK_SHARE);
+    const StreamFact *fact = map_fact_in(leaf, link);
+
+    if (!fact) {
+        UnlockReleaseBuffer(leaf);
+        return NULL;
+    }
+    map = map ? map : read_map(relation, fact);
+
+    Pair *pairs = list_pairs(relation, map);
+
+    UnlockReleaseBuffer(leaf);
     qsort(pairs, map->pair_count, sizeof(Pair), compare_first_words);
     map->pairs = pairs;
+    return map;
 }
 
 uint64 move_map_backward(Relation relation, uint64 link, uint64 copy)
 {
-    Map *map = map_at(relation, link);
-
-    if (!map->pairs)
-        list_pairs(relation, map);
-
-    const Pair *pair = bsearch(&copy, map->pairs, map->pair_count, sizeof(Pair), compare_first_words);
+    const Map *map = map_with_pairs(relation, link);
+    const Pair *pair =
+        map ? bsearch(&copy, map->pairs, map->pair_count, sizeof(Pair), compare_first_words) : NULL;
 
     return pair ? pair->original : NO_ROW;
 }

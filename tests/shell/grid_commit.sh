@@ -199,3 +199,16 @@ equal "$(sql 'SELECT sum(balance), count(*), sum(balance) FILTER (WHERE id > 10)
 echo 'The nodes forget what every snapshot sees'
 wait_until prints 0 node_sql node1 'SELECT count(*) FROM aisle.node_commit' -d "$(node_database node1)"
 no_server_crashed
+
+echo 'A crash does not bring back a floor under which the node has tidied'
+node_url=$(aisle url --node node1)
+on_node() {
+    aisle sql --url "$node_url" -XAtc "$1" 2>/dev/null
+}
+kill_server controller
+floors='SELECT slot_name, xmin FROM pg_replication_slots ORDER BY 1'
+before=$(on_node "$floors")
+checkpointer=$(on_node "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
+kill -9 "$checkpointer"
+wait_until prints t on_node "SELECT pid <> $checkpointer FROM pg_stat_activity WHERE backend_type = 'checkpointer'"
+equal "$(on_node "$floors")" "$before"

@@ -112,5 +112,6 @@ done
 sql 'CALL aisle.redistribute()'
 equal "$(digest far)" "$want"
 [[ -s $scratch/acknowledged.0 ]] || fail "nothing was committed: $(<"$scratch/errors")"
-grep -oh '\(ERROR\|FATAL\|PANIC\):[^"0-9]*' "$scratch/errors" | sort | uniq -c
+! grep ERROR "$scratch/errors" | grep -vE 'connect(ion)? to node|could not (extend|write|create)|No space left' ||
+    fail 'a client got an error that no fault explains'
 ! grep -E 'Sanitizer|runtime error|terminated by signal (11|7|4|8)' "$AISLE_DIR"/{.,nodes/*}/server.log || fail 'a server crashed by itself'

@@ -39,7 +39,7 @@ bool log_is_replicated(XLogRecPtr end)
     return is_replicated;
 }
 
-void make_xids_durable(void)
+XLogRecPtr flush_xids(void)
 {
     char nothing = 0;
 
@@ -49,6 +49,13 @@ void make_xids_durable(void)
     XLogRecPtr end = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 
     XLogFlush(end);
+    return end;
+}
+
+void make_xids_durable(void)
+{
+    XLogRecPtr end = flush_xids();
+
     HOLD_INTERRUPTS();
     SyncRepWaitForLSN(end, false);
     RESUME_INTERRUPTS();

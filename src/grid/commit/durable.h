@@ -12,6 +12,9 @@
 /* The transaction ids that have been given out so far are never given out again. */
 void make_xids_durable(void);
 
+/* The same, but only against a crash.  Returns the end of what it logged. */
+XLogRecPtr flush_xids(void);
+
 /* The transaction's commit will wait for the disk and the standby, whatever synchronous_commit says. */
 void make_commit_durable(void);
 

@@ -25,6 +25,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "grid/commit/durable.h"
 #include "grid/commit/history.h"
 #include "grid/commit/sessions.h"
 #include "grid/own_table.h"
@@ -101,15 +102,23 @@ static void acquire_slot(void)
 #endif
 }
 
+/* It is saved before it counts.  After a crash, a lower floor would promise what has been tidied away. */
 static void raise_floor(TransactionId floor)
 {
     ReplicationSlot *slot = MyReplicationSlot;
 
+    if (TransactionIdIsValid(slot->effective_xmin) && !TransactionIdPrecedes(slot->effective_xmin, floor))
+        return;
+    flush_xids();
     SpinLockAcquire(&slot->mutex);
-    if (!TransactionIdIsValid(slot->effective_xmin) || TransactionIdPrecedes(slot->effective_xmin, floor))
-        slot->effective_xmin = slot->data.xmin = floor;
+    slot->data.xmin = floor;
     SpinLockRelease(&slot->mutex);
     ReplicationSlotMarkDirty();
+    ReplicationSlotSave();
+    SpinLockAcquire(&slot->mutex);
+    slot->effective_xmin = floor;
+    SpinLockRelease(&slot->mutex);
+    ReplicationSlotsComputeRequiredXmin(false);
 }
 
 /* The oldest running transaction, which this backend's own xmin keeps anyone from passing meanwhile. */
@@ -121,8 +130,6 @@ void history_open(void)
     acquire_slot();
     if (!TransactionIdIsValid(read_floor()))
         raise_floor(MyProc->xmin);
-    ReplicationSlotsComputeRequiredXmin(false);
-    ReplicationSlotSave();
     ReplicationSlotRelease();
 }
 
@@ -414,7 +421,6 @@ int64 history_forget(FullTransactionId floor)
 
     acquire_slot();
     raise_floor(XidFromFullTransactionId(floor));
-    ReplicationSlotsComputeRequiredXmin(false);
     ReplicationSlotRelease();
 
     int64 latest = visit_records(table, NULL, U64FromFullTransactionId(floor), true);
