@@ -15,6 +15,7 @@
 
 #include "cli/cli.h"
 #include "cli/gateway/link.h"
+#include "cli/socket.h"
 
 #define CONNECT_TIMEOUT_MS 30000
 
@@ -48,15 +49,6 @@ static char *unmet_demand(const PQconninfoOption *options)
                                value);
     }
     return NULL;
-}
-
-static bool is_unix_socket(int socket)
-{
-    int domain = AF_UNIX;
-    socklen_t size = sizeof domain;
-
-    getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &size);
-    return domain == AF_UNIX;
 }
 
 static char *negotiate(PGconn *conn, const char *sslmode)
@@ -103,6 +95,7 @@ char *link_to_server(Link *link, const char *url, bool anonymous)
     PQconninfoFree(options);
     *link =
         (Link){.socket = PQsocket(conn), .conn = conn, .tls = error ? NULL : PQsslStruct(conn, "OpenSSL")};
+    widen_local_socket(link->socket);
     if (link->tls)
         SSL_set_mode(link->tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     return error;

@@ -15,6 +15,7 @@
 #include "cli/gateway/link.h"
 #include "cli/gateway/relay.h"
 #include "cli/gateway/session.h"
+#include "cli/gateway/shortcut.h"
 
 #define BUFFER_BYTES (256 << 10)
 #define LOGIN_SECONDS 60 /* the server's default authentication_timeout */
@@ -22,24 +23,28 @@
 /* libpq sends COPY's rows 8 kB at a time.  Waking for each costs the client more than the copy does. */
 #define SMALL_WRITE_BYTES 8000
 #define GATHERED_BYTES (128 << 10)
-#define GATHERING_MICROSECONDS 200
+#define GATHERING_MICROSECONDS 150
 
 typedef struct Side {
     Link link;
     Stream *in, *out;
     bool read_ended, write_ended;
-    size_t last_read; /* bytes */
+    size_t last_read;  /* bytes */
+    Shortcut shortcut; /* of bytes on their way to this side */
 } Side;
 
 static bool has_output(const Side *side)
 {
-    return !side->write_ended && side->out->sent < side->out->cleared;
+    return !side->write_ended && (side->shortcut.held > 0 || side->out->sent < side->out->cleared);
 }
 
 static void flush(Side *side)
 {
     Stream *out = side->out;
 
+    side->write_ended |= !shortcut_flush(&side->shortcut, side->link.socket);
+    if (side->shortcut.held > 0)
+        return;
     while (has_output(side)) {
         ssize_t written = link_write(&side->link, out->data + out->sent, out->cleared - out->sent);
 
@@ -51,9 +56,12 @@ static void flush(Side *side)
     out->sent = out->cleared; /* what a closed side cannot take is dropped */
 }
 
-static void fill(Side *side)
+static void fill(Side *side, Shortcut *shortcut)
 {
     Stream *in = side->in;
+
+    if (shortcut && (side->last_read = shortcut_fill(shortcut, side->link.socket, in)) > 0)
+        return;
     size_t room = stream_room(in);
     ssize_t got = link_read(&side->link, in->data + in->end, room);
 
@@ -62,7 +70,7 @@ static void fill(Side *side)
     in->end += side->last_read;
 }
 
-static void wait_and_fill(Side sides[2])
+static void wait_and_fill(Side sides[2], bool takes_shortcut)
 {
     struct pollfd polled[2];
     bool reads[2], buffered = false;
@@ -82,7 +90,7 @@ static void wait_and_fill(Side sides[2])
         fatal("could not wait for a connection: %m");
     for (int i = 0; i < 2; i++) {
         if (reads[i] && (polled[i].revents || link_has_buffered(&sides[i].link)))
-            fill(&sides[i]);
+            fill(&sides[i], i == 0 && takes_shortcut ? &sides[1].shortcut : NULL);
     }
 }
 
@@ -152,7 +160,8 @@ void serve_client(int socket, bool over_tcp, const char *server_url)
             client->last_read < GATHERED_BYTES)
             usleep(GATHERING_MICROSECONDS);
         client->last_read = 0;
-        wait_and_fill(sides);
+        wait_and_fill(sides,
+                      relay.requests.copying && !over_tcp && !server->link.tls && !server->write_ended);
     }
     relay_free(&relay);
 }

@@ -17,7 +17,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#define MESSAGE_HEADER 5 /* the type, and a length that counts itself */
+#define MESSAGE_HEADER 5             /* the type, and a length that counts itself */
+#define MAX_MESSAGE_BYTES 0x3ffffffe /* the server's own limit */
 
 typedef struct Stream {
     char *data;

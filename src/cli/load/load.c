@@ -4,11 +4,11 @@
  */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/load/load.h"
+#include "cli/socket.h"
 
 typedef struct Load {
     const LoadOptions *options;
@@ -41,13 +41,7 @@ static uint64_t check_files(char *const *paths, int count, const char *rejects_p
 
 static void begin_load(Load *load)
 {
-    int socket = PQsocket(load->conn), buffer_size = 16 * CHUNK_BYTES;
-    struct sockaddr address = {0};
-    socklen_t address_size = sizeof address;
-
-    /* A local socket's default buffer is smaller than a chunk.  TCP sizes its own. */
-    if (getsockname(socket, &address, &address_size) == 0 && address.sa_family == AF_UNIX)
-        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &buffer_size, sizeof buffer_size);
+    widen_local_socket(PQsocket(load->conn));
     cancel_on_interrupt(load->conn);
     run_sql(load->conn, "SET client_encoding = 'UTF8'; BEGIN");
     if (load->tolerates)
