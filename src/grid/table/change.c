@@ -185,8 +185,7 @@ void placed_count_removals(Relation relation, CommandId command, CmdType kind, u
     fetch_note_removal(relation);
     if (kind == CMD_DELETE)
         statistics_count_at_commit(relation, -(int64)rows, 0);
-    for (uint64 i = 0; i < rows; i++)
-        change_count_removal(relation, kind == CMD_DELETE ? FACT_DELETED : FACT_REPLACED);
+    change_count_removals(relation, kind == CMD_DELETE ? FACT_DELETED : FACT_REPLACED, rows);
 }
 
 void placed_withdraw(Relation relation, ItemPointer tid, CommandId command)
