@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -137,6 +138,8 @@ static void write_extent(const Copier *self, EncodedSegment *segments, const Byt
 
     uint64 first_row = extent_write_zoned(copy->target, stamp, segments, zones);
 
+    /* Logging is most of a copy's work, so the WAL writer is woken to take the disk's part. */
+    XLogSetAsyncXactLSN(XactLastRecEnd);
     if (live)
         mark_dead_rows(copy->target, stamp, first_row, rows, live);
     if (copy->visit)
