@@ -20,3 +20,11 @@
 #define SHORT_WEIGHT_MASK 0x3f
 #define SPECIAL_INFINITE 0x1000
 #define SPECIAL_NEGATIVE 0x2000
+
+/* Writes a group's digits, with leading zeros, and returns their end. */
+static inline char *write_group(char *text, int group)
+{
+    for (int i = GROUP_DIGITS - 1; i >= 0; i--, group /= 10)
+        text[i] = (char)('0' + group % 10);
+    return text + GROUP_DIGITS;
+}

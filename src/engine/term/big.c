@@ -103,11 +103,10 @@ Bytes big_text(Arena *arena, Big value)
     uint8_t *start = (uint8_t *)arena_alloc(arena, (size_t)(top + 1 + decimal_groups) * GROUP_DIGITS + 2) + 1;
     uint8_t *point = start + (size_t)(top + 1) * GROUP_DIGITS, *next = start;
 
-    for (int weight = top; weight >= -decimal_groups; weight--, next += GROUP_DIGITS) {
+    for (int weight = top; weight >= -decimal_groups; weight--) {
         if (next == point)
             *next++ = '.';
-        for (int i = GROUP_DIGITS - 1, group = group_at(value, weight); i >= 0; i--, group /= 10)
-            next[i] = (uint8_t)('0' + group % 10);
+        next = (uint8_t *)write_group((char *)next, group_at(value, weight));
     }
     while (start + 1 < point && *start == '0')
         start++;

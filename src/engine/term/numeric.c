@@ -364,13 +364,6 @@ Term *term_numeric_to_integer(Job *job, Term *arg, Shape range)
     return with_precision(job, term_kernel(job, to_integer, range, &arg, 1), (Precision){0, ROUND_HALF_AWAY});
 }
 
-static char *write_group(char *text, int group)
-{
-    for (int i = GROUP_DIGITS - 1; i >= 0; i--, group /= 10)
-        text[i] = (char)('0' + group % 10);
-    return text + GROUP_DIGITS;
-}
-
 /* Through text, as in PostgreSQL.  It has no decimal point, so the locale does not matter. */
 static int64_t float_at(const KernelCall *call, uint32_t row)
 {
