@@ -22,7 +22,7 @@ mkdir -p "$stage"/{DEBIAN,usr/bin,usr/share/bash-completion/completions}
 ln -s "../${program#usr/}" "$stage/usr/bin/aisle"
 "$stage/$program" completion >"$stage/usr/share/bash-completion/completions/aisle"
 install -D -m 644 -t "$docs/docs" docs/*.*
-install -m 644 README.md "$docs"
+install -m 644 README.md CHANGELOG.md "$docs"
 install -m 644 LICENSE "$docs/copyright"
 
 # dpkg-shlibdeps wants to be in a source package.  The server supplies the library's other symbols.
