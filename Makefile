@@ -65,7 +65,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.isa.c,$1)) \
 	$(foreach isa,$(isas),$(patsubst %.isa.c,$(BUILD)/obj/%.$(isa).o,$(filter %.isa.c,$1)))
 
 engine_objects := $(call objects,$(call find,src/engine,%.c))
-server_objects := $(call objects,$(call find,src/dialect/file src/store src/plan src/exec src/joinindex src/grid src/advisor src/extension,%.c))
+server_objects := $(call objects,$(call find,src/dialect/file src/pg src/store src/plan src/exec src/joinindex src/grid src/advisor src/extension,%.c))
 cli_objects := $(call objects,$(call find,src/dialect src/cli,%.c))
 unit_objects := $(call objects,$(wildcard tests/unit/*.c))
 harnesses := $(wildcard tests/fuzz/*.c)

@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "advisor/scheme.h"
+#include "pg/session.h"
 
 static void design(Advisor *advisor)
 {

@@ -122,18 +122,12 @@ void read_workload(Advisor *advisor);
 /* Read-only, with the privileges that the caller and the shape's author have in common. */
 void as_author(const Shape *shape, void (*work)(void *argument), void *argument);
 
-/* Until AtEOXact_GUC(). */
-void set_for_now(const char *setting, const char *value);
-
 /* NULL unless the workload reads it. */
 Table *table_known(const Advisor *advisor, Oid id);
 Table *leaf_table(const Advisor *advisor, const Leaf *leaf);
 
 /* It, or a part of it. */
 bool shape_reads(const Shape *shape, const Table *table);
-
-/* The attributes of another table that have the names of these; NIL if it lacks one. */
-List *same_columns(Oid table, const List *attributes, Oid other);
 
 const ColumnStatistics *table_statistics(const Table *table, AttrNumber attribute);
 
@@ -142,10 +136,8 @@ static inline double distinct_values(const Table *table, AttrNumber attribute)
     return table_statistics(table, attribute)->distinct;
 }
 
-bool caller_owns(Oid relation);
 bool caller_may_design(Oid table); /* owns it, and may read all of it */
 double relation_bytes(Oid relation);
-char *relation_sql(Oid relation);
 
 /* forecast.c.  Costs are in the unit of joinindex/cost.h. */
 

@@ -12,6 +12,7 @@
 #include "advisor/scheme.h"
 #include "joinindex/choice.h"
 #include "joinindex/cost.h"
+#include "pg/catalog.h"
 #include "plan/translate.h"
 #include "store/clustering.h"
 

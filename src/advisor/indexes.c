@@ -12,6 +12,7 @@
 
 #include "advisor/advisor.h"
 #include "joinindex/catalog.h"
+#include "pg/catalog.h"
 
 static bool is_on_logged_table(const Advisor *advisor, const Definition *definition)
 {
@@ -41,7 +42,7 @@ void find_existing_indexes(Advisor *advisor)
             leaf_table(advisor, definition_leaf(kept, 0))->has_replica = true;
         index->definition = definition_copy(kept, &(Algebra){0});
         index->record = record_read(lfirst_oid(cell), GetActiveSnapshot());
-        index->bytes = caller_owns(lfirst_oid(cell)) ? relation_bytes(lfirst_oid(cell)) : 0;
+        index->bytes = user_owns(lfirst_oid(cell)) ? relation_bytes(lfirst_oid(cell)) : 0;
         advisor->room -= index->bytes;
         if (index->record.cut)
             advisor->indexes = lappend(advisor->indexes, index);
@@ -101,7 +102,7 @@ void propose_drops(Advisor *advisor)
     foreach (cell, list_copy(advisor->indexes)) {
         JoinIndex *index = lfirst(cell);
 
-        if (caller_owns(index->definition->index) && !serves_log(advisor, index) &&
+        if (user_owns(index->definition->index) && !serves_log(advisor, index) &&
             !is_wanted_elsewhere(index->definition->index))
             propose_drop(advisor, index, "No query has used it, and none in the log would.");
     }

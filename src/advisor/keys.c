@@ -12,6 +12,7 @@
 #include "utils/typcache.h"
 
 #include "advisor/scheme.h"
+#include "pg/catalog.h"
 #include "plan/remote.h"
 #include "store/options.h"
 

@@ -25,6 +25,7 @@
 #include "advisor/outline.h"
 #include "joinindex/grain.h"
 #include "joinindex/measure.h"
+#include "pg/catalog.h"
 #include "plan/build.h"
 
 #define MOST_OUTLINED_TABLES 12
@@ -386,8 +387,7 @@ static void add_group(Drawing *self, const JoinBlock *block, const Rel *group)
         const Aggref *aggregate = lfirst(cell);
 
         add_keys((Node *)aggregate->aggfilter, self);
-        add_aggregate(self, aggregate,
-                      aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL);
+        add_aggregate(self, aggregate, argument_of(aggregate));
     }
     if (self->outline->measures == NIL)
         self->outline->measures = terms_with(NIL, &(Term){"count(*)", "count"});

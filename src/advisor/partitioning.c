@@ -20,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "advisor/scheme.h"
+#include "pg/catalog.h"
 #include "store/options.h"
 
 /* Of the time of a family's queries. */

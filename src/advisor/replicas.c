@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "advisor/scheme.h"
+#include "pg/catalog.h"
 
 /* The smaller table of a join is taken to be broadcast if the other has this many times its rows. */
 #define BROADCAST_RATIO 10

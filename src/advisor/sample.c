@@ -226,7 +226,7 @@ static double key_bytes(const SampleColumn *column, double rows)
 
 static double measure_bytes(const Definition *definition, const Aggref *measure, double group_rows)
 {
-    Expr *argument = measure->args ? linitial_node(TargetEntry, measure->args)->expr : NULL;
+    Expr *argument = argument_of(measure);
 
     if (measure->aggfnoid == F_COUNT_ && measure->aggfilter)
         return 0; /* a count of NaNs */

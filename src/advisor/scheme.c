@@ -10,6 +10,7 @@
 #include "advisor/scheme.h"
 #include "grid/table/home.h"
 #include "grid/table/inspect.h"
+#include "pg/catalog.h"
 
 #define MOVED_ROW_COST 4.0
 

@@ -10,7 +10,9 @@
 #include "utils/lsyscache.h"
 
 #include "advisor/scheme.h"
+#include "grid/connection.h"
 #include "grid/table/node_sql.h"
+#include "pg/catalog.h"
 
 static const char *column_sql(const Table *table, AttrNumber attribute)
 {
@@ -80,7 +82,7 @@ static Share *share_with_fewest(Share *shares, int count)
 /* The commonest first, each to the node with the fewest rows.  Returns the rows, or 0 past `most` values. */
 static double deal_values(const char *table, const char *column, Share *shares, int count, int most)
 {
-    int settings = pin_text_formats();
+    int settings = node_pin_formats();
     double rows = 0;
 
     SPI_connect();

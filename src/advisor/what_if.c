@@ -22,6 +22,8 @@
 
 #include "advisor/sample.h"
 #include "joinindex/catalog.h"
+#include "pg/catalog.h"
+#include "pg/routine.h"
 #include "store/options.h"
 
 void cannot_judge(const char *statement)
@@ -151,12 +153,12 @@ Table *table_to_judge(const Advisor *advisor, Oid id)
 {
     Table *table = table_known(advisor, id);
 
-    if (get_rel_name(id) && !caller_owns(id))
+    if (get_rel_name(id) && !user_owns(id))
         aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(id)), get_rel_name(id));
     if (!table)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("cannot judge a change to %s, since no logged query reads it as an Aisle table",
-                       DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(id)))));
+                       relation_shown(id)));
     return table;
 }
 
@@ -252,21 +254,9 @@ static void judge_each(Advisor *advisor, const char *text)
     }
 }
 
-/* A position is in the statements, and not in the query that passed them. */
-static void point_into(void *text)
-{
-    int position = geterrposition();
-
-    if (position > 0) {
-        errposition(0);
-        internalerrposition(position);
-        internalerrquery(text);
-    }
-}
-
 void judge_statements(Advisor *advisor, const char *text)
 {
-    ErrorContextCallback context = {error_context_stack, point_into, unconstify(char *, text)};
+    ErrorContextCallback context = {error_context_stack, point_error_into, unconstify(char *, text)};
 
     error_context_stack = &context;
     judge_each(advisor, text);

@@ -6,16 +6,15 @@
 
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "optimizer/optimizer.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "advisor/scheme.h"
 #include "grid/table/criteria.h"
+#include "pg/routine.h"
 #include "store/options.h"
 
 static const KnownGroup *group_to_judge(const Advisor *advisor, const char *name)
@@ -100,7 +99,7 @@ void judge_placement(Advisor *advisor, Table *table, const List *options, char *
                  statement);
 }
 
-static const Const *argument_of(const CallStmt *call, int place, const char *statement)
+static const Const *constant_at(const CallStmt *call, int place, const char *statement)
 {
     const Node *value = eval_const_expressions(NULL, list_nth(call->funcexpr->args, place));
 
@@ -111,21 +110,9 @@ static const Const *argument_of(const CallStmt *call, int place, const char *sta
 
 static Datum value_of(const CallStmt *call, int place, const char *statement)
 {
-    if (argument_of(call, place, statement)->constisnull)
+    if (constant_at(call, place, statement)->constisnull)
         cannot_judge(statement);
-    return argument_of(call, place, statement)->constvalue;
-}
-
-static List *texts_of(Datum array)
-{
-    List *texts = NIL;
-    Datum *items;
-    int count;
-
-    deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
-    for (int i = 0; i < count; i++)
-        texts = lappend(texts, TextDatumGetCString(items[i]));
-    return texts;
+    return constant_at(call, place, statement)->constvalue;
 }
 
 /* The criteria are taken to share the rows out evenly. */
@@ -174,8 +161,8 @@ void judge_call(Advisor *advisor, const CallStmt *call, char *statement)
     } else if (strcmp(name, "partition_by") == 0) {
         judge_criteria(advisor, table_to_judge(advisor, DatumGetObjectId(value_of(call, 0, statement))),
                        texts_of(value_of(call, 1, statement)), statement);
-    } else if (strcmp(name, "replicate") == 0 && argument_of(call, 2, statement)->constisnull &&
-               argument_of(call, 3, statement)->constisnull) {
+    } else if (strcmp(name, "replicate") == 0 && constant_at(call, 2, statement)->constisnull &&
+               constant_at(call, 3, statement)->constisnull) {
         propose_replica(advisor, table_to_judge(advisor, DatumGetObjectId(value_of(call, 0, statement))),
                         group_to_judge(advisor, TextDatumGetCString(value_of(call, 1, statement)))->name,
                         statement);

@@ -19,7 +19,6 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -28,6 +27,8 @@
 #include "exec/attempt.h"
 #include "grid/table/inspect.h"
 #include "joinindex/choice.h"
+#include "pg/catalog.h"
+#include "pg/session.h"
 #include "plan/optimize.h"
 #include "store/options.h"
 
@@ -43,41 +44,21 @@ typedef struct Reading {
 
 static Reading reading;
 
-void set_for_now(const char *setting, const char *value)
-{
-    set_config_option(setting, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 void as_author(const Shape *shape, void (*work)(void *argument), void *argument)
 {
     bool was_read_only = XactReadOnly;
-    Oid user;
-    int security;
-
-    /* An abort puts all this back. */
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(shape->role,
-                           security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-
-    int level = NewGUCNestLevel();
+    Caller caller = as_role_begin(shape->role, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 
     set_for_now("search_path", shape->logged->description.search_path);
     XactReadOnly = true;
     work(argument);
     XactReadOnly = was_read_only;
-    AtEOXact_GUC(false, level);
-    SetUserIdAndSecContext(user, security);
-}
-
-bool caller_owns(Oid relation)
-{
-    return has_privs_of_role(GetUserId(),
-                             GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relation)));
+    as_role_end(caller);
 }
 
 bool caller_may_design(Oid table)
 {
-    return caller_owns(table) && pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+    return user_owns(table) && pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
            !DatumGetBool(GetSysCacheOid1(RELOID, Anum_pg_class_relrowsecurity, ObjectIdGetDatum(table)));
 }
 
@@ -90,12 +71,6 @@ double relation_bytes(Oid relation)
 
     table_close(table, NoLock);
     return bytes;
-}
-
-char *relation_sql(Oid relation)
-{
-    return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
-                                      get_rel_name(relation));
 }
 
 Table *table_known(const Advisor *advisor, Oid id)
@@ -121,17 +96,6 @@ bool shape_reads(const Shape *shape, const Table *table)
         if (lfirst(cell) == table || ((Table *)lfirst(cell))->whole == table)
             return true;
     return false;
-}
-
-List *same_columns(Oid table, const List *attributes, Oid other)
-{
-    List *columns = NIL;
-    ListCell *cell;
-
-    foreach (cell, attributes)
-        columns =
-            lappend_int(columns, get_attnum(other, get_attname(table, (AttrNumber)lfirst_int(cell), false)));
-    return list_member_int(columns, InvalidAttrNumber) ? NIL : columns;
 }
 
 const ColumnStatistics *table_statistics(const Table *table, AttrNumber attribute)

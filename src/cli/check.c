@@ -1,7 +1,7 @@
 /*
  * check.c
  *    aisle check: calls aisle.check() for the server and then for each table, each in a transaction of its
- * own.
+ *    own.
  */
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /*
  * attempt.c
  *    An error's text is its SQLSTATE, message, detail and hint, with a unit separator after each but the
- * last.
+ *    last.
  */
 #include "postgres.h"
 

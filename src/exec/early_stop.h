@@ -1,7 +1,7 @@
 /*
  * early_stop.h
  *    Under a LIMIT or in a cursor PostgreSQL never looks at later rows, but the engine takes a batch at a
- * time.
+ *    time.
  *
  * If a row fails in such a tree, the tree runs again a row at a time, and so fails only if the row is
  * reached.

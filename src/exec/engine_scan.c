@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
@@ -16,9 +15,6 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/tuplestore.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#endif
 
 #include "engine/runtime/pool.h"
 #include "engine/step/result.h"
@@ -34,6 +30,7 @@
 #include "exec/planner.h"
 #include "exec/settings.h"
 #include "exec/table_rows.h"
+#include "pg/explain.h"
 #include "plan/feed.h"
 #include "plan/substitute.h"
 #include "store/host.h"
@@ -110,28 +107,19 @@ static bool take_substitutes(EngineScan *self, EState *estate)
     return rel != NULL;
 }
 
-static void open_relations(EngineScan *self, const Rel *rel, int flags)
+static void require_populated(const List *relations)
 {
     ListCell *cell;
 
-    if (!rel)
-        return;
-    self->operator_count++;
+    foreach (cell, relations) {
+        Relation relation = lfirst(cell);
 
-    foreach (cell, rel->kind != REL_GET || rel->feed ? NIL
-                   : rel->members                    ? rel->members
-                                                     : list_make1_oid(rel->table)) {
-        Relation relation = table_open(lfirst_oid(cell), NoLock);
-
-        self->relations = lappend(self->relations, relation);
-        if (!(flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) && !RelationIsScannable(relation))
+        if (!RelationIsScannable(relation))
             ereport(
                 ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("materialized view \"%s\" has not been populated", RelationGetRelationName(relation)),
                 errhint("Use the REFRESH MATERIALIZED VIEW command."));
     }
-    open_relations(self, rel->left, flags);
-    open_relations(self, rel->right, flags);
 }
 
 /* The operator that decides the order of the rows. */
@@ -165,7 +153,10 @@ static void begin_scan(CustomScanState *node, EState *estate, int flags)
 
     bool has_changed = self->rel->unordered && !IsInParallelMode() && take_substitutes(self, estate);
 
-    open_relations(self, self->rel, flags);
+    self->operator_count = rel_count(self->rel);
+    self->relations = rel_open_tables(self->rel);
+    if (!(flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)))
+        require_populated(self->relations);
     self->table_rows = table_rows_begin(node);
     self->row = self->table_rows ? table_rows_outputs(self->table_rows) : node->ss.ss_ScanTupleSlot;
     self->counts.operators = palloc0(sizeof(OperatorCounts) * self->operator_count);
@@ -426,8 +417,7 @@ static void end_scan(CustomScanState *node)
     foreach (cell, self->substitute_notes)
         if (!((SubstituteNote *)lfirst(cell))->reason)
             last_query_add_join_index(((SubstituteNote *)lfirst(cell))->relation);
-    foreach (cell, self->relations)
-        table_close(lfirst(cell), NoLock);
+    close_tables(self->relations);
 }
 
 static void explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)

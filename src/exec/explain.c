@@ -12,14 +12,11 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 
 #include "exec/engine_scan.h"
 #include "exec/exchange.h"
 #include "exec/lower/lower.h"
+#include "pg/explain.h"
 #include "plan/feed.h"
 #include "plan/substitute.h"
 

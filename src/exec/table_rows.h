@@ -1,7 +1,7 @@
 /*
  * table_rows.h
  *    Lets an engine scan of one table stand where a sequential scan would: under a change, a row lock or a
- * cursor.
+ *    cursor.
  *
  * Its tuples then have the table's shape and their TIDs, and only the columns that the plan needs are not
  * null.

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 
 #include "advisor/advice.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_advise);
 
@@ -20,7 +21,7 @@ static Datum array_of(ArrayBuildState *items)
     return makeArrayResult(items, CurrentMemoryContext);
 }
 
-static void put_proposal(ReturnSetInfo *result, const Advice *advice, int step)
+static void put_proposal(FunctionCallInfo fcinfo, const Advice *advice, int step)
 {
     const Proposal *proposal = list_nth(advice->proposals, step - 1);
     ArrayBuildState *statements = initArrayResult(TEXTOID, CurrentMemoryContext, false);
@@ -40,7 +41,7 @@ static void put_proposal(ReturnSetInfo *result, const Advice *advice, int step)
     Datum values[] = {
         Int32GetDatum(step),
         CStringGetTextDatum(proposal->kind),
-        CStringGetTextDatum(proposal->subject ? proposal->subject : ""),
+        text_datum(proposal->subject),
         array_of(statements),
         CStringGetTextDatum(proposal->reason),
         Float8GetDatum(proposal->saved_milliseconds),
@@ -55,7 +56,7 @@ static void put_proposal(ReturnSetInfo *result, const Advice *advice, int step)
     bool nulls[lengthof(values)] = {
         [2] = !proposal->subject, [10] = proposal->share_before == 0, [11] = proposal->share_after == 0};
 
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    return_row(fcinfo, values, nulls);
 }
 
 Datum aisle_advise(PG_FUNCTION_ARGS)
@@ -73,6 +74,6 @@ Datum aisle_advise(PG_FUNCTION_ARGS)
                            PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
     for (int step = 1; step <= list_length(advice.proposals); step++)
-        put_proposal((ReturnSetInfo *)fcinfo->resultinfo, &advice, step);
+        put_proposal(fcinfo, &advice, step);
     return 0;
 }

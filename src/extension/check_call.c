@@ -16,9 +16,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/tuplestore.h"
 
 #include "grid/table/inspect.h"
+#include "pg/catalog.h"
+#include "pg/routine.h"
 #include "store/check.h"
 #include "store/table_view.h"
 
@@ -37,9 +38,9 @@ static void keep_finding(void *findings, bool is_error, const char *problem)
     *(List **)findings = lappend(*(List **)findings, finding);
 }
 
-static void check_relation(Relation relation, ReturnSetInfo *result)
+static void check_relation(Relation relation, FunctionCallInfo fcinfo)
 {
-    Datum name = DirectFunctionCall1(regclassout, ObjectIdGetDatum(RelationGetRelid(relation)));
+    const char *name = relation_shown(RelationGetRelid(relation));
     List *findings = NIL;
     ListCell *cell;
 
@@ -53,9 +54,9 @@ static void check_relation(Relation relation, ReturnSetInfo *result)
     foreach (cell, findings) {
         const Finding *finding = lfirst(cell);
         Datum values[] = {CStringGetTextDatum(finding->is_error ? "error" : "warning"),
-                          CStringGetTextDatum(DatumGetCString(name)), CStringGetTextDatum(finding->problem)};
+                          CStringGetTextDatum(name), CStringGetTextDatum(finding->problem)};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[lengthof(values)]){false});
+        return_row(fcinfo, values, NULL);
     }
 }
 
@@ -78,7 +79,7 @@ Datum aisle_check_table(PG_FUNCTION_ARGS)
         if (!relation)
             continue;
         if (relation_is_aisle(relation))
-            check_relation(relation, (ReturnSetInfo *)fcinfo->resultinfo);
+            check_relation(relation, fcinfo);
         else if (kind != RELKIND_PARTITIONED_TABLE)
             ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                     errmsg("cannot check \"%s\", which is not an aisle table",

@@ -15,7 +15,6 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -24,6 +23,7 @@
 #include "utils/tuplestore.h"
 
 #include "dialect/file/row.h"
+#include "pg/routine.h"
 
 #define READ_BYTES (256 * 1024)
 
@@ -57,21 +57,19 @@ static bool client_is_on_this_machine(void)
             IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr));
 }
 
-static Rules read_options(ArrayType *array)
+static Rules read_options(Datum options)
 {
     Rules rules = netezza_rules('|');
-    Datum *words;
-    int count;
+    const List *words = texts_of(options);
 
-    deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &words, NULL, &count);
-    if (count % 2 != 0)
+    if (list_length(words) % 2 != 0)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the options must be pairs of a name and a value"));
-    for (int i = 0; i < count; i += 2) {
-        const char *name = TextDatumGetCString(words[i]), *problem = NULL;
+    for (int i = 0; i < list_length(words); i += 2) {
+        const char *name = list_nth(words, i), *problem = NULL;
 
         if (pg_strcasecmp(name, "remotesource") != 0)
-            problem = netezza_set_option(&rules, name, TextDatumGetCString(words[i + 1]));
+            problem = netezza_set_option(&rules, name, list_nth(words, i + 1));
         else if (!client_is_on_this_machine())
             problem = "names a file on another machine; load it with \"aisle nzload\"";
         if (problem)
@@ -269,7 +267,7 @@ Datum aisle_external_rows(PG_FUNCTION_ARGS)
     if (!is_absolute_path(external->path))
         ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
                 errmsg("an external table's file needs an absolute path, not \"%s\"", external->path));
-    external->rules = read_options(PG_GETARG_ARRAYTYPE_P(2));
+    external->rules = read_options(PG_GETARG_DATUM(2));
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     external->result = (ReturnSetInfo *)fcinfo->resultinfo;
     external->row_memory =

@@ -1,7 +1,7 @@
 /*
  * fold_worker.c
  *    A launcher starts a worker in each database whose commits have woken it.  The worker folds every join
- * index there, round after round, until the commits stop.
+ *    index there, round after round, until the commits stop.
  */
 #include "postgres.h"
 

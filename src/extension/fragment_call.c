@@ -10,6 +10,7 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
+#include "grid/connection.h"
 #include "grid/query/follow.h"
 #include "grid/query/serve.h"
 #include "grid/table/node_sql.h"
@@ -38,7 +39,7 @@ Datum aisle_checked_condition(PG_FUNCTION_ARGS)
 
     const char *name = RelationGetRelationName(table);
     Expr *condition = condition_on_table(table, name, text_to_cstring(PG_GETARG_TEXT_PP(1)), "only_where");
-    int settings = pin_text_formats();
+    int settings = node_pin_formats();
     char *text = deparse_expression((Node *)condition, deparse_context_for(name, RelationGetRelid(table)),
                                     false, false);
 

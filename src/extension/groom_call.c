@@ -14,8 +14,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "extension/privileges.h"
 #include "grid/table/upkeep.h"
+#include "pg/catalog.h"
 #include "store/citus.h"
 #include "store/groom/groom.h"
 #include "store/table_view.h"

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -13,20 +12,15 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "joinindex/catalog.h"
 #include "joinindex/fold.h"
 #include "joinindex/inspect.h"
+#include "pg/catalog.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_fold);
 PG_FUNCTION_INFO_V1(aisle_join_index_state);
-
-static bool user_owns(Oid index)
-{
-    return has_privs_of_role(GetUserId(),
-                             GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(index)));
-}
 
 Datum aisle_fold(PG_FUNCTION_ARGS)
 {
@@ -35,9 +29,8 @@ Datum aisle_fold(PG_FUNCTION_ARGS)
 
     PreventCommandIfReadOnly("aisle.fold");
     if (!PG_ARGISNULL(0) && !is_join_index(named))
-        ereport(
-            ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is not a join index", DatumGetCString(DirectFunctionCall1(regclassout, named))));
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" is not a join index", relation_shown(named)));
     if (!PG_ARGISNULL(0) && !user_owns(named))
         aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_MATVIEW, get_rel_name(named));
     foreach (cell, PG_ARGISNULL(0) ? all_join_indexes() : list_make1_oid(named))
@@ -59,7 +52,6 @@ static Datum relations_array(const List *relations)
 /* An error's text may quote a row, so only the owner reads it. */
 Datum aisle_join_index_state(PG_FUNCTION_ARGS)
 {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     Oid index = PG_GETARG_OID(0);
 
     InitMaterializedSRF(fcinfo, 0);
@@ -77,6 +69,6 @@ Datum aisle_join_index_state(PG_FUNCTION_ARGS)
         Int64GetDatum(state.wrong_rows)};
     bool nulls[] = {false, false, state.problem != NULL, !state.problem, state.problem || !PG_GETARG_BOOL(1)};
 
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    return_row(fcinfo, values, nulls);
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * join_index_hooks.c
  *    PostgreSQL makes the view WITH NO DATA, and a fold fills it.  A dump restores it the same way, by
- * REFRESH.
+ *    REFRESH.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * join_index_hooks.h
  *    Connects join indexes to the planner and the store, and to the statements that make, refresh and drop
- * them.
+ *    them.
  */
 #pragma once
 

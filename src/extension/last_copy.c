@@ -5,23 +5,20 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "utils/builtins.h"
-#include "utils/tuplestore.h"
 
 #include "exec/copy/report.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_copy_report);
 
 Datum aisle_copy_report(PG_FUNCTION_ARGS)
 {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     Datum values[] = {ObjectIdGetDatum(last_copy.table), UInt64GetDatum(last_copy.fast_rows),
-                      UInt64GetDatum(last_copy.extents),
-                      last_copy.refusal ? CStringGetTextDatum(last_copy.refusal) : 0};
+                      UInt64GetDatum(last_copy.extents), text_datum(last_copy.refusal)};
     bool nulls[] = {false, false, false, !last_copy.refusal};
 
     InitMaterializedSRF(fcinfo, 0);
     if (OidIsValid(last_copy.table))
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        return_row(fcinfo, values, nulls);
     return 0;
 }

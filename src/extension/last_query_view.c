@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "exec/last_query.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_last_query);
 
@@ -28,7 +29,6 @@ static Datum names_of(const List *relations)
 
 Datum aisle_last_query(PG_FUNCTION_ARGS)
 {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     const LastQuery *query = last_query();
 
     InitMaterializedSRF(fcinfo, 0);
@@ -38,10 +38,10 @@ Datum aisle_last_query(PG_FUNCTION_ARGS)
                           Int32GetDatum(query->traffic.nodes),
                           UInt64GetDatum(query->traffic.bytes),
                           names_of(query->join_indexes),
-                          query->fell_back ? CStringGetTextDatum(query->fell_back) : 0};
+                          text_datum(query->fell_back)};
         bool nulls[] = {false, false, false, false, false, !query->fell_back};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        return_row(fcinfo, values, nulls);
     }
     return (Datum)0;
 }

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "grid/table/wanted.h"
+#include "pg/catalog.h"
 #include "store/options.h"
 
 PG_FUNCTION_INFO_V1(aisle_table_option);
@@ -43,8 +44,7 @@ static const char *followed_name(Oid table, const char *recorded)
     Oid parent = followed_table(relation);
 
     relation_close(relation, AccessShareLock);
-    return OidIsValid(parent) ? DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(parent)))
-                              : recorded;
+    return OidIsValid(parent) ? relation_shown(parent) : recorded;
 }
 
 Datum aisle_table_option(PG_FUNCTION_ARGS)

@@ -6,7 +6,6 @@
 
 #include "access/relation.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
@@ -15,30 +14,19 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "extension/privileges.h"
 #include "grid/table/ddl.h"
 #include "grid/table/inspect.h"
 #include "grid/table/serve.h"
 #include "grid/table/wanted.h"
-#include "store/compat.h"
+#include "pg/catalog.h"
+#include "pg/compat.h"
+#include "pg/routine.h"
 #include "store/table_view.h"
 
 PG_FUNCTION_INFO_V1(aisle_partition_by);
 PG_FUNCTION_INFO_V1(aisle_node_of);
 PG_FUNCTION_INFO_V1(aisle_table_placement);
 PG_FUNCTION_INFO_V1(aisle_serve_table);
-
-static List *strings_of(ArrayType *array)
-{
-    List *strings = NIL;
-    Datum *items;
-    int count;
-
-    deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
-    for (int i = 0; i < count; i++)
-        strings = lappend(strings, makeString(TextDatumGetCString(items[i])));
-    return strings;
-}
 
 Datum aisle_partition_by(PG_FUNCTION_ARGS)
 {
@@ -58,7 +46,7 @@ Datum aisle_partition_by(PG_FUNCTION_ARGS)
     if (relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE && !relation_is_aisle(relation))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("cannot place \"%s\", which is not an aisle table", name));
-    set_criteria(relation, strings_of(PG_GETARG_ARRAYTYPE_P(1)));
+    set_criteria(relation, texts_of(PG_GETARG_DATUM(1)));
     ddl_note_option(relation, &criteria_option, true);
     relation_close(relation, NoLock);
     ddl_finish();

@@ -8,7 +8,6 @@
 
 #include "advisor/log/capture.h"
 #include "exec/change/node.h"
-#include "exec/compat.h"
 #include "exec/engine_scan.h"
 #include "exec/last_query.h"
 #include "exec/outlet/outlet.h"
@@ -18,6 +17,7 @@
 #include "grid/query/traffic.h"
 #include "grid/table/ahead.h"
 #include "joinindex/expand.h"
+#include "pg/executor.h"
 #include "plan/carve.h"
 #include "plan/family.h"
 #include "store/citus.h"

@@ -14,6 +14,8 @@
 #include "utils/timestamp.h"
 
 #include "advisor/log/query_log.h"
+#include "pg/catalog.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_logged_shapes);
 PG_FUNCTION_INFO_V1(aisle_logged_columns);
@@ -40,7 +42,7 @@ static void add(Row *row, Datum value)
 static void add_text(Row *row, const char *text)
 {
     row->nulls[row->count] = !text || !*text;
-    add(row, text ? CStringGetTextDatum(text) : 0);
+    add(row, text_datum(text));
 }
 
 static void add_array(Row *row, ArrayBuildState *elements)
@@ -67,21 +69,9 @@ static Row begin_row(const ShapeKey *key)
     return row;
 }
 
-static void put_row(FunctionCallInfo fcinfo, Row *row)
-{
-    const ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-
-    tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
-}
-
 static bool table_exists(Oid table)
 {
     return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table));
-}
-
-static char *table_name(Oid table)
-{
-    return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(table)));
 }
 
 /* NULL if it has been dropped. */
@@ -104,7 +94,7 @@ static void add_work(Row *row, const Work *work, const Oid *join_indexes)
     add(row, UInt64GetDatum(work->moved_bytes));
     for (int i = 0; i < LOGGED_JOIN_INDEXES; i++)
         if (OidIsValid(join_indexes[i]) && table_exists(join_indexes[i]))
-            append_text(names, table_name(join_indexes[i]));
+            append_text(names, relation_shown(join_indexes[i]));
     add_array(row, names);
 }
 
@@ -124,7 +114,7 @@ static char *qualified_name(TableColumn column)
 {
     const char *name = column_name(column);
 
-    return name ? psprintf("%s.%s", table_name(column.table), quote_identifier(name)) : NULL;
+    return name ? psprintf("%s.%s", relation_shown(column.table), quote_identifier(name)) : NULL;
 }
 
 static void add_columns(Row *row, List *uses, UseKind kind)
@@ -174,7 +164,7 @@ Datum aisle_logged_shapes(PG_FUNCTION_ARGS)
             add_columns(&row, shape->description.uses, kind);
         add_text(&row, shape->description.sample);
         add(&row, CStringGetTextDatum(shape->description.search_path));
-        put_row(fcinfo, &row);
+        return_row(fcinfo, row.values, row.nulls);
     }
     return 0;
 }
@@ -206,7 +196,7 @@ Datum aisle_logged_columns(PG_FUNCTION_ARGS)
             add(&row, Float8GetDatum(shape->totals.work.milliseconds));
             add_text(&row, use_names[use->kind]);
             if (add_column(&row, use->column) && (add_column(&row, use->other) || use->kind != USE_JOIN))
-                put_row(fcinfo, &row);
+                return_row(fcinfo, row.values, row.nulls);
         }
     }
     return 0;
@@ -227,7 +217,7 @@ Datum aisle_logged_runs(PG_FUNCTION_ARGS)
         add(&row, Int32GetDatum(run->nodes));
         add_text(&row, run->fell_back);
         add_text(&row, run->text);
-        put_row(fcinfo, &row);
+        return_row(fcinfo, row.values, row.nulls);
     }
     return 0;
 }

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
@@ -14,9 +13,9 @@
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
-#include "extension/privileges.h"
 #include "grid/membership.h"
 #include "grid/move/redistribute.h"
+#include "pg/catalog.h"
 #include "store/table_view.h"
 
 PG_FUNCTION_INFO_V1(aisle_redistribute);
@@ -54,11 +53,9 @@ static Oid table_named(const char *name)
     if (strcmp(name, DEFAULT_GROUP) == 0 || grid_group_named(name, true))
         return InvalidOid;
 
-    Oid table =
-        SplitIdentifierString(pstrdup(name), '.', &parts) && parts != NIL && list_length(parts) <= 2
-            ? RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))),
-                               NoLock, true)
-            : InvalidOid;
+    Oid table = SplitIdentifierString(pstrdup(name), '.', &parts) && parts != NIL && list_length(parts) <= 2
+                    ? relation_named(name, true)
+                    : InvalidOid;
 
     /* Without nodes, a group's name is only recorded. */
     if (!OidIsValid(table) && grid_node_count() > 0)

@@ -4,39 +4,19 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/rls.h"
 
 #include "grid/move/balance.h"
 #include "grid/table/inspect.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_skew_forecast);
 
-/* In ascending order.  Returns their number. */
-static int nodes_named(ArrayType *names, NodeId *nodes)
-{
-    Bitmapset *ids = NULL;
-    Datum *items;
-    int count;
-
-    deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &items, NULL, &count);
-    for (int i = 0; i < count; i++)
-        ids = bms_add_member(ids, grid_node_named(TextDatumGetCString(items[i]), false)->id);
-    if (count == 0)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a group needs at least one node"));
-    count = 0;
-    for (int id = -1; (id = bms_next_member(ids, id)) >= 0;)
-        nodes[count++] = (NodeId)id;
-    return count;
-}
-
-static void put_forecast(const ReturnSetInfo *result, const Forecast *forecast, const NodeId *nodes,
-                         int count)
+static void put_forecast(FunctionCallInfo fcinfo, const Forecast *forecast, const NodeId *nodes, int count)
 {
     double mean = 0;
 
@@ -49,7 +29,7 @@ static void put_forecast(const ReturnSetInfo *result, const Forecast *forecast, 
                           Float8GetDatum(percent_off_mean(forecast->rows[place], mean)),
                           Int64GetDatum(forecast->arriving[place])};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[lengthof(values)]){false});
+        return_row(fcinfo, values, NULL);
     }
 }
 
@@ -60,11 +40,14 @@ Datum aisle_skew_forecast(PG_FUNCTION_ARGS)
 
     const NodeGroup *group = grid_group_named(text_to_cstring(PG_GETARG_TEXT_PP(0)), false);
     NodeId nodes[MAX_NODES];
-    int count = PG_ARGISNULL(1) ? group->node_count : nodes_named(PG_GETARG_ARRAYTYPE_P(1), nodes);
+    int count =
+        PG_ARGISNULL(1) ? group->node_count : list_node_ids(grid_nodes_named(PG_GETARG_DATUM(1)), nodes);
     ListCell *cell;
 
     if (PG_ARGISNULL(1))
         memcpy(nodes, group->nodes, sizeof nodes);
+    else if (count == 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a group needs at least one node"));
     InitMaterializedSRF(fcinfo, 0);
     foreach (cell, balance_group(group, residents_of_group(group->id), nodes, count,
                                  palloc(GROUP_SLOTS * sizeof(NodeId)))) {
@@ -72,7 +55,7 @@ Datum aisle_skew_forecast(PG_FUNCTION_ARGS)
 
         if (pg_class_aclcheck(forecast->table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
             check_enable_rls(forecast->table, InvalidOid, true) != RLS_ENABLED)
-            put_forecast((ReturnSetInfo *)fcinfo->resultinfo, forecast, nodes, count);
+            put_forecast(fcinfo, forecast, nodes, count);
     }
     return 0;
 }

@@ -18,10 +18,10 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
-#include "utils/tuplestore.h"
 
 #include "grid/table/inspect.h"
-#include "store/constraints.h"
+#include "pg/constraints.h"
+#include "pg/routine.h"
 #include "store/groom/survey.h"
 #include "store/inspect.h"
 #include "store/store.h"
@@ -71,13 +71,6 @@ static Relation open_if_readable(Oid table)
     return relation;
 }
 
-static void put_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
-{
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-}
-
 Datum aisle_table_summary(PG_FUNCTION_ARGS)
 {
     Relation relation = open_if_readable(PG_GETARG_OID(0));
@@ -95,7 +88,7 @@ Datum aisle_table_summary(PG_FUNCTION_ARGS)
     bool nulls[] = {summary.rows < 0, summary.deleted_rows < 0, summary.tail_rows < 0, summary.extents < 0,
                     summary.bytes < 0};
 
-    put_row(fcinfo, values, nulls);
+    return_row(fcinfo, values, nulls);
     relation_close(relation, AccessShareLock);
     return 0;
 }
@@ -119,26 +112,22 @@ Datum aisle_table_skew(PG_FUNCTION_ARGS)
                           Int64GetDatum(parts[place].rows), Int64GetDatum(parts[place].bytes),
                           Float8GetDatum(percent_off_mean(parts[place].rows, mean))};
 
-        put_row(fcinfo, values, (bool[]){false, parts[place].rows < 0, parts[place].bytes < 0, lacks_node});
+        return_row(fcinfo, values,
+                   (bool[]){false, parts[place].rows < 0, parts[place].bytes < 0, lacks_node});
     }
     if (relation)
         relation_close(relation, AccessShareLock);
     return 0;
 }
 
-static Datum text_or_zero(const char *text)
-{
-    return text ? CStringGetTextDatum(text) : 0;
-}
-
 static void put_zone_map(void *fcinfo, const ZoneMap *zone)
 {
-    Datum values[] = {Int64GetDatum(zone->extent),  NameGetDatum(zone->column),  Int64GetDatum(zone->rows),
-                      text_or_zero(zone->minimum),  text_or_zero(zone->maximum), Int64GetDatum(zone->nulls),
-                      text_or_zero(zone->encoding), Int64GetDatum(zone->bytes)};
+    Datum values[] = {Int64GetDatum(zone->extent), NameGetDatum(zone->column), Int64GetDatum(zone->rows),
+                      text_datum(zone->minimum),   text_datum(zone->maximum),  Int64GetDatum(zone->nulls),
+                      text_datum(zone->encoding),  Int64GetDatum(zone->bytes)};
     bool nulls[lengthof(values)] = {[3] = !zone->minimum, [4] = !zone->maximum};
 
-    put_row(fcinfo, values, nulls);
+    return_row(fcinfo, values, nulls);
 }
 
 Datum aisle_table_zone_maps(PG_FUNCTION_ARGS)

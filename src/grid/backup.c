@@ -13,6 +13,7 @@
 #include "grid/provision.h"
 #include "grid/roster.h"
 #include "grid/standby/record.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_node_servers);
 PG_FUNCTION_INFO_V1(aisle_pause_commits);
@@ -26,7 +27,6 @@ static void require_superuser(void)
 
 static void put_server(FunctionCallInfo fcinfo, const NodeAddress *node)
 {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     Link *server = link_open(node, TO_NODE_SERVER);
 
     refuse_foreign_node(server);
@@ -39,7 +39,7 @@ static void put_server(FunctionCallInfo fcinfo, const NodeAddress *node)
                       CStringGetTextDatum(PQgetvalue(started, 0, 0)),
                       CStringGetTextDatum(make_absolute_path("."))};
 
-    tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[lengthof(values)]){0});
+    return_row(fcinfo, values, NULL);
     link_close(server);
 }
 

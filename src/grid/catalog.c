@@ -20,8 +20,9 @@
 #include "grid/catalog.h"
 #include "grid/conninfo.h"
 #include "grid/grid.h"
-#include "grid/own_table.h"
-#include "store/relation_watch.h"
+#include "pg/own_table.h"
+#include "pg/relation_watch.h"
+#include "pg/routine.h"
 
 typedef struct Catalog {
     MemoryContext context;
@@ -189,6 +190,25 @@ const GridNode *grid_node_named(const char *name, bool missing_ok)
     if (!missing_ok)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("node \"%s\" does not exist", name));
     return NULL;
+}
+
+Bitmapset *grid_nodes_named(Datum text_array)
+{
+    Bitmapset *ids = NULL;
+    ListCell *name;
+
+    foreach (name, texts_of(text_array))
+        ids = bms_add_member(ids, grid_node_named(lfirst(name), false)->id);
+    return ids;
+}
+
+int list_node_ids(const Bitmapset *nodes, NodeId *ids)
+{
+    int count = 0;
+
+    for (int node = -1; (node = bms_next_member(nodes, node)) >= 0;)
+        ids[count++] = (NodeId)node;
+    return count;
 }
 
 List *grid_groups(void)

@@ -50,6 +50,10 @@ const GridNode *grid_node_at(int index);
 
 const GridNode *grid_node(NodeId id);
 const GridNode *grid_node_named(const char *name, bool missing_ok);
+Bitmapset *grid_nodes_named(Datum text_array);
+
+/* In ascending order.  Returns their number. */
+int list_node_ids(const Bitmapset *nodes, NodeId *ids);
 
 /* DEFAULT_GROUP exists once there is a node. */
 List *grid_groups(void);

@@ -18,7 +18,7 @@
 #include "grid/commit/settle.h"
 #include "grid/grid.h"
 #include "grid/provision.h"
-#include "store/relation_watch.h"
+#include "pg/relation_watch.h"
 
 #define MOST_PREPARED 256
 

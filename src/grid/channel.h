@@ -1,7 +1,7 @@
 /*
  * channel.h
  *    A backend's link to one node, with the requests in flight and the node's transaction.  For src/grid
- * only.
+ *    only.
  *
  * The link is in pipeline mode.  Each request ends with a sync, so outside a
  * transaction on the node it is a transaction of its own.

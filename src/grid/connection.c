@@ -11,6 +11,7 @@
 #include "grid/commit/horizon.h"
 #include "grid/commit/sessions.h"
 #include "grid/commit/tick.h"
+#include "pg/session.h"
 
 uint64 node_requests_sent;
 uint64 node_latest_request[MAX_NODES + 1];
@@ -120,8 +121,7 @@ int node_pin_formats(void)
     int level = NewGUCNestLevel();
 
     for (const PinnedSetting *setting = pinned_formats; setting->name; setting++)
-        set_config_option(setting->name, setting->value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                          false);
+        set_for_now(setting->name, setting->value);
     return level;
 }
 

@@ -14,7 +14,7 @@
 #include "utils/inval.h"
 
 #include "grid/groups.h"
-#include "grid/own_table.h"
+#include "pg/own_table.h"
 
 void groups_lock_to_change(void)
 {
@@ -34,15 +34,6 @@ static Datum id_array(const NodeId *ids, int count)
     for (int i = 0; i < count; i++)
         values[i] = Int16GetDatum(ids[i]);
     return PointerGetDatum(construct_array(values, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
-}
-
-static int list_ids(const Bitmapset *nodes, NodeId *ids)
-{
-    int count = 0;
-
-    for (int node = -1; (node = bms_next_member(nodes, node)) >= 0;)
-        ids[count++] = (NodeId)node;
-    return count;
 }
 
 static void delete_map(const char *table_name, int32 id)
@@ -65,7 +56,7 @@ static void insert_map(const char *table_name, const NodeGroup *group)
     own_table_insert(table,
                      (Datum[]){Int32GetDatum(group->id), NameGetDatum(&group->name),
                                id_array(group->nodes, group->node_count), id_array(group->slots, GROUP_SLOTS),
-                               id_array(members, list_ids(group->members, members))});
+                               id_array(members, list_node_ids(group->members, members))});
     table_close(table, NoLock);
 }
 
@@ -101,7 +92,7 @@ static void take_members(NodeGroup *group, const Bitmapset *members)
 
 static void deal_slots(NodeGroup *group)
 {
-    group->node_count = list_ids(group->members, group->nodes);
+    group->node_count = list_node_ids(group->members, group->nodes);
     for (int slot = 0, turn = 0; slot < GROUP_SLOTS;
          slot++, turn = turn + 1 < group->node_count ? turn + 1 : 0)
         group->slots[slot] = group->nodes[turn];
@@ -164,7 +155,7 @@ void group_set_map(const NodeGroup *group, const NodeId *slots)
     NodeGroup *changed = copy_group(group);
 
     changed->id = unused_id();
-    changed->node_count = list_ids(group->members, changed->nodes);
+    changed->node_count = list_node_ids(group->members, changed->nodes);
     memcpy(changed->slots, slots, sizeof changed->slots);
     insert_map("old_map", group);
     replace_group(group->id, changed);

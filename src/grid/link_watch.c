@@ -1,7 +1,7 @@
 /*
  * link_watch.c
  *    A set of sockets takes a system call for each to make, and a query wakes once for each node.  So one set
- * is kept, with every open link that has been waited for.
+ *    is kept, with every open link that has been waited for.
  *
  * PostgreSQL cannot take a socket out of a set.  The set is dropped when one that is not waited for has an
  * event.

@@ -26,11 +26,12 @@
 #include "grid/conninfo.h"
 #include "grid/groups.h"
 #include "grid/membership.h"
-#include "grid/own_table.h"
 #include "grid/placement.h"
 #include "grid/provision.h"
 #include "grid/reach.h"
 #include "grid/roster.h"
+#include "pg/own_table.h"
+#include "pg/routine.h"
 
 PG_FUNCTION_INFO_V1(aisle_add_node);
 PG_FUNCTION_INFO_V1(aisle_create_group);
@@ -67,18 +68,6 @@ static NameData read_name(Datum argument)
                 errmsg("the name of a node or group must have 1 to %d bytes", NAMEDATALEN - 1));
     namestrcpy(&name, given);
     return name;
-}
-
-static Bitmapset *read_nodes(ArrayType *names)
-{
-    Bitmapset *ids = NULL;
-    Datum *nodes;
-    int count;
-
-    deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &nodes, NULL, &count);
-    for (int i = 0; i < count; i++)
-        ids = bms_add_member(ids, grid_node_named(TextDatumGetCString(nodes[i]), false)->id);
-    return ids;
 }
 
 static List *parse_conninfo(const char *conninfo)
@@ -174,7 +163,7 @@ Datum aisle_create_group(PG_FUNCTION_ARGS)
     if (strcmp(NameStr(name), DEFAULT_GROUP) == 0 || grid_group_named(NameStr(name), true))
         ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
                 errmsg("node group \"%s\" already exists", NameStr(name)));
-    group_create(NameStr(name), read_nodes(PG_GETARG_ARRAYTYPE_P(1)));
+    group_create(NameStr(name), grid_nodes_named(PG_GETARG_DATUM(1)));
     PG_RETURN_VOID();
 }
 
@@ -193,8 +182,8 @@ Datum aisle_alter_group(PG_FUNCTION_ARGS)
 
     NameData name = read_name(PG_GETARG_DATUM(0));
     const NodeGroup *group = grid_group_named(NameStr(name), false);
-    const Bitmapset *added = read_nodes(PG_GETARG_ARRAYTYPE_P(1)),
-                    *dropped = read_nodes(PG_GETARG_ARRAYTYPE_P(2));
+    const Bitmapset *added = grid_nodes_named(PG_GETARG_DATUM(1)),
+                    *dropped = grid_nodes_named(PG_GETARG_DATUM(2));
 
     refuse_members(group, bms_intersect(added, group->members), true);
     refuse_members(group, bms_difference(dropped, group->members), false);
@@ -284,7 +273,6 @@ static Datum groups_of(NodeId node)
 
 Datum aisle_list_nodes(PG_FUNCTION_ARGS)
 {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     int count = grid_node_count();
     Link **links = palloc(count * sizeof *links);
 
@@ -305,7 +293,7 @@ Datum aisle_list_nodes(PG_FUNCTION_ARGS)
         bool nulls[] = {false, false, false, *host == '\0' || *host == '/',
                         is_up || !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        return_row(fcinfo, values, nulls);
         link_close(links[i]);
     }
     return 0;

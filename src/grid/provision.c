@@ -25,16 +25,13 @@
 #include "grid/roster.h"
 #include "grid/standby/confirm.h"
 #include "grid/standby/record.h"
+#include "pg/compat.h"
 
 /* A backend works in its data directory, so a node with such a host is copied along with its controller. */
 #define BESIDE_DATA_DIRECTORY "/proc/self/cwd/"
 
 #define CREATE_EXTENSION "CREATE EXTENSION IF NOT EXISTS aisle"
 #define TAKE_TURNS "SELECT pg_advisory_lock(hashtext('aisle: node databases'))"
-
-#if PG_VERSION_NUM < 170000
-#define Anum_pg_database_datlocale Anum_pg_database_daticulocale
-#endif
 
 void check_node_server(Link *server)
 {

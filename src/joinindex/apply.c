@@ -1,7 +1,7 @@
 /*
  * apply.c
  *    A change to a group is appended, so it costs nothing for the groups that it leaves alone.  Once such
- * rows are a third of the index, each group's are combined.
+ *    rows are a third of the index, each group's are combined.
  *
  * Every step reads in the backlog's snapshot, which sees none of the steps before it.
  */

@@ -204,7 +204,7 @@ Bitmapset *null_attributes(const Rel *get, List *attributes, Snapshot snapshot)
 
     if (tree_reads_remote(get))
         return bms_add_range(NULL, 0, list_length(attributes) - 1);
-    foreach (cell, get->members ? get->members : list_make1_oid(get->table)) {
+    foreach (cell, get_members(get)) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);
 
         for (int i = 0; i < list_length(attributes); i++)

@@ -23,9 +23,10 @@
 #include "utils/syscache.h"
 
 #include "joinindex/catalog.h"
+#include "pg/relation_watch.h"
+#include "pg/session.h"
 #include "plan/translate.h"
 #include "store/options.h"
-#include "store/relation_watch.h"
 
 /* What is known of one relation.  The two halves are filled when first wanted. */
 typedef struct Known {
@@ -202,24 +203,13 @@ void announce_join_index(Relation view)
 
 void run_as_owner(Oid owner, void (*work)(void *argument), void *argument)
 {
-    const char *const settings[][2] = {{"search_path", "pg_catalog, pg_temp"},
-                                       {"client_encoding", GetDatabaseEncodingName()},
-                                       {"aisle.use_join_indexes", "off"}};
-    Oid user;
-    int security;
+    Caller caller = as_role_begin(owner, SECURITY_RESTRICTED_OPERATION);
 
-    /* An abort puts all this back. */
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(owner, security | SECURITY_RESTRICTED_OPERATION);
-
-    int level = NewGUCNestLevel();
-
-    for (size_t i = 0; i < lengthof(settings); i++)
-        set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-                          0, false);
+    set_for_now("search_path", "pg_catalog, pg_temp");
+    set_for_now("client_encoding", GetDatabaseEncodingName());
+    set_for_now("aisle.use_join_indexes", "off");
     work(argument);
-    AtEOXact_GUC(false, level);
-    SetUserIdAndSecContext(user, security);
+    as_role_end(caller);
 }
 
 static bool lock_all(const List *relations, bool waits)

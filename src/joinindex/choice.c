@@ -207,7 +207,7 @@ static bool has_notice(const Backlog *backlog, const Rel *get)
 {
     ListCell *cell;
 
-    foreach (cell, get->members ? get->members : list_make1_oid(get->table))
+    foreach (cell, get_members(get))
         if (notice_is_seen(backlog->definition->index, lfirst_oid(cell), backlog->snapshot))
             return true;
     return false;

@@ -1,7 +1,7 @@
 /*
  * contents.c
  *    A group's rows add up, so a change is further rows, negative for what has gone.  An index with no
- * measures has a row for each joined row, and equal rows are interchangeable.
+ *    measures has a row for each joined row, and equal rows are interchangeable.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * contents.h
  *    Algebra for rows of a join index: the stored ones, those that changes add or take back, and the two
- * together.
+ *    together.
  *
  * Each function gives an output for each of `values`: a List of places among definition_values(), in order.
  */

@@ -1,7 +1,7 @@
 /*
  * cost.h
  *    Guesses the time that a tree takes, to choose between a join index and its tables.  The unit is about a
- * row of a join.
+ *    row of a join.
  */
 #pragma once
 

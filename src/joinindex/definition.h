@@ -85,7 +85,7 @@ LeafSet leaves_used(const Definition *definition, void *expression);
 /* The tables that have a leaf's rows. */
 static inline List *leaf_members(const Leaf *leaf)
 {
-    return leaf->rel->members ? leaf->rel->members : list_make1_oid(leaf->rel->table);
+    return get_members(leaf->rel);
 }
 
 /* The place of an equal member of the list, or -1. */

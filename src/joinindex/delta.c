@@ -1,8 +1,8 @@
 /*
  * delta.c
  *    A joined row that has come has a first leaf whose part in it is new.  There is a term for each leaf,
- * which takes unchanged parts from the leaves before it and any from those after.  Rows that have gone are
- * alike.
+ *    which takes unchanged parts from the leaves before it and any from those after.  Rows that have gone are
+ *    alike.
  *
  * Padding is a left-joined leaf's part too: it is new if the last match has gone, and gone if the first has
  * come.

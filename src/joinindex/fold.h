@@ -1,7 +1,7 @@
 /*
  * fold.h
  *    Brings a join index's rows and record up to date, in the current transaction.  Nobody who writes or
- * reads its tables waits for that.
+ *    reads its tables waits for that.
  */
 #pragma once
 

@@ -21,16 +21,12 @@
 
 #include "joinindex/identity.h"
 #include "joinindex/measure.h"
+#include "pg/types.h"
 #include "plan/build.h"
 
 static Oid base_type(Expr *expression)
 {
     return getBaseType(exprType((Node *)expression));
-}
-
-static bool is_text(Oid type)
-{
-    return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
 }
 
 static Oid equality_of(Expr *expression)
@@ -44,7 +40,7 @@ bool equal_means_identical(Expr *expression)
     Oid type = getBaseTypeAndTypmod(exprType((Node *)expression), &typmod);
     Oid collation = exprCollation((Node *)expression);
 
-    if (is_text(type))
+    if (is_text_type(type))
         return (type != BPCHAROID || typmod >= 0) && OidIsValid(collation) &&
                get_collation_isdeterministic(collation);
     if (type == NUMERICOID)
@@ -75,7 +71,7 @@ bool identity_needs_conversion(const List *expressions)
     foreach (cell, pg_get_client_encoding() == GetDatabaseEncoding() ? NIL : expressions) {
         Oid type = base_type(lfirst(cell));
 
-        if (!equal_means_identical(lfirst(cell)) && !is_text(type) && type != NUMERICOID &&
+        if (!equal_means_identical(lfirst(cell)) && !is_text_type(type) && type != NUMERICOID &&
             (get_typlen(type) < 0 || type == NAMEOID))
             return true;
     }
@@ -93,7 +89,7 @@ static Expr *identity_of(Expr *expression)
 
     if (equal_means_identical(expression))
         return expression;
-    if (is_text(type))
+    if (is_text_type(type))
         return relabeled(expression, TEXTOID, C_COLLATION_OID);
     return build_call(send_function(type), list_make1(expression));
 }

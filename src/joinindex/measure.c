@@ -15,6 +15,7 @@
 #include "utils/syscache.h"
 
 #include "joinindex/measure.h"
+#include "pg/types.h"
 #include "plan/build.h"
 #include "plan/optimize.h"
 
@@ -24,7 +25,7 @@
 
 static int scale_of_typmod(int32 typmod)
 {
-    return typmod < (int32)VARHDRSZ ? -1 : Max((((typmod - (int32)VARHDRSZ) & 0x7ff) ^ 1024) - 1024, 0);
+    return typmod < (int32)VARHDRSZ ? -1 : Max(typmod_scale(typmod), 0);
 }
 
 static int scale_of_call(Oid function, List *args)
@@ -61,11 +62,6 @@ int fixed_scale(Expr *expression)
     return numeric_is_nan(value) || numeric_is_inf(value)
                ? -1
                : DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(value)));
-}
-
-Expr *argument_of(const Aggref *aggregate)
-{
-    return linitial_node(TargetEntry, aggregate->args)->expr;
 }
 
 static Expr *numeric_constant(const char *text)
@@ -145,8 +141,7 @@ List *measures_for(Aggref *aggregate)
         return measures_for_decimals(aggregate);
     /* One spelling for each count, whatever collation the parser gave it. */
     if (is_count(aggregate))
-        return list_make1(
-            sibling(aggregate, function, aggregate->args ? argument_of(aggregate) : NULL, NULL));
+        return list_make1(sibling(aggregate, function, argument_of(aggregate), NULL));
     return aggregate_can_split(aggregate) ? list_make1(aggregate) : NIL;
 }
 

@@ -15,8 +15,7 @@ List *measures_for(Aggref *aggregate);
 /* The aggregate's value, given the combined value of each of measures_for(). */
 Expr *measures_finish(const Aggref *aggregate, List *values);
 
-/* These are for an aggregate of one argument. */
-Expr *argument_of(const Aggref *aggregate);
+/* For an aggregate of one argument. */
 Aggref *aggregate_over(const Aggref *model, Expr *argument);
 
 /* The same aggregate without a widening cast, or a sum without coalesce(..., 0); or NULL.  And the way back.

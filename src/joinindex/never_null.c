@@ -34,7 +34,7 @@ bool is_never_null(const Rel *get, const Expr *column, Snapshot snapshot)
 
     if (attribute <= 0)
         return false;
-    foreach (cell, get->members ? get->members : list_make1_oid(get->table)) {
+    foreach (cell, get_members(get)) {
         HeapTuple proof =
             proof_of_not_null(lfirst_oid(cell), member_attribute(get, lfirst_oid(cell), attribute));
 

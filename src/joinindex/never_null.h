@@ -1,7 +1,7 @@
 /*
  * never_null.h
  *    Trusts a NOT NULL constraint only in a snapshot that sees it, since an older one may see rows that broke
- * it.
+ *    it.
  */
 #pragma once
 

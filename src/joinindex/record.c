@@ -1,21 +1,22 @@
 /*
  * record.c
  *    Records are the rows of aisle.join_index_records.  That is a materialized view, because no publication
- * or dump takes one's rows, and they mean nothing on another server.
+ *    or dump takes one's rows, and they mean nothing on another server.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "joinindex/record.h"
 #include "joinindex/remote.h"
-#include "store/compat.h"
+#include "pg/compat.h"
+#include "pg/own_table.h"
+
+#define RECORDS "join_index_records"
 
 /* An index whose record has another is rebuilt. */
 #define RECORD_VERSION 1
@@ -36,16 +37,9 @@ typedef struct Records {
     bool nulls[COLUMN_COUNT];
 } Records;
 
-static Oid records_relation(void)
-{
-    Oid schema = get_namespace_oid("aisle", true);
-
-    return OidIsValid(schema) ? get_relname_relid("join_index_records", schema) : InvalidOid;
-}
-
 bool records_exist(void)
 {
-    return OidIsValid(records_relation());
+    return OidIsValid(own_table_id(RECORDS));
 }
 
 static void begin_records(Records *records, Relation relation, Snapshot snapshot)
@@ -90,7 +84,7 @@ Record record_read(Oid index, Snapshot snapshot)
     Record record = {0};
     Records records;
 
-    begin_records(&records, table_open(records_relation(), AccessShareLock), snapshot);
+    begin_records(&records, own_table_open(RECORDS, AccessShareLock), snapshot);
     while (next_record(&records, wanted)) {
         /* A second one is this transaction's, on top of a fold that the snapshot does not see. */
         if (record.exists)
@@ -145,7 +139,7 @@ static void update_row(Relation relation, ItemPointer old, HeapTuple new)
 
 void record_write(Oid index, const Record *record)
 {
-    Relation relation = table_open(records_relation(), RowExclusiveLock);
+    Relation relation = own_table_open(RECORDS, RowExclusiveLock);
     List *wanted = list_make1_oid(index);
     Records records;
 
@@ -170,7 +164,7 @@ void record_write(Oid index, const Record *record)
 
 uint64 oldest_cut(const List *indexes, List **node_cuts)
 {
-    Relation relation = table_open(records_relation(), AccessShareLock);
+    Relation relation = own_table_open(RECORDS, AccessShareLock);
     SnapshotData undead = {0};
     Records records;
     uint64 oldest = 0;

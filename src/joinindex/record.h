@@ -1,7 +1,7 @@
 /*
  * record.h
  *    Which facts a join index reflects.  A fold changes the record in the transaction that changes the rows,
- * so a snapshot sees the two in step.
+ *    so a snapshot sees the two in step.
  */
 #pragma once
 

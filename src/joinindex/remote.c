@@ -1,7 +1,7 @@
 /*
  * remote.c
  *    Notices are the rows of aisle.join_index_notices, a materialized view for the same reason as the
- * records.
+ *    records.
  */
 #include "postgres.h"
 
@@ -9,13 +9,12 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/index.h"
-#include "catalog/namespace.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "joinindex/holds.h"
 #include "joinindex/remote.h"
+#include "pg/own_table.h"
 #include "plan/remote.h"
 #include "store/erase.h"
 
@@ -64,11 +63,6 @@ void erase_index_rows(Relation view, Snapshot snapshot)
                                                                                                 snapshot);
 }
 
-static Oid own_relation(const char *name)
-{
-    return get_relname_relid(name, get_namespace_oid("aisle", false));
-}
-
 void notice_leave(Oid table, CommandId command)
 {
     static Writer latest;
@@ -78,8 +72,8 @@ void notice_leave(Oid table, CommandId command)
     if (memcmp(&writer, &latest, sizeof writer) == 0)
         return;
     foreach (cell, join_indexes_over(table)) {
-        Relation notices = table_open(own_relation("join_index_notices"), RowExclusiveLock);
-        Relation index = index_open(own_relation("join_index_notices_index"), RowExclusiveLock);
+        Relation notices = own_table_open("join_index_notices", RowExclusiveLock);
+        Relation index = index_open(own_table_id("join_index_notices_index"), RowExclusiveLock);
         Datum values[] = {ObjectIdGetDatum(lfirst_oid(cell)), ObjectIdGetDatum(table)};
         bool nulls[] = {false, false};
         HeapTuple tuple = heap_form_tuple(RelationGetDescr(notices), values, nulls);
@@ -97,14 +91,13 @@ void notice_leave(Oid table, CommandId command)
 static bool find_notices(Oid index, Oid table, Snapshot snapshot)
 {
     bool deletes = !OidIsValid(table), found = false;
-    Relation notices =
-        table_open(own_relation("join_index_notices"), deletes ? RowExclusiveLock : AccessShareLock);
+    Relation notices = own_table_open("join_index_notices", deletes ? RowExclusiveLock : AccessShareLock);
     ScanKeyData keys[2];
 
     ScanKeyInit(&keys[0], INDEX_COLUMN, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(index));
     ScanKeyInit(&keys[1], TABLE_COLUMN, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
 
-    SysScanDesc scan = systable_beginscan(notices, own_relation("join_index_notices_index"), true, snapshot,
+    SysScanDesc scan = systable_beginscan(notices, own_table_id("join_index_notices_index"), true, snapshot,
                                           deletes ? 1 : 2, keys);
 
     for (HeapTuple tuple; (deletes || !found) && (tuple = systable_getnext(scan)); found = true)

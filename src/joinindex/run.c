@@ -23,6 +23,7 @@
 #include "exec/outlet/batch_writer.h"
 #include "joinindex/remote.h"
 #include "joinindex/run.h"
+#include "pg/executor.h"
 #include "plan/build.h"
 #include "plan/optimize.h"
 #include "store/options.h"
@@ -35,17 +36,6 @@ typedef struct Run {
     Step *top;
     List *columns;
 } Run;
-
-static int open_relations(Run *run, const Rel *rel)
-{
-    ListCell *cell;
-
-    if (!rel)
-        return 0;
-    foreach (cell, rel->kind != REL_GET ? NIL : rel->members ? rel->members : list_make1_oid(rel->table))
-        run->relations = lappend(run->relations, table_open(lfirst_oid(cell), NoLock));
-    return 1 + open_relations(run, rel->left) + open_relations(run, rel->right);
-}
 
 static Run run_begin(const Backlog *backlog, Select select)
 {
@@ -61,23 +51,17 @@ static Run run_begin(const Backlog *backlog, Select select)
     foreach (cell, select.outputs)
         run.columns = lappend(run.columns, rel_compute(&algebra, &rel, lfirst(cell)));
     rel = optimize(&algebra, rel, run.columns);
-
-    int operators = open_relations(&run, rel);
-
+    run.relations = rel_open_tables(rel);
     run.lowering = lowering_create(job_begin(CurrentMemoryContext, false), run.estate,
-                                   CreateExprContext(run.estate), algebra.column_count, operators);
+                                   CreateExprContext(run.estate), algebra.column_count, rel_count(rel));
     run.top = lower_rel(run.lowering, rel);
     return run;
 }
 
 static void run_end(Run *run)
 {
-    List *relations = run->relations;
-    ListCell *cell;
-
     job_end(run->lowering->job);
-    foreach (cell, relations)
-        table_close(lfirst(cell), NoLock);
+    close_tables(run->relations);
     MemoryContextSwitchTo(run->outer);
     FreeExecutorState(run->estate);
 }
@@ -116,11 +100,7 @@ static void insert_row(Run *run, TupleTableSlot *row, void *argument)
     TupleTableSlot *slot = ExecCopySlot(ExecGetReturningSlot(run->estate, target), row);
 
     simple_table_tuple_insert(target->ri_RelationDesc, slot);
-#if PG_VERSION_NUM >= 160000
-    list_free(ExecInsertIndexTuples(target, slot, run->estate, false, false, NULL, NIL, false));
-#else
-    list_free(ExecInsertIndexTuples(target, slot, run->estate, false, false, NULL, NIL));
-#endif
+    insert_index_entries(target, slot, run->estate, NULL);
 }
 
 static int64 insert_rows(Run *run, Relation view)
@@ -221,7 +201,7 @@ int64 delete_index_rows(const Backlog *backlog, Select numbers)
 }
 
 typedef struct Taker {
-    void (*take)(TupleTableSlot *row, void *argument);
+    TakeRow take;
     void *argument;
 } Taker;
 
@@ -230,8 +210,7 @@ static void hand_over(Run *run, TupleTableSlot *row, void *taker)
     ((Taker *)taker)->take(row, ((Taker *)taker)->argument);
 }
 
-void read_rows(const Backlog *backlog, Select rows, void (*take)(TupleTableSlot *row, void *argument),
-               void *argument)
+void read_rows(const Backlog *backlog, Select rows, TakeRow take, void *argument)
 {
     Run run = run_begin(backlog, rows);
 

@@ -6,9 +6,8 @@
 
 #include "postgres.h"
 
-#include "executor/tuptable.h"
-
 #include "joinindex/delta.h"
+#include "pg/executor.h"
 
 /* The outputs are the index's values.  Returns the number of rows. */
 int64 write_index_rows(const Backlog *backlog, Select rows);
@@ -16,7 +15,6 @@ int64 write_index_rows(const Backlog *backlog, Select rows);
 /* The one output is a stored row's number.  Returns the number of rows. */
 int64 delete_index_rows(const Backlog *backlog, Select numbers);
 
-void read_rows(const Backlog *backlog, Select rows, void (*take)(TupleTableSlot *row, void *argument),
-               void *argument);
+void read_rows(const Backlog *backlog, Select rows, TakeRow take, void *argument);
 
 int64 count_rows(const Backlog *backlog, Rel *rel);

@@ -9,7 +9,7 @@
 #include "port/atomics.h"
 
 #include "joinindex/wakeup.h"
-#include "store/shared_memory.h"
+#include "pg/shared_memory.h"
 
 #define COUNTERS 251
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -192,6 +193,31 @@ List *rel_defined_columns(const Rel *rel)
                        rel->columns);
 }
 
+int rel_count(const Rel *rel)
+{
+    return rel ? 1 + rel_count(rel->left) + rel_count(rel->right) : 0;
+}
+
+List *rel_open_tables(const Rel *rel)
+{
+    List *relations = NIL;
+    ListCell *cell;
+
+    if (!rel)
+        return NIL;
+    foreach (cell, rel->kind == REL_GET && !rel->feed ? get_members(rel) : NIL)
+        relations = lappend(relations, table_open(lfirst_oid(cell), NoLock));
+    return list_concat(list_concat(relations, rel_open_tables(rel->left)), rel_open_tables(rel->right));
+}
+
+void close_tables(const List *relations)
+{
+    ListCell *cell;
+
+    foreach (cell, relations)
+        table_close(lfirst(cell), NoLock);
+}
+
 AttrNumber member_attribute(const Rel *get, Oid member, AttrNumber attribute)
 {
     if (member == get->table)
@@ -210,6 +236,16 @@ Param *scalar_for(const Var *column)
     scalar->paramcollid = column->varcollid;
     scalar->location = -1;
     return scalar;
+}
+
+static bool find_scalar(Node *node, void *unused)
+{
+    return node && (is_scalar(node) || expression_tree_walker(node, find_scalar, NULL));
+}
+
+bool uses_scalar(void *expression)
+{
+    return find_scalar(expression, NULL);
 }
 
 bool is_hashable_equality(const Expr *condition)

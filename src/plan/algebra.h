@@ -127,6 +127,19 @@ Bitmapset *columns_used(void *expression);
 /* The Vars that a whole tree defines. */
 List *rel_defined_columns(const Rel *rel);
 
+/* The operators of a whole tree. */
+int rel_count(const Rel *rel);
+
+/* Each Relation that a whole tree reads, but not those of feeds.  The caller holds their locks. */
+List *rel_open_tables(const Rel *rel);
+void close_tables(const List *relations);
+
+/* The tables that have a REL_GET's rows. */
+static inline List *get_members(const Rel *get)
+{
+    return get->members ? get->members : list_make1_oid(get->table);
+}
+
 /* One of a REL_GET's attributes, as its table or one of its members numbers it. */
 AttrNumber member_attribute(const Rel *get, Oid member, AttrNumber attribute);
 
@@ -139,6 +152,8 @@ static inline bool is_scalar(const void *node)
     return IsA(node, Param) && ((const Param *)node)->paramkind == PARAM_MULTIEXPR;
 }
 
+bool uses_scalar(void *expression);
+
 /* A strict equality that a hash join can test. */
 bool is_hashable_equality(const Expr *condition);
 
@@ -147,6 +162,12 @@ List *rel_expressions(const Rel *rel);
 
 /* Replaces each of `columns`, or the scalar for it, by the expression at the same place. */
 void *replace_columns(void *expression, List *columns, List *expressions);
+
+/* Its first; NULL for count(*). */
+static inline Expr *argument_of(const Aggref *aggregate)
+{
+    return aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL;
+}
 
 /* Looks through casts that change no bytes. */
 Expr *strip_relabels(Expr *expression);

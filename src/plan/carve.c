@@ -7,7 +7,6 @@
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -629,8 +628,7 @@ static bool carve_subqueries(Node *node, Descent *descent)
 
     /* PostgreSQL keeps a copy of each row of a subquery that it has not pulled up, but not of a stand-in. */
     if (descent->rechecks_rows && list_length(carving->fragments) > fragments_before && !query->limitOffset)
-        query->limitOffset = (Node *)makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(0),
-                                               false, FLOAT8PASSBYVAL);
+        query->limitOffset = (Node *)build_int8(0);
 
     Descent below = {carving, descent->rechecks_rows || query->rowMarks ||
                                   (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)};

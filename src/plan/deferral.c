@@ -15,6 +15,7 @@
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
+#include "pg/types.h"
 #include "plan/build.h"
 #include "plan/deferral.h"
 #include "plan/unnest.h"
@@ -43,7 +44,7 @@ static bool may_overflow(Node *node, void *unused)
                                                                ((FuncExpr *)node)->funcid == F_ABS_INT8)))) {
         Oid type = exprType(node);
 
-        if (type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID)
+        if (is_integer_type(type) || type == DATEOID)
             return true;
     }
     return expression_tree_walker(node, may_overflow, NULL);

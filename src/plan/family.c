@@ -9,9 +9,9 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "pg/relation_watch.h"
 #include "plan/family.h"
 #include "plan/translate.h"
-#include "store/relation_watch.h"
 
 static List *without_aisle;
 static uint64 changes;

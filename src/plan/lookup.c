@@ -18,6 +18,7 @@
 
 #include "plan/algebra.h"
 #include "plan/lookup.h"
+#include "plan/translate.h"
 #include "store/statistics.h"
 #include "store/table_view.h"
 
@@ -131,17 +132,6 @@ bool table_is_looked_up(Oid table, Index index, List *conditions, const Bitmapse
     return is_looked_up;
 }
 
-static List *add_conjuncts(List *conditions, Node *condition)
-{
-    ListCell *cell;
-
-    if (!is_andclause(condition))
-        return condition ? lappend(conditions, condition) : conditions;
-    foreach (cell, ((BoolExpr *)condition)->args)
-        conditions = add_conjuncts(conditions, lfirst(cell));
-    return conditions;
-}
-
 static void take_apart(Node *item, Bitmapset **tables, List **conditions)
 {
     ListCell *cell;
@@ -151,11 +141,11 @@ static void take_apart(Node *item, Bitmapset **tables, List **conditions)
     } else if (IsA(item, JoinExpr)) {
         take_apart(((JoinExpr *)item)->larg, tables, conditions);
         take_apart(((JoinExpr *)item)->rarg, tables, conditions);
-        *conditions = add_conjuncts(*conditions, ((JoinExpr *)item)->quals);
+        *conditions = list_concat(*conditions, conjuncts_of(((JoinExpr *)item)->quals));
     } else {
         foreach (cell, castNode(FromExpr, item)->fromlist)
             take_apart(lfirst(cell), tables, conditions);
-        *conditions = add_conjuncts(*conditions, ((FromExpr *)item)->quals);
+        *conditions = list_concat(*conditions, conjuncts_of(((FromExpr *)item)->quals));
     }
 }
 

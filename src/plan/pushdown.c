@@ -263,14 +263,9 @@ static Rel *push_into_union(Algebra *algebra, Rel *all, List *conditions)
     return all;
 }
 
-static bool uses_scalar(Node *node, void *unused)
-{
-    return node && (is_scalar(node) || expression_tree_walker(node, uses_scalar, NULL));
-}
-
 static bool cannot_be_shared(void *condition)
 {
-    return may_raise(condition) || raises_kept_error(condition) || uses_scalar(condition, NULL);
+    return may_raise(condition) || raises_kept_error(condition) || uses_scalar(condition);
 }
 
 /* For each reader of the shared rows, what it demands of them: a List of conditions. */

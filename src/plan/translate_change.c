@@ -20,8 +20,9 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
+#include "pg/constraints.h"
+#include "plan/build.h"
 #include "plan/translate_change.h"
-#include "store/constraints.h"
 
 typedef struct Branch {
     RowAction action;
@@ -41,24 +42,10 @@ typedef struct Change {
     bool assigns_key;
 } Change;
 
-static Expr *integer(int value)
-{
-    return (Expr *)makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false, true);
-}
-
 static Expr *is_action(Expr *action, RowAction wanted)
 {
-    return make_opclause(Int4EqualOperator, BOOLOID, false, action, integer(wanted), InvalidOid, InvalidOid);
-}
-
-static Expr *null_test(void *value, NullTestType type)
-{
-    NullTest *test = makeNode(NullTest);
-
-    test->arg = value;
-    test->nulltesttype = type;
-    test->location = -1;
-    return (Expr *)test;
+    return make_opclause(Int4EqualOperator, BOOLOID, false, action, build_int4(wanted), InvalidOid,
+                         InvalidOid);
 }
 
 /* A condition of NULL always holds. */
@@ -237,15 +224,15 @@ static Expr *unless_broken(const Change *change, List *values, Expr *action)
     for (int i = list_length(checks) - 1; i >= 0; i--) {
         Node *check = over_new_row(list_nth(checks, i), &(NewRow){change->scope.translator, values});
 
-        action = choose(make_notclause((Expr *)check), integer(ACTION_FAIL), action);
+        action = choose(make_notclause((Expr *)check), build_int4(ACTION_FAIL), action);
     }
 
     List *nulls = NIL;
 
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attnotnull)
-            nulls = lappend(nulls, null_test(list_nth(values, i), IS_NULL));
-    return nulls ? choose(make_orclause(nulls), integer(ACTION_FAIL), action) : action;
+            nulls = lappend(nulls, build_null_test(list_nth(values, i), IS_NULL));
+    return nulls ? choose(make_orclause(nulls), build_int4(ACTION_FAIL), action) : action;
 }
 
 static void bind_table(Change *change)
@@ -311,7 +298,7 @@ static void branch_merge(Change *change)
     foreach (cell, scope->query->mergeActionList) {
         const MergeAction *action = lfirst(cell);
         bool matches = is_for_match(scope->translator, action);
-        Expr *guard = inserts ? null_test(change->row, matches ? IS_NOT_NULL : IS_NULL) : NULL;
+        Expr *guard = inserts ? build_null_test((Expr *)change->row, matches ? IS_NOT_NULL : IS_NULL) : NULL;
 
         if ((inserts || matches) && !scope->translator->refusal)
             add_branch(change, actions[action->commandType], guarded_condition(change, guard, action->qual),
@@ -353,11 +340,12 @@ static void branch_conflict(Change *change, Relation arbiter)
     if (scope->translator->refusal || insert.values == NIL)
         return;
 
-    Expr *verdict = computed(change, unless_broken(change, insert.values, integer(ACTION_INSERT)));
+    Expr *verdict = computed(change, unless_broken(change, insert.values, build_int4(ACTION_INSERT)));
 
     join_table(change, JOIN_LEFT, key_equalities(change, arbiter, insert.values));
     add_branch(change, ACTION_FAIL, is_action(verdict, ACTION_FAIL), NIL);
-    add_branch(change, ACTION_INSERT, null_test(change->row, IS_NULL), NIL)->values = insert.values;
+    add_branch(change, ACTION_INSERT, build_null_test((Expr *)change->row, IS_NULL), NIL)->values =
+        insert.values;
     if (conflict->action == ONCONFLICT_UPDATE) {
         scope->bindings[conflict->exclRelIndex].outputs = insert.values;
         add_branch(change, ACTION_UPDATE, guarded_condition(change, NULL, conflict->onConflictWhere),
@@ -370,19 +358,19 @@ static void branch_conflict(Change *change, Relation arbiter)
 /* The position of each row's branch.  Rows with nothing to do are dropped. */
 static Expr *choose_branches(Change *change)
 {
-    Expr *position = integer(-1);
+    Expr *position = build_int4(-1);
     bool may_drop = true;
 
     for (int i = list_length(change->branches) - 1; i >= 0; i--) {
         const Branch *branch = list_nth(change->branches, i);
 
-        position = choose(branch->condition, integer(branch->action == ACTION_COUNT ? -1 : i), position);
+        position = choose(branch->condition, build_int4(branch->action == ACTION_COUNT ? -1 : i), position);
         may_drop = (may_drop && branch->condition) || branch->action == ACTION_COUNT;
     }
     position = computed(change, position);
     if (may_drop && !change->scope.translator->refusal) {
-        Expr *is_dropped =
-            make_opclause(Int4EqualOperator, BOOLOID, false, position, integer(-1), InvalidOid, InvalidOid);
+        Expr *is_dropped = make_opclause(Int4EqualOperator, BOOLOID, false, position, build_int4(-1),
+                                         InvalidOid, InvalidOid);
 
         change->scope.rel =
             rel_filter(change->scope.rel, fold_conditions(&change->scope, make_notclause(is_dropped)));
@@ -428,11 +416,11 @@ static Expr *choose_action(Change *change, Expr *position, List *values)
 
     foreach (cell, change->branches) {
         const Branch *branch = lfirst(cell);
-        Expr *own =
-            branch->values ? unless_broken(change, values, integer(branch->action)) : integer(branch->action);
+        Expr *own = branch->values ? unless_broken(change, values, build_int4(branch->action))
+                                   : build_int4(branch->action);
 
         if (branch->rekeys)
-            own = choose(make_orclause(branch->rekeys), integer(ACTION_FAIL), own);
+            own = choose(make_orclause(branch->rekeys), build_int4(ACTION_FAIL), own);
         action = choose(action ? is_action(position, foreach_current_index(cell)) : NULL, own, action);
     }
     return computed(change, action);

@@ -12,6 +12,7 @@
 #include "optimizer/plancat.h"
 #include "utils/snapmgr.h"
 
+#include "pg/compat.h"
 #include "store/change.h"
 #include "store/fetch.h"
 #include "store/index.h"
@@ -132,11 +133,7 @@ static TableAmRoutine routine = {
     .type = T_TableAmRoutine,
     .slot_callbacks = slot_callbacks,
     .finish_bulk_insert = finish_bulk_insert,
-#if PG_VERSION_NUM >= 160000
     .relation_set_new_filelocator = create_storage,
-#else
-    .relation_set_new_filenode = create_storage,
-#endif
     .relation_nontransactional_truncate = truncate_in_place,
     .relation_copy_data = move_storage,
     .relation_size = table_block_relation_size,

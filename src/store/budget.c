@@ -14,8 +14,8 @@
 #include "storage/latch.h"
 
 #include "engine/runtime/stock.h"
+#include "pg/shared_memory.h"
 #include "store/budget.h"
-#include "store/shared_memory.h"
 
 /* As many large queries run at once as can have this much each. */
 #define LEAST_QUERY_BYTES ((int64)32 * 1024 * 1024)

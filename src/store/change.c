@@ -7,9 +7,9 @@
 #include "access/sysattr.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
-#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
+#include "pg/executor.h"
 #include "store/change.h"
 #include "store/fetch.h"
 #include "store/meta.h"
@@ -138,18 +138,6 @@ static TM_Result delete_row(Relation relation, ItemPointer tid, CommandId comman
                    changes_partition};
 
     return remove_row(&claim, tid, failure);
-}
-
-static bool column_differs(TupleTableSlot *old, TupleTableSlot *new, AttrNumber number)
-{
-    Form_pg_attribute attribute = TupleDescAttr(old->tts_tupleDescriptor, number - 1);
-    bool old_is_null, new_is_null;
-    Datum old_value = slot_getattr(old, number, &old_is_null);
-    Datum new_value = slot_getattr(new, number, &new_is_null);
-
-    if (old_is_null || new_is_null)
-        return old_is_null != new_is_null;
-    return !datum_image_eq(old_value, new_value, attribute->attbyval, attribute->attlen);
 }
 
 /* A key is a column that a foreign key could refer to. */

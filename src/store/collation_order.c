@@ -18,13 +18,10 @@
 #include "utils/syscache.h"
 
 #include "engine/hash.h"
+#include "pg/compat.h"
 #include "store/collation_order.h"
 #include "store/column_type.h"
 
-#if PG_VERSION_NUM < 170000
-#define Anum_pg_collation_colllocale Anum_pg_collation_colliculocale
-#define Anum_pg_database_datlocale Anum_pg_database_daticulocale
-#endif
 #if PG_VERSION_NUM < 160000
 #define Anum_pg_collation_collicurules InvalidAttrNumber
 #define Anum_pg_database_daticurules InvalidAttrNumber

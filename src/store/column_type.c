@@ -11,8 +11,8 @@
 #include "utils/rel.h"
 
 #include "engine/codec/decimal.h"
+#include "pg/compat.h"
 #include "store/column_type.h"
-#include "store/compat.h"
 
 static ColumnType ordered(Oid type, StoredKind kind, int16 length)
 {

@@ -8,14 +8,10 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "store/compare.h"
 #include "store/cut.h"
 #include "store/foreign_clock.h"
 #include "store/hold.h"
-
-static int compare_xids(const void *a, const void *b)
-{
-    return (*(const uint64 *)a > *(const uint64 *)b) - (*(const uint64 *)a < *(const uint64 *)b);
-}
 
 static void add_xid(StringInfo bytes, uint64 xid)
 {
@@ -52,7 +48,7 @@ static uint32 add_running(StringInfo bytes, const Cut *cut, Snapshot snapshot, u
 
     uint32 count = (uint32)((bytes->len - before) / sizeof(uint64));
 
-    qsort(bytes->data + before, count, sizeof(uint64), compare_xids);
+    qsort(bytes->data + before, count, sizeof(uint64), compare_first_words);
     return count;
 }
 
@@ -88,8 +84,8 @@ bool cut_follows(const Cut *cut, Stamp stamp, uint64 next)
 
     if (xid < cut->xmin)
         return true;
-    if (bsearch(&xid, cut->xids, cut->own_count, sizeof xid, compare_xids))
+    if (bsearch(&xid, cut->xids, cut->own_count, sizeof xid, compare_first_words))
         return stamp.command < cut->command;
     return xid < cut->xmax &&
-           !bsearch(&xid, cut->xids + cut->own_count, cut->running_count, sizeof xid, compare_xids);
+           !bsearch(&xid, cut->xids + cut->own_count, cut->running_count, sizeof xid, compare_first_words);
 }

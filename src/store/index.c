@@ -15,7 +15,7 @@
 #include "utils/syscache.h"
 #include "utils/tuplesort.h"
 
-#include "store/as_owner.h"
+#include "pg/session.h"
 #include "store/index.h"
 #include "store/meta.h"
 #include "store/refusals.h"
@@ -173,7 +173,7 @@ void index_add_copies(Relation relation, const ExtentLink *extent)
             add_copies_to(relation, index, cursor, extent->rows);
         index_close(index, NoLock);
     }
-    as_owner_end(caller);
+    as_role_end(caller);
     MemoryContextSwitchTo(outer);
     MemoryContextDelete(context);
 }

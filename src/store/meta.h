@@ -8,7 +8,7 @@
 
 #include "storage/itemptr.h"
 
-#include "store/compat.h"
+#include "pg/compat.h"
 #include "store/hold.h"
 #include "store/page.h"
 

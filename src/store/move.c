@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "store/compare.h"
 #include "store/extent_claim.h"
 #include "store/extent_writer.h"
 #include "store/fault.h"
@@ -99,11 +100,6 @@ MoveUnit *move_list_units(Relation relation, int *count)
     return units;
 }
 
-static int compare_rows(const void *a, const void *b)
-{
-    return (*(const uint64 *)a > *(const uint64 *)b) - (*(const uint64 *)a < *(const uint64 *)b);
-}
-
 /* Without a move, as much of the unit as fits in one extent.  Returns whether anything was added. */
 static bool add_unit(ViewBuilder *view, Relation relation, Snapshot snapshot, const MoveUnit *unit,
                      const Move *move)
@@ -114,7 +110,8 @@ static bool add_unit(ViewBuilder *view, Relation relation, Snapshot snapshot, co
     for (const Found *found; (move || !view_tail_is_full(view)) && (found = walk_next(walk));) {
         if ((found->tuple != NULL) != unit->is_tail ||
             (move && unit->is_tail &&
-             !bsearch(&found->first_row, move->tail_rows, move->tail_count, sizeof(uint64), compare_rows)))
+             !bsearch(&found->first_row, move->tail_rows, move->tail_count, sizeof(uint64),
+                      compare_first_words)))
             continue;
         view_add(view, found);
         added = true;
@@ -251,7 +248,7 @@ Move *move_begin(Relation relation, const MoveUnit *units, int count)
     move->units = memcpy(palloc(count * sizeof(MoveUnit)), units, count * sizeof(MoveUnit));
     move->tail_rows = palloc(sizeof(uint64));
     unfinished = move->stamp.xid;
-    qsort(move->units, count, sizeof(MoveUnit), compare_rows);
+    qsort(move->units, count, sizeof(MoveUnit), compare_first_words);
     for (int i = 0; i < count; i++) {
         MoveUnit unit = move->units[i];
         Mark mark = move_mark(move, FACT_MOVED, unit.first_row, unit.end_row);

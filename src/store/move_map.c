@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "store/compare.h"
 #include "store/meta.h"
 #include "store/move_map.h"
 #include "store/row_facts.h"
@@ -38,12 +39,6 @@ typedef struct Map {
 
 static Map maps[KEPT_MAPS];
 static uint32 maps_read;
-
-/* For runs and pairs. */
-static int compare_first_words(const void *a, const void *b)
-{
-    return (*(const uint64 *)a > *(const uint64 *)b) - (*(const uint64 *)a < *(const uint64 *)b);
-}
 
 void move_map_write(Relation relation, Stamp stamp, uint64 link, MapRun *runs, uint32 run_count,
                     const uint32 *targets, uint32 target_count)

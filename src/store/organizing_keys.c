@@ -12,8 +12,8 @@
 #include "utils/sortsupport.h"
 #include "utils/typcache.h"
 
+#include "pg/constraints.h"
 #include "store/column_type.h"
-#include "store/constraints.h"
 #include "store/options.h"
 #include "store/organizing_keys.h"
 

@@ -6,7 +6,7 @@
 
 #include "postgres.h"
 
-#include "store/compat.h"
+#include "pg/compat.h"
 
 /* What the server asks of a page's address when it uses direct I/O. */
 #define PAGE_FILE_ALIGNMENT 4096

@@ -1,7 +1,7 @@
 /*
  * progress.h
  *    Maintenance reports as a CLUSTER does, and the view aisle.progress reads these slots, which that leaves
- * unused.
+ *    unused.
  */
 #pragma once
 

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/executor.h"
 #include "store/meta.h"
 #include "store/move_map.h"
 #include "store/rewrite.h"
@@ -98,11 +99,7 @@ static void copy_in_row_order(Rewrite *rewrite, TupleTableSlot *slot)
 
 static void copy_in_index_order(Rewrite *rewrite, Relation index, TupleTableSlot *slot)
 {
-#if PG_VERSION_NUM >= 180000
-    IndexScanDesc scan = index_beginscan(rewrite->old, index, SnapshotAny, NULL, 0, 0);
-#else
-    IndexScanDesc scan = index_beginscan(rewrite->old, index, SnapshotAny, 0, 0);
-#endif
+    IndexScanDesc scan = index_scan_begin(rewrite->old, index, SnapshotAny, 0);
 
     index_rescan(scan, NULL, 0, NULL, 0);
     while (index_getnext_slot(scan, ForwardScanDirection, slot))

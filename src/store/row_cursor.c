@@ -8,8 +8,8 @@
 #include "utils/memutils.h"
 
 #include "engine/codec/segment_reader.h"
+#include "pg/compat.h"
 #include "store/column_type.h"
-#include "store/compat.h"
 #include "store/host.h"
 #include "store/row_cursor.h"
 #include "store/row_list.h"

@@ -9,8 +9,8 @@
 
 #include "engine/codec/decimal.h"
 #include "engine/runtime/pool.h"
+#include "pg/compat.h"
 #include "store/column_type.h"
-#include "store/compat.h"
 #include "store/row_list.h"
 
 #define LEAST_VALUE_WEIGHT 4

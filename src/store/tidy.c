@@ -16,7 +16,7 @@
 #include "port/pg_bitutils.h"
 #include "storage/procarray.h"
 
-#include "store/compat.h"
+#include "pg/compat.h"
 #include "store/meta.h"
 #include "store/row_set.h"
 #include "store/tidy.h"

@@ -24,9 +24,9 @@
 #include "advisor/log/capture.h"
 #include "advisor/log/shape.h"
 #include "advisor/log/shared.h"
-#include "exec/compat.h"
 #include "exec/last_query.h"
 #include "exec/planner.h"
+#include "pg/executor.h"
 
 typedef struct Span {
     int start;

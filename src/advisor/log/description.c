@@ -24,6 +24,7 @@
 
 #include "advisor/log/shape.h"
 #include "exec/attempt.h"
+#include "pg/session.h"
 
 #define LONGEST_VALUE_BYTES 65536
 
@@ -48,8 +49,7 @@ static int write_values_portably(void)
     int level = NewGUCNestLevel();
 
     for (size_t i = 0; i < lengthof(settings); i++)
-        set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-                          0, false);
+        set_for_now(settings[i][0], settings[i][1]);
     return level;
 }
 

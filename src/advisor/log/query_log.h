@@ -104,5 +104,5 @@ List *logged_runs(void);
 /* Forgets the current database's shapes and runs. */
 void query_log_reset(void);
 
-/* The setting.  Code that runs samples turns it off with set_config_option(), so as not to log itself. */
+/* The setting.  Code that runs samples turns it off, so as not to log itself. */
 extern bool aisle_log_queries;

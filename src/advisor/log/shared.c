@@ -27,7 +27,7 @@
 
 #include "advisor/log/shape.h"
 #include "advisor/log/shared.h"
-#include "store/shared_memory.h"
+#include "pg/shared_memory.h"
 
 #define NAME "aisle query log"
 #define DESCRIPTION_BYTES 8000 /* compressed */

@@ -1,7 +1,7 @@
 /*
  * relay.c
  *    Frames both directions of PostgreSQL's protocol, and picks out the few messages that the gateway
- * changes.
+ *    changes.
  *
  * A message that is framed well but malformed inside is passed on, for the other side to refuse.
  */

@@ -1,7 +1,7 @@
 /*
  * requests.h
  *    The client's messages that the server has yet to answer, so that an error can be traced to its
- * statement.
+ *    statement.
  *
  * The protocol leaves one thing unknown: whether a failed COPY swallowed a Sync.  We assume that it did.  So
  * a request may be forgotten early, but none is awaited that will get no answer.

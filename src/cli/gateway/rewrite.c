@@ -1,7 +1,7 @@
 /*
  * rewrite.c
  *    Calls the translator, in UTF-8 whatever the client's encoding: in some, such as Shift JIS, the second
- * byte of a character can look like a backslash.
+ *    byte of a character can look like a backslash.
  */
 #include <stdio.h>
 #include <stdlib.h>

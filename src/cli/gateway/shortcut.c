@@ -1,7 +1,7 @@
 /*
  * shortcut.c
  *    Peeks at the messages' headers alone.  Whatever else it finds is left in the socket, for the relay to
- * judge.
+ *    judge.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /*
  * shortcut.h
  *    Passes COPY's rows from a local client to the server through a pipe, so that the kernel need not copy
- * them.
+ *    them.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
  * command.c
  *    aisle report: gathers the sections, and then writes one page that needs no other file and runs no
- * script.
+ *    script.
  */
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /*
  * zone_scale.c
  *    Estimates where the rows are from the zones' bounds alone, by Turnbull's method for values that are
- * known only to lie in intervals.
+ *    known only to lie in intervals.
  *
  * The axis is cut into cells: each bound, and each gap between two.  A zone of several values covers the
  * cells strictly between its bounds, so that neighbours in a sorted table do not overlap.

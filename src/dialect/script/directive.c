@@ -1,7 +1,7 @@
 /*
  * directive.c
  *    Reads the commands that a script gives to its client.  One that could change what runs, or what is
- * stored, is obeyed or refused; only the others are skipped.
+ *    stored, is obeyed or refused; only the others are skipped.
  */
 #include <ctype.h>
 #include <errno.h>

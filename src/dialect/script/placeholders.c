@@ -2,7 +2,7 @@
  * placeholders.c
  *    Fills in the names that a script leaves open.  Only a name that has a value is a placeholder, and inside
  *    quotes its value stays text.  In code it can be names and constants, and nothing that would change the
- * statement.
+ *    statement.
  */
 #include <ctype.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /*
  * segment_verify.c
  *    Decodes every row.  The summary answers queries by itself, so it must be exact.  A block's zone and the
- * Bloom filter are asked what a scan would ask, and must let through each value that is there.
+ *    Bloom filter are asked what a scan would ask, and must let through each value that is there.
  */
 #include "engine/codec/decimal.h"
 #include "engine/codec/reader.h"

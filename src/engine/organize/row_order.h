@@ -1,7 +1,7 @@
 /*
  * row_order.h
  *    The order of a table's rows.  One key sorts them; more put them along a Hilbert curve over each key's
- * ranks, so that neither skew nor a narrow range starves a key.
+ *    ranks, so that neither skew nor a narrow range starves a key.
  */
 #pragma once
 

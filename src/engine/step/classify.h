@@ -1,7 +1,7 @@
 /*
  * classify.h
  *    Numbers the classes of a key's equal values, which only the host can tell apart, within a share of
- * memory.
+ *    memory.
  *
  * Once the host's table is full it takes no new class.  Rows of other classes go to disk, and are a later
  * phase's input.  With one worker, the rows of one class keep their order.

@@ -1,7 +1,7 @@
 /*
  * big_sum.c
  *    The state of a sum of NUMERIC is a value, or a tally: a total for each power of 10000, whose carries
- * wait until it is read.  A tally's length is odd, as no value's is.
+ *    wait until it is read.  A tally's length is odd, as no value's is.
  */
 #include "engine/codec/numeric_format.h"
 #include "engine/term/kernels.h"

@@ -2,7 +2,7 @@
  * estimate.c
  *    Compares NUMERIC by doubles first, so that a product or a quotient is computed exactly only for the rows
  *    where the two sides come close.  An estimate is NaN wherever it may be far off, or the exact term may
- * fail.
+ *    fail.
  */
 #include <math.h>
 

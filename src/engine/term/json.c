@@ -1,7 +1,7 @@
 /*
  * json.c
  *    A container is a header, an entry for each child, and the children.  An object's keys come first,
- * ordered by length and then by bytes.  A scalar on its own is an array of one, with a flag.
+ *    ordered by length and then by bytes.  A scalar on its own is an array of one, with a flag.
  */
 #include "engine/term/big.h"
 #include "engine/term/json.h"

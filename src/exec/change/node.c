@@ -8,17 +8,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "nodes/extensible.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#endif
 
 #include "exec/attempt.h"
 #include "exec/change/node.h"
 #include "exec/change/writer.h"
 #include "exec/engine_scan.h"
+#include "pg/explain.h"
 #include "store/shipping.h"
 
 #define CHANGE_NODE_NAME "Aisle Change"

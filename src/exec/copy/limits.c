@@ -14,8 +14,9 @@
 #include "utils/rel.h"
 
 #include "exec/copy/limits.h"
+#include "pg/constraints.h"
+#include "pg/types.h"
 #include "store/column_type.h"
-#include "store/constraints.h"
 
 static bool add_limit(List **limits, const Node *subject, ColumnLimit limit)
 {
@@ -24,11 +25,6 @@ static bool add_limit(List **limits, const Node *subject, ColumnLimit limit)
     limit.attribute = ((const Var *)subject)->varattno - 1;
     *limits = lappend(*limits, memcpy(palloc(sizeof limit), &limit, sizeof limit));
     return true;
-}
-
-static bool is_integer(Oid type)
-{
-    return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
 static bool add_comparison(List **limits, const OpExpr *comparison)
@@ -44,7 +40,7 @@ static bool add_comparison(List **limits, const OpExpr *comparison)
     bool is_time = type == bound->consttype && (type == DATEOID || type == TIMESTAMPOID);
     const char *sign = get_opname(comparison->opno);
 
-    if (bound->constisnull || !(is_time || (is_integer(type) && is_integer(bound->consttype))))
+    if (bound->constisnull || !(is_time || (is_integer_type(type) && is_integer_type(bound->consttype))))
         return false;
 
     ColumnType bound_type = column_type_of(bound->consttype, InvalidOid);

@@ -54,15 +54,25 @@ void required_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is
 typedef struct Evaluation {
     Lowering *lowering;
     Expr *expression;
-    Datum datum;
-    bool is_null;
+    Datum *datum;
+    bool *is_null;
 } Evaluation;
 
 static void evaluate(void *argument)
 {
     Evaluation *self = argument;
 
-    required_datum(self->lowering, self->expression, &self->datum, &self->is_null);
+    required_datum(self->lowering, self->expression, self->datum, self->is_null);
+}
+
+const char *attempt_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null)
+{
+    Evaluation evaluation = {lowering, expression, datum, is_null};
+
+    if (lowering->has_scalars && !awaits_subplan(expression, lowering->estate))
+        return attempt(evaluate, &evaluation);
+    evaluate(&evaluation);
+    return NULL;
 }
 
 bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null)
@@ -79,14 +89,7 @@ bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is
         return false;
 
     /* One that fails is left for the first row that reaches it. */
-    Evaluation evaluation = {lowering, expression};
-    if (!lowering->has_scalars || awaits_subplan(expression, lowering->estate))
-        evaluate(&evaluation);
-    else if (attempt(evaluate, &evaluation))
-        return false;
-    *datum = evaluation.datum;
-    *is_null = evaluation.is_null;
-    return true;
+    return !attempt_datum(lowering, expression, datum, is_null);
 }
 
 Value value_for_host(Lowering *lowering, Value value)

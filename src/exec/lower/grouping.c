@@ -22,6 +22,7 @@
 #include "exec/lower/grouping.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
+#include "plan/build.h"
 #include "plan/window.h"
 
 /* With room for the count of rows as a factor. */
@@ -127,7 +128,7 @@ static Term *sum_of(const GroupSteps *group, Term *arg, Column *distinct)
 
 static bool has_computed_argument(const Aggref *aggregate)
 {
-    const Expr *arg = aggregate->args ? linitial_node(TargetEntry, aggregate->args)->expr : NULL;
+    const Expr *arg = argument_of(aggregate);
 
     return arg && !IsA(arg, Var) && !IsA(arg, Const);
 }
@@ -167,9 +168,7 @@ Oid extreme_operator(const Aggref *aggregate)
 static Value padded_extreme(const GroupSteps *group, AggregateKind kind, Value value, int32 typmod)
 {
     Var *winner = makeVar(1, 1, BPCHAROID, -1, InvalidOid, 0);
-    List *args = list_make3(
-        winner, makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(typmod), false, true),
-        makeBoolConst(false, false));
+    List *args = list_make3(winner, build_int4(typmod), makeBoolConst(false, false));
 
     value.term = add_state(group, kind, comparable_term(group->lowering, FAMILY_PADDED, value), NULL);
     return host_apply(group->lowering,
@@ -181,7 +180,7 @@ static Value padded_extreme(const GroupSteps *group, AggregateKind kind, Value v
 static Value extreme(const GroupSteps *group, const Aggref *aggregate, Value value)
 {
     Oid sort_operator = extreme_operator(aggregate);
-    int32 typmod = exprTypmod((Node *)linitial_node(TargetEntry, aggregate->args)->expr);
+    int32 typmod = exprTypmod((Node *)argument_of(aggregate));
     Relationship order = operator_relationship(sort_operator, aggregate->inputcollid);
     AggregateKind kind = order.test == TEST_LESS ? AGGREGATE_MIN : AGGREGATE_MAX;
 
@@ -216,8 +215,7 @@ Value lower_native_aggregate(const GroupSteps *group, const Aggref *aggregate, c
     switch (aggregate->aggfnoid) {
     case F_COUNT_:
     case F_COUNT_ANY:
-        if (arg && !arg->shape.nullable && !aggregate->aggfilter &&
-            IsA(linitial_node(TargetEntry, aggregate->args)->expr, Var))
+        if (arg && !arg->shape.nullable && !aggregate->aggfilter && IsA(argument_of(aggregate), Var))
             arg = NULL;
         return int_value(count_of(group, input, has_computed_argument(aggregate)));
     case F_SUM_INT2:
@@ -274,7 +272,7 @@ static Value lower_aggregate(GroupSteps *group, Aggref *aggregate, const Value *
     Column *distinct = NULL;
 
     if (aggregate->aggdistinct)
-        distinct = equality_column(group, args[0], linitial_node(TargetEntry, aggregate->args)->expr,
+        distinct = equality_column(group, args[0], argument_of(aggregate),
                                    linitial_node(SortGroupClause, aggregate->aggdistinct)->eqop);
 
     Value value = lower_native_aggregate(group, aggregate, args, distinct);
@@ -298,7 +296,7 @@ static List *unfiltered_arguments(List *aggregates)
         const Aggref *aggregate = lfirst(cell);
 
         if (IsA(aggregate, Aggref) && aggregate->args && !aggregate->aggfilter)
-            arguments = lappend(arguments, linitial_node(TargetEntry, aggregate->args)->expr);
+            arguments = lappend(arguments, argument_of(aggregate));
     }
     return arguments;
 }
@@ -326,7 +324,7 @@ static bool adds_subtotals(const Rel *rel, const Aggref *aggregate)
         finer->kind != REL_GROUP || finer->left->kind == REL_EXPAND)
         return false;
     forboth (column, finer->columns, subtotal, finer->expressions)
-        if (equal(lfirst(column), linitial_node(TargetEntry, aggregate->args)->expr))
+        if (equal(lfirst(column), argument_of(aggregate)))
             return lfirst_node(Aggref, subtotal)->aggfnoid == F_SUM_NUMERIC &&
                    !lfirst_node(Aggref, subtotal)->aggorder;
     return false;

@@ -24,7 +24,7 @@
 #include "engine/step/rowwise.h"
 #include "engine/term/kernels.h"
 #include "exec/lower/host.h"
-#include "store/compat.h"
+#include "pg/compat.h"
 
 typedef struct Transition {
     Datum value;

@@ -90,6 +90,9 @@ bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is
 /* The value of an expression with no column, or its error. */
 void required_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null);
 
+/* The same, but returns an error that may be a subquery's, as attempt() does, for a row to reach it. */
+const char *attempt_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is_null);
+
 /* The same value, in a form that column_datum() takes. */
 Value value_for_host(Lowering *lowering, Value value);
 

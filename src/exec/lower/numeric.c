@@ -12,6 +12,7 @@
 #include "engine/codec/decimal.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
+#include "pg/types.h"
 
 #define PACK_FACTOR (1 << DECIMAL_PACK_BITS)
 
@@ -194,8 +195,7 @@ static Value fitted(Lowering *lowering, Value value, int32 typmod)
     if (typmod < VARHDRSZ)
         return value;
 
-    /* The scale is eleven signed bits. */
-    int precision = (typmod - VARHDRSZ) >> 16, scale = (((typmod - VARHDRSZ) & 0x7ff) ^ 0x400) - 0x400;
+    int precision = (typmod - VARHDRSZ) >> 16, scale = typmod_scale(typmod);
     Term *digits = rounded_digits(lowering, value, scale, ROUND_HALF_AWAY);
 
     if (!digits)

@@ -1,7 +1,7 @@
 /*
  * run_feed.c
  *    Encodes a feed's rows into extents, so that they have bounds, dictionaries and zone maps too.  Those
- * that do not fit in memory go to a temporary file, and are read like a table's.
+ *    that do not fit in memory go to a temporary file, and are read like a table's.
  */
 #include "postgres.h"
 
@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "exec/lower/run_feed.h"
+#include "pg/executor.h"
 #include "store/row_list.h"
 #include "store/table_view.h"
 
@@ -96,11 +97,7 @@ List *run_feed(PlannedStmt *plan, EState *outer, Step *owner)
     QueryDesc *query = CreateQueryDesc(plan, outer->es_sourceText, outer->es_snapshot, InvalidSnapshot,
                                        &self->base, outer->es_param_list_info, outer->es_queryEnv, 0);
     standard_ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
-#if PG_VERSION_NUM >= 180000
-    standard_ExecutorRun(query, ForwardScanDirection, 0);
-#else
-    standard_ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
+    standard_ExecutorRun(query, ForwardScanDirection, 0 RUN_ONCE);
     standard_ExecutorFinish(query);
     standard_ExecutorEnd(query);
     FreeQueryDesc(query);

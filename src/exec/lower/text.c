@@ -19,6 +19,7 @@
 #include "engine/term/string_function.h"
 #include "exec/lower/collation.h"
 #include "exec/lower/host.h"
+#include "pg/types.h"
 
 bool equality_is_bytewise(Oid collation)
 {
@@ -181,16 +182,6 @@ static Value lower_regex_replace(Lowering *lowering, Oid function, List *args, O
                                  term_regex_replace(lowering->job, regex, is_utf8(), all, terms, count),
                                  function, collation)
                  : NO_VALUE;
-}
-
-static bool is_integer_type(Oid type)
-{
-    return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static bool is_text_type(Oid type)
-{
-    return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
 }
 
 /* What the type's output function gives.  NULL if that has no kernel. */

@@ -235,7 +235,7 @@ static Value lower_pick(const GroupSteps *steps, WindowKind kind, const Aggref *
 static Value lower_best(const GroupSteps *steps, const Aggref *call, Value value)
 {
     SortGroupClause order = {.sortop = extreme_operator(call)};
-    Expr *arg = OidIsValid(order.sortop) ? linitial_node(TargetEntry, call->args)->expr : NULL;
+    Expr *arg = OidIsValid(order.sortop) ? argument_of(call) : NULL;
 
     if (!arg || (call->aggtype == BPCHAROID &&
                  (exprTypmod((Node *)arg) < 0 || !equality_is_bytewise(call->inputcollid))))

@@ -1,7 +1,7 @@
 /*
  * client.c
  *    The outlet to the client, for a query's rows in text and for COPY (query) TO STDOUT.  The engine's
- * threads print the rows, and the host only sends them.
+ *    threads print the rows, and the host only sends them.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
 #include "exec/outlet/outlet.h"
+#include "pg/types.h"
 
 #define LEAST_ESTIMATED_ROWS 1000
 
@@ -42,8 +43,8 @@ static bool is_within_days(Shape shape, int64 units_a_day)
 static bool lower_field(Lowering *lowering, Step *top, Expr *expression, PrintField *field)
 {
     Oid type = exprType((Node *)expression);
-    bool is_text = type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
-    bool is_number = type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
+    bool is_text = is_text_type(type);
+    bool is_number = is_integer_type(type) || type == NUMERICOID;
 
     if (!is_text && !is_number && type != BOOLOID && type != DATEOID && type != TIMESTAMPOID)
         return false;

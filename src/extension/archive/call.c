@@ -15,21 +15,11 @@
 #include "extension/archive/extents.h"
 #include "extension/archive/reread.h"
 #include "extension/archive/target.h"
+#include "pg/catalog.h"
+#include "pg/routine.h"
 #include "store/groom/only_where.h"
 
 PG_FUNCTION_INFO_V1(aisle_archive);
-
-/* Positions in errors are in this text, and not in the CALL. */
-static void point_into(void *text)
-{
-    int position = geterrposition();
-
-    if (position > 0) {
-        errposition(0);
-        internalerrposition(position);
-        internalerrquery(*(const char **)text);
-    }
-}
 
 static void require_table(Relation relation, const char *direction)
 {
@@ -71,14 +61,14 @@ static char *columns_to_insert(Relation source, Relation target)
 
 static void archive(Relation source, const char *condition, text *target_name)
 {
-    const char *parsed = condition;
-    ErrorContextCallback context = {error_context_stack, point_into, (void *)&parsed};
+    ErrorContextCallback context = {error_context_stack, point_error_into, unconstify(char *, condition)};
 
     error_context_stack = &context;
     condition_parse(condition, "the second argument of aisle.archive");
 
     /* It is one expression, so only a comment at its end could reach the bracket. */
-    Deletion deletion = {source, psprintf("FROM %s WHERE (%s\n)", qualified_name_of(source), condition)};
+    Deletion deletion = {source,
+                         psprintf("FROM %s WHERE (%s\n)", relation_sql(RelationGetRelid(source)), condition)};
     Relation target = archive_target_open(source, target_name);
 
     require_table(target, "into");
@@ -88,16 +78,16 @@ static void archive(Relation source, const char *condition, text *target_name)
 
     const char *columns = columns_to_insert(source, target);
     const char *insertion = psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s",
-                                     qualified_name_of(target), columns, columns);
+                                     relation_sql(RelationGetRelid(target)), columns, columns);
 
-    parsed = psprintf("DELETE %s", deletion.rows_text);
+    context.arg = psprintf("DELETE %s", deletion.rows_text);
 
     const char *reason = deletion_prepare(&deletion);
     const char *obstacle = reason ? NULL : archive_by_extents(&deletion, target);
 
     if (obstacle) {
         ereport(DEBUG1, errmsg_internal("archiving without whole extents: %s", obstacle));
-        parsed = psprintf("%s %s", insertion, deletion.rows_text);
+        context.arg = psprintf("%s %s", insertion, deletion.rows_text);
         reason = archive_by_rereading(&deletion, target, insertion);
     }
     error_context_stack = context.previous;

@@ -15,9 +15,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 
 #include "extension/archive/deletion.h"
-#include "store/run_plan.h"
+#include "pg/executor.h"
 
 static const char *refuse_triggers(Relation relation, int event)
 {
@@ -113,7 +114,7 @@ void deletion_run(Deletion *deletion)
     PushCopiedSnapshot(GetTransactionSnapshot());
     UpdateActiveSnapshotCommandId();
     deletion->command = GetCurrentCommandId(true);
-    deletion->rows = run_plan(deletion->plan, text_of(deletion), None_Receiver);
+    deletion->rows = run_plan(deletion->plan, text_of(deletion), NULL, NULL);
     PopActiveSnapshot();
     CommandCounterIncrement();
 }

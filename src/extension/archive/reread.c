@@ -9,40 +9,32 @@
 #include "access/xact.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
+#include "utils/snapmgr.h"
 
 #include "exec/attempt.h"
 #include "extension/archive/reread.h"
-#include "store/run_plan.h"
-
-typedef struct Counter {
-    DestReceiver base;
-    uint64 rows;
-} Counter;
+#include "pg/executor.h"
 
 typedef struct Rereading {
     Deletion *deletion;
     Snapshot snapshot; /* in which the count was right */
 } Rereading;
 
-static bool take_count(TupleTableSlot *slot, DestReceiver *receiver)
+static void take_count(TupleTableSlot *row, void *count)
 {
-    bool is_null;
-
-    ((Counter *)receiver)->rows = DatumGetInt64(slot_getattr(slot, 1, &is_null));
-    return true;
+    *(uint64 *)count = DatumGetUInt64(row->tts_values[0]);
 }
 
 static void delete_and_count(void *argument)
 {
     Rereading *self = argument;
     const char *text = psprintf("SELECT pg_catalog.count(*) %s", self->deletion->rows_text);
-    Counter counter = {*None_Receiver};
+    uint64 count = 0;
 
-    counter.base.receiveSlot = take_count;
     deletion_run(self->deletion);
     push_snapshot_of_deleted(self->deletion);
-    run_plan(plan_text(text), text, &counter.base);
-    if (counter.rows != self->deletion->rows)
+    run_plan(plan_text(text), text, take_count, &count);
+    if (count != self->deletion->rows)
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("more rows have come"));
     self->snapshot = RegisterSnapshotOnOwner(GetActiveSnapshot(), TopTransactionResourceOwner);
     PopActiveSnapshot();
@@ -61,7 +53,7 @@ const char *archive_by_rereading(Deletion *deletion, Relation target, const char
         return "other rows have come to meet the condition, or it has raised an error";
     PushActiveSnapshot(self.snapshot);
     UnregisterSnapshotFromOwner(self.snapshot, TopTransactionResourceOwner);
-    run_plan(plan_text(text), text, None_Receiver);
+    run_plan(plan_text(text), text, NULL, NULL);
     PopActiveSnapshot();
     CommandCounterIncrement();
     return NULL;

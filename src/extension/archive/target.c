@@ -1,46 +1,29 @@
 /*
  * target.c
  *    A new archive has the source's columns, organizing keys and placement, and nothing that could refuse
- * rows that come later or tie it to another table.
+ *    rows that come later or tie it to another table.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "catalog/namespace.h"
 #include "executor/spi.h"
-#include "parser/parse_relation.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
 #include "extension/archive/target.h"
 #include "grid/placement.h"
 #include "grid/table/ddl.h"
-
-char *qualified_name_of(Relation relation)
-{
-    return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
-                                      RelationGetRelationName(relation));
-}
-
-static List *same_columns(Relation source, Relation target, const List *columns)
-{
-    List *result = NIL;
-    ListCell *cell;
-
-    foreach (cell, columns)
-        result = lappend_int(result,
-                             attnameAttNum(target, NameStr(*attnumAttName(source, lfirst_int(cell))), false));
-    return result;
-}
+#include "pg/catalog.h"
 
 static void copy_criteria(Relation source, Relation target, const char *criteria)
 {
     option_set(target, &criteria_option, criteria);
-    option_set_columns(
-        target, &criteria_columns_option,
-        same_columns(source, target, option_columns(RelationGetRelid(source), &criteria_columns_option)));
+    option_set_columns(target, &criteria_columns_option,
+                       same_columns(RelationGetRelid(source),
+                                    option_columns(RelationGetRelid(source), &criteria_columns_option),
+                                    RelationGetRelid(target)));
     ddl_note_option(target, &criteria_option, true);
 }
 
@@ -48,8 +31,9 @@ static void copy_criteria(Relation source, Relation target, const char *criteria
 static void place_like_follower(Relation source, Relation target, const Placement *placement)
 {
     if (placement->kind == PLACED_BY_HASH)
-        option_set_columns(target, &distribute_on_option,
-                           same_columns(source, target, placement->hash_columns));
+        option_set_columns(
+            target, &distribute_on_option,
+            same_columns(RelationGetRelid(source), placement->hash_columns, RelationGetRelid(target)));
     else
         option_set(target, &distribute_on_option, "random");
     if (placement->group)
@@ -62,8 +46,7 @@ static Oid create_like(Relation source, const RangeVar *name)
     Oid model = RelationGetRelid(source);
 
     SPI_execute(psprintf("CREATE TABLE %s (LIKE %s) USING aisle",
-                         quote_qualified_identifier(name->schemaname, name->relname),
-                         qualified_name_of(source)),
+                         quote_qualified_identifier(name->schemaname, name->relname), relation_sql(model)),
                 false, 0);
 
     Oid table = RangeVarGetRelid(name, NoLock, false);

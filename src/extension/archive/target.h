@@ -10,6 +10,3 @@
 
 /* Opens it for writing.  If it is missing, it is made like the source, as the user's own statements would. */
 Relation archive_target_open(Relation source, text *name);
-
-/* Quoted, with its schema. */
-char *qualified_name_of(Relation relation);

@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "grid/commit/durable.h"
+#include "pg/session.h"
 
 #define SHORTEST_NAP_MICROSECONDS 30
 #define LONGEST_NAP_MICROSECONDS 10000
@@ -68,8 +69,7 @@ void make_xids_durable(void)
 void make_commit_durable(void)
 {
     if (synchronous_commit < SYNCHRONOUS_COMMIT_REMOTE_FLUSH)
-        set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
-                          false);
+        set_for_transaction("synchronous_commit", "on");
 }
 
 bool await_log(bool (*is_reached)(XLogRecPtr end, const void *argument), XLogRecPtr end, const void *argument,

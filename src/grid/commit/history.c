@@ -28,8 +28,8 @@
 #include "grid/commit/durable.h"
 #include "grid/commit/history.h"
 #include "grid/commit/sessions.h"
-#include "grid/own_table.h"
-#include "store/compat.h"
+#include "pg/compat.h"
+#include "pg/own_table.h"
 #include "store/hold.h"
 
 enum {

@@ -11,7 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "grid/commit/sessions.h"
-#include "store/shared_memory.h"
+#include "pg/shared_memory.h"
 
 typedef struct Session {
     pg_atomic_uint32 committing;

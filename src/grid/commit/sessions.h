@@ -13,9 +13,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#if PG_VERSION_NUM < 170000
-#define TransamVariables ShmemVariableCache
-#endif
+#include "pg/compat.h"
 
 void sessions_init(void);
 

@@ -12,7 +12,7 @@
 
 #include "grid/commit/sessions.h"
 #include "grid/commit/tick.h"
-#include "store/compat.h"
+#include "pg/compat.h"
 #include "store/hold.h"
 
 static const char *const passed_settings[] = {"timezone", "lock_timeout", "aisle.threads"};

@@ -1,7 +1,7 @@
 /*
  * arrival.c
  *    The side that gets the rows.  They have passed every constraint already, and on the controller they are
- * counted already.
+ *    counted already.
  */
 #include "postgres.h"
 

@@ -12,6 +12,7 @@
 #include "grid/move/balance.h"
 #include "grid/move/slot_map.h"
 #include "grid/move/slot_rows.h"
+#include "pg/catalog.h"
 
 /* With fewer rows than this for each node, one row is over 1%, and the table is not worth moving others. */
 #define LEAST_NODE_ROWS 100
@@ -227,11 +228,6 @@ static bool improves(const SlotProblem *problem, const Place *map, const List *l
     return false;
 }
 
-static const char *name_of(Oid table)
-{
-    return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(table)));
-}
-
 static void report_heavy_key(const Load *load, int node_count, double skew)
 {
     int heaviest = 0;
@@ -244,8 +240,8 @@ static void report_heavy_key(const Load *load, int node_count, double skew)
     double percent = 100 * (double)load->counts[heaviest] / (double)load->rows;
 
     ereport(WARNING,
-            errmsg("no map can even out table %s, which stays %.1f%% off the mean", name_of(load->table),
-                   100 * skew),
+            errmsg("no map can even out table %s, which stays %.1f%% off the mean",
+                   relation_shown(load->table), 100 * skew),
             load->weights[heaviest] >= 1 + EVEN_SKEW
                 ? errdetail("%s has %.1f%% of its rows, and a node's share is %.1f%%.", subject, percent,
                             100.0 / node_count)
@@ -259,10 +255,10 @@ static void report_misfit(const Load *load, const NodeGroup *group, double skew)
         WARNING,
         errmsg("table %s stays %.1f%% off the mean, since no map suits both it and the larger tables of "
                "group \"%s\"",
-               name_of(load->table), 100 * skew, NameStr(group->name)),
+               relation_shown(load->table), 100 * skew, NameStr(group->name)),
         OidIsValid(load->parent)
             ? errhint("Move it to a group of its own: together with %s, or with a key of its own.",
-                      name_of(load->parent))
+                      relation_shown(load->parent))
             : errhint("Move it to a group of its own, with aisle.create_group and the option node_group."));
 }
 

@@ -1,7 +1,7 @@
 /*
  * cargo.h
  *    What a redistribution asks of a server that has a table's rows, or is to get them: a node, or the
- * controller.
+ *    controller.
  *
  * Rows are read in stretches, in the order of their numbers.  The asker keeps grooms out, so the same stretch
  * in the same snapshot has the same rows, and a row can be named by its position there.  They travel in

@@ -1,7 +1,7 @@
 /*
  * guide.c
  *    Routes them as a load would, or finds their parents.  Rows that may be anywhere move only to even the
- * nodes out.
+ *    nodes out.
  */
 #include "postgres.h"
 

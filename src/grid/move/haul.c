@@ -1,7 +1,7 @@
 /*
  * haul.c
  *    Passes over the table until one snapshot shows no stray: a groom or an update may take a row behind a
- * pass.
+ *    pass.
  */
 #include "postgres.h"
 

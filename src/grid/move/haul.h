@@ -1,7 +1,7 @@
 /*
  * haul.h
  *    Takes the rows of a table in transit to where its rule puts them, in batches that are each a
- * transaction.
+ *    transaction.
  *
  * A batch keeps the table's writers out.  One that comes later is shown the batch whatever its snapshot, so
  * it never meets a row that has moved away.

@@ -1,7 +1,7 @@
 /*
  * recopy.h
  *    Copies a table to or from the controller, or a replicated one to more nodes, and then switches to the
- * copy.
+ *    copy.
  *
  * A query cannot read such a table half in one place and half in another, so this is one transaction, and a
  * failure undoes it.  Readers and writers go on while it copies and catches up, and are kept out only for the

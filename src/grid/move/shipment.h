@@ -1,7 +1,7 @@
 /*
  * shipment.h
  *    The controller's side of cargo.h: takes one stretch from each of a table's places to where its rows
- * belong.
+ *    belong.
  */
 #pragma once
 

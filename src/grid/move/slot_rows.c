@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "engine/runtime/pool.h"
 #include "grid/move/slot_rows.h"
@@ -20,9 +21,9 @@
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
 #include "grid/table/slot_hash.h"
+#include "pg/executor.h"
 #include "store/groom/survey.h"
 #include "store/host.h"
-#include "store/run_plan.h"
 
 #define COUNTS_BYTES (GROUP_SLOTS * sizeof(int64))
 #define SAMPLE_ROWS 256
@@ -123,35 +124,29 @@ static void count_by_extents(Relation relation, const Hasher *hasher, int64 *cou
             counts[slot] += counting.counts[worker][slot];
 }
 
-typedef struct GroupReceiver {
-    DestReceiver base;
+typedef struct GroupCounting {
     const SlotHash *hash;
     int64 *counts;
     MemoryContext context;
-} GroupReceiver;
+} GroupCounting;
 
 /* The count comes first, and then the key. */
-static bool count_group(TupleTableSlot *group, DestReceiver *receiver)
+static void count_group(TupleTableSlot *group, void *argument)
 {
-    const GroupReceiver *self = (GroupReceiver *)receiver;
-
-    slot_getallattrs(group);
-
+    const GroupCounting *self = argument;
     MemoryContext outer = MemoryContextSwitchTo(self->context);
 
     self->counts[slot_hash_key(self->hash, group->tts_values + 1, group->tts_isnull + 1)] +=
         DatumGetInt64(group->tts_values[0]);
     MemoryContextReset(MemoryContextSwitchTo(outer));
-    return true;
 }
 
 static void count_by_query(const Serving *serving, const char *query, const SlotHash *hash, int64 *counts)
 {
     List *queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(query)), query, NULL, 0, NULL);
-    GroupReceiver receiver = {*None_Receiver, hash, counts, serving->row_context};
+    GroupCounting counting = {hash, counts, serving->row_context};
 
-    receiver.base.receiveSlot = count_group;
-    run_plan(pg_plan_query(linitial(queries), query, 0, NULL), query, &receiver.base);
+    run_plan(pg_plan_query(linitial(queries), query, 0, NULL), query, count_group, &counting);
 }
 
 void serve_slot_rows(Serving *serving)

@@ -22,6 +22,7 @@
 #include "grid/link.h"
 #include "grid/move/step.h"
 #include "grid/table/call.h"
+#include "pg/session.h"
 #include "store/fault.h"
 #include "store/progress.h"
 #include "store/table_view.h"
@@ -83,8 +84,7 @@ void steps_end(void)
 
 static void set_patience(int milliseconds)
 {
-    set_config_option("lock_timeout", psprintf("%d", milliseconds), PGC_USERSET, PGC_S_SESSION,
-                      GUC_ACTION_LOCAL, true, 0, false);
+    set_for_transaction("lock_timeout", psprintf("%d", milliseconds));
 }
 
 bool step_try(Step part, void *argument)

@@ -1,7 +1,7 @@
 /*
  * transit.c
  *    Holds no lock from one step to the next, so each looks at its table anew, and leaves one that DDL has
- * changed.
+ *    changed.
  */
 #include "postgres.h"
 

@@ -1,8 +1,8 @@
 /*
  * writers.c
  *    On a node, a subtransaction stands in for the writer.  On the controller its own id does, so the facts
- * outlive a rollback; they are in a placed table's own file, which nobody reads, and are erased before
- * anybody does.
+ *    outlive a rollback; they are in a placed table's own file, which nobody reads, and are erased before
+ *    anybody does.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * change.h
  *    Decides whether nodes can make a change in batches, each to its own rows: UPDATE, DELETE and MERGE from
- * a join, ON CONFLICT, and an INSERT ... SELECT that has keys or constraints to check.
+ *    a join, ON CONFLICT, and an INSERT ... SELECT that has keys or constraints to check.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
  * exchange.c
  *    Runs the exchanges beneath a fragment, sends the fragment with their rows to every node that it needs,
- * and takes the answers as they come.
+ *    and takes the answers as they come.
  */
 #include "postgres.h"
 

@@ -4,15 +4,11 @@
  */
 #include "postgres.h"
 
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
-
 #include "grid/placement.h"
 #include "grid/query/exchange.h"
 #include "grid/query/node_set.h"
 #include "grid/query/ranges.h"
+#include "pg/explain.h"
 
 static const NodeRun *run_on(const OperatorCounts *counts, int node)
 {

@@ -1,7 +1,7 @@
 /*
  * follow.c
  *    Each node takes cuts and reads histories as a single server does, in its form of the controller's
- * snapshot.
+ *    snapshot.
  */
 #include "postgres.h"
 
@@ -24,7 +24,7 @@
 #include "grid/table/node_sql.h"
 #include "joinindex/backlog.h"
 #include "joinindex/remote.h"
-#include "store/compat.h"
+#include "pg/compat.h"
 #include "store/hold.h"
 #include "store/meta.h"
 #include "store/statistics.h"
@@ -257,7 +257,7 @@ void follow_append_sources(StringInfo message, const Rel *rel, NodeId node)
     if (!rel)
         return;
     check_stack_depth();
-    foreach (cell, !rel->row_source ? NIL : rel->members ? rel->members : list_make1_oid(rel->table)) {
+    foreach (cell, !rel->row_source ? NIL : get_members(rel)) {
         RemoteRows rows = backlog_remote_rows(rel->row_source, lfirst_oid(cell), node);
         SourceHead head = {rel->id, foreach_current_index(cell), rows.ages,
                            PLACE_STRIDE * placement_place_of_node(placement_of(lfirst_oid(cell)), node)};

@@ -1,7 +1,7 @@
 /*
  * fragment.c
  *    A fragment is a List in PostgreSQL's own text form for nodes.  Tables, columns and collations go by
- * name.
+ *    name.
  */
 #include "postgres.h"
 
@@ -94,7 +94,7 @@ static List *tables_and_columns(const Rel *get)
     List *tables = NIL, *columns = NIL;
     ListCell *cell;
 
-    foreach (cell, get->members ? get->members : list_make1_oid(get->table))
+    foreach (cell, get_members(get))
         tables = lappend(tables, makeString(table_name_on_nodes(lfirst_oid(cell))));
     for (int i = 0; i < list_length(get->attributes) - scan_numbers_rows(get); i++)
         columns = lappend(columns, makeString(column_name_on_nodes(get_attribute_in(get, i, get_site(get)))));

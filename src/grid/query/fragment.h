@@ -1,7 +1,7 @@
 /*
  * fragment.h
  *    The part of a tree beneath an exchange, as it goes to nodes.  They lower it and run it, with no
- * planning.
+ *    planning.
  */
 #pragma once
 

@@ -6,7 +6,6 @@
 
 #include "catalog/pg_trigger.h"
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "utils/rel.h"
 
@@ -26,11 +25,6 @@
 #include "store/refusals.h"
 #include "store/statistics.h"
 
-static bool uses_scalar(Node *node, void *unused)
-{
-    return node && (is_scalar(node) || expression_tree_walker(node, uses_scalar, NULL));
-}
-
 /* The outlet's expressions over the gather's columns; NIL if it is not at the top. */
 static List *expressions_over(const Lowering *lowering, const Rel *gather)
 {
@@ -39,9 +33,7 @@ static List *expressions_over(const Lowering *lowering, const Rel *gather)
 
     for (; rel->kind == REL_LET || rel->kind == REL_COMPUTE; rel = rel->left)
         expressions = replace_columns(expressions, rel->columns, rel->expressions);
-    return rel->id == gather->id && !uses_scalar((Node *)expressions, NULL) && can_ship(expressions)
-               ? expressions
-               : NIL;
+    return rel->id == gather->id && !uses_scalar(expressions) && can_ship(expressions) ? expressions : NIL;
 }
 
 /* The new rows as a scan of the target, in the columns that they take unchanged from their source. */

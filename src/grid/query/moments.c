@@ -1,7 +1,7 @@
 /*
  * moments.c
  *    Exact ones are worked out from sums, digit for digit as PostgreSQL does.  Those of floats use its own
- * way to combine the states of parallel workers.
+ *    way to combine the states of parallel workers.
  */
 #include "postgres.h"
 

@@ -309,7 +309,7 @@ static List *common_collations(const Rel *rel)
     foreach (cell, gets) {
         const Rel *get = lfirst(cell);
 
-        foreach (other, get->members ? get->members : list_make1_oid(get->table))
+        foreach (other, get_members(get))
             if (table_is_placed(lfirst_oid(other)))
                 sites = lappend_oid(sites, lfirst_oid(other));
     }

@@ -1,7 +1,7 @@
 /*
  * place_group.c
  *    A group finishes on nodes when its keys keep it on one.  Otherwise each node groups its own rows, and
- * the controller combines their results.
+ *    the controller combines their results.
  */
 #include "postgres.h"
 
@@ -38,11 +38,6 @@ static bool combines_itself(Oid function)
         if (function == functions[i])
             return true;
     return false;
-}
-
-static Expr *argument_of(const Aggref *aggregate)
-{
-    return linitial_node(TargetEntry, aggregate->args)->expr;
 }
 
 static Expr *combined(Split *self, Aggref *aggregate);

@@ -5,12 +5,12 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "grid/catalog.h"
 #include "grid/query/place.h"
 #include "grid/query/portable.h"
+#include "pg/catalog.h"
 
 #define BUILT_ROW_COST 10.0
 
@@ -138,19 +138,6 @@ static char *why_together(const Joining *self)
     return anchor ? psprintf("both inputs are placed by %s", anchor->origin) : NULL;
 }
 
-static char *hash_key_text(const Placement *placement)
-{
-    StringInfoData text;
-    ListCell *cell;
-
-    initStringInfo(&text);
-    foreach (cell, placement->hash_columns)
-        appendStringInfo(
-            &text, "%s%s", text.len > 0 ? ", " : "",
-            quote_identifier(get_attname(placement->table, (AttrNumber)lfirst_int(cell), false)));
-    return text.data;
-}
-
 /* NULL if nothing is wrong with this side alone. */
 static char *side_fault(const Joining *self, int side)
 {
@@ -179,7 +166,7 @@ static char *side_fault(const Joining *self, int side)
             return NULL;
     if (placement->kind == PLACED_BY_HASH)
         return psprintf("%s is hashed on (%s), which the join does not equate with compatible types", name,
-                        hash_key_text(placement));
+                        columns_sql(placement->table, placement->hash_columns));
     return psprintf(placement->kind == PLACED_AT_RANDOM
                         ? "%s is spread at random"
                         : "the join does not equate the columns that place %s",

@@ -1,7 +1,7 @@
 /*
  * place_reduce.c
  *    On one server a join passes its keys down through a group to the scan beneath.  They cannot pass an
- * exchange, so where a small table bounds them, a semi join with a second scan of it does the same work.
+ *    exchange, so where a small table bounds them, a semi join with a second scan of it does the same work.
  */
 #include "postgres.h"
 

@@ -24,6 +24,7 @@
 #include "exec/attempt.h"
 #include "grid/placement.h"
 #include "grid/query/portable.h"
+#include "pg/catalog.h"
 #include "plan/deferral.h"
 #include "store/column_type.h"
 
@@ -38,11 +39,6 @@ typedef struct Reach {
 } Reach;
 
 List *collations_on_nodes;
-
-static bool is_built_in(Oid object)
-{
-    return object < FirstGenbkiObjectId;
-}
 
 /* Values of these hold Oids that mean something else on a node. */
 static bool names_catalog_objects(Oid type)
@@ -250,19 +246,6 @@ bool can_ship_key(const Expr *key, const SortGroupClause *clause, bool sorts)
            is_built_in(clause->sortop) && has_collation(exprCollation((const Node *)key));
 }
 
-typedef struct Evaluation {
-    Lowering *lowering;
-    Expr *expression;
-    Const *value;
-} Evaluation;
-
-static void evaluate(void *argument)
-{
-    Evaluation *self = argument;
-
-    required_datum(self->lowering, self->expression, &self->value->constvalue, &self->value->constisnull);
-}
-
 /* As in the engine, the error of a constant that may come from a subquery waits for a row to reach it. */
 static Node *evaluated(Lowering *lowering, Node *node)
 {
@@ -270,15 +253,11 @@ static Node *evaluated(Lowering *lowering, Node *node)
         return node;
 
     Const *null = makeNullConst(exprType(node), exprTypmod(node), exprCollation(node));
-    Evaluation evaluation = {lowering, (Expr *)node, copyObject(null)};
-    const char *error = NULL;
+    Const *value = copyObject(null);
+    const char *error = attempt_datum(lowering, (Expr *)node, &value->constvalue, &value->constisnull);
 
-    if (lowering->has_scalars && !awaits_subplan(node, lowering->estate))
-        error = attempt(evaluate, &evaluation);
-    else
-        evaluate(&evaluation);
     if (!error)
-        return (Node *)evaluation.value;
+        return (Node *)value;
     return (Node *)build_unless_failed(
         (Expr *)makeConst(TEXTOID, -1, C_COLLATION_OID, -1, CStringGetTextDatum(error), false, false),
         (Expr *)null);

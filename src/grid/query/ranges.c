@@ -120,7 +120,7 @@ void ranges_give_up(Rel *gather)
 
         if (!count->aggdistinct)
             continue;
-        group->left->expressions = list_make1(linitial_node(TargetEntry, count->args)->expr);
+        group->left->expressions = list_make1(argument_of(count));
         lfirst(cell) = build_aggregate(F_COUNT_ANY, (Expr *)makeNullConst(INT4OID, -1, InvalidOid));
     }
 }

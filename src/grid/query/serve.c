@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "pgstat.h"
@@ -24,7 +23,7 @@
 #include "grid/query/fragment.h"
 #include "grid/query/parcel.h"
 #include "grid/query/serve.h"
-#include "store/compat.h"
+#include "pg/compat.h"
 
 typedef struct Serving {
     instr_time start;
@@ -191,7 +190,6 @@ static void end_run(Serving *self, StringInfo answer)
     const NodeFragment *fragment = self->fragment;
     StringInfoData counts;
     instr_time time;
-    ListCell *cell;
 
     count_operators(self->lowering, fragment->exchange->left);
     INSTR_TIME_SET_CURRENT(time);
@@ -206,8 +204,7 @@ static void end_run(Serving *self, StringInfo answer)
     packet_append(answer, PACKET_COUNTS, counts.data, counts.len);
     job_end(self->lowering->job);
     FreeExecutorState(self->lowering->estate);
-    foreach (cell, fragment->relations)
-        table_close(lfirst(cell), NoLock);
+    close_tables(fragment->relations);
     self->has_ended = true;
 }
 

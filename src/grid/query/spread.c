@@ -13,12 +13,12 @@
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/typcache.h"
 
 #include "grid/catalog.h"
 #include "grid/query/spread.h"
 #include "joinindex/identity.h"
+#include "pg/constraints.h"
 
 typedef struct TableSpread {
     const Rel *get;
@@ -78,16 +78,6 @@ bool sites_are_alike(Oid site, Oid other)
                   : a == b;
 }
 
-static bool may_be_null(Relation relation, AttrNumber attribute)
-{
-#if PG_VERSION_NUM >= 180000
-    return TupleDescCompactAttr(RelationGetDescr(relation), attribute - 1)->attnullability !=
-           ATTNULLABLE_VALID;
-#else
-    return !TupleDescAttr(RelationGetDescr(relation), attribute - 1)->attnotnull;
-#endif
-}
-
 static AnchorKey *key_for(const Var *column)
 {
     AnchorKey *key = palloc(sizeof(AnchorKey));
@@ -110,7 +100,7 @@ static void add_anchor(TableSpread *self, List *attributes, Anchor anchor, const
         if (!column)
             return;
         anchor.keys = lappend(anchor.keys, key_for(lfirst(column)));
-        has_nulls |= may_be_null(self->relation, (AttrNumber)lfirst_int(attribute));
+        has_nulls |= !attribute_has_no_nulls(self->relation, (AttrNumber)lfirst_int(attribute));
     }
     anchor.nulls_scatter &= has_nulls;
     anchor.origin = psprintf("%s of %s", origin, get_rel_name(self->get->table));

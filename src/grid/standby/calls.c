@@ -17,6 +17,7 @@
 #include "grid/conninfo.h"
 #include "grid/provision.h"
 #include "grid/standby/watch.h"
+#include "pg/routine.h"
 
 #define NAP_MILLISECONDS 10
 
@@ -260,7 +261,6 @@ static void put_text(Datum *value, bool *is_null, const char *text)
 
 Datum aisle_list_standbys(PG_FUNCTION_ARGS)
 {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
     ListCell *cell;
 
     InitMaterializedSRF(fcinfo, 0);
@@ -275,7 +275,7 @@ Datum aisle_list_standbys(PG_FUNCTION_ARGS)
 
         for (size_t i = 0; i < lengthof(texts); i++)
             put_text(&values[i], &nulls[i], texts[i]);
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        return_row(fcinfo, values, nulls);
     }
     return 0;
 }

@@ -22,9 +22,9 @@
 #include "grid/commit/durable.h"
 #include "grid/commit/sessions.h"
 #include "grid/conninfo.h"
-#include "grid/own_table.h"
 #include "grid/roster.h"
 #include "grid/standby/record.h"
+#include "pg/own_table.h"
 
 #define PROVIDER "aisle server "
 

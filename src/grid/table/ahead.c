@@ -1,7 +1,7 @@
 /*
  * ahead.c
  *    Reads ahead in the input of a change or of LockRows, and locks the rows that it names, all in one
- * request to each node.
+ *    request to each node.
  *
  * The executor needs each change's outcome at once, and that of a locked row is known.  A row that is in
  * another's hands is not waited for here, and takes the ordinary way when its turn comes.

@@ -1,7 +1,7 @@
 /*
  * archive.c
  *    Nodes have no constraints, so the controller looks for a row that breaks one afterwards.  Keys are
- * checked as in a load.
+ *    checked as in a load.
  */
 #include "postgres.h"
 
@@ -22,6 +22,8 @@
 #include "grid/table/scan.h"
 #include "grid/table/upkeep.h"
 #include "joinindex/remote.h"
+#include "pg/constraints.h"
+#include "plan/build.h"
 #include "store/index.h"
 #include "store/meta.h"
 #include "store/refusals.h"
@@ -58,13 +60,9 @@ static bool has_valid_check(Relation relation, const Node *expression)
 
 static Expr *is_null(Form_pg_attribute attribute)
 {
-    NullTest *test = makeNode(NullTest);
-
-    test->arg = (Expr *)makeVar(1, attribute->attnum, attribute->atttypid, attribute->atttypmod,
-                                attribute->attcollation, 0);
-    test->nulltesttype = IS_NULL;
-    test->location = -1;
-    return (Expr *)test;
+    return build_null_test((Expr *)makeVar(1, attribute->attnum, attribute->atttypid, attribute->atttypmod,
+                                           attribute->attcollation, 0),
+                           IS_NULL);
 }
 
 Expr *rows_refused_by(Relation target, Relation source, const AttrNumber *columns)
@@ -74,7 +72,7 @@ Expr *rows_refused_by(Relation target, Relation source, const AttrNumber *column
 
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attnotnull &&
-            (columns[i] == 0 || !column_has_no_nulls(RelationGetRelid(source), columns[i])))
+            (columns[i] == 0 || !attribute_has_no_nulls(source, columns[i])))
             failures = lappend(failures, is_null(TupleDescAttr(descriptor, i)));
     for (int i = 0; descriptor->constr && i < descriptor->constr->num_check; i++) {
         Node *check = stringToNode(descriptor->constr->check[i].ccbin);
@@ -93,7 +91,7 @@ static bool constraints_hold(Relation relation)
 
     for (int i = 0; i < descriptor->natts; i++)
         if (TupleDescAttr(descriptor, i)->attnotnull &&
-            !column_has_no_nulls(RelationGetRelid(relation), (AttrNumber)(i + 1)))
+            !attribute_has_no_nulls(relation, (AttrNumber)(i + 1)))
             return false;
     for (int i = 0; descriptor->constr && i < descriptor->constr->num_check; i++)
         if (!descriptor->constr->check[i].ccvalid ||

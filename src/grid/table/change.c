@@ -1,15 +1,14 @@
 /*
  * change.c
  *    The change of a row that was locked ahead is held, since it cannot fail.  Any other is sent at once. One
- * that changes a key or a node locks its row first, so that it waits for nobody while it holds the key's
- * latch.
+ *    that changes a key or a node locks its row first, so that it waits for nobody while it holds the key's
+ *    latch.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "pgstat.h"
-#include "utils/datum.h"
 #include "utils/rel.h"
 
 #include "grid/table/call.h"
@@ -18,6 +17,7 @@
 #include "grid/table/insert.h"
 #include "grid/table/locked.h"
 #include "joinindex/remote.h"
+#include "pg/executor.h"
 #include "store/change.h"
 #include "store/refusals.h"
 #include "store/slot.h"
@@ -233,18 +233,6 @@ TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMo
     return row.head.result;
 }
 
-static bool column_differs(TupleTableSlot *old, TupleTableSlot *new, int number)
-{
-    Form_pg_attribute attribute = TupleDescAttr(old->tts_tupleDescriptor, number - 1);
-    bool old_is_null, new_is_null;
-    Datum old_value = slot_getattr(old, number, &old_is_null),
-          new_value = slot_getattr(new, number, &new_is_null);
-
-    if (old_is_null || new_is_null)
-        return old_is_null != new_is_null;
-    return !datum_image_eq(old_value, new_value, attribute->attbyval, attribute->attlen);
-}
-
 /* Among those that are keys or place the row. */
 static Bitmapset *changed_columns(const Writing *writing, const RowChange *change, TupleTableSlot *new)
 {
@@ -258,7 +246,7 @@ static Bitmapset *changed_columns(const Writing *writing, const RowChange *chang
     if (!placed_fetch(change->relation, change->tid, SnapshotAny, old))
         elog(ERROR, "failed to fetch tuple being updated");
     for (int number = -1; (number = bms_next_member(watched, number)) >= 0;)
-        if (column_differs(old, new, number))
+        if (column_differs(old, new, (AttrNumber)number))
             changed = bms_add_member(changed, number);
     ExecDropSingleTupleTableSlot(old);
     return changed;

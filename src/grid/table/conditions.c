@@ -1,7 +1,7 @@
 /*
  * conditions.c
  *    A condition may guard those after it, against errors or, under row security, against being seen.  So
- * once one stays behind, only leakproof ones pass it.
+ *    once one stays behind, only leakproof ones pass it.
  */
 #include "postgres.h"
 

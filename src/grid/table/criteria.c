@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -16,11 +15,12 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
-#include "utils/syscache.h"
 
 #include "grid/connection.h"
 #include "grid/table/criteria.h"
 #include "grid/table/node_sql.h"
+#include "pg/catalog.h"
+#include "pg/session.h"
 #include "store/groom/only_where.h"
 
 #define CLAUSE "a node's criterion"
@@ -60,7 +60,7 @@ static char *text_to_store(Expr *criterion, List **columns)
     if (!expression_on_nodes(criterion) || uses_own_object((Node *)criterion, NULL))
         return NULL;
 
-    int settings = pin_text_formats();
+    int settings = node_pin_formats();
     char *stored = deparse_expression(parameter_for_column((Node *)criterion, columns), NIL, false, true);
 
     AtEOXact_GUC(true, settings);
@@ -98,7 +98,7 @@ static Node *column_for_parameter(ParseState *parse, ParamRef *reference)
 static Expr *parse_stored(Oid table, const char *stored, const List *columns)
 {
     ParseState *parse = make_parsestate(NULL);
-    int settings = pin_text_formats();
+    int settings = node_pin_formats();
 
     parse->p_paramref_hook = column_for_parameter;
     parse->p_ref_hook_state = &(Columns){table, columns};
@@ -120,16 +120,10 @@ static Expr *parse_stored(Oid table, const char *stored, const List *columns)
  * functions. */
 Expr *criterion_read(Oid table, const char *stored, const List *columns)
 {
-    int security;
-    Oid user;
-
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(table)),
-                           security | SECURITY_RESTRICTED_OPERATION);
-
+    Caller caller = as_role_begin(relation_owner(table), SECURITY_RESTRICTED_OPERATION);
     Expr *criterion = parse_stored(table, stored, columns);
 
-    SetUserIdAndSecContext(user, security);
+    as_role_end(caller);
     return criterion;
 }
 

@@ -1,7 +1,7 @@
 /*
  * crosscheck.c
  *    Nodes send a hash of each entry that their indexes have within the load's range.  Only a new row whose
- * hash came from two nodes is a suspect, and is fetched and looked for on them all.
+ *    hash came from two nodes is a suspect, and is fetched and looked for on them all.
  *
  * Where the indexes have far more entries in that range than the load has rows, all its rows are suspects.
  */

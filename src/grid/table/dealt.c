@@ -1,7 +1,7 @@
 /*
  * dealt.c
  *    The values wait outside the cache, so they are kept small: integers in the width that they need, and
- * text with its lengths alone.
+ *    text with its lengths alone.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * dealt.h
  *    A column of a run, with each node's values together, as it waits for the runs that will fill their
- * extents.
+ *    extents.
  */
 #pragma once
 

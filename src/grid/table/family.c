@@ -1,7 +1,7 @@
 /*
  * family.c
  *    Moves children by deleting and inserting them, and notes them in turn if they have children of their
- * own.
+ *    own.
  */
 #include "postgres.h"
 

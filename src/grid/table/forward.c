@@ -22,7 +22,7 @@
 #include "grid/table/plans.h"
 #include "grid/table/scan.h"
 #include "grid/table/upkeep.h"
-#include "store/compat.h"
+#include "pg/compat.h"
 #include "store/statement_hooks.h"
 #include "store/store.h"
 
@@ -237,10 +237,6 @@ static TM_Result lock_row(Relation relation, ItemPointer tid, Snapshot snapshot,
                              policy, flags)
                : local.tuple_lock(relation, tid, snapshot, slot, command, mode, policy, flags, failure);
 }
-
-#if PG_VERSION_NUM < 160000
-#define relation_set_new_filelocator relation_set_new_filenode
-#endif
 
 /* A table that is placed already gets a new file only from TRUNCATE. */
 static void create_storage(Relation relation, const RelFileLocator *locator, char persistence,

@@ -21,8 +21,8 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "grid/own_table.h"
 #include "grid/table/home.h"
+#include "pg/own_table.h"
 
 enum {
     HOME_TABLE,

@@ -18,6 +18,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
+#include "pg/catalog.h"
 
 /* Each node's rows, as Lists of Lists of C strings, with NULL for a null. */
 static List **ask_these(const NodeId *nodes, int count, const char *sql)
@@ -54,19 +55,6 @@ static int64 integer_at(const List *fields, int index)
     return pg_strtoint64(list_nth(fields, index));
 }
 
-static char *column_names(Oid table, const List *columns)
-{
-    char *names = NULL;
-    ListCell *cell;
-
-    foreach (cell, columns) {
-        const char *name = quote_identifier(get_attname(table, (AttrNumber)lfirst_int(cell), false));
-
-        names = names ? psprintf("%s, %s", names, name) : pstrdup(name);
-    }
-    return names;
-}
-
 char *placement_describe(const Placement *placement)
 {
     StringInfoData text;
@@ -75,11 +63,9 @@ char *placement_describe(const Placement *placement)
         return psprintf("moving to %s", placement_describe(placement->rule));
     initStringInfo(&text);
     if (OidIsValid(placement->parent))
-        appendStringInfo(
-            &text, "follows %s",
-            DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(placement->parent))));
+        appendStringInfo(&text, "follows %s", relation_shown(placement->parent));
     else if (placement->kind == PLACED_BY_HASH)
-        appendStringInfo(&text, "hash (%s)", column_names(placement->table, placement->hash_columns));
+        appendStringInfo(&text, "hash (%s)", columns_sql(placement->table, placement->hash_columns));
     else if (placement->kind != PLACED_BY_CRITERIA)
         appendStringInfoString(&text, placement->kind == PLACED_EVERYWHERE ? "replicated" : "random");
     if (placement->group)

@@ -1,7 +1,7 @@
 /*
  * intervals.c
  *    No such criterion changes between two of the constants, so PostgreSQL is asked about one value in each
- * gap.
+ *    gap.
  */
 #include "postgres.h"
 
@@ -16,6 +16,7 @@
 #include "grid/table/call.h"
 #include "grid/table/dealt.h"
 #include "grid/table/intervals.h"
+#include "pg/types.h"
 
 struct Intervals {
     int count;
@@ -30,14 +31,9 @@ typedef struct Reading {
     StringInfoData starts;
 } Reading;
 
-static bool is_integer(Oid type)
-{
-    return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
 bool type_is_stored_as_is(Oid type)
 {
-    return is_integer(type) || type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+    return is_integer_type(type) || type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
 static void add_start(Reading *self, int64 start)
@@ -48,7 +44,7 @@ static void add_start(Reading *self, int64 start)
 
 static bool add_constant(Reading *self, Oid type, Datum datum, bool is_null)
 {
-    if (type != self->type && !(is_integer(type) && is_integer(self->type)))
+    if (type != self->type && !(is_integer_type(type) && is_integer_type(self->type)))
         return false;
 
     int length = get_typlen(type);

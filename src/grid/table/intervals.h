@@ -1,7 +1,7 @@
 /*
  * intervals.h
  *    Criteria that only compare one integer, date or timestamp with constants, as a table that threads can
- * search.
+ *    search.
  */
 #pragma once
 

@@ -7,21 +7,15 @@
 #include "access/table.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "grid/table/key_criteria.h"
 #include "joinindex/identity.h"
+#include "pg/constraints.h"
 
-/* From PostgreSQL 18 a NOT NULL constraint may be not valid. */
-bool column_has_no_nulls(Oid table, AttrNumber column)
+static bool column_has_no_nulls(Oid table, AttrNumber column)
 {
     Relation relation = table_open(table, AccessShareLock);
-#if PG_VERSION_NUM >= 180000
-    bool has_none =
-        TupleDescCompactAttr(RelationGetDescr(relation), column - 1)->attnullability == ATTNULLABLE_VALID;
-#else
-    bool has_none = TupleDescAttr(RelationGetDescr(relation), column - 1)->attnotnull;
-#endif
+    bool has_none = attribute_has_no_nulls(relation, column);
 
     table_close(relation, NoLock);
     return has_none;

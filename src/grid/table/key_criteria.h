@@ -14,5 +14,3 @@ List *criteria_of(const Placement *placement);
 /* The same for the parent's places and the keys that refer to its rows there, over the other table's columns.
  */
 List *criteria_for_key(const Placement *parent, const List *parent_columns, Oid table, const List *columns);
-
-bool column_has_no_nulls(Oid table, AttrNumber column);

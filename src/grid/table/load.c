@@ -1,7 +1,7 @@
 /*
  * load.c
  *    Collects split runs until a node's share would overfill an extent, and then has the batch encoded and
- * sent.
+ *    sent.
  *
  * Batches are sent in the order of the input.  Threads that come to split a run also encode shares of earlier
  * batches, so the host does little but send.

@@ -34,8 +34,10 @@
 #include "engine/hash.h"
 #include "grid/connection.h"
 #include "grid/table/node_sql.h"
+#include "pg/catalog.h"
+#include "pg/compat.h"
+#include "pg/types.h"
 #include "store/column_type.h"
-#include "store/compat.h"
 #include "store/groom/only_where.h"
 
 char *table_name_on_nodes(Oid table)
@@ -83,21 +85,6 @@ char *column_list_on_nodes(const List *attributes)
         appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
                          column_name_on_nodes((AttrNumber)lfirst_int(cell)));
     return list.data;
-}
-
-int pin_text_formats(void)
-{
-    int settings = node_pin_formats();
-
-    set_config_option("standard_conforming_strings", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-                      0, false);
-    set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    return settings;
-}
-
-static bool is_built_in(Oid object)
-{
-    return object < FirstGenbkiObjectId;
 }
 
 static bool is_aisle_schema(Oid schema)
@@ -182,11 +169,7 @@ static char *collation_definition(HeapTuple tuple)
                      collation->collisdeterministic ? "true" : "false");
     append_collation_field(&definition, tuple, "lc_collate", Anum_pg_collation_collcollate);
     append_collation_field(&definition, tuple, "lc_ctype", Anum_pg_collation_collctype);
-#if PG_VERSION_NUM >= 170000
     append_collation_field(&definition, tuple, "locale", Anum_pg_collation_colllocale);
-#else
-    append_collation_field(&definition, tuple, "locale", Anum_pg_collation_colliculocale);
-#endif
 #if PG_VERSION_NUM >= 160000
     append_collation_field(&definition, tuple, "rules", Anum_pg_collation_collicurules);
 #endif
@@ -258,7 +241,7 @@ char *value_on_nodes(Form_pg_attribute attribute, Datum value)
         type = OIDOID;
     getTypeOutputInfo(type, &output, &is_varlena);
 
-    int settings = pin_text_formats();
+    int settings = node_pin_formats();
     char *text = OidOutputFunctionCall(output, value);
 
     AtEOXact_GUC(true, settings);
@@ -286,8 +269,8 @@ static bool reads_back_alike(Oid type)
 
 static bool prints_alike(Oid type)
 {
-    return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID || type == UUIDOID ||
-           type == TEXTOID || type == VARCHAROID;
+    return is_integer_type(type) || type == NUMERICOID || type == UUIDOID || type == TEXTOID ||
+           type == VARCHAROID;
 }
 
 static bool collation_is_everywhere(Oid collation)
@@ -441,7 +424,7 @@ char *expression_on_nodes(const Expr *expression)
     if (printing.is_refused || !implies_its_collations(shipped))
         return NULL;
 
-    int settings = pin_text_formats();
+    int settings = node_pin_formats();
     char *text = deparse_expression(shipped, context_with_columns(printing.last_column), false, true);
 
     AtEOXact_GUC(true, settings);

@@ -58,6 +58,3 @@ char *expression_on_nodes(const Expr *expression);
 
 /* Parses a user's condition on the table, and simplifies it. */
 Expr *condition_on_table(Relation relation, const char *alias, const char *text, const char *clause);
-
-/* node_pin_formats(), and the settings that change how literals are read. */
-int pin_text_formats(void);

@@ -19,8 +19,8 @@
 #include "grid/commit/tick.h"
 #include "grid/table/criteria.h"
 #include "grid/table/home.h"
+#include "pg/relation_watch.h"
 #include "store/meta.h"
-#include "store/relation_watch.h"
 
 typedef struct Cached {
     Oid table;

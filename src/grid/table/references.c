@@ -24,6 +24,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/references.h"
 #include "grid/table/router.h"
+#include "pg/executor.h"
 
 typedef struct ColumnForm {
     Oid type, collation;
@@ -294,11 +295,7 @@ static void find_here(KeyReader *reader, Relation parent, Relation index, Comman
 {
     Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
     TupleTableSlot *slot = table_slot_create(parent, NULL);
-#if PG_VERSION_NUM >= 180000
-    IndexScanDesc scan = index_beginscan(parent, index, snapshot, NULL, reader->width, 0);
-#else
-    IndexScanDesc scan = index_beginscan(parent, index, snapshot, reader->width, 0);
-#endif
+    IndexScanDesc scan = index_scan_begin(parent, index, snapshot, reader->width);
 
     for (uint32 row = 0; row < new_rows_count(&reader->keys->rows); row++) {
         if (!reader_read(reader, row))

@@ -1,7 +1,7 @@
 /*
  * scan.c
  *    Steps through the replies.  The executor still tests every condition, so nodes need only narrow the
- * rows.
+ *    rows.
  */
 #include "postgres.h"
 

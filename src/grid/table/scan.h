@@ -1,7 +1,7 @@
 /*
  * scan.h
  *    Sequential scans and samples of a placed table.  The nodes' rows are all fetched when the first is
- * wanted.
+ *    wanted.
  */
 #pragma once
 

@@ -24,9 +24,9 @@
 #include "grid/table/archive.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/serve.h"
+#include "pg/executor.h"
 #include "store/meta.h"
 #include "store/pending.h"
-#include "store/run_plan.h"
 #include "store/slot.h"
 #include "store/statistics.h"
 #include "store/table_view.h"
@@ -40,11 +40,6 @@ enum {
     SCAN_CMIN,
     SCAN_FIRST_VALUE
 };
-
-typedef struct ScanReceiver {
-    DestReceiver base;
-    Serving *serving;
-} ScanReceiver;
 
 static void flush_batch(Serving *serving)
 {
@@ -110,17 +105,14 @@ Relation serve_open_index(const Serving *serving, const NameData *name)
     return index_open(index, AccessShareLock);
 }
 
-static bool reply_with_scanned(TupleTableSlot *slot, DestReceiver *receiver)
+static void reply_with_scanned(TupleTableSlot *slot, void *serving)
 {
-    slot_getallattrs(slot);
-
     RowHead head = {tid_row((ItemPointer)DatumGetPointer(slot->tts_values[SCAN_TID]))};
 
     if (!slot->tts_isnull[SCAN_XMIN])
         set_stamp(&head, DatumGetTransactionId(slot->tts_values[SCAN_XMIN]),
                   DatumGetCommandId(slot->tts_values[SCAN_CMIN]));
-    serve_reply(((ScanReceiver *)receiver)->serving, head, slot, SCAN_FIRST_VALUE);
-    return true;
+    serve_reply(serving, head, slot, SCAN_FIRST_VALUE);
 }
 
 static char *scan_query(const Serving *serving)
@@ -150,11 +142,8 @@ static void serve_scan(Serving *serving)
 {
     const char *text = scan_query(serving);
     List *queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(text)), text, NULL, 0, NULL);
-    ScanReceiver receiver = {*None_Receiver, serving};
 
-    receiver.base.receiveSlot = reply_with_scanned;
-
-    run_plan(pg_plan_query(linitial(queries), text, 0, NULL), text, &receiver.base);
+    run_plan(pg_plan_query(linitial(queries), text, 0, NULL), text, reply_with_scanned, serving);
 }
 
 static void serve_fetch(Serving *serving)

@@ -16,6 +16,7 @@
 
 #include "engine/hash.h"
 #include "grid/table/serve.h"
+#include "pg/executor.h"
 #include "store/meta.h"
 #include "store/row_facts.h"
 
@@ -47,11 +48,7 @@ static IndexScanDesc begin_scan(Relation table, Relation index, const DigestRequ
     int count = request->has_range ? 2 : 0;
     Oid type = index->rd_opcintype[0];
     ScanKeyData keys[2];
-#if PG_VERSION_NUM >= 180000
-    IndexScanDesc scan = index_beginscan(table, index, SnapshotAny, NULL, count, 0);
-#else
-    IndexScanDesc scan = index_beginscan(table, index, SnapshotAny, count, 0);
-#endif
+    IndexScanDesc scan = index_scan_begin(table, index, SnapshotAny, count);
 
     for (int i = 0; i < count; i++) {
         int16 strategy = i == 0 ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber;

@@ -26,6 +26,7 @@
 #include "grid/connection.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/serve.h"
+#include "pg/executor.h"
 #include "store/meta.h"
 #include "store/row_facts.h"
 
@@ -56,11 +57,7 @@ static void begin_probes(Prober *prober)
                         : mode == PROBE_LOCK  ? SnapshotSelf
                                               : &prober->dirty;
 
-#if PG_VERSION_NUM >= 180000
-    prober->scan = index_beginscan(relation, prober->index, snapshot, NULL, prober->request.key_count, 0);
-#else
-    prober->scan = index_beginscan(relation, prober->index, snapshot, prober->request.key_count, 0);
-#endif
+    prober->scan = index_scan_begin(relation, prober->index, snapshot, prober->request.key_count);
 }
 
 static void end_probes(Prober *prober)

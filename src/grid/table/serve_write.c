@@ -14,6 +14,7 @@
 #include "grid/connection.h"
 #include "grid/table/call.h"
 #include "grid/table/serve.h"
+#include "pg/executor.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/host.h"
@@ -36,17 +37,11 @@ static Indexer indexer_begin(Relation relation)
     return indexer;
 }
 
-/* With `is_doubtful`, it reports a key that may be taken, and neither waits nor fails. */
 static void indexer_add(Indexer indexer, TupleTableSlot *slot, bool *is_doubtful)
 {
     if (indexer.result->ri_NumIndices == 0)
         return;
-#if PG_VERSION_NUM >= 160000
-    ExecInsertIndexTuples(indexer.result, slot, indexer.estate, false, is_doubtful != NULL, is_doubtful, NIL,
-                          false);
-#else
-    ExecInsertIndexTuples(indexer.result, slot, indexer.estate, false, is_doubtful != NULL, is_doubtful, NIL);
-#endif
+    insert_index_entries(indexer.result, slot, indexer.estate, is_doubtful);
     ResetPerTupleExprContext(indexer.estate);
 }
 

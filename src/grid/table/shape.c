@@ -14,7 +14,7 @@
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/shape.h"
-#include "store/as_owner.h"
+#include "pg/session.h"
 #include "store/column_type.h"
 #include "store/options.h"
 
@@ -100,7 +100,7 @@ static void add_indexes(Shape *shape, Relation relation, const Placement *placem
             add_users_index(shape, relation, index);
         index_close(index, NoLock);
     }
-    as_owner_end(caller);
+    as_role_end(caller);
     if (placement->kind == PLACED_EVERYWHERE)
         add_index(shape, id_index_name(placement->table), false, "(" ID_COLUMN ")");
     if (placement_rule(placement)->kind == PLACED_WITH_PARENT)

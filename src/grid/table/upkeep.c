@@ -21,13 +21,10 @@
 #include "grid/table/fetch.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/upkeep.h"
+#include "pg/compat.h"
 #include "store/meta.h"
 #include "store/statistics.h"
 #include "store/vacuum.h"
-
-#if PG_VERSION_NUM < 170000
-#define AmAutoVacuumWorkerProcess IsAutoVacuumWorkerProcess
-#endif
 
 void import_statistics(const Placement *placement, Relation relation)
 {

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
@@ -13,7 +12,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
-#include "utils/varlena.h"
 
 #include "grid/table/criteria.h"
 #include "grid/table/node_sql.h"
@@ -21,6 +19,8 @@
 #include "grid/table/references.h"
 #include "grid/table/shape.h"
 #include "grid/table/wanted.h"
+#include "pg/catalog.h"
+#include "pg/routine.h"
 
 void forget_other_schemes(Relation relation, const Option *option, bool is_set)
 {
@@ -74,15 +74,15 @@ void set_criteria(Relation relation, const List *arguments)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("aisle.partition_by takes a table, and then pairs of a node and its condition"));
     foreach (cell, arguments) {
-        const char *item = strVal(lfirst(cell));
+        char *item = lfirst(cell);
 
         if (foreach_current_index(cell) % 2 == 1)
             item = criterion_write(relation, item, &columns);
-        else if (list_member(names, lfirst(cell)))
+        else if (list_member(names, makeString(item)))
             ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg("node \"%s\" has two conditions", item),
                     errhint("Join them with OR."));
         else
-            names = lappend(names, lfirst(cell));
+            names = lappend(names, makeString(item));
         accumArrayResult(items, CStringGetTextDatum(item), false, TEXTOID, CurrentMemoryContext);
     }
     option_set(relation, &criteria_option,
@@ -93,18 +93,15 @@ void set_criteria(Relation relation, const List *arguments)
 static Home *home_by_criteria(Relation relation, char *stored)
 {
     Home *home = palloc(sizeof *home);
-    Datum *items;
-    int count;
+    const List *items = texts_of(OidInputFunctionCall(F_ARRAY_IN, stored, TEXTOID, -1));
 
     *home = (Home){PLACED_BY_CRITERIA,
                    .columns = option_columns(RelationGetRelid(relation), &criteria_columns_option)};
-    deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, stored, TEXTOID, -1)), TEXTOID, -1,
-                      false, TYPALIGN_INT, &items, NULL, &count);
     grid_lock_groups();
-    for (int i = 0; i + 1 < count; i += 2) {
-        char *criterion = criterion_from_label(RelationGetRelid(relation), TextDatumGetCString(items[i + 1]),
-                                               home->columns);
-        int node = grid_node_count() > 0 ? grid_node_named(TextDatumGetCString(items[i]), false)->id : i;
+    for (int i = 0; i + 1 < list_length(items); i += 2) {
+        char *criterion =
+            criterion_from_label(RelationGetRelid(relation), list_nth(items, i + 1), home->columns);
+        int node = grid_node_count() > 0 ? grid_node_named(list_nth(items, i), false)->id : i;
 
         if (!criterion || list_member_int(home->nodes, node))
             ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -114,12 +111,6 @@ static Home *home_by_criteria(Relation relation, char *stored)
         home->criteria = lappend(home->criteria, makeString(criterion));
     }
     return home;
-}
-
-static Oid table_named(const char *name, bool missing_ok)
-{
-    return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))), NoLock,
-                            missing_ok);
 }
 
 /* The parent may have been renamed since, so its name only decides between keys on the same columns. */
@@ -133,7 +124,7 @@ static const ForeignKey *recorded_key(Relation relation)
     foreach (cell, columns ? foreign_keys_of(relation) : NIL) {
         const ForeignKey *key = lfirst(cell);
 
-        if (equal(key->child_columns, columns) && (!found || key->parent == table_named(name, true)))
+        if (equal(key->child_columns, columns) && (!found || key->parent == relation_named(name, true)))
             found = key;
     }
     return found;
@@ -155,7 +146,7 @@ static _Noreturn void refuse_following(Relation relation, Oid parent, const char
 
 static const ForeignKey *record_key(Relation relation, const char *name)
 {
-    Oid parent = table_named(name, false);
+    Oid parent = relation_named(name, false);
     const ForeignKey *found = NULL;
     ListCell *cell;
 

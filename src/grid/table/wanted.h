@@ -21,7 +21,7 @@ void forget_other_schemes(Relation relation, const Option *option, bool is_set);
 /* For a partition that has just been detached, so that it asks for the home that it did. */
 void keep_parents_options(Relation relation, Oid parent);
 
-/* Records criteria.  The arguments are Strings: a node's name, its condition, and so on. */
+/* Records criteria.  The arguments are C strings: a node's name, its condition, and so on. */
 void set_criteria(Relation relation, const List *arguments);
 
 /* InvalidOid unless the options name a foreign key to follow, and the table has it. */

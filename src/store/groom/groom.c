@@ -19,7 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/organize/rebuild.h"
-#include "store/as_owner.h"
+#include "pg/session.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/fault.h"
@@ -157,7 +157,7 @@ static void move_units(const Survey *survey, const MoveUnit *units, int count, i
         write_extents(survey, move, run);
         move_finish(move);
     }
-    as_owner_end(caller);
+    as_role_end(caller);
 }
 
 static bool is_same_unit(const MoveUnit *now, const MoveUnit *planned)

@@ -13,27 +13,21 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "pg/executor.h"
+#include "pg/routine.h"
+#include "pg/session.h"
 #include "store/groom/only_where.h"
 #include "store/meta.h"
-#include "store/run_plan.h"
 
 typedef struct Marker {
-    DestReceiver receiver;
     const Survey *survey;
     bool *is_marked;
     const MoveUnit *latest; /* extent marked */
 } Marker;
 
-/* Positions in errors are in the condition, and not in the CALL. */
 static void point_into_condition(void *text)
 {
-    int position = geterrposition();
-
-    if (position > 0) {
-        errposition(0);
-        internalerrposition(position);
-        internalerrquery(text);
-    }
+    point_error_into(text);
     errcontext("the condition in only_where");
 }
 
@@ -72,16 +66,15 @@ static bool unit_spans(const MoveUnit *unit, uint64 row)
 }
 
 /* The tail's numbers lie between extents', so a row that is in no extent marks the units that span it. */
-static bool mark_row(TupleTableSlot *slot, DestReceiver *receiver)
+static void mark_row(TupleTableSlot *slot, void *argument)
 {
-    Marker *marker = (Marker *)receiver;
+    Marker *marker = argument;
     const Unit *units = marker->survey->units;
-    bool is_null;
-    uint64 row = tid_row((ItemPointer)DatumGetPointer(slot_getattr(slot, 1, &is_null)));
+    uint64 row = tid_row((ItemPointer)DatumGetPointer(slot->tts_values[0]));
     int after = 0;
 
     if (marker->latest && unit_spans(marker->latest, row))
-        return true;
+        return;
     for (int end = marker->survey->unit_count; after < end;) {
         int middle = (after + end) / 2;
 
@@ -97,22 +90,19 @@ static bool mark_row(TupleTableSlot *slot, DestReceiver *receiver)
             break;
         }
     }
-    return true;
 }
 
 List *only_where_units(const Survey *survey, const char *text, const char *alias)
 {
     ErrorContextCallback context = {error_context_stack, point_into_condition, unconstify(char *, text)};
-    Marker marker = {*None_Receiver, survey, palloc0(survey->unit_count * sizeof(bool))};
+    Marker marker = {survey, palloc0(survey->unit_count * sizeof(bool))};
     List *units = NIL;
 
     /* The engine scans and filters, but PostgreSQL hands out the ctids. */
     if (strcmp(GetConfigOption("aisle.engine", false, false), "required") == 0)
-        set_config_option("aisle.engine", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+        set_for_transaction("aisle.engine", "on");
     error_context_stack = &context;
-    marker.receiver.receiveSlot = mark_row;
-
-    run_plan(plan_selection(survey->relation, text, alias), text, &marker.receiver);
+    run_plan(plan_selection(survey->relation, text, alias), text, mark_row, &marker);
     error_context_stack = context.previous;
 
     for (int i = 0; i < survey->unit_count; i++)

@@ -1,6 +1,6 @@
 /*
  * compat.h
- *    Gives PostgreSQL 15 the names of later versions, for what the store uses.
+ *    Gives PostgreSQL 15 the names of later versions.
  */
 #pragma once
 
@@ -19,9 +19,17 @@
 typedef RelFileNode RelFileLocator;
 typedef bool TU_UpdateIndexes;
 
+#define relation_set_new_filelocator relation_set_new_filenode
 #define TU_None false
 #define TU_All true
 #define RelFileLocatorEquals RelFileNodeEquals
 #define RELATION_LOCATOR(relation) ((relation)->rd_node)
 #define SMGR_LOCATOR(smgr) ((smgr)->smgr_rnode)
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define AmAutoVacuumWorkerProcess IsAutoVacuumWorkerProcess
+#define Anum_pg_collation_colllocale Anum_pg_collation_colliculocale
+#define Anum_pg_database_datlocale Anum_pg_database_daticulocale
+#define TransamVariables ShmemVariableCache
 #endif

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "store/relation_watch.h"
+#include "pg/relation_watch.h"
 
 static RelcacheCallbackFunction watchers[16];
 static size_t watcher_count;

@@ -26,6 +26,17 @@ static inline List *enforced_checks(Relation relation)
     return checks;
 }
 
+/* From PostgreSQL 18 a NOT NULL constraint may be not valid. */
+static inline bool attribute_has_no_nulls(Relation relation, AttrNumber attribute)
+{
+#if PG_VERSION_NUM >= 180000
+    return TupleDescCompactAttr(RelationGetDescr(relation), attribute - 1)->attnullability ==
+           ATTNULLABLE_VALID;
+#else
+    return TupleDescAttr(RelationGetDescr(relation), attribute - 1)->attnotnull;
+#endif
+}
+
 /* Such a column is stored as null. */
 static inline bool attribute_is_virtual(const FormData_pg_attribute *attribute)
 {

@@ -1,6 +1,6 @@
 /*
  * own_table.h
- *    Reads and writes the grid's own heap tables, in schema aisle, whatever the user's privileges.
+ *    Reads and writes the extension's own heap tables, in schema aisle, whatever the user's privileges.
  */
 #pragma once
 
@@ -9,6 +9,9 @@
 #include "access/htup.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
+
+/* In this database. */
+bool extension_is_installed(void);
 
 /* InvalidOid where the extension is not installed. */
 Oid own_table_id(const char *name);

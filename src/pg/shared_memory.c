@@ -9,7 +9,7 @@
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 
-#include "store/shared_memory.h"
+#include "pg/shared_memory.h"
 
 typedef struct Part {
     size_t (*request)(void);

@@ -1,6 +1,6 @@
 /*
  * own_table.c
- *    Treats the grid's tables as PostgreSQL treats its catalogs.
+ *    Treats the extension's tables as PostgreSQL treats its catalogs.
  */
 #include "postgres.h"
 
@@ -8,26 +8,21 @@
 #include "access/table.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
-#include "miscadmin.h"
+#include "commands/defrem.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
-#include "grid/own_table.h"
+#include "pg/own_table.h"
 
+bool extension_is_installed(void)
+{
+    return OidIsValid(get_am_oid("aisle", true));
+}
+
+/* Where the extension is not installed, anyone's schema may have the name. */
 Oid own_table_id(const char *name)
 {
-    HeapTuple table = SearchSysCache2(RELNAMENSP, CStringGetDatum(name),
-                                      ObjectIdGetDatum(get_namespace_oid("aisle", true)));
-
-    if (!HeapTupleIsValid(table))
-        return InvalidOid;
-
-    Oid id = ((Form_pg_class)GETSTRUCT(table))->oid, owner = ((Form_pg_class)GETSTRUCT(table))->relowner;
-
-    ReleaseSysCache(table);
-
-    /* Where the extension is not installed, anyone's schema may have the name. */
-    return superuser_arg(owner) ? id : InvalidOid;
+    return extension_is_installed() ? get_relname_relid(name, get_namespace_oid("aisle", true)) : InvalidOid;
 }
 
 Relation own_table_open(const char *name, LOCKMODE mode)
