@@ -20,3 +20,7 @@ CALL aisle.redistribute('forged.split');
 CREATE OR REPLACE FUNCTION forged.is_high(int) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RAISE ''ran as %'', current_user; END';
 SQL
 equal "$(sql 'INSERT INTO forged.split VALUES (3)' -c 'SELECT sum(k) FROM forged.split')" 5
+
+# The grid outlives the powers of the role that installed the extension.
+sql 'CREATE ROLE installer' -c 'ALTER TABLE aisle.homes OWNER TO installer' -c 'ALTER TABLE aisle.grid_node OWNER TO installer'
+equal "$(sql 'SELECT sum(k) FROM forged.split')" 5
