@@ -3,19 +3,21 @@
  *    Appends runs of pages to a table's files in one write each.
  *
  * The WAL is not flushed first.  A page that reaches the disk ahead of its record does no harm, because
- * the only way to it is through a fact that is logged later.
+ * the only way to it is through a fact that is logged later, and a sweep logs the file's end before it frees
+ * that.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "pgstat.h"
 #include "storage/bufpage.h"
 #include "storage/fd.h"
+#include "storage/proc.h"
 
+#include "store/fault.h"
 #include "store/page_file.h"
 
 char *page_file_base(SMgrRelation storage, ForkNumber fork)
@@ -79,16 +81,8 @@ static void write_in_one_file(SMgrRelation storage, ForkNumber fork, BlockNumber
         ereport(ERROR, errcode_for_file_access(), errmsg("could not close file \"%s\": %m", path));
 }
 
-void page_file_append(SMgrRelation storage, const RelFileLocator *locator, ForkNumber fork, BlockNumber first,
-                      char *pages, uint32 count, bool logged)
+static void write_pages(SMgrRelation storage, ForkNumber fork, BlockNumber first, char *pages, uint32 count)
 {
-    XLogRecPtr redo_before = GetRedoRecPtr();
-
-    if ((uint64)first + count > MaxBlockNumber)
-        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-                errmsg("cannot extend a table beyond %u blocks", MaxBlockNumber));
-    if (logged)
-        log_pages(*locator, fork, first, pages, count);
     for (uint32 i = 0; i < count; i++)
         PageSetChecksumInplace(pages + (size_t)i * BLCKSZ, first + i);
 
@@ -103,8 +97,31 @@ void page_file_append(SMgrRelation storage, const RelFileLocator *locator, ForkN
         pages += (size_t)here * BLCKSZ;
         count -= here;
     }
+}
 
-    /* A checkpoint that began meanwhile may have missed that request, yet recovery would skip our records. */
-    if (logged && GetRedoRecPtr() != redo_before)
-        smgrimmedsync(storage, fork);
+void page_file_append(SMgrRelation storage, const RelFileLocator *locator, ForkNumber fork, BlockNumber first,
+                      char *pages, uint32 count, bool logged)
+{
+    if ((uint64)first + count > MaxBlockNumber)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("cannot extend a table beyond %u blocks", MaxBlockNumber));
+    if (!logged) {
+        write_pages(storage, fork, first, pages, count);
+        return;
+    }
+
+    /* Recovery from a checkpoint in between, or from a base backup, would have neither the records nor the
+     * pages. */
+    MyProc->delayChkptFlags |= DELAY_CHKPT_START;
+    PG_TRY();
+    {
+        log_pages(*locator, fork, first, pages, count);
+        fault_point("pages_logged");
+        write_pages(storage, fork, first, pages, count);
+    }
+    PG_FINALLY();
+    {
+        MyProc->delayChkptFlags &= ~DELAY_CHKPT_START;
+    }
+    PG_END_TRY();
 }

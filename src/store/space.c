@@ -316,6 +316,15 @@ static BlockNumber free_in_map_page(Relation relation, BlockNumber block, const 
     return next;
 }
 
+/* A crash can leave pages that were never logged, and a standby's file must be as long as its free map. */
+static void log_last_page(const Sweep *sweep)
+{
+    PGAlignedBlock page;
+
+    page_init(page.data, PAGE_TREE, 0, 0);
+    write_page(sweep->relation, sweep->blocks - 1, page.data);
+}
+
 uint32 sweep_finish(Sweep *sweep)
 {
     Relation relation = sweep->relation;
@@ -328,6 +337,8 @@ uint32 sweep_finish(Sweep *sweep)
     if (freed == 0)
         return 0;
     LockRelationForExtension(relation, ExclusiveLock);
+    if (!bits_have(sweep->kept, sweep->blocks - 1))
+        log_last_page(sweep);
 
     BlockNumber first = meta_read(relation).free_map;
 

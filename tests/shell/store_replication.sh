@@ -67,7 +67,15 @@ for query in "${digest/FROM t/FROM gone}" 'SELECT * FROM gone WHERE i = -9'; do
 done
 sql 'DROP TABLE gone'
 
+# A crash leaves pages at a file's end whose records were lost.  Once they are free, the standby must have them too.
+sql 'CREATE TABLE torn (i int, note text) USING aisle' -c "BEGIN; ${load//INTO t/INTO torn}; ROLLBACK" -c 'VACUUM (TRUNCATE off) torn'
+truncate --size +8M "$AISLE_DIR/data/$(sql "SELECT pg_relation_filepath('torn')")"
+sql 'VACUUM (TRUNCATE off) torn'
+catch_up
+
 standby sql 'SELECT pg_promote()' >/dev/null
+standby sql "${load//INTO t/INTO torn}" -c "${load//INTO t/INTO torn}" -c 'VACUUM torn'
+equal "$(standby sql "${digest/FROM t/FROM torn}" -c "SELECT problem FROM aisle.check_table('torn')")" "$want"
 standby sql "$load"
 equal "$(standby sql 'SELECT count(*) FROM t')" 300003
 
