@@ -88,9 +88,12 @@ kill_server controller
 
 echo 'The standby takes over'
 at standby aisle start
+at standby open_session old_snapshot -d far
+ask old_snapshot 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT'
 at standby sql 'SELECT pg_promote()' >/dev/null
 fails 'belongs to another copy' at standby sql "$total" -d far
 at standby sql 'CALL aisle.claim_nodes()' -d far
 equal "$(at standby sql "$transfer" -c "$total" -c "$total WHERE id > 10" -d far | xargs)" '2000 1010'
+matches "$(ask old_snapshot "$total")" "snapshot from before this controller's promotion"
 wait_until nothing_is_prepared
 no_server_crashed

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "libpq/pqformat.h"
 #include "storage/procarray.h"
 #include "utils/guc.h"
@@ -62,6 +63,10 @@ void tick_write(StringInfo message, const NodeStatement *statement)
     Snapshot snapshot =
         statement->snapshot && IsMVCCSnapshot(statement->snapshot) ? statement->snapshot : NULL;
 
+    /* The old controller raised the nodes' floors with no regard for it. */
+    if (snapshot && snapshot->takenDuringRecovery && !RecoveryInProgress())
+        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                errmsg("cannot read nodes with a snapshot from before this controller's promotion"));
     pq_sendint64(message,
                  statement->access == NODE_WRITE ? U64FromFullTransactionId(GetTopFullTransactionId()) : 0);
     pq_sendint32(message, statement->command);
