@@ -37,11 +37,51 @@ sql "CALL aisle.redistribute('person')"
 equal "$(placement person)" 'node1: (region = 2); node2: (region = 1)'
 
 echo 'Options that the old rows cannot meet leave a way out'
-sql "ALTER TABLE person SET (distribute_on = 'random')" -c "UPDATE person SET household = 0 WHERE region = 1" \
-    -c 'INSERT INTO person SELECT 1, 0 FROM generate_series(1, 200)'
+sql 'ALTER TABLE person ADD id serial' -c "ALTER TABLE person SET (distribute_on = 'id')"
+households=$(sql 'SELECT count(DISTINCT household) FROM person')
 fails 'violates node_unique.*redistribute it again' sql "CALL aisle.redistribute('person')"
+equal "$(sql 'SELECT count(DISTINCT household) FROM person')" "$households"
 sql "ALTER TABLE person SET (distribute_on = 'household')" -c "CALL aisle.redistribute('person')"
 equal "$(placement person)" 'hash (household) in all'
+
+# parted TABLE: how many households are on two nodes.
+parted() {
+    sql "SELECT count(*) FROM (SELECT FROM $1 GROUP BY household HAVING count(DISTINCT aisle.node_of('$1', ctid)) > 1) s"
+}
+
+echo "Followers go by where their parents are going, before those have moved and after"
+sql "CREATE TABLE town (id int PRIMARY KEY, region int);
+     CALL aisle.partition_by('town', 'node1', 'region < 3', 'node2', 'region = 3');
+     CREATE TABLE street (id int PRIMARY KEY, town int REFERENCES town) WITH (follows = 'town');
+     CREATE TABLE dweller (street int REFERENCES street, household int) WITH (follows = 'street', node_unique = 'household');
+     INSERT INTO town SELECT i, i FROM generate_series(1, 3) i;
+     INSERT INTO street SELECT id, id FROM town;
+     INSERT INTO dweller SELECT id, id FROM street;
+     CALL aisle.partition_by('town', 'node1', 'region = 1', 'node2', 'region > 1')"
+for step in 1 3 5; do
+    fails 'No space left' sql "SET aisle.fault = 'others_ended full $step'" -c "CALL aisle.redistribute('town')"
+    matches "$(sql "SELECT aisle.table_placement('dweller')")" '^moving'
+    sql "INSERT INTO dweller VALUES (2, 2), (3, 2), (2, 3), (1, 1), (NULL, 10$step)"
+    fails 'violates node_unique' sql 'INSERT INTO dweller VALUES (1, 2)'
+    fails 'violates node_unique' sql 'INSERT INTO dweller VALUES (1, 7), (2, 7)'
+    fails 'violates node_unique' sql 'COPY dweller FROM STDIN csv' < <(seq -f '2,%g' 1 5000)
+done
+sql "CALL aisle.redistribute('town')"
+equal "$(placement dweller), $(parted dweller)" 'follows street, 0'
+
+echo 'The equal values of a random table stay together'
+sql 'CREATE TABLE guest USING aisle AS SELECT i % 50 AS household FROM generate_series(1, 3000) i' \
+    -c "ALTER TABLE guest SET (distribute_on = 'random', node_unique = 'household')" -c "CALL aisle.redistribute('guest')"
+equal "$(placement guest), $(parted guest)" 'random in all, 0'
+sql "DELETE FROM guest WHERE aisle.node_of('guest', ctid) = 'node1' AND household > 9" -c "CALL aisle.redistribute('guest')"
+equal "$(placement guest), $(parted guest)" 'random in all, 0'
+sql "CALL aisle.add_node('third', 'host=$(server_dir node1)/socket user=postgres')" \
+    -c "CALL aisle.create_group('pair', '{node1, third}')" -c "ALTER TABLE guest SET (node_group = 'pair')"
+leave_in_transit guest
+fails 'violates node_unique' sql 'INSERT INTO guest VALUES (77), (77)'
+sql "CALL aisle.redistribute('guest')"
+equal "$(placement guest), $(parted guest)" 'random in pair, 0'
+sql 'DROP TABLE guest' -c "CALL aisle.drop_group('pair')" -c "CALL aisle.remove_node('third')"
 
 echo "Index expressions run as the table's owner"
 sql "CREATE ROLE clerk; GRANT CREATE ON SCHEMA public TO clerk; SET ROLE clerk;

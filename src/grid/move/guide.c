@@ -10,6 +10,7 @@
 
 #include "grid/move/guide.h"
 #include "grid/table/call.h"
+#include "grid/table/destination.h"
 #include "grid/table/family.h"
 #include "grid/table/split.h"
 #include "store/column_type.h"
@@ -144,7 +145,9 @@ uint32 guide_rows(Guide *guide, const RemoteRow *reply, int place, StringInfo pl
     for (uint32 row = 0; row < rows; row++) {
         int target = wanted ? wanted[row] : ANY_PLACE;
 
-        if (target == ANY_PLACE) {
+        if (target == ANY_PLACE && place != ANY_PLACE && guide->placement->node_unique != NIL) {
+            target = place_of_heir(guide->placement, place);
+        } else if (target == ANY_PLACE) {
             uint64 nodes = (uint64)guide->rule->node_count;
 
             target = place_for_free_row(guide, place, (int)((turn + row * nodes / rows) % nodes));

@@ -66,6 +66,9 @@ static int64 find_surplus(const Placement *placement, int64 *surplus)
 
 bool haul_would_even_out(const Placement *placement)
 {
+    if (placement->node_unique != NIL)
+        return false;
+
     int64 surplus[MOST_TABLE_NODES];
     double mean = (double)find_surplus(placement, surplus) / placement->node_count;
 

@@ -21,7 +21,6 @@
 #include "grid/move/step.h"
 #include "grid/move/transit.h"
 #include "grid/table/call.h"
-#include "grid/table/node_unique.h"
 #include "grid/table/rehome.h"
 #include "grid/table/shape.h"
 #include "grid/table/upkeep.h"
@@ -311,15 +310,30 @@ static void copy_and_lock(Recopy *self)
     fault_point("table_copied");
 }
 
+/* Dealing rows out would part those that node_unique wants together. */
+static Placement *placement_for_copy(Relation relation, Home home)
+{
+    ListCell *cell;
+
+    foreach (cell, home.kind == PLACED_AT_RANDOM ? home.node_unique : NIL) {
+        if (type_is_hashable(TupleDescAttr(RelationGetDescr(relation), lfirst_int(cell) - 1)->atttypid)) {
+            home.kind = PLACED_BY_HASH;
+            home.columns = list_make1_int(lfirst_int(cell));
+            break;
+        }
+    }
+    return placement_from_home(RelationGetRelid(relation), &home);
+}
+
 /* Parents may have moved since they were looked up, and nobody has checked node_unique. */
 static void copy_to_nodes(Recopy *self, Relation relation, Home *wanted)
 {
-    self->target.placement = placement_from_home(self->table, wanted);
-    shape_for_placement(relation, self->target.placement, NULL);
+    self->target.placement = placement_for_copy(relation, *wanted);
+    shape_for_placement(relation, placement_from_home(self->table, wanted), NULL);
     copy_and_lock(self);
     rehome_empty_own_file(relation);
     if (wanted->kind == PLACED_WITH_PARENT || wanted->node_unique != NIL)
-        home_set_moving(wanted);
+        wanted->is_moving = true;
     home_write(self->table, wanted);
     placed_statistics_refresh(relation);
 }

@@ -89,7 +89,7 @@ static void loosen(Relation relation, Home *home, const List *nodes)
 {
     if (!home->is_moving)
         home->earlier_map = home->group;
-    home_set_moving(home);
+    home->is_moving = true;
     home->other_nodes = list_concat_unique_int(home->other_nodes, list_difference_int(nodes, home->nodes));
     amend(relation, home);
     change_followers(RelationGetRelid(relation), loosen, home_all_nodes(home));
@@ -117,7 +117,7 @@ static void send_new_rows_ahead(Transit *self, Relation relation, Home *home)
                     list_difference_int(wanted->nodes, home_all_nodes(home)) != NIL;
     if (self->is_left)
         return;
-    home_set_moving(wanted);
+    wanted->is_moving = true;
     wanted->other_nodes = list_difference_int(home_all_nodes(home), wanted->nodes);
     wanted->earlier_map = hash_alike(home, wanted) ? home->earlier_map : 0;
     wanted->version = home->version;
@@ -135,15 +135,6 @@ static Home *reached_home(const Transit *self, Relation relation, const Home *ho
     wanted->other_nodes = home->other_nodes;
     wanted->version = home->version;
     return homes_place_alike(wanted, home) ? wanted : NULL;
-}
-
-static void resume_node_unique(Transit *self, Relation relation, Home *home)
-{
-    const Home *reached = reached_home(self, relation, home);
-
-    self->is_left = !reached;
-    if (reached && reached->node_unique != NIL)
-        amend(relation, reached);
 }
 
 static void say_how_to_finish(void *unused)
@@ -263,7 +254,6 @@ void transit_tables(const List *tables)
     for (const Transit *transit = transits; transit < transits + count; transit++)
         if (!transit->is_left)
             fold_indexes_over(transit->table);
-    for_each(transits, count, resume_node_unique);
     steps_await_others();
     for_each(transits, count, settle);
     for (const Transit *transit = transits; transit < transits + count; transit++)

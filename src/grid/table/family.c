@@ -19,7 +19,7 @@
 #define KEYS_A_BATCH 16384
 #define MOVED_BYTES_A_BATCH ((size_t)16 * 1024 * 1024)
 
-static void note_key(NewRows *noted, TupleTableSlot *slot, const List *columns)
+void family_note_key(NewRows *noted, TupleTableSlot *slot, const List *columns)
 {
     TupleTableSlot *key =
         ExecStoreAllNullTuple(MakeSingleTupleTableSlot(slot->tts_tupleDescriptor, &TTSOpsVirtual));
@@ -64,7 +64,7 @@ void family_find_places(Writing *writing, Relation relation, NewRows *rows)
         if (!is_unplaced(&rows->rows[i]))
             continue;
         if (parent->place == ANY_PLACE)
-            note_key(&writing->orphans, new_rows_load(rows, i, slot), placement->child_columns);
+            family_note_key(&writing->orphans, new_rows_load(rows, i, slot), placement->child_columns);
         rows->rows[i].place = parent->place >= 0
                                   ? parent->place
                                   : router_place_orphan(writing->router, new_rows_load(rows, i, slot));
@@ -95,7 +95,7 @@ void family_note_parent(Writing *writing, TupleTableSlot *slot)
 
     foreach (cell, followers_of(writing->placement))
         columns = list_concat(columns, placement_of(lfirst_oid(cell))->parent_columns);
-    note_key(&writing->parents, slot, columns);
+    family_note_key(&writing->parents, slot, columns);
     list_free(columns);
 }
 

@@ -12,6 +12,9 @@
 #include "grid/table/references.h"
 #include "grid/table/writing.h"
 
+/* Adds a row that has these columns of the slot's, and nulls in the others. */
+void family_note_key(NewRows *noted, TupleTableSlot *slot, const List *columns);
+
 /* As find_parents(), with the places that the child has for their nodes. */
 const Parent *family_find_parents(const Placement *child, const Keys *keys, CommandId command);
 

@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "engine/hash.h"
+#include "grid/table/destination.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/probe.h"
@@ -50,20 +51,6 @@ List *node_unique_checked_columns(const Placement *placement)
     return columns;
 }
 
-/* In transit, rows count as being on the nodes that they are going to.  So their own values must say which.
- */
-static bool node_unique_holds_in_transit(PlacementKind kind)
-{
-    return kind == PLACED_BY_HASH || kind == PLACED_BY_CRITERIA;
-}
-
-void home_set_moving(Home *home)
-{
-    home->is_moving = true;
-    if (!node_unique_holds_in_transit(home->kind))
-        home->node_unique = NIL;
-}
-
 static void note_value(Writing *writing, Form_pg_attribute attribute, Datum datum)
 {
     HASHCTL control = {.keysize = sizeof(Value),
@@ -102,7 +89,7 @@ void node_unique_note(Writing *writing, TupleTableSlot *slot)
 }
 
 static _Noreturn void report_shared(const Placement *placement, Relation relation, AttrNumber column,
-                                    Datum value, int first, int second)
+                                    Datum value, NodeId first, NodeId second)
 {
     TupleTableSlot *slot =
         ExecStoreAllNullTuple(MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual));
@@ -117,17 +104,8 @@ static _Noreturn void report_shared(const Placement *placement, Relation relatio
                    NameStr(TupleDescAttr(RelationGetDescr(relation), column - 1)->attname),
                    RelationGetRelationName(relation)),
             errdetail("%s%s is on both node \"%s\" and node \"%s\".", key ? "Key " : "It", key ? key : "",
-                      NameStr(placement->nodes[first]->name), NameStr(placement->nodes[second]->name)),
+                      NameStr(grid_node(first)->name), NameStr(grid_node(second)->name)),
             errtablecol(relation, column));
-}
-
-/* Without a router, the place where it is. */
-static int place_of_row(Router *router, const RemoteRow *row, TupleTableSlot *slot)
-{
-    if (!router)
-        return row->place;
-    remote_row_store(row, router->placement->table, slot);
-    return router_place(router, slot);
 }
 
 /* In transit a node's rows with one value may be going different ways, so its oldest and newest are compared.
@@ -137,16 +115,12 @@ static void check_values(const Placement *placement, Relation relation, Form_pg_
 {
     int count = Min(list_length(values) - first, VALUES_A_BATCH);
     Datum *datums = palloc(count * sizeof(Datum));
-    int *places = palloc(count * sizeof(int));
-    Router *router = placement->is_moving && node_unique_holds_in_transit(placement->rule->kind)
-                         ? router_create(relation, placement)
-                         : NULL;
-    TupleTableSlot *slot = table_slot_create(relation, NULL);
-    Probe *probe = probe_begin(
-        placement, node_unique_index_name(placement->table, attribute->attnum),
-        (ProbeRequest){
-            .mode = PROBE_DIRTY, .key_count = 1, .wants_values = router != NULL, .wants_one = true},
-        NULL, InvalidCommandId);
+    Probe *probe = probe_begin(placement, node_unique_index_name(placement->table, attribute->attnum),
+                               (ProbeRequest){.mode = PROBE_DIRTY,
+                                              .key_count = 1,
+                                              .wants_values = destination_needs_values(placement),
+                                              .wants_one = true},
+                               NULL, InvalidCommandId);
 
     probe_describe_key(probe, (ProbeKey){1, BTEqualStrategyNumber}, attribute->atttypid);
     for (int i = 0; i < count; i++) {
@@ -155,38 +129,33 @@ static void check_values(const Placement *placement, Relation relation, Form_pg_
 
         value.cursor = sizeof(AttrNumber);
         datums[i] = wire_get_value(&value, attribute->attlen, attribute->attbyval, &is_null);
-        places[i] = ANY_PLACE;
         probe_add(probe, (uint32)i, ANY_PLACE, &datums[i], &is_null);
     }
 
     /* Another writer matters only if the value is on two nodes. */
     for (bool has_doubt = true; has_doubt;) {
         Replies *replies = probe_run(probe);
+        const NodeId *nodes = destinations_of(relation, placement, replies);
+        NodeId *seen_on = palloc0(count * sizeof(NodeId));
         bool *is_busy = palloc0(count);
 
         has_doubt = false;
         for (int64 i = 0; i < replies_count(replies); i++) {
             const RemoteRow *row = replies_at(replies, i);
             uint32 index = row->head.probe;
-            int place = place_of_row(row->head.length > 0 ? router : NULL, row, slot);
-            bool is_shared = places[index] != ANY_PLACE && places[index] != place;
+            bool is_shared = seen_on[index] != 0 && seen_on[index] != nodes[i];
 
             is_busy[index] |= row->head.flags & ROW_IS_BUSY;
             if (is_shared && !is_busy[index])
-                report_shared(placement, relation, attribute->attnum, datums[index], places[index], place);
+                report_shared(placement, relation, attribute->attnum, datums[index], seen_on[index],
+                              nodes[i]);
             has_doubt |= is_shared;
-            places[index] = place;
+            seen_on[index] = nodes[i];
         }
-        ExecClearTuple(slot);
         replies_free(replies);
-        for (int i = 0; i < count; i++)
-            places[i] = ANY_PLACE;
         if (has_doubt)
             probe_wait(probe);
     }
-    ExecDropSingleTupleTableSlot(slot);
-    if (router && router->context)
-        FreeExprContext(router->context, true);
 }
 
 static void check_column(const Writing *writing, Relation relation, AttrNumber column)

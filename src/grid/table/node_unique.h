@@ -2,20 +2,17 @@
  * node_unique.h
  *    Enforces node_unique: notes the values that a statement writes, and then looks for each on every node.
  *
- * Rows are placed before they are looked for, so of two writers at least one finds the other.
+ * Rows are placed before they are looked for, so of two writers at least one finds the other.  In transit,
+ * rows count as being on the nodes that they are going to.
  */
 #pragma once
 
 #include "postgres.h"
 
-#include "grid/table/home.h"
 #include "grid/table/writing.h"
 
 /* The columns that need it: not one that decides the row's node by itself. */
 List *node_unique_checked_columns(const Placement *placement);
-
-/* Marks it as moving, and takes away the columns that cannot be checked then. */
-void home_set_moving(Home *home);
 
 void node_unique_note(Writing *writing, TupleTableSlot *slot);
 void node_unique_check(Writing *writing, Relation relation);

@@ -361,14 +361,35 @@ bool foreign_key_is_probed(Oid child, const ForeignKey *key)
     return columns_compare_alike(child, key) && has_referenced_index(key);
 }
 
-Parent *find_parents(Oid table, const List *parent_columns, const Keys *keys, CommandId command)
+static Relation open_parent_key(Relation parent, const List *columns)
 {
-    Relation parent = table_open(table, RowShareLock), index = open_referenced_index(parent, parent_columns);
-    Parent *parents = palloc(new_rows_count(&keys->rows) * sizeof(Parent));
+    Relation index = open_referenced_index(parent, columns);
 
     if (!index)
         elog(ERROR, "table \"%s\" has no key to look rows up by", RelationGetRelationName(parent));
+    return index;
+}
 
+Replies *fetch_parents(Relation parent, const List *parent_columns, const Keys *keys, bool wants_values)
+{
+    Relation index = open_parent_key(parent, parent_columns);
+    KeyReader *reader = reader_begin(keys, RelationGetRelid(parent), parent_columns, key_columns(index));
+    Probe *probe = begin_locking(reader, placement_of(RelationGetRelid(parent)),
+                                 index_name_on_nodes(RelationGetRelid(index), true),
+                                 (ProbeRequest){.wants_values = wants_values}, InvalidCommandId);
+
+    for (uint32 row = 0; row < new_rows_count(&keys->rows); row++)
+        if (reader_read(reader, row))
+            probe_add(probe, row, ANY_PLACE, reader->values, reader->nulls);
+    ExecDropSingleTupleTableSlot(reader->slot);
+    index_close(index, NoLock);
+    return probe_run(probe);
+}
+
+Parent *find_parents(Oid table, const List *parent_columns, const Keys *keys, CommandId command)
+{
+    Relation parent = table_open(table, RowShareLock), index = open_parent_key(parent, parent_columns);
+    Parent *parents = palloc(new_rows_count(&keys->rows) * sizeof(Parent));
     KeyReader *reader = reader_begin(keys, table, parent_columns, key_columns(index));
 
     if (table_is_placed(table))

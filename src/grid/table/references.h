@@ -48,6 +48,10 @@ typedef struct Parent {
  */
 Parent *find_parents(Oid table, const List *parent_columns, const Keys *keys, CommandId command);
 
+/* The rows of a placed table that the active snapshot has for the keys.  Each has its key's number as
+ * `probe`. */
+Replies *fetch_parents(Relation parent, const List *parent_columns, const Keys *keys, bool wants_values);
+
 /* Locks and fetches the rows of a follower that have the keys, from every node but that in `except`. */
 Replies *lock_children(const Placement *child, const Keys *keys, const Parent *except, bool wants_orphans,
                        CommandId command);

@@ -88,8 +88,6 @@ static void scatter(Home *home)
     stop_following(home);
     home->kind = PLACED_AT_RANDOM;
     home->columns = home->criteria = NIL;
-    if (home->is_moving)
-        home_set_moving(home);
 }
 
 /* With no option left, a redistribution would take the rows to the controller. */
@@ -284,8 +282,6 @@ static bool take_options(Relation relation, bool *has_moved)
     home->node_unique = home->kind == PLACED_EVERYWHERE
                             ? NIL
                             : option_columns(RelationGetRelid(relation), &node_unique_option);
-    if (home->is_moving)
-        home_set_moving(home);
 
     /* Options that are only recorded hold up no reader or writer. */
     if (!is_wanted && equal(home->node_unique, checked))

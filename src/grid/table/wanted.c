@@ -15,7 +15,6 @@
 
 #include "grid/table/criteria.h"
 #include "grid/table/node_sql.h"
-#include "grid/table/node_unique.h"
 #include "grid/table/references.h"
 #include "grid/table/shape.h"
 #include "grid/table/wanted.h"
@@ -339,8 +338,6 @@ static Home *find_home(Relation relation, LOCKMODE parent_lock)
     if (home->kind == PLACED_EVERYWHERE)
         refuse_unlogged_replicated(relation, table);
     home->node_unique = node_unique;
-    if (home->is_moving)
-        home_set_moving(home);
     return home;
 }
 
