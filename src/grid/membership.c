@@ -30,6 +30,7 @@
 #include "grid/provision.h"
 #include "grid/reach.h"
 #include "grid/roster.h"
+#include "grid/standby/record.h"
 #include "pg/own_table.h"
 #include "pg/routine.h"
 
@@ -144,6 +145,13 @@ Datum aisle_add_node(PG_FUNCTION_ARGS)
     grid_note_change();
 
     NodeAddress address = node_address(grid_node(id));
+
+    review_redirect(&address);
+    if (*address.moved_to && strcmp(location_key(address.moved_to), location_key(address.conninfo)) != 0)
+        ereport(NOTICE,
+                errmsg("node \"%s\" is the standby that was promoted in place of that server", NameStr(name)),
+                errhint("To use the server itself, give the node another name."));
+
     Link *server = link_open(&address, TO_NODE_SERVER);
 
     check_node_server(server);

@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "access/xlog.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
@@ -168,6 +169,35 @@ static void refuse_old_primary(Link *server)
                 errdetail("It is an old primary, which its standby has replaced."),
                 errhint("Give the node the new primary's address with ALTER SERVER; aisle.standbys has it."));
     }
+}
+
+/* An old primary, or a copy of one, has a node's database that the roster does not expect there. */
+static bool is_new_server(NodeAddress address)
+{
+    Link *server = link_begin(&address, TO_NODE_SERVER, CurrentMemoryContext);
+    StringInfo sql = makeStringInfo();
+    ListCell *cell;
+
+    appendStringInfo(sql,
+                     "SELECT WHERE pg_is_in_recovery() UNION SELECT FROM pg_database "
+                     "WHERE starts_with(datname, 'aisle_" UINT64_FORMAT "_')",
+                     GetSystemIdentifier());
+    foreach (cell, listed_on(&(ServerRecord){location_key(address.conninfo)}))
+        appendStringInfo(sql, " AND datname <> '%s'", node_database_name(lfirst(cell)));
+    links_connect(&server, 1, 0);
+
+    bool is_new = server->state == LINK_UP && PQntuples(link_run(server, sql->data)) == 0;
+
+    link_close(server);
+    return is_new;
+}
+
+void review_redirect(NodeAddress *address)
+{
+    if (!server_record_is_unused_alias(address) || !is_new_server(address_at(*address, "")))
+        return;
+    server_record_forget_alias(address);
+    standby_redirect(address);
 }
 
 static void make_node_database(const NodeAddress *address)

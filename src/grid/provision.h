@@ -16,6 +16,12 @@
 /* Raises an error unless the server can be a node of this one. */
 void check_node_server(Link *server);
 
+/*
+ * For a node that is being added with the name and address of one that a promotion moved.  The redirect ends
+ * if no database uses it, and a new server is at that address.
+ */
+void review_redirect(NodeAddress *address);
+
 /* Makes the node's database, unless the roster has it. */
 void provide_node_database(const NodeAddress *address);
 

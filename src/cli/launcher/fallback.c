@@ -118,7 +118,7 @@ Twin apparent_primary(const Warehouse *controller, int number)
                : other_twin(built);
 }
 
-bool open_twin(const GridStart *grid, int number, Twin twin, Launch *launch)
+ServerState open_twin(const GridStart *grid, int number, Twin twin, Launch *launch)
 {
     Server server;
 
@@ -127,7 +127,7 @@ bool open_twin(const GridStart *grid, int number, Twin twin, Launch *launch)
                        .skips_sync = grid->controller->skips_sync};
     warehouse_create_node(launch->controller, number, twin, &launch->warehouse);
     warehouse_lock(&launch->warehouse);
-    return !server_wait(&launch->warehouse, 0, &server);
+    return server_await(&launch->warehouse, 0, &server);
 }
 
 void standby_resume(const GridStart *grid, int number, Twin twin)
@@ -141,7 +141,15 @@ void standby_resume(const GridStart *grid, int number, Twin twin)
     if (!twin_is_standby(controller, number, twin) &&
         !(twin_has_data(controller, number, twin) && is_synchronous(grid->server, number, twin)))
         return;
-    if (open_twin(grid, number, twin, &standby)) {
+
+    ServerState state = open_twin(grid, number, twin, &standby);
+
+    /* No session is lost with it, and commits may be waiting for it. */
+    if (state == SERVER_FROZEN) {
+        note("the standby of node%d does not answer, so it is started again", number);
+        server_stop(&standby.warehouse, STOP_AT_ONCE);
+    }
+    if (state != SERVER_UP) {
         prepare_directory(&standby);
 
         char *error = start_server(&standby, grid->settings, grid->setting_count, &server);

@@ -36,8 +36,8 @@ typedef struct GridStart {
     size_t setting_count;
 } GridStart;
 
-/* Creates the directory if need be, and locks it.  False if a server is running there. */
-bool open_twin(const GridStart *grid, int number, Twin twin, Launch *launch);
+/* Creates the directory if need be, and locks it.  Returns the state of the server there. */
+ServerState open_twin(const GridStart *grid, int number, Twin twin, Launch *launch);
 
 /* Starts the standby if there is one, which needs no primary, so that a lost node can be replaced. */
 void standby_resume(const GridStart *grid, int number, Twin twin);

@@ -382,6 +382,16 @@ static bool provide_cluster(Launch *node, int number, Twin twin, const Warehouse
     return true;
 }
 
+static char *describe_frozen(int number, bool has_standby)
+{
+    return has_standby
+               ? format_text("node%d is running, but does not answer; CALL aisle.promote_node('node%d') "
+                             "puts its standby in its place, and \"aisle stop --force\" ends it",
+                             number, number)
+               : format_text("node%d is running, but does not answer; \"aisle stop --force\" ends it",
+                             number);
+}
+
 /* One that fails keeps no other from starting.  Returns the first failure. */
 static char *start_primaries(const GridStart *grid, const Twin *primaries, int count)
 {
@@ -392,7 +402,12 @@ static char *start_primaries(const GridStart *grid, const Twin *primaries, int c
     Server server;
 
     for (int i = 0; i < count; i++) {
-        if (open_twin(grid, i + 1, primaries[i], &nodes[i])) {
+        ServerState state = open_twin(grid, i + 1, primaries[i], &nodes[i]);
+
+        if (state == SERVER_FROZEN && !failure)
+            failure =
+                describe_frozen(i + 1, twin_is_standby(nodes[i].controller, i + 1, other_twin(primaries[i])));
+        if (state == SERVER_DOWN) {
             prepare_directory(&nodes[i]);
             is_whole[i] = provide_cluster(&nodes[i], i + 1, primaries[i], &original);
         }

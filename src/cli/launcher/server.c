@@ -19,6 +19,9 @@
 
 #define PAUSES_PER_SECOND 100
 
+/* A server that is silent for this many seconds counts as frozen. */
+#define SILENCE_SECONDS "20"
+
 /* The lines of postmaster.pid, from PostgreSQL's pidfile.h. */
 enum {
     LINE_PID,
@@ -137,8 +140,8 @@ char *server_url(const Server *server, const char *database)
 PGconn *server_connect(const Server *server, const char *database)
 {
     char *url = server_url(server, "postgres");
-    const char *keys[] = {"dbname", "dbname", "options", NULL};
-    const char *values[] = {url, database, ADMINISTRATOR_OPTIONS, NULL};
+    const char *keys[] = {"dbname", "dbname", "options", "connect_timeout", NULL};
+    const char *values[] = {url, database, ADMINISTRATOR_OPTIONS, SILENCE_SECONDS, NULL};
     PGconn *conn = PQconnectdbParams(keys, values, true);
 
     free(url);
@@ -204,7 +207,7 @@ pid_t server_spawn(const Warehouse *warehouse, const char *const *argv, int log,
 }
 
 /* postmaster.pid still says "ready" while the server recovers from a backend's crash. */
-static bool takes_connections(const Server *server)
+static PGPing knock(const Server *server)
 {
     char *socket = format_text("%s/.s.PGSQL.%d", server->socket_dir, server->port);
 
@@ -213,27 +216,46 @@ static bool takes_connections(const Server *server)
     free(socket);
 
     char *url = server_url(server, "postgres");
-    PGPing answer = PQping(url);
+    PGPing answer = PQpingParams((const char *[]){"dbname", "connect_timeout", NULL},
+                                 (const char *[]){url, SILENCE_SECONDS, NULL}, true);
 
     if (answer == PQPING_NO_ATTEMPT)
         fatal("could not connect to %s: check the PG* variables in the environment", url);
     free(url);
     if (answer != PQPING_OK)
         usleep(100000); /* each refusal is a line in the log */
-    return answer == PQPING_OK;
+    return answer;
+}
+
+/* Once a frozen server's queue is full, each knock fails at once, so the silence is added up. */
+ServerState server_await(const Warehouse *warehouse, pid_t child, Server *server)
+{
+    time_t heard = time(NULL);
+
+    for (int pauses = 0;; pauses++, pause_briefly()) {
+        bool running = server_find(warehouse, server);
+        PGPing answer = running && server->ready ? knock(server) : PQPING_REJECT;
+
+        if (answer == PQPING_OK)
+            return SERVER_UP;
+        if (child ? waitpid(child, NULL, WNOHANG) != 0 : !running)
+            return SERVER_DOWN;
+        if (answer != PQPING_NO_RESPONSE)
+            heard = time(NULL);
+        else if (time(NULL) - heard >= strtol(SILENCE_SECONDS, NULL, 10) - 1) /* libpq rounds down */
+            return SERVER_FROZEN;
+        note_long_wait(warehouse, pauses);
+    }
 }
 
 bool server_wait(const Warehouse *warehouse, pid_t child, Server *server)
 {
-    for (int pauses = 0;; pauses++, pause_briefly()) {
-        bool running = server_find(warehouse, server);
+    ServerState state = server_await(warehouse, child, server);
 
-        if (running && server->ready && takes_connections(server))
-            return true;
-        if (child ? waitpid(child, NULL, WNOHANG) != 0 : !running)
-            return false;
-        note_long_wait(warehouse, pauses);
-    }
+    if (state == SERVER_FROZEN)
+        fatal("the server in %s is running, but does not answer; \"aisle stop --force\" ends it",
+              warehouse->path);
+    return state == SERVER_UP;
 }
 
 static void send_signal(pid_t pid, int signal_number)

@@ -51,7 +51,16 @@ char *server_administer(const Server *server, const char *database, const char *
 #define INHERITED_WAREHOUSE "/proc/self/fd/3"
 pid_t server_spawn(const Warehouse *warehouse, const char *const *argv, int log, int annex);
 
-/* Waits until the server takes connections.  False if it ends instead.  child is its postmaster, or 0. */
+typedef enum ServerState {
+    SERVER_DOWN,
+    SERVER_UP,
+    SERVER_FROZEN /* it has started, but does not even refuse connections */
+} ServerState;
+
+/* Waits until the server takes connections, ends, or proves frozen.  child is its postmaster, or 0. */
+ServerState server_await(const Warehouse *warehouse, pid_t child, Server *server);
+
+/* The same, and true if it is up.  It exits if it is frozen. */
 bool server_wait(const Warehouse *warehouse, pid_t child, Server *server);
 
 typedef enum StopMode {

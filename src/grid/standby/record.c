@@ -257,6 +257,30 @@ void server_record_write(const ServerRecord *record)
     set_label(record->key, record->state != STANDBY_NONE || *record->primary ? label->data : NULL);
 }
 
+bool server_record_is_unused_alias(const NodeAddress *address)
+{
+    const char *alias = alias_of(address);
+    ListCell *cell;
+
+    foreach (cell, roster_list())
+        if (strcmp(alias_of(lfirst(cell)), alias) == 0)
+            return false;
+    return has_alias(server_record_of(address), alias);
+}
+
+void server_record_forget_alias(const NodeAddress *address)
+{
+    ServerRecord *record = server_record_lock(address);
+    ListCell *cell;
+
+    foreach (cell, record->aliases)
+        if (strcmp(lfirst(cell), alias_of(address)) == 0)
+            record->aliases = foreach_delete_current(record->aliases, cell);
+    if (strcmp(location_key(record->retired), location_key(address->conninfo)) == 0)
+        record->retired = "";
+    server_record_write(record);
+}
+
 void server_record_promotion(ServerRecord *record, const NodeAddress *address, TimeLineID timeline)
 {
     ListCell *cell;

@@ -61,6 +61,10 @@ void server_record_write(const ServerRecord *record);
 /* Makes the standby the primary, also for the databases that have another name for the node. */
 void server_record_promotion(ServerRecord *record, const NodeAddress *address, TimeLineID timeline);
 
+/* Whether a promotion redirects this name and address, which no database on the roster has. */
+bool server_record_is_unused_alias(const NodeAddress *address);
+void server_record_forget_alias(const NodeAddress *address);
+
 static inline bool server_record_is_awaited(const ServerRecord *record)
 {
     return record->state >= STANDBY_CATCHING_UP;
