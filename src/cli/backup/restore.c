@@ -266,7 +266,7 @@ static void clear_warehouse(const Warehouse *warehouse)
     write_text_file(warehouse->dir, RESTORING_FILE, "");
     remove_tree(warehouse->dir, "extension.sql");
     remove_tree(warehouse->dir, "data");
-    remove_tree(warehouse->dir, "nodes");
+    remove_tree_but_mounts(warehouse->dir, "nodes");
 }
 
 static void restore_nodes(const Launch *controller, const char *path, const Contents *contents)

@@ -159,19 +159,37 @@ const char *next_entry(DIR *listing)
     return NULL;
 }
 
-void remove_tree(int dir, const char *name)
+/* False if something is left. */
+static bool remove_entry(int dir, const char *name, bool spares_mounts)
 {
+    bool is_empty = true;
+
+    if (spares_mounts && strcmp(name, "lost+found") == 0)
+        return false;
     if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
-        return;
+        return true;
 
     DIR *listing =
         list_open_directory(openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), name);
 
     for (const char *entry; (entry = next_entry(listing));)
-        remove_tree(dirfd(listing), entry);
+        is_empty &= remove_entry(dirfd(listing), entry, spares_mounts);
     closedir(listing);
-    if (unlinkat(dir, name, AT_REMOVEDIR) != 0)
+    if (is_empty && unlinkat(dir, name, AT_REMOVEDIR) == 0)
+        return true;
+    if (is_empty && !(spares_mounts && errno == EBUSY))
         fatal("could not remove \"%s\": %m", name);
+    return false;
+}
+
+void remove_tree(int dir, const char *name)
+{
+    remove_entry(dir, name, false);
+}
+
+void remove_tree_but_mounts(int dir, const char *name)
+{
+    remove_entry(dir, name, true);
 }
 
 void make_directories(int dir, const char *path, mode_t mode)

@@ -24,6 +24,9 @@ void give_tree(int dir, uid_t user, gid_t group);
 
 bool file_exists(int dir, const char *name);
 void remove_tree(int dir, const char *name);
+/* The same, but leaves the mount points in it, with their lost+found and the directories that lead to them.
+ */
+void remove_tree_but_mounts(int dir, const char *name);
 int open_directory(int dir, const char *name);
 
 /* Like mkdir -p. */
