@@ -147,6 +147,8 @@ void serve_client(int socket, bool over_tcp, const char *server_url)
         if (relay.phase == PHASE_ENDED)
             server->read_ended = server->write_ended = true;
         flush(server);
+        if (!relay.requests.copying)
+            shortcut_rest(&server->shortcut);
         flush(client);
         if (client->write_ended || (server->read_ended && !has_output(client)) ||
             (client->read_ended && !server->link.conn))

@@ -13,7 +13,10 @@
 
 #define PIPE_BYTES (1 << 20)
 
-/* 0 unless a CopyData message starts there. */
+/* Some clients send a message for each row, and a peek costs more than copying this much. */
+#define LEAST_MESSAGE_BYTES 4096
+
+/* 0 unless a long CopyData message starts there. */
 static size_t copy_data_at(int socket, size_t offset)
 {
     char header[MESSAGE_HEADER];
@@ -24,7 +27,9 @@ static size_t copy_data_at(int socket, size_t offset)
 
     uint32_t length = read_uint32(header + 1);
 
-    return header[0] == 'd' && length >= 4 && length <= MAX_MESSAGE_BYTES ? (size_t)length + 1 : 0;
+    return header[0] == 'd' && length >= LEAST_MESSAGE_BYTES && length <= MAX_MESSAGE_BYTES
+               ? (size_t)length + 1
+               : 0;
 }
 
 static bool open_pipe(Shortcut *shortcut)
@@ -34,6 +39,15 @@ static bool open_pipe(Shortcut *shortcut)
         fcntl(shortcut->pipe[0], F_SETPIPE_SZ, PIPE_BYTES);
     }
     return shortcut->is_open;
+}
+
+void shortcut_rest(Shortcut *shortcut)
+{
+    if (shortcut->is_open && shortcut->held == 0) {
+        close(shortcut->pipe[0]);
+        close(shortcut->pipe[1]);
+        shortcut->is_open = false;
+    }
 }
 
 size_t shortcut_fill(Shortcut *shortcut, int socket, Stream *stream)
