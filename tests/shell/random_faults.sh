@@ -30,30 +30,51 @@ sql "CREATE TABLE twin (id bigint, batch bigint, k int, note text) USING heap;
      CREATE MATERIALIZED VIEW near_sums WITH (join_index) AS SELECT k, count(*), sum(id) FROM near GROUP BY k;
      CREATE MATERIALIZED VIEW far_sums WITH (join_index) AS SELECT k, count(*), sum(id) FROM far GROUP BY k;
      CREATE SEQUENCE batches"
-sql 'CREATE FUNCTION everywhere(statement text) RETURNS void LANGUAGE plpgsql AS $$
-     BEGIN
-         EXECUTE format(statement, '\''near'\'');
-         EXECUTE format(statement, '\''far'\'');
-         EXECUTE format(statement, '\''twin'\'');
-     END $$'
 
 # A loader's rows are its own, and it keeps its last three batches.
 loader() {
+    local tables="unnest('{near, far, twin}'::text[]) t \\gexec"
+    local load="INSERT INTO %s SELECT %s::bigint * 100000 + i, %2\$s, mod(i, 50), md5(i::text) FROM generate_series(1, ${sizes[$1]}) i"
+    (($1 < 3)) || load="COPY %s FROM PROGRAM 'seq -w ${sizes[$1]} | sed -E \"s/.*(.)/%s&,%2\$s,\\1,row &/\"' csv"
     cat <<SQL
 SELECT nextval('batches') * 10 + $1 AS batch \\gset
 SELECT coalesce(min(batch), 0) AS oldest FROM (SELECT DISTINCT batch FROM twin WHERE batch % 10 = $1 ORDER BY 1 DESC LIMIT 2) b \\gset
 BEGIN;
-SELECT FROM everywhere(format('DELETE FROM %%s WHERE mod(batch, 10) = $1 AND batch < %s', :oldest)) \\gset
-SELECT FROM everywhere(format('UPDATE %%s SET k = mod(k + 1, 50) WHERE batch = %s AND mod(id, 9) = 0', :oldest)) \\gset
-SELECT FROM everywhere(format('INSERT INTO %%s SELECT %s::bigint * 100000 + i, %1\$s, mod(i, 50), md5(i::text) FROM generate_series(1, $2) i', :batch)) \\gset
+SELECT format('DELETE FROM %s WHERE mod(batch, 10) = $1 AND batch < %s', t, :oldest) FROM $tables
+SELECT format('UPDATE %s SET k = mod(k + 1, 50) WHERE batch = %s AND mod(id, 9) = 0', t, :oldest) FROM $tables
+SELECT format(\$\$$load\$\$, t, :batch) FROM $tables
 COMMIT;
-\\echo :batch
+\\echo committed :batch
 SQL
 }
 
-# repeat SCRIPT: until it fails, or is ended.
+mover() {
+    cat <<'SQL'
+SELECT 'ALTER TABLE far ' || coalesce('SET (distribute_on = ' || (ARRAY['id', 'k', 'note', 'random'])[1 + random() * 4] || ')',
+                                      'RESET (distribute_on)') WHERE random() < 0.5 \gexec
+CALL aisle.redistribute();
+SQL
+}
+
+# repeat NAME SCRIPT: until it fails, or is ended.
 repeat() {
-    exec "$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 "${url:?}" < <(yes "$1" || true) 2>>"$scratch/errors"
+    exec "$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 -v ECHO=queries "${url:?}" < <(yes "$2" || true) \
+        >"$scratch/sent.$1" 2>"$scratch/errors.$1"
+}
+
+# note_interrupted FAULT: lists the work that was under way, and failed.  Work that could not even begin does not count.
+note_interrupted() {
+    local file work
+    for file in "$scratch"/errors.*; do
+        for work in "${!statements[@]}"; do
+            if [[ $(<"$file") =~ ERROR|connection && $(<"$file") != *'could not connect'* &&
+                $(tail -n 1 "${file/errors./sent.}") =~ ^(${statements[$work]}) ]]; then
+                echo "$1 $work" >>"$scratch/interrupted"
+            fi
+        done
+        cat "$file" >>"$scratch/errors"
+        rm "$file"
+    done
 }
 
 kill_one_process() {
@@ -80,38 +101,53 @@ digest() {
     sql "SELECT count(*), sum(hashtext(r::text)) FROM $1 r" -c "SELECT k, count(*), sum(id) FROM $1 GROUP BY k ORDER BY k"
 }
 
-sizes=(3 900 12000)
+sizes=(3 900 4000 12000)
+declare -A statements=([load]='INSERT|COPY' [commit]=COMMIT [groom]='CALL aisle.groom' [fold]='CALL aisle.fold'
+    [redistribute]='CALL aisle.redistribute')
+touch "$scratch/interrupted"
 for ((round = 1; round <= ${FAULTS:-4}; round++)); do
+    # Long transactions keep a move waiting, so two rounds in five have only the smallest loader.
+    loaders=$((round % 5 > 2 ? 1 : ${#sizes[@]}))
     clients=()
-    for n in "${!sizes[@]}"; do
-        repeat "$(loader "$n" "${sizes[n]}")" >>"$scratch/acknowledged.$n" &
+    for ((n = 0; n < loaders; n++)); do
+        : >"$scratch/sent.$n"
+        repeat "$n" "$(loader "$n")" &
         clients+=($!)
     done
-    repeat "CALL aisle.groom('near'); CALL aisle.groom('far'); VACUUM near, twin; SELECT pg_sleep(0.1);" >/dev/null &
+    repeat groom "CALL aisle.groom('near'); CALL aisle.groom('far'); VACUUM near, twin; SELECT pg_sleep(0.1);" &
     clients+=($!)
-    repeat "CALL aisle.redistribute(); SELECT format('ALTER TABLE far SET (distribute_on = %L)', (ARRAY['id', 'k', 'note'])[1 + random() * 2]) \\gexec" >/dev/null &
+    repeat fold 'CALL aisle.fold(); SELECT pg_sleep(0.05);' &
+    clients+=($!)
+    repeat move "$(mover)" &
     clients+=($!)
 
-    sleep "$((RANDOM % 2)).$((2 + RANDOM % 8))"
+    wait_until grep -q ^committed "$scratch/sent.$((round % loaders))"
+    sleep "$((loaders == 1 ? RANDOM % 3 : 0)).$((RANDOM % 10))"
     fault=${faults[round % ${#faults[@]}]} server=${servers[RANDOM % 3]}
     echo "$round: $fault $server"
     "$fault" "$server"
+    sleep 0.1
     kill "${clients[@]}" 2>/dev/null || true
     wait
+    note_interrupted "${fault%%_*}"
     wait_until is_back
 
+    sql "SELECT count(*), aisle.table_placement('far') FROM twin"
     want=$(digest twin)
     equal "$(digest near)" "$want"
     equal "$(digest far)" "$want"
-    for n in "${!sizes[@]}"; do
-        last=$(tail -n 1 "$scratch/acknowledged.$n")
+    for ((n = 0; n < loaders; n++)); do
+        last=$(sed -n 's/^committed //p' "$scratch/sent.$n" | tail -n 1)
         equal "$(sql "SELECT coalesce(max(batch), 0) >= ${last:-0} FROM twin WHERE batch % 10 = $n")" t
     done
     aisle check >/dev/null
 done
 sql 'CALL aisle.redistribute()'
 equal "$(digest far)" "$want"
-[[ -s $scratch/acknowledged.0 ]] || fail "nothing was committed: $(<"$scratch/errors")"
 ! grep ERROR "$scratch/errors" | grep -vE 'connect(ion)? to node|could not (extend|write|create)|No space left' ||
     fail 'a client got an error that no fault explains'
 ! grep -E 'Sanitizer|runtime error|terminated by signal (11|7|4|8)' "$AISLE_DIR"/{.,nodes/*}/server.log || fail 'a server crashed by itself'
+
+echo 'Statements that the faults interrupted:'
+sort "$scratch/interrupted" | uniq -c
+((${FAULTS:-4} < 200 || ${#faults[@]} < 3)) || equal "$(sort -u "$scratch/interrupted" | wc -l)" $((2 * ${#statements[@]}))
