@@ -18,12 +18,17 @@ scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-test.XXXXXX")
 chmod 755 "$scratch" # under root, the server's account must reach the files that a test gives it
 export AISLE_DIR=$scratch/warehouse
 
+# shellcheck source=tests/lib/sanitizer.sh
+source "$root/tests/lib/sanitizer.sh"
+
 clean_up() {
-    local lock
+    local lock is_clean=true
     while IFS= read -r -d '' lock; do
         aisle stop --force -D "${lock%/*}" 2>/dev/null || true
     done < <(find "$scratch" -name aisle.lock -print0)
+    ! show_sanitizer_reports || is_clean=false
     rm -rf "$scratch"
+    $is_clean || exit 1
 }
 trap clean_up EXIT
 trap 'exit 1' INT TERM
