@@ -89,10 +89,12 @@ char *criteria_statement(const Table *table, Scheme *scheme);
 /* Fewer values than this for each node would hash unevenly, so they are dealt out by name. */
 #define VALUES_TO_HASH 50
 
-/* partitioning.c */
+/* trial.c */
 
 /* The foreign key by which the child could follow the parent, or NULL. */
 const ForeignKey *key_to_follow(const Table *child, const Table *parent);
+
+/* partitioning.c */
 
 /* Records that the tables have their supposed schemes.  The statements set the options. */
 void propose_move(Advisor *advisor, const List *tables, List *statements, const char *reason);

@@ -14,6 +14,7 @@
 
 #include "advisor/scheme.h"
 #include "grid/table/criteria.h"
+#include "pg/own_table.h"
 #include "pg/routine.h"
 #include "store/options.h"
 
@@ -152,8 +153,7 @@ static void judge_group(Advisor *advisor, const char *name, const List *nodes, c
 void judge_call(Advisor *advisor, const CallStmt *call, char *statement)
 {
     Oid procedure = call->funcexpr->funcid;
-    const char *name =
-        get_func_namespace(procedure) == get_namespace_oid("aisle", false) ? get_func_name(procedure) : "";
+    const char *name = is_aisle_schema(get_func_namespace(procedure)) ? get_func_name(procedure) : "";
 
     if (strcmp(name, "create_group") == 0) {
         judge_group(advisor, TextDatumGetCString(value_of(call, 0, statement)),

@@ -7,7 +7,7 @@
 #include "utils/memutils.h"
 
 #include "exec/last_query.h"
-#include "exec/planner.h"
+#include "exec/statement_note.h"
 
 static LastQuery latest;
 static bool any_finished;

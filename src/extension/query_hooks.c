@@ -8,10 +8,12 @@
 
 #include "advisor/log/capture.h"
 #include "exec/change/node.h"
+#include "exec/engine_path.h"
 #include "exec/engine_scan.h"
 #include "exec/last_query.h"
 #include "exec/outlet/outlet.h"
 #include "exec/planner.h"
+#include "exec/statement_note.h"
 #include "extension/query_hooks.h"
 #include "grid/query/exchange.h"
 #include "grid/query/traffic.h"

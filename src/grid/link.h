@@ -101,6 +101,8 @@ PGresult *link_run(Link *link, const char *sql);
 /* The result is freed with the current memory context. */
 PGresult *result_adopt(PGresult *result);
 
+/* node_error.c */
+
 _Noreturn void raise_node_error(const char *node, const PGresult *result);
 _Noreturn void raise_node_replaced(const char *node);
 _Noreturn void raise_node_lost(const char *node, bool was_up, const char *problem);

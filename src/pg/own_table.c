@@ -19,6 +19,11 @@ bool extension_is_installed(void)
     return OidIsValid(get_am_oid("aisle", true));
 }
 
+bool is_aisle_schema(Oid schema)
+{
+    return schema == get_namespace_oid("aisle", true);
+}
+
 /* Where the extension is not installed, anyone's schema may have the name. */
 Oid own_table_id(const char *name)
 {

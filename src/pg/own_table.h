@@ -12,6 +12,7 @@
 
 /* In this database. */
 bool extension_is_installed(void);
+bool is_aisle_schema(Oid schema);
 
 /* InvalidOid where the extension is not installed. */
 Oid own_table_id(const char *name);

@@ -25,7 +25,7 @@
 #include "advisor/log/shape.h"
 #include "advisor/log/shared.h"
 #include "exec/last_query.h"
-#include "exec/planner.h"
+#include "exec/statement_note.h"
 #include "pg/executor.h"
 
 typedef struct Span {

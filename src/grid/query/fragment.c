@@ -18,6 +18,7 @@
 #include "exec/lower/partitions.h"
 #include "exec/settings.h"
 #include "grid/query/fragment.h"
+#include "grid/query/node_types.h"
 #include "grid/query/portable.h"
 #include "grid/query/spread.h"
 #include "grid/table/node_sql.h"

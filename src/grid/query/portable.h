@@ -25,17 +25,3 @@ void *settle_constants(Lowering *lowering, void *expression);
 
 /* The same for conditions that are tested in order. */
 List *settle_conditions(Lowering *lowering, List *conditions);
-
-/* What the expressions of one fragment need on a node. */
-typedef struct Needs {
-    List *collations; /* Oids of those that are not built in */
-    bool formats;     /* the session's time zone and ways of printing */
-    bool locale;
-    Oid raise_again; /* if some constant is a kept error: see plan/deferral.h */
-} Needs;
-
-/* A copy of a settled expression, SortGroupClause or List, in the types that a node has. */
-void *in_node_types(void *expression, Needs *needs);
-
-/* On a node, changes the expression in place.  `collations` are its own for those that are needed. */
-void use_own_objects(void *expression, const Needs *needs, List *collations);

@@ -53,6 +53,8 @@ char *value_on_nodes(Form_pg_attribute attribute, Datum value);
 /* From USING on.  NULL if nodes cannot have the index. */
 char *index_on_nodes(Relation index, List **needs);
 
+/* node_expression.c */
+
 /* For an expression over one table's columns.  NULL unless nodes would compute exactly the same. */
 char *expression_on_nodes(const Expr *expression);
 
