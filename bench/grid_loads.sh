@@ -21,24 +21,6 @@ by_customer=$(for ((node = 1; node <= nodes; node++)); do
     printf ", 'node%d', 'customer >= %d AND customer < %d'" "$node" $((3000000 * (node - 1) / nodes)) $((3000000 * node / nodes))
 done)
 
-# The milliseconds that the servers' processes have used, those that have ended included.
-read_processor_time() {
-    local servers
-    servers=$(head -qn 1 "$AISLE_DIR"/data/postmaster.pid "$AISLE_DIR"/nodes/*/data/postmaster.pid)
-    { cat /proc/[0-9]*/stat 2>/dev/null || true; } | awk -v servers=" ${servers//$'\n'/ } " -v hertz="$(getconf CLK_TCK)" '
-        index(servers, " " $1 " ") || index(servers, " " $4 " ") { ticks += $14 + $15 + $16 + $17 }
-        END { print ticks * 1000 / hertz }'
-}
-
-# A process that ends during a reading may be missed.
-processor_time() {
-    local before now=
-    until before=$now now=$(read_processor_time) && [[ $now == "$before" ]]; do
-        sleep 0.03
-    done
-    echo "$now"
-}
-
 # best PLACING PREPARING STATEMENT: of RUNS runs (3), the least processor time and that run's time, in milliseconds
 best() {
     local start used elapsed

@@ -60,3 +60,21 @@ write_sales() {
                (ARRAY['open', 'shipped', 'returned'])[1 + h % 3], 'order ' || h % 100000 || ' by the usual route'
         FROM (SELECT n, abs(hashint4(n)::bigint) AS h FROM (SELECT generate_series(1, $1) AS n) numbers) hashes) TO STDOUT csv" >"$2"
 }
+
+# The milliseconds that the servers' processes have used, those that have ended included.
+read_processor_time() {
+    local servers
+    servers=$(find "$AISLE_DIR" -maxdepth 4 -name postmaster.pid -exec head -qn 1 {} +)
+    { cat /proc/[0-9]*/stat 2>/dev/null || true; } | awk -v servers=" ${servers//$'\n'/ } " -v hertz="$(getconf CLK_TCK)" '
+        index(servers, " " $1 " ") || index(servers, " " $4 " ") { ticks += $14 + $15 + $16 + $17 }
+        END { print ticks * 1000 / hertz }'
+}
+
+# A process that ends during a reading may be missed.
+processor_time() {
+    local before now=
+    until before=$now now=$(read_processor_time) && [[ $now == "$before" ]]; do
+        sleep 0.03
+    done
+    echo "$now"
+}
