@@ -6,7 +6,7 @@ source tests/lib/grid.sh
 
 start_grid 3 --set wal_level=logical
 mkdir -m 777 "$scratch/files"
-for script in helpers definitions writes batches families moves histories; do
+for script in helpers definitions writes batches upserts families moves histories; do
     aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -v scratch="$scratch/files" -v seed="${SEED:-0}" -v rounds="${ROUNDS:-6}" \
         -f "tests/placement/$script.sql"
 done

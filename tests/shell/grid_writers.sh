@@ -32,6 +32,18 @@ race 'INSERT INTO parent VALUES (42, 1)' 'INSERT INTO parent VALUES (42, 2) ON C
 race 'INSERT INTO parent VALUES (43, 1)' $'INSERT INTO parent VALUES (43, 2), (44, 2) ON CONFLICT DO NOTHING;\n\\echo :ROW_COUNT\n' COMMIT '^1$'
 race 'UPDATE parent SET house = 5 WHERE id = 1' 'INSERT INTO parent VALUES (45, 2, 0, 5)' COMMIT 'violates node_unique'
 
+# Upserts of several rows.  One that waits holds none of its later rows, and no latch.
+sql "CREATE TABLE tally (id int PRIMARY KEY, v int) WITH (distribute_on = 'id'); INSERT INTO tally SELECT generate_series(1, 4), 0"
+upsert() {
+    echo "INSERT INTO tally SELECT generate_series($1, $2), 1 ON CONFLICT (id) DO UPDATE SET v = tally.v + 1"
+}
+race 'SELECT FROM tally WHERE id = 1 FOR UPDATE' "$(upsert 1 6) RETURNING v" "$(upsert 2 6); COMMIT" $'^1\n2\n2\n2\n2\n2$'
+race "$(upsert 6 9)" "$(upsert 7 10) RETURNING v" COMMIT $'^2\n2\n2\n1$'
+echo "\\set a random(11, 200)
+$(upsert :a ':a + 7')" >"$scratch/upsert.sql"
+"$("$pg_config" --bindir)/pgbench" -n -c 4 -t 25 --random-seed "${SEED:-1}" -f "$scratch/upsert.sql" "$(aisle url --direct)" >/dev/null
+equal "$(sql 'SELECT sum(v), count(*) - count(DISTINCT id) FROM tally WHERE id > 10')" '800|0'
+
 # S10, for a statement that goes to the nodes whole, and for one whose rows are locked ahead.
 race 'UPDATE parent SET v = 1 WHERE id = 20' 'UPDATE parent SET v = v + 10 WHERE id <= 30; SELECT v FROM parent WHERE id = 20' COMMIT '^11$'
 race 'UPDATE parent SET v = 0 WHERE id = 20' \

@@ -18,6 +18,7 @@
 #include "grid/table/ahead.h"
 #include "grid/table/call.h"
 #include "grid/table/change.h"
+#include "grid/table/upsert.h"
 #include "grid/table/writing.h"
 #include "store/table_view.h"
 
@@ -26,6 +27,9 @@
 #define GROWTH 8
 #define MOST_ROWS 8192
 #define MOST_BYTES ((size_t)8 * 1024 * 1024)
+
+/* Other writers of keys wait for such a batch, and one row in another's hands slows all of it. */
+#define MOST_UPSERTED_ROWS 512
 
 typedef struct Ahead {
     dlist_node link;
@@ -39,6 +43,7 @@ typedef struct Ahead {
     uint32 next;
     uint64 rows_given;
     bool has_ended;
+    Upsert *upsert; /* may be NULL */
 } Ahead;
 
 static dlist_head running = DLIST_STATIC_INIT(running);
@@ -147,9 +152,8 @@ static void lock_all_marked(void *argument)
     foreach (cell, ahead->marks) {
         const ExecRowMark *mark = ((const ExecAuxRowMark *)lfirst(cell))->rowmark;
 
-        if (!placed_try_locks(mark->relation, estate->es_output_cid, estate->es_snapshot,
-                              modes[mark->markType], tids_marked(ahead, lfirst(cell))))
-            ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("a row is in another's hands"));
+        placed_lock_all(mark->relation, estate->es_output_cid, estate->es_snapshot, modes[mark->markType],
+                        tids_marked(ahead, lfirst(cell)));
     }
 }
 
@@ -162,10 +166,8 @@ static void lock_selected(Ahead *ahead)
     ((LockRowsState *)ahead->owner)->lr_arowMarks = attempt(lock_all_marked, ahead) ? ahead->marks : NIL;
 }
 
-static void read_batch(Ahead *ahead)
+static void read_batch(Ahead *ahead, uint64 wanted)
 {
-    uint64 wanted = Min(ahead->rows_given * GROWTH, MOST_ROWS);
-
     new_rows_clear(&ahead->rows);
     ahead->next = 0;
     while (!ahead->has_ended && new_rows_count(&ahead->rows) < wanted &&
@@ -181,7 +183,9 @@ static void read_batch(Ahead *ahead)
 
     MemoryContext outer = scratch_begin();
 
-    if (IsA(ahead->owner, ModifyTableState))
+    if (ahead->upsert)
+        upsert_foresee(ahead->upsert, &ahead->rows);
+    else if (IsA(ahead->owner, ModifyTableState))
         lock_targets(ahead);
     else if (new_rows_count(&ahead->rows) > 0)
         lock_selected(ahead);
@@ -207,6 +211,13 @@ static TupleTableSlot *flush_after_input(PlanState *input)
     return slot;
 }
 
+static TupleTableSlot *next_of_batch(Ahead *ahead)
+{
+    return ahead->next < new_rows_count(&ahead->rows)
+               ? new_rows_load(&ahead->rows, ahead->next++, ahead->slot)
+               : NULL;
+}
+
 static TupleTableSlot *next_input(PlanState *input)
 {
     Ahead *ahead = ahead_of(input);
@@ -214,10 +225,20 @@ static TupleTableSlot *next_input(PlanState *input)
     if (ahead->rows_given++ < FIRST_ROWS)
         return ahead->read(input);
     if (ahead->next == new_rows_count(&ahead->rows))
-        read_batch(ahead);
-    return ahead->next < new_rows_count(&ahead->rows)
-               ? new_rows_load(&ahead->rows, ahead->next++, ahead->slot)
-               : NULL;
+        read_batch(ahead, Min(ahead->rows_given * GROWTH, MOST_ROWS));
+    return next_of_batch(ahead);
+}
+
+static TupleTableSlot *next_to_upsert(PlanState *input)
+{
+    Ahead *ahead = ahead_of(input);
+
+    if (ahead->next == new_rows_count(&ahead->rows)) {
+        upsert_settle(ahead->upsert);
+        read_batch(ahead, MOST_UPSERTED_ROWS);
+    }
+    upsert_take(ahead->upsert, ahead->next);
+    return next_of_batch(ahead);
 }
 
 static void forget(void *ahead)
@@ -225,7 +246,7 @@ static void forget(void *ahead)
     dlist_delete(&((Ahead *)ahead)->link);
 }
 
-static void divert_input(PlanState *owner, List *marks, ExecProcNodeMtd read)
+static Ahead *divert_input(PlanState *owner, List *marks, ExecProcNodeMtd read)
 {
     PlanState *input = outerPlanState(owner);
     Ahead *ahead = palloc(sizeof *ahead);
@@ -240,28 +261,38 @@ static void divert_input(PlanState *owner, List *marks, ExecProcNodeMtd read)
     dlist_push_head(&running, &ahead->link);
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &ahead->on_end);
     ExecSetExecProcNode(input, read);
+    return ahead;
 }
 
-static void read_ahead(ModifyTableState *change)
+/* The executor's expressions may be compiled for the input's kind of slot. */
+static bool takes_virtual_slots(ModifyTableState *change)
 {
     bool is_fixed;
 
-    /* The executor's expressions may be compiled for the input's kind of slot. */
-    if (ExecGetResultSlotOps(outerPlanState(change), &is_fixed) == &TTSOpsVirtual || !is_fixed)
-        divert_input(&change->ps, NIL, next_input);
+    return ExecGetResultSlotOps(outerPlanState(change), &is_fixed) == &TTSOpsVirtual || !is_fixed;
+}
+
+static void foresee_conflicts(ModifyTableState *change)
+{
+    const PlanState *input = outerPlanState(change);
+    bool is_one_row = IsA(input, ResultState) && !outerPlanState(input);
+    Upsert *upsert = is_one_row ? NULL : upsert_begin(change);
+
+    if (upsert)
+        divert_input(&change->ps, NIL, next_to_upsert)->upsert = upsert;
 }
 
 /* With one arbiter, a row is left out exactly if an earlier one has that key, so nodes can be asked about
  * many at once. */
-static void skip_duplicates_later(ModifyTableState *change)
+static bool skip_duplicates_later(ModifyTableState *change)
 {
     const ResultRelInfo *result = change->resultRelInfo;
     EState *estate = change->ps.state;
 
     /* Under a lasting snapshot, a duplicate that it does not see is an error. */
-    if (!is_placed(result->ri_RelationDesc) || result->ri_TrigDesc || result->ri_projectReturning ||
-        result->ri_WithCheckOptions || !change->canSetTag || IsolationUsesXactSnapshot())
-        return;
+    if (result->ri_TrigDesc || result->ri_projectReturning || result->ri_WithCheckOptions ||
+        !change->canSetTag || IsolationUsesXactSnapshot())
+        return false;
 
     Writing *writing = writing_for(result->ri_RelationDesc, estate->es_output_cid);
     const List *arbiters = ((ModifyTable *)change->ps.plan)->arbiterIndexes;
@@ -271,6 +302,7 @@ static void skip_duplicates_later(ModifyTableState *change)
         writing->rows_processed = &estate->es_processed;
         divert_input(&change->ps, NIL, flush_after_input);
     }
+    return writing->rows_processed != NULL;
 }
 
 /* Users' functions may read the table. */
@@ -321,12 +353,14 @@ void ahead_attach(ModifyTableState *change)
     if (plan->onConflictAction == ONCONFLICT_NONE)
         writing_allow_tickets(estate->es_output_cid);
     if (calls_own_function(estate->es_plannedstmt) || has_early_triggers(change) ||
-        estate->es_crosscheck_snapshot)
+        estate->es_crosscheck_snapshot || !changes_placed_table(change))
         return;
-    if (change->operation != CMD_INSERT && changes_placed_table(change))
-        read_ahead(change);
-    else if (plan->onConflictAction == ONCONFLICT_NOTHING)
-        skip_duplicates_later(change);
+    if (plan->onConflictAction == ONCONFLICT_NOTHING && skip_duplicates_later(change))
+        return;
+    if (plan->onConflictAction != ONCONFLICT_NONE)
+        foresee_conflicts(change);
+    else if (change->operation != CMD_INSERT && takes_virtual_slots(change))
+        divert_input(&change->ps, NIL, next_input);
 }
 
 /* A lock on the key alone may have to wait, for a row's later versions. */

@@ -1,6 +1,6 @@
 /*
  * ahead.h
- *    Lets PostgreSQL's UPDATE, DELETE, MERGE and ON CONFLICT DO NOTHING reach nodes in batches.
+ *    Lets PostgreSQL's UPDATE, DELETE, MERGE and ON CONFLICT reach nodes in batches.
  */
 #pragma once
 

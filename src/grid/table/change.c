@@ -11,11 +11,13 @@
 #include "pgstat.h"
 #include "utils/rel.h"
 
+#include "exec/attempt.h"
 #include "grid/table/call.h"
 #include "grid/table/change.h"
 #include "grid/table/fetch.h"
 #include "grid/table/insert.h"
 #include "grid/table/locked.h"
+#include "grid/table/upsert.h"
 #include "joinindex/remote.h"
 #include "pg/executor.h"
 #include "store/change.h"
@@ -28,6 +30,16 @@ typedef struct LockedRow {
     ItemPointerData last_copy;
     LockTupleMode mode;
 } LockedRow;
+
+typedef struct LockBatch {
+    Relation relation;
+    CommandId command;
+    Snapshot snapshot;
+    LockTupleMode mode;
+    const List *tids;
+    Writing *writing; /* that is to know of the locks */
+    Replies *replies;
+} LockBatch;
 
 /* Fills in the failure.  The reply is in the current memory context. */
 static RemoteRow ask_node(const RowChange *change, ChangeRequest request, TupleTableSlot *new)
@@ -63,15 +75,14 @@ static RemoteRow ask_node(const RowChange *change, ChangeRequest request, TupleT
     return row;
 }
 
-static Replies *ask_for_locks(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
-                              const List *tids)
+static Replies *ask_for_locks(const LockBatch *batch)
 {
-    ChangeRequest request = {CHANGE_LOCK, mode};
-    Call *call = call_to_write(placement_of(RelationGetRelid(relation)), snapshot, command, OP_CHANGE,
-                               &request, sizeof request);
+    ChangeRequest request = {CHANGE_LOCK, batch->mode};
+    Call *call = call_to_write(placement_of(RelationGetRelid(batch->relation)), batch->snapshot,
+                               batch->command, OP_CHANGE, &request, sizeof request);
     ListCell *cell;
 
-    foreach (cell, tids) {
+    foreach (cell, batch->tids) {
         uint64 row = tid_row_on_node(lfirst(cell));
 
         WIRE_PUT(call_request(call, tid_place(lfirst(cell))), row);
@@ -79,44 +90,78 @@ static Replies *ask_for_locks(Relation relation, CommandId command, Snapshot sna
     return call_run(call);
 }
 
-bool placed_try_locks(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
-                      const List *tids)
+static bool has_all_locks(Replies *replies)
 {
-    Replies *replies = ask_for_locks(relation, command, snapshot, mode, tids);
-    bool has_all = true;
-
     for (int64 i = 0; i < replies_count(replies); i++)
-        has_all &= replies_at(replies, i)->head.result == TM_Ok;
-    replies_free(replies);
-    return has_all;
+        if (replies_at(replies, i)->head.result != TM_Ok)
+            return false;
+    return true;
 }
 
-void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
-                       const List *tids)
+static void lock_or_fail(void *argument)
+{
+    LockBatch *batch = argument;
+
+    batch->replies = ask_for_locks(batch);
+    if (!has_all_locks(batch->replies))
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg_internal("a row is in another's hands"));
+}
+
+void placed_lock_all(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                     const List *tids)
+{
+    LockBatch batch = {relation, command, snapshot, mode, tids};
+
+    lock_or_fail(&batch);
+    replies_free(batch.replies);
+}
+
+static void note_locks(const LockBatch *batch)
 {
     HASHCTL control = {.keysize = sizeof(ItemPointerData), .entrysize = sizeof(LockedRow)};
-    Writing *writing = writing_for(relation, command);
+    Writing *writing = batch->writing;
 
-    writing_flush(writing, relation);
     control.hcxt = writing->context;
     hash_destroy(writing->locked);
-    writing->locked =
-        hash_create("aisle locked rows", list_length(tids), &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-
-    Replies *replies = ask_for_locks(relation, command, snapshot, mode, tids);
-
-    for (int64 i = 0; i < replies_count(replies); i++) {
-        const RemoteRow *row = replies_at(replies, i);
-        LockedRow locked = {.mode = mode};
+    writing->locked = hash_create("aisle locked rows", list_length(batch->tids), &control,
+                                  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+    for (int64 i = 0; i < replies_count(batch->replies); i++) {
+        const RemoteRow *row = replies_at(batch->replies, i);
+        LockedRow locked = {.mode = batch->mode};
 
         if (row->head.result != TM_Ok)
             continue;
         remote_row_tid(row, &locked.tid);
         tid_on_controller(&locked.last_copy, row->place, row->head.last_copy);
         *(LockedRow *)hash_search(writing->locked, &locked.tid, HASH_ENTER, NULL) = locked;
-        fetch_remember(relation, row);
+        fetch_remember(batch->relation, row);
     }
-    replies_free(replies);
+    replies_free(batch->replies);
+}
+
+void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                       const List *tids)
+{
+    LockBatch batch = {relation, command, snapshot, mode, tids, writing_for(relation, command)};
+
+    writing_flush(batch.writing, relation);
+    batch.replies = ask_for_locks(&batch);
+    note_locks(&batch);
+}
+
+/* Replies that went to a file cannot outlive the attempt's subtransaction. */
+static void lock_and_note(void *argument)
+{
+    lock_or_fail(argument);
+    note_locks(argument);
+}
+
+bool placed_lock_all_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                           const List *tids)
+{
+    LockBatch batch = {relation, command, snapshot, mode, tids, writing_for(relation, command)};
+
+    return attempt(lock_and_note, &batch) == NULL;
 }
 
 /* If the lock is too weak, or the statement comes to the row again, the node must decide. */
@@ -213,8 +258,13 @@ static bool was_only_moved(Relation relation, const RemoteRow *row)
 TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMode mode,
                       LockWaitPolicy policy, uint8 flags)
 {
-    MemoryContext outer = scratch_begin();
     Relation relation = change->relation;
+
+    if (upsert_has_locked(relation, change->tid, mode) &&
+        placed_fetch(relation, change->tid, SnapshotAny, slot))
+        return TM_Ok;
+
+    MemoryContext outer = scratch_begin();
     RemoteRow row =
         ask_node(change, (ChangeRequest){CHANGE_LOCK, mode, flags, policy == LockWaitBlock}, NULL);
 

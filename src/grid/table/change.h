@@ -30,9 +30,13 @@ TM_Result placed_lock(const RowChange *change, TupleTableSlot *slot, LockTupleMo
 void placed_lock_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
                        const List *tids);
 
-/* False unless it has locked all the rows, without waiting. */
-bool placed_try_locks(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
-                      const List *tids);
+/* The same for all the rows, or else for none.  No rows may be held. */
+bool placed_lock_all_ahead(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                           const List *tids);
+
+/* For an attempt: raises an error unless it has locked all the rows, without waiting. */
+void placed_lock_all(Relation relation, CommandId command, Snapshot snapshot, LockTupleMode mode,
+                     const List *tids);
 
 /* Takes back a row that was just inserted speculatively. */
 void placed_withdraw(Relation relation, ItemPointer tid, CommandId command);

@@ -24,6 +24,7 @@
 #include "grid/table/insert.h"
 #include "grid/table/node_sql.h"
 #include "grid/table/probe.h"
+#include "grid/table/upsert.h"
 #include "store/index.h"
 #include "store/refusals.h"
 #include "store/statistics.h"
@@ -39,6 +40,7 @@ typedef struct IndexFetch {
     Replies *replies; /* NULL until the scan's first row */
     int64 next;
     const RemoteRow *row;
+    bool is_foreseen; /* see upsert.h */
 } IndexFetch;
 
 static const IndexAmRoutine *own_routine(Relation index)
@@ -198,7 +200,17 @@ static bool next_entry(IndexScanDesc scan, ScanDirection direction)
         return own_routine(scan->indexRelation)->amgettuple(scan, direction);
 
     IndexFetch *fetch = (IndexFetch *)scan->xs_heapfetch;
+    const ItemPointerData *conflict =
+        scan->xs_snapshot->snapshot_type == SNAPSHOT_DIRTY ? upsert_conflict(scan->heapRelation) : NULL;
 
+    if (conflict) {
+        bool is_first = !fetch->is_foreseen;
+
+        fetch->is_foreseen = true;
+        scan->xs_heaptid = *conflict;
+        scan->xs_recheck = false;
+        return is_first && ItemPointerIsValid(conflict);
+    }
     if (!fetch->replies) {
         MemoryContext outer = MemoryContextSwitchTo(fetch->context);
 
@@ -264,17 +276,21 @@ void placed_index_fetch_end(IndexFetchTableData *state)
     pfree(state);
 }
 
-/* A Dirty scan has waited already, so it names nobody to wait for. */
+/* A Dirty scan has waited already, so it names nobody to wait for.  ON CONFLICT wants only the TID. */
 bool placed_index_fetch(IndexFetchTableData *state, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
     const RemoteRow *row = ((IndexFetch *)state)->row;
 
-    if (!row)
-        return placed_fetch(state->rel, tid, snapshot, slot);
     if (snapshot->snapshot_type == SNAPSHOT_DIRTY) {
         snapshot->xmin = snapshot->xmax = InvalidTransactionId;
         snapshot->speculativeToken = 0;
     }
+    if (((IndexFetch *)state)->is_foreseen) {
+        ExecStoreAllNullTuple(slot)->tts_tid = *tid;
+        return true;
+    }
+    if (!row)
+        return placed_fetch(state->rel, tid, snapshot, slot);
     remote_row_store(row, RelationGetRelid(state->rel), slot);
     if (CheckRelationLockedByMe(state->rel, RowExclusiveLock, false))
         fetch_remember(state->rel, row);

@@ -15,6 +15,7 @@
 #include "grid/table/load.h"
 #include "grid/table/node_unique.h"
 #include "grid/table/references.h"
+#include "grid/table/upsert.h"
 #include "store/column_type.h"
 #include "store/extent_writer.h"
 #include "store/meta.h"
@@ -233,7 +234,7 @@ void placed_insert_speculatively(Relation relation, TupleTableSlot *slot, Comman
 {
     Writing *writing = begin_insert(relation, command, 1);
 
-    if (writing->rows_processed)
+    if (writing->rows_processed || upsert_conflict(relation))
         hold(writing, relation, slot);
     else
         insert_now(

@@ -359,6 +359,51 @@ Latches *keys_claim(const Writing *writing, Relation relation, NewRows *rows, Vi
     return OidIsValid(violation->index) ? NULL : latches;
 }
 
+static bool find_stored_rows(KeySet *set, NewRows *rows)
+{
+    Replies *replies = probe_run(set->probe);
+    bool is_settled = true;
+
+    for (int64 i = 0; i < replies_count(replies); i++) {
+        const RemoteRow *row = replies_at(replies, i);
+        ItemPointer stored = &rows->rows[row->head.probe].replaced;
+
+        is_settled &= !(row->head.flags & ROW_IS_BUSY) && !ItemPointerIsValid(stored);
+        remote_row_tid(row, stored);
+    }
+    replies_free(replies);
+    return is_settled;
+}
+
+/* An index's expression might fail for a row that a constraint refuses first. */
+bool keys_find_stored(Writing *writing, Relation relation, NewRows *rows)
+{
+    List *indexes = open_keys(relation);
+    Relation index = linitial(indexes);
+    bool is_found = false;
+
+    if (RelationGetIndexExpressions(index) == NIL && RelationGetIndexPredicate(index) == NIL) {
+        KeySet set = collect_keys(writing, relation, index, rows);
+        Violation repeat = {InvalidOid};
+
+        qsort_interruptible(set.keys, set.count, sizeof(Key), compare_keys, index);
+        find_repeats(&set, rows, false, &repeat);
+        keys_latch_table(relation);
+        writing->is_latched = true;
+        is_found = !OidIsValid(repeat.index) && find_stored_rows(&set, rows);
+    }
+    close_keys(indexes);
+    return is_found;
+}
+
+void keys_unlatch_table(Relation relation)
+{
+    Latches *latches = choose_latches(relation, NULL, 0, 0);
+
+    keys_release(latches);
+    pfree(latches);
+}
+
 void keys_report_values(Relation relation, Relation index, Datum *values, bool *nulls)
 {
     const char *key = BuildIndexValueDescription(index, values, nulls);

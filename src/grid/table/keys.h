@@ -26,6 +26,13 @@ typedef struct Latches Latches;
 Latches *keys_claim(const Writing *writing, Relation relation, NewRows *rows, Violation *violation);
 void keys_release(Latches *latches);
 
+/*
+ * For a table with one key.  Sets each row's `replaced` to the stored row that has its key, and leaves the
+ * Writing latched.  False if another transaction is writing one of those, or two of the rows have one key.
+ */
+bool keys_find_stored(Writing *writing, Relation relation, NewRows *rows);
+void keys_unlatch_table(Relation relation);
+
 _Noreturn void keys_report(Relation relation, const NewRows *rows, Violation violation);
 _Noreturn void keys_report_values(Relation relation, Relation index, Datum *values, bool *nulls);
 

@@ -204,6 +204,16 @@ void writing_flush(Writing *writing, Relation relation)
     scratch_end(outer);
 }
 
+void writing_unlatch(Writing *writing, Relation relation)
+{
+    writing_flush(writing, relation);
+    if (writing->is_latched)
+        keys_unlatch_table(relation);
+    writing->is_latched = false;
+    hash_destroy(writing->locked);
+    writing->locked = NULL;
+}
+
 /* The writer's lock lasts as long as its subtransaction, but it may have dropped the table. */
 static void with_relation(Writing *writing, void (*work)(Writing *, Relation))
 {
@@ -262,7 +272,7 @@ static void finish(Writing *writing, Relation relation)
 {
     MemoryContext outer = scratch_begin();
 
-    writing_flush(writing, relation);
+    writing_unlatch(writing, relation);
     family_gather(writing, relation);
     family_adopt(writing, relation);
     node_unique_check(writing, relation);

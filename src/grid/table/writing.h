@@ -33,6 +33,8 @@ typedef struct Writing {
     uint64 *rows_processed;
     Oid arbiter; /* InvalidOid if the table has just one key */
 
+    bool is_latched; /* see upsert.h */
+
     HTAB *locked;                            /* the rows that were locked ahead */
     Snapshot snapshot;                       /* that found them */
     NewRows deletes, plain_updates, updates; /* see locked.h */
@@ -72,6 +74,9 @@ bool writing_skips_duplicates(Oid table);
 void writing_hold(Writing *writing, NewRows *rows, TupleTableSlot *slot, NewRow row);
 void writing_flush(Writing *writing, Relation relation);
 void writing_flush_if_full(Writing *writing, Relation relation);
+
+/* Sends its held rows, forgets those locked ahead, and lets go of any latch from keys_find_stored(). */
+void writing_unlatch(Writing *writing, Relation relation);
 
 /* Sends all held rows. */
 void writings_flush(void);
