@@ -112,6 +112,7 @@ start_warehouse() {
 time_aisle() {
     time_command "$1" 'aisle start: the first' start_warehouse "${@:2}"
     time_command "$1" 'INSERT ... SELECT of all' make_star "${2:-}"
+    sql -c "CALL aisle.groom('sale')" -c "CALL aisle.groom('item')" # as the worker would, a moment later
     write_hundredth
     make_join_index
     check_parameters

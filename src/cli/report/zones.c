@@ -41,8 +41,7 @@ static const char table_columns[] =
     "    position(', ' || quote_ident(attname) || ', ' IN ', ' || aisle.table_option($1::oid, 'organize_on') "
     "|| ', ') "
     "        AS key_position, "
-    "    format('SELECT %s AS place, *, dense_rank() OVER (ORDER BY %s) FROM bounds WHERE column_name = %L', "
-    "        row_number() OVER (ORDER BY attnum) - 1, "
+    "    format('(%s, %L)', row_number() OVER (ORDER BY attnum) - 1, attname) AS place_and_name, "
     "        CASE WHEN typtype = 'e' "
     "                 THEN format('(SELECT enumsortorder FROM pg_enum WHERE enumtypid = %s AND enumlabel = "
     "bound)', type) "
@@ -50,7 +49,7 @@ static const char table_columns[] =
     "'pg_catalog'::regnamespace "
     "                 AND typname !~ '^reg' THEN 'bound::' || format_type(type, -1) "
     "             WHEN attcollation <> 0 THEN 'bound COLLATE ' || attcollation::regcollation "
-    "             ELSE 'bound COLLATE \"C\"' END, attname) AS ranking "
+    "             ELSE 'bound COLLATE \"C\"' END AS ordering "
     "FROM typed JOIN pg_type ON oid = type AND typtype <> 'd' LEFT JOIN filtered ON column_name = attname "
     "ORDER BY attnum";
 
@@ -66,14 +65,36 @@ static const char ranked_zones[] =
     "         ELSE max(dense_rank) END AS high "
     "FROM (%s) AS ranked GROUP BY place, extent, rows, nulls ORDER BY place, extent";
 
+/* One pass ranks all the columns that are ordered as the first is. */
+static void write_ranking(FILE *text, const PGresult *columns, int first, bool *is_ranked)
+{
+    const char *ordering = text_at(columns, first, "ordering");
+
+    fprintf(text, "SELECT *, dense_rank() OVER (PARTITION BY place ORDER BY %s) FROM bounds JOIN (VALUES ",
+            ordering);
+    for (int column = first; column < PQntuples(columns); column++) {
+        if (strcmp(text_at(columns, column, "ordering"), ordering) == 0) {
+            fprintf(text, "%s%s", column > first ? ", " : "", text_at(columns, column, "place_and_name"));
+            is_ranked[column] = true;
+        }
+    }
+    fputs(") AS places (place, column_name) USING (column_name)", text);
+}
+
 static PGresult *read_zones(PGconn *conn, const char *table, const PGresult *columns)
 {
     char *rankings;
     size_t length;
     FILE *text = open_text(&rankings, &length);
+    bool *is_ranked = xcalloc(PQntuples(columns), sizeof(bool));
 
-    for (int column = 0; column < PQntuples(columns); column++)
-        fprintf(text, "%s%s", column ? " UNION ALL " : "", text_at(columns, column, "ranking"));
+    for (int column = 0; column < PQntuples(columns); column++) {
+        if (!is_ranked[column]) {
+            fputs(column ? " UNION ALL " : "", text);
+            write_ranking(text, columns, column, is_ranked);
+        }
+    }
+    free(is_ranked);
     close_text(text);
 
     char *sql = format_text(ranked_zones, rankings);

@@ -9,9 +9,14 @@
 #include "engine/term/evaluate.h"
 #include "engine/term/kernels.h"
 
+/* Clearing a large memo takes longer than computing a few rows without it. */
+#define MEMO_FREE_ENTRIES 2048
+#define MEMO_ENTRIES_A_ROW 64
+
 /* The results so far for each value of a memo's input.  The entry after the last is for a null. */
 typedef struct Memo {
     uint64_t serial;
+    uint64_t rows_seen;
     uint32_t capacity;
     uint32_t unknown; /* how many values have no result yet */
     uint8_t *known;
@@ -384,7 +389,9 @@ static Vector evaluate_memo(Evaluator *self, Vector *batch, uint32_t count, cons
     Shape shape = self->term->args[0]->shape;
     Wide values = input.dictionary ? input.dictionary->count : shape.high - shape.low + 1;
 
-    if (values > MEMO_MAX_ENTRIES || (shape.type != VALUE_INT && !input.dictionary))
+    self->memo->rows_seen += count;
+    if (values > LESSER(MEMO_MAX_ENTRIES, MEMO_FREE_ENTRIES + self->memo->rows_seen * MEMO_ENTRIES_A_ROW) ||
+        (shape.type != VALUE_INT && !input.dictionary))
         return evaluate_body(self, batch, input, count, skip);
 
     uint64_t serial = input.dictionary ? input.dictionary->serial : UINT64_MAX;
