@@ -218,17 +218,6 @@ static void offer_index(Advisor *advisor, Piece *piece, const JoinIndex *index)
     }
 }
 
-static List *conditions_on(const Piece *piece, const Var *column)
-{
-    List *conditions = NIL;
-    ListCell *cell;
-
-    foreach (cell, piece->part.block.conditions)
-        if (bms_equal(columns_used(lfirst(cell)), bms_make_singleton(column->varno)))
-            conditions = lappend(conditions, lfirst(cell));
-    return conditions;
-}
-
 static Bitmapset *matched_columns(const Piece *piece)
 {
     const JoinBlock *block = &piece->part.block;
@@ -256,13 +245,16 @@ static void find_roles(Weighing *self, Piece *piece)
 
         if (!table)
             continue;
+
+        List **conditions = conditions_by_column(piece->part.block.conditions, get);
+
         estimate_rows(estimator, get);
         forboth (column, get->columns, attribute, get->attributes) {
             Role role = {table,
                          foreach_current_index(cell),
                          (AttrNumber)lfirst_int(attribute),
                          lfirst(column),
-                         estimate_selectivity(estimator, conditions_on(piece, lfirst(column))),
+                         estimate_selectivity(estimator, conditions[lfirst_node(Var, column)->varno]),
                          bms_is_member(lfirst_node(Var, column)->varno, matched)};
 
             if (role.attribute <= 0 || (role.selectivity >= 1 && !role.is_matched))

@@ -46,17 +46,27 @@ static double spread_of(const Rel *get, Expr *column)
     return (suppositions ? suppositions->spread : get_column_spread)(get, attribute_of_column(get, column));
 }
 
+List **conditions_by_column(const List *conditions, const Rel *get)
+{
+    int count = bms_prev_member(columns_used(get->columns), -1) + 1, column;
+    List **by_column = palloc0(sizeof(List *) * Max(count, 0));
+    ListCell *cell;
+
+    foreach (cell, conditions)
+        if (bms_get_singleton_member(columns_used(lfirst(cell)), &column) && column < count)
+            by_column[column] = lappend(by_column[column], lfirst(cell));
+    return by_column;
+}
+
 static double share_for_conditions(Estimator *estimator, const Rel *get, const List *conditions)
 {
+    List **by_column = conditions_by_column(conditions, get);
     double share = 1;
-    ListCell *column, *cell;
+    ListCell *column;
 
     foreach (column, get->columns) {
-        List *own = NIL;
+        List *own = by_column[lfirst_node(Var, column)->varno];
 
-        foreach (cell, conditions)
-            if (bms_equal(columns_used(lfirst(cell)), columns_used(lfirst(column))))
-                own = lappend(own, lfirst(cell));
         if (own)
             share *= Min(estimate_selectivity(estimator, own) + spread_of(get, lfirst(column)), 1);
     }

@@ -10,6 +10,9 @@
 /* Its conditions have been pushed down.  The tree is used up. */
 double tree_cost(Algebra *algebra, Rel *rel);
 
+/* At the number of each of the scan's columns, the conditions that use only that one. */
+List **conditions_by_column(const List *conditions, const Rel *get);
+
 /* See column_spread(). */
 double get_column_spread(const Rel *get, AttrNumber attribute);
 

@@ -31,6 +31,11 @@ SELECT reads(0.025, format('SELECT id FROM event WHERE ' || condition, :'day')) 
     'starts_with(sku, ''S10700'')', 'sku IN (''S1000005'', ''S1070000'')', 'sku > ''S1149900''', 'icu > ''a1149900''',
     'icu BETWEEN ''a1070000'' AND ''A1070100''', 'padded = ''1070000''', 'padded < ''1000050''', 'span < ''3 days''',
     'span BETWEEN ''700 days'' AND ''16824 hours''']) condition;
+SELECT reads(0.025, 'SELECT id FROM event WHERE ' || condition) FROM unnest(ARRAY[
+    $$(id, sku) IN ((5, 'S1000005'), (6, 'S1000007'), (NULL, 'S1000008'), (70000, 'S1070000'))$$,
+    $$id BETWEEN 9 AND 20 AND id % 2 = 0 OR id = 70000 AND padded > '1' OR id IS NULL AND sku = ''$$,
+    $$id < 9 AND sku LIKE 'S100000%' OR sku = 'S1070000' AND day IS NOT NULL$$]) condition;
+SELECT reads(1, $$SELECT id FROM event WHERE id = 5 AND sku > 'S' OR sku = 'S1070000' OR id = 9$$);
 SELECT reads(0.04, format('SELECT id FROM event WHERE date_trunc(''month'', at) = date_trunc(''month'', timestamptz %L)', :'day')),
        reads(0.27, format('SELECT max(id + 1) FROM event WHERE extract(year FROM at) = %s', :year)),
        reads(0.27, format('SELECT max(id + 1) FROM event WHERE date_part(''year'', day) = %s', :year));

@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "access/nbtree.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -115,9 +116,57 @@ static void prune_by_order(const TableScan *scan, Expr *condition, uint64 *block
     }
 }
 
+static bool find_column_set(const TableScan *scan, Expr *condition, Membership *membership)
+{
+    return find_membership(scan->lowering, condition, membership) && membership->subject->form == TERM_COLUMN;
+}
+
+/* `sets` has one for each column. */
+static void narrow_set(const TableScan *scan, ValueSet **sets, const Membership *membership)
+{
+    ValueSet **set = &sets[column_position(scan, membership->subject->column)];
+
+    *set = *set ? ranges_intersect(scan->lowering->job->arena, membership->subject->shape.type, *set,
+                                   membership->set)
+                : membership->set;
+}
+
+/* A column that every arm restricts is in the union of their sets, as under (a, b) IN ((1, 2), (3, 4)). */
+static void narrow_by_arms(TableScan *scan, const List *arms)
+{
+    int width = scan->step->columns.count, count = list_length(arms);
+    ValueSet ***unions = palloc0(sizeof(ValueSet **) * width), **own = palloc(sizeof(ValueSet *) * width);
+    Term **subjects = palloc(sizeof(Term *) * width);
+    bool has_any = true;
+    ListCell *cell;
+
+    for (int arm = 0; has_any && arm < count; arm++) {
+        Membership membership;
+
+        memset(own, 0, sizeof(ValueSet *) * width);
+        foreach (cell, make_ands_implicit(list_nth(arms, arm))) {
+            if (find_column_set(scan, lfirst(cell), &membership)) {
+                narrow_set(scan, own, &membership);
+                subjects[column_position(scan, membership.subject->column)] = membership.subject;
+            }
+        }
+        has_any = false;
+        for (int i = 0; i < width; i++) {
+            unions[i] = !own[i] ? NULL : arm == 0 ? palloc(sizeof(ValueSet *) * count) : unions[i];
+            if (unions[i])
+                unions[i][arm] = own[i];
+            has_any |= unions[i] != NULL;
+        }
+    }
+    for (int i = 0; i < width; i++)
+        if (unions[i])
+            narrow_set(scan, scan->sets,
+                       &(Membership){subjects[i], ranges_union(scan->lowering->job->arena,
+                                                               subjects[i]->shape.type, unions[i], count)});
+}
+
 static void add_condition(TableScan *scan, Expr *condition)
 {
-    Arena *arena = scan->lowering->job->arena;
     Membership membership;
     ListCell *cell;
 
@@ -130,13 +179,12 @@ static void add_condition(TableScan *scan, Expr *condition)
         return;
     }
 
-    if (find_membership(scan->lowering, condition, &membership) && membership.subject->form == TERM_COLUMN) {
-        ValueSet **set = &scan->sets[column_position(scan, membership.subject->column)];
-
-        *set = *set ? ranges_intersect(arena, membership.subject->shape.type, *set, membership.set)
-                    : membership.set;
+    if (find_column_set(scan, condition, &membership)) {
+        narrow_set(scan, scan->sets, &membership);
         if (membership.exact)
             return;
+    } else if (is_orclause(condition)) {
+        narrow_by_arms(scan, ((BoolExpr *)condition)->args);
     }
 
     Term *term = lower_expression(scan->lowering, condition).term;
