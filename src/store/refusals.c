@@ -10,6 +10,7 @@
 #include "access/xlog.h"
 #include "catalog/pg_publication.h"
 #include "commands/defrem.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
 
 #include "store/refusals.h"
@@ -52,6 +53,14 @@ static _Noreturn void refuse_publication(const char *action, Relation relation)
             errhint("Leave the table out of every publication, or make it a heap table."));
 }
 
+static List *published_tables(const Publication *publication)
+{
+    if (publication->alltables)
+        return GetAllTablesPublicationRelations(false);
+    return list_concat(GetPublicationRelations(publication->oid, PUBLICATION_PART_LEAF),
+                       GetAllSchemaPublicationRelations(publication->oid, PUBLICATION_PART_LEAF));
+}
+
 void refuse_publishing(const Node *statement)
 {
     const char *name;
@@ -66,7 +75,7 @@ void refuse_publishing(const Node *statement)
         return;
 
     CommandCounterIncrement();
-    foreach (cell, GetPublicationRelations(GetPublicationByName(name, false)->oid, PUBLICATION_PART_LEAF)) {
+    foreach (cell, IsBinaryUpgrade ? NIL : published_tables(GetPublicationByName(name, false))) {
         Relation relation = try_relation_open(lfirst_oid(cell), AccessShareLock);
 
         if (!relation)
@@ -77,7 +86,7 @@ void refuse_publishing(const Node *statement)
     }
 }
 
-/* Catches what a publication takes in without naming: all tables, a schema's, new partitions. */
+/* Catches what a publication takes in later: new tables and new partitions. */
 void refuse_if_published(Relation relation, CmdType command)
 {
     PublicationDesc publication;

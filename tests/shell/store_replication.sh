@@ -100,7 +100,13 @@ standby sql 'DROP SUBSCRIPTION heaps'
 sql 'DROP PUBLICATION heaps'
 
 fails 'cannot publish aisle table "t"' sql 'CREATE PUBLICATION named FOR TABLE t'
-sql 'CREATE PUBLICATION everything FOR ALL TABLES'
+# O8: one that would stop the writers is refused.  Only a table that comes later can be caught in one.
+sql 'CREATE MATERIALIZED VIEW total WITH (join_index) AS SELECT count(*) FROM t'
+for tables in 'ALL TABLES' 'TABLES IN SCHEMA public'; do
+    fails 'cannot publish aisle table' sql "CREATE PUBLICATION everything FOR $tables"
+done
+equal "$(sql 'BEGIN; INSERT INTO t VALUES (1); TABLE total; ROLLBACK' -c 'DROP MATERIALIZED VIEW total')" 200003
+sql 'ALTER TABLE t SET UNLOGGED; CREATE PUBLICATION everything FOR ALL TABLES; ALTER TABLE t SET LOGGED'
 fails 'cannot insert into published aisle table "t"' sql 'INSERT INTO t VALUES (1)'
 fails 'cannot insert into published aisle table "t"' sql 'COPY t (i) FROM STDIN' < <(seq 100000)
 fails 'cannot delete from published aisle table "t"' sql 'ALTER TABLE t REPLICA IDENTITY FULL; DELETE FROM t'
