@@ -6,7 +6,9 @@
 
 #include "catalog/pg_aggregate.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 
+#include "engine/hash.h"
 #include "exec/early_stop.h"
 #include "plan/deferral.h"
 
@@ -40,4 +42,22 @@ static bool holds_resources(const Rel *rel)
 bool may_fail_past_stop(const Rel *rel, bool is_read_in_part)
 {
     return fails_past_stop(rel, is_read_in_part) && !holds_resources(rel);
+}
+
+uint64 row_digest(const TupleTableSlot *row, int count)
+{
+    uint64 digest = 0;
+
+    for (int i = 0; i < count; i++) {
+        Form_pg_attribute attribute = TupleDescAttr(row->tts_tupleDescriptor, i);
+        Datum value = row->tts_values[i];
+
+        digest = hash_int(digest + row->tts_isnull[i]);
+        if (!row->tts_isnull[i])
+            digest = hash_int(
+                digest +
+                (attribute->attbyval ? (uint64)value : datum_image_hash(value, false, attribute->attlen)) +
+                2);
+    }
+    return digest;
 }

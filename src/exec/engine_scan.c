@@ -62,6 +62,7 @@ typedef struct EngineScan {
     const Chunk *chunk;
     uint32 next_row;
     uint64 fetches; /* the one that found the end included */
+    uint64 digest;  /* of the rows so far, in any order, if it may run again */
     bool finished;
 } EngineScan;
 
@@ -213,18 +214,26 @@ static void next_chunk(void *argument)
     self->next_row = 0;
 }
 
-/* Only a plain scan is sure to give the rows so far again, so that they can be passed over. */
+static TupleTableSlot *row_from_engine(EngineScan *self);
+
+/* The rows so far are passed over.  If a join now gives others first, none can be, and the error stands. */
 static void run_again_row_by_row(EngineScan *self, const char *error)
 {
-    uint64 fetches = self->fetches;
+    uint64 fetches = self->fetches, digest = self->digest;
 
-    if (fetches > 1 && ordering_kind(self->rel) != REL_GET)
-        raise_again(error);
     end_run(self);
     begin_run(self, true);
-    do
+    while (self->fetches + 1 < fetches && !self->finished) {
+        CHECK_FOR_INTERRUPTS();
+        row_from_engine(self);
+        ResetExprContext(self->base.ss.ps.ps_ExprContext);
+    }
+    if (self->digest != digest || self->finished)
+        raise_again(error);
+    ExecClearTuple(self->row);
+    self->fetches++;
+    if (!self->chunk || self->next_row == self->chunk->count)
         next_chunk(self);
-    while (++self->fetches < fetches && self->chunk);
 }
 
 static bool fetch_chunk(EngineScan *self)
@@ -263,6 +272,8 @@ static TupleTableSlot *row_from_engine(EngineScan *self)
         slot->tts_values[i] = field.value;
         slot->tts_isnull[i] = field.isnull;
     }
+    if (self->may_run_again)
+        self->digest += row_digest(slot, list_length(self->outputs));
     MemoryContextSwitchTo(before);
     self->next_row++;
     return ExecStoreVirtualTuple(slot);
@@ -385,7 +396,7 @@ static void end_run(EngineScan *self)
     self->result = NULL;
     self->outlet = NULL;
     self->chunk = NULL;
-    self->fetches = 0;
+    self->fetches = self->digest = 0;
     self->finished = false;
     MemoryContextReset(self->memory);
 }
@@ -453,13 +464,33 @@ static Node *create_state(CustomScan *plan)
     return (Node *)self;
 }
 
+static bool is_engine_scan(const PlanState *node)
+{
+    return IsA(node, CustomScanState) &&
+           ((const CustomScanState *)node)->methods->ExecCustomScan == execute_scan;
+}
+
 List *engine_scan_outputs(PlanState *node)
 {
     const EngineScan *self = (EngineScan *)node;
 
-    if (!IsA(node, CustomScanState) || self->base.methods->ExecCustomScan != execute_scan)
-        return NIL;
-    return self->lowering || self->table_rows ? NIL : self->outputs;
+    return !is_engine_scan(node) || self->lowering || self->table_rows ? NIL : self->outputs;
+}
+
+void engine_scans_expect_stop(PlanState *top)
+{
+    EngineScan *self = (EngineScan *)top;
+
+    check_stack_depth();
+    if (!top || IsA(top, AggState) || IsA(top, SortState) || IsA(top, ModifyTableState))
+        return;
+    if (is_engine_scan(top) && !self->lowering && !self->may_run_again)
+        self->may_run_again = may_fail_past_stop(self->rel, true);
+    if (IsA(top, AppendState))
+        for (int i = 0; i < ((AppendState *)top)->as_nplans; i++)
+            engine_scans_expect_stop(((AppendState *)top)->appendplans[i]);
+    engine_scans_expect_stop(IsA(top, SubqueryScanState) ? ((SubqueryScanState *)top)->subplan
+                                                         : outerPlanState(top));
 }
 
 bool engine_scan_may_run_again(const PlanState *node)

@@ -26,6 +26,9 @@ bool engine_scan_scrolls(const Rel *rel);
  */
 List *engine_scan_outputs(PlanState *node);
 
+/* The plan is to run for only some of its rows, which the planner did not know, as under SELECT INTO. */
+void engine_scans_expect_stop(PlanState *top);
+
 /* See early_stop.h.  It cannot once it has an outlet. */
 bool engine_scan_may_run_again(const PlanState *node);
 

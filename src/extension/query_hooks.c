@@ -61,10 +61,13 @@ static void run_statement(QueryDesc *statement, ScanDirection direction, uint64 
     TrafficMark mark = traffic_mark();
     const char *fell_back;
 
-    if (count == 0 && ScanDirectionIsForward(direction) &&
-        statement_reads_aisle(statement->plannedstmt, &fell_back)) {
-        outlet_attach(statement);
-        ahead_attach_to_locks(statement);
+    if (ScanDirectionIsForward(direction) && statement_reads_aisle(statement->plannedstmt, &fell_back)) {
+        if (count == 0) {
+            outlet_attach(statement);
+            ahead_attach_to_locks(statement);
+        } else if (statement->operation == CMD_SELECT) {
+            engine_scans_expect_stop(statement->planstate);
+        }
     }
     next_executor_run(statement, direction, count RUN_ARGUMENTS);
     traffic_charge(statement->estate, mark);

@@ -79,6 +79,18 @@ FETCH PRIOR FROM partial \gset prior_
 SELECT t.equal(ARRAY[:last_i, :prior_i], '{2499, 2498}'), t.fails('FETCH 2 FROM partial', '22012');
 ROLLBACK;
 
+-- The same past the first batch of a union or a join, and where only the executor is told to stop.
+SELECT pg_temp.answers('SELECT i FROM long WHERE i / d > 0 UNION ALL SELECT k FROM shop LIMIT 2499',
+                       'SELECT i, k::text FROM long LEFT JOIN shop ON k = i WHERE i / (d + coalesce(k, 0)) >= 0 LIMIT 2499');
+SELECT pg_temp.fails('SELECT i FROM long WHERE i / d > 0 UNION ALL SELECT k FROM shop LIMIT 2500');
+CREATE FUNCTION first_in_sql(least_i int) RETURNS int LANGUAGE sql AS 'SELECT i FROM a.long WHERE i / d >= least_i';
+CREATE FUNCTION first_into(least_i int, OUT first int) LANGUAGE plpgsql
+AS 'BEGIN SELECT i INTO first FROM a.long WHERE i / d >= least_i; END';
+CREATE FUNCTION first_of_loop(least_i int, OUT first int) LANGUAGE plpgsql
+AS 'BEGIN FOR first IN SELECT i FROM a.long WHERE i / d >= least_i LOOP EXIT; END LOOP; END';
+SELECT t.equal(ARRAY[first_in_sql(2499), first_into(2499), first_of_loop(2490)], '{2499, 2499, 2490}'),
+       t.fails('SELECT first_into(2500)', '22012');
+
 -- What was written before a kept error stays, and a cancel is never kept.
 BEGIN;
 INSERT INTO a.nothing SELECT generate_series(1, 500);
