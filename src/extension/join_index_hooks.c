@@ -10,11 +10,16 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
+#include "commands/typecmds.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "extension/join_index_hooks.h"
 #include "grid/connection.h"
@@ -109,6 +114,31 @@ static Oid endangered_index(const Node *statement)
                                           : InvalidOid;
 }
 
+static bool stores_domain(Oid index, Oid domain)
+{
+    for (AttrNumber attribute = 1; OidIsValid(get_atttype(index, attribute)); attribute++)
+        for (Oid type = get_atttype(index, attribute); OidIsValid(type);
+             type = GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype, ObjectIdGetDatum(type)))
+            if (type == domain)
+                return true;
+    return false;
+}
+
+/* PostgreSQL is about to test the stored rows, among which are values that have gone from the tables. */
+static void renew_rows_of_domain(const AlterDomainStmt *alter)
+{
+    if (!strchr("COV", alter->subtype) || XactReadOnly)
+        return;
+
+    Oid domain = typenameTypeId(NULL, makeTypeNameFromNameList(alter->typeName));
+    ListCell *cell;
+
+    checkDomainOwner(SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(domain)));
+    foreach (cell, all_join_indexes())
+        if (stores_domain(lfirst_oid(cell), domain))
+            renew_join_index(lfirst_oid(cell));
+}
+
 static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
                             ProcessUtilityContext context, ParamListInfo parameters,
                             QueryEnvironment *environment, DestReceiver *destination,
@@ -120,6 +150,8 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
     Oid endangered = endangered_index(plan->utilityStmt);
 
     check_statement(plan->utilityStmt);
+    if (IsA(plan->utilityStmt, AlterDomainStmt))
+        renew_rows_of_domain((AlterDomainStmt *)plan->utilityStmt);
     if (IsA(plan->utilityStmt, CreateTableAsStmt) &&
         IsA(((CreateTableAsStmt *)plan->utilityStmt)->query, Query))
         upgrade_without_hidden_columns((Query *)((CreateTableAsStmt *)plan->utilityStmt)->query);

@@ -69,7 +69,8 @@ static void forget_relation(Datum unused, Oid relation)
 
         if (entry->definition &&
             (!OidIsValid(relation) || relation == entry->relation || entry->definition->refusal ||
-             list_member_oid(entry->definition->relations, relation)))
+             list_member_oid(entry->definition->relations, relation) ||
+             list_member_oid(entry->definition->composites, relation)))
             entry->definition = NULL;
     }
     if (!known)

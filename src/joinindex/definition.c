@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "joinindex/definition.h"
 #include "joinindex/identity.h"
@@ -22,6 +23,7 @@
 #include "plan/build.h"
 #include "plan/optimize.h"
 #include "plan/translate.h"
+#include "plan/unsteady.h"
 #include "store/column_type.h"
 
 void (*adapt_view_query)(Query *query);
@@ -146,11 +148,25 @@ static bool note_function(Oid function, void *argument)
     return false;
 }
 
-static bool note_functions(Node *node, Definition *definition)
+static bool note_objects(Node *node, Definition *definition)
 {
     if (node)
         check_functions_in_node(node, note_function, definition);
-    return expression_tree_walker(node, note_functions, definition);
+    if (node && (IsA(node, Var) || IsA(node, Const) || IsA(node, RowExpr) || IsA(node, FuncExpr)))
+        definition->composites =
+            list_concat_unique_oid(definition->composites, composites_within(exprType(node)));
+    return expression_tree_walker(node, note_objects, definition);
+}
+
+/* With another attribute, or one less, other values are equal and other rows are null. */
+static uint32 shape_of(Oid composite)
+{
+    TupleDesc descriptor = lookup_rowtype_tupdesc_copy(get_rel_type_id(composite), -1);
+    uint32 shape = 1;
+
+    for (int i = 0; i < descriptor->natts; i++)
+        shape = hash_combine(shape, TupleDescAttr(descriptor, i)->atttypid);
+    return shape;
 }
 
 static void sign(Definition *definition)
@@ -165,7 +181,9 @@ static void sign(Definition *definition)
 
     definition->signature = hash_bytes((const unsigned char *)text, (int)strlen(text));
     definition->is_harmless = !may_raise(expressions);
-    note_functions((Node *)expressions, definition);
+    note_objects((Node *)expressions, definition);
+    foreach (cell, definition->composites)
+        definition->signature = hash_combine(definition->signature, shape_of(lfirst_oid(cell)));
 }
 
 static const char *refuse_algebra(const Definition *definition)
@@ -283,5 +301,6 @@ Definition *definition_copy(const Definition *definition, Algebra *algebra)
     copy->hidden = renumbered(definition->hidden, offset);
     copy->attributes = list_copy(definition->attributes);
     copy->relations = list_copy(definition->relations);
+    copy->composites = list_copy(definition->composites);
     return copy;
 }

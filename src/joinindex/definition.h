@@ -39,6 +39,7 @@ typedef struct Definition {
     List *links[MOST_TABLES];
 
     List *relations;  /* Oids of the tables and of all their partitions */
+    List *composites; /* Oids of the relations behind the composite types that it uses */
     uint32 signature; /* changes with anything that changes the rows' meaning */
     bool is_harmless; /* its expressions are PostgreSQL's own, and fail on no row but by overflow */
 } Definition;

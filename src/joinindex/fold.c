@@ -323,6 +323,20 @@ void fold_or_abandon(Oid index, Oid idle_table)
         abandon_join_index(index, "its definition failed as its tables were given new places");
 }
 
+void renew_join_index(Oid index)
+{
+    take_fold_lock(index, true);
+
+    Relation view = try_table_open(index, NoLock);
+    bool has_rows = view && RelationIsPopulated(view);
+
+    if (view)
+        table_close(view, NoLock);
+    /* One that cannot be built now keeps the rows that it has. */
+    if (has_rows)
+        attempt(fold_now, &(Fold){index, FOLD_REBUILD});
+}
+
 void empty_join_index(Oid index)
 {
     Relation view = table_open(index, AccessExclusiveLock);

@@ -30,3 +30,6 @@ void fold_or_abandon(Oid index, Oid idle_table);
 
 /* Raises an error if it could not be kept exact. */
 void fold_check_definition(Oid index);
+
+/* Builds it anew, unless it has been emptied, so that it holds no value that has gone from its tables. */
+void renew_join_index(Oid index);

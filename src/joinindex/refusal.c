@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "joinindex/definition.h"
+#include "plan/unsteady.h"
 #include "store/citus.h"
 #include "store/table_view.h"
 
@@ -75,9 +76,11 @@ static const char *refuse_item(const Query *query, Node *item, Oid owner, int *t
     return refusal ? refusal : refuse_item(query, join->rarg, owner, tables);
 }
 
-/* PostgreSQL calls these immutable, though they obey extra_float_digits or bytea_output. */
-static bool prints_by_settings(Node *node, void *unused)
+/* PostgreSQL calls these immutable, though they obey a setting such as extra_float_digits or bytea_output. */
+static bool obeys_settings(Node *node, void *unused)
 {
+    if (node && is_unsteady_call(node))
+        return true;
     if (node && IsA(node, CoerceViaIO)) {
         Oid type = getBaseType(exprType((Node *)((CoerceViaIO *)node)->arg));
 
@@ -85,7 +88,7 @@ static bool prints_by_settings(Node *node, void *unused)
             TypeCategory(type) == TYPCATEGORY_GEOMETRIC)
             return true;
     }
-    return expression_tree_walker(node, prints_by_settings, NULL);
+    return expression_tree_walker(node, obeys_settings, NULL);
 }
 
 const char *refuse_definition(Query *query, Oid owner)
@@ -118,7 +121,7 @@ const char *refuse_definition(Query *query, Oid owner)
         if (refusal)
             return refusal;
     }
-    return contain_mutable_functions((Node *)query) || query_tree_walker(query, prints_by_settings, NULL, 0)
+    return contain_mutable_functions((Node *)query) || query_tree_walker(query, obeys_settings, NULL, 0)
                ? "it uses a function or cast that is not immutable, so "
                  "its rows could change with a setting or the clock"
                : NULL;

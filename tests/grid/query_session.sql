@@ -31,6 +31,13 @@ EXECUTE on_day(1);
 SET DateStyle = 'German';
 SET extra_float_digits = 0;
 SELECT t.planned($$SELECT min(at::text), min(f::text), min(to_char(at, 'HH24 TZ')) FROM event$$, 1, 'partial');
+SET timezone_abbreviations = 'India';
+SET quote_all_identifiers = on;
+SELECT t.equal(t.same(format('SELECT k FROM event WHERE %s', condition), engine), rows, condition)
+FROM (VALUES ($$at AT TIME ZONE 'IST' = '2030-01-02 01:30'$$, 1), ($$quote_ident(word) = '"secret"'$$, 30)) cases (condition, rows),
+     unnest('{off, required}'::text[]) engine;
+RESET timezone_abbreviations;
+RESET quote_all_identifiers;
 RESET DateStyle;
 RESET extra_float_digits;
 SELECT t.planned($$SELECT count(*) FROM event WHERE at > now() AND owner <> current_user$$, 1, 'partial');

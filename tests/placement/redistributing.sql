@@ -41,6 +41,12 @@ ALTER TABLE a.item SET (distribute_on = 'pair');
 CALL aisle.redistribute('a.item');
 SELECT is_placed('a.item', 'hash (pair) in two');
 
+-- With another attribute the same values hash differently.
+ALTER TYPE pair ADD ATTRIBUTE z int;
+SELECT is_placed('a.item', 'random in two');
+CALL aisle.redistribute('a.item');
+SELECT is_placed('a.item', 'hash (pair) in two');
+
 -- Criteria that a row does not meet change nothing.
 CALL aisle.partition_by('a.item', 'node1', 'id < 100', 'node3', 'id > 100');
 \set ON_ERROR_STOP off

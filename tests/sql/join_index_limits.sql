@@ -88,8 +88,25 @@ CALL aisle.fold('notes');
 SELECT t.through('notes', 'SELECT id FROM note WHERE id > 0');
 RESET client_encoding;
 
--- J9: output functions that obey a setting.
-SELECT t.fails($$SELECT t.index('bad', 'SELECT weight::text FROM sale')$$, 'with a setting');
+-- J9: immutable functions that obey a setting.
+SELECT t.fails(format('SELECT t.index(%L, %L)', 'bad', query), 'with a setting')
+FROM unnest(ARRAY['SELECT weight::text FROM sale', 'SELECT quote_ident(city) FROM shop', $$SELECT at AT TIME ZONE 'IST' AS at FROM visit$$]) AS query;
+SELECT t.index('zoned', $$SELECT at AT TIME ZONE 'Asia/Tokyo' AT TIME ZONE 'utc' AS at FROM visit$$);
+
+-- ALTER TYPE changes which rows are null, and ALTER DOMAIN must not meet values that have gone.
+CREATE TYPE public.pair AS (x int, y int);
+CREATE DOMAIN public.level AS int;
+SELECT t.twin('typed', 'p pair, l level'), t.both('INSERT INTO typed VALUES ((1, 1), -1), ((1, 2), NULL), ((2, 2), 2)');
+SELECT t.index('levels', 'SELECT l, count(*) FROM typed WHERE p IS NOT NULL GROUP BY 1');
+\set levels 'SELECT l, count(*) FROM typed WHERE p IS NOT NULL GROUP BY 1'
+SELECT t.both('DELETE FROM typed WHERE (p).x = 1');
+ALTER DOMAIN level ADD CHECK (VALUE > 0);
+ALTER DOMAIN level SET NOT NULL;
+SELECT t.equal(t.through('levels', :'levels'), 1);
+ALTER TYPE pair ADD ATTRIBUTE z int;
+SELECT t.equal(t.passed_over('has changed', :'levels'), 0);
+CALL aisle.fold('levels');
+SELECT t.equal(t.through('levels', :'levels'), 0);
 
 -- A table with no partitions yet, or no longer.
 SELECT t.both('CREATE TABLE parts (day int, v int) PARTITION BY LIST (day)');

@@ -146,6 +146,8 @@ char *fragment_write(const Rel *exchange, const Insertion *insertion, const Job 
 
     if (self.needs.formats)
         settings = add_settings(settings, formats);
+    if (self.needs.abbreviations)
+        settings = add_settings(settings, (const char *const[]){"timezone_abbreviations", NULL});
     if (self.needs.locale)
         settings = add_settings(settings, locale);
     foreach (cell, self.needs.collations)

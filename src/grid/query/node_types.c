@@ -15,6 +15,7 @@
 #include "grid/query/node_types.h"
 #include "pg/catalog.h"
 #include "plan/deferral.h"
+#include "plan/unsteady.h"
 #include "store/column_type.h"
 
 #define INT4_NOT_EQUAL_OPERATOR 518
@@ -159,7 +160,8 @@ static bool convert(Node *node, Needs *needs)
         note_collation(&needs->collations, exprCollation(node));
         note_collation(&needs->collations, exprInputCollation(node));
         convert_types(node);
-        needs->formats |= IsA(node, CoerceViaIO);
+        needs->formats |= IsA(node, CoerceViaIO) || is_unsteady_call(node);
+        needs->abbreviations |= is_unsteady_call(node);
         check_functions_in_node(node, note_function, needs);
     }
     return expression_tree_walker(node, convert, needs);

@@ -28,7 +28,8 @@ typedef struct Needs {
     List *collations; /* Oids of those that are not built in */
     bool formats;     /* the session's time zone and ways of printing */
     bool locale;
-    Oid raise_again; /* if some constant is a kept error: see plan/deferral.h */
+    bool abbreviations; /* of time zones */
+    Oid raise_again;    /* if some constant is a kept error: see plan/deferral.h */
 } Needs;
 
 /* A copy of a settled expression, SortGroupClause or List, in the types that a node has. */

@@ -80,7 +80,7 @@ static bool depends_on_formats(const char *name)
 
 static bool lacks_function(Oid function, void *unused)
 {
-    return !is_built_in(function) ||
+    return !is_built_in(function) || function == F_QUOTE_IDENT ||
            (func_volatile(function) != PROVOLATILE_IMMUTABLE && !depends_on_formats(get_func_name(function)));
 }
 

@@ -273,6 +273,8 @@ static void on_constraint_change(Oid constraint)
 
 static void on_relation_access(ObjectAccessType access, Oid id, AttrNumber attribute)
 {
+    if (attribute > 0 && access != OAT_POST_ALTER)
+        rehome_for_composite(id);
     if (access == OAT_POST_CREATE && attribute == 0) {
         on_new_relation(id);
     } else if (access == OAT_POST_CREATE) {
@@ -393,6 +395,17 @@ static void keep_detached_partition_placed(const Node *statement)
     relation_close(partition, NoLock);
 }
 
+/* PostgreSQL 15 makes a view of an empty table that is given a rule ON SELECT. */
+static void forget_table_turned_view(const Node *statement)
+{
+    const RuleStmt *rule = IsA(statement, RuleStmt) ? (const RuleStmt *)statement : NULL;
+    Oid table =
+        rule && rule->event == CMD_SELECT ? RangeVarGetRelid(rule->relation, NoLock, true) : InvalidOid;
+
+    if (OidIsValid(table) && home_read(table))
+        rehome_drop(table);
+}
+
 static void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
                             ProcessUtilityContext context, ParamListInfo parameters,
                             QueryEnvironment *environment, DestReceiver *destination,
@@ -420,6 +433,7 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
         next_process_utility(plan, text, read_only_tree, context, parameters, environment, destination,
                              completion);
         keep_detached_partition_placed(plan->utilityStmt);
+        forget_table_turned_view(plan->utilityStmt);
         if (is_copy)
             writings_finish_commands(command);
         if (!is_part)

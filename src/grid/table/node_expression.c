@@ -28,6 +28,7 @@
 #include "pg/compat.h"
 #include "pg/own_table.h"
 #include "pg/types.h"
+#include "plan/unsteady.h"
 #include "store/groom/only_where.h"
 
 typedef struct Printing {
@@ -80,6 +81,7 @@ static bool is_allowed(Node *node)
     case T_ScalarArrayOpExpr:
         return ((ScalarArrayOpExpr *)node)->opno < FirstNormalObjectId;
     case T_FuncExpr:
+        return !is_unsteady_call(node);
     case T_BoolExpr:
     case T_BooleanTest:
     case T_CaseExpr:

@@ -29,6 +29,7 @@
 #include "grid/table/wanted.h"
 #include "joinindex/fold.h"
 #include "joinindex/holds.h"
+#include "plan/unsteady.h"
 #include "store/erase.h"
 #include "store/meta.h"
 #include "store/table_view.h"
@@ -124,6 +125,39 @@ void rehome_without_column(Oid table, AttrNumber attribute)
         stop_following(home);
     home->node_unique = list_delete_int(home->node_unique, attribute);
     home_write(table, home);
+}
+
+static bool hashes_composite(Oid table, const Home *home, Oid composite)
+{
+    ListCell *cell;
+
+    foreach (cell, home && home->kind == PLACED_BY_HASH ? home->columns : NIL) {
+        Oid type = get_atttype(table, (AttrNumber)lfirst_int(cell)); /* none if it has just been dropped */
+
+        if (OidIsValid(type) && list_member_oid(composites_within(type), composite))
+            return true;
+    }
+    return false;
+}
+
+void rehome_for_composite(Oid composite)
+{
+    ListCell *cell;
+
+    foreach (cell, tables_with_homes()) {
+        Oid table = lfirst_oid(cell);
+
+        if (!hashes_composite(table, home_read(table), composite))
+            continue;
+        LockRelationOid(table, AccessExclusiveLock);
+
+        Home *home = home_read(table);
+
+        if (hashes_composite(table, home, composite)) {
+            scatter(home);
+            home_write(table, home);
+        }
+    }
 }
 
 void refuse_retyping_if_it_places(Oid table, AttrNumber attribute)

@@ -43,5 +43,8 @@ void rehome_empty_own_file(Relation relation);
 void rehome_drop(Oid table);
 void rehome_without_column(Oid table, AttrNumber attribute);
 
+/* The row type gains or loses an attribute, so that its values hash differently. */
+void rehome_for_composite(Oid composite);
+
 /* A rewrite can hash rows afresh, but not move families or reread criteria. */
 void refuse_retyping_if_it_places(Oid table, AttrNumber attribute);
