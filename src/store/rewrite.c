@@ -15,6 +15,7 @@
 #include "pg/executor.h"
 #include "store/meta.h"
 #include "store/move_map.h"
+#include "store/pending.h"
 #include "store/rewrite.h"
 #include "store/row_facts.h"
 #include "store/row_writer.h"
@@ -115,6 +116,7 @@ static void rewrite_table(Relation old, Relation new, Relation index, bool use_s
     TupleTableSlot *slot = table_slot_create(old, NULL);
     ListCell *cell;
 
+    pending_finish_table(old); /* on a node, a writer outlasts the controller's statement */
     if (index)
         copy_in_index_order(&rewrite, index, slot);
     else

@@ -130,7 +130,21 @@ ALTER TABLE a.p SET (distribute_on = 'v');
 SELECT t.both('CREATE TABLE p2 PARTITION OF p DEFAULT'), t.both('INSERT INTO p SELECT i, i % 100 FROM generate_series(0, 199) i');
 SELECT t.equal(placement('a.p1'), 'hash (v) in all'), t.equal(placement('a.p2'), 'hash (v) in all'),
        t.equal(t.both('UPDATE p SET v = -v WHERE k = 7'), 1::bigint), t.both('UPDATE p SET k = k + 1000 WHERE k % 9 = 0'),
-       t.both('DELETE FROM p WHERE v > 90'), same_error('INSERT INTO p VALUES (105, 5)', '23505'), agree('p', 'p1'), drop_twins('p');
+       t.both('DELETE FROM p WHERE v > 90'), same_error('INSERT INTO p VALUES (105, 5)', '23505'), agree('p', 'p1');
+
+-- A foreign key follows a row to another partition.
+SELECT t.twin('c', 'k int, v int, FOREIGN KEY (k, v) REFERENCES p ON UPDATE CASCADE'), t.both('INSERT INTO c TABLE p'),
+       t.equal(t.both('UPDATE p SET k = k + 2000 WHERE k IN (1, 2, 101)'), 3::bigint), agree('p', 'c'),
+       t.both('MERGE INTO p USING (VALUES (3)) s (i) ON k = i WHEN MATCHED THEN UPDATE SET k = 3000'), agree('p', 'c'), drop_twins('p, c');
+
+-- CLUSTER of rows that the transaction has changed, and PostgreSQL 15's table that becomes a view.
+SELECT placed('r', 'k int PRIMARY KEY', 'distribute_on = k'), t.both('INSERT INTO r SELECT generate_series(1, 5)');
+SELECT t.both('UPDATE r SET k = k + 10 WHERE k < 5'), t.both('CLUSTER r USING r_pkey'), agree('r'), drop_twins('r');
+CREATE TABLE viewed (k int) WITH (distribute_on = 'k');
+SELECT 'CREATE RULE "_RETURN" AS ON SELECT TO viewed DO INSTEAD SELECT 1 AS k', 'DROP VIEW viewed', 'CREATE TABLE viewed ()'
+WHERE current_setting('server_version_num')::int < 160000 \gexec
+DROP TABLE viewed;
+SELECT t.equal(count(*), 0::bigint) FROM aisle.homes WHERE table_id NOT IN (SELECT oid FROM pg_class);
 
 -- Tables and views that are made from a query.
 CREATE TABLE made WITH (distribute_on = 'k') AS SELECT i AS k, i % 7 AS v FROM generate_series(1, 9000) i;

@@ -343,6 +343,17 @@ static bool changes_placed_table(const ModifyTableState *change)
     return false;
 }
 
+/* A row that changes partitions is inserted, and the foreign keys that refer to it then fetch it by its TID.
+ */
+static bool may_fetch_moved_rows(const ModifyTableState *change)
+{
+    const ResultRelInfo *root = change->rootResultRelInfo;
+
+    return change->operation != CMD_INSERT &&
+           root->ri_RelationDesc->rd_rel->relkind == RELKIND_PARTITIONED_TABLE && root->ri_TrigDesc &&
+           root->ri_TrigDesc->trig_update_after_row;
+}
+
 void ahead_attach(ModifyTableState *change)
 {
     const ModifyTable *plan = (ModifyTable *)change->ps.plan;
@@ -350,7 +361,7 @@ void ahead_attach(ModifyTableState *change)
 
     if (estate->es_plannedstmt->hasModifyingCTE || reads_system_column((Node *)plan->returningLists, NULL))
         return;
-    if (plan->onConflictAction == ONCONFLICT_NONE)
+    if (plan->onConflictAction == ONCONFLICT_NONE && !may_fetch_moved_rows(change))
         writing_allow_tickets(estate->es_output_cid);
     if (calls_own_function(estate->es_plannedstmt) || has_early_triggers(change) ||
         estate->es_crosscheck_snapshot || !changes_placed_table(change))
