@@ -28,6 +28,27 @@ SELECT pg_temp.check();
 :fill;
 SELECT pg_temp.check();
 
+-- S4: the bounds of an extent that was groomed together with a later row.  S3: a case-blind DELETE.
+SELECT t.twin('tree', 'x int, word text COLLATE aisle.case_blind');
+SELECT t.both($$INSERT INTO tree VALUES (1, 'oak'), (2, 'Pine')$$);
+CALL aisle.groom('a.tree');
+SELECT t.both($$INSERT INTO tree VALUES (50, 'oak')$$);
+CALL aisle.groom('a.tree');
+SELECT t.equal(extents, 1), t.equal(t.same('SELECT * FROM tree WHERE x = 1'), 1), t.equal(t.same('SELECT * FROM tree WHERE x = 50'), 1)
+FROM aisle.tables WHERE table_name = 'a.tree'::regclass;
+SELECT t.both($$INSERT INTO tree VALUES (3, 'Oak')$$), t.equal(t.both($$DELETE FROM tree WHERE word = 'OAK'$$), 3),
+       t.equal(t.same('TABLE tree'), 1);
+
+-- E8: a plan does not freeze now().
+SELECT t.twin('moment', 'at timestamptz'), t.both('INSERT INTO moment SELECT now() FROM generate_series(1, 2000)');
+PREPARE past (int) AS SELECT t.equal(count(*), $1) FROM a.moment WHERE at < now();
+SET plan_cache_mode = force_generic_plan;
+BEGIN;
+INSERT INTO a.moment SELECT now() FROM generate_series(1, 2000);
+EXECUTE past(2000);
+COMMIT;
+EXECUTE past(4000);
+
 -- A deleted row raises nothing, though its extent still holds it.
 SELECT t.both('DELETE FROM edge WHERE divisor = 0');
 SELECT t.equal(t.same('SELECT sum(10 / divisor) FROM edge'), 1::bigint);

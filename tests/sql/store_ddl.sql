@@ -47,6 +47,7 @@ SELECT t.both('CREATE MATERIALIZED VIEW m AS SELECT id, serial FROM r'), grow(),
 SELECT t.both('REFRESH MATERIALIZED VIEW m'), t.equal(same('TABLE m'), 13518), t.both('DROP MATERIALIZED VIEW m');
 
 SELECT t.both('ALTER TABLE r DROP twice, DROP id, DROP c, DROP e, DROP f, DROP g, DROP serial');
+SELECT t.equal(same('TABLE r'), 13518);
 VACUUM FULL a.r;
 SELECT t.equal(count(*), 13518::bigint) FROM a.r;
 SELECT t.both('DROP TABLE r'), t.twin('r', 'id int, note text'), grow();

@@ -40,6 +40,7 @@ COMMIT;
 SELECT t.equal(by_index('SELECT id FROM r WHERE id > 30000'), 5000);
 REINDEX TABLE a.r;
 SELECT t.equal(by_index('SELECT id FROM r WHERE id > 30000'), 5000), check_indexes('a.r');
+SELECT t.equal(t.same('SELECT * FROM r WHERE id + 0 > 30000', engine), 5000) FROM unnest('{off, required}'::text[]) engine;
 
 -- Other kinds of index, built over rows that are deleted but not yet gone.
 BEGIN;
