@@ -137,6 +137,7 @@ time_heap() {
 
 time_duckdb() {
     find_duckdb
+    duckdb+=(-cmd 'SET integer_division = true')
     time_command DuckDB 'INSERT ... SELECT of all' "${duckdb[@]}" "$scratch/duck" "$(tables_sql | sed 1d)"
     "${duckdb[@]}" "$scratch/duck" "COPY (SELECT * FROM sale WHERE id < $rows / 100) TO '$scratch/hundredth.csv' (HEADER false)"
     time_way 'DuckDB direct' "$runs" reads by_duckdb
@@ -144,24 +145,27 @@ time_duckdb() {
     rm "$scratch/duck"
 }
 
+print_table() {
+    awk -F '\t' -v title="$rows rows, ms" '
+        !($1 in has_column) { has_column[$1]; columns[++width] = $1 }
+        !($2 in has_name) { has_name[$2]; names[++height] = $2 }
+        !(($1, $2) in least) || $3 < least[$1, $2] { least[$1, $2] = $3 }
+        END {
+            for (row = -1; row <= height; row++) {
+                printf "%-25s", (row < 0 ? title : names[row])
+                for (column = 1; column <= width; column++) {
+                    split(columns[column], words, " ")
+                    time = least[columns[column], names[row]]
+                    printf " %7s", (row < 1 ? words[row + 2] : time == "" ? "" : sprintf(time < 10 ? "%.2f" : "%.0f", time))
+                }
+                print ""
+            }
+        }' "$scratch/times"
+}
+
+trap 'print_table; remove_scratch' EXIT
 javac -J-XX:TieredStopAtLevel=1 -d "$scratch" "$root/bench/interfaces/Prepared.java"
 ! wants server || time_aisle one
 ! wants grid || time_aisle grid --nodes "${NODES:-4}"
 ! wants heap || time_heap
 ! wants duckdb || time_duckdb
-
-awk -F '\t' -v title="$rows rows, ms" '
-    !($1 in has_column) { has_column[$1]; columns[++width] = $1 }
-    !($2 in has_name) { has_name[$2]; names[++height] = $2 }
-    !(($1, $2) in least) || $3 < least[$1, $2] { least[$1, $2] = $3 }
-    END {
-        for (row = -1; row <= height; row++) {
-            printf "%-25s", (row < 0 ? title : names[row])
-            for (column = 1; column <= width; column++) {
-                split(columns[column], words, " ")
-                time = least[columns[column], names[row]]
-                printf " %7s", (row < 1 ? words[row + 2] : time == "" ? "" : sprintf(time < 10 ? "%.2f" : "%.0f", time))
-            }
-            print ""
-        }
-    }' "$scratch/times"

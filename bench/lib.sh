@@ -30,12 +30,17 @@ find_duckdb() {
     duckdb=("$duckdb" -init /dev/null -batch -bail -csv -noheader -cmd "SET threads = $cores")
 }
 
+remove_scratch() {
+    find "$scratch" -name aisle.lock -execdir "$aisle" stop --force -D . \; 2>/dev/null
+    rm -rf "$scratch"
+}
+
 # Makes the folder $scratch, and points $AISLE_DIR into it.  At exit its warehouses stop, and it is removed.
 make_scratch() {
     scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-bench.XXXXXX")
     chmod 755 "$scratch" # under root, the server's account must reach the files in it
     export AISLE_DIR=$scratch/warehouse
-    trap 'find "$scratch" -name aisle.lock -execdir "$aisle" stop --force -D . \; 2>/dev/null; rm -rf "$scratch"' EXIT
+    trap remove_scratch EXIT
     trap 'exit 1' INT TERM
 }
 
