@@ -26,6 +26,9 @@ FROM unnest('{variance, var_pop, var_samp, stddev, stddev_pop, stddev_samp}'::te
 SELECT t.planned(format('SELECT round(%1$s(k, weight)::numeric, 3), %1$s(k, weight) FILTER (WHERE k < 0) FROM sale', name), 1, 'partial')
 FROM unnest('{corr, covar_pop, regr_count, regr_slope, regr_intercept, regr_avgx, regr_avgy, regr_syy}'::text[]) name;
 
+-- An expression of a unique column is expected to be unique too, which is no reason to gather the table.
+SELECT t.planned('SELECT left(weight::text, 1), sum(weight * 4) FROM sale GROUP BY 1', 10, 'Gather.*Placement: partial');
+
 -- Nulls of a unique column, and those that an outer join adds, are on many nodes.
 SELECT t.planned('SELECT code, count(*) FROM sale GROUP BY code', 4951, 'partial'),
        t.planned('SELECT b.k, count(*) FROM sale a LEFT JOIN sale b ON a.k = b.k AND b.k < 3 GROUP BY b.k', 3, 'partial.*co-located');

@@ -117,9 +117,14 @@ void offer_on_nodes(Ways *ways, Way there, Spread spread)
         ways->here = gathered;
 }
 
+static bool gathers_whole(const Rel *rel)
+{
+    return rel->kind == REL_COMPUTE ? gathers_whole(rel->left) : rel->kind == REL_EXCHANGE;
+}
+
 void offer_shrunk(Ways *ways, const Ways *input, Way here)
 {
-    if (input->here.rel->kind == REL_EXCHANGE || here.cost <= ways->here.cost)
+    if (gathers_whole(input->here.rel) || here.cost <= ways->here.cost)
         ways->here = here;
 }
 
