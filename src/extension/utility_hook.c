@@ -27,12 +27,15 @@ static void process_utility(PlannedStmt *plan, const char *query_text, bool read
             SetQueryCompletion(completion, CMDTAG_COPY, rows);
         return;
     }
-    OutletCopy copy = {(CopyStmt *)plan->utilityStmt}, *outer = outlet_copy;
+
+    PlannedStmt *volatile restated =
+        IsA(plan->utilityStmt, CopyStmt) && aisle_engine != ENGINE_OFF ? copy_table_as_query(plan) : plan;
+    OutletCopy copy = {(CopyStmt *)restated->utilityStmt}, *outer = outlet_copy;
 
     outlet_copy = IsA(plan->utilityStmt, CopyStmt) ? &copy : NULL;
     PG_TRY();
     {
-        next_hook(plan, query_text, read_only_tree, context, parameters, environment, destination,
+        next_hook(restated, query_text, read_only_tree, context, parameters, environment, destination,
                   completion);
     }
     PG_FINALLY();

@@ -30,7 +30,9 @@ printed() {
 
 equal "$(printed 'TABLE a')" 1
 equal "$(printed 'COPY (TABLE a) TO STDOUT')" 1
-equal "$(printed 'COPY (TABLE a) TO STDOUT (FORMAT csv, FORCE_QUOTE *)')" 0
+equal "$(printed 'COPY (TABLE a) TO STDOUT (FORMAT csv, FORCE_QUOTE *)')" 1
+equal "$(printed 'COPY (TABLE a) TO STDOUT (FORMAT csv, FORCE_QUOTE (id))')" 0
+equal "$(printed 'COPY a TO STDOUT')" 1
 equal "$(printed 'SELECT f, pair FROM a')" 0
 
 same 'TABLE @'
@@ -38,10 +40,39 @@ same 'SELECT price * mixed, price * 1e25, upper(word), NULL::int, id + 1 FROM @ 
 same 'SELECT id, near, word FROM @' -v FETCH_COUNT=700
 PGDATESTYLE=German same 'TABLE @'
 PGCLIENTENCODING=LATIN1 same 'TABLE @'
-for options in 'FORMAT text' "DELIMITER '-', NULL 'NA', HEADER" 'FORMAT csv' "FORMAT csv, DELIMITER ':', NULL '0', QUOTE '''', ESCAPE '\\'"; do
-    same "COPY (TABLE @) TO STDOUT ($options)"
+for options in 'FORMAT text' "DELIMITER '-', NULL 'NA', HEADER" 'FORMAT csv' 'FORMAT csv, FORCE_QUOTE *' "FORMAT csv, DELIMITER ':', NULL '0', QUOTE '''', ESCAPE '\\'"; do
+    same "COPY @ TO STDOUT ($options)"
     same "COPY (SELECT word FROM @) TO STDOUT ($options)"
 done
+
+# in_binary QUERY: the messages of its answer
+in_binary() {
+    printf '%s\n' 'Q SET client_min_messages = debug1\0' "P \\0$1\\0\\0\\0" 'B \0\0\0\0\0\0\0\1\0\1' 'E \0\0\0\0\0' S |
+        perl tests/gateway/wire.pl "$(sql 'SHOW unix_socket_directories')/.s.PGSQL.$(sql 'SHOW port')"
+}
+
+# same_in_binary COLUMNS TIMES-PRINTED
+same_in_binary() {
+    in_binary "SELECT $1 FROM a" >"$scratch/aisle"
+    cmp <(in_binary "SELECT $1 FROM h" | grep '^[DC]') <(grep '^[DC]' "$scratch/aisle")
+    equal "$(grep -c '^D' "$scratch/aisle") $(grep -c 'the engine printed' "$scratch/aisle" || true)" "4000 $2"
+}
+
+same_in_binary "id, id::int2, big, price, mixed, price * 0.000000001, (id - 9) * 100000000::numeric, flag, day, stamp, word, padded, endless" 1
+same_in_binary "f, -f::real, CASE WHEN id = 5 THEN float8 'NaN' ELSE f * 0 END, stamp::time, stamp::timestamptz, md5(word)::uuid, word::varchar" 1
+same_in_binary 'id, word, pair' 0
+same_in_binary 'id, word, price * 1e25' 0
+
 equal "$(sql 'TABLE a' -o /dev/null -c '\echo :ROW_COUNT')" 4000
+
+# A table's COPY leaves out its children and generated columns, and keeps its errors and privileges.
+sql 'CREATE TABLE child () INHERITS (a); INSERT INTO child (id) VALUES (-1); CREATE ROLE ann; GRANT SELECT (id, word) ON a, h TO ann;
+     ALTER TABLE a DROP big, ADD twice int GENERATED ALWAYS AS (id * 2) STORED; ALTER TABLE h DROP big'
+same 'COPY @ TO STDOUT'
+same 'SET ROLE ann; COPY @ (word, id) TO STDOUT (HEADER)'
+fails 'permission denied for table a' sql 'SET ROLE ann; COPY a TO STDOUT'
+fails 'is a generated column' sql 'COPY a (twice) TO STDOUT'
+sql 'DROP TABLE child; ALTER TABLE a ENABLE ROW LEVEL SECURITY'
+equal "$(sql 'SET ROLE ann; COPY a (id) TO STDOUT')" ''
 equal "$(aisle sql -Xc '\copy (TABLE a) TO /dev/null')" 'COPY 4000'
 fails 'division by zero' sql 'SELECT id, 1 / (id - 3000) FROM a'

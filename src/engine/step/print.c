@@ -1,8 +1,9 @@
 /*
  * print.c
- *    Prints values as PostgreSQL's output functions do, and frames them as its protocol and COPY do.
+ *    Prints values as PostgreSQL's output and send functions do, and frames them as its protocol and COPY do.
  */
 #include "engine/codec/decimal.h"
+#include "engine/codec/numeric_format.h"
 #include "engine/step/print.h"
 
 #define MOST_VALUE_BYTES 32 /* for any kind but bytes */
@@ -39,13 +40,19 @@ static uint8_t *print_part(uint8_t *end, char before, uint64_t value)
     return end;
 }
 
-static uint8_t *print_number(uint8_t *end, int64_t value, ColumnView view)
+/* Leaves the digits at the display scale, and returns that. */
+static int unpack_number(int64_t *value, ColumnView view)
 {
-    int scale = view.packed ? (int)(value & ((1 << DECIMAL_PACK_BITS) - 1)) : view.scale;
+    int scale = view.packed ? (int)(*value & ((1 << DECIMAL_PACK_BITS) - 1)) : view.scale;
 
     if (view.packed)
-        value = (value >> DECIMAL_PACK_BITS) / (int64_t)decimal_power(view.scale - scale);
+        *value = (*value >> DECIMAL_PACK_BITS) / (int64_t)decimal_power(view.scale - scale);
+    return scale;
+}
 
+static uint8_t *print_number(uint8_t *end, int64_t value, ColumnView view)
+{
+    int scale = unpack_number(&value, view);
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
     for (int i = 0; i < scale; i++, rest /= 10)
         *--end = (uint8_t)('0' + rest % 10);
@@ -89,6 +96,46 @@ static uint8_t *print_timestamp(uint8_t *end, int64_t value)
     return print_date(end, (int64_t)(since_first / PRINT_DAY_MICROSECONDS) + PRINT_FIRST_DAY);
 }
 
+static uint8_t *put_big_endian(uint8_t *out, uint64_t value, int bytes)
+{
+    while (bytes-- > 0)
+        *out++ = (uint8_t)(value >> 8 * bytes);
+    return out;
+}
+
+static uint8_t *send_integer(uint8_t *end, uint64_t value, int width)
+{
+    return put_big_endian(end - width, value, width) - width;
+}
+
+static uint8_t *send_float(uint8_t *end, double value, int width)
+{
+    union {
+        double wide;
+        float narrow;
+        uint64_t wide_bits;
+        uint32_t narrow_bits;
+    } number = {.wide = value};
+
+    if (width == sizeof(float))
+        number.narrow = (float)value;
+    return send_integer(end, width == sizeof(float) ? number.narrow_bits : number.wide_bits, width);
+}
+
+/* The stored form's groups, after their count, weight, sign and scale. */
+static uint8_t *send_numeric(uint8_t *end, int64_t value, ColumnView view)
+{
+    uint16_t words[DECIMAL_NUMERIC_BYTES / sizeof(uint16_t)];
+    int scale = unpack_number(&value, view);
+    size_t groups = decimal_to_numeric(value, scale, (uint8_t *)words) / sizeof(uint16_t) - 1;
+    uint16_t weight = (uint16_t)((words[0] & SHORT_WEIGHT_MASK) - (words[0] & SHORT_WEIGHT_SIGN));
+
+    for (size_t group = groups; group > 0; group--)
+        end = send_integer(end, words[group], 2);
+    end = send_integer(send_integer(end, (uint64_t)scale, 2), value < 0 ? KIND_NEGATIVE : 0, 2);
+    return send_integer(send_integer(end, weight, 2), groups, 2);
+}
+
 static ALWAYS_INLINE Bytes print_value(const PrintField *field, const Vector *vector, uint32_t row,
                                        uint8_t *end)
 {
@@ -105,6 +152,15 @@ static ALWAYS_INLINE Bytes print_value(const PrintField *field, const Vector *ve
     case PRINT_DATE:
         start = print_date(end, vector->ints[row]);
         break;
+    case SEND_INTEGER:
+        start = send_integer(end, (uint64_t)vector->ints[row], field->width);
+        break;
+    case SEND_FLOAT:
+        start = send_float(end, float_from_key(vector->ints[row]), field->width);
+        break;
+    case SEND_NUMERIC:
+        start = send_numeric(end, vector->ints[row], field->view);
+        break;
     default:
         start = print_timestamp(end, vector->ints[row]);
     }
@@ -114,13 +170,6 @@ static ALWAYS_INLINE Bytes print_value(const PrintField *field, const Vector *ve
 static uint8_t *put_bytes(uint8_t *out, Bytes value)
 {
     return (uint8_t *)memcpy(out, value.data, value.length) + value.length;
-}
-
-static uint8_t *put_big_endian(uint8_t *out, uint32_t value, int bytes)
-{
-    while (bytes-- > 0)
-        *out++ = (uint8_t)(value >> 8 * bytes);
-    return out;
 }
 
 static bool has_special_byte(const PrintStep *self, Bytes value)
@@ -151,7 +200,8 @@ static uint8_t *put_csv(const PrintStep *self, uint8_t *out, Bytes value)
     const PrintFormat *format = &self->format;
     bool is_end_marker = self->count == 1 && bytes_equal(value, (Bytes){(const uint8_t *)"\\.", 2});
 
-    if (!has_special_byte(self, value) && !bytes_equal(value, format->null) && !is_end_marker)
+    if (!format->quotes_all && !has_special_byte(self, value) && !bytes_equal(value, format->null) &&
+        !is_end_marker)
         return put_bytes(out, value);
     *out++ = format->quote;
     for (size_t i = 0; i < value.length; i++) {

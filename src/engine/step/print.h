@@ -12,6 +12,11 @@ typedef enum PrintKind {
     PRINT_NUMBER,    /* an INT, at the view's scale */
     PRINT_DATE,      /* in ISO style; days from 2000 */
     PRINT_TIMESTAMP, /* likewise, in microseconds */
+
+    /* The protocol's binary forms. */
+    SEND_INTEGER,
+    SEND_FLOAT,
+    SEND_NUMERIC, /* as PRINT_NUMBER */
 } PrintKind;
 
 /* Dates and timestamps must lie within these days, which are those of the years 1 to 9999. */
@@ -23,6 +28,7 @@ typedef struct PrintField {
     Column *column;
     PrintKind kind;
     ColumnView view; /* a scale is at most DECIMAL_MAX_SCALE */
+    int width;       /* in bytes, of an integer or float that is sent */
 } PrintField;
 
 typedef enum Framing {
@@ -35,6 +41,7 @@ typedef struct PrintFormat {
     Framing framing;
     uint8_t delimiter, quote, escape;
     Bytes null;
+    bool quotes_all;
 } PrintFormat;
 
 /* The step has one column. */

@@ -1,6 +1,6 @@
 /*
  * client.c
- *    The outlet to the client, for a query's rows in text and for COPY (query) TO STDOUT.  The engine's
+ *    The outlet to the client, for a query's rows and for COPY (query) TO STDOUT.  The engine's
  *    threads print the rows, and the host only sends them.
  */
 #include "postgres.h"
@@ -18,10 +18,9 @@
 #include "engine/step/print.h"
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
+#include "exec/lower/host.h"
 #include "exec/outlet/outlet.h"
 #include "pg/types.h"
-
-#define LEAST_ESTIMATED_ROWS 1000
 
 #define DATA_ROW_MESSAGE 'D'
 #define COPY_DATA_MESSAGE 'd'
@@ -31,6 +30,7 @@ OutletCopy *outlet_copy;
 typedef struct ClientOutlet {
     Outlet base;
     PrintFormat format;
+    const int16 *codes; /* of each column's format, 0 for text and 1 for binary; or NULL */
 } ClientOutlet;
 
 static bool is_within_days(Shape shape, int64 units_a_day)
@@ -64,6 +64,38 @@ static bool lower_field(Lowering *lowering, Step *top, Expr *expression, PrintFi
     return shape.type == VALUE_INT && value.view.scale <= DECIMAL_MAX_SCALE;
 }
 
+static bool is_sent_as_stored(Oid type)
+{
+    return is_text_type(type) || is_integer_type(type) || type == BYTEAOID || type == UUIDOID ||
+           type == BOOLOID || type == DATEOID || type == TIMEOID || type == TIMESTAMPOID ||
+           type == TIMESTAMPTZOID || type == FLOAT4OID || type == FLOAT8OID;
+}
+
+/* False if only the type's send function can do it. */
+static bool lower_binary_field(Lowering *lowering, Step *top, Expr *expression, PrintField *field)
+{
+    Oid type = exprType((Node *)expression);
+
+    if (type == NUMERICOID) {
+        bool is_lowered = lower_field(lowering, top, expression, field);
+
+        field->kind = SEND_NUMERIC;
+        return is_lowered;
+    }
+    if (!is_sent_as_stored(type))
+        return false;
+
+    Value value = lower_expression(lowering, expression);
+    ColumnType stored = datum_reader(lowering, type, &value).type;
+
+    *field = (PrintField){compute_add(top, value.term),
+                          stored.kind == STORED_BYTES   ? PRINT_BYTES
+                          : stored.kind == STORED_FLOAT ? SEND_FLOAT
+                                                        : SEND_INTEGER,
+                          .width = stored.length};
+    return value.term->shape.type != VALUE_WIDE;
+}
+
 static PrintField printed_by_host(Lowering *lowering, Step *top, Expr *expression)
 {
     CoerceViaIO *cast = makeNode(CoerceViaIO);
@@ -77,6 +109,7 @@ static PrintField printed_by_host(Lowering *lowering, Step *top, Expr *expressio
 static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
 {
     PrintFormat format = ((ClientOutlet *)outlet)->format;
+    const int16 *codes = ((ClientOutlet *)outlet)->codes;
     bool copies = format.framing != FRAMING_DATA_ROW;
     int count = list_length(outlet->expressions), by_host = 0;
     PrintField *fields = palloc(sizeof(PrintField) * count);
@@ -85,7 +118,10 @@ static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
     for (int i = 0; i < count; i++) {
         Expr *expression = list_nth(outlet->expressions, i);
 
-        if (!lower_field(lowering, top, expression, &fields[i])) {
+        if (codes && codes[i]) {
+            if (codes[i] != 1 || !lower_binary_field(lowering, top, expression, &fields[i]))
+                return -1;
+        } else if (!lower_field(lowering, top, expression, &fields[i])) {
             fields[i] = printed_by_host(lowering, top, expression);
             by_host++;
         }
@@ -108,47 +144,44 @@ static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
     return rows;
 }
 
-static bool wants_text_rows(const QueryDesc *statement, PrintFormat *format)
+static bool wants_copy_lines(const CopyStmt *copy, PrintFormat *format)
 {
-    if (!ActivePortal || ActivePortal->queryDesc != statement)
-        return false;
-    for (int i = 0; ActivePortal->formats && i < statement->tupDesc->natts; i++)
-        if (ActivePortal->formats[i] != 0)
-            return false;
-    *format = (PrintFormat){FRAMING_DATA_ROW, .null = EMPTY_BYTES};
-    return true;
-}
-
-static bool wants_copy_lines(PrintFormat *format)
-{
-    const CopyStmt *copy = outlet_copy ? outlet_copy->statement : NULL;
     CopyFormatOptions options = {0};
 
-    if (!copy || copy->is_from || copy->filename || whereToSendOutput != DestRemote)
+    if (copy->is_from || copy->filename || whereToSendOutput != DestRemote)
         return false;
     ProcessCopyOptions(NULL, &options, false, copy->options);
     *format = (PrintFormat){options.csv_mode ? FRAMING_CSV : FRAMING_TEXT,
                             options.delim[0],
                             options.csv_mode ? options.quote[0] : 0,
                             options.csv_mode ? options.escape[0] : 0,
-                            {(const uint8 *)options.null_print, options.null_print_len}};
-    return !options.binary && !options.force_quote && !options.force_quote_all && options.file_encoding < 0;
+                            {(const uint8 *)options.null_print, options.null_print_len},
+                            options.force_quote_all};
+    return !options.binary && !options.force_quote && options.file_encoding < 0;
+}
+
+bool copy_can_be_printed(const CopyStmt *copy)
+{
+    return wants_copy_lines(copy, &(PrintFormat){0});
 }
 
 Outlet *client_outlet(QueryDesc *statement)
 {
     CommandDest destination = statement->dest->mydest;
-    PrintFormat format;
+    PrintFormat format = {FRAMING_DATA_ROW, .null = EMPTY_BYTES};
 
-    if (statement->operation != CMD_SELECT || statement->planstate->plan->plan_rows < LEAST_ESTIMATED_ROWS ||
+    if (statement->operation != CMD_SELECT || statement->planstate->plan->plan_rows < LEAST_PRINTED_ROWS ||
         pg_get_client_encoding() != GetDatabaseEncoding())
         return NULL;
-    if (destination == DestRemote || destination == DestRemoteExecute
-            ? !wants_text_rows(statement, &format)
-            : destination != DestCopyOut || !wants_copy_lines(&format))
+
+    bool sends_rows = destination == DestRemote || destination == DestRemoteExecute;
+
+    if (sends_rows ? !ActivePortal || ActivePortal->queryDesc != statement
+                   : destination != DestCopyOut || !outlet_copy ||
+                         !wants_copy_lines(outlet_copy->statement, &format))
         return NULL;
 
     ClientOutlet *self = palloc(sizeof(ClientOutlet));
-    *self = (ClientOutlet){{send_rows}, format};
+    *self = (ClientOutlet){{send_rows}, format, sends_rows ? ActivePortal->formats : NULL};
     return &self->base;
 }

@@ -37,6 +37,14 @@ typedef struct OutletCopy {
 /* The innermost utility statement in progress, if it is a COPY. */
 extern OutletCopy *outlet_copy;
 
+#define LEAST_PRINTED_ROWS 1000
+
+/* Whether it sends rows to the client, in a format that the engine prints. */
+bool copy_can_be_printed(const CopyStmt *copy);
+
+/* copy_table.c: the same COPY, or one that gives the same output sooner */
+PlannedStmt *copy_table_as_query(PlannedStmt *plan);
+
 /* For the scan.  False if the rows are left to the plan. */
 bool outlet_take(Outlet *outlet, Lowering *lowering, Step *top);
 
