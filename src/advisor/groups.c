@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "advisor/scheme.h"
+#include "grid/groups.h"
 
 static KnownGroup *group_make(const char *name, Bitmapset *nodes, bool is_new)
 {
@@ -27,11 +28,9 @@ void find_groups(Advisor *advisor)
 
     foreach (cell, grid_node_count() > 0 ? grid_groups() : NIL) {
         const NodeGroup *group = lfirst(cell);
-        Bitmapset *nodes = NULL;
 
-        for (int i = 0; i < group->node_count; i++)
-            nodes = bms_add_member(nodes, group->nodes[i]);
-        advisor->groups = lappend(advisor->groups, group_make(pstrdup(NameStr(group->name)), nodes, false));
+        advisor->groups =
+            lappend(advisor->groups, group_make(pstrdup(NameStr(group->name)), group_nodes(group), false));
     }
 }
 

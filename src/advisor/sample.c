@@ -78,14 +78,6 @@ static void take_row(TupleTableSlot *row, void *argument)
     sample->count++;
 }
 
-static Rel *limited(Rel *rel, int rows)
-{
-    Rel *limit = rel_make(REL_LIMIT, rel, NULL);
-
-    limit->count = build_int8(rows);
-    return limit;
-}
-
 static Leaf *largest_leaf(const JoinBlock *block, bool inner_only)
 {
     Leaf *largest = linitial(block->leaves);
@@ -148,11 +140,11 @@ Sample *sample_draw(const Definition *original)
             column_for_key(definition, list_nth(definition->keys, i), is_remote || thin != largest);
     /* Nodes give their first rows. */
     if (is_remote)
-        thin->rel = limited(thin->rel, (int)(taken = (int64)ceil(rows * chance)));
+        thin->rel = limit_make(thin->rel, (int)(taken = (int64)ceil(rows * chance)));
     else
         thin->rel->row_source = &thinning.source;
     read_rows(&(Backlog){&algebra, definition, .snapshot = GetActiveSnapshot()},
-              (Select){limited(block_to_rel(&definition->block), MOST_SAMPLE_ROWS),
+              (Select){limit_make(block_to_rel(&definition->block), MOST_SAMPLE_ROWS),
                        lappend(list_copy(definition->keys), build_int4(0))},
               take_row, sample);
     if (sample->count == MOST_SAMPLE_ROWS)

@@ -22,6 +22,7 @@
 #include "exec/engine_path.h"
 #include "exec/engine_scan.h"
 #include "exec/table_rows.h"
+#include "plan/build.h"
 #include "plan/carve.h"
 #include "plan/feed.h"
 #include "plan/join_keys.h"
@@ -201,9 +202,7 @@ static void filter_by_join(EnginePath *self, Mapping *mapping, PlannerInfo *root
         if (condition)
             conditions = lappend(conditions, condition);
     }
-    self->rel = rel_make(REL_JOIN, self->rel, rel_filter(get, conditions));
-    self->rel->join_type = JOIN_SEMI;
-    self->rel->conditions = equalities;
+    self->rel = join_make(JOIN_SEMI, self->rel, rel_filter(get, conditions), equalities);
     self->is_filtered_by_join = true;
 }
 

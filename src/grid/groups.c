@@ -36,18 +36,6 @@ static Datum id_array(const NodeId *ids, int count)
     return PointerGetDatum(construct_array(values, count, INT2OID, sizeof(int16), true, TYPALIGN_SHORT));
 }
 
-static void delete_map(const char *table_name, int32 id)
-{
-    Relation table = own_table_open(table_name, RowExclusiveLock);
-    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
-
-    for (HeapTuple row; (row = systable_getnext(scan));)
-        if (DatumGetInt32(own_table_value(table, row, 1)) == id)
-            CatalogTupleDelete(table, &row->t_self);
-    systable_endscan(scan);
-    table_close(table, NoLock);
-}
-
 static void insert_map(const char *table_name, const NodeGroup *group)
 {
     Relation table = own_table_open(table_name, RowExclusiveLock);
@@ -62,7 +50,7 @@ static void insert_map(const char *table_name, const NodeGroup *group)
 
 static void replace_group(int32 id, const NodeGroup *group)
 {
-    delete_map("grid_group", id);
+    own_table_delete("grid_group", id);
     insert_map("grid_group", group);
     grid_note_change();
 }
@@ -116,7 +104,7 @@ static bool is_map_of(const NodeGroup *map, const NodeGroup *group)
 
 void group_drop(const NodeGroup *group)
 {
-    delete_map("grid_group", group->id);
+    own_table_delete("grid_group", group->id);
     grid_note_change();
 }
 
@@ -167,6 +155,6 @@ void groups_forget_old_maps(void)
 
     for (int i = list_length(grid_groups()); i < list_length(maps); i++)
         if (!grid_group_has_tables(((NodeGroup *)list_nth(maps, i))->id))
-            delete_map("old_map", ((NodeGroup *)list_nth(maps, i))->id);
+            own_table_delete("old_map", ((NodeGroup *)list_nth(maps, i))->id);
     grid_note_change();
 }

@@ -220,14 +220,8 @@ Datum aisle_drop_group(PG_FUNCTION_ARGS)
 void node_delete(const GridNode *node)
 {
     ObjectAddress server = {ForeignServerRelationId, node->server};
-    Relation table = own_table_open("grid_node", RowExclusiveLock);
-    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
 
-    for (HeapTuple row; (row = systable_getnext(scan));)
-        if (DatumGetInt16(own_table_value(table, row, 1)) == node->id)
-            CatalogTupleDelete(table, &row->t_self);
-    systable_endscan(scan);
-    table_close(table, NoLock);
+    own_table_delete("grid_node", node->id);
     deleteDependencyRecordsForClass(server.classId, server.objectId, ExtensionRelationId,
                                     DEPENDENCY_EXTENSION);
     grid_note_change();

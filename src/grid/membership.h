@@ -1,6 +1,6 @@
 /*
  * membership.h
- *    What aisle.remove_node shares with the procedures that add nodes.
+ *    What the procedures on nodes and standbys share.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "joinindex/block.h"
+#include "plan/build.h"
 
 Leaf *leaf_make(Rel *rel, JoinType type, List *on)
 {
@@ -14,15 +15,6 @@ Leaf *leaf_make(Rel *rel, JoinType type, List *on)
 
     *leaf = (Leaf){rel, type, on};
     return leaf;
-}
-
-Rel *join_make(JoinType type, Rel *left, Rel *right, List *on)
-{
-    Rel *join = rel_make(REL_JOIN, left, right);
-
-    join->join_type = type;
-    join->conditions = on;
-    return join;
 }
 
 void *block_inline(const JoinBlock *block, void *expression)

@@ -32,7 +32,6 @@ void *block_inline(const JoinBlock *block, void *expression);
 Rel *block_to_rel(const JoinBlock *block);
 
 Leaf *leaf_make(Rel *rel, JoinType type, List *on);
-Rel *join_make(JoinType type, Rel *left, Rel *right, List *on);
 
 static inline bool leaf_is_table(const Leaf *leaf)
 {

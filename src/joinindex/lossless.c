@@ -8,6 +8,7 @@
 
 #include "joinindex/lossless.h"
 #include "joinindex/run.h"
+#include "plan/build.h"
 
 /* Joins the rows so far, which have the child's columns, to the parent's rows of these ages. */
 static Rel *join_parent(const Backlog *backlog, int parent, int child, const Rel *children, Rel *rel,

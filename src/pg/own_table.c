@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/indexing.h"
@@ -45,6 +46,18 @@ void own_table_insert(Relation table, Datum *values)
     bool *nulls = palloc0(RelationGetNumberOfAttributes(table) * sizeof *nulls);
 
     CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), values, nulls));
+}
+
+void own_table_delete(const char *name, int32 id)
+{
+    Relation table = own_table_open(name, RowExclusiveLock);
+    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
+
+    for (HeapTuple row; (row = systable_getnext(scan));)
+        if (DatumGetInt32(own_table_value(table, row, 1)) == id)
+            CatalogTupleDelete(table, &row->t_self);
+    systable_endscan(scan);
+    table_close(table, NoLock);
 }
 
 Datum own_table_value(Relation table, HeapTuple row, AttrNumber column)

@@ -22,3 +22,6 @@ Relation own_table_open(const char *name, LOCKMODE mode);
 /* No column may be null. */
 void own_table_insert(Relation table, Datum *values);
 Datum own_table_value(Relation table, HeapTuple row, AttrNumber column);
+
+/* The rows whose first column, a smallint or an integer, has this value. */
+void own_table_delete(const char *name, int32 id);

@@ -94,6 +94,23 @@ Aggref *build_aggregate(Oid function, Expr *arg)
     return aggregate;
 }
 
+Rel *join_make(JoinType type, Rel *left, Rel *right, List *on)
+{
+    Rel *join = rel_make(REL_JOIN, left, right);
+
+    join->join_type = type;
+    join->conditions = on;
+    return join;
+}
+
+Rel *limit_make(Rel *rel, int64 rows)
+{
+    Rel *limit = rel_make(REL_LIMIT, rel, NULL);
+
+    limit->count = build_int8(rows);
+    return limit;
+}
+
 void aggregate_restrict(Aggref *aggregate, Expr *condition)
 {
     aggregate->aggfilter =

@@ -1,6 +1,6 @@
 /*
  * build.h
- *    Makes the few expressions and clauses that rewrites need.
+ *    Makes the few expressions, clauses and operators that rewrites need.
  */
 #pragma once
 
@@ -23,6 +23,9 @@ Expr *build_if(Expr *condition, Expr *then, Expr *otherwise);
 
 /* `arg` is NULL for count(*). */
 Aggref *build_aggregate(Oid function, Expr *arg);
+
+Rel *join_make(JoinType type, Rel *left, Rel *right, List *on);
+Rel *limit_make(Rel *rel, int64 rows);
 
 /* Makes the aggregate pass over rows where the condition is not true, before it tries its own filter. */
 void aggregate_restrict(Aggref *aggregate, Expr *condition);

@@ -51,19 +51,7 @@ static Expr *is_action(Expr *action, RowAction wanted)
 /* A condition of NULL always holds. */
 static Expr *choose(Expr *condition, Expr *then, Expr *otherwise)
 {
-    if (!condition || equal(then, otherwise))
-        return then;
-
-    CaseExpr *choice = makeNode(CaseExpr);
-    CaseWhen *when = makeNode(CaseWhen);
-
-    when->expr = condition;
-    when->result = then;
-    choice->casetype = exprType((Node *)then);
-    choice->casecollid = exprCollation((Node *)then);
-    choice->args = list_make1(when);
-    choice->defresult = otherwise;
-    return (Expr *)choice;
+    return !condition || equal(then, otherwise) ? then : build_if(condition, then, otherwise);
 }
 
 /* A constant, or a column that holds the value. */

@@ -82,14 +82,6 @@ static Rows deciding_rows(Scope *scope, const SubLink *link, bool nulls_count, E
                   fold_conditions(scope, link->subLinkType == ALL_SUBLINK ? make_notclause(*test) : *test)};
 }
 
-static Rel *first_row_of(Rel *rel)
-{
-    Rel *limit = rel_make(REL_LIMIT, rel, NULL);
-
-    limit->count = build_int8(1);
-    return limit;
-}
-
 static Node *as_scalars(Node *node, Bitmapset *columns)
 {
     if (node && IsA(node, Var) && bms_is_member(((Var *)node)->varno, columns))
@@ -136,7 +128,7 @@ static Expr *any_exist(Scope *scope, Rows rows)
         return (Expr *)makeBoolConst(false, false);
 
     Rel *rel = rel_filter(rows.rel, rows.conditions);
-    Rel *group = rel_make(REL_GROUP, free_columns(rel) ? rel : first_row_of(rel), NULL);
+    Rel *group = rel_make(REL_GROUP, free_columns(rel) ? rel : limit_make(rel, 1), NULL);
 
     return over_one_row(scope, group, exceeds(count_of(scope, group), 0), false);
 }

@@ -222,15 +222,6 @@ static List *pull_conditions(Translator *translator, Pull *pull, Rel *inner)
     return conditions;
 }
 
-static Rel *join_of(Rel *left, Rel *right, JoinType type, List *conditions)
-{
-    Rel *join = rel_make(REL_JOIN, left, right);
-
-    join->join_type = type;
-    join->conditions = conditions;
-    return join;
-}
-
 /* Outer rows, each with a number of its own, and their matches. */
 typedef struct NumberedJoin {
     Rel *rel;
@@ -244,7 +235,7 @@ static NumberedJoin join_numbered(Algebra *algebra, Rel *outer, Rel *inner, Join
     Var *matched = rel_compute(algebra, &inner, (Expr *)makeBoolConst(true, false));
 
     numbered->columns = list_make1(algebra_column(algebra, INT8OID, -1, InvalidOid));
-    return (NumberedJoin){join_of(numbered, inner, type, conditions), linitial(numbered->columns),
+    return (NumberedJoin){join_make(type, numbered, inner, conditions), linitial(numbered->columns),
                           (Expr *)matched};
 }
 
@@ -324,8 +315,8 @@ void unnest_join(Translator *translator, Rel **outer, Rel *inner, JoinType type,
         must_rank_after_join(translator, pull, inner))
         *outer = join_then_rank(translator, &pull, *outer, inner, type).rel;
     else
-        *outer =
-            join_of(*outer, inner, type, list_concat(pull_conditions(translator, &pull, inner), conditions));
+        *outer = join_make(type, *outer, inner,
+                           list_concat(pull_conditions(translator, &pull, inner), conditions));
 }
 
 /* Of no rows, a built-in aggregate gives null, or 0 if it counts. */
@@ -346,7 +337,7 @@ static List *group_then_join(Pull *pull, Rel **outer, Rel *group, List *conditio
     ListCell *column, *cell;
 
     pass_as_keys(pull, group, conditions);
-    *outer = join_of(*outer, group, JOIN_LEFT, conditions);
+    *outer = join_make(JOIN_LEFT, *outer, group, conditions);
     forboth (column, group->columns, cell, group->expressions) {
         Oid function = lfirst_node(Aggref, cell)->aggfnoid;
         bool counts = function == F_COUNT_ || function == F_COUNT_ANY || function == F_REGR_COUNT;

@@ -212,17 +212,7 @@ static size_t bytes_to_rebuild(const Copier *self, const Found *found)
     if (found->tuple)
         return tuple_bytes(found->tuple);
 
-    Extent *extent = directory_read(self->copy->source, &found->extent, NULL, NULL);
-    Segment *segments = palloc(extent->column_count * sizeof *segments);
-
-    for (uint32 i = 0; i < extent->column_count; i++)
-        segments[i] = (Segment){extent->columns[i].summary};
-
-    size_t bytes = rebuild_footprint(segments, (int)extent->column_count, found->rows, EXTENT_VALUE_BYTES);
-
-    pfree(segments);
-    pfree(extent);
-    return bytes / found->rows * found->live_rows;
+    return found_footprint(self->copy->source, found) / found->rows * found->live_rows;
 }
 
 static void add_to_batch(Copier *self, const Found *found)

@@ -98,14 +98,9 @@ static void write_as_extent(RowWriter *writer, Relation relation)
 {
     Arena *arena = arena_in_context(CurrentMemoryContext, SIZE_MAX);
     TupleDesc descriptor = RelationGetDescr(relation);
-    AttrNumber *attributes = ARENA_ARRAY(arena, AttrNumber, descriptor->natts);
     EncodedSegment *segments = ARENA_ARRAY(arena, EncodedSegment, descriptor->natts);
-    int count = 0;
-
-    for (int i = 0; i < descriptor->natts; i++)
-        if (!attribute_is_gone(TupleDescAttr(descriptor, i)))
-            attributes[count++] = (AttrNumber)(i + 1);
-
+    AttrNumber *attributes;
+    int count = live_attributes(relation, &attributes);
     OrderKeys keys = writer->may_sort ? organizing_keys(relation) : (OrderKeys){0};
 
     if (keys.count > 0)

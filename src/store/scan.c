@@ -348,19 +348,22 @@ static void reinitialize_shared_scan(Relation relation, ParallelTableScanDesc sh
     pg_atomic_write_u64(&((SharedScan *)shared)->next_row, 0);
 }
 
-/* To TABLESAMPLE, each TID_BLOCK_ROWS visible rows are a block. */
-static bool next_sample_block(TableScanDesc base, SampleScanState *state)
+bool choose_sample_block(SampleScanState *state, uint64 rows, BlockNumber *block)
 {
-    RowScan *scan = listed(base);
-    BlockNumber blocks = (BlockNumber)((scan->rows + TID_BLOCK_ROWS - 1) / TID_BLOCK_ROWS);
+    BlockNumber blocks = (BlockNumber)((rows + TID_BLOCK_ROWS - 1) / TID_BLOCK_ROWS);
 
     if (blocks == 0)
         return false;
-    if (state->tsmroutine->NextSampleBlock)
-        scan->sample_block = state->tsmroutine->NextSampleBlock(state, blocks);
-    else
-        scan->sample_block++;
-    return scan->sample_block < blocks;
+    *block =
+        state->tsmroutine->NextSampleBlock ? state->tsmroutine->NextSampleBlock(state, blocks) : *block + 1;
+    return *block < blocks;
+}
+
+static bool next_sample_block(TableScanDesc base, SampleScanState *state)
+{
+    RowScan *scan = listed(base);
+
+    return choose_sample_block(state, scan->rows, &scan->sample_block);
 }
 
 static bool next_sample_row(TableScanDesc base, SampleScanState *state, TupleTableSlot *slot)

@@ -13,3 +13,6 @@ void scan_set_callbacks(TableAmRoutine *routine);
 
 /* False if nobody has removed the row last returned, even unseen by the snapshot. */
 bool scan_has_unseen_removals(TableScanDesc scan);
+
+/* To TABLESAMPLE, each TID_BLOCK_ROWS visible rows are a block.  False after the last. */
+bool choose_sample_block(struct SampleScanState *state, uint64 rows, BlockNumber *block);

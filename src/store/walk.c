@@ -8,6 +8,8 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
+#include "engine/organize/rebuild.h"
+#include "store/directory.h"
 #include "store/hold.h"
 #include "store/row_set.h"
 #include "store/tidy.h"
@@ -265,4 +267,19 @@ void walk_end(Walk *walk)
     if (walk->wide_row)
         pfree(walk->wide_row);
     pfree(walk);
+}
+
+size_t found_footprint(Relation relation, const Found *found)
+{
+    Extent *extent = directory_read(relation, &found->extent, NULL, NULL);
+    Segment *segments = palloc(extent->column_count * sizeof *segments);
+
+    for (uint32 i = 0; i < extent->column_count; i++)
+        segments[i] = (Segment){extent->columns[i].summary};
+
+    size_t bytes = rebuild_footprint(segments, (int)extent->column_count, found->rows, EXTENT_VALUE_BYTES);
+
+    pfree(segments);
+    pfree(extent);
+    return bytes;
 }

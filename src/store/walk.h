@@ -41,6 +41,9 @@ void walk_spare(Walk *walk, const struct RowSet *rows);
 /* palloc'd, or NULL if all rows are live. */
 const uint64 *found_copy_mask(const Found *found);
 
+/* The memory that rebuilding all rows and columns of an extent takes. */
+size_t found_footprint(Relation relation, const Found *found);
+
 /* The stored rows passed so far that were deleted, replaced or aborted. */
 int64 walk_dead_rows(const Walk *walk);
 

@@ -24,18 +24,10 @@ Wide decimal_power(int exponent)
     return powers[exponent];
 }
 
-static int word_at(Bytes numeric, size_t index)
-{
-    uint16_t word;
-
-    memcpy(&word, numeric.data + index * sizeof word, sizeof word);
-    return word;
-}
-
 bool decimal_from_numeric(Bytes numeric, Wide *digits, int *scale)
 {
     size_t words = numeric.length / 2;
-    int header = words > 0 ? word_at(numeric, 0) : KIND_SPECIAL;
+    int header = words > 0 ? numeric_word(numeric, 0) : KIND_SPECIAL;
     bool is_short = (header & KIND_MASK) == KIND_SHORT;
     size_t first = is_short ? 1 : 2;
 
@@ -43,8 +35,8 @@ bool decimal_from_numeric(Bytes numeric, Wide *digits, int *scale)
         return false;
 
     bool negative = header & (is_short ? SHORT_NEGATIVE : KIND_NEGATIVE);
-    int weight =
-        is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN) : (int16_t)word_at(numeric, 1);
+    int weight = is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN)
+                          : (int16_t)numeric_word(numeric, 1);
 
     *scale = is_short ? header >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK : header & LONG_SCALE_MASK;
     *digits = 0;
@@ -56,7 +48,7 @@ bool decimal_from_numeric(Bytes numeric, Wide *digits, int *scale)
     Wide total = 0;
 
     for (size_t at = first; at < words; at++, exponent -= GROUP_DIGITS) {
-        int group = word_at(numeric, at);
+        int group = numeric_word(numeric, at);
 
         if (exponent >= DECIMAL_MAX_DIGITS || exponent <= -GROUP_DIGITS)
             return false;

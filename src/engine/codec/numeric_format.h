@@ -5,6 +5,10 @@
  */
 #pragma once
 
+#include <string.h>
+
+#include "engine/base.h"
+
 #define GROUP_DIGITS 4
 #define GROUP_BASE 10000
 
@@ -20,6 +24,14 @@
 #define SHORT_WEIGHT_MASK 0x3f
 #define SPECIAL_INFINITE 0x1000
 #define SPECIAL_NEGATIVE 0x2000
+
+static inline int numeric_word(Bytes numeric, size_t index)
+{
+    uint16_t word;
+
+    memcpy(&word, numeric.data + index * sizeof word, sizeof word);
+    return word;
+}
 
 /* Writes a group's digits, with leading zeros, and returns their end. */
 static inline char *write_group(char *text, int group)

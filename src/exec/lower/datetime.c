@@ -21,6 +21,7 @@
 #include "exec/lower/datetime.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
+#include "plan/build.h"
 
 #define MAX_OFFSET_CHANGES 1024
 #define UNIX_EPOCH_SECONDS ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
@@ -137,12 +138,6 @@ static Term *local_day(Lowering *lowering, Term *term, Oid type)
     return term ? term_floor_divide(lowering->job, term, USECS_PER_DAY) : NULL;
 }
 
-static Expr *call(Oid function, List *args)
-{
-    return (Expr *)makeFuncExpr(function, get_func_rettype(function), args, InvalidOid, InvalidOid,
-                                COERCE_EXPLICIT_CALL);
-}
-
 static Expr *day_variable(void)
 {
     return (Expr *)makeVar(1, 1, DATEOID, -1, InvalidOid, 0);
@@ -197,11 +192,12 @@ static Term *extract_field(Lowering *lowering, Expr *field, Expr *arg)
         bool is_year = calendar[i].high == 0;
 
         if (day)
-            return once_a_day(lowering, day,
-                              call(F_INT4_NUMERIC,
-                                   list_make1(call(F_EXTRACT_TEXT_DATE, list_make2(field, day_variable())))),
-                              is_year ? year_of(day->shape.low) - 1 : 0,
-                              is_year ? year_of(day->shape.high) + 1 : calendar[i].high);
+            return once_a_day(
+                lowering, day,
+                build_call(F_INT4_NUMERIC,
+                           list_make1(build_call(F_EXTRACT_TEXT_DATE, list_make2(field, day_variable())))),
+                is_year ? year_of(day->shape.low) - 1 : 0,
+                is_year ? year_of(day->shape.high) + 1 : calendar[i].high);
     }
     return NULL;
 }
@@ -283,14 +279,14 @@ static Term *truncate_time(Lowering *lowering, Expr *unit_name, Expr *arg, Oid t
         return truncate_clock(lowering, time, type, unit_microseconds(unit));
 
     Term *day = local_day(lowering, time.term, type);
-    Expr *start = call(F_DATE_TRUNC_TEXT_TIMESTAMP,
-                       list_make2(unit_name, call(F_TIMESTAMP_DATE, list_make1(day_variable()))));
+    Expr *start = build_call(F_DATE_TRUNC_TEXT_TIMESTAMP,
+                             list_make2(unit_name, build_call(F_TIMESTAMP_DATE, list_make1(day_variable()))));
     int longest_days = unit == DTK_DAY ? 2 : unit == DTK_DECADE || unit == DTK_CENTURY ? 36600 : 368;
 
     if (!day)
         return NULL;
     if (type == TIMESTAMPTZOID)
-        start = call(F_TIMESTAMPTZ_TIMESTAMP, list_make1(start));
+        start = build_call(F_TIMESTAMPTZ_TIMESTAMP, list_make1(start));
     return once_a_day(lowering, day, start, (day->shape.low - longest_days) * USECS_PER_DAY,
                       (day->shape.high + 2) * USECS_PER_DAY);
 }
@@ -299,7 +295,7 @@ static Term *midnight_of(Lowering *lowering, Term *day)
 {
     if (!safe(day, 1))
         return NULL;
-    return once_a_day(lowering, day, call(F_TIMESTAMPTZ_DATE, list_make1(day_variable())),
+    return once_a_day(lowering, day, build_call(F_TIMESTAMPTZ_DATE, list_make1(day_variable())),
                       (day->shape.low - 2) * USECS_PER_DAY, (day->shape.high + 2) * USECS_PER_DAY);
 }
 
@@ -330,8 +326,8 @@ static Term *add_months(Lowering *lowering, Term *time, int32 months)
 
     Const *constant =
         makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval), IntervalPGetDatum(span), false, false);
-    Term *midnight =
-        once_a_day(lowering, day, call(F_DATE_PL_INTERVAL, list_make2(day_variable(), constant)), low, high);
+    Term *midnight = once_a_day(
+        lowering, day, build_call(F_DATE_PL_INTERVAL, list_make2(day_variable(), constant)), low, high);
 
     return term_sharing(lowering, shared, int_value(time),
                         term_add(job, midnight, term_floor_modulo(job, shared.term, USECS_PER_DAY)));
@@ -406,8 +402,9 @@ static Term *format_day(Lowering *lowering, List *args, Oid type)
     Term *day = format && shows_only_the_day(format)
                     ? local_day(lowering, lower_expression(lowering, linitial(args)).term, type)
                     : NULL;
-    Expr *text = call(F_TO_CHAR_TIMESTAMP_TEXT,
-                      list_make2(call(F_TIMESTAMP_DATE, list_make1(day_variable())), lsecond(args)));
+    Expr *text =
+        build_call(F_TO_CHAR_TIMESTAMP_TEXT,
+                   list_make2(build_call(F_TIMESTAMP_DATE, list_make1(day_variable())), lsecond(args)));
 
     return day ? for_each_day(lowering, day, text, any_shape(VALUE_BYTES)) : NULL;
 }

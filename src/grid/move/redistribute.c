@@ -282,10 +282,8 @@ static void renew_map(void *name)
         return;
 
     NodeId nodes[MAX_NODES], *slots = palloc(sizeof group->slots);
-    int count = 0;
+    int count = list_node_ids(group->members, nodes);
 
-    for (int node = -1; (node = bms_next_member(group->members, node)) >= 0;)
-        nodes[count++] = (NodeId)node;
     balance_group(group, future_residents(name), nodes, count, slots);
     if (bms_equal(group->members, group_nodes(group)) &&
         memcmp(slots, group->slots, sizeof group->slots) == 0)

@@ -38,16 +38,6 @@ static Hasher hasher_for(Relation relation, const List *columns)
     return (Hasher){columns, hash_of_columns(relation, columns)};
 }
 
-static int slot_of_row(const Hasher *hasher, TupleTableSlot *row)
-{
-    Datum values[MOST_HASH_COLUMNS];
-    bool nulls[MOST_HASH_COLUMNS];
-
-    for (int i = 0; i < list_length(hasher->columns); i++)
-        values[i] = slot_getattr(row, list_nth_int(hasher->columns, i), &nulls[i]);
-    return slot_hash_key(hasher->hash, values, nulls);
-}
-
 char *join_through(const Placement *follower, const char *join)
 {
     StringInfoData keys, match;
@@ -223,7 +213,7 @@ static void visit_rows(const KeyedRows *rows, double fraction, VisitRow visit, v
         CHECK_FOR_INTERRUPTS();
         if (remote)
             remote_row_store(remote, rows->table, row);
-        goes_on = visit(argument, row, slot_of_row(&hasher, row));
+        goes_on = visit(argument, row, slot_hash_row(hasher.hash, hasher.columns, row));
         ExecClearTuple(row);
         MemoryContextReset(MemoryContextSwitchTo(outer));
     }

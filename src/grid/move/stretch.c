@@ -113,20 +113,7 @@ static uint64 clip_extent(Found *found, uint64 from, uint32 room, uint64 *live)
 /* Of all columns, so that the stretch is the same whichever are read. */
 static size_t memory_to_pack(Relation relation, const Found *found)
 {
-    if (found->tuple)
-        return found->tuple->t_len;
-
-    Extent *extent = directory_read(relation, &found->extent, NULL, NULL);
-    Segment *segments = palloc(extent->column_count * sizeof(Segment));
-
-    for (uint32 i = 0; i < extent->column_count; i++)
-        segments[i] = (Segment){extent->columns[i].summary};
-
-    size_t bytes = rebuild_footprint(segments, (int)extent->column_count, found->rows, EXTENT_VALUE_BYTES);
-
-    pfree(segments);
-    pfree(extent);
-    return bytes;
+    return found->tuple ? found->tuple->t_len : found_footprint(relation, found);
 }
 
 Stretch stretch_read(const Cargo *cargo, const AttrNumber *attributes, int count, OrderKeys *keys)

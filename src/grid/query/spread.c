@@ -34,11 +34,7 @@ Oid get_site(const Rel *get)
 
 AttrNumber get_attribute_in(const Rel *get, int position, Oid table)
 {
-    AttrNumber attribute = (AttrNumber)list_nth_int(get->attributes, position);
-
-    if (table == get->table)
-        return attribute;
-    return get_attnum(table, get_attname(get->table, attribute, false));
+    return member_attribute(get, table, (AttrNumber)list_nth_int(get->attributes, position));
 }
 
 static List *node_ids(const Placement *placement)

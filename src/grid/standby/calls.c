@@ -15,6 +15,7 @@
 #include "utils/wait_event.h"
 
 #include "grid/conninfo.h"
+#include "grid/membership.h"
 #include "grid/provision.h"
 #include "grid/standby/watch.h"
 #include "pg/routine.h"
@@ -32,17 +33,10 @@ static const char *const state_names[] = {NULL, "behind", "catching up", "synchr
 /* The address is a copy, which outlasts a commit. */
 static NodeAddress begin_call(const char *procedure, FunctionCallInfo call)
 {
-    if (!superuser())
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("only a superuser may call %s", procedure));
-    PreventCommandIfReadOnly(procedure);
+    check_membership_call(procedure, call);
     if (castNode(CallContext, call->context)->atomic)
         ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
                 errmsg("%s cannot run inside a transaction block", procedure));
-    for (int i = 0; i < call->nargs; i++)
-        if (call->args[i].isnull)
-            ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-                    errmsg("the arguments of %s cannot be null", procedure));
     SPI_connect_ext(SPI_OPT_NONATOMIC);
 
     NodeAddress address = node_address(grid_node_named(TextDatumGetCString(call->args[0].value), false));

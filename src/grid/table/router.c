@@ -17,6 +17,7 @@
 #include "grid/table/key_criteria.h"
 #include "grid/table/router.h"
 #include "grid/table/scan.h"
+#include "grid/table/slot_hash.h"
 
 SlotHash *hash_of_columns(Relation relation, const List *columns)
 {
@@ -118,16 +119,6 @@ static int place_by_criteria(const Router *router, TupleTableSlot *slot)
     return place;
 }
 
-static int place_by_hash(const Router *router, TupleTableSlot *slot)
-{
-    Datum values[MOST_HASH_COLUMNS];
-    bool nulls[MOST_HASH_COLUMNS];
-
-    for (int i = 0; i < list_length(router->columns); i++)
-        values[i] = slot_getattr(slot, list_nth_int(router->columns, i), &nulls[i]);
-    return placement_place_of_slot(router->placement, slot_hash_key(router->hash, values, nulls));
-}
-
 List *router_fixed_columns(const Router *router)
 {
     return list_concat(list_concat_copy(router->columns, router->placement->child_columns),
@@ -150,7 +141,7 @@ int router_place(Router *router, TupleTableSlot *slot)
 {
     switch (router->placement->kind) {
     case PLACED_BY_HASH:
-        return place_by_hash(router, slot);
+        return placement_place_of_slot(router->placement, slot_hash_row(router->hash, router->columns, slot));
     case PLACED_BY_CRITERIA:
         return place_by_criteria(router, slot);
     case PLACED_AT_RANDOM:

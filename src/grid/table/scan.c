@@ -20,6 +20,7 @@
 #include "grid/table/scan.h"
 #include "grid/table/upkeep.h"
 #include "store/meta.h"
+#include "store/scan.h"
 #include "store/statistics.h"
 
 /* What ANALYZE takes for each unit of its statistics target. */
@@ -232,19 +233,11 @@ bool placed_scan_next(TableScanDesc base, ScanDirection direction, TupleTableSlo
     return store_row(scan, scan->position, slot);
 }
 
-/* To TABLESAMPLE, each TID_BLOCK_ROWS rows are a block. */
 bool placed_scan_next_sample_block(TableScanDesc base, SampleScanState *state)
 {
     PlacedScan *scan = started(base);
-    BlockNumber blocks = (BlockNumber)((replies_count(scan->replies) + TID_BLOCK_ROWS - 1) / TID_BLOCK_ROWS);
 
-    if (blocks == 0)
-        return false;
-    if (state->tsmroutine->NextSampleBlock)
-        scan->sample_block = state->tsmroutine->NextSampleBlock(state, blocks);
-    else
-        scan->sample_block++;
-    return scan->sample_block < blocks;
+    return choose_sample_block(state, replies_count(scan->replies), &scan->sample_block);
 }
 
 bool placed_scan_next_sample_row(TableScanDesc base, SampleScanState *state, TupleTableSlot *slot)

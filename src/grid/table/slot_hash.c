@@ -147,17 +147,9 @@ static ALWAYS_INLINE uint64 hash_scaled(int64 digits, int scale)
     return hash_number(digits < 0 ? -(uint64)digits : (uint64)digits, digits < 0, -scale);
 }
 
-static int word_at(Bytes numeric, size_t index)
-{
-    uint16 word;
-
-    memcpy(&word, numeric.data + index * sizeof word, sizeof word);
-    return word;
-}
-
 static uint64 hash_numeric_bytes(Bytes numeric)
 {
-    int header = word_at(numeric, 0), words = (int)(numeric.length / sizeof(uint16));
+    int header = numeric_word(numeric, 0), words = (int)(numeric.length / sizeof(uint16));
     bool is_short = (header & KIND_MASK) == KIND_SHORT;
     uint64 remainder = 0;
 
@@ -165,11 +157,11 @@ static uint64 hash_numeric_bytes(Bytes numeric)
         return hash_int((uint64)header);
 
     int first = is_short ? 1 : 2;
-    int weight =
-        is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN) : (int16)word_at(numeric, 1);
+    int weight = is_short ? (header & SHORT_WEIGHT_MASK) - (header & SHORT_WEIGHT_SIGN)
+                          : (int16)numeric_word(numeric, 1);
 
     for (int at = first; at < words; at++)
-        remainder = multiply(remainder, GROUP_BASE) + word_at(numeric, at);
+        remainder = multiply(remainder, GROUP_BASE) + numeric_word(numeric, at);
     return hash_number(remainder, header & (is_short ? SHORT_NEGATIVE : KIND_NEGATIVE),
                        (weight - (words - first - 1)) * GROUP_DIGITS);
 }
@@ -229,6 +221,16 @@ int slot_hash_key(const SlotHash *hash, const Datum *values, const bool *nulls)
     for (int i = 0; i < hash->count; i++)
         total = mix(total, nulls[i] ? NULL_HASH : hash_datum(&hash->keys[i], values[i]));
     return (int)(total >> SLOT_SHIFT);
+}
+
+int slot_hash_row(const SlotHash *hash, const List *columns, TupleTableSlot *row)
+{
+    Datum values[MOST_HASH_COLUMNS];
+    bool nulls[MOST_HASH_COLUMNS];
+
+    for (int i = 0; i < list_length(columns); i++)
+        values[i] = slot_getattr(row, list_nth_int(columns, i), &nulls[i]);
+    return slot_hash_key(hash, values, nulls);
 }
 
 bool slot_hash_is_native(const SlotHash *hash)

@@ -254,23 +254,13 @@ static List *plan(Groom *groom, Phase phase)
     return steps;
 }
 
-static int64 rows_of_step(const GroomStep *step)
-{
-    int64 rows = 0;
-    ListCell *cell;
-
-    foreach (cell, step->units)
-        rows += ((const Unit *)lfirst(cell))->stored.live_rows;
-    return rows;
-}
-
 static void run_steps(Groom *groom, Phase phase, const List *steps)
 {
     int64 total = 0, done = 0;
     ListCell *cell;
 
     foreach (cell, steps)
-        total += rows_of_step(lfirst(cell));
+        total += (int64)units_live_rows(((GroomStep *)lfirst(cell))->units);
     pgstat_progress_update_multi_param(3,
                                        (const int[]){PROGRESS_PHASE, PROGRESS_ROWS_DONE, PROGRESS_ROWS_TOTAL},
                                        (const int64[]){phase + 1, 0, total});
@@ -282,7 +272,8 @@ static void run_steps(Groom *groom, Phase phase, const List *steps)
         if (groom->is_stopped)
             break;
         run_step(groom, lfirst(cell));
-        pgstat_progress_update_param(PROGRESS_ROWS_DONE, done += rows_of_step(lfirst(cell)));
+        pgstat_progress_update_param(PROGRESS_ROWS_DONE,
+                                     done += (int64)units_live_rows(((GroomStep *)lfirst(cell)))->units);
     }
 }
 

@@ -36,7 +36,7 @@ typedef struct Limit {
     uint64 rows;
 } Limit;
 
-static uint64 live_rows(const List *units)
+uint64 units_live_rows(const List *units)
 {
     uint64 rows = 0;
     ListCell *cell;
@@ -168,7 +168,8 @@ static List *plan_sort(Planning *planning)
         return NIL;
 
     /* Runs that would be merged with the new one next come along now, if they fit. */
-    List *joining = units_of_runs(planning, runs_to_merge(survey_runs(planning->units), live_rows(loose)));
+    List *joining =
+        units_of_runs(planning, runs_to_merge(survey_runs(planning->units), units_live_rows(loose)));
     Limit joined = {planning->survey.bytes / SORT_BATCHES, 2 * EXTENT_ROWS};
     List *steps = joining ? cut_steps(planning, list_concat(joining, loose), joined, LOOSE) : NIL;
 
@@ -253,7 +254,7 @@ static int by_row_number(const ListCell *a, const ListCell *b)
 /* Unasked, a short extent is not copied again for every few rows that trickle in. */
 static List *with_short_extents(const Planning *planning, List *units, List *shorts)
 {
-    uint64 smaller = live_rows(units);
+    uint64 smaller = units_live_rows(units);
     int joining = 0;
     ListCell *cell;
 

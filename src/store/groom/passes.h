@@ -26,5 +26,7 @@ typedef struct Planning {
     bool is_thorough; /* even a few deleted rows, or a few in the tail, are worth a move */
 } Planning;
 
+uint64 units_live_rows(const List *units);
+
 /* A list of GroomStep, which is empty if the phase has nothing to do. */
 List *plan_pass(Planning *planning, Phase phase);
