@@ -87,6 +87,11 @@ extern char *volatile unfinished_file;
 /* Runs SQL that must succeed.  The caller of run_query() frees the result with PQclear(). */
 PGresult *run_query(PGconn *conn, const char *sql, int param_count, const char *const *params);
 void run_sql(PGconn *conn, const char *sql);
+bool has_rows(PGconn *conn, const char *sql);
+
+/* Of the first value, which is "" without a row.  `parameter` is $1, or NULL.  The caller frees the text. */
+char *query_value(PGconn *conn, const char *sql, const char *parameter);
+bool query_holds(PGconn *conn, const char *sql, const char *parameter);
 
 /* util.c */
 

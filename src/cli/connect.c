@@ -3,6 +3,7 @@
  *    Connects to the target and runs SQL on it.
  */
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -94,4 +95,31 @@ PGresult *run_query(PGconn *conn, const char *sql, int param_count, const char *
 void run_sql(PGconn *conn, const char *sql)
 {
     PQclear(check_result(conn, PQexec(conn, sql)));
+}
+
+bool has_rows(PGconn *conn, const char *sql)
+{
+    PGresult *rows = run_query(conn, sql, 0, NULL);
+    bool found = PQntuples(rows) > 0;
+
+    PQclear(rows);
+    return found;
+}
+
+char *query_value(PGconn *conn, const char *sql, const char *parameter)
+{
+    PGresult *result = run_query(conn, sql, parameter != NULL, &parameter);
+    char *value = format_text("%s", PQntuples(result) > 0 ? PQgetvalue(result, 0, 0) : "");
+
+    PQclear(result);
+    return value;
+}
+
+bool query_holds(PGconn *conn, const char *sql, const char *parameter)
+{
+    char *value = query_value(conn, sql, parameter);
+    bool is_true = *value == 't';
+
+    free(value);
+    return is_true;
 }

@@ -222,18 +222,9 @@ static void run_command(PGconn *conn, const char *sql)
     printf("    %s;   -- %.0f ms\n", sql, 1000 * (monotonic_seconds() - start));
 }
 
-static bool has_nodes(PGconn *conn)
-{
-    PGresult *nodes = run_query(conn, "SELECT FROM aisle.nodes", 0, NULL);
-    bool found = PQntuples(nodes) > 0;
-
-    PQclear(nodes);
-    return found;
-}
-
 bool run_tour(PGconn *conn)
 {
-    bool agreed = true, is_grid = has_nodes(conn);
+    bool agreed = true, is_grid = has_rows(conn, "SELECT FROM aisle.nodes");
 
     for (size_t i = 0; i < ARRAY_LENGTH(steps) && (is_grid || !steps[i].needs_nodes); i++) {
         const Step *step = &steps[i];

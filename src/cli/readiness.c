@@ -38,15 +38,6 @@ static const char node_settings[] =
 /* A controller names its databases on a node so. */
 static const char serves_as_node[] = "SELECT FROM pg_database WHERE datname ~ '^aisle_[0-9]+_[0-9]+_[0-9]+$'";
 
-static bool has_rows(PGconn *conn, const char *sql)
-{
-    PGresult *rows = run_query(conn, sql, 0, NULL);
-    bool found = PQntuples(rows) > 0;
-
-    PQclear(rows);
-    return found;
-}
-
 void require_extension(PGconn *conn)
 {
     if (!has_rows(conn, created))

@@ -39,24 +39,6 @@ typedef struct Backup {
     char *grid_database; /* one that has nodes */
 } Backup;
 
-static char *value_of(PGconn *conn, const char *sql, const char *parameter)
-{
-    PGresult *result = run_query(conn, sql, parameter != NULL, &parameter);
-    char *value = format_text("%s", PQntuples(result) > 0 ? PQgetvalue(result, 0, 0) : "");
-
-    PQclear(result);
-    return value;
-}
-
-static bool holds(PGconn *conn, const char *sql)
-{
-    char *value = value_of(conn, sql, NULL);
-    bool is_true = *value == 't';
-
-    free(value);
-    return is_true;
-}
-
 static PGconn *connect_to(const char *conninfo, const char *database, const char *server)
 {
     const char *keys[] = {"fallback_application_name", "dbname", "dbname", NULL};
@@ -72,18 +54,18 @@ static PGconn *connect_to(const char *conninfo, const char *database, const char
 /* Also for one that is made during the copy, whose directory a restore would share with the original. */
 static void refuse_tablespaces(PGconn *conn, const char *name)
 {
-    if (holds(conn, "SELECT count(*) > 0 FROM pg_ls_dir('pg_tblspc')"))
+    if (query_holds(conn, "SELECT count(*) > 0 FROM pg_ls_dir('pg_tblspc')", NULL))
         fatal("%s has tablespaces, which a backup cannot hold; use pg_dump", name);
 }
 
 static void check_source(PGconn *conn, const char *name)
 {
-    if (!holds(conn, "SELECT current_setting('is_superuser')::bool"))
+    if (!query_holds(conn, "SELECT current_setting('is_superuser')::bool", NULL))
         fatal("a backup needs a superuser, which \"%s\" is not", PQuser(conn));
     if (PQserverVersion(conn) / 10000 != PG_MAJOR)
         fatal("%s runs PostgreSQL %d, and this program is for %d", name, PQserverVersion(conn) / 10000,
               PG_MAJOR);
-    if (holds(conn, "SELECT pg_is_in_recovery()"))
+    if (query_holds(conn, "SELECT pg_is_in_recovery()", NULL))
         fatal("%s is a standby; back up its primary", name);
     refuse_tablespaces(conn, name);
     if (strpbrk(PQuser(conn), "\t\n") || strpbrk(PQdb(conn), "\t\n"))
@@ -97,7 +79,7 @@ static int add_source(Backup *backup, PGconn *conn, const char *name)
     check_source(conn, name);
     backup->sources = xrealloc(backup->sources, (index + 1) * sizeof(Source));
     backup->contents.servers = xrealloc(backup->contents.servers, (index + 1) * sizeof(CopiedServer));
-    backup->sources[index] = (Source){conn, value_of(conn, SERVER_IDENTITY, NULL)};
+    backup->sources[index] = (Source){conn, query_value(conn, SERVER_IDENTITY, NULL)};
     backup->contents.servers[index] = (CopiedServer){.user = PQuser(conn), .database = PQdb(conn)};
     return index;
 }
@@ -177,7 +159,7 @@ static void visit_nodes(Backup *backup, void (*visit)(Backup *, unsigned, const 
         const char *name = PQgetvalue(databases, i, 1);
 
         PGconn *conn = connect_to(target_url(), name, "the controller");
-        PGresult *nodes = holds(conn, "SELECT true FROM pg_extension WHERE extname = 'aisle'")
+        PGresult *nodes = query_holds(conn, "SELECT true FROM pg_extension WHERE extname = 'aisle'", NULL)
                               ? run_query(conn, "SELECT * FROM aisle.node_servers()", 0, NULL)
                               : NULL;
 
@@ -227,7 +209,7 @@ static void copy_server(Backup *backup, int index)
     char *data = format_text("%s/%s", backup->path, server->name);
 
     note("copying %s", server->name);
-    free(value_of(
+    free(query_value(
         conn, "SELECT pg_create_physical_replication_slot('aisle_backup_' || pg_backend_pid(), true, true)",
         NULL));
 
@@ -354,7 +336,7 @@ static void fetch_log(Backup *backup, int index)
     char *log = format_text("%s/%s/pg_wal", backup->path, server->name);
 
     /* The switch flushes the restore point, and the program stops only once it is past its end position. */
-    char *last = value_of(conn, "SELECT $1::pg_lsn - 1, pg_switch_wal()", server->end);
+    char *last = query_value(conn, "SELECT $1::pg_lsn - 1, pg_switch_wal()", server->end);
     char *error = run_tool((const char *[]){program, "--dbname=service=aisle", "--directory", log, "--endpos",
                                             last, "--no-password", "--no-loop", "--no-sync", NULL},
                            conn);
@@ -413,7 +395,8 @@ static int run_backup(int argc, char **argv)
 
     int dir = open_directory(AT_FDCWD, backup.path);
 
-    if (holds(backup.sources[0].conn, "SELECT current_setting('fsync')::bool") && syncfs(dir) != 0)
+    if (query_holds(backup.sources[0].conn, "SELECT current_setting('fsync')::bool", NULL) &&
+        syncfs(dir) != 0)
         fatal("could not write \"%s\": %m", backup.path);
     contents_write(dir, &backup.contents);
     note("the backup is in %s", backup.path);

@@ -132,11 +132,8 @@ static PGconn *connect_as(const Server *server, const char *user, const char *da
 
 static void run_unless(PGconn *conn, const char *query, const char *sql)
 {
-    PGresult *found = run_query(conn, query, 0, NULL);
-
-    if (PQntuples(found) == 0)
+    if (!has_rows(conn, query))
         run_sql(conn, sql);
-    PQclear(found);
 }
 
 /* What a private warehouse takes for granted. */

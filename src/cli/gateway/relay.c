@@ -43,16 +43,8 @@ void relay_fail(Relay *relay, const char *sqlstate, const char *text)
     Stream *stream = &relay->to_client;
 
     stream->end = stream->cleared;
-    if (stream->passing == 0) {
-        Message message = message_start('E');
-
-        message_add_field(&message, 'S', "FATAL");
-        message_add_field(&message, 'V', "FATAL");
-        message_add_field(&message, 'C', sqlstate);
-        message_add_field(&message, 'M', text);
-        message_add_string(&message, "");
-        message_send(&message, stream, 0);
-    }
+    if (stream->passing == 0)
+        send_report(stream, 'E', "FATAL", sqlstate, text);
     relay->phase = PHASE_ENDED;
 }
 

@@ -159,25 +159,13 @@ void rewrite_report(const Rewrite *rewrite, Stream *stream, size_t size)
     message_send(&message, stream, size);
 }
 
-static void send_notice(const char *text, Stream *stream)
-{
-    Message message = message_start('N');
-
-    message_add_field(&message, 'S', "NOTICE");
-    message_add_field(&message, 'V', "NOTICE");
-    message_add_field(&message, 'C', "00000");
-    message_add_field(&message, 'M', text);
-    message_add_string(&message, "");
-    message_send(&message, stream, 0);
-}
-
 void rewrite_tag(const Rewrite *rewrite, size_t statement, Stream *stream, size_t size)
 {
     const Translation *translation = &rewrite->translation;
 
     for (size_t i = 0; i < translation->note_count; i++)
         if (translation->notes[i].statement == statement)
-            send_notice(translation->notes[i].message, stream);
+            send_report(stream, 'N', "NOTICE", "00000", translation->notes[i].message);
 
     if (rewrite->refusal || !translation->tags || statement >= translation->statement_count ||
         !translation->tags[statement]) {

@@ -105,3 +105,15 @@ void message_send(Message *message, Stream *stream, size_t replaced)
     stream_replace(stream, replaced, message->data, message->length);
     free(message->data);
 }
+
+void send_report(Stream *stream, char type, const char *severity, const char *sqlstate, const char *text)
+{
+    Message message = message_start(type);
+
+    message_add_field(&message, 'S', severity);
+    message_add_field(&message, 'V', severity);
+    message_add_field(&message, 'C', sqlstate);
+    message_add_field(&message, 'M', text);
+    message_add_string(&message, "");
+    message_send(&message, stream, 0);
+}

@@ -83,3 +83,6 @@ void message_add_field(Message *message, char code, const char *value);
 
 /* As stream_replace(). */
 void message_send(Message *message, Stream *stream, size_t replaced);
+
+/* An error or a notice of the gateway's own. */
+void send_report(Stream *stream, char type, const char *severity, const char *sqlstate, const char *text);

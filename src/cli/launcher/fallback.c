@@ -46,10 +46,8 @@ void standbys_await(const Warehouse *controller)
 static bool is_true(const Server *server, const char *sql, const char *parameter)
 {
     PGconn *conn = server_connect(server, "postgres");
-    PGresult *result = run_query(conn, sql, parameter != NULL, &parameter);
-    bool holds = PQntuples(result) > 0 && *PQgetvalue(result, 0, 0) == 't';
+    bool holds = query_holds(conn, sql, parameter);
 
-    PQclear(result);
     PQfinish(conn);
     return holds;
 }

@@ -13,11 +13,7 @@
 /* Citus takes the COPY of a table that it distributes, and knows none of Aisle's options. */
 static bool has_citus(PGconn *conn)
 {
-    PGresult *rows = run_query(conn, "SELECT FROM pg_extension WHERE extname = 'citus'", 0, NULL);
-    bool found = PQntuples(rows) > 0;
-
-    PQclear(rows);
-    return found;
+    return has_rows(conn, "SELECT FROM pg_extension WHERE extname = 'citus'");
 }
 
 Table table_open(PGconn *conn, const char *name)
