@@ -105,7 +105,7 @@ void add_mark(Parser *p, Text *text, Token token)
     add_bytes(p, text, mark, snprintf(mark, sizeof mark, "%c%td%c", MARK, token.text - p->source, MARK_END));
 }
 
-void add_users_bytes(Parser *p, Text *text, const char *bytes, size_t length)
+static void add_users_bytes(Parser *p, Text *text, const char *bytes, size_t length)
 {
     for (const char *mark; (mark = memchr(bytes, MARK, length)) != NULL; bytes = mark + 1) {
         add_bytes(p, text, bytes, mark + 1 - bytes);

@@ -159,7 +159,6 @@ void remark(Parser *p, const char *format, ...) FORMATS(2);
 #define MARK '\1'
 #define MARK_END '\2'
 void add_mark(Parser *p, Text *text, Token token);
-void add_users_bytes(Parser *p, Text *text, const char *bytes, size_t length);
 
 const char *literal(Parser *p, const char *text);
 

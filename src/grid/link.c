@@ -311,7 +311,8 @@ static void clear_result(void *result)
     PQclear(result);
 }
 
-PGresult *result_adopt(PGresult *result)
+/* The result is freed with the current memory context. */
+static PGresult *result_adopt(PGresult *result)
 {
     MemoryContextCallback *callback = palloc(sizeof *callback);
 

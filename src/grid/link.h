@@ -98,9 +98,6 @@ PGresult *link_try(Link *link, const char *sql, TimestampTz deadline);
 PGresult *link_expect(Link *link);
 PGresult *link_run(Link *link, const char *sql);
 
-/* The result is freed with the current memory context. */
-PGresult *result_adopt(PGresult *result);
-
 /* node_error.c */
 
 _Noreturn void raise_node_error(const char *node, const PGresult *result);

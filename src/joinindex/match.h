@@ -30,7 +30,6 @@ typedef struct Match {
 
     Var **columns; /* for each of the definition's values, once it is wanted */
     bool uses_organizing_key;
-    bool joins_back;
 } Match;
 
 /* Gives the index's rows, which must have an output for each of the values. */

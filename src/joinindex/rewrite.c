@@ -465,7 +465,6 @@ static Rel *rewrite_joining_back(Match *match, IndexRows rows_for)
     table->rel->has_substitute = true;
     table->rel = join_make(JOIN_SEMI, table->rel, rel_filter(index_leaf(match, rows_for), conditions),
                            list_make1(build_equality((Expr *)own, found)));
-    match->joins_back = true;
     match->failure = NULL;
     return block_to_rel(&block);
 }

@@ -31,6 +31,3 @@ bool aggregate_can_split(const Aggref *aggregate);
 
 /* The aggregate's value, from its results for parts of a group.  The group gains what that needs. */
 Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Expr *part);
-
-/* Moves the aggregates to `partial`, somewhere beneath the group, and returns what gives their columns. */
-Rel *group_split(Algebra *algebra, Rel *group, Rel *partial);

@@ -72,7 +72,8 @@ Expr *combined_value(Algebra *algebra, Rel *group, const Aggref *original, Expr 
     return counts ? build_coalesce(total, build_int8(0)) : total;
 }
 
-Rel *group_split(Algebra *algebra, Rel *group, Rel *partial)
+/* Moves the aggregates to `partial`, somewhere beneath the group, and returns what gives their columns. */
+static Rel *group_split(Algebra *algebra, Rel *group, Rel *partial)
 {
     Rel *results = rel_make(REL_COMPUTE, group, NULL);
     List *aggregates = group->expressions;

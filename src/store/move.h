@@ -46,15 +46,10 @@ Move *move_begin(Relation relation, const MoveUnit *units, int count);
 /* The claimed rows.  Every view of one move has the same extents, rows and masks. */
 TableView *move_view(Move *move, const AttrNumber *attributes, int count);
 
-/* Names a row of a move's view. */
-static inline uint32 move_source(uint32 extent, uint32 row)
-{
-    return extent * EXTENT_ROWS + row;
-}
-
 /*
  * Writes one new extent and indexes its rows.  There is a segment for each attribute (a dropped one's is
- * ignored), and a move_source() for each row.  Host thread only; it starts no threads.
+ * ignored), and for each row its place in the view, as extent * EXTENT_ROWS + row.  Host thread only; it
+ * starts no threads.
  */
 void move_write(Move *move, const EncodedSegment *segments, const uint32 *sources, uint32 rows, uint32 level);
 

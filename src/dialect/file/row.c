@@ -21,7 +21,8 @@ Rules default_rules(void)
                    .max_rows = NO_LIMIT};
 }
 
-ValueKind kind_of_type(char category, const char *name)
+/* From pg_type's typcategory and typname. */
+static ValueKind kind_of_type(char category, const char *name)
 {
     if (strcmp(name, "uuid") == 0)
         return KIND_UUID;

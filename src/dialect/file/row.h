@@ -36,7 +36,7 @@ typedef struct Slot {
     uint8_t readings; /* still possible; each value narrows them */
 } Slot;
 
-/* category and name as for kind_of_type(). */
+/* From pg_type's typcategory and typname. */
 Slot slot_for_type(char category, const char *name, int typmod);
 uint8_t allowed_readings(const Rules *rules, ValueKind kind);
 

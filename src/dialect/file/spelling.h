@@ -60,9 +60,6 @@ void respell_time(Field field, Shape *shape, char *out);
  * puts it, and its century is open if spreadsheets put it in another. */
 void respell_date(Field field, uint8_t orders, int first_year, Shape *shape, char *out);
 
-/* From pg_type's typcategory and typname. */
-ValueKind kind_of_type(char category, const char *name);
-
 static inline bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
