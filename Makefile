@@ -133,7 +133,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/engine.a
 	$(call step,LD) $(link) -lcmocka $(engine_libs)
 
 $(BUILD)/unit/load_screen: $(call objects,src/dialect/file/record.c src/cli/load/screen.isa.c)
-$(BUILD)/unit/translator: $(call objects,$(wildcard src/dialect/*.c) src/dialect/file/moment.c)
+$(BUILD)/unit/translator: $(call objects,$(wildcard src/dialect/*.c src/dialect/vendor/*.c) src/dialect/file/moment.c)
 
 $(BUILD)/obj/fuzzed.a: $(fuzzed_objects) $(BUILD)/obj/inputs
 	$(call step,AR) rm -f $@; $(AR) rcs $@ $(fuzzed_objects)

@@ -10,7 +10,7 @@
 #include "advisor/advice.h"
 #include "advisor/log/query_log.h"
 #include "grid/placement.h"
-#include "joinindex/match.h"
+#include "joinindex/match/match.h"
 #include "plan/estimate.h"
 #include "plan/substitute.h"
 
@@ -139,7 +139,7 @@ static inline double distinct_values(const Table *table, AttrNumber attribute)
 bool caller_may_design(Oid table); /* owns it, and may read all of it */
 double relation_bytes(Oid relation);
 
-/* forecast.c.  Costs are in the unit of joinindex/cost.h. */
+/* forecast.c.  Costs are in the unit of joinindex/match/cost.h. */
 
 /* Of parsing, planning and starting a statement, which no design spares. */
 #define STATEMENT_COST 100000.0

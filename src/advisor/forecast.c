@@ -10,8 +10,8 @@
 #include "utils/snapmgr.h"
 
 #include "advisor/scheme.h"
-#include "joinindex/choice.h"
-#include "joinindex/cost.h"
+#include "joinindex/match/choice.h"
+#include "joinindex/match/cost.h"
 #include "pg/catalog.h"
 #include "plan/translate.h"
 #include "store/clustering.h"

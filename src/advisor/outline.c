@@ -23,7 +23,7 @@
 #include "utils/ruleutils.h"
 
 #include "advisor/outline.h"
-#include "joinindex/grain.h"
+#include "joinindex/match/grain.h"
 #include "joinindex/measure.h"
 #include "pg/catalog.h"
 #include "plan/build.h"

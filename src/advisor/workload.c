@@ -26,7 +26,7 @@
 #include "advisor/advisor.h"
 #include "exec/attempt.h"
 #include "grid/table/inspect.h"
-#include "joinindex/choice.h"
+#include "joinindex/match/choice.h"
 #include "pg/catalog.h"
 #include "pg/session.h"
 #include "plan/optimize.h"

@@ -12,7 +12,7 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
-#include "joinindex/holds.h"
+#include "joinindex/fold/holds.h"
 #include "joinindex/remote.h"
 #include "pg/own_table.h"
 #include "plan/remote.h"

@@ -24,7 +24,7 @@
 #include "grid/roster.h"
 #include "grid/standby/record.h"
 #include "grid/table/wanted.h"
-#include "joinindex/holds.h"
+#include "joinindex/fold/holds.h"
 #include "store/table_view.h"
 
 /* A table that has a home or asks for one. */

@@ -18,8 +18,8 @@
 #include "grid/table/node_unique.h"
 #include "grid/table/shape.h"
 #include "grid/table/wanted.h"
-#include "joinindex/fold.h"
-#include "joinindex/holds.h"
+#include "joinindex/fold/fold.h"
+#include "joinindex/fold/holds.h"
 #include "joinindex/remote.h"
 
 typedef struct Transit {

@@ -273,7 +273,7 @@ static void run_steps(Groom *groom, Phase phase, const List *steps)
             break;
         run_step(groom, lfirst(cell));
         pgstat_progress_update_param(PROGRESS_ROWS_DONE,
-                                     done += (int64)units_live_rows(((GroomStep *)lfirst(cell)))->units);
+                                     done += (int64)units_live_rows(((GroomStep *)lfirst(cell))->units));
     }
 }
 

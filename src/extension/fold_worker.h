@@ -1,7 +1,0 @@
-/*
- * fold_worker.h
- *    The background processes that fold join indexes, and their settings.
- */
-#pragma once
-
-void fold_worker_init(void);

@@ -1,8 +1,0 @@
-/*
- * groom_worker.h
- *    Grooming that nobody asked for.
- */
-#pragma once
-
-/* Defines grooming's settings, and registers the launcher. */
-void groom_worker_init(void);

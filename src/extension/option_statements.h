@@ -1,7 +1,0 @@
-/*
- * option_statements.h
- *    Aisle's options in WITH, SET and RESET.
- */
-#pragma once
-
-void option_statements_init(void);

@@ -1,7 +1,0 @@
-/*
- * query_hooks.h
- *    Puts the engine into PostgreSQL's planner and executor.
- */
-#pragma once
-
-void query_hooks_init(void);
