@@ -193,11 +193,13 @@ $(BUILD)/lint/%.$1: %.isa.c $(BUILD)/obj/%.$1.o .clang-tidy
 endef
 $(foreach isa,$(isas),$(eval $(call isa_lint_rule,$(isa))))
 
-.PHONY: lint-format lint-shell lint-tidy format
+.PHONY: lint-format lint-shell lint-folders lint-tidy format
 lint-format:
 	@clang-format --dry-run --Werror $(FILES)
 lint-shell:
 	@shellcheck --external-sources $(shell_scripts)
+lint-folders:
+	@scripts/check-folders.sh
 lint-tidy: $(tidy_stamps)
 format:
 	@clang-format -i $(FILES)
@@ -241,4 +243,4 @@ bench:
 
 lint:
 	$(set_up) build test lint
-	@$(MAKE) $(parallel) --keep-going --output-sync lint-format lint-shell lint-tidy
+	@$(MAKE) $(parallel) --keep-going --output-sync lint-format lint-shell lint-folders lint-tidy
