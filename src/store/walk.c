@@ -10,6 +10,7 @@
 
 #include "engine/organize/rebuild.h"
 #include "store/directory.h"
+#include "store/extent_writer.h"
 #include "store/hold.h"
 #include "store/row_set.h"
 #include "store/tidy.h"
