@@ -15,6 +15,18 @@
 static FieldSpec field_for(uint8_t choice, bool csv)
 {
     static const ZoneSpan spans[] = {{-4000000000000000, 4000000000000000, 3600000000}};
+    static const FieldSpec number = {FIELD_INTEGER, .limit = INT64_MAX, .length = 8},
+                           word = {FIELD_TEXT, .limit = 9};
+    static const FieldSpec others[] = {
+        {FIELD_JSONB, STORED_BYTES, .utf8 = true},
+        {FIELD_JSON, STORED_BYTES},
+        {FIELD_BYTEA, STORED_BYTES},
+        {FIELD_INTERVAL, STORED_BYTES},
+        {FIELD_INET, STORED_BYTES},
+        {FIELD_ARRAY, STORED_BYTES, .element = &number},
+        {FIELD_ARRAY, STORED_BYTES, .element = &word},
+        {FIELD_DECIMAL, STORED_DECIMAL, INT64_MAX, 20, .precision = 38},
+    };
     static const FieldSpec fields[] = {
         {FIELD_TEXT, STORED_BYTES, UINT64_MAX},
         {FIELD_TEXT, STORED_BYTES, 5},
@@ -33,7 +45,7 @@ static FieldSpec field_for(uint8_t choice, bool csv)
         {FIELD_TIMESTAMPTZ, STORED_INT, 0, 0, .spans = spans, .span_count = 1},
         {FIELD_UUID, STORED_BYTES},
     };
-    FieldSpec field = fields[choice % 16];
+    FieldSpec field = choice / 16 == 6 ? others[choice % COUNT_OF(others)] : fields[choice % 16];
 
     field.date_order = choice / 16 % 3;
     field.not_null = choice / 16 == 2;
@@ -66,7 +78,8 @@ static void require_same_column(const ParsedColumn *a, const ParsedColumn *b, ui
 
         REQUIRE(is_null == (b->values.nulls && b->values.nulls[row]));
         REQUIRE(is_pending == (b->pending && b->pending[row]));
-        if (!is_null && (is_pending || a->values.kind == STORED_BYTES))
+        if (!is_null && (is_pending || a->values.kind == STORED_BYTES ||
+                         (a->values.scales && a->values.scales[row] == SCALE_UNFIT)))
             REQUIRE(bytes_equal(a->values.bytes[row], b->values.bytes[row]));
         else if (!is_null)
             REQUIRE(a->values.ints[row] == b->values.ints[row]);

@@ -8,6 +8,19 @@ RETURN left(t.pick(substr((random() + 1)::numeric::text || t.below(1000000000), 
 
 CREATE FUNCTION two(bound int) RETURNS text LANGUAGE sql RETURN lpad(t.below(bound)::text, 2, '0');
 
+CREATE FUNCTION document(depth int) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    children int := CASE WHEN depth = 1 AND t.below(20) = 0 THEN 70 ELSE t.below(4) END;
+BEGIN
+    RETURN t.pick('', '', E' \n') || CASE t.below(2) + 2 * sign(depth)
+    WHEN 0 THEN t.pick('null', 'true', 'false', '0', '-0.0', '10', '1.50e1', '12345678901234567890.5', '1E-7', '7e+30', '1e400')
+    WHEN 1 THEN t.pick('""', '"a"', '"bé😀"', '"\"\\\/\b\f\n\r\t"', '"\u00e9\u0041\u65E5 \ud83d\ude00"', format('"%s"', md5(random()::text) || 'xyz'))
+    WHEN 2 THEN format('[%s]', (SELECT string_agg(document(depth - 1), ',') FROM generate_series(1, children)))
+    ELSE format('{%s}', (SELECT string_agg(format('"%s" : %s', t.pick('a', 'b', '\u0061', '', 'é', 'a long key ' || i), document(depth - 1)), ',')
+                         FROM generate_series(1, children) AS i))
+    END;
+END $$;
+
 -- Mostly what the threads parse, with edges and near misses.
 CREATE FUNCTION spelling(family text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -27,7 +40,14 @@ BEGIN
     WHEN 'uuid' THEN t.pick(md5(random()::text), upper(md5(random()::text)::uuid::text), md5(random()::text)::uuid::text)
     WHEN 'text' THEN (SELECT coalesce(string_agg(t.pick('a', 'b', ' ', ' ', 'é', '😀', ',', '"', '''', '\', '.', 'N', E'\n', E'\r', E'\t', '|'), ''), '')
                       FROM generate_series(1, t.below(8)))
-    WHEN 'array' THEN format('{%s,%s}', t.below(100), t.pick('NULL', '1'))
+    WHEN 'wide' THEN t.pick('', '-') || digits(t.below(20)) || digits(t.below(12)) || '.' || digits(t.below(14)) || t.pick('', '', 'e-9', 'E+12')
+    WHEN 'array' THEN format(t.pick('{%s,%s}', '{%s, %s,%1$s}', '{"%s"}', '{%s ,%s}', '{}', '{{%s},{%s}}'),
+        t.pick(t.below(100)::text, '-32768', '1.5', '2030-01-31'), t.pick('NULL', 'nULl', '"null"', '1', '7', '""', '"a\"\\b"', 'abcd', 'a\,b'))
+    WHEN 'bytea' THEN t.pick('\x', '\x', '\X', '') || left(t.pick(md5(random()::text), upper(md5(random()::text))), t.pick('0', '2', '7', '32')::int)
+    WHEN 'span' THEN concat_ws(' ', t.pick(NULL, t.below(9) || ' years'), t.pick(NULL, '-3 mons', '1 month'), t.pick(NULL, '+1 day', '-99999999 days'),
+        t.pick(NULL, '25 hours', '2 minutes 1 second', '1 day', t.pick('', '-', '+1') || spelling('time'), '1 hour ' || spelling('time')))
+    WHEN 'address' THEN concat_ws('.', t.below(270), t.pick('0', '255', '01'), t.below(256), t.pick('1', '1', NULL)) || t.pick('', '', '/' || t.below(35), '/08')
+    WHEN 'json' THEN document(t.below(3))
     END;
 END $$;
 
@@ -40,7 +60,7 @@ RETURN t.pick(overlay(value PLACING t.pick('', ' ', '-', '+', '.', ':', '/', '0'
 CREATE FUNCTION is_valid(value text, type text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('SELECT %L::%s', value, type);
-    RETURN type !~ 'char' OR length(rtrim(value)) <= substring(type FROM '\d+')::int;
+    RETURN type !~ 'char\(' OR length(rtrim(value)) <= substring(type FROM '\d+')::int;
 EXCEPTION WHEN data_exception THEN
     RETURN false;
 END $$;
@@ -56,9 +76,14 @@ SELECT type, value, is_valid(value, type) AS valid FROM (
                  ('number', '{numeric, "numeric(7,2)", "numeric(18,0)", "numeric(38,12)", "numeric(3,5)", "numeric(9,-2)", float4, float8}'),
                  ('bool', '{bool}'), ('date', '{date}'), ('time', '{time, time(0), time(2)}'), ('uuid', '{uuid}'),
                  ('stamp', '{timestamp, timestamp(1), timestamptz, timestamptz(0)}'),
-                 ('text', '{text, varchar(4), char(4)}'), ('array', '{int[]}')) families (family, types),
-         generate_series(1, CASE family WHEN 'stamp' THEN 2500 ELSE 1000 END) n
+                 ('text', '{text, varchar(4), char(4)}'), ('array', '{int2[], int8[], float4[], date[], text[], varchar[]}'),
+                 ('wide', '{numeric(38), "numeric(38,10)", "numeric(50,25)"}'), ('bytea', '{bytea}'), ('span', '{interval}'),
+                 ('address', '{inet}'), ('json', '{json, jsonb}')) families (family, types),
+         generate_series(1, CASE WHEN family = 'stamp' THEN 2500 WHEN family IN ('array', 'wide', 'bytea') THEN 300 ELSE 1000 END) n
     OFFSET 0) spelt, unnest(types) type;
+INSERT INTO spellings SELECT 'jsonb', value, is_valid(value, 'jsonb')
+FROM unnest(ARRAY['"\u0000"', '"\ud83d"', '"\ude00\ud83d"', '"\u12"', '"\x"', E'"\t"', '[1,]', '{"a":1,}', '[01]', '[1.]', '[.5]', '-', '1 2', 'truex', '',
+                  repeat('[', 99) || repeat(']', 99), '[' || repeat('"ab",', 300) || '1]']) value;
 
 -- Every valid spelling has its value, and every other its error.
 CREATE FUNCTION check_spellings(wanted text, zone text, style text) RETURNS void LANGUAGE plpgsql
@@ -72,8 +97,12 @@ BEGIN
     FROM (SELECT quoted(value, '"', '"') || E'\n' AS line, CASE style WHEN 'MDY' THEN valid ELSE is_valid(value, type) END AS valid
           FROM spellings WHERE type = wanted OFFSET 0) judged;
     PERFORM t.write_file(repeat(content, 20000 / length(content) + 3)), t.same_copy('one', '(format csv)', '^\d+ rows');
+    IF wanted ~ 'jsonb|\[\]' THEN
+        PERFORM t.both(format('COPY one FROM %L (format csv)', current_setting('t.file')));
+        EXECUTE format('SELECT t.assert(bool_and(ROW(v)::record *= ROW(v::text::%s)::record), %L) FROM a.one', wanted, 'the same bytes');
+    END IF;
     PERFORM t.write_file(repeat(line, 1024)), t.same_copy('one', '(format csv)', '^22... .*column v')
-    FROM unnest(invalid[:40]) line;
+    FROM unnest(invalid[:20] || invalid[cardinality(invalid) - 14:]) line;
     PERFORM t.both('DROP TABLE one');
 END $$;
 
@@ -109,7 +138,7 @@ BEGIN
                           CASE WHEN csv THEN format(', format csv, quote %L, escape %L', quote, escape) END);
         PERFORM t.twin('many', string_agg(format('c%s %s', n, type), ', ')) FROM unnest(types) WITH ORDINALITY c (type, n);
 
-        SELECT convert_to(repeat(string_agg(line || ending, '' ORDER BY number), CASE round % 10 WHEN 0 THEN 700 ELSE 8 END), 'UTF8')
+        SELECT convert_to(repeat(string_agg(line || ending, '' ORDER BY number), CASE round % 10 WHEN 0 THEN 700 ELSE 1600 / count(*)::int END), 'UTF8')
         INTO content FROM (
             SELECT number, string_agg(CASE
                 WHEN t.below(10) = 0 THEN marker

@@ -54,7 +54,7 @@ static void integers_are_exact_up_to_their_limit(void **state)
         Bytes text = spell("%s%0*llu", negative ? "-" : "", below(20), (unsigned long long)magnitude);
         int64_t value = 0;
 
-        assert_int_equal(parse_integer(text, &spec, &value), magnitude <= spec.limit);
+        assert_int_equal(parse_integer(text, &spec, &value), magnitude <= spec.limit + (text.data[0] == '-'));
         if (magnitude <= spec.limit)
             assert_int_equal(value, strtoll(spelling, NULL, 10));
 

@@ -68,13 +68,13 @@ bool decimal_from_numeric(Bytes numeric, Wide *digits, int *scale)
     return true;
 }
 
-/* Most values are narrow, and dividing those is many times quicker. */
-static ALWAYS_INLINE uint16_t take_digits(unsigned __int128 *rest, uint32_t divisor)
+/* Takes the last few decimal digits off a number, as a group whose first digits they are. */
+static ALWAYS_INLINE uint16_t take_partial_group(uint64_t *rest, int digits)
 {
-    unsigned __int128 whole = *rest;
+    uint64_t whole = *rest;
 
-    *rest = whole >> 64 ? whole / divisor : (uint64_t)whole / divisor;
-    return (uint16_t)(whole - *rest * divisor);
+    *rest = digits == 1 ? whole / 10 : digits == 2 ? whole / 100 : whole / 1000;
+    return (uint16_t)((whole - *rest * (uint64_t)powers[digits]) * (uint64_t)powers[GROUP_DIGITS - digits]);
 }
 
 size_t decimal_to_numeric(Wide digits, int scale, uint8_t *numeric)
@@ -83,11 +83,24 @@ size_t decimal_to_numeric(Wide digits, int scale, uint8_t *numeric)
     uint16_t groups[MAX_GROUPS]; /* the least first */
     int partial = scale % GROUP_DIGITS, count = 0, least = 0;
 
-    if (partial > 0 && rest > 0)
-        groups[count++] = take_digits(&rest, powers[partial]) * (int)powers[GROUP_DIGITS - partial];
-    while (rest >> 64)
-        groups[count++] = take_digits(&rest, GROUP_BASE);
-    for (uint64_t narrow = (uint64_t)rest; narrow > 0; narrow /= GROUP_BASE)
+    /* Dividing 128 bits is slow, so each such division yields four groups. */
+    while (UNLIKELY(rest >> 64)) {
+        uint64_t unit = (uint64_t)powers[partial > 0 ? 3 * GROUP_DIGITS + partial : 4 * GROUP_DIGITS];
+        uint64_t last = (uint64_t)rest;
+
+        rest /= unit;
+        last -= (uint64_t)rest * unit;
+        if (partial > 0)
+            groups[count++] = take_partial_group(&last, partial);
+        for (int i = partial > 0; i < 4; i++, last /= GROUP_BASE)
+            groups[count++] = (uint16_t)(last % GROUP_BASE);
+        partial = 0;
+    }
+
+    uint64_t narrow = (uint64_t)rest;
+    if (partial > 0 && narrow > 0)
+        groups[count++] = take_partial_group(&narrow, partial);
+    for (; narrow > 0; narrow /= GROUP_BASE)
         groups[count++] = (uint16_t)(narrow % GROUP_BASE);
     while (least < count && groups[least] == 0)
         least++;

@@ -5,10 +5,10 @@
 #include "engine/codec/decimal.h"
 #include "engine/codec/numeric_format.h"
 #include "engine/step/print.h"
+#include "engine/text/calendar.h"
 
 #define MOST_VALUE_BYTES 32 /* for any kind but bytes */
 #define MOST_ROW_BYTES ((size_t)1 << 30)
-#define MARCH_TO_JANUARY_DAYS 306
 
 typedef struct PrintStep {
     Step step;
@@ -66,16 +66,11 @@ static uint8_t *print_number(uint8_t *end, int64_t value, ColumnView view)
     return end;
 }
 
-/* Counts in years that begin in March, so that a leap day comes last; 400 of them have 146,097 days. */
 static uint8_t *print_date(uint8_t *end, int64_t days)
 {
-    uint32_t quarter_days = 4 * (uint32_t)(days - PRINT_FIRST_DAY + MARCH_TO_JANUARY_DAYS) + 3;
-    uint32_t century = quarter_days / 146097, in_century = quarter_days % 146097 | 3;
-    uint32_t year = 100 * century + in_century / 1461, in_year = in_century % 1461 / 4;
-    uint32_t month = (5 * in_year + 2) / 153, day = in_year - (153 * month + 2) / 5 + 1;
+    CalendarDate date = calendar_date(days);
 
-    end = print_part(print_part(end, '-', day), '-', month < 10 ? month + 3 : month - 9);
-    return print_digits(end, year + (month >= 10), 4);
+    return print_digits(print_part(print_part(end, '-', date.day), '-', date.month), date.year, 4);
 }
 
 static uint8_t *print_timestamp(uint8_t *end, int64_t value)

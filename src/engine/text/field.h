@@ -21,9 +21,18 @@ typedef enum FieldType {
     FIELD_TIMESTAMP,
     FIELD_TIMESTAMPTZ,
     FIELD_UUID,
+    FIELD_BYTEA,
+    FIELD_INTERVAL,
+    FIELD_INET,
+    FIELD_ARRAY,
+    FIELD_JSON,
+    FIELD_JSONB,
     FIELD_TEXT,
     FIELD_PADDED_TEXT,
 } FieldType;
+
+/* A parsed value takes at most this many times the bytes of its text, and a constant. */
+#define MOST_GROWTH 4
 
 /* How to read a date such as 01/02/2030. */
 typedef enum PartOrder {
@@ -44,7 +53,7 @@ typedef struct FieldSpec {
     StoredKind kind;
     /* INTEGER: the greatest value.  DECIMAL: the greatest digits.  Text: the most characters. */
     uint64_t limit;
-    /* DECIMAL and times: the digits kept after the point, from 0 to 18, or -1 for all. */
+    /* DECIMAL and times: the digits kept after the point, from 0 to 38, or -1 for all. */
     int scale;
     PartOrder date_order;
     const ZoneSpan *spans; /* TIMESTAMPTZ: in order, with gaps */
@@ -53,4 +62,9 @@ typedef struct FieldSpec {
     bool host_sees_nulls;
     bool force_null;
     bool force_not_null;
+    bool utf8;
+    int precision;                   /* DECIMAL with a scale: the most digits, up to 38 */
+    const struct FieldSpec *element; /* ARRAY */
+    uint32_t element_type;
+    int length; /* of such an element, if that is fixed */
 } FieldSpec;

@@ -17,6 +17,24 @@ bool text_format_is_plain(const TextFormat *format)
            !memmem(format->null_marker.data, format->null_marker.length, "\\.", 2);
 }
 
+/* Within quotes that are escaped by doubling, without a branch.  False if one stands alone. */
+static bool halve_quotes(uint8_t quote, Bytes inner, uint8_t *restrict value, size_t *length)
+{
+    size_t kept = 0;
+    uint8_t is_open = 0, flaws = 0;
+
+    for (size_t at = 0; at < inner.length; at++) {
+        uint8_t is_quote = inner.data[at] == quote;
+
+        flaws |= is_open & ~is_quote;
+        is_open ^= is_quote;
+        value[kept] = inner.data[at];
+        kept += is_open ^ 1;
+    }
+    *length = kept;
+    return !(flaws | is_open);
+}
+
 static size_t unquote_csv(const TextFormat *format, Bytes field, uint8_t *value)
 {
     const uint8_t quote = format->quote, escape = format->escape;
@@ -24,6 +42,10 @@ static size_t unquote_csv(const TextFormat *format, Bytes field, uint8_t *value)
     size_t length = 0;
     bool quoted = false;
 
+    if (quote == escape && field.length >= 2 && field.data[0] == quote && end[-1] == quote &&
+        halve_quotes(quote, (Bytes){field.data + 1, field.length - 2}, value, &length))
+        return length;
+    length = 0;
     for (const uint8_t *at = field.data; at < end;) {
         uint8_t byte = *at++;
 

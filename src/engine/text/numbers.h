@@ -92,7 +92,7 @@ static ALWAYS_INLINE bool parse_integer(Bytes text, const FieldSpec *spec, int64
         return false;
     }
     *value = with_sign(magnitude, negative);
-    return magnitude <= spec->limit;
+    return magnitude <= spec->limit + negative;
 }
 
 typedef struct Mantissa {
@@ -133,7 +133,7 @@ static ALWAYS_INLINE bool parse_decimal(Bytes text, const FieldSpec *spec, int64
     Mantissa number;
 
     if (!read_mantissa(text, &number) || number.end != text.data + text.length ||
-        number.scale > DECIMAL_MAX_SCALE)
+        number.scale > DECIMAL_MAX_SCALE || spec->scale > DECIMAL_MAX_SCALE)
         return false;
 
     size_t wanted = spec->scale < 0 ? number.scale : (size_t)spec->scale;
@@ -189,6 +189,24 @@ static ALWAYS_INLINE double nearest_float(uint64_t digits, int exponent, bool si
            power_of_two(shift + exponent);
 }
 
+/* An e, maybe a sign, and up to four digits. */
+static ALWAYS_INLINE bool read_exponent(const uint8_t **at, const uint8_t *end, int64_t *exponent)
+{
+    uint64_t written = 0;
+
+    if (end - *at < 2 || (*(*at)++ | 0x20) != 'e')
+        return false;
+
+    bool negative = **at == '-';
+
+    *at += negative || **at == '+';
+
+    size_t count = read_digits(at, end, &written);
+
+    *exponent = with_sign(written, negative);
+    return count - 1 < 4;
+}
+
 static ALWAYS_INLINE bool parse_float(Bytes text, bool single, int64_t *key)
 {
     const uint8_t *end = text.data + text.length;
@@ -198,21 +216,11 @@ static ALWAYS_INLINE bool parse_float(Bytes text, bool single, int64_t *key)
         return false;
 
     const uint8_t *at = number.end;
-    int64_t exponent = -(int64_t)number.scale;
+    int64_t exponent = 0;
 
-    if (at < end) {
-        uint64_t written = 0;
-
-        if (end - at < 2 || (*at++ | 0x20) != 'e')
-            return false;
-
-        bool negative = *at == '-';
-
-        at += negative || *at == '+';
-        if (read_digits(&at, end, &written) - 1 >= 4 || at < end)
-            return false;
-        exponent += with_sign(written, negative);
-    }
+    if (at < end && (!read_exponent(&at, end, &exponent) || at < end))
+        return false;
+    exponent -= (int64_t)number.scale;
     if (exponent < -WORD_FIVES || exponent > WORD_FIVES)
         return false;
 

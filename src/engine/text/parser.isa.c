@@ -8,7 +8,7 @@
 #include "engine/runtime/pool.h"
 #include "engine/text/parser.h"
 #include "engine/text/scan.h"
-#include "engine/text/times.h"
+#include "engine/text/value.h"
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -29,27 +29,15 @@ typedef struct Parser {
     uint32_t *left;      /* room for a list of them */
 } Parser;
 
-/* Parses a value of any type but text. */
+/* Parses a number, a time or a UUID, as long as its text is short. */
 static ALWAYS_INLINE bool parse_typed(FieldType type, const FieldSpec *spec, Bytes text,
                                       const ColumnValues *values, uint32_t row, Arena *output)
 {
     switch (type) {
-    case FIELD_INTEGER:
-        return parse_integer(text, spec, &values->ints[row]);
+    case FIELD_OTHER:
+        return false;
     case FIELD_DECIMAL:
         return parse_decimal(text, spec, &values->ints[row], &values->scales[row]);
-    case FIELD_FLOAT4:
-    case FIELD_FLOAT8:
-        return parse_float(text, type == FIELD_FLOAT4, &values->ints[row]);
-    case FIELD_BOOL:
-        return parse_bool(text, &values->ints[row]);
-    case FIELD_DATE:
-        return parse_date(text, spec, &values->ints[row]);
-    case FIELD_TIME:
-        return parse_time(text, spec, &values->ints[row]);
-    case FIELD_TIMESTAMP:
-    case FIELD_TIMESTAMPTZ:
-        return parse_timestamp(text, spec, type == FIELD_TIMESTAMPTZ, &values->ints[row]);
     case FIELD_UUID: {
         uint8_t *uuid = arena_alloc(output, UUID_BYTES);
 
@@ -57,7 +45,7 @@ static ALWAYS_INLINE bool parse_typed(FieldType type, const FieldSpec *spec, Byt
         return parse_uuid(text, uuid);
     }
     default:
-        return false;
+        return spec->kind != STORED_BYTES && parse_word(type, spec, text, &values->ints[row]);
     }
 }
 
@@ -80,11 +68,20 @@ static bool parse_text(const Parser *parser, const FieldSpec *spec, Bytes text, 
 }
 
 static __attribute__((noinline)) bool parse_value(const Parser *parser, const FieldSpec *spec, Bytes text,
-                                                  const ColumnValues *values, uint32_t row)
+                                                  ColumnValues *values, uint32_t row)
 {
+    Bytes stored;
+
     if (spec->type == FIELD_TEXT || spec->type == FIELD_PADDED_TEXT)
         return parse_text(parser, spec, text, &values->bytes[row]);
-    return parse_typed(spec->type, spec, text, values, row, parser->output);
+    if (parse_typed(spec->type, spec, text, values, row, parser->output))
+        return true;
+    if (!parse_stored_form(spec, text, parser->output, &stored))
+        return false;
+    column_values_set_bytes(values, row, stored, parser->output);
+    if (spec->type == FIELD_DECIMAL)
+        decimal_set_numeric(values, row, stored);
+    return true;
 }
 
 /* Whether part of the piece holds a quote or an escape. */
@@ -303,7 +300,6 @@ COLUMN_LOOP(parse_padded_texts, FIELD_PADDED_TEXT)
 static ColumnLoop choose_loop(const Parser *parser, const FieldSpec *spec, Arena *scratch)
 {
     static const ColumnLoop loops[] = {
-        [FIELD_OTHER] = read_fields,
         [FIELD_INTEGER] = parse_integers,
         [FIELD_DECIMAL] = parse_decimals,
         [FIELD_FLOAT4] = parse_float4s,
@@ -321,7 +317,9 @@ static ColumnLoop choose_loop(const Parser *parser, const FieldSpec *spec, Arena
     Bytes marker = arena_copy_bytes(scratch, parser->format->null_marker);
 
     /* With a null marker such as -1, a field that parses may still be null. */
-    return parse_typed(spec->type, spec, marker, &probe, 0, scratch) ? read_fields : loops[spec->type];
+    return !loops[spec->type] || parse_typed(spec->type, spec, marker, &probe, 0, scratch)
+               ? read_fields
+               : loops[spec->type];
 }
 
 static bool is_end_marker(const uint8_t *record)

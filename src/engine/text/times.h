@@ -5,13 +5,13 @@
  */
 #pragma once
 
+#include "engine/text/calendar.h"
 #include "engine/text/numbers.h"
 
 #define ISO_DATE_LENGTH 10
 #define SECOND_DIGITS 6
 #define MICROSECONDS INT64_C(1000000)
 #define DAY_MICROSECONDS (86400 * MICROSECONDS)
-#define DAYS_BEFORE_2000 730119
 #define MAX_OFFSET_HOURS 15
 
 /* The number that two digits spell; above 99 if they are not digits. */
@@ -30,8 +30,7 @@ static ALWAYS_INLINE bool count_days(uint32_t year, uint32_t month, uint32_t day
     if (past >= 9999 || month - 1 >= 12)
         return false;
 
-    /* A century is a leap year if it is a multiple of 400, and so of 16. */
-    bool is_leap = (year & (year % 100 ? 3 : 15)) == 0;
+    bool is_leap = is_leap_year(year);
     uint32_t first = days_before[month - 1] + (is_leap & (month > 2));
     uint32_t next = days_before[month] + (is_leap & (month > 1));
 

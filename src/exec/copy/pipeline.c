@@ -221,7 +221,8 @@ static void cut_run(Pipeline *pipeline)
         return;
 
     /* Text may be held as read, unescaped and encoded; a value as parsed, left to the host and encoded. */
-    size_t footprint = 3 * (cut.text.length + cut.rows * pipeline->target.row_bytes);
+    size_t footprint = 3 * (cut.text.length + cut.rows * pipeline->target.row_bytes) +
+                       (pipeline->target.text_grows ? MOST_GROWTH * cut.text.length : 0);
 
     pipeline->is_cut = cut.is_last;
     pipeline->footprint += footprint;

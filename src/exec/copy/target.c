@@ -6,25 +6,19 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "datatype/timestamp.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "pgtime.h"
 #include "utils/lsyscache.h"
 #include "utils/portal.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-#include "engine/codec/decimal.h"
+#include "exec/copy/field_spec.h"
 #include "exec/copy/limits.h"
 #include "exec/copy/target.h"
 #include "store/index.h"
 #include "store/shipping.h"
-
-#define UNIX_SECONDS_AT_2000 ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
-#define MAX_ZONE_SPANS 512
 
 const char *target_refuse_table(Relation relation)
 {
@@ -131,62 +125,6 @@ TextFormat target_text_format(CopyFromState state)
     };
 }
 
-static FieldSpec describe_numeric(int32 typmod)
-{
-    FieldSpec spec = {.type = FIELD_DECIMAL, .limit = PG_INT64_MAX, .scale = -1};
-
-    if (typmod < VARHDRSZ)
-        return spec;
-
-    int precision = (typmod - VARHDRSZ) >> 16;
-
-    spec.scale = (typmod - VARHDRSZ) & 0x7ff; /* a negative scale comes out large */
-    if (spec.scale > DECIMAL_MAX_SCALE)
-        spec.type = FIELD_OTHER;
-    if (precision <= DECIMAL_MAX_SCALE)
-        spec.limit = (uint64)decimal_power(precision) - 1;
-    return spec;
-}
-
-static FieldSpec describe_type(Oid type, int32 typmod)
-{
-    switch (type) {
-    case INT2OID:
-        return (FieldSpec){.type = FIELD_INTEGER, .limit = PG_INT16_MAX};
-    case INT4OID:
-        return (FieldSpec){.type = FIELD_INTEGER, .limit = PG_INT32_MAX};
-    case INT8OID:
-        return (FieldSpec){.type = FIELD_INTEGER, .limit = PG_INT64_MAX};
-    case NUMERICOID:
-        return describe_numeric(typmod);
-    case FLOAT4OID:
-        return (FieldSpec){.type = FIELD_FLOAT4};
-    case FLOAT8OID:
-        return (FieldSpec){.type = FIELD_FLOAT8};
-    case BOOLOID:
-        return (FieldSpec){.type = FIELD_BOOL};
-    case DATEOID:
-        return (FieldSpec){.type = FIELD_DATE};
-    case TIMEOID:
-        return (FieldSpec){.type = FIELD_TIME, .scale = typmod};
-    case TIMESTAMPOID:
-        return (FieldSpec){.type = FIELD_TIMESTAMP, .scale = typmod};
-    case TIMESTAMPTZOID:
-        return (FieldSpec){.type = FIELD_TIMESTAMPTZ, .scale = typmod};
-    case UUIDOID:
-        return (FieldSpec){.type = FIELD_UUID};
-    case TEXTOID:
-    case VARCHAROID:
-    case BPCHAROID:
-        if (typmod < VARHDRSZ)
-            return (FieldSpec){.type = FIELD_TEXT, .limit = PG_UINT64_MAX};
-        return (FieldSpec){.type = type == BPCHAROID ? FIELD_PADDED_TEXT : FIELD_TEXT,
-                           .limit = (uint64)(typmod - VARHDRSZ)};
-    default:
-        return (FieldSpec){.type = FIELD_OTHER};
-    }
-}
-
 static FieldSpec describe_field(const Target *target, int index)
 {
     CopyFromState state = target->state;
@@ -197,12 +135,9 @@ static FieldSpec describe_field(const Target *target, int index)
     if (type != target->types[index].base_type && !DomainHasConstraints(type))
         type = getBaseTypeAndTypmod(type, &typmod);
 
-    FieldSpec spec = describe_type(type, typmod);
+    FieldSpec spec = field_spec_of(type, typmod);
 
     spec.kind = target->types[index].kind;
-    spec.date_order = DateOrder == DATEORDER_DMY   ? ORDER_DAY_FIRST
-                      : DateOrder == DATEORDER_MDY ? ORDER_MONTH_FIRST
-                                                   : ORDER_YEAR_FIRST;
     spec.not_null = column->attnotnull;
     spec.host_sees_nulls = spec.type == FIELD_OTHER && !state->in_functions[index].fn_strict;
     spec.force_null = state->opts.force_null_flags[index];
@@ -243,55 +178,26 @@ void target_describe(Target *target, CopyFromState state, const TextFormat *form
     for (int field = 0; field < field_count; field++) {
         target->attributes[field] = list_nth_int(state->attnumlist, field) - 1;
         fields[field] = describe_field(target, target->attributes[field]);
+        target->text_grows |= fields[field].type == FIELD_JSONB || fields[field].type == FIELD_ARRAY;
         if (fields[field].type == FIELD_PADDED_TEXT)
             target->row_bytes += fields[field].limit;
     }
 }
 
-/*
- * Local times within a day of a change of offset are left out, since they may be skipped or repeated.  The
- * spans begin in the year 1, and with two changes a year reach well into the 22nd century.
- */
-static uint32 find_zone_spans(ZoneSpan *spans)
-{
-    pg_time_t begin = INT64CONST(-62135596800), end;
-    uint32 count = 0;
-
-    for (int found = 1; found > 0 && count < MAX_ZONE_SPANS; begin = end) {
-        long offset, next_offset;
-        int is_summer;
-
-        found = pg_next_dst_boundary(&begin, &offset, &is_summer, &end, &next_offset, &is_summer,
-                                     session_timezone);
-        if (found < 0 || labs(offset) >= SECS_PER_DAY || (found > 0 && labs(next_offset) >= SECS_PER_DAY))
-            break;
-
-        ZoneSpan span = {(begin + SECS_PER_DAY - UNIX_SECONDS_AT_2000) * USECS_PER_SEC,
-                         found ? (end - SECS_PER_DAY - UNIX_SECONDS_AT_2000) * USECS_PER_SEC : PG_INT64_MAX,
-                         offset * USECS_PER_SEC};
-
-        spans[count++] = span;
-        if (!found)
-            break;
-    }
-    return count;
-}
-
 void target_learn_time_zone(Target *target)
 {
-    ZoneSpan *spans = NULL;
-    uint32 count = 0;
+    const FieldSpec *first = NULL;
 
     for (uint32 field = 0; field < target->record.field_count; field++) {
         FieldSpec *spec = unconstify(FieldSpec *, &target->record.fields[field]);
 
         if (spec->type != FIELD_TIMESTAMPTZ)
             continue;
-        if (!spans) {
-            spans = palloc(sizeof(ZoneSpan) * MAX_ZONE_SPANS);
-            count = find_zone_spans(spans);
+        if (!first) {
+            field_spec_learn_time_zone(spec);
+            first = spec;
         }
-        spec->spans = spans;
-        spec->span_count = count;
+        spec->spans = first->spans;
+        spec->span_count = first->span_count;
     }
 }

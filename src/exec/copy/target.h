@@ -27,6 +27,7 @@ typedef struct Target {
     bool checks_rows;  /* the host must form every row, for a constraint or a generated column */
     List *limits;      /* if not, it must only where one of these ColumnLimits is in doubt */
     size_t row_bytes;  /* that a row's values take, apart from their text */
+    bool text_grows;   /* when it is parsed, by up to MOST_GROWTH times */
 } Target;
 
 /* Leaves out those that are always true, as the ones that record unenforced keys are. */
