@@ -28,13 +28,18 @@ row() {
     awk -v label="${1:0:70}" '{ printf "%-70s %9.1f %7.1fx %7.1fx %7.1fx\n", label, $1, $3 / $1, $4 / $2, $5 / $1 }' <<<"${*:2}"
 }
 
+# DuckDB keeps bytea and inet as their text, which is less work than PostgreSQL's.
+in_duckdb_types() {
+    sed 's/ jsonb/ json/; s/ bytea/ text/; s/ inet/ text/'
+}
+
 # load SHAPE: DuckDB makes the rows, and each of the three then loads them from one file.
 load() {
-    local definitions table method
+    local definitions table method ours
     local -A took
     definitions=$(expanded "$1" | grep '^CREATE')
-    expanded "$1" | grep '^CREATE\|^INSERT' | sed 's/ jsonb/ json/' | "${duckdb[@]}" "$scratch/$1.source"
-    "${duckdb[@]}" "$data/$1.duck" "${definitions// jsonb/ json}"
+    expanded "$1" | grep '^CREATE\|^INSERT' | in_duckdb_types | "${duckdb[@]}" "$scratch/$1.source"
+    "${duckdb[@]}" "$data/$1.duck" "$(in_duckdb_types <<<"$definitions")"
     for method in aisle heap; do
         sql -c "CREATE SCHEMA $1_$method; SET search_path = $1_$method; SET default_table_access_method = $method" \
             -c "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)" -c "$definitions"
@@ -42,8 +47,13 @@ load() {
     while read -r _ _ table _; do
         [[ -z ${NODES:-} ]] || sql -c "ALTER TABLE $1_aisle.$table SET (distribute_on = 'random')"
         "${duckdb[@]}" "$scratch/$1.source" "COPY $table TO '$scratch/rows.csv' (HEADER false)"
+        ours=$scratch/rows.csv
+        if grep -q "TABLE $table .*\[\]" <<<"$definitions"; then
+            ours=$scratch/braces.csv
+            tr '[]' '{}' <"$scratch/rows.csv" >"$ours"
+        fi
         for method in aisle heap; do
-            took[$method]=$(RUNS=1 time_server "COPY $1_$method.$table FROM '$scratch/rows.csv' (FORMAT csv)")
+            took[$method]=$(RUNS=1 time_server "COPY $1_$method.$table FROM '$ours' (FORMAT csv)")
         done
         row "load $table" "${took[aisle]}" "$(RUNS=1 time_duckdb "$data/$1.duck" "COPY $table FROM '$scratch/rows.csv' (HEADER false)")" "${took[heap]}"
         sql -c "VACUUM ANALYZE $1_heap.$table"

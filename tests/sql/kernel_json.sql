@@ -45,3 +45,13 @@ SELECT t.equal(t.same_values('id::text, concat(id, word), md5(word), md5(raw), m
 SELECT t.equal(t.same('SELECT id, count(*) FROM u GROUP BY id'), 3000);
 SELECT t.equal(t.same('SELECT raw, min(id::text) FROM u GROUP BY raw'), 3000);
 SELECT t.equal(t.same('SELECT x.word, y.word FROM u AS x JOIN u AS y USING (id)'), 26991);
+
+SELECT t.equal(t.same_values($$body::text, jsonb_typeof(body), jsonb_typeof(body -> key), body ?| '{a, 1}', body ?& '{a, b}', body ?| '{}',
+    body ?& '{a, NULL}', body #> '{0}', body #>> '{-1, a}', body #>> '{1, 0}', body #> '{" 1"}', body -> 0 = body -> 1, body -> 'a' <> '[]',
+    CASE jsonb_typeof(body) WHEN 'array' THEN jsonb_array_length(body) WHEN 'boolean' THEN body::bool::int END$$, 'j'), 1500);
+SELECT t.assert(t.same_values('body::numeric, body::float8, CASE WHEN body < $$1e9$$ THEN body::int2 END', $$j WHERE jsonb_typeof(body) = 'number'$$) > 100);
+SELECT t.equal(t.same_values(call, 'j'), -1, call) FROM unnest('{body::int8, body::numeric, body::bool, jsonb_array_length(body)}'::text[]) AS call;
+SELECT t.assert(t.same('SELECT min(id), count(*) FROM j GROUP BY body') > 500);
+SELECT t.assert(t.same($$SELECT x.id, y.id FROM j AS x JOIN j AS y ON x.body -> 'a' = y.body -> 0 WHERE x.id < 200$$) > 100);
+SELECT t.equal(t.same_values($$('["\u0001\n\"\\\t/\u007f' || id || '"]')::jsonb::text, (repeat('[', id * 9) || repeat(']', id * 9))::jsonb ->> 0$$, 'j WHERE id < 10'), 9);
+SELECT t.equal(t.host_calls($$body ->> key, body::text::jsonb, jsonb_typeof(body), body #>> '{0, a}', body ?| '{a, b}'$$, 'j WHERE length(body::text) < 20'), 0);

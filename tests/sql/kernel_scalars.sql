@@ -18,10 +18,11 @@ FROM (VALUES ('-x, abs(x), floor(x), ceil(x), round(x), trunc(x), sqrt(abs(x)), 
              ('greatest(n, 2), least(n, 2.00, big), nullif(n, 1), n IS NOT DISTINCT FROM 2, (n, id) < (2, 500)', 'true'),
              ('(y, 1 / (y - 1)) < (0, 1), CASE WHEN y <> 0 THEN 1 / y END + CASE WHEN y <> 0 THEN 1 / y END', 'true'),
              ('ln(x), log(x)', 'x > 0'),
+             ('sign(x), atan(x), atan2(x, y), cbrt(x), asin(y / 3), acos(y / 3), tan(r), radians(r), degrees(r)', 'true'),
              ('exp(x), sin(x), cos(x), x::int2, x::int4, x::int8', 'abs(x) < 700'),
              ('x::float4, power(abs(x), y), x ^ 3', 'abs(x) BETWEEN 1e-30 AND 1e30')) AS cases (calls, condition);
 SELECT t.equal(t.same_values(call, 'f WHERE x IS DISTINCT FROM $$NaN$$'), -1, call)
-FROM unnest('{sqrt(x), ln(y), exp(x), x::float4, x::int4, r::int2, sin(x), y ^ y, x ^ 2}'::text[]) AS call;
+FROM unnest('{sqrt(x), ln(y), exp(x), x::float4, x::int4, r::int2, sin(x), asin(y), radians(x), y ^ y, x ^ 2}'::text[]) AS call;
 
 -- Parts that several aggregates share, some of them guarded.
 SELECT t.equal(t.same('SELECT sum(n * 2), sum(n * 2 + 1), max((n * 2 + 1) / 3), sum(id / n) FILTER (WHERE n <> 0),
@@ -65,6 +66,6 @@ SELECT t.equal(t.host_calls($$zoned + interval '1 day', zoned AT TIME ZONE 'Asia
 SELECT t.equal(t.host_calls('sqrt(abs(r)), r::numeric, y::int, exp(y), greatest(x, y)', 'f'), 0);
 SELECT t.equal(t.same_values($$CASE WHEN x > 1 THEN 'high' WHEN y > 0 THEN NULL WHEN r > 1 THEN '' ELSE 'low' END$$, 'f'), 1100);
 
--- Infinite values make the bounds unsafe, and PostgreSQL does the work.
+-- Infinite values make the bounds unsafe, and PostgreSQL does the work for them.
 SELECT t.both($$INSERT INTO moment VALUES (0, 'infinity', '-infinity', 'infinity', '1 day')$$);
 SELECT t.equal(t.same_values($$day + interval '1 month', extract(epoch FROM zoned), day < stamp, stamp::timestamptz$$, 'moment'), 1101);

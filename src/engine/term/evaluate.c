@@ -170,10 +170,14 @@ static Vector evaluate_call(Evaluator *self, Vector *batch, uint32_t count, cons
     for (int i = 0; i < term->arg_count; i++)
         nulls = mask_union(nulls, self->arg_values[i].nulls, count, self->out->nulls);
     call.skip = mask_union(skip, nulls, count, self->skip);
+    if (term->gives_nulls && nulls != self->out->nulls)
+        mask_copy(self->out->nulls, nulls, count);
     if (term->fallback)
         run_with_fallback(call);
     else
         run_kernel(&call);
+    if (term->gives_nulls)
+        return own_result(self, any_set(self->out->nulls, count));
     return (Vector){.values = self->out->ints, .nulls = nulls};
 }
 

@@ -197,6 +197,46 @@ Term *term_absolute(Job *job, Term *arg)
                : apply(job, absolute, absolute_wide, &arg, 1, 0, shape_magnitude(arg->shape), 0);
 }
 
+INT_KERNEL(clamp,
+           (int64_t)LESSER(GREATER(integer_arg(call, 0, row), call->term->shape.low), call->term->shape.high))
+
+Term *term_clamp(Job *job, Term *arg, int64_t low, int64_t high)
+{
+    return term_kernel(job, clamp, int_shape(low, high, false), &arg, 1);
+}
+
+BINARY_KERNEL(bit_and, int64_t, ints, ints, a &b)
+BINARY_KERNEL(bit_or, int64_t, ints, ints, a | b)
+BINARY_KERNEL(bit_xor, int64_t, ints, ints, a ^ b)
+
+static Term *bitwise(Job *job, Kernel kernel, Term *left, Term *right)
+{
+    Shape a = left->shape, b = right->shape;
+    uint64_t most = (uint64_t)GREATER(GREATER(a.high, ~a.low), GREATER(b.high, ~b.low));
+    int64_t high = (int64_t)(((uint64_t)1 << bit_width(most)) - 1), low = a.low < 0 || b.low < 0 ? ~high : 0;
+
+    if (kernel == bit_and && (a.low >= 0 || b.low >= 0)) {
+        low = 0;
+        high = (int64_t)LESSER(a.low >= 0 ? a.high : high, b.low >= 0 ? b.high : high);
+    }
+    return term_kernel(job, kernel, int_shape(low, high, false), (Term *[]){left, right}, 2);
+}
+
+Term *term_bit_and(Job *job, Term *left, Term *right)
+{
+    return bitwise(job, bit_and, left, right);
+}
+
+Term *term_bit_or(Job *job, Term *left, Term *right)
+{
+    return bitwise(job, bit_or, left, right);
+}
+
+Term *term_bit_xor(Job *job, Term *left, Term *right)
+{
+    return bitwise(job, bit_xor, left, right);
+}
+
 /* The argument of a skipped row may be the least integer, which -1 must not divide. */
 #define DIVISION_KERNEL(name, type, field, result)                                                           \
     static void name(const KernelCall *call)                                                                 \

@@ -2,38 +2,50 @@
  * interval.c
  *    Intervals, in PostgreSQL's stored form.
  */
+#include <math.h>
+
+#include "engine/runtime/pool.h"
 #include "engine/term/kernels.h"
+#include "engine/term/time.h"
+#include "engine/text/interval.h"
+#include "engine/text/times.h"
 
-#define DAY_MICROSECONDS 86400000000
-#define MONTH_DAYS 30
+#define DAY_SECONDS 86400.0
+#define YEAR_DAYS 365.25
 
-typedef struct Interval {
-    int64_t time;
-    int32_t days;
-    int32_t months;
-} Interval;
-
-static Bytes interval_of(int64_t microseconds, Arena *arena)
+/* A null's string is readable, so any row may be read. */
+static ALWAYS_INLINE StoredInterval interval_in(Bytes stored)
 {
-    Interval *interval = ARENA_ARRAY(arena, Interval, 1);
-
-    *interval = (Interval){microseconds % DAY_MICROSECONDS, (int32_t)(microseconds / DAY_MICROSECONDS), 0};
-    return (Bytes){(const uint8_t *)interval, sizeof *interval};
+    return *(const StoredInterval *)stored.data;
 }
 
-BYTES_KERNEL(from_span, interval_of(call->args[0].ints[row], call->scratch))
+static void from_span(const KernelCall *call)
+{
+    StoredInterval *restrict intervals = ARENA_ARRAY(call->scratch, StoredInterval, call->count);
+
+    for (uint32_t row = 0; row < call->count; row++) {
+        int64_t span = call->args[0].ints[row];
+
+        intervals[row] = (StoredInterval){span % DAY_MICROSECONDS, (int32_t)(span / DAY_MICROSECONDS), 0};
+        call->out->bytes[row] = (Bytes){(const uint8_t *)&intervals[row], sizeof *intervals};
+    }
+}
 
 Term *term_interval_of_span(Job *job, Term *microseconds)
 {
     return term_kernel(job, from_span, any_shape(VALUE_BYTES), &microseconds, 1);
 }
 
-static Wide span_of(Bytes stored)
+bool term_is_difference(const Term *interval)
 {
-    Interval interval;
+    return interval->kernel == from_span;
+}
 
-    memcpy(&interval, stored.data, sizeof interval);
-    return ((Wide)interval.months * MONTH_DAYS + interval.days) * DAY_MICROSECONDS + interval.time;
+static ALWAYS_INLINE Wide span_of(Bytes stored)
+{
+    StoredInterval interval = interval_in(stored);
+
+    return (Wide)((int64_t)interval.months * MONTH_DAYS + interval.days) * DAY_MICROSECONDS + interval.time;
 }
 
 ROW_KERNEL(to_span, wides, 0, span_of(call->args[0].bytes[row]))
@@ -42,6 +54,121 @@ Term *term_interval_span(Job *job, Term *interval)
 {
     if (term_is_constant(interval))
         return term_integer(job, span_of(interval->bytes));
-    return interval->kernel == from_span ? interval->args[0]
-                                         : term_kernel(job, to_span, any_shape(VALUE_WIDE), &interval, 1);
+    return term_is_difference(interval) ? interval->args[0]
+                                        : term_kernel(job, to_span, any_shape(VALUE_WIDE), &interval, 1);
+}
+
+UNARY_KERNEL(microseconds_of, Bytes, bytes, ints, interval_in(a).time)
+UNARY_KERNEL(days_of, Bytes, bytes, ints, interval_in(a).days)
+UNARY_KERNEL(months_of, Bytes, bytes, ints, interval_in(a).months)
+
+Term *term_interval_part(Job *job, Term *interval, IntervalPart part)
+{
+    if (term_is_difference(interval) && part != INTERVAL_MONTHS)
+        return (part == INTERVAL_DAYS ? term_divide : term_modulo)(job, interval->args[0],
+                                                                   term_integer(job, DAY_MICROSECONDS));
+    if (part == INTERVAL_MICROSECONDS)
+        return term_kernel(job, microseconds_of, any_shape(VALUE_INT), &interval, 1);
+    return term_kernel(job, part == INTERVAL_DAYS ? days_of : months_of,
+                       int_shape(INT32_MIN, INT32_MAX, false), &interval, 1);
+}
+
+/* In PostgreSQL's order, since each addition rounds. */
+static double seconds_of(StoredInterval interval)
+{
+    int years = interval.months / YEAR_MONTHS, months = interval.months % YEAR_MONTHS;
+
+    return (double)interval.time / MICROSECONDS + YEAR_DAYS * DAY_SECONDS * years +
+           MONTH_DAYS * DAY_SECONDS * months + DAY_SECONDS * interval.days;
+}
+
+UNARY_KERNEL(seconds, Bytes, bytes, ints, float_to_key(seconds_of(interval_in(a))))
+
+Term *term_interval_seconds(Job *job, Term *interval)
+{
+    return term_kernel(job, seconds, any_shape(VALUE_INT), &interval, 1);
+}
+
+/* PostgreSQL multiplies the microseconds as a double too. */
+static Bytes multiple_at(const KernelCall *call, uint32_t row)
+{
+    StoredInterval interval = interval_in(call->args[call->term->integer].bytes[row]);
+    double factor = float_from_key(call->args[!call->term->integer].ints[row]);
+    double time = (double)interval.time * factor, days = interval.days * factor,
+           months = interval.months * factor;
+
+    if (!(fabs(factor) < 0x1p53 && fabs(time) < 0x1p62 && fabs(days) < 0x1p30 && fabs(months) < 0x1p30) ||
+        factor != (double)(int64_t)factor || interval.months == INT32_MIN || interval.months == INT32_MAX)
+        return decline_bytes(call, row);
+    return interval_store(call->scratch, (StoredInterval){(int64_t)time, (int32_t)days, (int32_t)months});
+}
+
+BYTES_KERNEL(multiple, multiple_at(call, row))
+
+Term *term_interval_multiple(Job *job, Term *const *args)
+{
+    return with_integer(term_kernel(job, multiple, any_shape(VALUE_BYTES), args, 2),
+                        args[1]->shape.type == VALUE_BYTES);
+}
+
+/* Of equal values, PostgreSQL keeps the later. */
+static Bytes fold_shortest(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    return span_of(state) < span_of(value) ? state : value;
+}
+
+static Bytes fold_longest(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    return span_of(state) > span_of(value) ? state : value;
+}
+
+const Fold shortest_interval_fold = {fold_shortest}, longest_interval_fold = {fold_longest};
+
+typedef struct SumFold {
+    Fold fold;
+    void (*fail)(void *unused);
+} SumFold;
+
+static Bytes out_of_range(const Fold *self)
+{
+    pool_call_host(((const SumFold *)self)->fail, NULL);
+    return EMPTY_BYTES;
+}
+
+static Bytes fold_sum(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    StoredInterval a = interval_in(state), b = interval_in(value);
+    int64_t time;
+    int32_t days, months;
+
+    if (__builtin_add_overflow(a.time, b.time, &time) || __builtin_add_overflow(a.days, b.days, &days) ||
+        __builtin_add_overflow(a.months, b.months, &months))
+        return out_of_range(self);
+    *(StoredInterval *)state.data = (StoredInterval){time, days, months};
+    return state;
+}
+
+static int infinity_of(Bytes stored)
+{
+    StoredInterval interval = interval_in(stored);
+
+    return (interval.months == INT32_MAX && interval.days == INT32_MAX && interval.time == INT64_MAX) -
+           (interval.months == INT32_MIN && interval.days == INT32_MIN && interval.time == INT64_MIN);
+}
+
+static Bytes fold_sum_with_infinities(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+{
+    int a = infinity_of(state), b = infinity_of(value);
+
+    if (a * b < 0 || (a == 0 && b == 0 && infinity_of(fold_sum(self, state, value, scratch))))
+        return out_of_range(self);
+    return b != 0 ? value : state;
+}
+
+const Fold *interval_sum_fold(Job *job, bool has_infinities, void (*fail)(void *unused))
+{
+    SumFold *sum = ARENA_NEW(job->arena, SumFold);
+
+    *sum = (SumFold){{has_infinities ? fold_sum_with_infinities : fold_sum}, fail};
+    return &sum->fold;
 }

@@ -1,78 +1,18 @@
 /*
  * json.c
- *    A container is a header, an entry for each child, and the children.  An object's keys come first,
- *    ordered by length and then by bytes.  A scalar on its own is an array of one, with a flag.
+ *    The operators and casts of jsonb.  A string or a container that is part of its argument points into it.
  */
-#include "engine/term/big.h"
+#include "engine/codec/decimal.h"
 #include "engine/term/json.h"
+#include "engine/term/json_reader.h"
 #include "engine/term/kernels.h"
+#include "engine/term/numeric.h"
 
-#define COUNT_MASK 0x0fffffffU
-#define IS_SCALAR 0x10000000U
-#define IS_OBJECT 0x20000000U
-#define IS_ARRAY 0x40000000U
-
-/* An entry has its child's length, or with this flag its end. */
-#define HOLDS_END 0x80000000U
-#define KIND_SHIFT 28
-
-typedef uint32_t Word __attribute__((aligned(1), may_alias));
-
-typedef enum JsonKind {
-    JSON_STRING,
-    JSON_NUMBER,
-    JSON_FALSE,
-    JSON_TRUE,
-    JSON_NULL,
-    JSON_CONTAINER,
-    JSON_ABSENT
-} JsonKind;
-
-typedef struct Child {
-    JsonKind kind;
-    Bytes bytes;
-} Child;
-
-typedef struct Container {
-    uint32_t flags;
-    uint32_t count; /* of elements, or of pairs */
-    const Word *entries;
-    const uint8_t *children;
-} Container;
-
-#define NO_CHILD ((Child){JSON_ABSENT, EMPTY_BYTES})
-
-static ALWAYS_INLINE Container container_of(Bytes stored)
-{
-    const Word *words = (const Word *)stored.data;
-    uint32_t header = stored.length > 0 ? words[0] : 0, count = header & COUNT_MASK;
-
-    return (Container){header, count, words + 1,
-                       (const uint8_t *)(words + 1 + (header & IS_OBJECT ? 2 * count : count))};
-}
-
-static ALWAYS_INLINE Child child_at(Container container, uint32_t index)
-{
-    uint32_t entry = container.entries[index], start = 0, before = 0;
-
-    while (index > 0 && !(before & HOLDS_END))
-        start += (before = container.entries[--index]) & COUNT_MASK;
-
-    uint32_t end = (entry & COUNT_MASK) + (entry & HOLDS_END ? 0 : start);
-    JsonKind kind = (JsonKind)((entry & ~HOLDS_END) >> KIND_SHIFT);
-
-    if (kind == JSON_NUMBER || kind == JSON_CONTAINER)
-        start += -start % sizeof(Word);
-    return (Child){kind, {container.children + start, end - start}};
-}
-
-static Child value_for(Container object, Bytes key)
+static ALWAYS_INLINE Child value_for(Container object, Bytes key)
 {
     for (uint32_t low = 0, high = object.flags & IS_OBJECT ? object.count : 0; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        Bytes found = child_at(object, middle).bytes;
-        int order =
-            found.length != key.length ? (found.length < key.length ? -1 : 1) : bytes_compare(found, key);
+        int order = compare_json_keys(child_at(object, middle).bytes, key);
 
         if (order == 0)
             return child_at(object, object.count + middle);
@@ -91,79 +31,164 @@ static Child element_at(Container array, int64_t index)
                                                                        : NO_CHILD;
 }
 
-static Bytes on_its_own(Child child, Arena *arena)
+static ALWAYS_INLINE Bytes on_its_own(const KernelCall *call, uint32_t row, Child child)
 {
     if (child.kind >= JSON_CONTAINER)
-        return child.bytes;
+        return child.kind == JSON_ABSENT ? give_null_bytes(call, row) : child.bytes;
 
-    Word *words = arena_alloc(arena, 2 * sizeof(Word) + child.bytes.length);
+    Word *words = arena_alloc(call->scratch, 2 * sizeof(Word) + child.bytes.length);
     words[0] = IS_SCALAR | IS_ARRAY | 1;
     words[1] = HOLDS_END | (uint32_t)child.kind << KIND_SHIFT | (uint32_t)child.bytes.length;
     memcpy(words + 2, child.bytes.data, child.bytes.length);
     return (Bytes){(const uint8_t *)words, 2 * sizeof(Word) + child.bytes.length};
 }
 
-static Container document_at(const KernelCall *call, int arg, uint32_t row)
+static Bytes printed(const KernelCall *call, uint32_t row, Child child)
+{
+    Bytes text;
+
+    return json_print(child, call->scratch, &text) ? text : decline_bytes(call, row);
+}
+
+static ALWAYS_INLINE Bytes bare_text(const KernelCall *call, uint32_t row, Child child)
+{
+    if (child.kind == JSON_STRING)
+        return child.bytes;
+    if (child.kind == JSON_NUMBER)
+        return big_text(call->scratch, number_in(child));
+    return child.kind == JSON_NULL || child.kind == JSON_ABSENT ? give_null_bytes(call, row)
+                                                                : printed(call, row, child);
+}
+
+static ALWAYS_INLINE Container document_at(const KernelCall *call, int arg, uint32_t row)
 {
     return container_of(call->args[arg].bytes[row]);
 }
 
-BYTES_KERNEL(field, on_its_own(value_for(document_at(call, 0, row), call->args[1].bytes[row]), call->scratch))
-BYTES_KERNEL(element,
-             on_its_own(element_at(document_at(call, 0, row), call->args[1].ints[row]), call->scratch))
-
-Term *term_json_member(Job *job, Term *document, Term *key)
+static ALWAYS_INLINE Child field_at(const KernelCall *call, uint32_t row)
 {
-    return term_kernel(job, key->shape.type == VALUE_BYTES ? field : element, any_shape(VALUE_BYTES),
-                       (Term *[]){document, key}, 2);
+    return value_for(document_at(call, 0, row), call->args[1].bytes[row]);
 }
 
-static bool has_text(Container member)
+static Child step_at(const KernelCall *call, uint32_t row)
 {
-    return member.flags & IS_SCALAR ? child_at(member, 0).kind != JSON_NULL : member.flags != 0;
+    Container document = document_at(call, 0, row);
+
+    return document.flags & (IS_OBJECT | IS_SCALAR) ? field_at(call, row)
+                                                    : element_at(document, (int64_t)call->term->integer);
 }
 
-INT_KERNEL(is_there, call->args[0].bytes[row].length > 0)
-INT_KERNEL(is_there_as_text, has_text(document_at(call, 0, row)))
+BYTES_KERNEL(field, on_its_own(call, row, field_at(call, row)))
+BYTES_KERNEL(field_text, bare_text(call, row, field_at(call, row)))
+BYTES_KERNEL(element, on_its_own(call, row, element_at(document_at(call, 0, row), call->args[1].ints[row])))
+BYTES_KERNEL(element_text,
+             bare_text(call, row, element_at(document_at(call, 0, row), call->args[1].ints[row])))
+BYTES_KERNEL(step, on_its_own(call, row, step_at(call, row)))
 
-Term *term_json_is_present(Job *job, Term *member, bool as_text)
+Term *term_json_member(Job *job, Term *const *document_and_key, bool as_text)
 {
-    return term_kernel(job, as_text ? is_there_as_text : is_there, int_shape(0, 1, false), &member, 1);
+    Kernel kernel = document_and_key[1]->shape.type == VALUE_BYTES ? (as_text ? field_text : field)
+                                                                   : (as_text ? element_text : element);
+
+    return with_nulls(term_kernel(job, kernel, any_shape(VALUE_BYTES), document_and_key, 2));
 }
 
-/* A number keeps its length header, which is one byte if its first bit is set. */
-static Big number_in(Child child)
+Term *term_json_step(Job *job, Term *const *document_and_key, int32_t index)
 {
-    size_t header = child.bytes.data[0] & 1 ? 1 : sizeof(Word);
-
-    return big_read((Bytes){child.bytes.data + header, child.bytes.length - header});
+    return with_integer(with_nulls(term_kernel(job, step, any_shape(VALUE_BYTES), document_and_key, 2)),
+                        index);
 }
 
-static Bytes text_at(const KernelCall *call, uint32_t row)
+static ALWAYS_INLINE Child root_at(const KernelCall *call, uint32_t row)
 {
-    static const uint8_t truths[32] = "falsetrue";
-    Container member = document_at(call, 0, row);
-    Child scalar = member.flags & IS_SCALAR ? child_at(member, 0) : NO_CHILD;
-
-    switch (scalar.kind) {
-    case JSON_STRING:
-        return scalar.bytes;
-    case JSON_NUMBER:
-        return big_text(call->scratch, number_in(scalar));
-    case JSON_FALSE:
-        return (Bytes){truths, strlen("false")};
-    case JSON_TRUE:
-        return (Bytes){truths + strlen("false"), strlen("true")};
-    default:
-        return decline_bytes(call, row);
-    }
+    return root_of(call->args[0].bytes[row]);
 }
 
-BYTES_KERNEL(text, text_at(call, row))
+BYTES_KERNEL(whole_text, printed(call, row, root_at(call, row)))
+BYTES_KERNEL(root_text, bare_text(call, row, root_at(call, row)))
 
-Term *term_json_text(Job *job, Term *member)
+Term *term_json_text(Job *job, Term *document, bool bare)
 {
-    return term_kernel(job, text, any_shape(VALUE_BYTES), &member, 1);
+    Term *term = term_kernel(job, bare ? root_text : whole_text, any_shape(VALUE_BYTES), &document, 1);
+
+    return bare ? with_nulls(term) : term;
+}
+
+static Bytes numeric_at(const KernelCall *call, uint32_t row)
+{
+    Child root = root_at(call, row);
+
+    return root.kind == JSON_NUMBER ? varlena_read(root.bytes.data) : decline_bytes(call, row);
+}
+
+static int64_t integer_at(const KernelCall *call, uint32_t row)
+{
+    Wide digits;
+    int scale;
+
+    if (!decimal_from_numeric(numeric_at(call, row), &digits, &scale))
+        return decline(call, row);
+    if (scale > 0)
+        digits =
+            (digits + (digits < 0 ? -decimal_power(scale) : decimal_power(scale)) / 2) / decimal_power(scale);
+    return digits >= call->term->shape.low && digits <= call->term->shape.high ? (int64_t)digits
+                                                                               : decline(call, row);
+}
+
+static int64_t double_at(const KernelCall *call, uint32_t row)
+{
+    double value;
+
+    return numeric_to_double(numeric_at(call, row), &value) ? float_to_key(value) : decline(call, row);
+}
+
+static int64_t boolean_at(const KernelCall *call, uint32_t row)
+{
+    JsonKind kind = root_at(call, row).kind;
+
+    return kind == JSON_TRUE || kind == JSON_FALSE ? kind == JSON_TRUE : decline(call, row);
+}
+
+static int64_t length_at(const KernelCall *call, uint32_t row)
+{
+    Container document = document_at(call, 0, row);
+
+    return document.flags & (IS_OBJECT | IS_SCALAR) ? decline(call, row) : document.count;
+}
+
+BYTES_KERNEL(to_numeric, numeric_at(call, row))
+INT_KERNEL(to_integer, integer_at(call, row))
+INT_KERNEL(to_double, double_at(call, row))
+INT_KERNEL(to_boolean, boolean_at(call, row))
+INT_KERNEL(to_length, length_at(call, row))
+
+/* From PostgreSQL 18 on, the fallback gives null for JSON's null. */
+Term *term_json_cast(Job *job, Term *document, JsonCast cast, Shape result)
+{
+    static const Kernel kernels[] = {[JSON_TO_NUMERIC] = to_numeric,
+                                     [JSON_TO_INTEGER] = to_integer,
+                                     [JSON_TO_DOUBLE] = to_double,
+                                     [JSON_TO_BOOLEAN] = to_boolean,
+                                     [JSON_TO_LENGTH] = to_length};
+
+    return with_nulls(term_kernel(job, kernels[cast], result, &document, 1));
+}
+
+const char *const json_type_names[] = {"string", "number", "boolean", "boolean", "null", "array", "object"};
+
+INT_KERNEL(type, root_at(call, row).kind + !!(document_at(call, 0, row).flags & IS_OBJECT))
+BYTES_KERNEL(key, json_key(call->args[0].bytes[row], call->scratch))
+
+Term *term_json_type(Job *job, Term *document)
+{
+    return term_kernel(job, type, int_shape(0, COUNT_OF(json_type_names) - 1, false), &document, 1);
+}
+
+Term *term_json_key(Job *job, Term *document)
+{
+    if (term_is_constant(document))
+        return term_bytes(job, json_key(document->bytes, job->arena));
+    return term_kernel(job, key, any_shape(VALUE_BYTES), &document, 1);
 }
 
 static bool contains(Container whole, Container part);

@@ -112,6 +112,26 @@ static inline Bytes decline_bytes(const KernelCall *call, uint32_t row)
     return EMPTY_BYTES;
 }
 
+/* For a term that is made with_nulls().  The result is only a placeholder. */
+static inline int64_t give_null(const KernelCall *call, uint32_t row)
+{
+    call->out->nulls[row] = 1;
+    return 0;
+}
+
+static inline Bytes give_null_bytes(const KernelCall *call, uint32_t row)
+{
+    give_null(call, row);
+    return EMPTY_BYTES;
+}
+
+/* Its kernel, or its fallback, may give null for arguments that are not. */
+static inline Term *with_nulls(Term *term)
+{
+    term->gives_nulls = term->shape.nullable = true;
+    return term;
+}
+
 static inline Term *with_data(Term *term, const void *data)
 {
     term->data = data;

@@ -9,8 +9,15 @@
 #include "engine/codec/numeric_format.h"
 #include "engine/term/kernels.h"
 #include "engine/term/numeric.h"
+#include "engine/text/numbers.h"
 
 #define FLOAT_SOURCE_GROUPS 64
+
+/* What PostgreSQL gives a root or a power at least, and sizes at which none of its caps on the scale applies.
+ */
+#define SIGNIFICANT_DIGITS 16
+#define MODERATE_SCALE 100
+#define MODERATE_WEIGHT 25
 
 /* A double's root of a square this long is so close that what it leaves over fits 128 bits. */
 #define SQUARE_DIGITS 50
@@ -213,6 +220,21 @@ bool numeric_parts_of(const Term *term, NumericParts *parts)
     return true;
 }
 
+/*
+ * PostgreSQL rounds a quotient to 16 digits or more first.  That cannot carry it to a half unless the
+ * dividend, at the result's scale, has 16 digits too.  False if it has.
+ */
+static ALWAYS_INLINE bool round_short_quotient(Wide left, Wide right, const uint64_t *factors, Wide *digits)
+{
+    uint64_t a = (uint64_t)(left < 0 ? -left : left), b = (uint64_t)(right < 0 ? -right : right);
+
+    if (left != (int64_t)left || right != (int64_t)right || __builtin_mul_overflow(a, factors[0], &a) ||
+        __builtin_mul_overflow(b, factors[1], &b) || b == 0 || a >= powers_of_ten[SIGNIFICANT_DIGITS])
+        return false;
+    *digits = with_sign((a + b / 2) / b, (left < 0) != (right < 0));
+    return true;
+}
+
 /* Rounds twice, as PostgreSQL does. */
 static Wide rounded_quotient_at(const KernelCall *call, uint32_t row)
 {
@@ -235,9 +257,19 @@ static Wide rounded_quotient_at(const KernelCall *call, uint32_t row)
 
 static void rounded_quotient(const KernelCall *call)
 {
-    for (uint32_t row = 0; row < call->count; row++) {
-        Wide digits = call_skips(call, row) ? 0 : rounded_quotient_at(call, row);
+    const Division *division = call->term->data;
+    const int shift = division->rounded.scale + division->divisor_scale - division->dividend_scale;
+    const bool may_be_short = division->rounded.rounding == ROUND_HALF_AWAY && abs(shift) <= WORD_DIGITS;
+    const uint64_t factors[] = {powers_of_ten[may_be_short ? GREATER(shift, 0) : 0],
+                                powers_of_ten[may_be_short ? GREATER(-shift, 0) : 0]};
 
+    for (uint32_t row = 0; row < call->count; row++) {
+        Wide digits = 0;
+
+        if (!call_skips(call, row) &&
+            !(may_be_short &&
+              round_short_quotient(integer_arg(call, 0, row), integer_arg(call, 1, row), factors, &digits)))
+            digits = rounded_quotient_at(call, row);
         if (call->term->shape.type == VALUE_INT)
             call->out->ints[row] = (int64_t)digits;
         else
@@ -326,6 +358,57 @@ Term *term_numeric_spread(Job *job, Term *variance, bool takes_root)
     return with_integer(term_kernel(job, spread, any_shape(VALUE_BYTES), &variance, 1), takes_root);
 }
 
+static Bytes root_at(const KernelCall *call, uint32_t row)
+{
+    Big value = big_arg(call, 0, row);
+
+    if ((value.kind != BIG_POSITIVE && value.kind != BIG_ZERO) || value.scale > MODERATE_SCALE ||
+        value.weight > MODERATE_WEIGHT)
+        return decline_bytes(call, row);
+    value.scale = GREATER(value.scale, SIGNIFICANT_DIGITS - (2 * value.weight + 1));
+
+    Bytes square = big_write(call->scratch, value);
+    return value.kind == BIG_ZERO ? square : spread_of(call->scratch, square, true);
+}
+
+BYTES_KERNEL(root, root_at(call, row))
+
+Term *term_numeric_root(Job *job, Term *arg)
+{
+    return term_kernel(job, root, any_shape(VALUE_BYTES), &arg, 1);
+}
+
+/* PostgreSQL's estimate of the square's power of ten. */
+static int size_of_square(Big value)
+{
+    int groups = LESSER(value.count, SIGNIFICANT_DIGITS / GROUP_DIGITS);
+    double leading = 0;
+
+    for (int i = 0; i < groups; i++)
+        leading = leading * GROUP_BASE + value.groups[i];
+    return groups > 0 ? (int)(2 * (log10(leading) + (value.weight - groups + 1) * GROUP_DIGITS)) : 0;
+}
+
+static Bytes square_at(const KernelCall *call, uint32_t row)
+{
+    Big value = big_arg(call, 0, row);
+
+    if (!big_is_finite(value) || value.scale > MODERATE_SCALE || value.weight > MODERATE_WEIGHT)
+        return decline_bytes(call, row);
+
+    int scale = GREATER(value.scale, SIGNIFICANT_DIGITS - (call->term->integer ? size_of_square(value) : 0));
+    return big_write(call->scratch, big_round(call->scratch, big_multiply(call->scratch, value, value), scale,
+                                              ROUND_HALF_AWAY));
+}
+
+BYTES_KERNEL(square, square_at(call, row))
+
+Term *term_numeric_square(Job *job, Term *const *base_and_two, bool scale_follows_size)
+{
+    return with_integer(term_kernel(job, square, any_shape(VALUE_BYTES), base_and_two, 2),
+                        scale_follows_size);
+}
+
 static Bytes fitted_at(const KernelCall *call, uint32_t row)
 {
     const Precision *precision = call->term->data;
@@ -365,25 +448,45 @@ Term *term_numeric_to_integer(Job *job, Term *arg, Shape range)
 }
 
 /* Through text, as in PostgreSQL.  It has no decimal point, so the locale does not matter. */
-static int64_t float_at(const KernelCall *call, uint32_t row)
+static bool float_of(Big value, bool single_precision, double *result)
 {
     char text[FLOAT_SOURCE_GROUPS * GROUP_DIGITS + 16], *end = text;
-    Big value = big_arg(call, 0, row);
     int exponent = (value.weight - value.count + 1) * GROUP_DIGITS;
 
-    if (value.kind == BIG_ZERO)
-        return float_to_key(0.0);
+    *result = 0;
     if (!big_is_finite(value) || value.count > FLOAT_SOURCE_GROUPS || abs(exponent) >= GROUP_BASE)
-        return decline(call, row);
+        return false;
+    if (value.kind == BIG_ZERO)
+        return true;
+    if (value.count <= WORD_DIGITS / GROUP_DIGITS && abs(exponent) <= WORD_DIGITS) {
+        uint64_t digits = 0;
+
+        for (int i = 0; i < value.count; i++)
+            digits = digits * GROUP_BASE + value.groups[i];
+        *result = nearest_float(digits, exponent, single_precision) * (value.kind == BIG_NEGATIVE ? -1 : 1);
+        return true;
+    }
     *end++ = value.kind == BIG_NEGATIVE ? '-' : '+';
     for (int i = 0; i < value.count; i++)
         end = write_group(end, value.groups[i]);
     *end++ = 'e';
     *end++ = exponent < 0 ? '-' : '+';
     *write_group(end, abs(exponent)) = '\0';
+    *result = single_precision ? strtof(text, NULL) : strtod(text, NULL);
+    return isnormal(*result);
+}
 
-    double result = call->term->integer ? strtof(text, NULL) : strtod(text, NULL);
-    return isnormal(result) ? float_to_key(result) : decline(call, row);
+bool numeric_to_double(Bytes numeric, double *result)
+{
+    return float_of(big_read(numeric), false, result);
+}
+
+static int64_t float_at(const KernelCall *call, uint32_t row)
+{
+    double result;
+
+    return float_of(big_arg(call, 0, row), call->term->integer != 0, &result) ? float_to_key(result)
+                                                                              : decline(call, row);
 }
 
 INT_KERNEL(to_float, float_at(call, row))

@@ -25,8 +25,21 @@ Term *term_numeric_quotient(Job *job, Term *dividend, int dividend_scale, Term *
 /* Such a quotient, rounded to a scaled integer.  NULL for any other term, or if that might not fit. */
 Term *term_rounded_quotient(Job *job, Term *quotient, int scale, Rounding rounding);
 
+/* float.c: the same for a cast from a float, with halves away from zero. */
+Term *term_rounded_float(Job *job, const Term *numeric, int scale);
+
 /* A variance as PostgreSQL shows it, where 0 has no decimals; or its square root, to as many decimals. */
 Term *term_numeric_spread(Job *job, Term *variance, bool takes_root);
+
+/* sqrt(), which declines what is negative or not finite. */
+Term *term_numeric_root(Job *job, Term *arg);
+
+/* power(x, 2), which declines what is not finite or is extreme.  From PostgreSQL 16 on, the scale follows the
+ * size. */
+Term *term_numeric_square(Job *job, Term *const *base_and_two, bool scale_follows_size);
+
+/* The double that PostgreSQL makes of it.  False if that is not normal, or the value is very long. */
+bool numeric_to_double(Bytes numeric, double *result);
 
 /* Casts, which decline what is out of range.  The second argument of the first is ignored. */
 Term *term_numeric_fit(Job *job, Term *arg, Term *ignored, int precision, int scale);

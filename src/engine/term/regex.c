@@ -3,6 +3,7 @@
  *    Matches as PostgreSQL does: the earliest match, then the longest, and within it each part from left to
  *    right as long as the others allow.
  */
+#include "engine/term/builder.h"
 #include "engine/term/kernels.h"
 #include "engine/term/regex.h"
 #include "engine/term/search.h"
@@ -72,8 +73,13 @@ static bool has_match(const Search *search, const uint8_t *at)
     const Automaton *automaton = &regex->anywhere;
     size_t state = STATE_START;
 
-    while (at < search->end && state >= STATE_START && (regex->at_end || !automaton->accepts[state]))
+    while (at < search->end && state >= STATE_START && (regex->at_end || !automaton->accepts[state])) {
+        /* Most of a text is passed over here, where no load waits for the one before. */
+        while (state == STATE_START && at + 1 < search->end &&
+               automaton->next[STATE_START][*at] == STATE_START)
+            at++;
         state = automaton->next[state][*at++];
+    }
     return automaton->accepts[state];
 }
 
@@ -100,6 +106,9 @@ static bool find_match(Search *search, const uint8_t *at)
     if (regex->at_start ? at > search->start : !has_match(search, at))
         return false;
     for (; at <= search->end && search->steps_left >= 0; at++) {
+        while (!regex->at_start && !regex->whole.accepts[STATE_START] && at < search->end &&
+               regex->whole.next[STATE_START][*at] == STATE_DEAD)
+            at++;
         search->bounds[0] = at;
         search->match_end = regex->at_start && regex->at_end && regex->group_count > 0
                                 ? search->end
@@ -136,35 +145,9 @@ static Bytes extracted_at(const KernelCall *call, uint32_t row)
     Search search;
 
     begin_search(&search, call, row);
-    if (!find_match(&search, search.start))
-        return decline_bytes(call, row);
-    return group_text(&search, search.regex->group_count > 0);
-}
-
-/* The first piece is not copied unless a second comes. */
-typedef struct Builder {
-    Arena *arena;
-    Bytes text;
-    size_t room;
-} Builder;
-
-static void append(Builder *builder, Bytes piece)
-{
-    size_t length = builder->text.length + piece.length;
-
-    if (piece.length == 0 || builder->text.length > LONGEST_STRING_RESULT)
-        return;
-    if (builder->text.length == 0) {
-        builder->text = piece;
-        return;
-    }
-    if (length > builder->room) {
-        builder->room = 2 * length;
-        builder->text.data =
-            memcpy(arena_alloc(builder->arena, builder->room), builder->text.data, builder->text.length);
-    }
-    memcpy((uint8_t *)builder->text.data + builder->text.length, piece.data, piece.length);
-    builder->text.length = length;
+    if (search.steps_left >= 0 && find_match(&search, search.start))
+        return group_text(&search, (int)call->term->integer);
+    return search.steps_left < 0 ? decline_bytes(call, row) : give_null_bytes(call, row);
 }
 
 static void append_replacement(Builder *builder, const Search *search, Bytes replacement)
@@ -173,10 +156,10 @@ static void append_replacement(Builder *builder, const Search *search, Bytes rep
         int escaped = *at == '\\' && at + 1 < end ? at[1] : 0;
 
         if (escaped == '&' || (escaped >= '1' && escaped <= '9')) {
-            append(builder, group_text(search, escaped == '&' ? 0 : escaped - '0'));
+            builder_append(builder, group_text(search, escaped == '&' ? 0 : escaped - '0'));
             at++;
         } else {
-            append(builder, (Bytes){at, 1});
+            builder_append(builder, (Bytes){at, 1});
             at += escaped == '\\';
         }
     }
@@ -184,14 +167,14 @@ static void append_replacement(Builder *builder, const Search *search, Bytes rep
 
 static Bytes replaced_at(const KernelCall *call, uint32_t row)
 {
-    Builder result = {call->scratch, EMPTY_BYTES, 0};
+    Builder result = builder_begin(call->scratch, LONGEST_STRING_RESULT);
     Search search;
 
     begin_search(&search, call, row);
 
     const uint8_t *copied = search.start, *at = copied;
     while (at <= search.end && find_match(&search, at)) {
-        append(&result, (Bytes){copied, (size_t)(search.bounds[0] - copied)});
+        builder_append(&result, (Bytes){copied, (size_t)(search.bounds[0] - copied)});
         append_replacement(&result, &search, call->args[2].bytes[row]);
         at = copied = search.match_end;
         if (!(call->term->integer & REPLACES_ALL))
@@ -200,9 +183,8 @@ static Bytes replaced_at(const KernelCall *call, uint32_t row)
             while (++at < search.end && continues_character(*at, call->term->integer & IS_UTF8))
                 continue;
     }
-    append(&result, (Bytes){copied, (size_t)(search.end - copied)});
-    return search.steps_left < 0 || result.text.length > LONGEST_STRING_RESULT ? decline_bytes(call, row)
-                                                                               : result.text;
+    builder_append(&result, (Bytes){copied, (size_t)(search.end - copied)});
+    return search.steps_left < 0 || builder_is_full(&result) ? decline_bytes(call, row) : result.text;
 }
 
 INT_KERNEL(test, test_at(call, row))
@@ -214,9 +196,10 @@ Term *term_regex_test(Job *job, const Regex *regex, Term *const *args, int count
     return with_data(term_kernel(job, test, int_shape(0, 1, false), args, count), regex);
 }
 
-Term *term_regex_extract(Job *job, const Regex *regex, Term *const *args, int count)
+Term *term_regex_extract(Job *job, const Regex *regex, int group, Term *const *args, int count)
 {
-    return with_data(term_kernel(job, extract, any_shape(VALUE_BYTES), args, count), regex);
+    return with_integer(
+        with_data(with_nulls(term_kernel(job, extract, any_shape(VALUE_BYTES), args, count)), regex), group);
 }
 
 Term *term_regex_replace(Job *job, const Regex *regex, bool utf8, bool replaces_all, Term *const *args,

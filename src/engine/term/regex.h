@@ -10,8 +10,8 @@
 
 Term *term_regex_test(Job *job, const Regex *regex, Term *const *args, int count);
 
-/* The first group of the first match, or all of it.  Only for rows that have a match. */
-Term *term_regex_extract(Job *job, const Regex *regex, Term *const *args, int count);
+/* A group of the first match, or for group 0 all of it.  Null if there is no match. */
+Term *term_regex_extract(Job *job, const Regex *regex, int group, Term *const *args, int count);
 
 /* The third argument is the replacement. */
 Term *term_regex_replace(Job *job, const Regex *regex, bool utf8, bool replaces_all, Term *const *args,

@@ -68,14 +68,38 @@ static const uint8_t *find(const uint8_t *at, const uint8_t *end, Bytes needle)
     return NULL;
 }
 
-static size_t count_characters(Bytes text)
+static ALWAYS_INLINE size_t count_matching(Bytes text, uint8_t mask, uint8_t value)
 {
-    size_t count = text.length;
+    size_t count = 0;
 
     for (size_t at = 0; at < text.length; at += STRIDE)
-        count -= (size_t)__builtin_popcountll(bytes_matching(text.data + at, 0xc0, 0x80) &
+        count += (size_t)__builtin_popcountll(bytes_matching(text.data + at, mask, value) &
                                               first_bits(text.length - at));
     return count;
+}
+
+static size_t count_characters(Bytes text)
+{
+    return text.length - count_matching(text, 0xc0, 0x80);
+}
+
+static size_t count_bytes(Bytes text, uint8_t byte)
+{
+    return count_matching(text, 0xff, byte);
+}
+
+static Bytes piece_after(Bytes text, uint8_t byte, size_t skipped)
+{
+    size_t start = 0;
+
+    for (size_t at = 0; at < text.length; at += STRIDE) {
+        FOR_EACH_BIT (place, bytes_matching(text.data + at, 0xff, byte) & first_bits(text.length - at)) {
+            if (skipped-- == 0)
+                return (Bytes){text.data + start, at + place - start};
+            start = at + place + 1;
+        }
+    }
+    return skipped == 0 ? (Bytes){text.data + start, text.length - start} : EMPTY_BYTES;
 }
 
 static bool is_ascii(Bytes text)
@@ -86,4 +110,4 @@ static bool is_ascii(Bytes text)
     return true;
 }
 
-const SearchKernels ISA_NAME(search_kernels) = {find, count_characters, is_ascii};
+const SearchKernels ISA_NAME(search_kernels) = {find, count_characters, is_ascii, count_bytes, piece_after};

@@ -7,6 +7,13 @@
 #include "engine/term/string_function.h"
 
 #define INTEGER_TEXT_BYTES 20
+#define LAST_CHARACTER_CODE 0x1fffff
+
+/* A short piece is copied with what follows it, which is quicker.  Even EMPTY_BYTES has so many. */
+#define SPILLED_BYTES 16
+
+/* In translate()'s table.  No text holds a zero byte. */
+#define DROPPED 0
 
 static bool is_utf8(const KernelCall *call)
 {
@@ -79,19 +86,52 @@ static Bytes right_at(const KernelCall *call, uint32_t row)
     return between(after_characters(text, count, is_utf8(call)), end_of(text));
 }
 
-static Bytes concatenated_at(const KernelCall *call, uint32_t row)
+/* The second argument is the length with its header's four bytes, and the third says if cutting is allowed.
+ */
+static Bytes fitted_at(const KernelCall *call, uint32_t row)
 {
-    Bytes left = text_arg(call, 0, row), right = text_arg(call, 1, row);
-    size_t length = left.length + right.length;
+    Bytes text = text_arg(call, 0, row);
+    int64_t most = call->args[1].ints[row] - (int64_t)sizeof(int32_t);
+    const uint8_t *end = most < 0 ? end_of(text) : after_characters(text, most, is_utf8(call));
 
-    if (left.length == 0 || right.length == 0)
-        return left.length == 0 ? right : left;
+    return end == end_of(text) || call->args[2].ints[row] ? between(text.data, end)
+                                                          : decline_bytes(call, row);
+}
+
+static Bytes repeated_at(const KernelCall *call, uint32_t row)
+{
+    Bytes text = text_arg(call, 0, row);
+    size_t length = text.length * (size_t)GREATER(call->args[1].ints[row], 0);
+
     if (length > LONGEST_STRING_RESULT)
         return decline_bytes(call, row);
 
     uint8_t *result = arena_alloc(call->scratch, length);
-    memcpy(mempcpy(result, left.data, left.length), right.data, right.length);
+    for (size_t at = 0; at < length; at += text.length)
+        memcpy(result + at, text.data, text.length);
     return (Bytes){result, length};
+}
+
+static Bytes capitalized_at(const KernelCall *call, uint32_t row)
+{
+    Bytes text = text_arg(call, 0, row);
+    uint8_t *restrict result = arena_alloc(call->scratch, text.length), in_word = 0, bits = 0;
+
+    for (size_t at = 0; at < text.length; at++) {
+        uint8_t byte = text.data[at], is_letter = (uint8_t)((byte | 0x20) - 'a') < 26;
+
+        result[at] = (uint8_t)((byte & ~(is_letter << 5)) | (is_letter & in_word) << 5);
+        in_word = is_letter | ((uint8_t)(byte - '0') < 10);
+        bits |= byte;
+    }
+    return bits > 0x7f ? decline_bytes(call, row) : (Bytes){result, text.length};
+}
+
+static int64_t first_code_at(const KernelCall *call, uint32_t row)
+{
+    Bytes text = text_arg(call, 0, row);
+
+    return text.length == 0 ? 0 : text.data[0] > 0x7f && is_utf8(call) ? decline(call, row) : text.data[0];
 }
 
 /* Changes the case of the 26 letters from `first`. */
@@ -137,19 +177,11 @@ static const uint8_t *find(const uint8_t *at, Bytes text, Bytes needle)
     return needle.length > 0 ? ISA_PICK(search_kernels)->find(at, end_of(text), needle) : NULL;
 }
 
-static size_t occurrences(Bytes text, Bytes needle)
-{
-    size_t count = 0;
-
-    for (const uint8_t *at = text.data; (at = find(at, text, needle)); at += needle.length)
-        count++;
-    return count;
-}
-
 static Bytes replaced_at(const KernelCall *call, uint32_t row)
 {
     Bytes text = text_arg(call, 0, row), from = text_arg(call, 1, row), to = text_arg(call, 2, row);
-    size_t count = occurrences(text, from), length = text.length - count * from.length + count * to.length;
+    size_t count = count_occurrences(text, from),
+           length = text.length - count * from.length + count * to.length;
     const uint8_t *at = text.data;
 
     if (count == 0)
@@ -173,7 +205,9 @@ static Bytes part_at(const KernelCall *call, uint32_t row)
     if (field == 0)
         return decline_bytes(call, row);
     if (field < 0)
-        field += (int64_t)occurrences(text, separator) + 2;
+        field += (int64_t)count_occurrences(text, separator) + 2;
+    if (separator.length == 1 && field > 0)
+        return ISA_PICK(search_kernels)->piece_after(text, separator.data[0], (size_t)field - 1);
     for (; field > 0; field--) {
         const uint8_t *found = find(start, text, separator);
 
@@ -232,7 +266,10 @@ static int64_t position_at(const KernelCall *call, uint32_t row)
 BYTES_KERNEL(substring, substring_at(call, row))
 BYTES_KERNEL(left_part, left_at(call, row))
 BYTES_KERNEL(right_part, right_at(call, row))
-BYTES_KERNEL(concatenate, concatenated_at(call, row))
+BYTES_KERNEL(fit, fitted_at(call, row))
+BYTES_KERNEL(repeat, repeated_at(call, row))
+BYTES_KERNEL(capitalize, capitalized_at(call, row))
+INT_KERNEL(first_code, first_code_at(call, row))
 BYTES_KERNEL(upper, recased_at(call, row, 'a', false))
 BYTES_KERNEL(lower, recased_at(call, row, 'A', false))
 BYTES_KERNEL(upper_in_c, recased_at(call, row, 'a', true))
@@ -254,7 +291,10 @@ Term *term_string_function(Job *job, StringFunction function, Term *const *args,
         [STRING_SUBSTRING] = substring,
         [STRING_LEFT] = left_part,
         [STRING_RIGHT] = right_part,
-        [STRING_CONCATENATE] = concatenate,
+        [STRING_FIT] = fit,
+        [STRING_REPEAT] = repeat,
+        [STRING_CAPITALIZE] = capitalize,
+        [STRING_FIRST_CODE] = first_code,
         [STRING_UPPER] = upper,
         [STRING_LOWER] = lower,
         [STRING_UPPER_IN_C] = upper_in_c,
@@ -271,10 +311,79 @@ Term *term_string_function(Job *job, StringFunction function, Term *const *args,
         [STRING_STARTS_WITH] = starts_with,
     };
     Shape shape = function == STRING_POSITION      ? int_shape(0, 1 << 30, false)
+                  : function == STRING_FIRST_CODE  ? int_shape(0, LAST_CHARACTER_CODE, false)
                   : function == STRING_STARTS_WITH ? int_shape(0, 1, false)
                                                    : any_shape(VALUE_BYTES);
 
     return with_integer(term_kernel(job, kernels[function], shape, args, count), utf8);
+}
+
+static void concatenate(const KernelCall *call)
+{
+    Bytes *out = call->out->bytes;
+    size_t lengths[VECTOR_ROWS], total = 0;
+
+    memset(lengths, 0, call->count * sizeof *lengths);
+    for (int i = 0; i < call->term->arg_count; i++)
+        for (uint32_t row = 0; row < call->count; row++)
+            lengths[row] += call->args[i].bytes[row].length;
+    for (uint32_t row = 0; row < call->count; total += lengths[row++])
+        if (call_skips(call, row) || UNLIKELY(lengths[row] > LONGEST_STRING_RESULT))
+            lengths[row] = call_skips(call, row) ? 0 : decline_bytes(call, row).length;
+
+    uint8_t *next = arena_alloc(call->scratch, total + SPILLED_BYTES);
+    for (uint32_t row = 0; row < call->count; row++) {
+        out[row] = (Bytes){next, lengths[row]};
+        for (int i = 0; lengths[row] > 0 && i < call->term->arg_count; i++) {
+            Bytes piece = call->args[i].bytes[row];
+
+            memcpy(next, piece.data, SPILLED_BYTES);
+            for (size_t at = SPILLED_BYTES; at < piece.length; at += SPILLED_BYTES)
+                memcpy(next + at, piece.data + at, SPILLED_BYTES);
+            next += piece.length;
+        }
+    }
+}
+
+Term *term_concatenate(Job *job, Term *const *args, int count)
+{
+    return term_kernel(job, concatenate, any_shape(VALUE_BYTES), args, count);
+}
+
+bool term_is_concatenation(const Term *term)
+{
+    return term->kernel == concatenate;
+}
+
+static Bytes translated_at(const KernelCall *call, uint32_t row)
+{
+    const uint8_t *table = call->term->data;
+    Bytes text = text_arg(call, 0, row);
+    uint8_t *result = arena_alloc(call->scratch, text.length), *next = result;
+
+    for (size_t at = 0; at < text.length; at++) {
+        uint8_t byte = *next = table[text.data[at]];
+
+        next += byte != DROPPED;
+    }
+    return between(result, next);
+}
+
+BYTES_KERNEL(translate, translated_at(call, row))
+
+Term *term_translate(Job *job, Term *const *args)
+{
+    Bytes from = args[1]->bytes, to = args[2]->bytes;
+    uint8_t *table = arena_alloc(job->arena, UINT8_MAX + 1);
+
+    if (!term_is_constant(args[1]) || !term_is_constant(args[2]) ||
+        !ISA_PICK(search_kernels)->is_ascii(from) || !ISA_PICK(search_kernels)->is_ascii(to))
+        return NULL;
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        table[byte] = (uint8_t)byte;
+    for (size_t i = from.length; i-- > 0;)
+        table[from.data[i]] = i < to.length ? to.data[i] : DROPPED;
+    return with_data(term_kernel(job, translate, any_shape(VALUE_BYTES), args, 1), table);
 }
 
 static Bytes text_of(int64_t value, Arena *arena)
@@ -295,29 +404,4 @@ BYTES_KERNEL(integer_to_text, text_of(call->args[0].ints[row], call->scratch))
 Term *term_integer_to_text(Job *job, Term *arg)
 {
     return term_kernel(job, integer_to_text, any_shape(VALUE_BYTES), &arg, 1);
-}
-
-static int64_t parsed_at(const KernelCall *call, uint32_t row)
-{
-    Bytes text = text_arg(call, 0, row);
-    bool negative = text.length > 1 && text.data[0] == '-';
-    Wide value = 0;
-
-    if (text.length == 0 || text.length > INTEGER_TEXT_BYTES)
-        return decline(call, row);
-    for (size_t at = negative; at < text.length; at++) {
-        if (text.data[at] < '0' || text.data[at] > '9')
-            return decline(call, row);
-        value = value * 10 + (text.data[at] - '0');
-    }
-    value = negative ? -value : value;
-    return value < call->term->shape.low || value > call->term->shape.high ? decline(call, row)
-                                                                           : (int64_t)value;
-}
-
-INT_KERNEL(text_to_integer, parsed_at(call, row))
-
-Term *term_text_to_integer(Job *job, Term *arg, Shape range)
-{
-    return term_kernel(job, text_to_integer, range, &arg, 1);
 }

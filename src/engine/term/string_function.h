@@ -11,7 +11,6 @@ typedef enum StringFunction {
     STRING_SUBSTRING,
     STRING_LEFT,
     STRING_RIGHT,
-    STRING_CONCATENATE,
     STRING_UPPER,
     STRING_LOWER,
     STRING_UPPER_IN_C, /* these two leave alone what is not ASCII */
@@ -24,6 +23,10 @@ typedef enum StringFunction {
     STRING_PAD_LEFT,
     STRING_PAD_RIGHT,
     STRING_REVERSE,
+    STRING_CAPITALIZE, /* where words are runs of letters and digits */
+    STRING_REPEAT,
+    STRING_FIT, /* the cast to varchar(n) */
+    STRING_FIRST_CODE,
     STRING_POSITION,
     STRING_STARTS_WITH,
 } StringFunction;
@@ -33,7 +36,10 @@ typedef enum StringFunction {
 
 Term *term_string_function(Job *job, StringFunction function, Term *const *args, int count, bool utf8);
 
-Term *term_integer_to_text(Job *job, Term *arg);
+Term *term_concatenate(Job *job, Term *const *args, int count);
+bool term_is_concatenation(const Term *term);
 
-/* Declines all but a sign and digits within the range. */
-Term *term_text_to_integer(Job *job, Term *arg, Shape range);
+/* translate(), which declines nothing.  NULL unless its last two arguments are constants of ASCII. */
+Term *term_translate(Job *job, Term *const *args);
+
+Term *term_integer_to_text(Job *job, Term *arg);

@@ -125,6 +125,14 @@ static bool chooses_a_label(const Term *choice)
 
 BYTES_KERNEL(label_of, ((Term *const *)call->term->data)[call->args[0].ints[row]]->bytes)
 
+Term *term_label(Job *job, Term *number, Term *const *labels)
+{
+    Term *variable = term_column(job, column_create(job, number->shape));
+
+    return term_memo(job, variable->column, number,
+                     with_data(term_kernel(job, label_of, any_shape(VALUE_BYTES), &variable, 1), labels));
+}
+
 /* Chooses among numbers instead, and lets a memo give the labels as a dictionary. */
 static Term *choose_by_number(Job *job, const Term *choice)
 {
@@ -136,12 +144,7 @@ static Term *choose_by_number(Job *job, const Term *choice)
         if (is_result(choice, i))
             args[i] = term_is_constant(args[i]) ? term_integer(job, i / 2) : term_null(job, VALUE_INT);
     }
-
-    Term *number = term_case(job, args, choice->arg_count);
-    Term *variable = term_column(job, column_create(job, number->shape));
-
-    return term_memo(job, variable->column, number,
-                     with_data(term_kernel(job, label_of, choice->shape, &variable, 1), labels));
+    return term_label(job, term_case(job, args, choice->arg_count), labels);
 }
 
 Term *term_case(Job *job, Term *const *args, int count)

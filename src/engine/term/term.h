@@ -33,7 +33,7 @@ typedef struct Fold {
 typedef enum TermForm {
     TERM_COLUMN,
     TERM_CONSTANT,
-    TERM_STRICT, /* a kernel; null where an argument is */
+    TERM_STRICT, /* a kernel; null where an argument is, and with gives_nulls where it says so */
     TERM_HOST,   /* a kernel that runs on the host thread and sets out->nulls itself */
     TERM_IS_NULL,
     TERM_AND,
@@ -55,9 +55,10 @@ struct Term {
     Column *column;
     Kernel kernel;
     const Term *fallback; /* a TERM_HOST of the same arguments, for rows that the kernel declines */
-    const void *data;     /* the kernel's */
-    Wide integer;         /* a constant's value, or the kernel's */
-    Bytes bytes;          /* a constant's value; a constant is null if its shape is nullable */
+    bool gives_nulls;
+    const void *data; /* the kernel's */
+    Wide integer;     /* a constant's value, or the kernel's */
+    Bytes bytes;      /* a constant's value; a constant is null if its shape is nullable */
 };
 
 /* Structure: term.c */
@@ -74,6 +75,9 @@ Term *term_if(Job *job, Term *condition, Term *then, Term *otherwise);
 Term *term_coalesce(Job *job, Term *const *args, int count);
 Term *term_let(Job *job, Column *column, Term *value, Term *body);
 Term *term_memo(Job *job, Column *column, Term *value, Term *body);
+
+/* labels[number], where those are constant BYTES, as a dictionary. */
+Term *term_label(Job *job, Term *number, Term *const *labels);
 
 /* Puts memos around the costly parts that depend on one column alone. */
 Term *term_add_memos(Job *job, Term *term);
@@ -96,6 +100,14 @@ Term *term_floor_modulo(Job *job, Term *arg, Wide positive_divisor);
 Term *term_round_divide(Job *job, Term *arg, Wide positive_divisor); /* halves away from zero */
 Term *term_absolute(Job *job, Term *arg);
 Term *term_widen(Job *job, Term *arg);
+
+/* The argument, or the nearer bound. */
+Term *term_clamp(Job *job, Term *arg, int64_t low, int64_t high);
+
+/* Of two INTs. */
+Term *term_bit_and(Job *job, Term *left, Term *right);
+Term *term_bit_or(Job *job, Term *left, Term *right);
+Term *term_bit_xor(Job *job, Term *left, Term *right);
 
 /* If the term only adds a constant to another, that one; else NULL. */
 Term *term_without_offset(const Term *term, Wide *offset);
@@ -153,6 +165,9 @@ Term *term_float_function(Job *job, const FloatFunction *function, Term *const *
 Term *term_float_to_integer(Job *job, Term *arg, Shape range);
 Term *term_float_to_numeric(Job *job, Term *arg, bool single_precision);
 
+/* width_bucket() of floats.  It declines all but ascending bounds. */
+Term *term_float_bucket(Job *job, Term *const *value_low_high_count);
+
 /* One key for both zeros and one for all NaNs, so that keys compare as floats do in SQL. */
 int64_t float_key_canonical(int64_t key);
 Term *term_float_canonical(Job *job, Term *arg);
@@ -162,10 +177,6 @@ Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8); /* NULL if the p
 Bytes without_trailing_spaces(Bytes text);
 Term *term_trim_trailing_spaces(Job *job, Term *arg);
 Term *term_character_count(Job *job, Term *arg, bool utf8);
-
-/* Intervals: interval.c.  A span is in microseconds, with months of 30 days, and orders intervals. */
-Term *term_interval_span(Job *job, Term *interval);
-Term *term_interval_of_span(Job *job, Term *microseconds);
 
 /* An INT's eight bytes, as they are in memory. */
 Term *term_integer_bytes(Job *job, Term *arg);

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -31,6 +32,14 @@ typedef Term *(*IntegerOperation)(Job *job, Term *left, Term *right);
             F_INT82##name, F_INT48##name, F_INT84##name                                                      \
     }
 
+/* NULL unless the count is a constant that is below every type's width. */
+static Term *shifted_right(Job *job, Term *value, Term *count)
+{
+    return term_is_constant(count) && count->integer >= 0 && count->integer < 32
+               ? term_floor_divide(job, value, (Wide)1 << count->integer)
+               : NULL;
+}
+
 static IntegerOperation integer_operation(Oid function)
 {
     static const struct {
@@ -42,6 +51,10 @@ static IntegerOperation integer_operation(Oid function)
         {term_multiply, FOR_ALL_WIDTHS(MUL)},
         {term_divide, FOR_ALL_WIDTHS(DIV)},
         {term_modulo, {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_MOD_INT2_INT2, F_MOD_INT4_INT4, F_MOD_INT8_INT8}},
+        {term_bit_and, {F_INT2AND, F_INT4AND, F_INT8AND}},
+        {term_bit_or, {F_INT2OR, F_INT4OR, F_INT8OR}},
+        {term_bit_xor, {F_INT2XOR, F_INT4XOR, F_INT8XOR}},
+        {shifted_right, {F_INT2SHR, F_INT4SHR, F_INT8SHR}},
     };
 
     for (size_t row = 0; row < lengthof(known); row++)
@@ -77,6 +90,21 @@ static double narrowed(double value)
     return (float)value;
 }
 
+static double sign_of(double value)
+{
+    return (value > 0) - (value < 0);
+}
+
+static double in_radians(double degrees)
+{
+    return degrees * RADIANS_PER_DEGREE;
+}
+
+static double in_degrees(double radians)
+{
+    return radians / RADIANS_PER_DEGREE;
+}
+
 static const FloatFunction *float_function(Oid function)
 {
     static const struct {
@@ -94,6 +122,15 @@ static const FloatFunction *float_function(Oid function)
         {{log10}, {F_LOG_FLOAT8, F_LOG10_FLOAT8}},
         {{sin}, {F_SIN}},
         {{cos}, {F_COS}},
+        {{tan}, {F_TAN}},
+        {{asin}, {F_ASIN}},
+        {{acos}, {F_ACOS}},
+        {{atan}, {F_ATAN}},
+        {{NULL, atan2}, {F_ATAN2}},
+        {{cbrt}, {F_CBRT, F_DCBRT}},
+        {{sign_of}, {F_SIGN_FLOAT8}},
+        {{in_radians, NULL, true}, {F_RADIANS}},
+        {{in_degrees, NULL, true}, {F_DEGREES}},
         {{exp, NULL, true}, {F_EXP_FLOAT8}},
         {{narrowed, NULL, true}, {F_FLOAT4_FLOAT8}},
         {{NULL, pow, true}, {F_DPOW, F_POW_FLOAT8_FLOAT8, F_POWER_FLOAT8_FLOAT8}},
@@ -175,6 +212,9 @@ Value lower_arithmetic(Lowering *lowering, Oid function, List *args)
     if (of_floats)
         return host_fallback(lowering,
                              term_float_function(lowering->job, of_floats, lower_terms(lowering, args)),
+                             function, InvalidOid);
+    if (function == F_WIDTH_BUCKET_FLOAT8_FLOAT8_FLOAT8_INT4)
+        return host_fallback(lowering, term_float_bucket(lowering->job, lower_terms(lowering, args)),
                              function, InvalidOid);
     if (list_length(args) == 1)
         return lower_unary(lowering, function, linitial(args));

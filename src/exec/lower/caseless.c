@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "engine/job.h"
+#include "engine/text/format.h"
 #include "exec/lower/caseless.h"
 
 #ifdef USE_ICU
@@ -149,17 +150,37 @@ bool caseless_ascii(const Caseless *caseless, Bytes text, Arena *scratch, Bytes 
            spell_by_weights(caseless, text, scratch, ascii);
 }
 
+static ALWAYS_INLINE uint64 small_letters(uint64 ascii)
+{
+    return ascii |
+           ((ascii + EACH_BYTE(0x80 - 'A')) & ~(ascii + EACH_BYTE(0x7f - 'Z')) & EACH_BYTE(0x80)) >> 2;
+}
+
+/* How many bytes at the start are printable, and the same but for case.  It may count some past `length`. */
+static size_t count_alike(const uint8 *a, const uint8 *b, size_t length)
+{
+    for (size_t at = 0; at < length; at += sizeof(uint64)) {
+        uint64 left = load_word(a + at), right = load_word(b + at), ascii = left & EACH_BYTE(0x7f);
+        uint64 others =
+            (left | right | ~(ascii + EACH_BYTE(0x80 - ' ')) | (ascii + EACH_BYTE(1))) & EACH_BYTE(0x80);
+        uint64 stops = others | (small_letters(ascii) ^ small_letters(right & EACH_BYTE(0x7f)));
+
+        if (stops)
+            return at + (size_t)__builtin_ctzll(stops) / 8;
+    }
+    return length;
+}
+
 /* No later character changes a printable one's primary weight, so the first difference decides. */
 bool caseless_compare(Bytes a, Bytes b, int *order)
 {
-    size_t shared = LESSER(a.length, b.length);
+    size_t shared = LESSER(a.length, b.length), at = count_alike(a.data, b.data, shared);
 
-    for (size_t at = 0; at < shared; at++) {
+    if (at < shared) {
         int left = weight_of_character[a.data[at]], right = weight_of_character[b.data[at]];
 
         *order = left - right;
-        if (left != right || left == 0)
-            return left != 0 && right != 0;
+        return left != 0 && right != 0;
     }
     *order = (a.length > b.length) - (a.length < b.length);
     return *order == 0 || weight_of_character[(*order > 0 ? a : b).data[shared]] != 0;

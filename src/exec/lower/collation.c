@@ -103,12 +103,8 @@ static int collate(const TextOrder *order, Bytes a, Bytes b)
 #ifdef USE_ICU
     if (order->provider == COLLPROVIDER_ICU) {
         UErrorCode status = U_ZERO_ERROR;
-        int result;
-
-        if (order->caseless && caseless_compare(a, b, &result))
-            return result;
-        result = ucol_strcollUTF8(order->locale->info.icu.ucol, (const char *)a.data, (int32)a.length,
-                                  (const char *)b.data, (int32)b.length, &status);
+        int result = ucol_strcollUTF8(order->locale->info.icu.ucol, (const char *)a.data, (int32)a.length,
+                                      (const char *)b.data, (int32)b.length, &status);
         check_status(status);
         return result;
     }
@@ -121,7 +117,14 @@ static int compare(const TextOrder *order, Bytes a, Bytes b)
     a = significant(order, a);
     b = significant(order, b);
 
-    int by_bytes = bytes_compare(a, b), result = by_bytes != 0 && order->provider ? collate(order, a, b) : 0;
+    int result;
+#ifdef USE_ICU
+    if (order->caseless && caseless_compare(a, b, &result))
+        return (result > 0) - (result < 0);
+#endif
+
+    int by_bytes = bytes_compare(a, b);
+    result = by_bytes != 0 && order->provider ? collate(order, a, b) : 0;
     if (result == 0 && order->deterministic)
         result = by_bytes;
     return (result > 0) - (result < 0);

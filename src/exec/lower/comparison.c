@@ -8,6 +8,8 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "engine/term/json.h"
+#include "engine/term/time.h"
 #include "exec/lower/collation.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/datetime.h"
@@ -39,6 +41,7 @@ static Family family_of(Oid type, Oid collation, bool needs_order)
     case NUMERICOID:
         return FAMILY_NUMERIC;
     case ANYENUMOID:
+    case INETOID:
         return needs_order ? FAMILY_NONE : FAMILY_PLAIN;
     case TEXTOID:
     case BPCHAROID:
@@ -96,6 +99,26 @@ bool comparable_terms(Lowering *lowering, Family family, Value left, Value right
     return terms[0] && terms[1];
 }
 
+/* Whether the operator is a built-in comparison of two values of this type. */
+static bool compares(Oid operator_id, Oid type)
+{
+    Oid left, right;
+
+    op_input_types(operator_id, &left, &right);
+    return left == type && right == type && operator_relationship(operator_id, InvalidOid).test != TEST_NONE;
+}
+
+/* For intervals, and for the equality of jsonb.  Else NULL. */
+static Term *special_key(Job *job, Oid operator_id, Term *value)
+{
+    if (compares(operator_id, INTERVALOID))
+        return term_interval_span(job, value);
+
+    Test test =
+        compares(operator_id, JSONBOID) ? operator_relationship(operator_id, InvalidOid).test : TEST_NONE;
+    return test == TEST_EQUAL || test == TEST_NOT_EQUAL ? term_json_key(job, value) : NULL;
+}
+
 /* For types that have no family, or that differ. */
 static bool special_terms(Lowering *lowering, Oid operator_id, Oid collation, Term **terms)
 {
@@ -105,10 +128,10 @@ static bool special_terms(Lowering *lowering, Oid operator_id, Oid collation, Te
     op_input_types(operator_id, &types[0], &types[1]);
     if (types[0] != types[1])
         return unify_times(lowering, types, terms);
-    if (types[0] == INTERVALOID) {
-        terms[0] = term_interval_span(job, terms[0]);
-        terms[1] = term_interval_span(job, terms[1]);
-        return true;
+    if (types[0] == INTERVALOID || types[0] == JSONBOID) {
+        terms[0] = special_key(job, operator_id, terms[0]);
+        terms[1] = special_key(job, operator_id, terms[1]);
+        return terms[0] != NULL;
     }
 
     const TextOrder *order = text_order_of(types[0], collation);
@@ -156,7 +179,8 @@ Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value va
 
     if (order && operator_relationship(operator_id, collation).test == TEST_EQUAL)
         return text_equality_key(lowering->job, order, value.term);
-    return order ? text_order_key(lowering->job, order, value.term) : NULL;
+    return order ? text_order_key(lowering->job, order, value.term)
+                 : special_key(lowering->job, operator_id, value.term);
 }
 
 const HostOrder *collated_comparer(Oid operator_id, Oid collation)
@@ -170,7 +194,9 @@ const Fold *collated_extreme(Oid operator_id, Oid collation)
 {
     const TextOrder *order = text_order_by(operator_id, collation);
 
-    return order
-               ? text_order_extreme(order, operator_relationship(operator_id, collation).test == TEST_GREATER)
-               : NULL;
+    bool greatest = operator_relationship(operator_id, collation).test == TEST_GREATER;
+
+    if (compares(operator_id, INTERVALOID))
+        return greatest ? &longest_interval_fold : &shortest_interval_fold;
+    return order ? text_order_extreme(order, greatest) : NULL;
 }

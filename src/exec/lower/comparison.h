@@ -43,8 +43,8 @@ bool comparable_terms(Lowering *lowering, Family family, Value left, Value right
  */
 Term *compare_values(Lowering *lowering, Oid operator_id, Oid collation, Test test, Value left, Value right);
 
-/* For text of no family: a term that compares as it does, its ascending order, and the aggregate of its first
- * value.  Each may be NULL. */
+/* For text, intervals or jsonb, which have no family: a term that compares as it does, its ascending order,
+ * and the aggregate of its first value.  Each may be NULL. */
 Term *collated_term(Lowering *lowering, Oid operator_id, Oid collation, Value value);
 const HostOrder *collated_comparer(Oid operator_id, Oid collation);
 const Fold *collated_extreme(Oid operator_id, Oid collation);

@@ -18,12 +18,18 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "engine/term/time.h"
 #include "exec/lower/datetime.h"
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
 #include "plan/build.h"
 
 #define MAX_OFFSET_CHANGES 1024
+
+/* From 1900 to 2099. */
+#define FIRST_USUAL_DAY (-36524)
+#define LAST_USUAL_DAY 36524
+
 #define UNIX_EPOCH_SECONDS ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 
 static int64 next_change_in(const pg_tz *zone, int64 time, int64 *offset)
@@ -82,7 +88,7 @@ bool is_truncation_unit(int unit)
            unit == DTK_QUARTER || unit == DTK_YEAR || unit == DTK_DECADE || unit == DTK_CENTURY;
 }
 
-static bool within_safe_days(const Term *term, int64 per_day)
+bool within_safe_days(const Term *term, int64 per_day)
 {
     return term && term->shape.low >= (Wide)FIRST_SAFE_DAY * per_day &&
            term->shape.high <= (Wide)LAST_SAFE_DAY * per_day;
@@ -120,14 +126,18 @@ static Term *change_clock(Lowering *lowering, Term *time, const pg_tz *zone, boo
     return term_add_piecewise(job, time, starts, offsets, count);
 }
 
-/* A date, timestamp or timestamptz as the session's clock shows it, in microseconds or in days. */
-static Term *local_time(Lowering *lowering, Term *term, Oid type)
+static Term *clock_in(Lowering *lowering, Term *term, Oid type, const pg_tz *zone)
 {
     if (!safe(term, type == DATEOID ? 1 : USECS_PER_DAY))
         return NULL;
     if (type == DATEOID)
         return term_multiply(lowering->job, term, term_integer(lowering->job, USECS_PER_DAY));
-    return type == TIMESTAMPOID ? term : change_clock(lowering, term, session_timezone, false);
+    return type == TIMESTAMPOID ? term : change_clock(lowering, term, zone, false);
+}
+
+Term *local_time(Lowering *lowering, Term *term, Oid type)
+{
+    return clock_in(lowering, term, type, session_timezone);
 }
 
 static Term *local_day(Lowering *lowering, Term *term, Oid type)
@@ -138,13 +148,12 @@ static Term *local_day(Lowering *lowering, Term *term, Oid type)
     return term ? term_floor_divide(lowering->job, term, USECS_PER_DAY) : NULL;
 }
 
-static Expr *day_variable(void)
+Expr *day_variable(void)
 {
     return (Expr *)makeVar(1, 1, DATEOID, -1, InvalidOid, 0);
 }
 
-/* An expression of day_variable(). */
-static Term *for_each_day(Lowering *lowering, Term *day, Expr *expression, Shape result)
+Term *for_each_day(Lowering *lowering, Term *day, Expr *expression, Shape result)
 {
     Job *job = lowering->job;
     Column *column = column_create(job, day->shape);
@@ -155,7 +164,7 @@ static Term *for_each_day(Lowering *lowering, Term *day, Expr *expression, Shape
     return term_memo(job, column, day, body);
 }
 
-/* The same, for an integer within these bounds. */
+/* As for_each_day(), for an integer within these bounds. */
 static Term *once_a_day(Lowering *lowering, Term *day, Expr *expression, Wide low, Wide high)
 {
     return for_each_day(lowering, day, expression, int_shape((int64)low, (int64)high, day->shape.nullable));
@@ -211,19 +220,12 @@ static Term *time_between(Lowering *lowering, List *args)
                : NULL;
 }
 
-/* Of a time, or of the difference of two. */
 static Value extract_epoch(Lowering *lowering, Expr *arg)
 {
     Job *job = lowering->job;
-    Oid type = getBaseType(exprType((Node *)arg)),
-        function = IsA(arg, OpExpr) ? ((OpExpr *)arg)->opfuncid : InvalidOid;
-
-    if (type == INTERVALOID)
-        return function == F_TIMESTAMP_MI || function == F_TIMESTAMPTZ_MI
-                   ? decimal_value(time_between(lowering, ((OpExpr *)arg)->args), MAX_TIMESTAMP_PRECISION)
-                   : NO_VALUE;
-
+    Oid type = getBaseType(exprType((Node *)arg));
     Term *time = safe(lower_expression(lowering, arg).term, type == DATEOID ? 1 : USECS_PER_DAY);
+
     if (!time)
         return NO_VALUE;
     if (type == DATEOID)
@@ -241,8 +243,6 @@ static Value lower_extract(Lowering *lowering, Expr *field, Expr *arg, bool as_f
 
     if (unit == DTK_EPOCH)
         return extract_epoch(lowering, arg);
-    if (type == INTERVALOID)
-        return NO_VALUE;
     if (unit != DTK_SECOND && unit != DTK_MILLISEC && unit != DTK_MICROSEC)
         return decimal_value(extract_field(lowering, field, arg), 0);
 
@@ -256,36 +256,42 @@ static Value lower_extract(Lowering *lowering, Expr *field, Expr *arg, bool as_f
 }
 
 /* Below a day, PostgreSQL keeps the offset that the time had. */
-static Term *truncate_clock(Lowering *lowering, Value time, Oid type, int64 unit)
+static Term *truncate_clock(Lowering *lowering, Value time, Oid type, const pg_tz *zone, int64 unit)
 {
     Job *job = lowering->job;
     Value shared = value_share(lowering, time);
-    Term *local = local_time(lowering, shared.term, type);
+    Term *local = clock_in(lowering, shared.term, type, zone);
 
     return local ? term_sharing(lowering, shared, time,
                                 term_subtract(job, shared.term, term_floor_modulo(job, local, unit)))
                  : NULL;
 }
 
-static Term *truncate_time(Lowering *lowering, Expr *unit_name, Expr *arg, Oid type)
+/* The arguments are date_trunc()'s.  If a third is there, it names the zone. */
+static Term *truncate_time(Lowering *lowering, List *args, Oid type, const pg_tz *zone)
 {
-    int unit = constant_time_unit(lowering, unit_name);
+    int unit = constant_time_unit(lowering, linitial(args));
 
     if (!is_truncation_unit(unit))
         return NULL;
 
-    Value time = lower_expression(lowering, arg);
+    Value time = lower_expression(lowering, lsecond(args));
     if (unit_microseconds(unit))
-        return truncate_clock(lowering, time, type, unit_microseconds(unit));
+        return truncate_clock(lowering, time, type, zone, unit_microseconds(unit));
 
-    Term *day = local_day(lowering, time.term, type);
-    Expr *start = build_call(F_DATE_TRUNC_TEXT_TIMESTAMP,
-                             list_make2(unit_name, build_call(F_TIMESTAMP_DATE, list_make1(day_variable()))));
+    Term *local = clock_in(lowering, time.term, type, zone);
+    Expr *start =
+        build_call(F_DATE_TRUNC_TEXT_TIMESTAMP,
+                   list_make2(linitial(args), build_call(F_TIMESTAMP_DATE, list_make1(day_variable()))));
     int longest_days = unit == DTK_DAY ? 2 : unit == DTK_DECADE || unit == DTK_CENTURY ? 36600 : 368;
 
-    if (!day)
+    if (!local)
         return NULL;
-    if (type == TIMESTAMPTZOID)
+
+    Term *day = term_floor_divide(lowering->job, local, USECS_PER_DAY);
+    if (list_length(args) > 2)
+        start = build_call(F_TIMEZONE_TEXT_TIMESTAMP, list_make2(lthird(args), start));
+    else if (type == TIMESTAMPTZOID)
         start = build_call(F_TIMESTAMPTZ_TIMESTAMP, list_make1(start));
     return once_a_day(lowering, day, start, (day->shape.low - longest_days) * USECS_PER_DAY,
                       (day->shape.high + 2) * USECS_PER_DAY);
@@ -370,48 +376,69 @@ static Term *add_interval(Lowering *lowering, List *args, Oid type, int sign)
 }
 
 /* An abbreviation comes before a zone of the same name, and has other rules, so only full names are taken. */
+static const pg_tz *constant_zone(Lowering *lowering, Expr *expression)
+{
+    const char *name = constant_text(lowering, expression);
+
+    return name && (strchr(name, '/') || pg_strcasecmp(name, "UTC") == 0) ? pg_tzset(name) : NULL;
+}
+
 static Term *at_time_zone(Lowering *lowering, List *args, bool to_utc)
 {
-    const char *name = constant_text(lowering, linitial(args));
-    const pg_tz *zone =
-        name && (strchr(name, '/') || pg_strcasecmp(name, "UTC") == 0) ? pg_tzset(name) : NULL;
+    const pg_tz *zone = constant_zone(lowering, linitial(args));
 
     return zone ? change_clock(lowering, lower_expression(lowering, lsecond(args)).term, zone, to_utc) : NULL;
 }
 
-static bool shows_only_the_day(const char *format)
+static Term *truncate_in_zone(Lowering *lowering, List *args)
 {
-    static const char *const parts[] = {"YYYY", "IYYY", "YY", "MONTH", "MON", "MM", "DAY", "DY", "DDD", "DD",
-                                        "IW",   "WW",   "Q",  "FM",    "-",   "/",  ".",   ",",  " "};
+    const pg_tz *zone = constant_zone(lowering, lthird(args));
 
-    while (*format) {
-        size_t i = 0;
-
-        while (i < lengthof(parts) && pg_strncasecmp(format, parts[i], strlen(parts[i])) != 0)
-            i++;
-        if (i == lengthof(parts))
-            return false;
-        format += strlen(parts[i]);
-    }
-    return true;
+    return zone ? truncate_time(lowering, args, TIMESTAMPTZOID, zone) : NULL;
 }
 
-static Term *format_day(Lowering *lowering, List *args, Oid type)
+static Term *bin_time(Lowering *lowering, List *args)
 {
-    const char *format = constant_text(lowering, lsecond(args));
-    Term *day = format && shows_only_the_day(format)
-                    ? local_day(lowering, lower_expression(lowering, linitial(args)).term, type)
-                    : NULL;
-    Expr *text =
-        build_call(F_TO_CHAR_TIMESTAMP_TEXT,
-                   list_make2(build_call(F_TIMESTAMP_DATE, list_make1(day_variable())), lsecond(args)));
+    Job *job = lowering->job;
+    Term **terms = lower_terms(lowering, args);
+    Interval stride;
 
-    return day ? for_each_day(lowering, day, text, any_shape(VALUE_BYTES)) : NULL;
+    if (!term_is_constant(terms[0]) || !safe(terms[1], USECS_PER_DAY) || !term_is_constant(terms[2]) ||
+        !safe(terms[2], USECS_PER_DAY))
+        return NULL;
+    memcpy(&stride, terms[0]->bytes.data, sizeof stride);
+
+    Wide size = (Wide)stride.day * USECS_PER_DAY + stride.time;
+    if (stride.month != 0 || stride.day < 0 || stride.time < 0 || size == 0 ||
+        size > (Wide)LAST_USUAL_DAY * USECS_PER_DAY)
+        return NULL;
+    return term_add(job,
+                    term_multiply(job, term_floor_divide(job, term_subtract(job, terms[1], terms[2]), size),
+                                  term_integer(job, size)),
+                    terms[2]);
+}
+
+static Term *time_of_day(Lowering *lowering, Expr *arg, Oid type)
+{
+    Term *time = local_time(lowering, lower_expression(lowering, arg).term, type);
+
+    return time ? term_floor_modulo(lowering->job, time, USECS_PER_DAY) : NULL;
 }
 
 static bool is_time_type(Oid type)
 {
     return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+bool needs_usual_bounds(Lowering *lowering, Expr *expression, Shape *bounds)
+{
+    Oid type = exprType((Node *)expression);
+    int64 per_day = type == DATEOID ? 1 : USECS_PER_DAY;
+    const Term *term =
+        is_time_type(type) && columns_used(expression) ? lower_expression(lowering, expression).term : NULL;
+
+    *bounds = int_shape(FIRST_USUAL_DAY * per_day, LAST_USUAL_DAY * per_day, term && term->shape.nullable);
+    return term && !within_safe_days(term, per_day);
 }
 
 bool unify_times(Lowering *lowering, const Oid *types, Term **terms)
@@ -455,8 +482,18 @@ Value lower_datetime_function(Lowering *lowering, Oid function, List *args)
         return bytes_value(span ? term_interval_of_span(lowering->job, span) : NULL);
     case F_TO_CHAR_TIMESTAMP_TEXT:
     case F_TO_CHAR_TIMESTAMPTZ_TEXT:
-        return bytes_value(
-            format_day(lowering, args, function == F_TO_CHAR_TIMESTAMP_TEXT ? TIMESTAMPOID : TIMESTAMPTZOID));
+        return bytes_value(format_time(lowering, lower_expression(lowering, linitial(args)).term,
+                                       function == F_TO_CHAR_TIMESTAMP_TEXT ? TIMESTAMPOID : TIMESTAMPTZOID,
+                                       constant_text(lowering, lsecond(args))));
+    case F_TIME_TIMESTAMP:
+    case F_TIME_TIMESTAMPTZ:
+        return int_value(time_of_day(lowering, linitial(args),
+                                     function == F_TIME_TIMESTAMP ? TIMESTAMPOID : TIMESTAMPTZOID));
+    case F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP:
+    case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
+        return int_value(bin_time(lowering, args));
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+        return int_value(truncate_in_zone(lowering, args));
     case F_DATE_TIMESTAMP:
     case F_DATE_TIMESTAMPTZ:
         return int_value(local_day(lowering, lower_expression(lowering, linitial(args)).term,
@@ -473,11 +510,10 @@ Value lower_datetime_function(Lowering *lowering, Oid function, List *args)
         return int_value(add_or_subtract_days(lowering, function, args));
     case F_DATE_TRUNC_TEXT_TIMESTAMP:
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
-        return int_value(truncate_time(lowering, linitial(args), lsecond(args), get_func_rettype(function)));
+        return int_value(truncate_time(lowering, args, get_func_rettype(function), session_timezone));
     case F_EXTRACT_TEXT_DATE:
     case F_EXTRACT_TEXT_TIMESTAMP:
     case F_EXTRACT_TEXT_TIMESTAMPTZ:
-    case F_EXTRACT_TEXT_INTERVAL:
         return lower_extract(lowering, linitial(args), lsecond(args), false);
     case F_DATE_PART_TEXT_TIMESTAMP:
     case F_DATE_PART_TEXT_TIMESTAMPTZ:

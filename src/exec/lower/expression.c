@@ -16,10 +16,15 @@
 #include "engine/codec/decimal.h"
 #include "exec/attempt.h"
 #include "exec/lower/comparison.h"
+#include "exec/lower/datetime.h"
 #include "exec/lower/host.h"
 #include "exec/lower/membership.h"
 #include "exec/lower/numeric.h"
+#include "exec/lower/text_form.h"
+#include "plan/build.h"
 #include "plan/deferral.h"
+
+#define MOST_GUARDED_TIMES 2
 
 Value lower_datum(Lowering *lowering, Oid type_id, Datum datum, bool is_null)
 {
@@ -111,6 +116,19 @@ Term *term_sharing(Lowering *lowering, Value shared, Value original, Term *body)
     if (!body || shared.term == original.term)
         return body;
     return term_let(lowering->job, shared.term->column, original.term, body);
+}
+
+Expr *stand_in_for(Lowering *lowering, Expr *original, Value value)
+{
+    /* A node of its own that means the same, and that nothing looks through. */
+    Expr *stand_in = build_coalesce(original, (Expr *)makeNullConst(exprType((Node *)original),
+                                                                    exprTypmod((Node *)original),
+                                                                    exprCollation((Node *)original)));
+    Lowered *lowered = palloc(sizeof(Lowered));
+
+    *lowered = (Lowered){stand_in, value};
+    lowering->lowered = lappend(lowering->lowered, lowered);
+    return stand_in;
 }
 
 Term **lower_terms(Lowering *lowering, List *expressions)
@@ -304,7 +322,13 @@ static Value lower_call(Lowering *lowering, Oid function, List *args, Oid collat
     if (!value.term)
         value = lower_datetime_function(lowering, function, args);
     if (!value.term)
+        value = lower_interval_function(lowering, function, args);
+    if (!value.term)
         value = lower_json_function(lowering, function, args);
+    if (!value.term)
+        value = lower_array_function(lowering, function, args, collation);
+    if (!value.term)
+        value = lower_text_form_function(lowering, function, args, collation);
     return value.term ? value : lower_text_function(lowering, function, args, collation);
 }
 
@@ -333,6 +357,13 @@ static Value lower_operator(Lowering *lowering, OpExpr *operation)
                                     value, lower_expression(lowering, lsecond(operation->args))));
 }
 
+static Value lower_list_test(Lowering *lowering, ScalarArrayOpExpr *test)
+{
+    Value value = lower_as_membership(lowering, (Expr *)test);
+
+    return value.term ? value : lower_array_test(lowering, test);
+}
+
 static Value lower_natively(Lowering *lowering, Expr *expression)
 {
     switch (nodeTag(expression)) {
@@ -359,11 +390,12 @@ static Value lower_natively(Lowering *lowering, Expr *expression)
     case T_CoerceViaIO:
         return lower_text_cast(lowering, (CoerceViaIO *)expression);
     case T_ScalarArrayOpExpr:
-        return lower_as_membership(lowering, expression);
+        return lower_list_test(lowering, (ScalarArrayOpExpr *)expression);
+    case T_SubscriptingRef:
+        return lower_subscript(lowering, (SubscriptingRef *)expression);
     case T_OpExpr:
         return lower_operator(lowering, (OpExpr *)expression);
     case T_FuncExpr:
-
         return lower_call(lowering, ((FuncExpr *)expression)->funcid, ((FuncExpr *)expression)->args,
                           ((FuncExpr *)expression)->inputcollid);
     default:
@@ -371,11 +403,78 @@ static Value lower_natively(Lowering *lowering, Expr *expression)
     }
 }
 
+/* A copy of a function's call, an operator's or a cast. */
+static Expr *with_arguments(Expr *call, List *args)
+{
+    Expr *copy = copyObject(call);
+
+    if (IsA(copy, CoerceViaIO))
+        ((CoerceViaIO *)copy)->arg = linitial(args);
+    else
+        *(IsA(copy, OpExpr) ? &((OpExpr *)copy)->args : &((FuncExpr *)copy)->args) = args;
+    return copy;
+}
+
+/*
+ * For a call that has no kernel only because a time's bounds are unknown or extreme, as after a cast from
+ * text. The kernel takes the rows whose time is a usual one, and PostgreSQL the others.
+ */
+static Value lower_for_usual_times(Lowering *lowering, Expr *expression)
+{
+    Job *job = lowering->job;
+    List *args = IsA(expression, FuncExpr)      ? ((FuncExpr *)expression)->args
+                 : IsA(expression, OpExpr)      ? ((OpExpr *)expression)->args
+                 : IsA(expression, CoerceViaIO) ? list_make1(((CoerceViaIO *)expression)->arg)
+                                                : NIL;
+    List *usual = NIL, *any = NIL, *bindings = NIL;
+    Term *tests[MOST_GUARDED_TIMES];
+    ListCell *cell;
+    int count = 0;
+
+    foreach (cell, args) {
+        Expr *arg = lfirst(cell);
+        Shape bounds;
+
+        usual = lappend(usual, arg);
+        any = lappend(any, arg);
+        if (count == MOST_GUARDED_TIMES || !needs_usual_bounds(lowering, arg, &bounds))
+            continue;
+
+        Term *time = lower_expression(lowering, arg).term;
+        Term *whole = term_column(job, column_create(job, time->shape)),
+             *bounded = term_column(job, column_create(job, bounds));
+
+        llast(usual) = stand_in_for(lowering, arg, int_value(bounded));
+        llast(any) = stand_in_for(lowering, arg, int_value(whole));
+        bindings = lcons(list_make2(bounded, whole), lcons(list_make2(whole, time), bindings));
+        tests[count++] =
+            term_junction(job, TERM_AND,
+                          (Term *[]){term_compare(job, LESS_OR_EQUAL, term_integer(job, bounds.low), whole),
+                                     term_compare(job, LESS_OR_EQUAL, whole, term_integer(job, bounds.high))},
+                          2);
+        tests[count - 1] = term_coalesce(job, (Term *[]){tests[count - 1], term_integer(job, true)}, 2);
+    }
+
+    Value values[] = {count > 0 ? lower_natively(lowering, with_arguments(expression, usual)) : NO_VALUE,
+                      NO_VALUE};
+    if (!values[0].term)
+        return NO_VALUE;
+    values[1] = host_expression(lowering, with_arguments(expression, any));
+    values[0] = value_for_host(lowering, values[0]);
+    values[0].term = term_if(job, term_junction(job, TERM_AND, tests, count), values[0].term, values[1].term);
+    foreach (cell, bindings)
+        values[0].term =
+            term_let(job, ((Term *)linitial(lfirst(cell)))->column, lsecond(lfirst(cell)), values[0].term);
+    return values[0];
+}
+
 static Value lower_compound(Lowering *lowering, Expr *expression)
 {
     Job *job = lowering->job;
     Value value = lower_natively(lowering, expression);
 
+    if (!value.term)
+        value = lower_for_usual_times(lowering, expression);
     if (value.term)
         return value;
     if (IsA(expression, FuncExpr) && is_error_of(((FuncExpr *)expression)->funcid))

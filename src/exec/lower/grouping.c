@@ -18,6 +18,7 @@
 
 #include "engine/step/aggregate.h"
 #include "engine/step/rowwise.h"
+#include "engine/term/time.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/grouping.h"
 #include "exec/lower/host.h"
@@ -157,6 +158,26 @@ Value add_numeric_sum(const GroupSteps *group, Value value)
     return sum_of_numerics(group, (Input){value});
 }
 
+static void interval_out_of_range(void *unused)
+{
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("interval out of range"));
+}
+
+static Value sum_of_intervals(const GroupSteps *group, Input input, bool takes_mean)
+{
+    Value parts[] = {
+        add_fold(group,
+                 interval_sum_fold(group->lowering->job, PG_VERSION_NUM >= 170000, interval_out_of_range),
+                 input.value, input.distinct),
+        NO_VALUE};
+    List *vars = variables_of_types((Oid[]){INTERVALOID, FLOAT8OID}, 2);
+
+    if (!parts[0].term || !takes_mean)
+        return parts[0];
+    parts[1] = float_value(term_float_from_integer(group->lowering->job, count_of(group, input, false), 0));
+    return host_apply(group->lowering, build_call(F_INTERVAL_DIV, vars), vars, parts);
+}
+
 Oid extreme_operator(const Aggref *aggregate)
 {
     if (aggregate->aggfnoid >= FirstGenbkiObjectId)
@@ -225,6 +246,9 @@ Value lower_native_aggregate(const GroupSteps *group, const Aggref *aggregate, c
         return decimal_value(sum_of(group, arg, input.distinct), 0);
     case F_SUM_NUMERIC:
         return sum_of_numerics(group, input);
+    case F_SUM_INTERVAL:
+    case F_AVG_INTERVAL:
+        return sum_of_intervals(group, input, aggregate->aggfnoid == F_AVG_INTERVAL);
     case F_SUM_FLOAT4:
         return float_value(add_state(group, AGGREGATE_SUM_SINGLE, arg, input.distinct));
     case F_SUM_FLOAT8:

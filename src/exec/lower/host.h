@@ -49,6 +49,12 @@ Value host_apply(Lowering *lowering, Expr *expression, List *vars, const Value *
  */
 Value host_fallback(Lowering *lowering, Term *term, Oid function, Oid collation);
 
+/* The same, by an expression of variables_of_types(), one for each of the term's arguments; or by a cast
+ * through text. */
+Value host_fallback_to(Lowering *lowering, Term *term, Expr *expression, List *vars);
+Value host_cast_fallback(Lowering *lowering, Term *term, Oid from, Oid to);
+List *variables_of_types(const Oid *types, int count);
+
 /* Evaluates an expression of one by-value column, now. */
 typedef struct HostProbe HostProbe;
 

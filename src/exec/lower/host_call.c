@@ -291,27 +291,50 @@ Value lower_error_of(Lowering *lowering, Expr *expression)
                                  term->arg_count));
 }
 
-Value host_fallback(Lowering *lowering, Term *term, Oid function, Oid collation)
+List *variables_of_types(const Oid *types, int count)
+{
+    List *vars = NIL;
+
+    for (int i = 0; i < count; i++)
+        vars = lappend(vars, makeVar(i + 1, 1, types[i], -1, InvalidOid, 0));
+    return vars;
+}
+
+Value host_fallback_to(Lowering *lowering, Term *term, Expr *expression, List *vars)
 {
     Value *values = palloc(sizeof(Value) * term->arg_count);
-    List *vars = NIL;
-    Oid *types;
-    int count;
-    Oid result_type = get_func_signature(function, &types, &count);
 
-    for (int i = 0; i < count; i++) {
-        ColumnType type = column_type_of(types[i], InvalidOid);
+    for (int i = 0; i < term->arg_count; i++) {
+        ColumnType type = column_type_of(list_nth_node(Var, vars, i)->vartype, InvalidOid);
 
-        vars = lappend(vars, makeVar(i + 1, 1, types[i], -1, InvalidOid, 0));
         values[i] = (Value){term->args[i], datum_view(&type)};
     }
 
-    Expr *call =
-        (Expr *)makeFuncExpr(function, result_type, vars, collation, collation, COERCE_EXPLICIT_CALL);
-    Value host = host_apply(lowering, call, vars, values);
-
+    Value host = host_apply(lowering, expression, vars, values);
     term->fallback = host.term;
     return (Value){term, host.view};
+}
+
+Value host_fallback(Lowering *lowering, Term *term, Oid function, Oid collation)
+{
+    Oid *types;
+    int count;
+    Oid result_type = get_func_signature(function, &types, &count);
+    List *vars = variables_of_types(types, count);
+
+    return host_fallback_to(
+        lowering, term,
+        (Expr *)makeFuncExpr(function, result_type, vars, collation, collation, COERCE_EXPLICIT_CALL), vars);
+}
+
+Value host_cast_fallback(Lowering *lowering, Term *term, Oid from, Oid to)
+{
+    CoerceViaIO *cast = makeNode(CoerceViaIO);
+    List *vars = variables_of_types(&from, 1);
+
+    cast->arg = linitial(vars);
+    cast->resulttype = to;
+    return host_fallback_to(lowering, term, (Expr *)cast, vars);
 }
 
 HostProbe *host_probe_create(Lowering *lowering, Expr *expression, Var *var)

@@ -100,6 +100,10 @@ Value value_for_host(Lowering *lowering, Value value);
 Value value_share(Lowering *lowering, Value value);
 Term *term_sharing(Lowering *lowering, Value shared, Value original, Term *body);
 
+/* An expression that lowers to this value, until the outermost one is done.  The original must have a column.
+ */
+Expr *stand_in_for(Lowering *lowering, Expr *original, Value value);
+
 static inline Value int_value(Term *term)
 {
     return (Value){term, {STORED_INT}};
@@ -119,10 +123,23 @@ static inline Value bytes_value(Term *term)
 Value lower_arithmetic(Lowering *lowering, Oid function, List *args);
 Value lower_numeric_function(Lowering *lowering, Oid function, List *args);
 Value lower_datetime_function(Lowering *lowering, Oid function, List *args);
+Value lower_interval_function(Lowering *lowering, Oid function, List *args);
+Value lower_array_function(Lowering *lowering, Oid function, List *args, Oid collation);
 Value lower_json_function(Lowering *lowering, Oid function, List *args);
 Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid collation);
 
-Value lower_text_cast(Lowering *lowering, CoerceViaIO *cast);
+/* array.c */
+Value lower_subscript(Lowering *lowering, const SubscriptingRef *reference);
+Value lower_array_test(Lowering *lowering, const ScalarArrayOpExpr *test);
+
+/* The Terms of a constant array.  NIL if it has a null, or too many. */
+List *constant_elements(Lowering *lowering, Expr *array, int most);
+
+/* json.c: as term_json_text(), with its fallback */
+Term *json_text(Lowering *lowering, Term *document, bool bare);
+
+/* text.c: an element of regexp_match(), or NO_VALUE for any other array */
+Value lower_regex_group(Lowering *lowering, Expr *array, Term *index);
 
 /*
  * common_parts.c: has the step compute the parts that the expressions repeat.  They stand as its columns

@@ -20,19 +20,18 @@
 #define MAX_SEARCHED_VALUES 1000
 #define BEYOND_INT64 ((Wide)1 << 70)
 
-static bool find_array_test(Lowering *lowering, const ScalarArrayOpExpr *list, ConstantTest *test)
+bool find_constant_list(Lowering *lowering, Expr *list, ConstantTest *test)
 {
     Datum datum;
     bool is_null, by_value;
     int16 length;
     char alignment;
 
-    if (!constant_datum(lowering, lsecond(list->args), &datum, &is_null) || is_null)
+    if (!constant_datum(lowering, list, &datum, &is_null) || is_null)
         return false;
 
     ArrayType *array = DatumGetArrayTypeP(datum);
-    *test =
-        (ConstantTest){linitial(list->args), list->opno, list->inputcollid, ARR_ELEMTYPE(array), list->useOr};
+    test->value_type = ARR_ELEMTYPE(array);
     get_typlenbyvalalign(test->value_type, &length, &by_value, &alignment);
     deconstruct_array(array, test->value_type, length, by_value, alignment, &test->values, &test->nulls,
                       &test->count);
@@ -43,8 +42,12 @@ bool find_constant_test(Lowering *lowering, Expr *condition, ConstantTest *test)
 {
     const OpExpr *operation = (OpExpr *)condition;
 
-    if (IsA(condition, ScalarArrayOpExpr))
-        return find_array_test(lowering, (ScalarArrayOpExpr *)condition, test);
+    if (IsA(condition, ScalarArrayOpExpr)) {
+        const ScalarArrayOpExpr *list = (ScalarArrayOpExpr *)condition;
+
+        *test = (ConstantTest){linitial(list->args), list->opno, list->inputcollid, .any = list->useOr};
+        return find_constant_list(lowering, lsecond(list->args), test);
+    }
     if (!IsA(condition, OpExpr) || list_length(operation->args) != 2)
         return false;
 
@@ -309,6 +312,8 @@ static bool null_membership(Lowering *lowering, const NullTest *test, Membership
     Term *subject = lower_expression(lowering, test->arg).term;
     ValueSet *nulls = ranges_of_ints(arena, ARENA_ARRAY(arena, IntRange, 0), 0);
 
+    if (subject->shape.type == VALUE_WIDE)
+        return false;
     nulls->nulls_pass = true;
     *membership = (Membership){
         subject, test->nulltesttype == IS_NULL ? nulls : ranges_complement(arena, subject->shape.type, nulls),

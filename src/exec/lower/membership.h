@@ -29,6 +29,9 @@ typedef struct ConstantTest {
 
 bool find_constant_test(Lowering *lowering, Expr *condition, ConstantTest *test);
 
+/* Sets only the type and the values, from a constant array that is not null. */
+bool find_constant_list(Lowering *lowering, Expr *array, ConstantTest *test);
+
 /* Where a constant falls among a subject's integers: the first that is not less, and the first above it. */
 typedef struct Position {
     Wide not_less;

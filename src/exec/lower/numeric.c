@@ -15,6 +15,8 @@
 #include "pg/types.h"
 
 #define PACK_FACTOR (1 << DECIMAL_PACK_BITS)
+#define MOST_BUCKETS 9999
+#define WIDEST_BUCKETS 100000000000
 
 Term *decimal_digits(Lowering *lowering, Value value, int scale)
 {
@@ -170,10 +172,16 @@ static Term *drop_digits(Job *job, Term *digits, Wide divisor, Rounding rounding
 /* NULL unless the result is a scaled integer. */
 static Term *rounded_digits(Lowering *lowering, Value value, int scale, Rounding rounding)
 {
-    if (value.view.kind == STORED_BYTES)
-        return term_rounded_quotient(lowering->job, value.term, scale, rounding);
+    if (value.view.kind == STORED_BYTES) {
+        Term *of_float =
+            rounding == ROUND_HALF_AWAY ? term_rounded_float(lowering->job, value.term, scale) : NULL;
 
-    Term *digits = scale >= 0 ? decimal_digits(lowering, value, Max(scale, value.view.scale)) : NULL;
+        return of_float ? of_float : term_rounded_quotient(lowering->job, value.term, scale, rounding);
+    }
+
+    Term *digits = value.view.scale - scale <= DECIMAL_MAX_DIGITS
+                       ? decimal_digits(lowering, value, Max(scale, value.view.scale))
+                       : NULL;
     if (!digits || scale >= value.view.scale)
         return digits;
     return drop_digits(lowering->job, digits, decimal_power(value.view.scale - scale), rounding);
@@ -183,8 +191,10 @@ static Value rounded(Lowering *lowering, Value value, int scale, Rounding roundi
 {
     Term *digits = rounded_digits(lowering, value, scale, rounding);
 
+    if (digits && scale < 0)
+        digits = term_multiply(lowering->job, digits, term_integer(lowering->job, decimal_power(-scale)));
     if (digits)
-        return decimal_value(digits, scale);
+        return decimal_value(digits, Max(scale, 0));
     return bytes_value(term_numeric_round(lowering->job, stored_form(lowering, value), scale, rounding));
 }
 
@@ -196,7 +206,7 @@ static Value fitted(Lowering *lowering, Value value, int32 typmod)
         return value;
 
     int precision = (typmod - VARHDRSZ) >> 16, scale = typmod_scale(typmod);
-    Term *digits = rounded_digits(lowering, value, scale, ROUND_HALF_AWAY);
+    Term *digits = scale >= 0 ? rounded_digits(lowering, value, scale, ROUND_HALF_AWAY) : NULL;
 
     if (!digits)
         return host_fallback(
@@ -265,6 +275,66 @@ static Value change_sign(Lowering *lowering, Value value, bool absolute)
     return bytes_value(term_numeric_sign_change(job, stored_form(lowering, value), absolute));
 }
 
+static Value sign_of(Lowering *lowering, Value value)
+{
+    Job *job = lowering->job;
+    Value digits = int_value(decimal_digits(lowering, value, value.view.scale));
+
+    if (!digits.term)
+        return NO_VALUE;
+
+    Value shared = value_share(lowering, digits);
+    Term *zero = term_integer(job, 0);
+    return decimal_value(term_sharing(lowering, shared, digits,
+                                      term_subtract(job, term_compare(job, LESS, zero, shared.term),
+                                                    term_compare(job, LESS, shared.term, zero))),
+                         0);
+}
+
+/* For constant, ascending bounds that are so near that PostgreSQL 15's rounded quotient has the exact floor.
+ */
+static Term *bucket_of(Lowering *lowering, List *args)
+{
+    Job *job = lowering->job;
+    Term *count = lower_expression(lowering, lfourth(args)).term, *digits[3];
+    Value values[3];
+    int scale = 0;
+
+    for (int i = 0; i < 3; i++) {
+        values[i] = lower_expression(lowering, list_nth(args, i));
+        scale = Max(scale, values[i].view.scale);
+    }
+    for (int i = 0; i < 3; i++)
+        if (!(digits[i] = decimal_digits(lowering, values[i], scale)) ||
+            (i > 0 && !term_is_constant(digits[i])) || digits[i]->shape.type != VALUE_INT)
+            return NULL;
+
+    Wide width = digits[2]->integer - digits[1]->integer;
+    if (!term_is_constant(count) || count->integer <= 0 || count->integer > MOST_BUCKETS || width <= 0 ||
+        width > WIDEST_BUCKETS)
+        return NULL;
+
+    Term *bucket =
+        term_floor_divide(job, term_multiply(job, term_subtract(job, digits[0], digits[1]), count), width);
+    return term_clamp(job, term_add(job, bucket, term_integer(job, 1)), 0, (int64)count->integer + 1);
+}
+
+static Value square_of(Lowering *lowering, Oid function, List *args)
+{
+    Value base = lower_expression(lowering, linitial(args)),
+          exponent = lower_expression(lowering, lsecond(args));
+
+    if (exponent.view.kind != STORED_DECIMAL || exponent.view.scale != 0 ||
+        !term_is_constant(exponent.term) || exponent.term->integer != 2)
+        return NO_VALUE;
+    return host_fallback(
+        lowering,
+        term_numeric_square(lowering->job,
+                            (Term *[]){stored_form(lowering, base), stored_form(lowering, exponent)},
+                            PG_VERSION_NUM >= 160000),
+        function, InvalidOid);
+}
+
 Value lower_numeric_function(Lowering *lowering, Oid function, List *args)
 {
     Value first;
@@ -296,6 +366,18 @@ Value lower_numeric_function(Lowering *lowering, Oid function, List *args)
     case F_NUMERIC_ABS:
         return change_sign(lowering, lower_expression(lowering, linitial(args)),
                            function != F_NUMERIC_UMINUS);
+    case F_SIGN_NUMERIC:
+        return sign_of(lowering, lower_expression(lowering, linitial(args)));
+    case F_WIDTH_BUCKET_NUMERIC_NUMERIC_NUMERIC_INT4:
+        return int_value(bucket_of(lowering, args));
+    case F_SQRT_NUMERIC:
+        first = lower_expression(lowering, linitial(args));
+        return host_fallback(lowering, term_numeric_root(lowering->job, stored_form(lowering, first)),
+                             function, InvalidOid);
+    case F_NUMERIC_POWER:
+    case F_POWER_NUMERIC_NUMERIC:
+    case F_POW_NUMERIC_NUMERIC:
+        return square_of(lowering, function, args);
     case F_FLOAT4_NUMERIC:
     case F_FLOAT8_NUMERIC:
         return cast_to_float(lowering, function, lower_expression(lowering, linitial(args)));

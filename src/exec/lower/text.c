@@ -13,13 +13,13 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
+#include "engine/term/array.h"
 #include "engine/term/digest.h"
-#include "engine/term/numeric.h"
 #include "engine/term/regex.h"
 #include "engine/term/string_function.h"
 #include "exec/lower/collation.h"
 #include "exec/lower/host.h"
-#include "pg/types.h"
+#include "plan/build.h"
 
 bool equality_is_bytewise(Oid collation)
 {
@@ -32,6 +32,11 @@ static bool is_utf8(void)
     return GetDatabaseEncoding() == PG_UTF8;
 }
 
+static bool has_plain_encoding(void)
+{
+    return is_utf8() || pg_database_encoding_max_length() == 1;
+}
+
 static Value with_kernel(Lowering *lowering, StringFunction kernel, Oid function, Term **args, int count,
                          Oid collation)
 {
@@ -39,6 +44,33 @@ static Value with_kernel(Lowering *lowering, StringFunction kernel, Oid function
         kernel = kernel == STRING_UPPER ? STRING_UPPER_IN_C : STRING_LOWER_IN_C;
     return host_fallback(lowering, term_string_function(lowering->job, kernel, args, count, is_utf8()),
                          function, collation);
+}
+
+/* ICU has its own idea of a word. */
+static bool words_are_plain(Oid collation)
+{
+    static const char sample[] = "iI'iI.a_a 1a", capitalized[] = "Ii'Ii.A_A 1a";
+
+    return ascii_case_is_plain(collation) &&
+           strcmp(str_initcap(sample, strlen(sample), collation), capitalized) == 0;
+}
+
+static bool works_under(StringFunction kernel, Oid collation)
+{
+    switch (kernel) {
+    case STRING_UPPER:
+    case STRING_LOWER:
+        return ascii_case_is_plain(collation);
+    case STRING_CAPITALIZE:
+        return words_are_plain(collation);
+    case STRING_REPLACE:
+    case STRING_SPLIT_PART:
+    case STRING_POSITION:
+    case STRING_STARTS_WITH:
+        return equality_is_bytewise(collation);
+    default:
+        return true;
+    }
 }
 
 static Value lower_by_table(Lowering *lowering, Oid function, List *args, Oid collation)
@@ -51,7 +83,10 @@ static Value lower_by_table(Lowering *lowering, Oid function, List *args, Oid co
          {F_SUBSTR_TEXT_INT4, F_SUBSTR_TEXT_INT4_INT4, F_SUBSTRING_TEXT_INT4, F_SUBSTRING_TEXT_INT4_INT4}},
         {STRING_LEFT, {F_LEFT}},
         {STRING_RIGHT, {F_RIGHT}},
-        {STRING_CONCATENATE, {F_TEXTCAT}},
+        {STRING_CAPITALIZE, {F_INITCAP}},
+        {STRING_REPEAT, {F_REPEAT}},
+        {STRING_FIT, {F_VARCHAR_VARCHAR_INT4_BOOL}},
+        {STRING_FIRST_CODE, {F_ASCII}},
         {STRING_UPPER, {F_UPPER_TEXT}},
         {STRING_LOWER, {F_LOWER_TEXT}},
         {STRING_TRIM, {F_BTRIM_TEXT, F_BTRIM_TEXT_TEXT}},
@@ -74,9 +109,7 @@ static Value lower_by_table(Lowering *lowering, Oid function, List *args, Oid co
         for (size_t i = 0; i < lengthof(known[row].functions); i++) {
             StringFunction kernel = known[row].kernel;
 
-            if (known[row].functions[i] == function &&
-                (kernel == STRING_UPPER || kernel == STRING_LOWER ? ascii_case_is_plain(collation)
-                                                                  : equality_is_bytewise(collation)))
+            if (known[row].functions[i] == function && works_under(kernel, collation))
                 return with_kernel(lowering, kernel, function, lower_terms(lowering, args), list_length(args),
                                    collation);
         }
@@ -146,23 +179,44 @@ static Term *lower_match(Lowering *lowering, Oid function, List *args, Oid colla
     return NULL;
 }
 
-static Value lower_regex_extract(Lowering *lowering, List *args, Oid collation)
+/* substring() gives the first group if there is one, and regexp_substr() always the whole match. */
+static Value lower_regex_extract(Lowering *lowering, Oid function, List *args, Oid collation)
 {
-    Job *job = lowering->job;
     Term **terms = lower_terms(lowering, args);
-    Value text = bytes_value(terms[0]), shared = value_share(lowering, text);
-    const Regex *regex = compiled(lowering, terms[1], collation, false, true);
+    const Regex *regex = compiled(lowering, terms[1], collation, false, function == F_SUBSTRING_TEXT_TEXT);
 
-    terms[0] = shared.term;
+    return regex ? host_fallback(lowering,
+                                 term_regex_extract(lowering->job, regex, regex->group_count > 0, terms, 2),
+                                 function, collation)
+                 : NO_VALUE;
+}
 
-    Term *test = regex ? regex_test(lowering, terms, collation, false) : NULL;
-    if (!test)
+Value lower_regex_group(Lowering *lowering, Expr *array, Term *index)
+{
+    const FuncExpr *match = (FuncExpr *)array;
+
+    if (!IsA(array, FuncExpr) || match->funcid != F_REGEXP_MATCH_TEXT_TEXT || !term_is_constant(index) ||
+        !has_plain_encoding())
         return NO_VALUE;
 
-    Value part =
-        host_fallback(lowering, term_regex_extract(job, regex, terms, 2), F_SUBSTRING_TEXT_TEXT, collation);
-    return bytes_value(
-        term_sharing(lowering, shared, text, term_if(job, test, part.term, term_null(job, VALUE_BYTES))));
+    Term **terms = lower_terms(lowering, match->args);
+    const Regex *regex = compiled(lowering, terms[1], match->inputcollid, false, true);
+    if (!regex || index->integer < 1 || index->integer > Max(regex->group_count, 1))
+        return NO_VALUE;
+
+    List *vars = variables_of_types((Oid[]){TEXTOID, TEXTOID}, 2);
+    SubscriptingRef *element = makeNode(SubscriptingRef);
+
+    element->refcontainertype = TEXTARRAYOID;
+    element->refelemtype = element->refrestype = TEXTOID;
+    element->reftypmod = -1;
+    element->refupperindexpr = list_make1(build_int4((int32)index->integer));
+    element->refexpr = (Expr *)makeFuncExpr(match->funcid, TEXTARRAYOID, vars, match->funccollid,
+                                            match->inputcollid, COERCE_EXPLICIT_CALL);
+    return host_fallback_to(
+        lowering,
+        term_regex_extract(lowering->job, regex, (int)Min(index->integer, regex->group_count), terms, 2),
+        (Expr *)element, vars);
 }
 
 static Value lower_regex_replace(Lowering *lowering, Oid function, List *args, Oid collation)
@@ -184,58 +238,15 @@ static Value lower_regex_replace(Lowering *lowering, Oid function, List *args, O
                  : NO_VALUE;
 }
 
-/* What the type's output function gives.  NULL if that has no kernel. */
-static Term *lower_output(Lowering *lowering, Expr *arg)
+/* A null separator parts the characters. */
+static Value lower_split(Lowering *lowering, List *args, Oid collation)
 {
-    Oid type = exprType((Node *)arg);
+    Term **terms = lower_terms(lowering, args);
 
-    if (is_integer_type(type))
-        return term_integer_to_text(lowering->job, lower_expression(lowering, arg).term);
-    if (type == NUMERICOID)
-        return term_numeric_to_text(lowering->job,
-                                    value_for_host(lowering, lower_expression(lowering, arg)).term);
-    if (type == UUIDOID)
-        return term_uuid_to_text(lowering->job, lower_expression(lowering, arg).term);
-    return is_text_type(type) ? lower_expression(lowering, arg).term : NULL;
-}
-
-static Value lower_concat(Lowering *lowering, List *args, Oid collation)
-{
-    Job *job = lowering->job;
-    Term *empty = term_bytes(job, EMPTY_BYTES), *whole = NULL;
-    ListCell *cell;
-
-    foreach (cell, args) {
-        Term *piece = lower_output(lowering, lfirst(cell));
-
-        if (!piece)
-            return NO_VALUE;
-        piece = term_coalesce(job, (Term *[]){piece, empty}, 2);
-        whole = whole ? with_kernel(lowering, STRING_CONCATENATE, F_TEXTCAT, (Term *[]){whole, piece}, 2,
-                                    collation)
-                            .term
-                      : piece;
-    }
-    return bytes_value(whole);
-}
-
-Value lower_text_cast(Lowering *lowering, CoerceViaIO *cast)
-{
-    Oid from = exprType((Node *)cast->arg);
-
-    if (is_text_type(cast->resulttype))
-        return bytes_value(lower_output(lowering, cast->arg));
-    if (!is_text_type(from) || !is_integer_type(cast->resulttype))
+    if (!equality_is_bytewise(collation) || terms[1]->shape.nullable)
         return NO_VALUE;
-
-    ColumnType type = column_type_of(cast->resulttype, InvalidOid);
-    Value text = lower_expression(lowering, cast->arg);
-    Term *term = term_text_to_integer(lowering->job, text.term, datum_shape(&type));
-    CoerceViaIO over_variable = *cast;
-
-    over_variable.arg = (Expr *)makeVar(1, 1, from, -1, InvalidOid, 0);
-    term->fallback = host_apply(lowering, (Expr *)&over_variable, list_make1(over_variable.arg), &text).term;
-    return int_value(term);
+    return host_fallback(lowering, term_array_of_parts(lowering->job, terms, TEXTOID),
+                         F_STRING_TO_ARRAY_TEXT_TEXT, collation);
 }
 
 Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid collation)
@@ -243,7 +254,7 @@ Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid coll
     Job *job = lowering->job;
     Term *term;
 
-    if (!is_utf8() && pg_database_encoding_max_length() > 1)
+    if (!has_plain_encoding())
         return NO_VALUE;
     switch (function) {
     case F_TEXT_BPCHAR:
@@ -263,10 +274,18 @@ Value lower_text_function(Lowering *lowering, Oid function, List *args, Oid coll
     case F_MD5_BYTEA:
         return host_fallback(lowering, term_md5(job, lower_expression(lowering, linitial(args)).term),
                              function, collation);
-    case F_CONCAT:
-        return lower_concat(lowering, args, collation);
+    case F_LENGTH_BYTEA:
+    case F_OCTET_LENGTH_BYTEA:
+        return int_value(term_character_count(job, lower_expression(lowering, linitial(args)).term, false));
+    case F_TRANSLATE:
+        return bytes_value(term_translate(job, lower_terms(lowering, args)));
+    case F_STRING_TO_ARRAY_TEXT_TEXT:
+        return lower_split(lowering, args, collation);
+    case F_REGEXP_LIKE_TEXT_TEXT:
+        return int_value(regex_test(lowering, lower_terms(lowering, args), collation, false));
     case F_SUBSTRING_TEXT_TEXT:
-        return lower_regex_extract(lowering, args, collation);
+    case F_REGEXP_SUBSTR_TEXT_TEXT:
+        return lower_regex_extract(lowering, function, args, collation);
     case F_REGEXP_REPLACE_TEXT_TEXT_TEXT:
     case F_REGEXP_REPLACE_TEXT_TEXT_TEXT_TEXT:
         return lower_regex_replace(lowering, function, args, collation);
