@@ -16,7 +16,7 @@
 #include "utils/sortsupport.h"
 #include "utils/typcache.h"
 
-#include "engine/codec/segment_reader.h"
+#include "engine/codec/wide_digits.h"
 #include "engine/hash.h"
 #include "store/collation_order.h"
 #include "store/host.h"
@@ -165,6 +165,22 @@ static Zone zone_by_rows(Builder *builder, const Vector *vector, uint32 rows)
     return zone;
 }
 
+static Zone zone_of_wides(const Builder *builder, const Vector *vector, uint32 rows, int scale)
+{
+    Wide low = 0, high = 0;
+    bool any = false;
+
+    for (uint32 row = 0; row < rows; row++) {
+        if (vector_is_null(vector, row))
+            continue;
+        low = any ? Min(low, vector->wides[row]) : vector->wides[row];
+        high = any ? Max(high, vector->wides[row]) : vector->wides[row];
+        any = true;
+    }
+    return (Zone){any ? ZONE_BOUNDED : ZONE_EMPTY, column_datum_from_decimal(&builder->type, low, scale),
+                  column_datum_from_decimal(&builder->type, high, scale)};
+}
+
 static Bytes stored_form(const ColumnType *type, Datum value, int64 *room)
 {
     if (type->kind != STORED_INT)
@@ -230,7 +246,8 @@ static Zone write_block_zones(Builder *builder, const Segment *segment, StringIn
         for (uint32 i = 0; i < count; i++)
             rows[i] = (uint16)(first + i);
 
-        Vector vector = segment_gather(reader, rows, count);
+        bool is_wide = holds_wide_digits(&segment->summary);
+        Vector vector = (is_wide ? segment_gather_wide : segment_gather)(reader, rows, count);
         bool by_ranks = vector.dictionary && vector.dictionary->count <= LARGEST_RANKED_DICTIONARY;
 
         if (by_ranks && vector.dictionary->serial != builder->ranked_serial)
@@ -239,7 +256,9 @@ static Zone write_block_zones(Builder *builder, const Segment *segment, StringIn
         MemoryContext outer = MemoryContextSwitchTo(block_context);
 
         write_zone(out, &builder->type,
-                   by_ranks ? zone_by_ranks(builder, &vector, count) : zone_by_rows(builder, &vector, count));
+                   by_ranks  ? zone_by_ranks(builder, &vector, count)
+                   : is_wide ? zone_of_wides(builder, &vector, count, segment->summary.scale)
+                             : zone_by_rows(builder, &vector, count));
         MemoryContextSwitchTo(outer);
         MemoryContextReset(block_context);
 

@@ -76,3 +76,28 @@ SELECT t.both('INSERT INTO parts SELECT i, round(9e29 * sign(i % 9 - 1.0) + i, i
 SELECT t.equal(t.same('SELECT id % 5, id % 2, sum(n), sum(abs(n)) FILTER (WHERE id > 9) FROM parts GROUP BY ROLLUP (1, 2)'), 16);
 SELECT t.equal(t.same('SELECT id FROM parts GROUP BY id HAVING CASE sum(id % 3) / 2.0 WHEN 0 THEN 0 ELSE id / (sum(id % 3) / 2.0) END > 3000'), 500);
 SELECT t.equal(t.same('SELECT id FROM parts GROUP BY id HAVING CASE WHEN sum(id % 3) > 0 THEN 6 / sum(id % 3) + 6 / sum(id % 3) END = 6'), 1000);
+
+SELECT t.equal(t.same_values(replace('sqrt(abs(@)), @ ^ 2, power(@ / 7, 2), sign(@), round(@, -3), trunc(@, -30), floor(@ * 1e-30)', '@', name), 'n'), 1100)
+FROM unnest('{money, fine, mixed, wide, huge, odd}'::text[]) AS name;
+SELECT t.equal(t.same_values('width_bucket(money, -50, 999.5, 7), width_bucket(mixed, 0, 100, 10), width_bucket(wide, 0, 1, 3),
+                              width_bucket(mixed, 9, 0, 3), width_bucket(id::float8 / 10, 1, 100.3, 331), width_bucket(id::float8, 9, 0, 3)', 'n'), 1100);
+SELECT t.equal(t.same_values('sqrt(money)', 'n'), -1);
+
+-- Digits of up to 128 bits, in segments of different widths: constant, with a dictionary, narrow and all null.
+SELECT t.twin('wide', 'id int, x numeric(38, 10), y numeric(38, 30)');
+SELECT t.both(format('INSERT INTO wide SELECT i, %s, nullif(i %% 50, 0) / 7e20 FROM generate_series(%s, %s) AS i', x, 1100 * n, 1100 * n + 1099))
+FROM unnest(ARRAY['1e20', 'nullif(i % 3, 1) * -7e25', 'i / 3.0', 'NULL', 'nullif(i % 9, 0) * hashint4(i)::numeric * 1e8 / 7',
+                  'sign(i % 2 - 0.5) * 9999999999999999999999999999.9999999999']) WITH ORDINALITY AS kinds (x, n);
+SELECT t.both('INSERT INTO wide VALUES (1, -128e-10, 0), (2, 1e27, NULL)');
+SELECT t.equal(t.same(query), 6602) FROM unnest(ARRAY['TABLE wide', 'SELECT id, x - y, x * 2, x::text, y::float8, x IS NULL FROM wide']) AS query;
+SELECT t.equal(t.same('TABLE wide', 'off'), 6602);
+SELECT t.equal(t.same('SELECT id / 1100, sum(x), avg(y), min(x), max(y), count(x), count(DISTINCT x) FROM wide GROUP BY 1'), 7);
+SELECT t.equal(t.same('SELECT sum(x), min(x), max(x), count(x), sum(y) FROM wide WHERE ' || condition), 1)
+FROM unnest(ARRAY['true', 'x IS NULL', 'x IS NOT NULL', 'x = 1e20', 'x > 400.5', 'x IN (1e27, -14e25)', 'x < -1e27 OR x IS NULL', 'y < 1e-20']) AS condition;
+SELECT t.equal(t.same_order('SELECT id FROM wide ORDER BY x DESC NULLS LAST, y, id LIMIT 700'), 700);
+SELECT t.assert(t.same('SELECT a.id, b.id FROM wide a JOIN wide b ON a.x = b.id') > 300);
+SELECT t.assert(t.same('SELECT a.id FROM wide a WHERE x IN (SELECT x FROM wide WHERE id % 1000 = 1)') > 1000);
+SELECT t.equal(t.both('INSERT INTO wide SELECT -id, x, y FROM wide'), 6602);
+SELECT t.both('UPDATE wide SET x = -x WHERE id % 2 = 0');
+CALL aisle.groom('a.wide');
+SELECT t.equal(t.same('TABLE wide'), 13204);

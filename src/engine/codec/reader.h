@@ -43,6 +43,7 @@ struct SegmentReader {
     Buffer bytes;
     Buffer nulls;
     Buffer numerics;
+    Buffer wides;
 };
 
 void *reader_reserve(SegmentReader *reader, Buffer *buffer, size_t size);

@@ -8,6 +8,7 @@
 #include "engine/codec/decimal.h"
 #include "engine/codec/reader.h"
 #include "engine/codec/symbol_table.h"
+#include "engine/codec/wide_digits.h"
 
 static uint8_t *allocate_in(SegmentReader *reader, Arena **arena, size_t size)
 {
@@ -136,7 +137,7 @@ static Bytes *make_numerics(SegmentReader *reader, const int64_t *numbers, uint3
     return values;
 }
 
-Vector segment_gather(SegmentReader *reader, const uint16_t *rows, uint32_t count)
+static Vector gather_stored(SegmentReader *reader, const uint16_t *rows, uint32_t count)
 {
     const DecodeKernels *kernels = ISA_PICK(decode_kernels);
     const SegmentHead *head = reader_head(reader);
@@ -162,11 +163,51 @@ Vector segment_gather(SegmentReader *reader, const uint16_t *rows, uint32_t coun
     kernels->gather(&reader->source, blocks, rows, count, vector.ints);
     if (!reader->map.is_identity)
         kernels->map(&reader->map, vector.ints, count);
-    if (reader->view.kind == STORED_BYTES) {
-        if (reader->segment->summary.kind == STORED_BYTES)
-            vector.dictionary = reader_dictionary(reader);
-        else
-            vector.bytes = make_numerics(reader, vector.ints, count);
+    if (reader->segment->summary.kind == STORED_BYTES)
+        vector.dictionary = reader_dictionary(reader);
+    return vector;
+}
+
+static Wide *make_wides(SegmentReader *reader, Vector stored, uint32_t count)
+{
+    Wide *restrict wides = reader_reserve(reader, &reader->wides, count * sizeof(Wide));
+
+    if (!holds_wide_digits(&reader->segment->summary)) {
+        for (uint32_t at = 0; at < count; at++)
+            wides[at] = stored.ints[at];
+        return wides;
     }
+    for (uint32_t at = 0; at < count; at++)
+        wides[at] = wide_digits_read(vector_bytes(&stored, at));
+    return wides;
+}
+
+static Bytes *numerics_of_wides(SegmentReader *reader, Vector wides, uint32_t count)
+{
+    Bytes *values = reader_reserve(reader, &reader->bytes, count * sizeof(Bytes));
+    uint8_t *next = reader_reserve(reader, &reader->numerics, (size_t)count * DECIMAL_NUMERIC_BYTES);
+
+    for (uint32_t at = 0; at < count; next += values[at++].length)
+        values[at] = (Bytes){next, decimal_to_numeric(vector_is_null(&wides, at) ? 0 : wides.wides[at],
+                                                      reader->segment->summary.scale, next)};
+    return values;
+}
+
+Vector segment_gather_wide(SegmentReader *reader, const uint16_t *rows, uint32_t count)
+{
+    Vector stored = gather_stored(reader, rows, count);
+
+    return (Vector){.wides = make_wides(reader, stored, count), .nulls = stored.nulls};
+}
+
+Vector segment_gather(SegmentReader *reader, const uint16_t *rows, uint32_t count)
+{
+    const SegmentSummary *summary = &reader->segment->summary;
+    Vector vector = (holds_wide_digits(summary) ? segment_gather_wide : gather_stored)(reader, rows, count);
+
+    if (holds_wide_digits(summary))
+        vector.bytes = numerics_of_wides(reader, vector, count);
+    else if (reader->view.kind == STORED_BYTES && summary->kind != STORED_BYTES)
+        vector.bytes = make_numerics(reader, vector.ints, count);
     return vector;
 }

@@ -6,6 +6,7 @@
 #include "engine/codec/decimal.h"
 #include "engine/codec/reader.h"
 #include "engine/codec/segment_verify.h"
+#include "engine/codec/wide_digits.h"
 #include "engine/hash.h"
 
 typedef struct Tally {
@@ -132,11 +133,15 @@ static bool summary_matches(const SegmentSummary *summary, const Tally *tally)
 
 const char *segment_verify(const Segment *segment, Arena *scratch)
 {
+    Segment as_stored = *segment;
     const SegmentSummary *summary = &segment->summary;
     ColumnView view = {summary->kind, summary->scale, summary->mixed_scales};
     Tally tally = {segment_reader_create(scratch, view), scratch, .low = INT64_MAX, .high = INT64_MIN};
 
-    segment_open(tally.reader, segment);
+    /* Zones and filters are of the stored bytes, and not of the numbers that those stand for. */
+    if (holds_wide_digits(summary))
+        as_stored.summary.encodings &= (uint8_t)~USES_SCALING;
+    segment_open(tally.reader, &as_stored);
     segment_load(tally.reader, all_blocks(summary->rows));
     for (uint32_t block = 0; block < block_count(summary->rows); block++) {
         const char *problem = verify_block(&tally, block);

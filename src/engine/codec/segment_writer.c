@@ -4,6 +4,7 @@
  */
 #include "engine/codec/decimal.h"
 #include "engine/codec/draft.h"
+#include "engine/codec/wide_digits.h"
 
 static void count_nulls(Draft *draft, const uint8_t *nulls)
 {
@@ -58,6 +59,41 @@ Bytes *decimals_as_bytes(const ColumnValues *values, Arena *arena)
     return bytes;
 }
 
+/* False, with nothing written, unless all the values are finite, of one scale and at most 38 digits long. */
+static bool write_wide_digits(Draft *draft, const ColumnValues *values)
+{
+    Wide *digits = ARENA_ARRAY(draft->scratch, Wide, draft->rows), bits = 0;
+    int common = -1;
+
+    for (uint32_t row = 0; row < draft->rows; row++) {
+        digits[row] = 0;
+        if (draft_is_null(draft, row))
+            continue;
+
+        int scale = values->scales[row];
+        if (scale != SCALE_UNFIT)
+            digits[row] = values->ints[row];
+        else if (!decimal_from_numeric(values->bytes[row], &digits[row], &scale))
+            return false;
+        if (common >= 0 && scale != common)
+            return false;
+        common = scale;
+        bits |= digits[row] < 0 ? ~digits[row] : digits[row];
+    }
+
+    size_t length =
+        (size_t)(bits >> 64 ? 64 + bit_width((uint64_t)(bits >> 64)) : bit_width((uint64_t)bits)) / 8 + 1;
+    Bytes *stored = ARENA_ARRAY(draft->scratch, Bytes, draft->rows);
+
+    for (uint32_t row = 0; row < draft->rows; row++)
+        stored[row] = wide_digits_write(digits[row], length, (uint8_t *)&digits[row]);
+    draft->transient = true; /* digits do not compress as text does */
+    write_bytes(draft, stored);
+    draft->summary->scale = (uint8_t)common;
+    draft->summary->encodings |= USES_SCALING;
+    return true;
+}
+
 static void write_decimals(Draft *draft, const ColumnValues *values)
 {
     const uint8_t *scales = values->scales, *nulls = draft->nulls;
@@ -76,7 +112,8 @@ static void write_decimals(Draft *draft, const ColumnValues *values)
 
     if (greatest == SCALE_UNFIT || (mixed && !packed)) {
         draft->summary->kind = STORED_BYTES;
-        write_bytes(draft, decimals_as_bytes(values, draft->scratch));
+        if (!write_wide_digits(draft, values))
+            write_bytes(draft, decimals_as_bytes(values, draft->scratch));
     } else {
         draft->summary->scale = greatest;
         draft->summary->mixed_scales = mixed;

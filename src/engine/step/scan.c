@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "engine/codec/segment_reader.h"
+#include "engine/codec/wide_digits.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/scan.h"
 #include "engine/term/evaluate.h"
@@ -232,7 +232,8 @@ static void gather_columns(ScanStream *self, const ColumnList *columns, const ui
         self->stream.worker->batch[column->slot] =
             column == scan->row_numbers
                 ? gather_row_numbers(self, rows, count)
-                : segment_gather(reader_for(self, index_of(scan, column)), rows, count);
+                : (column->shape.type == VALUE_WIDE ? segment_gather_wide : segment_gather)(
+                      reader_for(self, index_of(scan, column)), rows, count);
     }
 }
 
@@ -330,6 +331,8 @@ static bool scan_narrow(Step *step, Column *column, const ValueSet *set, bool re
 {
     ScanStep *scan = (ScanStep *)step;
 
+    if (column->shape.type == VALUE_WIDE)
+        return false;
     scan->tests = ARENA_GROW(step->job->arena, ScanTest, scan->tests, scan->test_count, &scan->test_capacity);
     scan->tests[scan->test_count++] = (ScanTest){index_of(scan, column), set, required};
     return required;

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "engine/codec/wide_digits.h"
 #include "engine/step/rowwise.h"
 #include "engine/step/scan.h"
 #include "engine/term/ranges.h"
@@ -197,6 +198,23 @@ static void add_condition(TableScan *scan, Expr *condition)
     }
 }
 
+/* Unlike a table's other readers, the scan can give NUMERIC as 128-bit integers.  It does so for a WIDE
+ * column. */
+static void bind_scanned_column(const TableScan *scan, const Var *var, int position)
+{
+    const TableView *table = scan->view;
+    Column *column = scan->step->columns.items[position];
+    ColumnView view = table->views[position];
+    WideColumn wide;
+
+    if (view.kind == STORED_BYTES &&
+        wide_digits_cover(table->segments + position, table->extent_count, table->column_count, &wide)) {
+        column->shape = (Shape){VALUE_WIDE, column->shape.nullable, wide.low, wide.high};
+        view = (ColumnView){STORED_DECIMAL, wide.scale};
+    }
+    bind_column(scan->lowering, var, column, view);
+}
+
 static void open_table(TableScan *scan, const Rel *get, List *conditions)
 {
     Lowering *lowering = scan->lowering;
@@ -212,7 +230,7 @@ static void open_table(TableScan *scan, const Rel *get, List *conditions)
     scan->sets = palloc0(sizeof(ValueSet *) * list_length(get->attributes));
     scan->is_empty = view->extent_count == 0;
     for (int i = 0; i < count; i++)
-        bind_column(lowering, list_nth(get->columns, i), scan->step->columns.items[i], view->views[i]);
+        bind_scanned_column(scan, list_nth(get->columns, i), i);
     if (has_numbers)
         bind_column(lowering, llast(get->columns),
                     scan_add_row_numbers(scan->step, view->first_rows, view->row_numbers),
