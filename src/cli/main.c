@@ -93,5 +93,7 @@ int main(int argc, char **argv)
 
     if (fflush(stdout) != 0)
         fatal("could not write to standard output: %m");
+    if (ferror(stdout)) /* from an earlier flush, whose reason has gone */
+        fatal("could not write to standard output");
     return status;
 }

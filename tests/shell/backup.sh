@@ -45,6 +45,9 @@ equal "$(at standby describe_warehouse)" "$(describe_warehouse)"
 equal "$(at standby sql "SELECT aisle.percent_organized('sale')")" 100
 at standby aisle check
 at standby uses_join_index
+spilled=$(at standby sql "BEGIN; SET LOCAL aisle.spill_after = '64kB'; EXPLAIN ANALYZE SELECT id, max(note) FROM sale GROUP BY id;
+                          SELECT 'no id' WHERE pg_current_xact_id_if_assigned() IS NULL")
+matches "$spilled" 'Spilled.*no id$'
 fails 'read-only' at standby sql "CALL aisle.groom('sale')"
 
 # Without feedback, a reader whose pages are reused is cancelled, and never misled.

@@ -74,6 +74,18 @@ matches "$(ask a "SAVEPOINT s; $total")" 'lost the connection to node "node2"'
 matches "$(ask a 'ROLLBACK TO s; COMMIT')" 'lost the connection to node "node2"'
 equal "$(ask a "$total")$(ask b "$total")" 20002000
 
+echo 'So is one that dies when a scan has given some of its rows'
+sql "CREATE TABLE long WITH (distribute_on = 'k') AS SELECT k, md5(k::text) FROM generate_series(1, 300000) k"
+for engine in on off; do
+    equal "$(ask a "BEGIN; SET LOCAL aisle.engine = $engine; DECLARE rows NO SCROLL CURSOR FOR TABLE long; MOVE 10 rows")" ''
+    kill_server node2
+    rest=$(ask a 'MOVE ALL rows; SELECT :ROW_COUNT; ROLLBACK')
+    matches "$rest" 'node "node2"|^299990$'
+    aisle start
+done
+sql 'DROP TABLE long'
+equal "$(ask a "$total")$(ask b "$total")" 20002000
+
 echo 'So is a frozen one, but not one that is only slow'
 ask b "BEGIN; $(add 0 11)"
 tell a "SET aisle.node_timeout = '2s'; $(add 0 11)"

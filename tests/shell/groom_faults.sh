@@ -55,6 +55,18 @@ for point in move_claimed move_written move_finished groom_committed; do
         sql 'DELETE FROM t WHERE i = 0' -c 'VACUUM t'
     done
 done
+
+# So too VACUUM's.
+for point in swept tidied; do
+    for fault in full kill; do
+        sql 'INSERT INTO t SELECT 0, i FROM generate_series(1, 70000) i' -c 'DELETE FROM t WHERE i = 0'
+        sql 'INSERT INTO t SELECT 0, i FROM generate_series(1, 70000) i' &>/dev/null &
+        fails 'No space left|closed the connection' sql "SET aisle.fault = '$point $fault'" -c 'VACUUM t'
+        wait
+        wait_until prints "$want" sql "$digest" 2>/dev/null
+        equal "$(sql 'SELECT count(*) % 70000 FROM t WHERE i = 0')" 0
+    done
+done
 sql "$groom"
 equal "$(sql "$digest")" "$want"
 equal "$(sql "$organized")" 100

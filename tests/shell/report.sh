@@ -16,6 +16,7 @@ matches "$(aisle report -o -)" '<b>0</b><span>tables'
 fails 'name the page' aisle report
 fails 'could not create' aisle report -o "$scratch/missing/report.html"
 fails 'No space left' aisle report -o /dev/full
+fails 'could not write to standard output' bash -c 'aisle run - <<<"SELECT 1" >/dev/full'
 
 sql "CREATE TYPE size AS ENUM ('small', 'medium', 'large', 'huge');
      CREATE DOMAIN amount AS numeric;

@@ -58,3 +58,15 @@ for spec in tests/conflicts/*.spec; do
         done
     fi
 done
+
+# S12: upserts of one key beside a groom that keeps moving it.
+sql 'SET test.rows = 10' -c 'CALL make_rows()'
+url=$(aisle url --direct)
+until [[ -e $scratch/enough || ! -d $scratch ]]; do
+    printf 'CALL move_rows();\n%.0s' {1..10} | aisle sql --url "$url" -Xq -v ON_ERROR_STOP=1
+done &
+groomer=$!
+printf 'INSERT INTO r VALUES (1, 0) ON CONFLICT (id) DO UPDATE SET v = r.v + 1;\n%.0s' {1..1000} | aisle sql -Xq -v ON_ERROR_STOP=1
+: >"$scratch/enough"
+wait "$groomer"
+equal "$(sql 'SELECT count(*), sum(v) FROM r WHERE id + 0 = 1')" '1|1001'
