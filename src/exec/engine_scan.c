@@ -221,6 +221,7 @@ static void run_again_row_by_row(EngineScan *self, const char *error)
 {
     uint64 fetches = self->fetches, digest = self->digest;
 
+    error = MemoryContextStrdup(self->base.ss.ps.state->es_query_cxt, error); /* out of the run's memory */
     end_run(self);
     begin_run(self, true);
     while (self->fetches + 1 < fetches && !self->finished) {
