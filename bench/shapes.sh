@@ -7,6 +7,10 @@
 # shellcheck source=bench/timing.sh
 . "$root/bench/timing.sh"
 
+heap_limit_ms=15000
+methods=(aisle heap)
+[[ ${HEAP:-on} == on ]] || methods=(aisle)
+
 find_duckdb
 make_scratch
 data=${KEEP:-$scratch}
@@ -36,11 +40,11 @@ in_duckdb_types() {
 # load SHAPE: DuckDB makes the rows, and each of the three then loads them from one file.
 load() {
     local definitions table method ours
-    local -A took
+    local -A took=([heap]='0 0')
     definitions=$(expanded "$1" | grep '^CREATE')
     expanded "$1" | grep '^CREATE\|^INSERT' | in_duckdb_types | "${duckdb[@]}" "$scratch/$1.source"
     "${duckdb[@]}" "$data/$1.duck" "$(in_duckdb_types <<<"$definitions")"
-    for method in aisle heap; do
+    for method in "${methods[@]}"; do
         sql -c "CREATE SCHEMA $1_$method; SET search_path = $1_$method; SET default_table_access_method = $method" \
             -c "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)" -c "$definitions"
     done
@@ -52,18 +56,23 @@ load() {
             ours=$scratch/braces.csv
             tr '[]' '{}' <"$scratch/rows.csv" >"$ours"
         fi
-        for method in aisle heap; do
+        for method in "${methods[@]}"; do
             took[$method]=$(RUNS=1 time_server "COPY $1_$method.$table FROM '$ours' (FORMAT csv)")
         done
         row "load $table" "${took[aisle]}" "$(RUNS=1 time_duckdb "$data/$1.duck" "COPY $table FROM '$scratch/rows.csv' (HEADER false)")" "${took[heap]}"
-        sql -c "VACUUM ANALYZE $1_heap.$table"
+        [[ ${HEAP:-on} == off ]] || sql -c "VACUUM ANALYZE $1_heap.$table"
         if expanded "$1" | grep "^ALTER TABLE $table " >"$scratch/options.sql"; then
             sql -c "SET search_path = $1_aisle" -f "$scratch/options.sql" -c "CALL aisle.groom('$table')"
         fi
     done <<<"$definitions"
-    rm "$scratch/$1.source" "$scratch/rows.csv"
+    rm "$scratch/$1.source" "$scratch"/*.csv
     expanded "$1" | sed -n '/^DELETE/p' | tee "$scratch/changes.sql" | "${duckdb[@]}" "$data/$1.duck" >/dev/null
-    for method in aisle heap; do sql -c "SET search_path = $1_$method" -f "$scratch/changes.sql"; done
+    for method in "${methods[@]}"; do sql -c "SET search_path = $1_$method" -f "$scratch/changes.sql"; done
+}
+
+drop() {
+    rm "$data/$1.duck"
+    for method in "${methods[@]}"; do sql -c 'SET client_min_messages = warning' -c "DROP SCHEMA $1_$method CASCADE"; done
 }
 
 # Runs the timing function after a restart, with nothing cached, if COLD is on.
@@ -78,8 +87,15 @@ timed() {
     fi
 }
 
-answer() {
-    sql -c "SET search_path = $1" -c "$2" | sort | md5sum
+# time_heap SHAPE QUERY: a query that is stopped counts as that long, and its answer is not compared.
+time_heap() {
+    if [[ ${HEAP:-on} == off ]]; then
+        echo 0 0
+    elif ANSWER=$scratch/heap RUNS=1 timed time_server "$2" -c "search_path=$1_heap" -c "statement_timeout=$heap_limit_ms" 2>"$scratch/errors"; then
+        cmp -s <(sort "$scratch/aisle") <(sort "$scratch/heap") || die "heap's answer differs: $2"
+    else
+        grep -q 'statement timeout' "$scratch/errors" || die "$(<"$scratch/errors")"
+    fi
 }
 
 shapes=("$@")
@@ -92,13 +108,10 @@ for shape in "${shapes[@]}"; do
         query=${line%%;*}
         [[ $query =~ ${ONLY:-.} ]] || continue
         theirs=${line#*; -- } # DuckDB's spelling, where it differs
-        heap='0 0'
-        if [[ ${HEAP:-on} == on ]]; then
-            [[ $(answer "${shape}_aisle" "$query") == "$(answer "${shape}_heap" "$query")" ]] || die "heap's answer differs: $query"
-            heap=$(RUNS=1 timed time_server "$query" -c "search_path=${shape}_heap")
-        fi
-        row "${query#SELECT }" "$(timed time_server "$query" -c "search_path=${shape}_aisle" -c aisle.engine=required)" \
-            "$(timed time_duckdb "$data/$shape.duck" "${theirs%;}")" "$heap"
+        ours=$(ANSWER=$scratch/aisle timed time_server "$query" -c "search_path=${shape}_aisle" -c aisle.engine=required)
+        heap=$(time_heap "$shape" "$query")
+        row "${query#SELECT }" "$ours" "$(timed time_duckdb "$data/$shape.duck" "${theirs%;}")" "$heap"
     done < <(expanded "$shape" | sed '1,/^-- queries/d')
+    [[ -n ${KEEP:-} ]] || drop "$shape"
 done
 [[ -z ${KEEP:-} ]] || "$aisle" stop 2>/dev/null

@@ -10,12 +10,12 @@ repeated() {
     for ((run = 0; run < ${RUNS:-3}; run++)); do echo "$1"; done
 }
 
-# time_server QUERY [-c SETTING=VALUE]...
+# time_server QUERY [-c SETTING=VALUE]...: the first run's rows go to the file $ANSWER, if that is set.
 time_server() {
     local way=(--direct)
     [[ ${GATEWAY:-} != on ]] || way=()
-    { printf '%s\n' '\timing on'; repeated "$1;"; } |
-        PGOPTIONS="${*:2} -c log_statement_stats=on -c client_min_messages=log" sql "${way[@]}" -o /dev/null 2>&1 |
+    { printf '%s\n' '\timing on'; repeated "$1;"$'\n\\o /dev/null'; } |
+        PGOPTIONS="${*:2} -c log_statement_stats=on -c client_min_messages=log" sql "${way[@]}" -o "${ANSWER:-/dev/null}" 2>&1 |
         awk '/ERROR/ { print > "/dev/stderr" } /s elapsed/ { cpu = ($2 + $5) * 1000 } /^Time:/ { print $2, cpu }' | least
 }
 
