@@ -16,6 +16,7 @@
 #include "engine/runtime/stock.h"
 #include "pg/shared_memory.h"
 #include "store/budget.h"
+#include "store/turns.h"
 
 /* As many large queries run at once as can have this much each. */
 #define LEAST_QUERY_BYTES ((int64)32 * 1024 * 1024)
@@ -100,6 +101,7 @@ static void queue(void)
 {
     int64 threads = ledger_own(ACCOUNT_THREADS);
 
+    turn_give_up();
     stock_trim(0);
     ledger_add(ACCOUNT_QUEUED, 1);
     ledger_add(ACCOUNT_THREADS, -threads);

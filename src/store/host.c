@@ -12,6 +12,7 @@
 #include "engine/runtime/pool.h"
 #include "store/budget.h"
 #include "store/host.h"
+#include "store/turns.h"
 
 int aisle_threads = 0;
 
@@ -39,6 +40,7 @@ static void raise_failure(Failure failure, const char *message)
 static void poll_for_cancel(void)
 {
     budget_note_progress();
+    turn_take();
     CHECK_FOR_INTERRUPTS();
 }
 
@@ -73,10 +75,12 @@ void host_init(void)
 
     pool_set_host(&host);
     budget_init();
+    turns_init();
 }
 
 static void destroy_arena(void *arena)
 {
+    turn_give_up();
     arena_destroy(arena);
 }
 

@@ -2,13 +2,17 @@
  * step.c
  *    What all steps share, and the loop that runs a pipeline on the pool.
  */
+#include "engine/runtime/ledger.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/step.h"
 
-/* A job queues only when one step needs more than the first, and either would spill or the job holds the
- * second. */
+/* A job queues only when a step needs more than this, and either would spill or the job is no longer small.
+ */
 #define SMALL_STEP_BYTES ((size_t)1024 * 1024)
+
+/* A small job holds at most these bytes, or one part in this many of the server's limit. */
 #define SMALL_JOB_BYTES ((size_t)8 * 1024 * 1024)
+#define SMALL_JOB_SHARE 64
 
 typedef struct Slicer {
     uint32_t count, given;
@@ -77,9 +81,10 @@ size_t step_share(const Step *step)
 bool step_is_full(const Step *step, size_t needed)
 {
     Job *job = step->job;
+    size_t small = GREATER(SMALL_JOB_BYTES, (size_t)ledger_memory_limit / SMALL_JOB_SHARE);
 
     if (!job->admitted && job->admit && needed > SMALL_STEP_BYTES &&
-        (arena_held(job->arena) > SMALL_JOB_BYTES || needed > arena_share(step->arena)))
+        (arena_held(job->arena) > small || needed > arena_share(step->arena)))
         pool_call_host(job->admit, job);
     return needed > step_share(step);
 }

@@ -1,0 +1,15 @@
+/*
+ * turns.h
+ *    Has statements take turns at the processors, when more of them want one than there are.
+ */
+#pragma once
+
+#include "postgres.h"
+
+void turns_init(void);
+
+/* Call it often while the engine works.  It waits while the processors are due to other statements. */
+void turn_take(void);
+
+/* Says that the work may be over.  Without this call the turn lapses a little later. */
+void turn_give_up(void);
