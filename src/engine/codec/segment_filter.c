@@ -148,6 +148,46 @@ static void filter_by_emptiness(const SegmentReader *reader, bool keeps_empty, u
         words[word] &= keeps_empty ? ~filled[word] : filled[word];
 }
 
+/* The first eight bytes, padded with zeros.  Where two of these differ, they sort as their values do. */
+static ALWAYS_INLINE uint64_t first_word(Bytes value)
+{
+    uint64_t word = __builtin_bswap64(load_word(value.data));
+
+    return LIKELY(value.length >= 8) ? word : word & ~(UINT64_MAX >> 8 * value.length);
+}
+
+static uint64_t first_word_of_bound(Bytes bound)
+{
+    uint8_t padded[8] = {0};
+
+    memcpy(padded, bound.data, LESSER(bound.length, sizeof padded));
+    return __builtin_bswap64(load_word(padded));
+}
+
+static void flag_range(ByteRange range, const Bytes *values, uint32_t count, uint8_t *flags)
+{
+    uint64_t low = first_word_of_bound(range.low);
+    uint64_t high = range.unbounded ? UINT64_MAX : first_word_of_bound(range.high);
+
+    for (uint32_t at = 0; at < count; at++) {
+        uint64_t word = first_word(values[at]);
+
+        flags[at] = word - low < high - low;
+        if (UNLIKELY(word == low || word == high))
+            flags[at] = (range.low.length == 0 || bytes_compare(values[at], range.low) >= 0) &&
+                        (range.unbounded || bytes_compare(values[at], range.high) < 0);
+    }
+}
+
+static void flag_by_bloom(const ValueSet *set, const Bytes *values, uint32_t count, uint8_t *flags)
+{
+    const uint64_t *words = set->bloom;
+    int shift = set->bloom_shift;
+
+    for (uint32_t at = 0; at < count; at++)
+        flags[at] = bloom_may_hold(words, shift, hash_bytes(values[at]));
+}
+
 static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t block, uint64_t *words)
 {
     const MaskKernels *masks = ISA_PICK(mask_kernels);
@@ -168,15 +208,13 @@ static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t bl
     }
     masks->list(words, block, count, rows);
     reader_gather_bytes(reader, rows, count, &reader->tested, values);
-    if (part.range_count == 1 && is_one_value(part.byte_ranges)) {
+    if (part.bloom) {
+        flag_by_bloom(&part, values, count, flags);
+    } else if (part.range_count == 1 && is_one_value(part.byte_ranges)) {
         for (uint32_t at = 0; at < count; at++)
             flags[at] = bytes_equal(values[at], part.byte_ranges->low);
     } else if (part.range_count == 1) {
-        const ByteRange range = *part.byte_ranges;
-
-        for (uint32_t at = 0; at < count; at++)
-            flags[at] = (range.low.length == 0 || bytes_compare(values[at], range.low) >= 0) &&
-                        (range.unbounded || bytes_compare(values[at], range.high) < 0);
+        flag_range(*part.byte_ranges, values, count, flags);
     } else {
         for (uint32_t at = 0; at < count; at++)
             flags[at] = value_set_holds_bytes(&part, values[at]);

@@ -6,6 +6,7 @@
 #include "engine/codec/bits.h"
 #include "engine/codec/prover.h"
 #include "engine/codec/stored_set.h"
+#include "engine/hash.h"
 
 /* Each end of a range costs a binary search through the map. */
 #define MOST_TRANSLATED_RANGES 64
@@ -132,6 +133,19 @@ static ValueSet test_every_integer(SegmentReader *reader, const ValueSet *set)
     return result;
 }
 
+static ValueSet test_every_entry(SegmentReader *reader, const ValueSet *set)
+{
+    const Dictionary *dictionary = reader_dictionary(reader);
+    ValueSet result = *set;
+    uint64_t *bitmap = begin_bitmap(reader, (IntRange){0, dictionary->count - 1}, &result);
+
+    for (uint32_t code = 0; code < dictionary->count; code++)
+        bitmap[code / 64] |=
+            (uint64_t)bloom_may_hold(set->bloom, set->bloom_shift, hash_bytes(dictionary->entries[code]))
+            << code % 64;
+    return result;
+}
+
 /* Returns the set as it is unless it has many ranges in a short enough span. */
 static ValueSet ranges_to_bitmap(SegmentReader *reader, ValueSet set, uint32_t rows)
 {
@@ -169,6 +183,8 @@ StoredSet stored_set_of(SegmentReader *reader, const ValueSet *set, uint32_t row
 
     if (summary->kind == STORED_BYTES) {
         part = value_set_within_bytes(set, summary_zone(summary));
+        if (part.range_count > 0 && part.bloom && rows > head->table_count)
+            return (StoredSet){test_every_entry(reader, &part), NULL};
         if (part.range_count > 0)
             part = translate_byte_ranges(reader, &part);
         return (StoredSet){ranges_to_bitmap(reader, part, rows), NULL};

@@ -196,7 +196,7 @@ Verdict judge_bytes(const ValueSet *set, ByteZone zone)
     bool covers =
         bytes_compare(range->low, zone.low) <= 0 && (range->unbounded || exceeds_zone(range->high, &zone));
 
-    return covers ? VERDICT_ALL : VERDICT_SOME;
+    return covers && !set->bloom ? VERDICT_ALL : VERDICT_SOME;
 }
 
 Verdict value_set_judge(const ValueSet *set, const SegmentSummary *summary, ColumnView view)

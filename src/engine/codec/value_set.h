@@ -36,9 +36,9 @@ typedef struct ValueSet {
         const ByteRange *byte_ranges;
     };
 
-    /* A join's keys narrow a single IntRange further, by at most one of these. */
+    /* A join's keys narrow a single range further, by at most one of these.  Only integers have a bitmap. */
     const uint64_t *bitmap; /* exact: bit (value - ranges[0].low), of fewer than 2^31 */
-    const uint64_t *bloom;  /* lets some others through: bloom_may_hold() of hash_int(value) */
+    const uint64_t *bloom;  /* lets some others through: bloom_may_hold() of the value's hash */
     int bloom_shift;
     const struct ValueSet
         *listed; /* with a Bloom filter, perhaps the exact values: slower to test, but fit for zones */

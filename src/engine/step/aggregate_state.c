@@ -160,19 +160,24 @@ static void update_wide_sum(const Aggregate *aggregate, const Group *groups, Vec
         *(Wide *)(groups[row] + word) += arg.ints[row] & (arg.nulls ? (int64_t)arg.nulls[row] - 1 : -1);
 }
 
-/* Inverting the bits turns a minimum into a maximum, and a null into the least value. */
 static void update_extreme(const Aggregate *aggregate, const Group *groups, Vector arg, uint32_t count)
 {
     const size_t word = (size_t)aggregate->word;
-    const int64_t flip = aggregate->kind == AGGREGATE_MIN ? -1 : 0;
+    const bool is_least = aggregate->kind == AGGREGATE_MIN;
+    int64_t filled[VECTOR_ROWS] __attribute__((aligned(64)));
+    const int64_t *values = arg.nulls ? filled : arg.ints;
 
+    if (arg.nulls)
+        ISA_PICK(term_kernels)
+            ->fill_nulls(arg.ints, arg.nulls, is_least ? INT64_MAX : INT64_MIN, count, filled);
+    if (is_least) {
 #pragma GCC unroll 4
-    for (uint32_t row = 0; row < count; row++) {
-        int64_t absent = arg.nulls ? -(int64_t)arg.nulls[row] : 0;
-        int64_t value = ((arg.ints[row] ^ flip) & ~absent) | (INT64_MIN & absent);
-        int64_t state = (int64_t)groups[row][word] ^ flip;
-
-        groups[row][word] = (uint64_t)(GREATER(state, value) ^ flip);
+        for (uint32_t row = 0; row < count; row++)
+            groups[row][word] = (uint64_t)LESSER((int64_t)groups[row][word], values[row]);
+    } else {
+#pragma GCC unroll 4
+        for (uint32_t row = 0; row < count; row++)
+            groups[row][word] = (uint64_t)GREATER((int64_t)groups[row][word], values[row]);
     }
 }
 

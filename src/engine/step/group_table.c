@@ -77,6 +77,10 @@ static void grow(GroupTable *table, size_t groups)
     for (int partition = 0; partition < PARTITIONS; partition++) {
         for (GroupRun *run = table->partitions[partition]; run; run = run->next) {
             pool_checkpoint();
+            for (uint32_t i = 0; i < run->count; i++)
+                __builtin_prefetch(
+                    &table->slots[first_slot(table, run->rows[(size_t)i * (size_t)table->layout.row_words])],
+                    1);
             for (uint32_t i = 0; i < run->count; i++) {
                 Group group = run->rows + (size_t)i * (size_t)table->layout.row_words;
                 size_t slot = first_slot(table, group[0]);
@@ -203,6 +207,20 @@ static ALWAYS_INLINE void prefetch_strings(const GroupLayout *layout, Group key)
     }
 }
 
+/* Most keys are in their first slot or the next.  A row may straddle two cache lines. */
+static ALWAYS_INLINE void prefetch_group(const GroupLayout *layout, const uint64_t *slots, size_t at,
+                                         size_t mask, Group key)
+{
+    uint64_t tag = tag_of(key[0]), first = slots[at], second = slots[(at + 1) & mask];
+    uint64_t in_first = -(uint64_t)((first & ~ADDRESS_MASK) == tag),
+             in_second = -(uint64_t)((second & ~ADDRESS_MASK) == tag);
+    uint64_t otherwise = (second & in_second) | ((uintptr_t)key & ~in_second);
+    Group group = group_in((first & in_first) | (otherwise & ~in_first));
+
+    __builtin_prefetch(group + 1);
+    __builtin_prefetch(group + layout->row_words - 1);
+}
+
 static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table, const Group *keys,
                                     uint32_t count, Group *groups)
 {
@@ -225,12 +243,9 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
 
         if (prefetches && i + SLOT_LEAD < count)
             __builtin_prefetch(&slots[keys[i + SLOT_LEAD][0] << same_bits >> shift]);
-        if (prefetches && i + ROW_LEAD < count) {
-            uint64_t ahead = keys[i + ROW_LEAD][0], slot = slots[ahead << same_bits >> shift];
-            uint64_t wanted = -(uint64_t)((slot & ~ADDRESS_MASK) == tag_of(ahead));
-
-            __builtin_prefetch(group_in((slot & wanted) | ((uintptr_t)key & ~wanted)) + 1);
-        }
+        if (prefetches && i + ROW_LEAD < count)
+            prefetch_group(layout, slots, keys[i + ROW_LEAD][0] << same_bits >> shift, mask,
+                           keys[i + ROW_LEAD]);
         if (merges && layout->strings > 0 && i + ROW_LEAD < count)
             prefetch_strings(layout, keys[i + ROW_LEAD]);
         for (size_t at = key[0] << same_bits >> shift;; at = (at + 1) & mask) {

@@ -91,6 +91,15 @@ static ValueSet *listed_keys(Arena *arena, const TableColumn *keys, uint32_t row
     return ranges_of_ints(arena, ranges, visit_keys(keys, rows, list_keys, ranges));
 }
 
+static uint64_t *begin_bloom(Arena *arena, ValueSet *set, uint32_t keys)
+{
+    set->bloom_shift = 64 - GREATER(bit_width(keys / BLOOM_ROWS_A_WORD), 6);
+
+    uint64_t *words = ARENA_ZEROS(arena, uint64_t, (size_t)1 << (64 - set->bloom_shift));
+    set->bloom = words;
+    return words;
+}
+
 static KeyFilter integer_filter(Arena *arena, const TableColumn *keys, uint32_t rows, bool selective)
 {
     ValueSet *set = ARENA_NEW(arena, ValueSet);
@@ -109,8 +118,7 @@ static KeyFilter integer_filter(Arena *arena, const TableColumn *keys, uint32_t 
         span <= (Wide)arena_share(arena) * 2)
         return bitmap_filter(arena, set, keys, rows, (uint32_t)span);
     if (selective && rows <= MAX_BLOOM_ROWS) {
-        set->bloom_shift = 64 - GREATER(bit_width(rows / BLOOM_ROWS_A_WORD), 6);
-        set->bloom = ARENA_ZEROS(arena, uint64_t, (size_t)1 << (64 - set->bloom_shift));
+        begin_bloom(arena, set, rows);
         visit_keys(keys, rows, set_bloom_bits, set);
         set->listed = rows <= MAX_LISTED_FOR_ZONES ? listed_keys(arena, keys, rows) : NULL;
     }
@@ -127,12 +135,37 @@ static KeyFilter string_filter(Arena *arena, const Dictionary *dictionary)
     return (KeyFilter){ranges_of_bytes(arena, ranges, dictionary->count), false, false};
 }
 
+static KeyFilter string_bloom_filter(Arena *arena, const TableColumn *keys, uint32_t rows)
+{
+    ValueSet *set = ARENA_NEW(arena, ValueSet);
+    ByteRange *everything = ARENA_NEW(arena, ByteRange);
+    uint64_t *words = begin_bloom(arena, set, LESSER(rows, keys->dictionary->count));
+    VectorBuffer buffer;
+
+    *everything = (ByteRange){.low = EMPTY_BYTES, .unbounded = true};
+    set->byte_ranges = everything;
+    set->range_count = 1;
+    for (uint32_t done = 0; done < rows; done += VECTOR_ROWS) {
+        uint32_t count = LESSER(VECTOR_ROWS, rows - done);
+        Vector values = table_read(keys, done + 1, count, &buffer);
+
+        pool_checkpoint();
+        for (uint32_t i = 0; i < count; i++) {
+            uint64_t hash = hash_bytes(vector_bytes(&values, i));
+
+            words[hash >> set->bloom_shift] |= bloom_bits(hash);
+        }
+    }
+    return (KeyFilter){set, false, false};
+}
+
 KeyFilter key_filter_build(Arena *arena, const TableColumn *keys, uint32_t rows, bool selective)
 {
     if (keys->type == VALUE_INT)
         return integer_filter(arena, keys, rows, selective);
-    if (keys->type == VALUE_BYTES && selective && keys->width > 0 &&
-        keys->dictionary->count <= MAX_LISTED_STRINGS)
+    if (keys->type != VALUE_BYTES || !selective || rows > MAX_BLOOM_ROWS)
+        return (KeyFilter){0};
+    if (keys->width > 0 && keys->dictionary->count <= MAX_LISTED_STRINGS)
         return string_filter(arena, keys->dictionary);
-    return (KeyFilter){0};
+    return string_bloom_filter(arena, keys, rows);
 }

@@ -101,7 +101,6 @@ static void compute_prepare(Step *step)
         }
     }
     self->results.count = kept;
-    step->keeps_source = true;
     self->step.adds_no_rows = true;
     step->passes_rows = kept == 0;
     prepare_input_for(step, self->terms, kept);
@@ -131,8 +130,10 @@ Step *compute_create(Job *job, Step *input)
 {
     static const StepMethods methods = {
         .prepare = compute_prepare, .open = compute_open, .narrow = step_narrow_input};
+    Step *step = step_create(job, sizeof(ComputeStep), &methods, input);
 
-    return step_create(job, sizeof(ComputeStep), &methods, input);
+    step->keeps_source = true;
+    return step;
 }
 
 Column *compute_add(Step *compute, Term *term)

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "engine/codec/prover.h"
 #include "engine/codec/wide_digits.h"
 #include "engine/runtime/pool.h"
 #include "engine/step/scan.h"
@@ -38,6 +39,7 @@ typedef struct ScanStep {
     Morsels morsels;
     uint64_t blocks_total;
     atomic_uint_fast64_t blocks_read;
+    const Column *places;      /* may be NULL */
     const Column *row_numbers; /* may be NULL; these say what they are: */
     const uint64_t *first_rows;
     const uint64_t *const *number_lists;
@@ -62,6 +64,7 @@ typedef struct ScanStream {
     ScanTest watched;
     Evaluator **conditions;
     RowMask *mask;
+    int64_t *places;
     int64_t *row_numbers;
 } ScanStream;
 
@@ -189,7 +192,7 @@ static void load_columns(ScanStream *self, const ColumnList *columns)
     const ScanStep *scan = (ScanStep *)self->stream.step;
 
     for (int i = 0; i < columns->count; i++)
-        if (columns->items[i] != scan->row_numbers)
+        if (index_of(scan, columns->items[i]) >= 0)
             segment_load(reader_for(self, index_of(scan, columns->items[i])), self->mask->blocks);
 }
 
@@ -222,6 +225,18 @@ static Vector gather_row_numbers(ScanStream *self, const uint16_t *rows, uint32_
     return (Vector){.ints = self->row_numbers};
 }
 
+static Vector gather_places(ScanStream *self, const uint16_t *rows, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        self->places[i] = (int64_t)self->extent * EXTENT_ROWS + rows[i];
+    return (Vector){.ints = self->places};
+}
+
+Vector scan_gather(const Column *column, SegmentReader *reader, const uint16_t *rows, uint32_t count)
+{
+    return (column->shape.type == VALUE_WIDE ? segment_gather_wide : segment_gather)(reader, rows, count);
+}
+
 static void gather_columns(ScanStream *self, const ColumnList *columns, const uint16_t *rows, uint32_t count)
 {
     const ScanStep *scan = (ScanStep *)self->stream.step;
@@ -230,10 +245,10 @@ static void gather_columns(ScanStream *self, const ColumnList *columns, const ui
         const Column *column = columns->items[i];
 
         self->stream.worker->batch[column->slot] =
-            column == scan->row_numbers
-                ? gather_row_numbers(self, rows, count)
-                : (column->shape.type == VALUE_WIDE ? segment_gather_wide : segment_gather)(
-                      reader_for(self, index_of(scan, column)), rows, count);
+            column == scan->row_numbers ? gather_row_numbers(self, rows, count)
+            : column == scan->places
+                ? gather_places(self, rows, count)
+                : scan_gather(column, reader_for(self, index_of(scan, column)), rows, count);
     }
 }
 
@@ -291,6 +306,7 @@ static Stream *scan_open(Step *step, Worker *worker)
     self->open_for = ARENA_ZEROS(worker->arena, uint32_t, scan->source.column_count);
     self->mask = ARENA_ARRAY(worker->arena, RowMask, 1);
     self->mask->blocks = 0;
+    self->places = scan->places ? ARENA_ARRAY(worker->arena, int64_t, VECTOR_ROWS) : NULL;
     self->row_numbers = scan->row_numbers ? ARENA_ARRAY(worker->arena, int64_t, VECTOR_ROWS) : NULL;
     self->test_count = scan->test_count;
     self->tests = ARENA_ARRAY(worker->arena, TriedTest, scan->test_count);
@@ -396,6 +412,38 @@ Column *scan_add_row_numbers(Step *step, const uint64_t *first_rows, const uint6
     return column;
 }
 
+void scan_add_places(Step *step, Column *place)
+{
+    column_list_append(step->job, &step->columns, place);
+    ((ScanStep *)step)->places = place;
+}
+
+Step *scan_at_source(Step *step)
+{
+    while (step->methods != &scan_methods && step->keeps_source)
+        step = step->input;
+    return step->methods == &scan_methods ? step : NULL;
+}
+
+ColumnList scan_stored_columns(const Step *step)
+{
+    return (ColumnList){step->columns.items, (int)((const ScanStep *)step)->source.column_count};
+}
+
+ColumnView scan_view(const Step *step, const Column *column)
+{
+    const ScanStep *scan = (const ScanStep *)step;
+
+    return scan->source.views[index_of(scan, column)];
+}
+
+const Segment *scan_segment(const Step *step, uint32_t extent, const Column *column)
+{
+    const ScanStep *scan = (const ScanStep *)step;
+
+    return segment_at(scan, extent, index_of(scan, column));
+}
+
 void scan_add_condition(Step *step, Term *term)
 {
     ScanStep *scan = (ScanStep *)step;
@@ -483,16 +531,12 @@ void scan_offer_live_rows(Step *step, bool (*use)(void *context, WholeExtent ext
     offer_extents(step, true, use, context);
 }
 
-/* The scan at the start of the step's pipeline, if it has this column of integers. */
+/* The scan at the start of the step's pipeline, if it has this column and zones that bound it. */
 static ScanStep *source_of(Step *step, const Column *column)
 {
-    while (step->methods != &scan_methods) {
-        if (!step->keeps_source)
-            return NULL;
-        step = step->input;
-    }
-    return column->shape.type == VALUE_INT && index_of((ScanStep *)step, column) >= 0 ? (ScanStep *)step
-                                                                                      : NULL;
+    ScanStep *scan = (ScanStep *)scan_at_source(step);
+
+    return scan && column->shape.type != VALUE_WIDE && index_of(scan, column) >= 0 ? scan : NULL;
 }
 
 typedef struct Preference {
@@ -509,6 +553,9 @@ static int compare_extents(const void *a, const void *b, void *argument)
     const SegmentSummary *right =
         &segment_at(preference->scan, *(const uint32_t *)b, preference->column)->summary;
 
+    if (preference->scan->source.views[preference->column].kind == STORED_BYTES)
+        return preference->descending ? bytes_compare(summary_zone(right).high, summary_zone(left).high)
+                                      : bytes_compare(summary_zone(left).low, summary_zone(right).low);
     if (preference->descending)
         return (left->high < right->high) - (left->high > right->high);
     return (left->low > right->low) - (left->low < right->low);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/codec/segment_reader.h"
 #include "engine/step/step.h"
 #include "engine/term/term.h"
 
@@ -26,6 +27,20 @@ Step *scan_create(Job *job, ScanSource source);
  * unless it has a list of their numbers.
  */
 Column *scan_add_row_numbers(Step *step, const uint64_t *first_rows, const uint64_t *const *lists);
+
+/* Makes this column, for output only, each row's place: its extent times EXTENT_ROWS, plus its row there. */
+void scan_add_places(Step *step, Column *place);
+
+/* The scan that a step's pipeline begins with, if each of the step's rows stems from one of its; or NULL. */
+Step *scan_at_source(Step *step);
+
+/* The source's columns, and what it has of one of them. */
+ColumnList scan_stored_columns(const Step *step);
+ColumnView scan_view(const Step *step, const Column *column);
+const Segment *scan_segment(const Step *step, uint32_t extent, const Column *column);
+
+/* As segment_gather(), in the column's type. */
+Vector scan_gather(const Column *column, SegmentReader *reader, const uint16_t *rows, uint32_t count);
 
 /* Conditions run after every test, in the order added, each on the rows that the one before left. */
 void scan_add_condition(Step *step, Term *term);

@@ -8,9 +8,11 @@
  * all rows end up in runs, which are merged as they are asked for.
  */
 #include "engine/runtime/pool.h"
+#include "engine/step/late_columns.h"
 #include "engine/step/run_merge.h"
 #include "engine/step/scan.h"
 #include "engine/step/sort.h"
+#include "engine/term/ranges.h"
 
 #define SPARE_ROWS 1024
 
@@ -33,9 +35,9 @@ typedef struct Gatherer {
     Arena *cutoff_arena;
     VectorBuffer *buffers;
     CutoffValue *cutoff;
-    size_t cut_in; /* the morsel in which the cutoff was last set */
     ValueSet first_key_set;
     IntRange first_key_range;
+    ByteRange first_key_bytes;
 } Gatherer;
 
 typedef struct SortStep {
@@ -44,7 +46,10 @@ typedef struct SortStep {
     int key_count;
     int cutoff_keys;
     uint64_t wanted;
+    ColumnList given; /* the outputs, but for the late ones */
     ColumnList kept;
+    Column *place; /* for a top-N that gives one batch at most */
+    LateColumns *late;
     Gatherer **gatherers;
     atomic_size_t need;
     SpoolFormat *format;
@@ -82,14 +87,23 @@ static void set_cutoff(const SortStep *self, Gatherer *gatherer, const Table *ta
 static void tell_scan(const SortStep *self, Gatherer *gatherer, Stream *stream)
 {
     const OrderKey *key = &self->keys[0];
-    int64_t bound = (int64_t)gatherer->cutoff[0].number;
+    const CutoffValue *cutoff = &gatherer->cutoff[0];
+    int64_t bound = (int64_t)cutoff->number;
 
-    if (gatherer->cutoff[0].is_null && !key->nulls_first)
+    if (key->host || (cutoff->is_null && !key->nulls_first))
         return;
-    gatherer->first_key_range = key->descending ? (IntRange){bound, INT64_MAX} : (IntRange){INT64_MIN, bound};
-    gatherer->first_key_set = (ValueSet){.nulls_pass = key->nulls_first,
-                                         .range_count = !gatherer->cutoff[0].is_null,
-                                         .ranges = &gatherer->first_key_range};
+    gatherer->first_key_set = (ValueSet){.nulls_pass = key->nulls_first, .range_count = !cutoff->is_null};
+    if (key->column->shape.type == VALUE_BYTES) {
+        gatherer->first_key_bytes =
+            key->descending
+                ? (ByteRange){.low = cutoff->bytes, .unbounded = true}
+                : (ByteRange){EMPTY_BYTES, byte_range_of(gatherer->cutoff_arena, cutoff->bytes).high};
+        gatherer->first_key_set.byte_ranges = &gatherer->first_key_bytes;
+    } else {
+        gatherer->first_key_range =
+            key->descending ? (IntRange){bound, INT64_MAX} : (IntRange){INT64_MIN, bound};
+        gatherer->first_key_set.ranges = &gatherer->first_key_range;
+    }
     scan_stream_watch(stream, key->column, &gatherer->first_key_set);
 }
 
@@ -224,13 +238,10 @@ static void gather(void *context, int worker, Stream *stream, uint32_t count)
     }
     collector_add(gatherer->collector, stream->worker->batch, count);
 
-    /* After a selective filter few rows come, but an early cutoff still spares the scan whole extents. */
-    bool is_due = gatherer->collector->rows >= SPARE_ROWS ||
-                  (self->cutoff_keys > 0 && stream->worker->morsel != gatherer->cut_in);
-    if (is_due && gatherer->collector->rows / 2 >= self->wanted) {
+    /* The sooner a cutoff tightens, the more blocks the scan is spared. */
+    if (gatherer->collector->rows / 2 >= self->wanted &&
+        (self->cutoff_keys > 0 || gatherer->collector->rows >= SPARE_ROWS))
         keep_best_rows(self, gatherer, stream, NULL);
-        gatherer->cut_in = stream->worker->morsel;
-    }
     if (must_write_run(self, gatherer)) {
         write_run(self, gatherer, stream);
         count_need(self, gatherer);
@@ -261,17 +272,32 @@ static void merge_runs(SortStep *self)
         run_merge_create(&self->step, self->format, self->keys, self->key_count, runs, count, self->wanted);
 }
 
+static void choose_columns(SortStep *self)
+{
+    Job *job = self->step.job;
+    ColumnList keys = {0};
+
+    for (int i = 0; i < self->key_count; i++)
+        column_list_add(job, &keys, self->keys[i].column);
+    self->given = column_list_select(job, &self->step.outputs, &keys, false);
+    if (self->place)
+        self->late = late_columns_plan(self->step.input, &self->given, self->place);
+
+    ColumnList given_keys = column_list_select(job, &self->step.outputs, &keys, true);
+    column_list_add_all(job, &self->given, &given_keys);
+    column_list_add_all(job, &self->kept, &self->given);
+    column_list_add_all(job, &self->kept, &keys);
+}
+
 static void sort_prepare(Step *step)
 {
     SortStep *self = (SortStep *)step;
     Job *job = step->job;
     Collector **collectors = ARENA_ZEROS(job->arena, Collector *, job->threads);
 
-    column_list_add_all(job, &self->kept, &step->outputs);
-    for (int i = 0; i < self->key_count; i++)
-        column_list_add(job, &self->kept, self->keys[i].column);
+    choose_columns(self);
     step_prepare(step->input, &self->kept);
-    if (self->wanted != UINT64_MAX && self->cutoff_keys > 0)
+    if (self->wanted != UINT64_MAX && self->cutoff_keys > 0 && !self->keys[0].host)
         scan_prefer(step->input, self->keys[0].column, self->keys[0].descending);
 
     self->gatherers = ARENA_ZEROS(job->arena, Gatherer *, job->threads);
@@ -293,19 +319,28 @@ static void sort_prepare(Step *step)
         table_sort(self->table, (SortRequest){self->keys, self->key_count, job->threads}, step->arena).rows;
 }
 
+static uint32_t next_from_table(SortStream *self)
+{
+    const SortStep *sort = (SortStep *)self->stream.step;
+    uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, LESSER(sort->table->rows, sort->wanted) - self->given);
+
+    table_fetch_batch(sort->table, &sort->given, sort->order + self->given, count, self->stream.worker->batch,
+                      self->buffers);
+    self->given += count;
+    return count;
+}
+
 static uint32_t sort_next(Stream *stream)
 {
-    SortStream *self = (SortStream *)stream;
     SortStep *sort = (SortStep *)stream->step;
+    Worker *worker = stream->worker;
 
-    morsels_claim(&sort->whole, stream->worker);
-    if (sort->merge)
-        return run_merge_next(sort->merge, stream->worker->batch);
+    morsels_claim(&sort->whole, worker);
 
-    uint32_t count = (uint32_t)LESSER(VECTOR_ROWS, LESSER(sort->table->rows, sort->wanted) - self->given);
-    table_fetch_batch(sort->table, &sort->step.outputs, sort->order + self->given, count,
-                      stream->worker->batch, self->buffers);
-    self->given += count;
+    uint32_t count =
+        sort->merge ? run_merge_next(sort->merge, worker->batch) : next_from_table((SortStream *)stream);
+    if (sort->late && count > 0)
+        late_columns_fetch(sort->late, worker->batch, count, worker->arena);
     return count;
 }
 
@@ -313,7 +348,7 @@ static Stream *sort_open(Step *step, Worker *worker)
 {
     SortStream *self = stream_create(step, worker, sizeof *self, sort_next, false);
 
-    self->buffers = ARENA_ARRAY(worker->arena, VectorBuffer, step->outputs.count);
+    self->buffers = ARENA_ARRAY(worker->arena, VectorBuffer, ((SortStep *)step)->given.count);
     return &self->stream;
 }
 
@@ -335,6 +370,8 @@ Step *sort_create(Job *job, Step *input, const OrderKey *keys, int key_count, ui
     self->keys = keys;
     self->key_count = key_count;
     self->wanted = wanted;
+    if (wanted <= VECTOR_ROWS && input->row_bound > VECTOR_ROWS)
+        self->place = column_create(job, int_shape(0, INT64_MAX, false));
     while (self->cutoff_keys < key_count && !order_needs_host(&keys[self->cutoff_keys]))
         self->cutoff_keys++;
     morsels_init(&self->whole, 1, 1);
