@@ -71,7 +71,7 @@ static int thread_limit(void)
 
 void host_init(void)
 {
-    static const Host host = {raise_failure, poll_for_cancel, guard_run, thread_limit};
+    static const Host host = {raise_failure, poll_for_cancel, guard_run, thread_limit, turn_forecast};
 
     pool_set_host(&host);
     budget_init();

@@ -30,7 +30,8 @@
 /* Work is counted in looks at the queue, which are at least this far apart. */
 #define LOOK_MICROSECONDS 1000
 #define FREE_LOOKS 2
-#define SLICE_GROWTH 16
+#define SLICE_GROWTH 8
+#define FORECAST_MARGIN 2
 #define LONGEST_SLICE 2048
 
 #define LAPSE_MICROSECONDS 10000
@@ -59,6 +60,7 @@ static struct {
     double due;
     int64 looks;
     int64 slice_end;
+    double forecast; /* in looks */
     long pauses;
 } statement;
 
@@ -144,7 +146,8 @@ static void join_queue(void)
 
 static void begin_slice(void)
 {
-    int64 length = Min(Max(statement.slice_end, FREE_LOOKS) * SLICE_GROWTH, LONGEST_SLICE);
+    double wanted = Max((double)statement.looks * SLICE_GROWTH, statement.forecast * FORECAST_MARGIN);
+    int64 length = (int64)Min(wanted, LONGEST_SLICE);
 
     leave_queue();
     statement.slice_end = statement.looks + length;
@@ -214,7 +217,7 @@ void turn_take(void)
     if (statement.start != GetCurrentStatementStartTimestamp()) {
         statement.start = GetCurrentStatementStartTimestamp();
         statement.looks = statement.slice_end = statement.next_look = 0;
-        statement.due = 0;
+        statement.due = statement.forecast = 0;
     }
     if (now < statement.next_look || !INTERRUPTS_CAN_BE_PROCESSED() ||
         MyProc - ProcGlobal->allProcs >= MaxBackends)
@@ -222,6 +225,11 @@ void turn_take(void)
     if (++statement.looks > FREE_LOOKS)
         look_at_queue(now);
     statement.next_look = microseconds() + LOOK_MICROSECONDS;
+}
+
+void turn_forecast(double milliseconds)
+{
+    statement.forecast = milliseconds * 1000 / LOOK_MICROSECONDS;
 }
 
 void turn_give_up(void)

@@ -245,6 +245,12 @@ void pool_checkpoint(void)
         host->poll();
 }
 
+void pool_forecast(double milliseconds)
+{
+    if (!task_exit && host && host->forecast)
+        host->forecast(milliseconds);
+}
+
 void pool_call_host(HostCall call, void *argument)
 {
     if (!task_exit) {

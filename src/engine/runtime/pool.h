@@ -24,6 +24,8 @@ typedef struct Host {
     void (*guard)(HostCall body, void *argument);
     /* How many threads one statement may use. */
     int (*thread_limit)(void);
+    /* Optional: hears pool_forecast(). */
+    void (*forecast)(double milliseconds);
 } Host;
 
 /* Without a host, a failure aborts the process and the thread limit is 4. */
@@ -47,6 +49,9 @@ void pool_for(int workers, size_t count, void (*task)(void *argument, size_t ind
  * workers' calls and polls for cancel; elsewhere it leaves the task if the run has failed.
  */
 void pool_checkpoint(void);
+
+/* Says how much processor time the current run will probably still take. */
+void pool_forecast(double milliseconds);
 
 /* Runs call(argument) on the host thread, from any thread, and waits for it. */
 void pool_call_host(HostCall call, void *argument);

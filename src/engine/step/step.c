@@ -2,17 +2,18 @@
  * step.c
  *    What all steps share, and the loop that runs a pipeline on the pool.
  */
-#include "engine/runtime/ledger.h"
+#include <time.h>
+
 #include "engine/runtime/pool.h"
 #include "engine/step/step.h"
 
-/* A job queues only when a step needs more than this, and either would spill or the job is no longer small.
- */
+/* A job queues only when one step needs more than the first, and either would spill or the job holds the
+ * second. */
 #define SMALL_STEP_BYTES ((size_t)1024 * 1024)
-
-/* A small job holds at most these bytes, or one part in this many of the server's limit. */
 #define SMALL_JOB_BYTES ((size_t)8 * 1024 * 1024)
-#define SMALL_JOB_SHARE 64
+
+/* Fewer are not worth a look at the clock. */
+#define LEAST_FORECAST_MORSELS 8
 
 typedef struct Slicer {
     uint32_t count, given;
@@ -81,10 +82,9 @@ size_t step_share(const Step *step)
 bool step_is_full(const Step *step, size_t needed)
 {
     Job *job = step->job;
-    size_t small = GREATER(SMALL_JOB_BYTES, (size_t)ledger_memory_limit / SMALL_JOB_SHARE);
 
     if (!job->admitted && job->admit && needed > SMALL_STEP_BYTES &&
-        (arena_held(job->arena) > small || needed > arena_share(step->arena)))
+        (arena_held(job->arena) > SMALL_JOB_BYTES || needed > arena_share(step->arena)))
         pool_call_host(job->admit, job);
     return needed > step_share(step);
 }
@@ -218,14 +218,38 @@ typedef struct Drain {
     Stream **streams;
 } Drain;
 
+static double processor_milliseconds(void)
+{
+    struct timespec spent;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+    return (double)spent.tv_sec * 1e3 + (double)spent.tv_nsec / 1e6;
+}
+
+/* The first worker forecasts the rest of the work each time that the morsels done have doubled. */
 static void drain_worker(void *argument, int worker)
 {
     Drain *drain = argument;
+    size_t morsels = step_morsels(drain->step)->count;
+    bool forecasts = worker == 0 && morsels >= LEAST_FORECAST_MORSELS;
 
     if (!drain->streams[worker])
         drain->streams[worker] = pipeline_open(drain->step, drain->arena);
-    for (uint32_t count; (count = stream_next(drain->streams[worker])) > 0;)
-        drain->sink(drain->context, worker, drain->streams[worker], count);
+
+    Stream *stream = drain->streams[worker];
+    double began = forecasts ? processor_milliseconds() : 0;
+    size_t done = 0;
+
+    for (uint32_t count; (count = stream_next(stream)) > 0;) {
+        if (forecasts && stream->worker->morsel > 2 * done) {
+            done = stream->worker->morsel;
+            pool_forecast((processor_milliseconds() - began) / (double)done *
+                          ((double)morsels - (double)done));
+        }
+        drain->sink(drain->context, worker, stream, count);
+    }
+    if (forecasts)
+        pool_forecast(0);
 }
 
 void step_drain(Step *step, int most_workers, Sink sink, void *context)
