@@ -9,9 +9,9 @@
 . "$root/bench/interfaces/star.sh"
 
 rows=${1:-1000000}
-((rows >= 1000 && rows % 1000 == 0)) || die "ROWS must be a multiple of 1000"
+((rows >= 1000)) || die "ROWS must be at least 1000"
 runs=${RUNS:-$((rows <= 100000 ? 40 : rows <= 10000000 ? 3 : 2))}
-parts=${PARTS:-$( ((rows > 10000000)) || echo heap) duckdb server grid commands}
+parts=${PARTS:-one one-commands grid duckdb $( ((rows > 10000000)) || echo grid-commands heap)}
 used='SELECT concat_ws($$ $$, $$used$$, blocks_read, nodes_used, join_indexes) FROM aisle.last_query'
 make_scratch
 : >"$scratch/times"
@@ -114,12 +114,14 @@ time_aisle() {
     time_command "$1" 'INSERT ... SELECT of all' make_star "${2:-}"
     sql -c "CALL aisle.groom('sale')" -c "CALL aisle.groom('item')" # as the worker would, a moment later
     write_hundredth
-    make_join_index
-    check_parameters
-    time_ways "$1" reads
-    sql -c 'DROP MATERIALIZED VIEW by_region'
-    time_ways "$1" writes
-    ! wants commands || time_commands "$1"
+    if wants "$1"; then
+        make_join_index
+        check_parameters
+        time_ways "$1" reads
+        sql -c 'DROP MATERIALIZED VIEW by_region'
+        time_ways "$1" writes
+    fi
+    ! wants "$1-commands" || time_commands "$1"
     drop_warehouse
 }
 
@@ -138,7 +140,7 @@ time_heap() {
 time_duckdb() {
     find_duckdb
     duckdb+=(-cmd 'SET integer_division = true')
-    time_command DuckDB 'INSERT ... SELECT of all' "${duckdb[@]}" "$scratch/duck" "$(tables_sql | sed 1d)"
+    time_command DuckDB 'INSERT ... SELECT of all' "${duckdb[@]}" "$scratch/duck" "$(tables_sql | sed '1d; s/(SELECT \(generate_series([^)]*)\))/\1/')"
     "${duckdb[@]}" "$scratch/duck" "COPY (SELECT * FROM sale WHERE id < $rows / 100) TO '$scratch/hundredth.csv' (HEADER false)"
     time_way 'DuckDB direct' "$runs" reads by_duckdb
     time_way 'DuckDB direct' "$runs" writes by_duckdb
@@ -165,7 +167,7 @@ print_table() {
 
 trap 'print_table; remove_scratch' EXIT
 javac -J-XX:TieredStopAtLevel=1 -d "$scratch" "$root/bench/interfaces/Prepared.java"
-! wants server || time_aisle one
-! wants grid || time_aisle grid --nodes "${NODES:-4}"
+[[ $parts != *one* ]] || time_aisle one
+[[ $parts != *grid* ]] || time_aisle grid --nodes "${NODES:-4}"
 ! wants heap || time_heap
 ! wants duckdb || time_duckdb
