@@ -33,8 +33,19 @@
 
 typedef struct Printing {
     bool is_refused;
-    AttrNumber last_column;
+    List *attributes; /* those that are used; the printed Vars count among these */
 } Printing;
+
+static AttrNumber printed_number(Printing *printing, const Var *var)
+{
+    ListCell *cell;
+
+    foreach (cell, printing->attributes)
+        if (lfirst_int(cell) == var->varattno)
+            return (AttrNumber)(foreach_current_index(cell) + 1);
+    printing->attributes = lappend_int(printing->attributes, var->varattno);
+    return (AttrNumber)list_length(printing->attributes);
+}
 
 static bool function_stays(Oid function, void *unused)
 {
@@ -111,10 +122,8 @@ static Node *as_integers(Node *node, Printing *printing)
 {
     if (IsA(node, List))
         return expression_tree_mutator(node, as_integers, printing);
-    if (IsA(node, Var) && is_allowed(node)) {
-        printing->last_column = Max(printing->last_column, ((Var *)node)->varattno);
-        return (Node *)makeVar(1, ((Var *)node)->varattno, INT4OID, -1, InvalidOid, 0);
-    }
+    if (IsA(node, Var) && is_allowed(node))
+        return (Node *)makeVar(1, printed_number(printing, (Var *)node), INT4OID, -1, InvalidOid, 0);
     if (!IsA(node, Const)) {
         printing->is_refused = true;
         return node;
@@ -168,9 +177,8 @@ static Node *for_nodes(Node *node, Printing *printing)
     if (IsA(node, Var)) {
         const Var *var = (Var *)node;
 
-        printing->last_column = Max(printing->last_column, var->varattno);
-        return (Node *)makeVar(1, var->varattno, getBaseType(var->vartype), var->vartypmod, var->varcollid,
-                               0);
+        return (Node *)makeVar(1, printed_number(printing, var), getBaseType(var->vartype), var->vartypmod,
+                               var->varcollid, 0);
     }
     node = expression_tree_mutator(node, for_nodes, printing);
     if (IsA(node, Const))
@@ -187,15 +195,17 @@ static bool implies_its_collations(Node *expression)
     return equal(parsed, expression);
 }
 
-static List *context_with_columns(AttrNumber count)
+static List *context_with_columns(const List *attributes)
 {
     RangeTblEntry *entry = makeNode(RangeTblEntry);
     PlannedStmt *plan = makeNode(PlannedStmt);
+    ListCell *cell;
 
     entry->rtekind = RTE_VALUES;
     entry->eref = makeAlias("t", NIL);
-    for (AttrNumber attribute = 1; attribute <= count; attribute++)
-        entry->eref->colnames = lappend(entry->eref->colnames, makeString(column_name_on_nodes(attribute)));
+    foreach (cell, attributes)
+        entry->eref->colnames =
+            lappend(entry->eref->colnames, makeString(column_name_on_nodes((AttrNumber)lfirst_int(cell))));
     plan->rtable = list_make1(entry);
     return deparse_context_for_plan_tree(plan, list_make1("t"));
 }
@@ -209,7 +219,7 @@ char *expression_on_nodes(const Expr *expression)
         return NULL;
 
     int settings = node_pin_formats();
-    char *text = deparse_expression(shipped, context_with_columns(printing.last_column), false, true);
+    char *text = deparse_expression(shipped, context_with_columns(printing.attributes), false, true);
 
     AtEOXact_GUC(true, settings);
     return text;
