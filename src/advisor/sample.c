@@ -132,7 +132,7 @@ Sample *sample_draw(const Definition *original)
     Leaf *thin = largest_leaf(&definition->block, true), *largest = largest_leaf(&definition->block, false);
     double chance = Min(SAMPLE_ROWS / largest->rel->rows, 1), rows = thin->rel->rows;
     Thinning thinning = {{open_thinned, rows * chance}, chance, &taken};
-    bool is_remote = table_is_remote(thin->rel->table);
+    bool is_remote = tree_reads_remote(thin->rel);
 
     sample->columns = palloc(sizeof(SampleColumn) * keys);
     for (int i = 0; i < keys; i++)

@@ -91,3 +91,10 @@ equal "$(placement customer), $(placement visit)" 'hash (household) in customer_
 equal "$(sql "SELECT count(*) FROM aisle.skew WHERE table_name = 'visit'::regclass AND rows > 0")" 2
 equal "$(sql "$query" -c 'SELECT nodes_used FROM aisle.last_query')" "$answer"$'\n1'
 aisle check
+
+# A partitioned table is sampled on the nodes, though the parent itself is on none.
+sql "CREATE TABLE parted (id int, k int) PARTITION BY RANGE (k) WITH (distribute_on = 'id');
+     CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (5); CREATE TABLE high PARTITION OF parted DEFAULT;
+     INSERT INTO parted SELECT i, i % 10 FROM generate_series(1, 200000) i"
+log 'SELECT k, sum(id) FROM parted GROUP BY k'
+matches "$(aisle advise)" 'join_index.*parted'
