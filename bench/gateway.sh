@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib.sh"
 rows=$((${1:-5} * 1000000))
 make_scratch
 "$aisle" start --set aisle.auto_groom=off
-psql=$("$(<"$build/obj/pg_config")" --bindir)/psql
+psql=$pg_bin/psql
 direct=$("$aisle" url --direct) gateway=$("$aisle" url)
 
 # compare LABEL UNIT COMMAND...: the command prints a time for the URL that is added to it.  Best of five each.

@@ -92,12 +92,10 @@ measure_blocks() {
 }
 
 measure_trickle() {
-    local pgbench
-    pgbench=$("$(<"$build/obj/pg_config")" --bindir)/pgbench
     auto_groom on
     sql -c "CREATE TABLE trickled ($columns)"
     echo 'INSERT INTO trickled SELECT 1, r, r, r, r, r, r, r / 1000.0 FROM (SELECT (random() * 1e6)::int) AS one (r)' >"$scratch/insert.sql"
-    PGOPTIONS='-c synchronous_commit=off' "$pgbench" -n -c 4 -t 75000 -M prepared -f "$scratch/insert.sql" "$("$aisle" url)" >/dev/null
+    PGOPTIONS='-c synchronous_commit=off' pgbench -n -c 4 -t 75000 -M prepared -f "$scratch/insert.sql" "$("$aisle" url)" >/dev/null
     sleep 15
     sql -c 'CREATE TABLE bulk AS TABLE trickled'
     echo "scan 15 s after 300,000 single inserts: $(scan_milliseconds trickled) ms; after a bulk load: $(scan_milliseconds bulk) ms"

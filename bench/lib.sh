@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Sourced by the scripts in bench/.  It sets root, build and aisle, and ends the script at its first
+# Sourced by the scripts in bench/.  It adds $aisle to what tests/lib/build.sh sets, and ends the script at its first
 # failing command.
 
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-build=$(cd "$root" && realpath -m "${BUILD:-build}")
+# shellcheck source=tests/lib/build.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../tests/lib/build.sh"
 aisle=$build/bin/aisle
 
 die() {
@@ -31,21 +31,18 @@ find_duckdb() {
 }
 
 remove_scratch() {
-    find "$scratch" -name aisle.lock -execdir "$aisle" stop --force -D . \; 2>/dev/null
+    stop_warehouses
     rm -rf "$scratch"
 }
 
 # Makes the folder $scratch, and points $AISLE_DIR into it.  At exit its warehouses stop, and it is removed.
 make_scratch() {
-    scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-bench.XXXXXX")
-    chmod 755 "$scratch" # under root, the server's account must reach the files in it
-    export AISLE_DIR=$scratch/warehouse
+    create_scratch bench
     trap remove_scratch EXIT
-    trap 'exit 1' INT TERM
 }
 
 pgbench() {
-    "$("$(<"$build/obj/pg_config")" --bindir)/pgbench" "$@"
+    "$pg_bin/pgbench" "$@"
 }
 
 sql() {

@@ -10,8 +10,6 @@ source "$(dirname "$0")/lib.sh"
 source "$root/tests/lib/bank.sh"
 
 rows=$(awk -v millions="${1:-2}" 'BEGIN { printf "%d", millions * 1e6 }')
-PATH=$build/bin:$PATH
-pg_config=$(<"$build/obj/pg_config")
 make_scratch
 aisle start --nodes 3 --set client_min_messages=warning 2>/dev/null
 create_bank "$rows"

@@ -52,8 +52,8 @@ SQL
 
 # open_bank [PGBENCH-ARGUMENT...]: the arguments are for the writers.
 open_bank() {
-    # shellcheck disable=SC2154 # the caller sets pg_config
-    local pgbench=("$("$pg_config" --bindir)/pgbench" -n -M prepared -T 3600) url
+    # shellcheck disable=SC2154 # the caller sets pg_bin
+    local pgbench=("$pg_bin/pgbench" -n -M prepared -T 3600) url
     url=$(aisle url --direct)
     "${pgbench[@]}" -c 3 -f "$scratch/bank-READ.sql" -f "$scratch/bank-REPEATABLE.sql" "$@" "${url:?}" >"$scratch/writers.log" 2>&1 &
     writers=$!

@@ -3,7 +3,7 @@
 
 stop_without_checksums() {
     aisle stop
-    "$("$pg_config" --bindir)/pg_checksums" --disable --no-sync "$AISLE_DIR/data" >/dev/null
+    "$pg_bin/pg_checksums" --disable --no-sync "$AISLE_DIR/data" >/dev/null
 }
 
 # flip_bits FILE OFFSET MASK

@@ -3,7 +3,7 @@
 
 # until_crash NAME COMMAND...: gives psql, at $url, what the command prints.
 until_crash() {
-    { "${@:2}" || true; } | { "$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 "$url" 2>"$scratch/$1.err" >/dev/null || true; }
+    { "${@:2}" || true; } | { "$pg_bin/psql" -XqAt -v ON_ERROR_STOP=1 "$url" 2>"$scratch/$1.err" >/dev/null || true; }
 }
 
 # start_writers DIGITS LEVEL...: one for each isolation level, seeded with the digits.  They begin the array $clients.

@@ -1,37 +1,26 @@
 # shellcheck shell=bash
-# Sourced by each test in tests/shell.  The test stops at its first failing command.  It gets:
-#   aisle       on PATH, from $BUILD
-#   $pg_config  of the PostgreSQL that it was built for
+# Sourced by each test in tests/shell.  The test stops at its first failing command.  It gets what build.sh gives, and:
 #   $scratch    an empty directory; every warehouse under it is stopped, and it is removed, at exit
 #   $AISLE_DIR  a place under $scratch for a warehouse, not yet started
 
 set -Eeuo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-build=$(cd "$root" && realpath -m "${BUILD:-build}")
-PATH=$build/bin:$PATH
-# shellcheck disable=SC2034 # for the scripts that source this one
-pg_config=$(<"$build/obj/pg_config")
+# shellcheck source=tests/lib/build.sh
+source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 unset "${!PG@}"
-
-scratch=$(mktemp -d "${TMPDIR:-/tmp}/aisle-test.XXXXXX")
-chmod 755 "$scratch" # under root, the server's account must reach the files that a test gives it
-export AISLE_DIR=$scratch/warehouse
+create_scratch test
 
 # shellcheck source=tests/lib/sanitizer.sh
 source "$root/tests/lib/sanitizer.sh"
 
 clean_up() {
-    local lock is_clean=true
-    while IFS= read -r -d '' lock; do
-        aisle stop --force -D "${lock%/*}" 2>/dev/null || true
-    done < <(find "$scratch" -name aisle.lock -print0)
+    local is_clean=true
+    stop_warehouses
     ! show_sanitizer_reports || is_clean=false
     rm -rf "$scratch"
     $is_clean || exit 1
 }
 trap clean_up EXIT
-trap 'exit 1' INT TERM
 trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 
 fail() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # shell.sh sets scratch and pg_config
+# shellcheck disable=SC2154 # shell.sh sets scratch and pg_bin
 # For tests with a second warehouse that is made from the first.
 
 # at NAME COMMAND...
@@ -11,7 +11,7 @@ at() {
 back_up() {
     mkdir "$scratch/$1"
     cp -a "$AISLE_DIR"/{aisle.lock,password,extension.sql} "$scratch/$1"
-    "$("$pg_config" --bindir)/pg_basebackup" --dbname "$(aisle url)" --checkpoint fast --no-sync --pgdata "$scratch/$1/data"
+    "$pg_bin/pg_basebackup" --dbname "$(aisle url)" --checkpoint fast --no-sync --pgdata "$scratch/$1/data"
     touch "$scratch/$1/data/$2.signal"
     chown -R --reference="$AISLE_DIR/data" "$scratch/$1/data"
     chmod --reference="$AISLE_DIR" "$scratch/$1"

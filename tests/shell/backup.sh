@@ -4,21 +4,19 @@ source tests/lib/shell.sh
 source tests/lib/standby.sh
 source tests/lib/warehouse.sh
 
-bin=$("$pg_config" --bindir)
-
 aisle start --set shared_buffers=32MB --set aisle.auto_groom=off --set autovacuum=off --set wal_keep_size=1GB
 primary=$(aisle url)
 fill_warehouse
 want=$(describe_warehouse)
 matches "$want" 'halved\|5000\|half.sale\|68601\|note, "Sold, on".split_0\|[0-9]+\|b'
 
-"$bin/pg_dump" --format directory --jobs 2 --no-sync --file "$scratch/dump" "$primary"
+"$pg_bin/pg_dump" --format directory --jobs 2 --no-sync --file "$scratch/dump" "$primary"
 sql 'CREATE DATABASE whole TEMPLATE template0' -c 'CREATE DATABASE single'
-"$bin/pg_restore" --exit-on-error --jobs 2 --dbname "$primary&dbname=whole" "$scratch/dump"
+"$pg_bin/pg_restore" --exit-on-error --jobs 2 --dbname "$primary&dbname=whole" "$scratch/dump"
 equal "$(describe_warehouse -d whole)" "$want"
 uses_join_index -d whole
 equal "$(sql 'INSERT INTO sale (id, amount, flag) VALUES (-1, 5, 1)' -c 'SELECT avg::int FROM by_flag WHERE flag = 1' -d whole)" 5
-"$bin/pg_dump" -t sale -t 'split*' -t halved -t by_flag "$primary" | sql '' -d single -f - >/dev/null
+"$pg_bin/pg_dump" -t sale -t 'split*' -t halved -t by_flag "$primary" | sql '' -d single -f - >/dev/null
 equal "$(describe_warehouse -d single)" "$want"
 equal "$(sql "SET default_table_access_method = heap; DROP TABLE split_0;
               CREATE TABLE split_0 PARTITION OF split FOR VALUES WITH (MODULUS 2, REMAINDER 0);

@@ -2,7 +2,7 @@
 # Real clients, straight to the server and through the gateway; and the recipe for dbt in docs/clients.md.
 source tests/lib/shell.sh
 
-psql=("$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1)
+psql=("$pg_bin/psql" -XqAt -v ON_ERROR_STOP=1)
 poolers=()
 trap 'kill "${poolers[@]}" 2>/dev/null || true; clean_up' EXIT
 
@@ -91,7 +91,7 @@ SQL
     poolers+=($!)
     wait_until test -S "$pool/.s.PGSQL.$port"
     for database in gateway server; do
-        "$("$pg_config" --bindir)/pgbench" -n -M extended -c 6 -t 10 -f "$scratch/pooled.sql" -h "$pool" -p "$port" $database
+        "$pg_bin/pgbench" -n -M extended -c 6 -t 10 -f "$scratch/pooled.sql" -h "$pool" -p "$port" $database
     done
     equal "$("${psql[@]}" -h "$pool" -p "$port" gateway -c 'GROOM TABLE sale' -c 'SELECT count(*) FROM sale WHERE shop >= 100')" 120
     equal "$(sql "SELECT count(*), count(DISTINCT pid) <= 4 FROM aisle.query_history WHERE query LIKE 'SELECT 1 /%'")" '120|t'

@@ -47,7 +47,7 @@ for stop in pg_cancel_backend pg_terminate_backend; do
     matches "$(<"$scratch/output")" 'canceling statement|terminating connection|closed the connection'
 done
 
-yes 1 | "$("$pg_config" --bindir)/psql" -X "$(aisle url --direct)" -c 'COPY numbers FROM STDIN' &
+yes 1 | "$pg_bin/psql" -X "$(aisle url --direct)" -c 'COPY numbers FROM STDIN' &
 wait_until loading 200000
 kill -9 $!
 wait_until prints 0 sql 'SELECT count(*) FROM pg_stat_progress_copy'

@@ -18,7 +18,7 @@ fails 'line 2, column seen: .* has more than 6 digits after the point' aisle loa
 
 # A dump keeps what the translation made.
 sql 'CREATE DATABASE restored TEMPLATE template0'
-"$("$pg_config" --bindir)/pg_dump" "$(aisle url)&dbname=teradata" | aisle sql -Xq -v ON_ERROR_STOP=1 -d restored >/dev/null
+"$pg_bin/pg_dump" "$(aisle url)&dbname=teradata" | aisle sql -Xq -v ON_ERROR_STOP=1 -d restored >/dev/null
 run_annotated -d restored <<'END'
 INSERT INTO visit VALUES (2, 'BO ', 1, 'a', 3);
 --> ERROR:  *visit_is_a_set_table*

@@ -2,7 +2,6 @@
 # Who gets through a gateway, its TLS to the server, and its life beside a warehouse.
 source tests/lib/shell.sh
 
-bindir=$("$pg_config" --bindir)
 gateways=()
 trap 'kill "${gateways[@]}" 2>/dev/null || true; clean_up' EXIT
 
@@ -10,7 +9,7 @@ start_on_some_port --set shared_buffers=16MB
 
 # ask URL STATEMENT
 ask() {
-    "${as_guest[@]}" "$bindir/psql" -XAtwq "$1" -c "$2"
+    "${as_guest[@]}" "$pg_bin/psql" -XAtwq "$1" -c "$2"
 }
 as_guest=()
 

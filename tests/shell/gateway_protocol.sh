@@ -3,7 +3,6 @@
 # shellcheck disable=SC2016,SC2028 # the dollar signs are SQL's, and the backslashes wire.pl's
 source tests/lib/shell.sh
 
-bindir=$("$pg_config" --bindir)
 start_on_some_port --set shared_buffers=16MB
 sockets=$(sql 'SHOW unix_socket_directories')
 refused='CREATE MACRO m AS (SEL 1)'
@@ -104,7 +103,7 @@ INS tagged SEL :n;
 \endpipeline
 SCRIPT
 for mode in extended prepared; do
-    matches "$(PGOPTIONS='-c aisle.dialect=teradata' "$bindir/pgbench" -n -M "$mode" -c 2 -t 20 --random-seed=1 \
+    matches "$(PGOPTIONS='-c aisle.dialect=teradata' "$pg_bin/pgbench" -n -M "$mode" -c 2 -t 20 --random-seed=1 \
         -f "$scratch/pipeline.sql" "$(aisle url)")" 'processed: 40/40'
 done
 

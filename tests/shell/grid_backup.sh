@@ -34,8 +34,8 @@ sql "CALL aisle.create_group('far', '{node2}');
      INSERT INTO item SELECT generate_series(1, 900); INSERT INTO line SELECT k, 2 FROM item"
 answers=(-c "$total" -c 'TABLE halves ORDER BY 1' -c 'SELECT sum(k * n * c) FROM item JOIN line USING (k), colour' -c 'SELECT sum(k) FROM grouped')
 want=$(sql '' "${answers[@]}")
-"$("$pg_config" --bindir)/pg_dump" --format custom --file "$scratch/dump" "$(aisle url)"
-"$("$pg_config" --bindir)/pg_restore" --list "$scratch/dump" | grep -v ' SCHEMA - aisle ' >"$scratch/wanted"
+"$pg_bin/pg_dump" --format custom --file "$scratch/dump" "$(aisle url)"
+"$pg_bin/pg_restore" --list "$scratch/dump" | grep -v ' SCHEMA - aisle ' >"$scratch/wanted"
 # restored_onto DATABASE NODE...: prints each placed table, and how many nodes have rows of it.
 restored_onto() {
     local node
@@ -43,7 +43,7 @@ restored_onto() {
     for node in "${@:2}"; do
         sql "CALL aisle.add_node('$node', 'host=/proc/self/cwd/../nodes/node1/socket user=postgres')" -d "$1"
     done
-    "$("$pg_config" --bindir)/pg_restore" --exit-on-error --use-list "$scratch/wanted" --dbname "$(aisle url)&dbname=$1" "$scratch/dump"
+    "$pg_bin/pg_restore" --exit-on-error --use-list "$scratch/wanted" --dbname "$(aisle url)&dbname=$1" "$scratch/dump"
     equal "$(sql '' "${answers[@]}" -d "$1")" "$want"
     sql 'CALL aisle.redistribute()' -d "$1"
     equal "$(sql '' "${answers[@]}" -d "$1")" "$want"

@@ -43,7 +43,7 @@ sql 'CREATE DATABASE unused TEMPLATE template0' -c '\c unused' -c 'CREATE EXTENS
 follow east2 east
 sql "CALL aisle.add_standby('node2', 'host=localhost port=$port')"
 equal "$(sql 'SELECT standby FROM aisle.nodes' -d second)" synchronous
-! "$("$pg_config" --bindir)/pg_dumpall" --dbname "$(aisle url --direct)" | grep 'aisle server' || fail 'a dump has the standby'
+! "$pg_bin/pg_dumpall" --dbname "$(aisle url --direct)" | grep 'aisle server' || fail 'a dump has the standby'
 
 echo 'An old primary that is restarted is not used, and is closed'
 sql "$(add 1 11)"

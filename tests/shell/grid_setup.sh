@@ -5,7 +5,6 @@ source tests/lib/shell.sh
 # shellcheck source=tests/lib/grid.sh
 source tests/lib/grid.sh
 
-bin=$("$pg_config" --bindir)
 total='SELECT sum(balance) FROM account'
 
 echo 'Local nodes'
@@ -51,7 +50,7 @@ wait_until prints t remote_sql "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_st
 equal "$(sql "BEGIN; $(add -5 1); $(add 5 11); COMMIT" -c "$total")" 2000
 
 echo 'A dump has no nodes and no passwords'
-"$bin/pg_dump" --file "$scratch/dump" "$(aisle url --direct)"
+"$pg_bin/pg_dump" --file "$scratch/dump" "$(aisle url --direct)"
 ! grep -E "SERVER|$(<"$remote/password")" "$scratch/dump" || fail 'the dump names a node'
 sql 'CREATE DATABASE restored TEMPLATE template0'
 aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -d restored -f "$scratch/dump"

@@ -24,7 +24,7 @@ sql "CREATE TABLE customer (gone int, id int PRIMARY KEY, region text) WITH (nod
      INSERT INTO customer VALUES (0, 1, 'E\"U, \\'), (0, 2, 'US');
      INSERT INTO sale SELECT 1 + i % 2, i FROM generate_series(1, 100) i;
      ALTER TABLE customer DROP gone; ALTER TABLE customer RENAME region TO area; ALTER TABLE customer RENAME TO client" -d original
-"$("$pg_config" --bindir)/pg_dump" -t 'public.*' "$(aisle url --direct)&dbname=original" |
+"$pg_bin/pg_dump" -t 'public.*' "$(aisle url --direct)&dbname=original" |
     aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -d restored
 answers="SELECT area, sum(n), (SELECT count(*) FROM item WHERE k IN (5, 6)) FROM client JOIN sale ON customer = id GROUP BY 1 ORDER BY 1"
 placements='SELECT table_name, placement FROM aisle.tables ORDER BY table_name::text'

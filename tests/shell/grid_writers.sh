@@ -41,7 +41,7 @@ race 'SELECT FROM tally WHERE id = 1 FOR UPDATE' "$(upsert 1 6) RETURNING v" "$(
 race "$(upsert 6 9)" "$(upsert 7 10) RETURNING v" COMMIT $'^2\n2\n2\n1$'
 echo "\\set a random(11, 200)
 $(upsert :a ':a + 7')" >"$scratch/upsert.sql"
-"$("$pg_config" --bindir)/pgbench" -n -c 4 -t 25 --random-seed "${SEED:-1}" -f "$scratch/upsert.sql" "$(aisle url --direct)" >/dev/null
+"$pg_bin/pgbench" -n -c 4 -t 25 --random-seed "${SEED:-1}" -f "$scratch/upsert.sql" "$(aisle url --direct)" >/dev/null
 equal "$(sql 'SELECT sum(v), count(*) - count(DISTINCT id) FROM tally WHERE id > 10')" '800|0'
 
 # S10, for a statement that goes to the nodes whole, and for one whose rows are locked ahead.
@@ -80,7 +80,7 @@ sql "CREATE PROCEDURE write(kind int, a int, b int) LANGUAGE plpgsql AS \$\$
      END \$\$"
 printf '%s\n' '\set kind random(0, 7)' '\set a random(1, 12)' '\set b random(1, 12)' 'CALL write(:kind, :a, :b)' >"$scratch/write.sql"
 echo "CALL aisle.groom('parent')" >"$scratch/groom.sql"
-"$("$pg_config" --bindir)/pgbench" -n -c 4 -t "${STEPS:-150}" --random-seed "${SEED:-1}" -f "$scratch/write.sql@50" \
+"$pg_bin/pgbench" -n -c 4 -t "${STEPS:-150}" --random-seed "${SEED:-1}" -f "$scratch/write.sql@50" \
     -f "$scratch/groom.sql@1" "$(aisle url --direct)" >/dev/null
 equal "$(sql "SELECT count(*) = count(DISTINCT id) FROM parent UNION SELECT count(*) = count(DISTINCT id) FROM child" -c 'SET aisle.engine = off')" t
 equal "$(sql "SELECT * FROM aisle.check() WHERE severity = 'error'")" ''

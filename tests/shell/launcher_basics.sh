@@ -53,7 +53,7 @@ done
 
 url=$(aisle url)
 [[ $(aisle url --direct) != "$url" ]]
-equal "$("$("$pg_config" --bindir)/psql" -XAt "$url" -c 'TABLE kept')" 42
+equal "$("$pg_bin/psql" -XAt "$url" -c 'TABLE kept')" 42
 equal "$(AISLE_DIR=$scratch/none sql 'SELECT current_user, current_database()' --url "$url" -d second -U clerk)" 'clerk|second'
 equal "$(AISLE_DIR=$scratch/none sql 'TABLE kept' --url "$url&keepalives=0")" 42
 matches "$(aisle status --url "$url")" 'running.*PostgreSQL.*Aisle'

@@ -54,7 +54,7 @@ equal "$(rebuilt_is_loaded)" t
 
 # make install, staged.
 make -s install BUILD="${BUILD:-build}" PG_CONFIG="$pg_config" DESTDIR="$scratch/stage" --assume-old=all
-cmp "$build/bin/aisle" "$scratch/stage$("$pg_config" --bindir)/aisle"
+cmp "$build/bin/aisle" "$scratch/stage$pg_bin/aisle"
 cmp "$build/extension/aisle.so" "$scratch/stage$("$pg_config" --pkglibdir)/aisle.so"
 cmp aisle.control "$scratch/stage$("$pg_config" --sharedir)/extension/aisle.control"
 make -s uninstall PG_CONFIG="$pg_config" DESTDIR="$scratch/stage"

@@ -3,7 +3,6 @@
 # LONG=1 runs the whole tour, and builds from a clone and from the source archive.
 source tests/lib/shell.sh
 
-bindir=$("$pg_config" --bindir)
 home=$scratch/home
 mkdir -m 755 "$home"
 as_user=(env -i -C "$home" HOME="$home" PATH=/usr/bin:/bin)
@@ -33,12 +32,12 @@ runs_the_demo() {
 package install DESTDIR="$scratch/staged"
 equal "$(find "$scratch/staged" -type f -printf '%f\n' | LC_ALL=C sort | xargs)" \
     "aisle aisle--$(aisle --version | cut -d ' ' -f 2).sql aisle.control aisle.so"
-cmp "$scratch/staged$bindir/aisle" "$build/bin/aisle"
+cmp "$scratch/staged$pg_bin/aisle" "$build/bin/aisle"
 cmp "$scratch/staged$("$pg_config" --pkglibdir)/aisle.so" "$build/extension/aisle.so"
 package uninstall DESTDIR="$scratch/staged"
 equal "$(find "$scratch/staged" -type f)" ''
 
-if [[ $bindir == /usr/lib/postgresql/* ]] && command -v dpkg-shlibdeps >/dev/null; then
+if [[ $pg_bin == /usr/lib/postgresql/* ]] && command -v dpkg-shlibdeps >/dev/null; then
     DEBFULLNAME='R&D / packaging' DEBEMAIL=packages@example.org package deb
     deb=$(echo "$scratch"/packages/postgresql-*-aisle_*.deb)
     matches "$(dpkg-deb --field "$deb" Depends)" '^postgresql-1[5-8], .*libpq5'
@@ -69,6 +68,6 @@ unzip -q "$scratch"/packages/aisle-*.zip -d "$scratch/archive"
 for source in "$scratch/clone" "$scratch"/archive/aisle-*; do
     make -s -C "$source" -j"${JOBS:-$(nproc)}" PG_CONFIG="$pg_config" BUILD=build install DESTDIR="$scratch/staged"
     rm -rf "$source"
-    runs_the_demo "$scratch/staged$bindir/aisle"
+    runs_the_demo "$scratch/staged$pg_bin/aisle"
     rm -r "$scratch/staged"
 done

@@ -1,14 +1,11 @@
 # shellcheck shell=bash
 # The query log is bounded, outlives restarts and crashes, and works on a standby and beside pg_stat_statements.
 source tests/lib/shell.sh
+source tests/lib/standby.sh
 
 file=$AISLE_DIR/data/pg_stat/aisle_query_log
 everything='SELECT * FROM aisle.query_log ORDER BY query_id; TABLE aisle.query_history'
 calls="SELECT calls FROM aisle.query_log WHERE query LIKE 'SELECT sum(%'"
-
-standby() {
-    AISLE_DIR=$scratch/standby "$@"
-}
 
 aisle start --set shared_buffers=32MB --set aisle.query_log_size=40 --set aisle.query_history_size=10 \
     --set shared_preload_libraries=aisle,pg_stat_statements
@@ -41,9 +38,9 @@ equal "$(sql "$everything")" "$before"
 
 # A standby keeps a log of its own, here in less room than the file needs.
 touch "$scratch/standby/data/standby.signal"
-standby aisle start --set aisle.query_log_size=20 --set aisle.query_history_size=2 --set aisle.query_log_save_interval=10ms
-standby sql 'SELECT max(i) FROM t WHERE i < 5'
-equal "$(standby sql "SELECT pg_is_in_recovery(), count(*) <= 20, max(range_filters) FROM aisle.query_log")" 't|t|{t.i}'
+at standby aisle start --set aisle.query_log_size=20 --set aisle.query_history_size=2 --set aisle.query_log_save_interval=10ms
+at standby sql 'SELECT max(i) FROM t WHERE i < 5'
+equal "$(at standby sql "SELECT pg_is_in_recovery(), count(*) <= 20, max(range_filters) FROM aisle.query_log")" 't|t|{t.i}'
 wait_until grep -qa 'SELECT max(i) FROM t WHERE i < 5' "$scratch/standby/data/pg_stat/aisle_query_log"
 
 # A damaged file costs the log, and no more.

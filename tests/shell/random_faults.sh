@@ -58,7 +58,7 @@ SQL
 
 # repeat NAME SCRIPT: until it fails, or is ended.
 repeat() {
-    exec "$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 -v ECHO=queries "${url:?}" < <(yes "$2" || true) \
+    exec "$pg_bin/psql" -XqAt -v ON_ERROR_STOP=1 -v ECHO=queries "${url:?}" < <(yes "$2" || true) \
         >"$scratch/sent.$1" 2>"$scratch/errors.$1"
 }
 

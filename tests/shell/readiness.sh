@@ -18,7 +18,7 @@ aisle stop
 pg_ctl() {
     local as_owner=()
     ((EUID != 0)) || as_owner=(runuser -u "$(stat -c %U "$AISLE_DIR/data")" --)
-    (cd / && "${as_owner[@]}" "$("$pg_config" --bindir)/pg_ctl" -s -D "$AISLE_DIR/data" -p "$postgres" -l "$AISLE_DIR/data/own.log" "$@")
+    (cd / && "${as_owner[@]}" "$pg_bin/pg_ctl" -s -D "$AISLE_DIR/data" -p "$postgres" -l "$AISLE_DIR/data/own.log" "$@")
 }
 trap 'pg_ctl stop -m immediate 2>/dev/null || true; clean_up' EXIT
 

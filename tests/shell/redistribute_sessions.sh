@@ -160,7 +160,7 @@ equal "$(sql "SELECT groups FROM aisle.nodes WHERE node = 'node3'" | tr -d '{}' 
 
 echo 'A restored dump is placed, but for the tables whose group is missing'
 sql 'CREATE DATABASE restored'
-"$("$pg_config" --bindir)/pg_dump" -t item -t own -t account "$(aisle url --direct)" |
+"$pg_bin/pg_dump" -t item -t own -t account "$(aisle url --direct)" |
     aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null -d restored
 matches "$(sql 'SET client_min_messages = notice' -c 'CALL aisle.redistribute()' -d restored 2>&1)" '"item" stays where it is'
 equal "$(sql "SELECT table_name, rows, placement = 'controller' FROM aisle.tables ORDER BY rows" -d restored | xargs)" \

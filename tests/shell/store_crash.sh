@@ -13,8 +13,8 @@ digest() {
 
 aisle start --set shared_buffers=16MB --set max_prepared_transactions=2 --set aisle.auto_groom=off
 aisle stop
-if ! "$("$pg_config" --bindir)/pg_controldata" "$AISLE_DIR/data" | grep -Eq 'checksum version: +1'; then
-    "$("$pg_config" --bindir)/pg_checksums" --enable --no-sync "$AISLE_DIR/data" >/dev/null
+if ! "$pg_bin/pg_controldata" "$AISLE_DIR/data" | grep -Eq 'checksum version: +1'; then
+    "$pg_bin/pg_checksums" --enable --no-sync "$AISLE_DIR/data" >/dev/null
 fi
 
 sql 'CREATE TABLE twin (batch bigint, n int, note text) USING heap;
@@ -27,7 +27,7 @@ sql 'CREATE TABLE twin (batch bigint, n int, note text) USING heap;
 
 # repeat STATEMENT: runs it until the server dies, and prints what each committed run gave.
 repeat() {
-    { yes "$1;" || true; } | "$("$pg_config" --bindir)/psql" -XqAt -v ON_ERROR_STOP=1 "$url" 2>/dev/null || true
+    { yes "$1;" || true; } | "$pg_bin/psql" -XqAt -v ON_ERROR_STOP=1 "$url" 2>/dev/null || true
 }
 
 has_lines() {
@@ -99,7 +99,7 @@ equal "$(digest kept)" "$(digest twin)"
 crash
 equal "$(digest kept)" "$(digest twin)"
 aisle stop
-"$("$pg_config" --bindir)/pg_checksums" --check "$AISLE_DIR/data" >/dev/null
+"$pg_bin/pg_checksums" --check "$AISLE_DIR/data" >/dev/null
 
 # With minimal WAL, new tables are synced or logged at commit.  An unlogged table comes back empty.
 aisle start --set wal_level=minimal --set max_wal_senders=0

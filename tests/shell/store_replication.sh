@@ -1,14 +1,7 @@
 # shellcheck shell=bash
 # A standby reads what the primary committed, a dump restores it, and a publication never silently misses rows.
 source tests/lib/shell.sh
-
-standby() {
-    AISLE_DIR=$scratch/standby "$@"
-}
-
-catch_up() {
-    wait_until prints t standby sql "SELECT pg_last_wal_replay_lsn() >= '$(sql 'SELECT pg_current_wal_lsn()')'"
-}
+source tests/lib/standby.sh
 
 digest='SELECT count(*), sum(i), sum(hashtext(note)) FROM t'
 load='INSERT INTO t SELECT i, md5(i::text) FROM generate_series(1, 100000) i; INSERT INTO t VALUES (-1, NULL)'
@@ -20,7 +13,7 @@ cp -a "$AISLE_DIR" "$scratch/standby"
 touch "$scratch/standby/data/standby.signal"
 aisle start
 # With no background writer, replayed pages stay in the standby's buffers, and its files hold zeros.
-standby aisle start --set "primary_conninfo=$primary" --set bgwriter_lru_maxpages=0 --set max_standby_streaming_delay=0
+at standby aisle start --set "primary_conninfo=$primary" --set bgwriter_lru_maxpages=0 --set max_standby_streaming_delay=0
 
 sql "CREATE TABLE t (i int, note text) USING aisle; $load"
 sql "BEGIN; $load; ROLLBACK"
@@ -31,18 +24,18 @@ matches "$want" '^100001\|'
 file=$scratch/standby/data/$(sql "SELECT pg_relation_filepath('t')")
 cmp -n 8192 -i 32768:0 "$file" /dev/zero
 for engine in off required; do
-    equal "$(standby sql "SET aisle.engine = $engine; $digest")" "$want"
+    equal "$(at standby sql "SET aisle.engine = $engine; $digest")" "$want"
 done
 shared='WITH w AS (SELECT i FROM t WHERE i < 9) SELECT count(*) FROM w, w o, generate_series(1, 3) WHERE NOT EXISTS (TABLE marker)'
-equal "$(standby sql "SET aisle.engine = required; $shared")" "$(sql "SET aisle.engine = off; $shared")"
-fails 'unlogged relations during recovery' standby sql 'SELECT count(*) FROM fleeting'
-standby aisle stop
-equal "$(standby sql "$digest")" "$want"
+equal "$(at standby sql "SET aisle.engine = required; $shared")" "$(sql "SET aisle.engine = off; $shared")"
+fails 'unlogged relations during recovery' at standby sql 'SELECT count(*) FROM fleeting'
+at standby aisle stop
+equal "$(at standby sql "$digest")" "$want"
 
 # Freezing rows that a standby's snapshot must not see cancels its reader.
-standby sql "BEGIN ISOLATION LEVEL REPEATABLE READ; $digest; SELECT pg_sleep(600)" &>"$scratch/reader" &
+at standby sql "BEGIN ISOLATION LEVEL REPEATABLE READ; $digest; SELECT pg_sleep(600)" &>"$scratch/reader" &
 reader=$!
-wait_until prints 1 standby sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+wait_until prints 1 at standby sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 sql "$load"
 sql 'VACUUM FREEZE t'
 sql 'DROP TABLE marker'
@@ -50,20 +43,20 @@ wait "$reader" && fail "the reader was not cancelled"
 matches "$(<"$scratch/reader")" 'conflict with recovery'
 catch_up
 want=$(sql "$digest")
-equal "$(standby sql "$digest")" "$want"
+equal "$(at standby sql "$digest")" "$want"
 
 # So does removing rows that it still sees, before their pages are used again.
 sql 'CREATE TABLE gone USING aisle AS TABLE t; CREATE INDEX ON gone (i)'
 catch_up
-standby sql "BEGIN ISOLATION LEVEL REPEATABLE READ; $digest; SELECT pg_sleep(600)" &>"$scratch/reader" &
+at standby sql "BEGIN ISOLATION LEVEL REPEATABLE READ; $digest; SELECT pg_sleep(600)" &>"$scratch/reader" &
 reader=$!
-wait_until prints 1 standby sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+wait_until prints 1 at standby sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 sql 'DELETE FROM gone' -c 'VACUUM (INDEX_CLEANUP off) gone' -c 'INSERT INTO gone TABLE t' -c 'UPDATE gone SET i = -i WHERE i % 9 = 0'
 wait "$reader" && fail "the reader was not cancelled"
 matches "$(<"$scratch/reader")" 'conflict with recovery'
 catch_up
 for query in "${digest/FROM t/FROM gone}" 'SELECT * FROM gone WHERE i = -9'; do
-    equal "$(standby sql "$query")" "$(sql "$query")"
+    equal "$(at standby sql "$query")" "$(sql "$query")"
 done
 sql 'DROP TABLE gone'
 
@@ -73,13 +66,13 @@ truncate --size +8M "$AISLE_DIR/data/$(sql "SELECT pg_relation_filepath('torn')"
 sql 'VACUUM (TRUNCATE off) torn'
 catch_up
 
-standby sql 'SELECT pg_promote()' >/dev/null
-standby sql "${load//INTO t/INTO torn}" -c "${load//INTO t/INTO torn}" -c 'VACUUM torn'
-equal "$(standby sql "${digest/FROM t/FROM torn}" -c "SELECT problem FROM aisle.check_table('torn')")" "$want"
-standby sql "$load"
-equal "$(standby sql 'SELECT count(*) FROM t')" 300003
+at standby sql 'SELECT pg_promote()' >/dev/null
+at standby sql "${load//INTO t/INTO torn}" -c "${load//INTO t/INTO torn}" -c 'VACUUM torn'
+equal "$(at standby sql "${digest/FROM t/FROM torn}" -c "SELECT problem FROM aisle.check_table('torn')")" "$want"
+at standby sql "$load"
+equal "$(at standby sql 'SELECT count(*) FROM t')" 300003
 
-"$("$pg_config" --bindir)/pg_dump" -t t "$primary" >"$scratch/dump.sql"
+"$pg_bin/pg_dump" -t t "$primary" >"$scratch/dump.sql"
 sql 'DROP TABLE t'
 aisle sql -Xq -v ON_ERROR_STOP=1 -f "$scratch/dump.sql" >/dev/null
 equal "$(sql "$digest")" "$want"
@@ -90,13 +83,13 @@ tables='CREATE TABLE keyed (i int PRIMARY KEY, note text); CREATE TABLE keyless 
 fill='INSERT INTO keyed SELECT generate_series(1, 3000), 0; INSERT INTO keyless SELECT generate_series(1, 1500), 0'
 contents='SELECT count(*), sum(hashtext(r::text)) FROM (TABLE keyed UNION ALL TABLE keyless) r'
 sql "SET default_table_access_method = heap; $tables; $fill; CREATE PUBLICATION heaps FOR TABLE keyed, keyless"
-standby sql "$tables" -c "CREATE SUBSCRIPTION heaps CONNECTION '$primary' PUBLICATION heaps"
-wait_until prints "$(sql "$contents")" standby sql "$contents"
+at standby sql "$tables" -c "CREATE SUBSCRIPTION heaps CONNECTION '$primary' PUBLICATION heaps"
+wait_until prints "$(sql "$contents")" at standby sql "$contents"
 for table in keyed keyless; do
     sql "INSERT INTO $table SELECT generate_series(-50, -1); UPDATE $table SET note = 1 WHERE i % 20 = 0; DELETE FROM $table WHERE i % 30 = 0"
 done
-wait_until prints "$(sql "$contents")" standby sql "$contents"
-standby sql 'DROP SUBSCRIPTION heaps'
+wait_until prints "$(sql "$contents")" at standby sql "$contents"
+at standby sql 'DROP SUBSCRIPTION heaps'
 sql 'DROP PUBLICATION heaps'
 
 fails 'cannot publish aisle table "t"' sql 'CREATE PUBLICATION named FOR TABLE t'

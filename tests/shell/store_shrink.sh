@@ -1,18 +1,11 @@
 # shellcheck shell=bash
 # Shortening a file disturbs no reader, here or on a standby, and survives a crash; aisle check knows its free pages.
 source tests/lib/shell.sh
+source tests/lib/standby.sh
 
 digest='SELECT count(*), sum(i), sum(hashtext(note)) FROM t WHERE i > 20000'
 groom="CALL aisle.groom('t')"
 pages="SELECT pg_relation_size('t') / 8192"
-
-standby() {
-    AISLE_DIR=$scratch/standby "$@"
-}
-
-catch_up() {
-    wait_until prints t standby sql "SELECT pg_last_wal_replay_lsn() >= '$(sql 'SELECT pg_current_wal_lsn()')'"
-}
 
 # Two thirds of the file are then free, at its start.  The tail's leaves are at its end.
 fill() {
@@ -37,7 +30,7 @@ aisle stop
 cp -a "$AISLE_DIR" "$scratch/standby"
 touch "$scratch/standby/data/standby.signal"
 aisle start
-standby aisle start --set "primary_conninfo=$primary"
+at standby aisle start --set "primary_conninfo=$primary"
 fill
 want=$(sql "$digest")
 full=$(sql "$pages")
@@ -57,7 +50,7 @@ END
 sql CHECKPOINT
 catch_up
 mkfifo "$scratch/go"
-around "$lookup" "cat '$scratch/go'" "$lookup" | standby session >"$scratch/read" &
+around "$lookup" "cat '$scratch/go'" "$lookup" | at standby session >"$scratch/read" &
 reader=$!
 wait_until test -s "$scratch/read"
 equal "$(around "$lookup" "sh '$scratch/shrink'" "$lookup" | session | xargs)" '30900 30900'
@@ -66,9 +59,9 @@ catch_up
 : >"$scratch/go"
 wait "$reader"
 equal "$(xargs <"$scratch/read")" '30900 30900'
-equal "$(standby sql "$digest" -c "$pages" | xargs)" "$want $(sql "$pages")"
-standby aisle check
-standby aisle stop
+equal "$(at standby sql "$digest" -c "$pages" | xargs)" "$want $(sql "$pages")"
+at standby aisle check
+at standby aisle stop
 
 for point in extent_lowered truncating; do
     for fault in full kill; do

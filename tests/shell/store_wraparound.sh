@@ -36,7 +36,7 @@ for next in $((1500 << 20)) $((3000 << 20)) $((1 << 20)); do
     done
     equal "$(sql "SELECT age(relfrozenxid) < 10 FROM pg_class WHERE oid = 'kept'::regclass")" t
     aisle stop
-    "${as_owner[@]}" "$("$pg_config" --bindir)/pg_resetwal" -x "$next" -e $((next == 1 << 20)) "$AISLE_DIR/data" >/dev/null
+    "${as_owner[@]}" "$pg_bin/pg_resetwal" -x "$next" -e $((next == 1 << 20)) "$AISLE_DIR/data" >/dev/null
     aisle start
     same_sums
 done
