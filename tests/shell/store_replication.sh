@@ -73,7 +73,7 @@ at standby sql "$load"
 equal "$(at standby sql 'SELECT count(*) FROM t')" 300003
 
 "$pg_bin/pg_dump" -t t "$primary" >"$scratch/dump.sql"
-sql 'DROP TABLE t'
+sql 'DROP TABLE t, torn'
 aisle sql -Xq -v ON_ERROR_STOP=1 -f "$scratch/dump.sql" >/dev/null
 equal "$(sql "$digest")" "$want"
 equal "$(sql "SELECT rows FROM aisle.tables WHERE table_name = 't'::regclass")" 200002
