@@ -17,7 +17,8 @@ RETURN (SELECT coalesce(string_agg(format(pattern, n), '' ORDER BY n), '') FROM 
 -- Loads t.file on one side and takes the load back.  target is a table's name and maybe a column list.
 -- outcome is the row count and a digest of the table, or the whole error.  path is from aisle.last_copy.
 CREATE FUNCTION t.try_copy(side text, engine text, target text, clauses text, OUT outcome text, OUT path text)
-LANGUAGE plpgsql SET search_path = public SET default_table_access_method = heap SET aisle.engine = off AS $$
+LANGUAGE plpgsql SET search_path = public SET default_table_access_method = heap SET aisle.engine = off
+SET max_parallel_workers_per_gather = 0 AS $$
 DECLARE
     sequence regclass;
     loaded bigint;
@@ -63,5 +64,8 @@ END $$;
 
 CREATE FUNCTION t.below(bound int) RETURNS int LANGUAGE sql RETURN floor(random() * bound);
 
-CREATE FUNCTION t.pick(VARIADIC choices text[]) RETURNS text LANGUAGE sql
-RETURN choices[1 + t.below(cardinality(choices))];
+-- In SQL it would be planned anew for each statement that calls it.
+CREATE FUNCTION t.pick(VARIADIC choices text[]) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN choices[1 + t.below(cardinality(choices))];
+END $$;

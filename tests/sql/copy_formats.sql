@@ -11,6 +11,7 @@ SET aisle.threads = 3;
 SELECT t.same_copy('pair (s, n)', '(format csv, header match)', 'column name mismatch.*line 1');
 
 -- Little goes to the tail, and so does a small remainder.
+TRUNCATE h.pair, a.pair;
 SELECT t.write_file(t.lines(E'%s\tx\n', 1, count)), t.same_copy('pair', '', '^' || count || ' rows', path)
 FROM (VALUES (0, 'loaded 0 rows as 0 extents, and 0 '), (1023, 'loaded 0 rows as 0 extents, and 1023 '),
              (1024, 'loaded 1024 rows as 1 extents, and 0 '), (65536, 'loaded 65536 rows as 1 extents, and 0 '),
@@ -29,6 +30,7 @@ BEGIN
         '1,"a', '1,a\\', '1,a\015', '1,a\015b', '1,a\012', '1,"a\015"', '1,"a\012"', '1,a\\\012b', '1,a\\\015', '1,\\,',
         '\\.', '\\.,a', '1,a\\.', '1,\\\\.', '"\\.",a', '\\.\015', '1,\000', '1,\\0', '1,\377', '1,\\377', '1,\342\202',
         '1,\342\202\254', '1,\\342\\x82\\254', '\\61,\\t\\q', '1,\355\240\200', '\357\273\2771,a']::bytea[] LOOP
+        TRUNCATE h.pair, a.pair; -- or each digest would pass over all the loads that were taken back
         FOREACH ending IN ARRAY ARRAY[E'\n', E'\r\n'] LOOP
             good := convert_to(t.lines('%s,x' || ending, 1, 1100), 'UTF8');
             FOREACH clauses IN ARRAY ARRAY['(delimiter '','')', '(format csv)', '(format csv, escape ''\'', header)'] LOOP
@@ -72,6 +74,7 @@ SELECT t.same_copy('pair', '', '^40 rows', 'loaded 40 rows as 2 extents');
 
 -- Aisle's own options give what the twin gets from a tidy file, on both paths, with true line numbers.
 SELECT t.twin('single', 's text');
+TRUNCATE h.pair, a.pair;
 CREATE FUNCTION own_options(target text, clauses text, untidy text, tidy text, failure text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

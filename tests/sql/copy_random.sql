@@ -24,31 +24,31 @@ END $$;
 -- Mostly what the threads parse, with edges and near misses.
 CREATE FUNCTION spelling(family text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN CASE family
-    WHEN 'int' THEN t.pick('', '', '-') || t.pick(digits(1 + t.below(4)), digits(1 + t.below(20)),
-        (2::numeric ^ t.pick('15', '31', '63')::int - t.below(2))::numeric(20)::text)
-    WHEN 'number' THEN t.pick('', '-') || digits(t.below(8) + 12 * (t.below(10) / 9)) ||
-        t.pick('.' || digits(t.below(4)), '.' || digits(t.below(20)), '') || t.pick('', '', '', 'e' || t.below(90) - 45)
-    WHEN 'bool' THEN t.pick('t', 'F', 'true', 'False', 'YES', 'no', 'on', 'OFF', 'y', 'n', '1', '0', 'tr', 'o', 'of')
-    WHEN 'date' THEN format(t.pick('%s-%s-%s', '%s-%s-%s', '%s%s%s', '%1$s%4$s%2$s%4$s%3$s', '%2$s%4$s%3$s%4$s%1$s', '%3$s%4$s%2$s%4$s%1$s'),
+    CASE family
+    WHEN 'int' THEN RETURN t.pick('', '', '-') || t.pick(digits(1 + t.below(4)), digits(1 + t.below(20)),
+        (2::numeric ^ t.pick('15', '31', '63')::int - t.below(2))::numeric(20)::text);
+    WHEN 'number' THEN RETURN t.pick('', '-') || digits(t.below(8) + 12 * (t.below(10) / 9)) ||
+        t.pick('.' || digits(t.below(4)), '.' || digits(t.below(20)), '') || t.pick('', '', '', 'e' || t.below(90) - 45);
+    WHEN 'bool' THEN RETURN t.pick('t', 'F', 'true', 'False', 'YES', 'no', 'on', 'OFF', 'y', 'n', '1', '0', 'tr', 'o', 'of');
+    WHEN 'date' THEN RETURN format(t.pick('%s-%s-%s', '%s-%s-%s', '%s%s%s', '%1$s%4$s%2$s%4$s%3$s', '%2$s%4$s%3$s%4$s%1$s', '%3$s%4$s%2$s%4$s%1$s'),
         t.pick('20' || two(40), '19' || two(100), two(100) || two(100), two(30) || '00'),
-        t.pick('02', '3', '10', '11', two(14)), t.pick(two(32), two(32), t.below(13)::text), t.pick('-', '/', '.'))
-    WHEN 'time' THEN t.pick(two(25), t.below(4)::text, '23') || ':' || t.pick(two(61), '59') ||
-        t.pick('', ':' || two(61), ':' || t.pick(two(61), '59') || '.' || digits(t.below(11)))
-    WHEN 'stamp' THEN spelling('date') || t.pick('', t.pick(' ', 'T') || spelling('time'), ' ' || spelling('time'),
-        t.pick(' ', 'T') || spelling('time') || t.pick('Z', t.pick('+', '-') || two(17) || t.pick('', two(61), ':' || two(61))))
-    WHEN 'uuid' THEN t.pick(md5(random()::text), upper(md5(random()::text)::uuid::text), md5(random()::text)::uuid::text)
-    WHEN 'text' THEN (SELECT coalesce(string_agg(t.pick('a', 'b', ' ', ' ', 'é', '😀', ',', '"', '''', '\', '.', 'N', E'\n', E'\r', E'\t', '|'), ''), '')
-                      FROM generate_series(1, t.below(8)))
-    WHEN 'wide' THEN t.pick('', '-') || digits(t.below(20)) || digits(t.below(12)) || '.' || digits(t.below(14)) || t.pick('', '', 'e-9', 'E+12')
-    WHEN 'array' THEN format(t.pick('{%s,%s}', '{%s, %s,%1$s}', '{"%s"}', '{%s ,%s}', '{}', '{{%s},{%s}}'),
-        t.pick(t.below(100)::text, '-32768', '1.5', '2030-01-31'), t.pick('NULL', 'nULl', '"null"', '1', '7', '""', '"a\"\\b"', 'abcd', 'a\,b'))
-    WHEN 'bytea' THEN t.pick('\x', '\x', '\X', '') || left(t.pick(md5(random()::text), upper(md5(random()::text))), t.pick('0', '2', '7', '32')::int)
-    WHEN 'span' THEN concat_ws(' ', t.pick(NULL, t.below(9) || ' years'), t.pick(NULL, '-3 mons', '1 month'), t.pick(NULL, '+1 day', '-99999999 days'),
-        t.pick(NULL, '25 hours', '2 minutes 1 second', '1 day', t.pick('', '-', '+1') || spelling('time'), '1 hour ' || spelling('time')))
-    WHEN 'address' THEN concat_ws('.', t.below(270), t.pick('0', '255', '01'), t.below(256), t.pick('1', '1', NULL)) || t.pick('', '', '/' || t.below(35), '/08')
-    WHEN 'json' THEN document(t.below(3))
-    END;
+        t.pick('02', '3', '10', '11', two(14)), t.pick(two(32), two(32), t.below(13)::text), t.pick('-', '/', '.'));
+    WHEN 'time' THEN RETURN t.pick(two(25), t.below(4)::text, '23') || ':' || t.pick(two(61), '59') ||
+        t.pick('', ':' || two(61), ':' || t.pick(two(61), '59') || '.' || digits(t.below(11)));
+    WHEN 'stamp' THEN RETURN spelling('date') || t.pick('', t.pick(' ', 'T') || spelling('time'), ' ' || spelling('time'),
+        t.pick(' ', 'T') || spelling('time') || t.pick('Z', t.pick('+', '-') || two(17) || t.pick('', two(61), ':' || two(61))));
+    WHEN 'uuid' THEN RETURN t.pick(md5(random()::text), upper(md5(random()::text)::uuid::text), md5(random()::text)::uuid::text);
+    WHEN 'text' THEN RETURN (SELECT coalesce(string_agg(t.pick('a', 'b', ' ', ' ', 'é', '😀', ',', '"', '''', '\', '.', 'N', E'\n', E'\r', E'\t', '|'), ''), '')
+                      FROM generate_series(1, t.below(8)));
+    WHEN 'wide' THEN RETURN t.pick('', '-') || digits(t.below(20)) || digits(t.below(12)) || '.' || digits(t.below(14)) || t.pick('', '', 'e-9', 'E+12');
+    WHEN 'array' THEN RETURN format(t.pick('{%s,%s}', '{%s, %s,%1$s}', '{"%s"}', '{%s ,%s}', '{}', '{{%s},{%s}}'),
+        t.pick(t.below(100)::text, '-32768', '1.5', '2030-01-31'), t.pick('NULL', 'nULl', '"null"', '1', '7', '""', '"a\"\\b"', 'abcd', 'a\,b'));
+    WHEN 'bytea' THEN RETURN t.pick('\x', '\x', '\X', '') || left(t.pick(md5(random()::text), upper(md5(random()::text))), t.pick('0', '2', '7', '32')::int);
+    WHEN 'span' THEN RETURN concat_ws(' ', t.pick(NULL, t.below(9) || ' years'), t.pick(NULL, '-3 mons', '1 month'), t.pick(NULL, '+1 day', '-99999999 days'),
+        t.pick(NULL, '25 hours', '2 minutes 1 second', '1 day', t.pick('', '-', '+1') || spelling('time'), '1 hour ' || spelling('time')));
+    WHEN 'address' THEN RETURN concat_ws('.', t.below(270), t.pick('0', '255', '01'), t.below(256), t.pick('1', '1', NULL)) || t.pick('', '', '/' || t.below(35), '/08');
+    WHEN 'json' THEN RETURN document(t.below(3));
+    END CASE;
 END $$;
 
 CREATE FUNCTION misspelt(value text) RETURNS text LANGUAGE sql
