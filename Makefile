@@ -64,7 +64,8 @@ link = $(CC) $(sanitize_flags) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.isa.c,$1)) \
 	$(foreach isa,$(isas),$(patsubst %.isa.c,$(BUILD)/obj/%.$(isa).o,$(filter %.isa.c,$1)))
 
-engine_objects := $(call objects,$(call find,src/engine,%.c))
+# The engine is the same for every PostgreSQL, so ENGINE_FROM may name a finished build to take its objects from.
+engine_objects := $(patsubst $(BUILD)/%,$(or $(ENGINE_FROM),$(BUILD))/%,$(call objects,$(call find,src/engine,%.c)))
 server_objects := $(call objects,$(call find,src/dialect/file src/pg src/store src/plan src/exec src/joinindex src/grid src/advisor src/extension,%.c))
 cli_objects := $(call objects,$(call find,src/dialect src/cli,%.c))
 unit_objects := $(call objects,$(wildcard tests/unit/*.c))

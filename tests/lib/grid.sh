@@ -6,6 +6,7 @@
 start_grid() {
     # shellcheck disable=SC2154 # shell.sh sets root
     local libraries=("$root"/tests/lib/*.sql)
+    copy_new_warehouse "$1"
     aisle start --nodes "$1" --set timezone=UTC --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off "${@:2}"
     aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null "${libraries[@]/#/--file=}"
 }

@@ -66,8 +66,32 @@ prints() {
     [[ $("${@:2}") == "$1" ]]
 }
 
+# copy_new_warehouse NODES: fills $AISLE_DIR from one that a whole run's tests share, in a third of initdb's time.
+copy_new_warehouse() {
+    local original=${ORIGINALS:-$scratch}/original-$1 nodes=()
+    [[ ! -d $AISLE_DIR/data ]] || return 0
+    (($1 == 0)) || nodes=(--nodes "$1")
+    {
+        flock 9
+        if [[ ! -d $original ]]; then
+            aisle start -D "$original.new" "${nodes[@]}" --set fsync=off --set shared_buffers=16MB 9>&-
+            aisle stop -D "$original.new"
+            find "$original.new" -name postgresql.auto.conf -exec truncate --size 0 {} +
+            mv "$original.new" "$original"
+        fi
+    } 9>"$original.lock"
+    cp --archive --no-target-directory "$original" "$AISLE_DIR"
+}
+
+# start_warehouse [AISLE-START-ARGUMENT...]: a first start, for a test that is not about the launcher.
+start_warehouse() {
+    copy_new_warehouse 0
+    aisle start "$@"
+}
+
 # start_on_some_port [ARGUMENT...]: starts the warehouse on a free TCP port, and sets $port.
 start_on_some_port() {
+    copy_new_warehouse 0
     for _ in 1 2 3; do
         port=$((20000 + RANDOM % 10000))
         ! aisle start --port "$port" "$@" || return 0

@@ -3,7 +3,7 @@
 # shellcheck source=tests/lib/shell.sh
 source "$(dirname "$0")/../lib/shell.sh"
 
-aisle start --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
+start_warehouse --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
 matches "$(aisle advise --apply)" 'Nothing to change.*log is empty'
 fails 'LINE 1: selec' aisle advise --what-if selec
 fails 'space' aisle advise --space lots

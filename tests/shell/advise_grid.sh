@@ -3,7 +3,8 @@
 # shellcheck source=tests/lib/shell.sh
 source "$(dirname "$0")/../lib/shell.sh"
 
-aisle start --nodes 3 --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
+copy_new_warehouse 3
+aisle start --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
 
 # log QUERY: leaves just that in the log, and its rows in $answer.
 log() {

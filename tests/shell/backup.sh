@@ -4,7 +4,7 @@ source tests/lib/shell.sh
 source tests/lib/standby.sh
 source tests/lib/warehouse.sh
 
-aisle start --set shared_buffers=32MB --set aisle.auto_groom=off --set autovacuum=off --set wal_keep_size=1GB
+start_warehouse --set shared_buffers=32MB --set aisle.auto_groom=off --set autovacuum=off --set wal_keep_size=1GB
 primary=$(aisle url)
 fill_warehouse
 want=$(describe_warehouse)

@@ -2,7 +2,7 @@
 # COPY from a client: the path taken, progress, cancel, a lost client, bounded memory and chained hooks.
 source tests/lib/shell.sh
 
-aisle start --set aisle.threads=4 --set shared_buffers=16MB --set 'shared_preload_libraries=aisle,pg_stat_statements' --set aisle.auto_groom=off
+start_warehouse --set aisle.threads=4 --set shared_buffers=16MB --set 'shared_preload_libraries=aisle,pg_stat_statements' --set aisle.auto_groom=off
 sql 'CREATE EXTENSION pg_stat_statements; CREATE TABLE numbers (n int) USING aisle'
 
 copy() {

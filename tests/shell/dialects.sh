@@ -3,7 +3,7 @@
 source tests/lib/shell.sh
 source tests/lib/annotated.sh
 
-aisle start --set aisle.auto_groom=off --set timezone=UTC
+start_warehouse --set aisle.auto_groom=off --set timezone=UTC
 mkdir -m 700 "$scratch/files"
 chown --reference="$AISLE_DIR/data" "$scratch/files"
 

@@ -6,7 +6,7 @@ source "$(dirname "$0")/../lib/shell.sh"
 # shellcheck source=tests/lib/grid.sh
 source "$root/tests/lib/grid.sh"
 
-aisle start --set aisle.threads=4
+start_warehouse --set aisle.threads=4
 sql 'CREATE TABLE n USING aisle AS SELECT i FROM generate_series(1, 200000) i'
 bystander=$(sql "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
 

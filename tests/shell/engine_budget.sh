@@ -5,7 +5,7 @@
 source "$(dirname "$0")/../lib/shell.sh"
 
 # There is room for one large query.
-aisle start --set aisle.total_memory=48MB --set aisle.total_threads=3 --set aisle.threads=8 2>/dev/null
+start_warehouse --set aisle.total_memory=48MB --set aisle.total_threads=3 --set aisle.threads=8 2>/dev/null
 sql 'CREATE TABLE n USING aisle AS SELECT i * 1000003::int8 AS key, i % 10 AS digit FROM generate_series(1, 600000) i'
 large='SELECT count(*) FROM (SELECT FROM n GROUP BY key) g'
 endless='SELECT count(*), max(p.key + q.key + r.key) FROM n p, n q, (SELECT key FROM n GROUP BY key) r'

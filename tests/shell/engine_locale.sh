@@ -7,7 +7,7 @@ source "$(dirname "$0")/../lib/shell.sh"
 
 export LOCPATH=$scratch/locales
 "$root/scripts/make-locale" en_US.UTF-8 "$LOCPATH"
-aisle start
+start_warehouse
 sql "CREATE DATABASE english TEMPLATE template0 ENCODING 'UTF8' LOCALE_PROVIDER libc LOCALE 'en_US.UTF-8'"
 
 sql '\connect english' -c 'CREATE EXTENSION aisle' -f "$root/tests/lib/twin.sql" -f "$root/tests/lib/twin_values.sql" -f - >/dev/null <<'SQL'

@@ -4,7 +4,7 @@
 # shellcheck source=tests/lib/shell.sh
 source "$(dirname "$0")/../lib/shell.sh"
 
-aisle start 2>/dev/null
+start_warehouse 2>/dev/null
 sql "CREATE TABLE h USING heap AS
      SELECT i AS id, (ARRAY[-9223372036854775808, 9223372036854775807, 0, NULL, i])[i % 5 + 1]::int8 AS big,
             ((i - 2000) / 100.0)::numeric(9, 2) AS price, round((i - 2000) / 7.0, i % 4) AS mixed, nullif(i % 3, 2) = 0 AS flag,

@@ -6,7 +6,7 @@ groom="CALL aisle.groom('t')"
 digest='SELECT count(*), sum(i), sum(i::bigint * k) FROM t WHERE i > 0'
 organized="SELECT aisle.percent_organized('t')"
 
-aisle start --set shared_buffers=32MB --set aisle.auto_groom=off --set aisle.groom_memory=16MB --set autovacuum=off
+start_warehouse --set shared_buffers=32MB --set aisle.auto_groom=off --set aisle.groom_memory=16MB --set autovacuum=off
 sql "CREATE TABLE t (i int, k int); INSERT INTO t SELECT i, hashint4(i) FROM generate_series(1, 600000) i"
 want=$(sql "$digest")
 

@@ -15,7 +15,7 @@ trickle() {
     sql "DO 'BEGIN FOR i IN 1..600 LOOP INSERT INTO $1 VALUES (-i); END LOOP; END'" "${@:2}"
 }
 
-aisle start --set shared_buffers=32MB --set aisle.groom_interval=20ms --set synchronous_commit=off
+start_warehouse --set shared_buffers=32MB --set aisle.groom_interval=20ms --set synchronous_commit=off
 sql 'CREATE DATABASE other'
 sql "CREATE TABLE keyed (i int) WITH (organize_on = 'i')"
 sql 'CREATE TABLE plain (i int)' -d other

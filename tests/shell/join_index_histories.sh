@@ -5,7 +5,7 @@
 source tests/lib/shell.sh
 source tests/lib/histories.sh
 
-aisle start --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms \
+start_warehouse --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms \
     --set aisle.fold_interval=20ms
 sql '' -f tests/shell/join_index_histories.sql -c "SELECT setseed(0.${SEED:-1})" -c 'CALL define(12)' >/dev/null
 

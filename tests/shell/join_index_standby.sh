@@ -4,7 +4,7 @@ source tests/lib/shell.sh
 source tests/lib/grid.sh
 source tests/lib/standby.sh
 
-aisle start --set shared_buffers=16MB --set aisle.auto_groom=off --set aisle.auto_fold=off --set autovacuum=off \
+start_warehouse --set shared_buffers=16MB --set aisle.auto_groom=off --set aisle.auto_fold=off --set autovacuum=off \
     --set wal_keep_size=1GB --set fsync=off
 sql 'CREATE TABLE sale (id int, shop int, qty int); INSERT INTO sale SELECT i, i % 7, hashint4(i) % 9999 FROM generate_series(1, 90000) i' \
     -c 'CREATE MATERIALIZED VIEW shops WITH (join_index) AS SELECT shop, sum(qty) FROM sale GROUP BY 1'

@@ -2,7 +2,7 @@
 # The background folder: keeping up, failing and mending, letting facts go, and not standing in anyone's way.
 source tests/lib/shell.sh
 
-aisle start --set aisle.auto_groom=off --set aisle.fold_interval=10ms --set wal_level=logical --set autovacuum=off \
+start_warehouse --set aisle.auto_groom=off --set aisle.fold_interval=10ms --set wal_level=logical --set autovacuum=off \
     --set max_prepared_transactions=2 --set autovacuum_freeze_max_age=100000 --set fsync=off
 sql 'CREATE TABLE sale (id int PRIMARY KEY, shop int, parts int); INSERT INTO sale SELECT i, i % 3, 1 FROM generate_series(1, 5000) i' \
     -c 'CREATE MATERIALIZED VIEW shares WITH (join_index) AS SELECT shop, sum(100 / parts) FROM sale GROUP BY 1'

@@ -5,7 +5,7 @@
 # shellcheck source=tests/lib/shell.sh
 source "$(dirname "$0")/../lib/shell.sh"
 cd "$scratch"
-aisle start
+start_warehouse
 
 # given FORMAT [ARGUMENT...]: empties the tables and writes in.csv.
 given() {

@@ -3,7 +3,7 @@
 source tests/lib/shell.sh
 cd "$scratch"
 umask 022
-aisle start --set shared_buffers=32MB --set timezone=UTC
+start_warehouse --set shared_buffers=32MB --set timezone=UTC
 sql 'CREATE TABLE item (id int NOT NULL, name varchar(9), price numeric, day date);
      CREATE TABLE moment (at timestamp, since date);
      CREATE TABLE words (a text, b text)'

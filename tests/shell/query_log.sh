@@ -7,7 +7,7 @@ file=$AISLE_DIR/data/pg_stat/aisle_query_log
 everything='SELECT * FROM aisle.query_log ORDER BY query_id; TABLE aisle.query_history'
 calls="SELECT calls FROM aisle.query_log WHERE query LIKE 'SELECT sum(%'"
 
-aisle start --set shared_buffers=32MB --set aisle.query_log_size=40 --set aisle.query_history_size=10 \
+start_warehouse --set shared_buffers=32MB --set aisle.query_log_size=40 --set aisle.query_history_size=10 \
     --set shared_preload_libraries=aisle,pg_stat_statements
 sql 'CREATE EXTENSION pg_stat_statements; CREATE TABLE t AS SELECT generate_series(1, 100) AS i' -c 'CREATE DATABASE other'
 

@@ -11,7 +11,8 @@ verdict() {
     sed -n "s/^<figure><figcaption><b title='$1'>.*<svg class=\([a-z]*\) .*<small>[a-z ]* \([^ ]*\)<\/small>.*/\1 \2/p" "$page"
 }
 
-aisle start --nodes 2 --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
+copy_new_warehouse 2
+aisle start --set shared_buffers=32MB --set fsync=off --set aisle.auto_groom=off
 matches "$(aisle report -o -)" '<b>0</b><span>tables'
 fails 'name the page' aisle report
 fails 'could not create' aisle report -o "$scratch/missing/report.html"

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # the dollar signs are the scripts' placeholders
 source tests/lib/shell.sh
 cd "$scratch"
-aisle start --set shared_buffers=16MB
+start_warehouse --set shared_buffers=16MB
 sql 'CREATE TABLE trail (step text, at serial) USING heap'
 
 # runs STATUS TRAIL [OPTION...] <SCRIPT: the script leaves these steps in the trail.  Sets $output.

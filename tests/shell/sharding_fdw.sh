@@ -3,7 +3,7 @@
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 
-aisle start --set fsync=off --set aisle.auto_groom=off --set timezone=UTC
+start_warehouse --set fsync=off --set aisle.auto_groom=off --set timezone=UTC
 libraries=(tests/lib/*.sql)
 aisle sql -Xq -v ON_ERROR_STOP=1 -o /dev/null "${libraries[@]/#/--file=}" -f tests/sharding/fdw.sql
 

@@ -7,7 +7,7 @@ reaches() {
     wait_until prints t sql "SELECT $2 FROM pg_stat_user_tables JOIN pg_class ON oid = relid WHERE oid = '$1'::regclass"
 }
 
-aisle start --set fsync=off --set autovacuum_naptime=1 --set autovacuum_vacuum_cost_delay=0 --set aisle.auto_groom=off
+start_warehouse --set fsync=off --set autovacuum_naptime=1 --set autovacuum_vacuum_cost_delay=0 --set aisle.auto_groom=off
 sql "CREATE TABLE loaded AS SELECT i, md5(i::text) FROM generate_series(1, 20000) i;
      CREATE TABLE groomed (i int PRIMARY KEY) WITH (autovacuum_vacuum_insert_threshold = -1, organize_on = i);
      INSERT INTO groomed SELECT generate_series(1, 20000);

@@ -5,7 +5,7 @@ source tests/lib/shell.sh
 
 tester=$(dirname "$("$pg_config" --pgxs)")/../test/isolation/isolationtester
 
-aisle start --set fsync=off --set autovacuum=off --set aisle.auto_groom=off
+start_warehouse --set fsync=off --set autovacuum=off --set aisle.auto_groom=off
 sql "CREATE PROCEDURE make_rows() LANGUAGE plpgsql AS \$\$
      BEGIN
          CREATE TABLE r (id int PRIMARY KEY, v int);

@@ -11,7 +11,7 @@ digest() {
     sql "SELECT count(*), sum(hashtext(r::text)) FROM $1 r"
 }
 
-aisle start --set shared_buffers=16MB --set max_prepared_transactions=2 --set aisle.auto_groom=off
+start_warehouse --set shared_buffers=16MB --set max_prepared_transactions=2 --set aisle.auto_groom=off
 aisle stop
 if ! "$pg_bin/pg_controldata" "$AISLE_DIR/data" | grep -Eq 'checksum version: +1'; then
     "$pg_bin/pg_checksums" --enable --no-sync "$AISLE_DIR/data" >/dev/null

@@ -3,7 +3,7 @@
 source tests/lib/shell.sh
 source tests/lib/damage.sh
 
-aisle start --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off
+start_warehouse --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off
 sql 'CREATE TABLE t USING aisle AS SELECT i, md5(i::text) FROM generate_series(1, 2000) i; INSERT INTO t VALUES (0, 0)'
 query='SELECT count(*), sum(i), sum(hashtext(md5)) FROM t'
 want=$(sql "$query")

@@ -6,7 +6,7 @@ source tests/lib/shell.sh
 source tests/lib/damage.sh
 
 RANDOM=${SEED:-1}
-aisle start --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off --set fsync=off
+start_warehouse --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off --set fsync=off
 sql "CREATE TABLE t (id int, n numeric, word text COLLATE \"en-x-icu\") USING aisle;
      INSERT INTO t SELECT i, i / 8.0, 'w' || i % 700 FROM generate_series(1, 3000) i;
      INSERT INTO t SELECT i, -i, md5(i::text) FROM generate_series(3001, 4100) i" -c 'DELETE FROM t WHERE id BETWEEN 3001 AND 4100' \

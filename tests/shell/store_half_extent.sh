@@ -3,7 +3,7 @@
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 
-aisle start --set fsync=off --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off
+start_warehouse --set fsync=off --set shared_buffers=16MB --set autovacuum=off --set aisle.auto_groom=off
 
 # While an insert holds its rows, later rows and locks on earlier ones fill their leaf.  If the two weigh the same,
 # it splits among the held rows' numbers.

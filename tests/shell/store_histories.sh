@@ -5,7 +5,7 @@
 source tests/lib/shell.sh
 source tests/lib/histories.sh
 
-aisle start --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms
+start_warehouse --set shared_buffers=16MB --set synchronous_commit=off --set aisle.auto_groom=off --set deadlock_timeout=20ms
 aisle sql -Xq -v ON_ERROR_STOP=1 <<'SQL'
 CREATE EXTENSION amcheck;
 CREATE TABLE twin (id int PRIMARY KEY, v int, note text) USING heap;

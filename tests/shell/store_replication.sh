@@ -6,7 +6,7 @@ source tests/lib/standby.sh
 digest='SELECT count(*), sum(i), sum(hashtext(note)) FROM t'
 load='INSERT INTO t SELECT i, md5(i::text) FROM generate_series(1, 100000) i; INSERT INTO t VALUES (-1, NULL)'
 
-aisle start --set shared_buffers=64MB --set wal_level=logical --set autovacuum=off --set aisle.auto_groom=off
+start_warehouse --set shared_buffers=64MB --set wal_level=logical --set autovacuum=off --set aisle.auto_groom=off
 primary=$(aisle url)
 aisle stop
 cp -a "$AISLE_DIR" "$scratch/standby"

@@ -23,7 +23,7 @@ session() {
     aisle sql -XqAt -v ON_ERROR_STOP=1
 }
 
-aisle start --set fsync=off --set autovacuum=off --set aisle.auto_groom=off
+start_warehouse --set fsync=off --set autovacuum=off --set aisle.auto_groom=off
 primary=$(aisle url --direct)
 sql 'CREATE TABLE t (i int PRIMARY KEY, note text)'
 aisle stop

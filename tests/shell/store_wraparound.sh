@@ -2,7 +2,7 @@
 # Rows that were inserted, changed, locked and moved read the same after transaction ids have gone all the way round.
 source tests/lib/shell.sh
 
-aisle start --set fsync=off --set aisle.auto_groom=off
+start_warehouse --set fsync=off --set aisle.auto_groom=off
 sql "CREATE TABLE twin (id int PRIMARY KEY, v int) USING heap; CREATE TABLE kept (LIKE twin INCLUDING ALL) USING aisle"
 sql 'CREATE MATERIALIZED VIEW sums WITH (join_index) AS SELECT id % 5 AS fifth, sum(v) FROM kept GROUP BY 1'
 sql 'ALTER DATABASE template0 ALLOW_CONNECTIONS true'
