@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/transam.h"
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/prs2lock.h"
@@ -14,9 +12,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "joinindex/callees.h"
 #include "joinindex/definition.h"
 #include "joinindex/identity.h"
 #include "joinindex/measure.h"
@@ -134,28 +132,12 @@ static void lay_out(Definition *definition, TupleDesc descriptor, List *visible)
             lfirst_int(cell) = 0;
 }
 
-static bool note_function(Oid function, void *argument)
+static bool note_composites(Node *node, Definition *definition)
 {
-    Definition *definition = argument;
-    HeapTuple tuple =
-        function >= FirstGenbkiObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
-
-    if (tuple) {
-        definition->signature = hash_combine(definition->signature, HeapTupleHeaderGetRawXmin(tuple->t_data));
-        definition->is_harmless = false;
-        ReleaseSysCache(tuple);
-    }
-    return false;
-}
-
-static bool note_objects(Node *node, Definition *definition)
-{
-    if (node)
-        check_functions_in_node(node, note_function, definition);
     if (node && (IsA(node, Var) || IsA(node, Const) || IsA(node, RowExpr) || IsA(node, FuncExpr)))
         definition->composites =
             list_concat_unique_oid(definition->composites, composites_within(exprType(node)));
-    return expression_tree_walker(node, note_objects, definition);
+    return expression_tree_walker(node, note_composites, definition);
 }
 
 /* With another attribute, or one less, other values are equal and other rows are null. */
@@ -178,10 +160,12 @@ static void sign(Definition *definition)
         expressions = lappend(expressions, ((Leaf *)lfirst(cell))->on);
 
     const char *text = nodeToString(list_make2(expressions, definition->attributes));
+    const List *functions = users_functions_in(expressions);
 
-    definition->signature = hash_bytes((const unsigned char *)text, (int)strlen(text));
-    definition->is_harmless = !may_raise(expressions);
-    note_objects((Node *)expressions, definition);
+    definition->signature = hash_combine(hash_bytes((const unsigned char *)text, (int)strlen(text)),
+                                         functions_version(functions));
+    definition->is_harmless = functions == NIL && !may_raise(expressions);
+    note_composites((Node *)expressions, definition);
     foreach (cell, definition->composites)
         definition->signature = hash_combine(definition->signature, shape_of(lfirst_oid(cell)));
 }

@@ -105,6 +105,16 @@ SELECT t.passed_over('has changed', 'SELECT count(*) FROM sale WHERE shop < 9 OR
 CALL aisle.fold();
 SELECT t.through('buckets', 'SELECT count(*) FROM sale WHERE shop < 9 OR bucket("Id") > 1');
 
+-- So does replacing one that it reaches through others.
+CREATE FUNCTION public.parsed(v int) RETURNS int IMMUTABLE SET work_mem = 64 RETURN public.bucket(v);
+CREATE FUNCTION public.quoted(v int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN public.PARSED (v); END';
+SELECT t.index('reached', 'SELECT sum(quoted(id)) FROM shop');
+CREATE FUNCTION public.rsed(v int) RETURNS int RETURN v;
+SELECT t.through('reached', 'SELECT sum(quoted(id)) FROM shop');
+CREATE OR REPLACE FUNCTION public.bucket(v int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 1; END';
+SELECT t.passed_over('has changed', 'SELECT sum(quoted(id)) FROM shop');
+DROP MATERIALIZED VIEW reached;
+
 -- A row that the definition fails on stops neither its writer nor a query that does not ask for it.
 SELECT t.index('shares', 'SELECT shop, sum(100 / "Id") FROM sale GROUP BY 1');
 SELECT t.both('INSERT INTO sale VALUES (0, 5, 0)'), t.same('SELECT sum(100 / "Id") FROM sale WHERE shop < 5');
