@@ -12,7 +12,7 @@ rows=${1:-1000000}
 ((rows >= 1000)) || die "ROWS must be at least 1000"
 runs=${RUNS:-$((rows <= 100000 ? 40 : rows <= 10000000 ? 3 : 2))}
 parts=${PARTS:-one one-commands grid duckdb $( ((rows > 10000000)) || echo grid-commands heap)}
-used='SELECT concat_ws($$ $$, $$used$$, blocks_read, nodes_used, join_indexes) FROM aisle.last_query'
+used="SELECT concat_ws(' ', 'used', blocks_read, nodes_used, join_indexes) FROM aisle.last_query"
 make_scratch
 : >"$scratch/times"
 
