@@ -73,6 +73,26 @@ Term *term_interval_part(Job *job, Term *interval, IntervalPart part)
                        int_shape(INT32_MIN, INT32_MAX, false), &interval, 1);
 }
 
+static ALWAYS_INLINE Wide epoch_of(StoredInterval interval)
+{
+    int64_t quarter_days =
+        4 * ((int64_t)interval.months * MONTH_DAYS + interval.days) +
+        (int64_t)(interval.months / YEAR_MONTHS) * (int)(4 * (YEAR_DAYS - YEAR_MONTHS * MONTH_DAYS));
+
+    return (Wide)quarter_days * (DAY_MICROSECONDS / 4) + interval.time;
+}
+
+UNARY_KERNEL(epoch, Bytes, bytes, wides, epoch_of(interval_in(a)))
+
+Term *term_interval_epoch(Job *job, Term *interval)
+{
+    Wide most = -epoch_of((StoredInterval){INT64_MIN, INT32_MIN, INT32_MIN});
+
+    return term_is_difference(interval)
+               ? interval->args[0]
+               : term_kernel(job, epoch, (Shape){VALUE_WIDE, false, -most, most}, &interval, 1);
+}
+
 /* In PostgreSQL's order, since each addition rounds. */
 static double seconds_of(StoredInterval interval)
 {

@@ -40,7 +40,8 @@ Term *term_interval_span(Job *job, Term *interval);
 Term *term_interval_of_span(Job *job, Term *microseconds);
 Term *term_interval_part(Job *job, Term *interval, IntervalPart part);
 
-/* Its seconds as a float, with years of 365.25 days. */
+/* Its microseconds, and its seconds as a float, with years of 365.25 days. */
+Term *term_interval_epoch(Job *job, Term *interval);
 Term *term_interval_seconds(Job *job, Term *interval);
 
 /* Whether the term is the difference of two finite times. */

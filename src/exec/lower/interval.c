@@ -14,8 +14,6 @@
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
 
-#define YEAR_MICROSECONDS (USECS_PER_DAY * 1461 / 4)
-
 /* The offset of the clock that times of this type are reckoned by. */
 static int64 clock_offset(bool has_zone)
 {
@@ -31,25 +29,6 @@ static Term *part_of(Job *job, Term *interval, IntervalPart part, int64 divisor,
 
     term = divisor > 1 ? term_divide(job, term, term_integer(job, divisor)) : term;
     return modulus > 0 ? term_modulo(job, term, term_integer(job, modulus)) : term;
-}
-
-static Term *epoch_of(Lowering *lowering, Value interval)
-{
-    Job *job = lowering->job;
-
-    if (term_is_difference(interval.term))
-        return term_interval_span(job, interval.term);
-
-    Value shared = value_share(lowering, interval);
-    Term *parts[] = {part_of(job, shared.term, INTERVAL_MONTHS, MONTHS_PER_YEAR, 0),
-                     part_of(job, shared.term, INTERVAL_MONTHS, 1, MONTHS_PER_YEAR),
-                     term_interval_part(job, shared.term, INTERVAL_DAYS)};
-    const int64 sizes[] = {YEAR_MICROSECONDS, DAYS_PER_MONTH * USECS_PER_DAY, USECS_PER_DAY};
-    Term *sum = term_interval_part(job, shared.term, INTERVAL_MICROSECONDS);
-
-    for (size_t i = 0; i < lengthof(parts); i++)
-        sum = term_add(job, sum, term_multiply(job, parts[i], term_integer(job, sizes[i])));
-    return term_sharing(lowering, shared, interval, sum);
 }
 
 static Term *whole_field(Job *job, Term *interval, int unit)
@@ -88,7 +67,7 @@ static Value lower_extract(Lowering *lowering, List *args, bool as_float)
         return NO_VALUE;
     if (unit == DTK_EPOCH)
         return as_float ? float_value(term_interval_seconds(job, interval.term))
-                        : decimal_value(epoch_of(lowering, interval), MAX_INTERVAL_PRECISION);
+                        : decimal_value(term_interval_epoch(job, interval.term), MAX_INTERVAL_PRECISION);
     if (unit == DTK_SECOND && !as_float)
         return decimal_value(part_of(job, interval.term, INTERVAL_MICROSECONDS, 1, USECS_PER_MINUTE),
                              MAX_INTERVAL_PRECISION);

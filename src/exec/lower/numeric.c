@@ -15,6 +15,10 @@
 #include "pg/types.h"
 
 #define PACK_FACTOR (1 << DECIMAL_PACK_BITS)
+
+/* Before PostgreSQL 16, that of a whole power, unless its base has more decimals. */
+#define OLD_POWER_SCALE 16
+
 #define MOST_BUCKETS 9999
 #define WIDEST_BUCKETS 100000000000
 
@@ -327,6 +331,15 @@ static Value square_of(Lowering *lowering, Oid function, List *args)
     if (exponent.view.kind != STORED_DECIMAL || exponent.view.scale != 0 ||
         !term_is_constant(exponent.term) || exponent.term->integer != 2)
         return NO_VALUE;
+    if (PG_VERSION_NUM < 160000 && base.view.kind == STORED_DECIMAL && base.view.scale <= OLD_POWER_SCALE) {
+        Value shared = value_share(lowering, base),
+              square = in_scaled_integers(lowering, F_NUMERIC_MUL, shared, shared);
+        Term *digits =
+            square.term ? rounded_digits(lowering, square, OLD_POWER_SCALE, ROUND_HALF_AWAY) : NULL;
+
+        if (digits)
+            return decimal_value(term_sharing(lowering, shared, base, digits), OLD_POWER_SCALE);
+    }
     return host_fallback(
         lowering,
         term_numeric_square(lowering->job,
