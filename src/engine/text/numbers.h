@@ -179,6 +179,7 @@ static ALWAYS_INLINE double nearest_float(uint64_t digits, int exponent, bool si
         leading = (uint64_t)(product >> shift) | (product >> shift << shift != product);
     } else {
         int padding = 64 - bit_width(digits | 1), widening = bit_width(fives) - 2;
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `fives` is 5 or more
         unsigned __int128 dividend = (unsigned __int128)(digits << padding) << widening;
 
         shift = -padding - widening;
