@@ -138,13 +138,29 @@ static void read_through_buffers(void *argument)
     RelationClose(relation);
 }
 
+static int file_for(const Read *read)
+{
+    int kept = read->stream->files->descriptors[read->first_block / RELSEG_SIZE];
+
+    return kept >= 0 ? kept : open_file(read->stream->files, read->first_block);
+}
+
+static void release_file(const Read *read, int file)
+{
+    if (file != read->stream->files->descriptors[read->first_block / RELSEG_SIZE])
+        close(file);
+}
+
+static off_t offset_in_file(const Read *read)
+{
+    return (off_t)(read->first_block % RELSEG_SIZE) * BLCKSZ;
+}
+
 static void read_from_file(Read *read)
 {
-    const TableFiles *files = read->stream->files;
     PageHead heads[PAGES_PER_READ];
     struct iovec pieces[PAGES_PER_READ][2];
-    int kept = files->descriptors[read->first_block / RELSEG_SIZE];
-    int file = kept >= 0 ? kept : open_file(files, read->first_block);
+    int file = file_for(read);
     ssize_t got = 0;
 
     for (uint32 i = 0; i < read->count; i++) {
@@ -152,13 +168,19 @@ static void read_from_file(Read *read)
         pieces[i][1] = (struct iovec){payload_of(read, i), STREAM_PAGE_BYTES};
     }
     if (file >= 0)
-        got =
-            preadv(file, pieces[0], (int)read->count * 2, (off_t)(read->first_block % RELSEG_SIZE) * BLCKSZ);
-    if (file != kept)
-        close(file);
+        got = preadv(file, pieces[0], (int)read->count * 2, offset_in_file(read));
+    release_file(read, file);
     for (uint32 i = 0; i < read->count; i++)
         if (got < (ssize_t)(i + 1) * BLCKSZ || !page_is_sound(read, i, &heads[i]))
             read->failed |= 1U << i;
+}
+
+static void foresee(const Read *read)
+{
+    int file = file_for(read);
+
+    posix_fadvise(file, offset_in_file(read), (off_t)read->count * BLCKSZ, POSIX_FADV_WILLNEED);
+    release_file(read, file);
 }
 
 /* Sets the block of the read's first page, and shortens the read to what follows it in the file. */
@@ -185,9 +207,13 @@ void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, 
         Read read = {.stream = stream, .first_page = first_page + done};
 
         read.count = Min(count - done, PAGES_PER_READ);
-        read.dest = dest + (size_t)done * STREAM_PAGE_BYTES;
         locate(&read);
-        read_from_file(&read);
+        if (dest) {
+            read.dest = dest + (size_t)done * STREAM_PAGE_BYTES;
+            read_from_file(&read);
+        } else {
+            foresee(&read);
+        }
         if (UNLIKELY(read.failed))
             pool_call_host(read_through_buffers, &read);
         done += read.count;

@@ -57,7 +57,7 @@ typedef struct SegmentSummary {
 
 /*
  * Copies the payload of `count` pages of a stream to dest, back to back, or calls engine_fail().
- * Any thread may call it.
+ * Without a dest, it only hears that they will soon be wanted.  Any thread may call it.
  */
 typedef void (*ReadPages)(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest);
 

@@ -14,6 +14,9 @@
 /* A call costs a little more than copying one page. */
 #define BRIDGED_PAGES 1
 
+/* To read more blocks than one in this many takes a disk as long as to read them all. */
+#define FEW_BLOCKS_SHARE 16
+
 #define COPIED_DICTIONARY_BYTES 32768
 #define LARGE_BUFFER_BYTES ((size_t)4 * 1024 * 1024)
 
@@ -56,6 +59,12 @@ void segment_open(SegmentReader *reader, const Segment *segment)
     reader->dictionary_ready = false;
     reader->table_loaded = segment->memory || segment->summary.bytes == 0;
     reader->loaded_blocks = reader->table_loaded ? UINT64_MAX : 0;
+}
+
+static uint32_t pages_reached(const Segment *segment, size_t bytes)
+{
+    return (uint32_t)((segment->offset % STREAM_PAGE_BYTES + bytes + STREAM_PAGE_BYTES - 1) /
+                      STREAM_PAGE_BYTES);
 }
 
 static void read_run(SegmentReader *reader, PageRun *run)
@@ -131,7 +140,7 @@ static const uint8_t *read_head(SegmentReader *reader)
                     summary->rows);
     if (!start) {
         size_t lead = segment->offset % STREAM_PAGE_BYTES;
-        size_t pages = (lead + summary->bytes + STREAM_PAGE_BYTES - 1) / STREAM_PAGE_BYTES;
+        size_t pages = pages_reached(segment, summary->bytes);
 
         /* One page more, because the next segment may straddle one more. */
         start = (uint8_t *)reader_reserve(reader, &reader->pages,
@@ -233,9 +242,27 @@ void segment_load(SegmentReader *reader, uint64_t blocks)
     reader->loaded_blocks |= missing;
 
     /* Scattered blocks often bring all the pages, which spares each gather a search for its blocks. */
-    if (!memchr(reader->page_is_read.data, false,
-                (reader->segment->offset % STREAM_PAGE_BYTES + head->blocks_end - 1) / STREAM_PAGE_BYTES + 1))
+    if (!memchr(reader->page_is_read.data, false, pages_reached(reader->segment, head->blocks_end)))
         reader->loaded_blocks = UINT64_MAX;
+}
+
+SegmentPart segment_part_read(const SegmentReader *reader)
+{
+    if (!reader->source.head)
+        return PART_NOTHING;
+    return __builtin_popcountll(reader->loaded_blocks) * FEW_BLOCKS_SHARE >
+                   (int)block_count(reader->source.rows)
+               ? PART_MOST
+               : PART_HEAD;
+}
+
+void segment_foresee(const Segment *segment, SegmentPart part)
+{
+    size_t bytes = part == PART_MOST ? segment->summary.bytes : head_bytes(segment->summary.rows);
+
+    if (part != PART_NOTHING && !segment->memory && segment->summary.bytes > 0)
+        segment->read_pages(segment->stream, segment->offset / STREAM_PAGE_BYTES,
+                            pages_reached(segment, bytes), NULL);
 }
 
 bool reader_bloom_may_hold(SegmentReader *reader, uint64_t hash)

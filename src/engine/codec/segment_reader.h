@@ -52,3 +52,15 @@ void segment_load(SegmentReader *reader, uint64_t blocks);
  * segment has a dictionary, and otherwise VALUE_INT.  They last until the reader's next gather or open.
  */
 Vector segment_gather(SegmentReader *reader, const uint16_t *rows, uint32_t count);
+
+typedef enum SegmentPart {
+    PART_NOTHING,
+    PART_HEAD, /* and perhaps a few blocks */
+    PART_MOST
+} SegmentPart;
+
+/* How much has been read of the open segment. */
+SegmentPart segment_part_read(const SegmentReader *reader);
+
+/* Has the system begin to fetch that much. */
+void segment_foresee(const Segment *segment, SegmentPart part);

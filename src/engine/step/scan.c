@@ -8,6 +8,7 @@
 #include "engine/codec/prover.h"
 #include "engine/codec/wide_digits.h"
 #include "engine/runtime/pool.h"
+#include "engine/step/read_ahead.h"
 #include "engine/step/scan.h"
 #include "engine/term/evaluate.h"
 
@@ -37,6 +38,7 @@ typedef struct ScanStep {
     int condition_count, condition_capacity;
     uint32_t *extents; /* for each morsel */
     Morsels morsels;
+    ReadAhead ahead;
     uint64_t blocks_total;
     atomic_uint_fast64_t blocks_read;
     const Column *places;      /* may be NULL */
@@ -64,6 +66,7 @@ typedef struct ScanStream {
     ScanTest watched;
     Evaluator **conditions;
     RowMask *mask;
+    SegmentPart *parts;
     int64_t *places;
     int64_t *row_numbers;
 } ScanStream;
@@ -196,10 +199,40 @@ static void load_columns(ScanStream *self, const ColumnList *columns)
             segment_load(reader_for(self, index_of(scan, columns->items[i])), self->mask->blocks);
 }
 
+/* The outputs are read whole if nothing filters. */
+static void guess_parts(const ScanStep *scan, SegmentPart *parts)
+{
+    bool is_filtered = scan->test_count > 0 || scan->condition_count > 0;
+
+    for (int i = 0; i < scan->step.outputs.count; i++)
+        if (index_of(scan, scan->step.outputs.items[i]) >= 0)
+            parts[index_of(scan, scan->step.outputs.items[i])] = is_filtered ? PART_HEAD : PART_MOST;
+}
+
+/* Later extents probably need what the last one did. */
+static void read_ahead(ScanStream *self)
+{
+    ScanStep *scan = (ScanStep *)self->stream.step;
+
+    if (!self->parts)
+        self->parts = ARENA_ZEROS(self->stream.worker->arena, SegmentPart, scan->source.column_count);
+    if (self->begun == 0) {
+        guess_parts(scan, self->parts);
+        read_ahead_one(&scan->ahead, self->stream.worker->morsel, self->parts);
+        return;
+    }
+    for (uint32_t column = 0; column < scan->source.column_count; column++)
+        self->parts[column] =
+            self->open_for[column] == self->begun ? segment_part_read(self->readers[column]) : PART_NOTHING;
+    read_ahead_from(&scan->ahead, self->stream.worker->morsel, self->parts);
+}
+
 static void begin_extent(ScanStream *self)
 {
     ScanStep *scan = (ScanStep *)self->stream.step;
 
+    if (thread_went_to_disk())
+        read_ahead(self);
     self->begun++;
     self->extent = scan->extents[self->stream.worker->morsel];
     order_tests(self);
@@ -340,6 +373,7 @@ static void scan_prepare(Step *step)
         if (judge_all(scan, extent) == VERDICT_NONE)
             scan->blocks[extent] = 0;
     scan->extents = ARENA_ARRAY(step->job->arena, uint32_t, scan->source.extent_count);
+    scan->ahead = (ReadAhead){&scan->source, scan->extents, &scan->morsels};
     list_extents(scan);
 }
 
