@@ -8,6 +8,7 @@
 . "$root/bench/timing.sh"
 
 heap_limit_ms=15000
+heap_runs=$((${ROWS:-10000000} <= 100000 ? ${RUNS:-3} : 1))
 methods=(aisle heap)
 [[ ${HEAP:-on} == on ]] || methods=(aisle)
 
@@ -91,7 +92,7 @@ timed() {
 time_heap() {
     if [[ ${HEAP:-on} == off ]]; then
         echo 0 0
-    elif ANSWER=$scratch/heap RUNS=1 timed time_server "$2" -c "search_path=$1_heap" -c "statement_timeout=$heap_limit_ms" 2>"$scratch/errors"; then
+    elif ANSWER=$scratch/heap RUNS=$heap_runs timed time_server "$2" -c "search_path=$1_heap" -c "statement_timeout=$heap_limit_ms" 2>"$scratch/errors"; then
         cmp -s <(sort "$scratch/aisle") <(sort "$scratch/heap") || die "heap's answer differs: $2"
     else
         grep -q 'statement timeout' "$scratch/errors" || die "$(<"$scratch/errors")"
