@@ -43,18 +43,34 @@ void column_list_add(Job *job, ColumnList *list, Column *column)
         column_list_append(job, list, column);
 }
 
+static uint64_t mark_columns(const ColumnList *list)
+{
+    static uint64_t last_mark;
+
+    last_mark++;
+    for (int i = 0; i < list->count; i++)
+        list->items[i]->mark = last_mark;
+    return last_mark;
+}
+
 void column_list_add_all(Job *job, ColumnList *list, const ColumnList *others)
 {
-    for (int i = 0; i < others->count; i++)
-        column_list_add(job, list, others->items[i]);
+    uint64_t mark = mark_columns(list);
+
+    for (int i = 0; i < others->count; i++) {
+        if (others->items[i]->mark != mark)
+            column_list_append(job, list, others->items[i]);
+        others->items[i]->mark = mark;
+    }
 }
 
 ColumnList column_list_select(Job *job, const ColumnList *list, const ColumnList *other, bool in_other)
 {
+    uint64_t mark = mark_columns(other);
     ColumnList selected = {0};
 
     for (int i = 0; i < list->count; i++)
-        if (column_list_has(other, list->items[i]) == in_other)
+        if ((list->items[i]->mark == mark) == in_other)
             column_list_append(job, &selected, list->items[i]);
     return selected;
 }

@@ -40,6 +40,7 @@ typedef struct Column {
     int slot;
     const Dictionary
         *fixed_dictionary; /* if set, every vector is coded by it, and no two entries are equal */
+    uint64_t mark;         /* lets two lists be compared in linear time */
 } Column;
 
 typedef struct ColumnList {

@@ -139,6 +139,34 @@ Var *algebra_column_for(Algebra *algebra, Expr *expression)
     return algebra_column(algebra, exprType(node), exprTypmod(node), exprCollation(node));
 }
 
+/* The number of the column that an expression begins with, or 0. */
+static int leading_column(const void *expression)
+{
+    for (const Node *node = expression; node;) {
+        const List *args = IsA(node, Aggref) ? ((const Aggref *)node)->args
+                           : IsA(node, List) ? (const List *)node
+                                             : NIL;
+
+        if (IsA(node, Var))
+            return ((const Var *)node)->varno;
+        node = args                     ? linitial(args)
+               : IsA(node, TargetEntry) ? (Node *)((const TargetEntry *)node)->expr
+                                        : NULL;
+    }
+    return 0;
+}
+
+int position_of_equal(const List *expressions, const void *expression)
+{
+    int column = leading_column(expression), position = 0;
+
+    while (position < list_length(expressions) &&
+           (leading_column(list_nth(expressions, position)) != column ||
+            !equal(list_nth(expressions, position), expression)))
+        position++;
+    return position;
+}
+
 Var *rel_compute(Algebra *algebra, Rel **rel, Expr *expression)
 {
     if (IsA(expression, Var))
@@ -146,10 +174,9 @@ Var *rel_compute(Algebra *algebra, Rel **rel, Expr *expression)
     if ((*rel)->kind != REL_COMPUTE || bms_overlap(columns_used(expression), columns_used((*rel)->columns)))
         *rel = rel_make(REL_COMPUTE, *rel, NULL);
 
-    ListCell *column, *known;
-    forboth (column, (*rel)->columns, known, (*rel)->expressions)
-        if (equal(lfirst(known), expression))
-            return lfirst(column);
+    int position = position_of_equal((*rel)->expressions, expression);
+    if (position < list_length((*rel)->expressions))
+        return list_nth((*rel)->columns, position);
     (*rel)->columns = lappend((*rel)->columns, algebra_column_for(algebra, expression));
     (*rel)->expressions = lappend((*rel)->expressions, expression);
     return llast((*rel)->columns);

@@ -178,3 +178,6 @@ static inline bool join_gives_right_side(JoinType type)
 {
     return type != JOIN_SEMI && type != JOIN_ANTI;
 }
+
+/* Of the first that equals the expression, or else the list's length.  Quick over hundreds of columns. */
+int position_of_equal(const List *expressions, const void *expression);

@@ -119,11 +119,10 @@ void aggregate_restrict(Aggref *aggregate, Expr *condition)
 
 Var *group_aggregate(Algebra *algebra, Rel *group, Aggref *aggregate)
 {
-    ListCell *known, *column;
+    int position = position_of_equal(group->expressions, aggregate);
 
-    forboth (known, group->expressions, column, group->columns)
-        if (equal(lfirst(known), aggregate))
-            return copyObject(lfirst(column));
+    if (position < list_length(group->expressions))
+        return copyObject(list_nth_node(Var, group->columns, position));
     group->expressions = lappend(group->expressions, aggregate);
     group->columns = lappend(group->columns, algebra_column_for(algebra, (Expr *)aggregate));
     return copyObject(llast(group->columns));

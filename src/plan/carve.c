@@ -71,11 +71,8 @@ bool query_reads_aisle(Query *query)
 
 static Node *identified_column(Remainder *remainder, Node *expression, Node *identity)
 {
-    int position = 0;
+    int position = position_of_equal(remainder->identities, identity);
 
-    while (position < list_length(remainder->outputs) &&
-           !equal(list_nth(remainder->identities, position), identity))
-        position++;
     if (position == list_length(remainder->outputs)) {
         remainder->outputs = lappend(remainder->outputs, expression);
         remainder->identities = lappend(remainder->identities, identity);

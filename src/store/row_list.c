@@ -15,6 +15,9 @@
 
 #define LEAST_VALUE_WEIGHT 4
 
+/* So few are quicker to fetch from a row one by one than by taking it all apart. */
+#define FEW_COLUMNS 2
+
 /* Fewer values than this are encoded sooner than threads wake. */
 #define VALUES_WORTH_THREADS 32768
 
@@ -82,10 +85,15 @@ void row_list_clear(RowList *list)
     *list = (RowList){.arena = list->arena};
 }
 
+static HeapTupleData as_heap_tuple(MinimalTuple tuple)
+{
+    return (HeapTupleData){.t_len = tuple->t_len + MINIMAL_TUPLE_OFFSET,
+                           .t_data = (HeapTupleHeader)((char *)tuple - MINIMAL_TUPLE_OFFSET)};
+}
+
 void row_deform(MinimalTuple tuple, TupleDesc descriptor, Datum *values, bool *nulls)
 {
-    HeapTupleData heap = {.t_len = tuple->t_len + MINIMAL_TUPLE_OFFSET,
-                          .t_data = (HeapTupleHeader)((char *)tuple - MINIMAL_TUPLE_OFFSET)};
+    HeapTupleData heap = as_heap_tuple(tuple);
 
     heap_deform_tuple(&heap, descriptor, values, nulls);
 }
@@ -183,9 +191,17 @@ static Column *split_columns(const RowList *list, TupleDesc descriptor, const At
         columns[i].values.transient = transient;
     }
     for (uint32 row = 0; row < list->count && count > 0; row++) {
-        row_deform(list->tuples[row], descriptor, values, nulls);
-        for (int i = 0; i < count; i++)
-            column_set(&columns[i], row, values[attributes[i] - 1], nulls[attributes[i] - 1], scratch);
+        HeapTupleData heap = as_heap_tuple(list->tuples[row]);
+
+        if (count > FEW_COLUMNS)
+            heap_deform_tuple(&heap, descriptor, values, nulls);
+        for (int i = 0; i < count; i++) {
+            int at = attributes[i] - 1;
+
+            if (count <= FEW_COLUMNS)
+                values[at] = heap_getattr(&heap, attributes[i], descriptor, &nulls[at]);
+            column_set(&columns[i], row, values[at], nulls[at], scratch);
+        }
     }
     return columns;
 }

@@ -56,10 +56,10 @@ static Value argument(GroupSteps *group, Expr *expression, Expr *filter)
     Lowering *lowering = group->lowering;
     Job *job = lowering->job;
     List *identity = list_make2(expression, filter);
+    int position = position_of_equal(group->known_args, identity);
 
-    for (int i = 0; i < list_length(group->known_args); i += 2)
-        if (equal(list_nth(group->known_args, i), identity))
-            return *(Value *)list_nth(group->known_args, i + 1);
+    if (position < list_length(group->known_args))
+        return *(Value *)list_nth(group->known_values, position);
 
     Value *value = palloc(sizeof(Value));
     lowering->guards += filter != NULL;
@@ -69,7 +69,8 @@ static Value argument(GroupSteps *group, Expr *expression, Expr *filter)
         value->term = term_if(job, lower_expression(lowering, filter).term, value->term,
                               term_null(job, value->term->shape.type));
     value->term = term_column(job, compute_add(group->args, value->term));
-    group->known_args = lappend(lappend(group->known_args, identity), value);
+    group->known_args = lappend(group->known_args, identity);
+    group->known_values = lappend(group->known_values, value);
     return *value;
 }
 

@@ -13,7 +13,8 @@ typedef struct GroupSteps {
     Step *args;    /* computes each argument once */
     Step *derived; /* computes keys, and parts of arguments */
     Step *step;
-    List *known_args;    /* pairs of an expression, with its filter, and its Value */
+    List *known_args; /* each an expression and its filter */
+    List *known_values;
     const Frame *frame;  /* of the current aggregate, if the step is a window */
     bool keeps_order;    /* further keys are DISTINCT arguments, and must not reorder a group's rows */
     bool adds_subtotals; /* the current aggregate does: see adds_subtotals() */
