@@ -36,7 +36,7 @@ Term *term_interval_of_span(Job *job, Term *microseconds)
     return term_kernel(job, from_span, any_shape(VALUE_BYTES), &microseconds, 1);
 }
 
-bool term_is_difference(const Term *interval)
+static bool term_is_difference(const Term *interval)
 {
     return interval->kernel == from_span;
 }

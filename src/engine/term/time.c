@@ -101,11 +101,6 @@ Term *term_age(Job *job, Term *const *later_and_earlier, int64_t offset)
     return with_integer(term_kernel(job, age, any_shape(VALUE_BYTES), later_and_earlier, 2), offset);
 }
 
-bool term_is_age(const Term *interval)
-{
-    return interval->kernel == age;
-}
-
 static int64_t date_at(const KernelCall *call, uint32_t row)
 {
     int64_t days;

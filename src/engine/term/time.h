@@ -10,8 +10,6 @@
 Term *term_add_interval(Job *job, Term *const *time_and_interval, bool subtracts, int64_t offset);
 Term *term_age(Job *job, Term *const *later_and_earlier, int64_t offset);
 
-bool term_is_age(const Term *interval);
-
 /* As an offset: it varies, so months and days are declined. */
 #define OFFSET_VARIES INT64_MIN
 
@@ -43,9 +41,6 @@ Term *term_interval_part(Job *job, Term *interval, IntervalPart part);
 /* Its microseconds, and its seconds as a float, with years of 365.25 days. */
 Term *term_interval_epoch(Job *job, Term *interval);
 Term *term_interval_seconds(Job *job, Term *interval);
-
-/* Whether the term is the difference of two finite times. */
-bool term_is_difference(const Term *interval);
 
 /* The product of an interval and a float, in either order.  It declines a fraction, and a very large result.
  */

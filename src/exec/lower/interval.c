@@ -49,12 +49,22 @@ static Term *whole_field(Job *job, Term *interval, int unit)
     }
 }
 
-/* From PostgreSQL 17 on, an interval may be infinite. */
-static bool is_finite(const Term *interval)
+/* From PostgreSQL 17 on, an interval may be infinite.  The difference or the age of two safe times is not. */
+static bool is_finite(Lowering *lowering, const Expr *interval)
 {
-    return PG_VERSION_NUM < 170000 || term_is_difference(interval) ||
-           (term_is_age(interval) && within_safe_days(interval->args[0], USECS_PER_DAY) &&
-            within_safe_days(interval->args[1], USECS_PER_DAY));
+    Oid function = IsA(interval, OpExpr)     ? ((const OpExpr *)interval)->opfuncid
+                   : IsA(interval, FuncExpr) ? ((const FuncExpr *)interval)->funcid
+                                             : InvalidOid;
+
+    if (PG_VERSION_NUM < 170000)
+        return true;
+    if (function != F_TIMESTAMP_MI && function != F_TIMESTAMPTZ_MI && function != F_AGE_TIMESTAMP_TIMESTAMP &&
+        function != F_AGE_TIMESTAMPTZ_TIMESTAMPTZ)
+        return false;
+
+    Term **times = lower_terms(lowering, IsA(interval, OpExpr) ? ((const OpExpr *)interval)->args
+                                                               : ((const FuncExpr *)interval)->args);
+    return within_safe_days(times[0], USECS_PER_DAY) && within_safe_days(times[1], USECS_PER_DAY);
 }
 
 static Value lower_extract(Lowering *lowering, List *args, bool as_float)
@@ -63,7 +73,7 @@ static Value lower_extract(Lowering *lowering, List *args, bool as_float)
     int unit = constant_time_unit(lowering, linitial(args));
     Value interval = lower_expression(lowering, lsecond(args));
 
-    if (!is_finite(interval.term))
+    if (!is_finite(lowering, lsecond(args)))
         return NO_VALUE;
     if (unit == DTK_EPOCH)
         return as_float ? float_value(term_interval_seconds(job, interval.term))
