@@ -144,6 +144,21 @@ static void join_queue(void)
     queue->count++;
 }
 
+/* An open cursor, or a statement that waits for a lock, stays listed but wants no share. */
+static int count_rivals(int64 now)
+{
+    int rivals = 0;
+    dlist_iter each;
+
+    dlist_foreach (each, &queue->contenders) {
+        const Contender *contender = dlist_container(Contender, node, each.cur);
+
+        rivals += contender != listed && (contender->waiter || contender->busy_until > now);
+    }
+    return rivals;
+}
+
+/* Work done between pauses is never held back, so the debt for it must have a limit. */
 static void begin_slice(void)
 {
     double wanted = Max((double)statement.looks * SLICE_GROWTH, statement.forecast * FORECAST_MARGIN);
@@ -151,7 +166,7 @@ static void begin_slice(void)
 
     leave_queue();
     statement.slice_end = statement.looks + length;
-    statement.due = Max(queue->clock, statement.due) + (double)length;
+    statement.due = Min(Max(queue->clock, statement.due), queue->clock + LONGEST_SLICE) + (double)length;
 }
 
 static bool has_paused(void)
@@ -198,7 +213,7 @@ static void look_at_queue(int64 now)
         begin_slice();
     if (!listed)
         join_queue();
-    queue->clock += 1.0 / queue->count;
+    queue->clock += 1.0 / (1 + count_rivals(now));
     listed->waiter = NULL;
     listed->busy_until = is_computing ? now + LAPSE_MICROSECONDS : 0;
 

@@ -40,3 +40,33 @@ exec 3>&-
 wait "$holder"
 wait $!
 equal "$(<"$scratch/holder") $(<"$scratch/blocked")" '5050 20000100000'
+
+[[ -n ${LONG:-} ]] || exit 0
+
+# Open cursors take no share, so they do not put off a long statement's turn among a stream of others.
+for _ in $(seq 60); do
+    PGAPPNAME=cursor fails 'canceling statement' \
+        sql "BEGIN; DECLARE c CURSOR FOR SELECT * FROM n, ($middling) m; FETCH c; SELECT pg_sleep(600)" &
+done
+wait_until prints 60 sql "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+PGAPPNAME=long fails 'canceling statement' sql "$endless" &
+wait_until prints t activity long "state = 'active'"
+long=$(sql "SELECT pid FROM pg_stat_activity WHERE application_name = 'long'")
+
+ticks() {
+    cut -d ' ' -f 14 "/proc/$long/stat"
+}
+
+has_reached() {
+    (($(ticks) >= $1))
+}
+
+wait_until has_reached 100
+for _ in 1 2; do
+    yes "$middling;" | aisle sql -Xq >/dev/null 2>&1 || true &
+done
+wait_until prints t activity long "wait_event = 'Extension'"
+wait_until has_reached $(($(ticks) + 250))
+sql "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE application_name IN ('cursor', 'long')" -c \
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = '$middling;'" >/dev/null
+for job in $(jobs -p); do wait "$job"; done
