@@ -83,6 +83,11 @@ SELECT t.equal(t.same_values('width_bucket(money, -50, 999.5, 7), width_bucket(m
                               width_bucket(mixed, 9, 0, 3), width_bucket(id::float8 / 10, 1, 100.3, 331), width_bucket(id::float8, 9, 0, 3)', 'n'), 1100);
 SELECT t.equal(t.same_values('sqrt(money)', 'n'), -1);
 
+-- Squares just over a half, which PostgreSQL's shortened product may round down.
+SELECT t.twin('halves', 'id int, x numeric');
+SELECT t.both('INSERT INTO halves VALUES (1, 0.7743303266499815), (2, -0.0840613640393097), (3, 0.3555092070113284), (4, 139.6923461397487588)');
+SELECT t.equal(t.same_values('x ^ 2', 'halves'), 4);
+
 -- Digits of up to 128 bits, in segments of different widths: constant, with a dictionary, narrow and all null.
 SELECT t.twin('wide', 'id int, x numeric(38, 10), y numeric(38, 30)');
 SELECT t.both(format('INSERT INTO wide SELECT i, %s, nullif(i %% 50, 0) / 7e20 FROM generate_series(%s, %s) AS i', x, 1100 * n, 1100 * n + 1099))

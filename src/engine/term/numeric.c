@@ -389,6 +389,20 @@ static int size_of_square(Big value)
     return groups > 0 ? (int)(2 * (log10(leading) + (value.weight - groups + 1) * GROUP_DIGITS)) : 0;
 }
 
+/*
+ * PostgreSQL leaves out the products of groups that lie far past the scale, and so may round down what is
+ * just over a half.  For each group of the base, it loses less than 1 in the first group past the scale.
+ */
+static bool may_round_lower(Arena *arena, Big base, Big exact, Big rounded)
+{
+    BigGroup most_lost = (BigGroup)(base.count + 1);
+    int groups = (rounded.scale + GROUP_DIGITS - 1) / GROUP_DIGITS + 1;
+    Big least =
+        big_subtract(arena, exact, big_of_groups(&most_lost, 1, -groups, groups * GROUP_DIGITS, false));
+
+    return big_compare(big_round(arena, least, rounded.scale, ROUND_HALF_AWAY), rounded) != 0;
+}
+
 static Bytes square_at(const KernelCall *call, uint32_t row)
 {
     Big value = big_arg(call, 0, row);
@@ -397,8 +411,12 @@ static Bytes square_at(const KernelCall *call, uint32_t row)
         return decline_bytes(call, row);
 
     int scale = GREATER(value.scale, SIGNIFICANT_DIGITS - (call->term->integer ? size_of_square(value) : 0));
-    return big_write(call->scratch, big_round(call->scratch, big_multiply(call->scratch, value, value), scale,
-                                              ROUND_HALF_AWAY));
+    Big exact = big_multiply(call->scratch, value, value);
+    Big rounded = big_round(call->scratch, exact, scale, ROUND_HALF_AWAY);
+
+    return exact.scale > scale && may_round_lower(call->scratch, value, exact, rounded)
+               ? decline_bytes(call, row)
+               : big_write(call->scratch, rounded);
 }
 
 BYTES_KERNEL(square, square_at(call, row))

@@ -19,6 +19,9 @@
 /* Before PostgreSQL 16, that of a whole power, unless its base has more decimals. */
 #define OLD_POWER_SCALE 16
 
+/* Of a base with more decimals, PostgreSQL does not work out the whole square before it rounds. */
+#define EXACTLY_SQUARED_SCALE 12
+
 #define MOST_BUCKETS 9999
 #define WIDEST_BUCKETS 100000000000
 
@@ -331,7 +334,8 @@ static Value square_of(Lowering *lowering, Oid function, List *args)
     if (exponent.view.kind != STORED_DECIMAL || exponent.view.scale != 0 ||
         !term_is_constant(exponent.term) || exponent.term->integer != 2)
         return NO_VALUE;
-    if (PG_VERSION_NUM < 160000 && base.view.kind == STORED_DECIMAL && base.view.scale <= OLD_POWER_SCALE) {
+    if (PG_VERSION_NUM < 160000 && base.view.kind == STORED_DECIMAL &&
+        base.view.scale <= EXACTLY_SQUARED_SCALE) {
         Value shared = value_share(lowering, base),
               square = in_scaled_integers(lowering, F_NUMERIC_MUL, shared, shared);
         Term *digits =
