@@ -5,6 +5,7 @@
 source "$(dirname "$0")/../lib/shell.sh"
 
 aisle start --set aisle.total_threads=1 2>/dev/null
+# shellcheck disable=SC2016 # the dollars are SQL's
 sql 'CREATE TABLE n USING aisle AS SELECT i::int8 FROM generate_series(1, 200000) i' -c \
     'CREATE FUNCTION blocks(int8) RETURNS int8 LANGUAGE plpgsql STABLE AS $$
      BEGIN IF $1 = 190000 THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN $1; END $$'
