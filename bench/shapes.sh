@@ -62,9 +62,7 @@ load() {
         done
         row "load $table" "${took[aisle]}" "$(RUNS=1 time_duckdb "$data/$1.duck" "COPY $table FROM '$scratch/rows.csv' (HEADER false)")" "${took[heap]}"
         [[ ${HEAP:-on} == off ]] || sql -c "VACUUM ANALYZE $1_heap.$table"
-        if expanded "$1" | grep "^ALTER TABLE $table " >"$scratch/options.sql"; then
-            sql -c "SET search_path = $1_aisle" -f "$scratch/options.sql" -c "CALL aisle.groom('$table')"
-        fi
+        expanded "$1" | sed -n "/^ALTER TABLE $table /p" | sql -c "SET search_path = $1_aisle" -f - -c "CALL aisle.groom('$table')"
     done <<<"$definitions"
     rm "$scratch/$1.source" "$scratch"/*.csv
     expanded "$1" | sed -n '/^DELETE/p' | tee "$scratch/changes.sql" | "${duckdb[@]}" "$data/$1.duck" >/dev/null
