@@ -41,7 +41,8 @@ static inline size_t extent_length(int columns)
 
 static inline Segment extent_segment(const ExtentColumn *column, const PageStream *stream)
 {
-    return (Segment){column->summary, NULL, stream_read_pages, stream, (uint64)column->offset_words * 8};
+    return (Segment){column->summary,     NULL, stream_read_pages, stream, (uint64)column->offset_words * 8,
+                     stream_foresee_pages};
 }
 
 /* The caller of these two holds the extension lock. */

@@ -56,6 +56,7 @@ PageStream stream_open(TableFiles *files, const StreamPlace *place);
 
 /* A ReadPages. */
 void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest);
+void stream_foresee_pages(const void *stream, uint32_t first_page, uint32_t count);
 
 /* Reads bytes once, through shared buffers, into the current memory context. */
 void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length);

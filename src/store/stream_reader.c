@@ -175,14 +175,6 @@ static void read_from_file(Read *read)
             read->failed |= 1U << i;
 }
 
-static void foresee(const Read *read)
-{
-    int file = file_for(read);
-
-    posix_fadvise(file, offset_in_file(read), (off_t)read->count * BLCKSZ, POSIX_FADV_WILLNEED);
-    release_file(read, file);
-}
-
 /* Sets the block of the read's first page, and shortens the read to what follows it in the file. */
 static void locate(Read *read)
 {
@@ -207,15 +199,26 @@ void stream_read_pages(const void *stream, uint32_t first_page, uint32_t count, 
         Read read = {.stream = stream, .first_page = first_page + done};
 
         read.count = Min(count - done, PAGES_PER_READ);
+        read.dest = dest + (size_t)done * STREAM_PAGE_BYTES;
         locate(&read);
-        if (dest) {
-            read.dest = dest + (size_t)done * STREAM_PAGE_BYTES;
-            read_from_file(&read);
-        } else {
-            foresee(&read);
-        }
+        read_from_file(&read);
         if (UNLIKELY(read.failed))
             pool_call_host(read_through_buffers, &read);
+        done += read.count;
+    }
+}
+
+void stream_foresee_pages(const void *stream, uint32_t first_page, uint32_t count)
+{
+    for (uint32 done = 0; done < count;) {
+        Read read = {
+            .stream = stream, .first_page = first_page + done, .count = Min(count - done, PAGES_PER_READ)};
+
+        locate(&read);
+
+        int file = file_for(&read);
+        posix_fadvise(file, offset_in_file(&read), (off_t)read.count * BLCKSZ, POSIX_FADV_WILLNEED);
+        release_file(&read, file);
         done += read.count;
     }
 }

@@ -18,9 +18,8 @@
 
 static uint32_t pages_asked[EXTENTS][COLUMNS];
 
-static void note_pages(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest)
+static void note_pages(const void *stream, uint32_t first_page, uint32_t count)
 {
-    assert_null(dest);
     ((uint32_t *)stream)[first_page / SEGMENT_PAGES] += count;
 }
 
@@ -34,8 +33,12 @@ static void each_part_is_asked_for_once(void **state)
     for (uint32_t extent = 0; extent < EXTENTS; extent++) {
         odd_extents[extent / 2] = extent;
         for (uint64_t column = 0; column < COLUMNS; column++)
-            segments[extent][column] = (Segment){
-                {.rows = EXTENT_ROWS, .bytes = bytes}, NULL, note_pages, pages_asked[extent], column * bytes};
+            segments[extent][column] = (Segment){{.rows = EXTENT_ROWS, .bytes = bytes},
+                                                 NULL,
+                                                 NULL,
+                                                 pages_asked[extent],
+                                                 column * bytes,
+                                                 note_pages};
     }
 
     ReadAhead ahead = {&(ScanSource){EXTENTS, COLUMNS, NULL, segments[0]}, odd_extents,

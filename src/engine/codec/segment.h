@@ -57,17 +57,18 @@ typedef struct SegmentSummary {
 
 /*
  * Copies the payload of `count` pages of a stream to dest, back to back, or calls engine_fail().
- * Without a dest, it only hears that they will soon be wanted.  Any thread may call it.
+ * Any thread may call it.
  */
 typedef void (*ReadPages)(const void *stream, uint32_t first_page, uint32_t count, uint8_t *dest);
 
 /* Bytes in memory are aligned to 8, with 64 more that are safe to read, as an arena gives them. */
 typedef struct Segment {
     SegmentSummary summary;
-    const uint8_t *memory; /* the segment's bytes if they are in memory; else the three fields below */
+    const uint8_t *memory; /* the segment's bytes if they are in memory; else the fields below */
     ReadPages read_pages;
     const void *stream;
     uint64_t offset; /* in the stream; a multiple of 8 */
+    void (*foresee_pages)(const void *stream, uint32_t first_page, uint32_t count); /* optional: a hint */
 } Segment;
 
 /* For people: "dictionary, run length". */

@@ -260,9 +260,9 @@ void segment_foresee(const Segment *segment, SegmentPart part)
 {
     size_t bytes = part == PART_MOST ? segment->summary.bytes : head_bytes(segment->summary.rows);
 
-    if (part != PART_NOTHING && !segment->memory && segment->summary.bytes > 0)
-        segment->read_pages(segment->stream, segment->offset / STREAM_PAGE_BYTES,
-                            pages_reached(segment, bytes), NULL);
+    if (part != PART_NOTHING && segment->foresee_pages && segment->summary.bytes > 0)
+        segment->foresee_pages(segment->stream, segment->offset / STREAM_PAGE_BYTES,
+                               pages_reached(segment, bytes));
 }
 
 bool reader_bloom_may_hold(SegmentReader *reader, uint64_t hash)
