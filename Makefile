@@ -72,7 +72,7 @@ cli_objects := $(call objects,$(call find,src/dialect src/cli,%.c))
 unit_objects := $(call objects,$(wildcard tests/unit/*.c))
 harnesses := $(wildcard tests/fuzz/*.c)
 fuzz_objects := $(call objects,$(harnesses) tests/lib/replay.c)
-fuzzed_objects := $(call objects,$(call find,src/dialect src/engine/text src/engine/runtime,%.c) src/engine/codec/decimal.c \
+fuzzed_objects := $(call objects,$(call find,src/dialect src/engine/text src/engine/codec src/engine/runtime,%.c) \
 	$(addprefix src/cli/,encoding.c options.c progress.c util.c $(addprefix gateway/,relay.c requests.c rewrite.c stream.c)))
 bench_objects := $(call objects,$(wildcard bench/src/*.c))
 all_objects := $(sort $(engine_objects) $(server_objects) $(cli_objects) $(unit_objects) $(fuzz_objects) $(bench_objects))

@@ -84,6 +84,7 @@ copy_new_warehouse() {
 }
 
 # start_warehouse [AISLE-START-ARGUMENT...]: a first start, for a test that is not about the launcher.
+# shellcheck disable=SC2120
 start_warehouse() {
     copy_new_warehouse 0
     aisle start "$@"

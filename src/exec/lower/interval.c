@@ -52,12 +52,12 @@ static Term *whole_field(Job *job, Term *interval, int unit)
 /* From PostgreSQL 17 on, an interval may be infinite.  The difference or the age of two safe times is not. */
 static bool is_finite(Lowering *lowering, const Expr *interval)
 {
+    if (PG_VERSION_NUM < 170000)
+        return true;
+
     Oid function = IsA(interval, OpExpr)     ? ((const OpExpr *)interval)->opfuncid
                    : IsA(interval, FuncExpr) ? ((const FuncExpr *)interval)->funcid
                                              : InvalidOid;
-
-    if (PG_VERSION_NUM < 170000)
-        return true;
     if (function != F_TIMESTAMP_MI && function != F_TIMESTAMPTZ_MI && function != F_AGE_TIMESTAMP_TIMESTAMP &&
         function != F_AGE_TIMESTAMPTZ_TIMESTAMPTZ)
         return false;

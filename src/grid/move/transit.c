@@ -251,9 +251,12 @@ void transit_tables(const List *tables)
     steps_await_others();
     for (Transit *transit = transits; transit < transits + count; transit++)
         transit->is_left = transit->is_left || !haul_table(transit->table, &transit->version);
-    for (const Transit *transit = transits; transit < transits + count; transit++)
-        if (!transit->is_left)
+    for (const Transit *transit = transits; transit < transits + count; transit++) {
+        if (!transit->is_left) {
+            steps_report(transit->table, 0, 0);
             fold_indexes_over(transit->table);
+        }
+    }
     steps_await_others();
     for_each(transits, count, settle);
     for (const Transit *transit = transits; transit < transits + count; transit++)
