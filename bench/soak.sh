@@ -47,12 +47,18 @@ work_nights() {
     done
 }
 
-# Each line has the engine's bytes, and the kilobytes that the server's processes have to themselves.
-watch_memory() {
+watch_engine_bytes() {
     until [[ -e over ]]; do
-        echo "$(sql -c 'SELECT memory_held FROM aisle.resources')" \
-            "$(sql -c "SELECT format('/proc/%s/status', pid) FROM pg_stat_activity" | xargs grep -hs RssAnon | awk '{ all += $2 } END { print all }')"
+        echo 'SELECT memory_held FROM aisle.resources;'
         sleep 1
+    done | sql >held
+}
+
+# The kilobytes that the server's processes have to themselves.
+watch_processes() {
+    until [[ -e over ]]; do
+        sql -c "SELECT format('/proc/%s/status', pid) FROM pg_stat_activity" | xargs grep -hs RssAnon | awk '{ all += $2 } END { print all }' || true
+        sleep 10
     done >memory
 }
 
@@ -73,17 +79,18 @@ totals() {
 }
 
 before=$(totals off)
-dashboards 'One client alone' 1 $((seconds / 20 + 10))
+dashboards 'One client alone' 1 $((seconds / 20 + 30))
 work_nights &
 nights=$!
-watch_memory &
+watch_engine_bytes &
+watch_processes &
 dashboards 'Fifty beside the writers' 50 "$seconds"
 touch over
 wait "$nights"
 wait
-awk -v lines="$(wc -l <memory)" '{ if ($1 > held) held = $1; part = int((NR - 1) * 4 / lines); sum[part] += $2; count[part]++ }
-    END { printf "The engine held at most %d MB of 1024.  The processes held, by quarter:", held / 2^20
-          for (part = 0; part < 4; part++) printf " %d", sum[part] / count[part] / 1024; print " MB." }' memory
+echo "The engine held at most $(($(sort -n held | tail -1) / 2 ** 20)) MB of 1024."
+awk -v lines="$(wc -l <memory)" '{ part = int((NR - 1) * 4 / lines); sum[part] += $1; count[part]++ }
+    END { printf "The processes held, by quarter:"; for (part = 0; part < 4; part++) printf " %d", sum[part] / count[part] / 1024; print " MB." }' memory
 echo "$(wc -l <nights) nights; the table has $(sql -c "SELECT pg_size_pretty(pg_relation_size('sale'))")."
 [[ $(totals on) == "$before" && $(totals off) == "$before" ]] || die 'the totals have changed'
 ! grep -m 3 'ERROR\|WARNING\|PANIC' "$AISLE_DIR/server.log" || die 'the server logged errors'

@@ -20,8 +20,15 @@ static inline uint64 bits_between(uint64 start, uint64 first, uint64 end)
 
 void bits_fill(uint64 *bits, uint64 first, uint64 end)
 {
-    for (uint64 word = first / 64; first < end && word * 64 < end; word++)
-        bits[word] |= bits_between(word * 64, first, end);
+    if (first >= end)
+        return;
+
+    uint64 low = first / 64, high = (end - 1) / 64;
+
+    bits[low] |= bits_between(low * 64, first, end);
+    bits[high] |= bits_between(high * 64, first, end);
+    if (high > low + 1)
+        memset(bits + low + 1, 0xff, (high - low - 1) * sizeof(uint64));
 }
 
 static RowWindow *find_window(const RowSet *set, uint64 row)
@@ -59,6 +66,23 @@ static uint64 *words_for(RowSet *set, uint64 row)
     return memset(window->words, 0, sizeof window->words);
 }
 
+static inline void set_bit(uint64 *words, uint32 row)
+{
+    words[row / 64] |= UINT64CONST(1) << row % 64;
+}
+
+/* Neighbours share a word and would wait for each other's stores, so four stretches advance together. */
+static void add_entries(uint64 *words, const MarkEntry *entries, size_t count)
+{
+    size_t quarter = count / 4;
+
+    for (size_t i = 0; i < quarter; i++)
+        for (size_t stretch = 0; stretch < 4; stretch++)
+            set_bit(words, entries[stretch * quarter + i].row);
+    for (size_t i = quarter * 4; i < count; i++)
+        set_bit(words, entries[i].row);
+}
+
 void row_set_add(RowSet *set, const Fact *fact)
 {
     if (fact->form == FORM_RUN) {
@@ -71,10 +95,7 @@ void row_set_add(RowSet *set, const Fact *fact)
     uint64 *words = words_for(set, fact->first_row);
 
     if (fact->form == FORM_LIST) {
-        const MarkEntry *entries = ((const Mark *)fact)->entries;
-
-        for (uint32 i = 0, count = fact->count; i < count; i++)
-            words[entries[i].row / 64] |= UINT64CONST(1) << entries[i].row % 64;
+        add_entries(words, ((const Mark *)fact)->entries, fact->count);
         return;
     }
     words += fact->first_row % WINDOW_ROWS / 64;

@@ -30,6 +30,7 @@
 /* Work is counted in looks at the queue, which are at least this far apart. */
 #define LOOK_MICROSECONDS 1000
 #define FREE_LOOKS 2
+#define CALLS_A_CLOCK 4
 #define SLICE_GROWTH 8
 #define FORECAST_MARGIN 2
 #define LONGEST_SLICE 2048
@@ -227,8 +228,12 @@ static void look_at_queue(int64 now)
 
 void turn_take(void)
 {
-    int64 now = microseconds();
+    static unsigned calls;
 
+    if (++calls % CALLS_A_CLOCK != 0)
+        return;
+
+    int64 now = microseconds();
     if (statement.start != GetCurrentStatementStartTimestamp()) {
         statement.start = GetCurrentStatementStartTimestamp();
         statement.looks = statement.slice_end = statement.next_look = 0;

@@ -6,8 +6,8 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 
+#include "engine/codec/segment_reader.h"
 #include "engine/organize/rebuild.h"
 #include "store/directory.h"
 #include "store/extent_writer.h"
@@ -177,7 +177,7 @@ static bool find_extent(Walk *walk, const ExtentFact *first_part)
     bits_fill(dead_bits(walk), covered - extent.first_row, EXTENT_ROWS);
     for (int i = 0; i < EXTENT_WORDS; i++)
         walk->mask[i] = ~walk->mask[i];
-    found->live_rows = (uint32)pg_popcount((const char *)walk->mask, sizeof walk->mask);
+    found->live_rows = count_extent_bits(walk->mask);
     if (found->live_rows == found->rows)
         found->live = NULL;
     walk->dead_rows += is_moved ? 0 : found->rows - found->live_rows;

@@ -45,6 +45,16 @@ uint32_t row_mask_count(const RowMask *mask)
     return count;
 }
 
+uint32_t count_extent_bits(const uint64_t *bits)
+{
+    const MaskKernels *kernels = ISA_PICK(mask_kernels);
+    uint32_t count = 0;
+
+    for (size_t block = 0; block < EXTENT_BLOCKS; block++)
+        count += kernels->count(bits + block * BLOCK_WORDS);
+    return count;
+}
+
 uint32_t row_mask_take(RowMask *mask, uint16_t *rows)
 {
     const MaskKernels *kernels = ISA_PICK(mask_kernels);

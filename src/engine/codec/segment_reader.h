@@ -24,6 +24,9 @@ void row_mask_intersect(RowMask *mask, const uint64_t *bits);
 
 uint32_t row_mask_count(const RowMask *mask);
 
+/* How many of these EXTENT_ROWS bits are set. */
+uint32_t count_extent_bits(const uint64_t *bits);
+
 /*
  * Takes the first rows out of the mask, by whole blocks, as many as fit in a vector.  Returns how many
  * it wrote, ascending: 0 only for an empty mask.  `rows` has room for VECTOR_ROWS + 64.

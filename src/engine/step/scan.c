@@ -521,15 +521,6 @@ bool whole_extent_place(WholeExtent extent, uint64_t *first_row, uint32_t *rows)
     return !scan->number_lists[extent.extent];
 }
 
-static uint32_t count_live_rows(const uint64_t *live)
-{
-    uint32_t count = 0;
-
-    for (int i = 0; i < EXTENT_ROWS / 64; i++)
-        count += (uint32_t)__builtin_popcountll(live[i]);
-    return count;
-}
-
 static void offer_extents(Step *step, bool with_dead_rows, bool (*use)(void *context, WholeExtent extent),
                           void *context)
 {
@@ -546,7 +537,7 @@ static void offer_extents(Step *step, bool with_dead_rows, bool (*use)(void *con
         if ((live && !with_dead_rows) || scan->blocks[extent] != all_blocks(rows) ||
             judge_all(scan, extent) != VERDICT_ALL)
             continue;
-        rows = live ? count_live_rows(live) : rows;
+        rows = live ? count_extent_bits(live) : rows;
         if (use(context, (WholeExtent){step, extent, rows})) {
             scan->blocks[extent] = 0;
             step->rows += rows;
