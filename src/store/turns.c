@@ -22,6 +22,7 @@
 #include "storage/proc.h"
 
 #include "engine/runtime/ledger.h"
+#include "engine/runtime/stock.h"
 #include "pg/shared_memory.h"
 #include "store/turns.h"
 
@@ -184,8 +185,11 @@ static bool has_paused(void)
 static void wait_for_turn(void)
 {
     for (bool waits = true; waits;) {
-        (void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-                        LAPSE_MICROSECONDS / 1000L * Max(queue->count / 2, 1), PG_WAIT_EXTENSION);
+        int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+                               LAPSE_MICROSECONDS / 1000L * Max(queue->count / 2, 1), PG_WAIT_EXTENSION);
+
+        if (events & WL_TIMEOUT)
+            stock_make_way();
         ResetLatch(MyLatch);
         CHECK_FOR_INTERRUPTS();
         LWLockAcquire(queue->lock, LW_EXCLUSIVE);

@@ -105,6 +105,12 @@ void stock_trim(size_t most_kept)
     pthread_mutex_unlock(&lock);
 }
 
+void stock_make_way(void)
+{
+    if (ledger_total(ACCOUNT_KEPT) > ledger_memory_limit / KEPT_SHARE / 2)
+        stock_trim(IDLE_STOCK);
+}
+
 MemoryChunk *stock_take(size_t size, size_t most_kept)
 {
     pthread_mutex_lock(&lock);

@@ -31,3 +31,6 @@ void stock_give(MemoryChunk *chunk);
 
 /* Gives chunks back to the system until at most this many bytes are kept. */
 void stock_trim(size_t most_kept);
+
+/* For a process that has to wait: frees what it keeps, if others may be short of room to keep theirs. */
+void stock_make_way(void);
