@@ -33,6 +33,13 @@ sql() {
     aisle sql -XqAt -v ON_ERROR_STOP=1 -c "$@"
 }
 
+only_if_long() {
+    if [[ -z ${LONG:-} ]]; then
+        echo 'This test runs only with LONG=1.'
+        exit 0
+    fi
+}
+
 # equal GOT WANT
 equal() {
     [[ $1 == "$2" ]] || fail "got \"$1\", want \"$2\""

@@ -7,10 +7,7 @@ source tests/lib/grid.sh
 # shellcheck source=tests/lib/standby.sh
 source tests/lib/standby.sh
 
-if [[ -z ${LONG:-} ]]; then
-    echo 'This test runs only with LONG=1.'
-    exit 0
-fi
+only_if_long
 
 total='SELECT sum(balance) FROM account'
 

@@ -4,10 +4,7 @@ source tests/lib/shell.sh
 source tests/lib/grid.sh
 source tests/lib/standby.sh
 
-if [[ -z ${LONG:-} ]]; then
-    echo 'This test runs only with LONG=1.'
-    exit 0
-fi
+only_if_long
 
 start_host() {
     at "$1" aisle start --set fsync=off --set shared_buffers=32MB --set max_prepared_transactions=20 "${@:2}"

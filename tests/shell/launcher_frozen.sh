@@ -3,10 +3,7 @@
 source tests/lib/shell.sh
 source tests/lib/grid.sh
 
-if [[ -z ${LONG:-} ]]; then
-    echo 'This test runs only with LONG=1.'
-    exit 0
-fi
+only_if_long
 
 total='SELECT sum(balance) FROM account'
 

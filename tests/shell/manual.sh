@@ -3,10 +3,7 @@
 # dialects_grid.sh and clients.sh run those of their own pages.
 source tests/lib/shell.sh
 
-if [[ -z ${LONG:-} ]]; then
-    echo 'This test runs only with LONG=1.'
-    exit 0
-fi
+only_if_long
 
 PATH=$PATH:$("$pg_config" --bindir)
 export HOME=$scratch/home

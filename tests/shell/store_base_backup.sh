@@ -4,10 +4,7 @@ source tests/lib/shell.sh
 source tests/lib/grid.sh
 source tests/lib/standby.sh
 
-if [[ -z ${LONG:-} ]]; then
-    echo 'This test runs only with LONG=1.'
-    exit 0
-fi
+only_if_long
 
 aisle start --set shared_buffers=32MB --set fsync=off --set wal_keep_size=128MB
 sql 'CREATE TABLE t (i int, note text)'
