@@ -163,9 +163,9 @@ KeyFilter key_filter_build(Arena *arena, const TableColumn *keys, uint32_t rows,
 {
     if (keys->type == VALUE_INT)
         return integer_filter(arena, keys, rows, selective);
-    if (keys->type != VALUE_BYTES || !selective || rows > MAX_BLOOM_ROWS)
+    if (keys->type != VALUE_BYTES || !selective)
         return (KeyFilter){0};
     if (keys->width > 0 && keys->dictionary->count <= MAX_LISTED_STRINGS)
         return string_filter(arena, keys->dictionary);
-    return string_bloom_filter(arena, keys, rows);
+    return rows <= MAX_BLOOM_ROWS ? string_bloom_filter(arena, keys, rows) : (KeyFilter){0};
 }
