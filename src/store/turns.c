@@ -55,6 +55,7 @@ typedef struct Queue {
 
 static Queue *queue;
 static Contender *listed; /* this process, while it is in the queue */
+static bool is_exempt;
 
 static struct {
     TimestampTz start;
@@ -87,6 +88,11 @@ static void create_queue(void)
 void turns_init(void)
 {
     shared_memory_register(request_queue, create_queue);
+}
+
+void turns_exempt(void)
+{
+    is_exempt = true;
 }
 
 static int64 microseconds(void)
@@ -234,7 +240,7 @@ void turn_take(void)
 {
     static unsigned calls;
 
-    if (++calls % CALLS_A_CLOCK != 0)
+    if (++calls % CALLS_A_CLOCK != 0 || is_exempt)
         return;
 
     int64 now = microseconds();

@@ -8,6 +8,9 @@
 
 void turns_init(void);
 
+/* For Aisle's own workers.  While one waited, every scan would pay for the work that it had left undone. */
+void turns_exempt(void);
+
 /* Call it often while the engine works.  It waits while the processors are due to other statements. */
 void turn_take(void);
 

@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "extension/worker/background.h"
+#include "store/turns.h"
 
 #define RESTART_SECONDS 10
 
@@ -41,6 +42,7 @@ void begin_process(Oid database)
     pqsignal(SIGTERM, OidIsValid(database) ? die : SignalHandlerForShutdownRequest);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+    turns_exempt();
     SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 #if PG_VERSION_NUM >= 170000
