@@ -17,6 +17,7 @@
 #include "utils/tuplestore.h"
 
 #include "engine/runtime/pool.h"
+#include "engine/step/print.h"
 #include "engine/step/result.h"
 #include "engine/step/rowwise.h"
 #include "engine/step/shared.h"
@@ -26,7 +27,7 @@
 #include "exec/job_host.h"
 #include "exec/last_query.h"
 #include "exec/lower/host.h"
-#include "exec/outlet/outlet.h"
+#include "exec/outlet/portal.h"
 #include "exec/settings.h"
 #include "exec/statement_note.h"
 #include "exec/table_rows.h"
@@ -46,7 +47,8 @@ typedef struct EngineScan {
     List *substitute_notes;
     ExprContext *host_context;
     RunCounts counts;
-    Outlet *outlet; /* may be NULL */
+    Outlet *outlet;       /* may be NULL */
+    PortalOutlet *portal; /* likewise */
     bool was_diverted;
     Tuplestorestate *kept; /* the rows so far, for a cursor that may move backward */
     TupleTableSlot *kept_row;
@@ -187,6 +189,22 @@ static void begin_run(EngineScan *self, bool row_by_row)
     }
 }
 
+/* The printed rows are a column after the outputs. */
+static Result *lower_printed_result(EngineScan *self, Step *rows)
+{
+    Lowering *lowering = self->lowering;
+    Step *top = compute_create(lowering->job, rows);
+    ColumnList columns = lower_outputs(lowering, top, self->outputs, self->readers);
+    Step *print = client_print(self->portal->client, lowering, top);
+
+    if (!print) {
+        self->portal = NULL;
+        return result_open(top, columns);
+    }
+    column_list_append(lowering->job, &columns, printed_column(print));
+    return result_open(print, columns);
+}
+
 static void lower_run(EngineScan *self)
 {
     Lowering *lowering = self->lowering;
@@ -199,7 +217,8 @@ static void lower_run(EngineScan *self)
         return;
     }
     self->readers = palloc(sizeof(DatumReader) * list_length(self->outputs));
-    self->result = lower_result(lowering, top, self->outputs, self->readers);
+    self->result = self->portal ? lower_printed_result(self, top)
+                                : lower_result(lowering, top, self->outputs, self->readers);
     if (self->table_rows && rel_is_scan(self->rel) && !self->may_run_again)
         table_rows_delete_extents(self->table_rows, lowering->steps[self->rel->id]);
 }
@@ -256,6 +275,21 @@ static bool fetch_chunk(EngineScan *self)
     return !self->finished;
 }
 
+static bool has_row(EngineScan *self)
+{
+    return (self->chunk && self->next_row < self->chunk->count) || fetch_chunk(self);
+}
+
+/* The plan then finds no row, and takes the fetch's count from the outlet. */
+static void send_fetched_rows(EngineScan *self)
+{
+    do
+        self->next_row +=
+            portal_send(self->portal, self->chunk->vectors[list_length(self->outputs)].bytes + self->next_row,
+                        self->chunk->count - self->next_row);
+    while (self->portal->wanted > 0 && has_row(self));
+}
+
 static TupleTableSlot *row_from_engine(EngineScan *self)
 {
     const ScanState *node = &self->base.ss;
@@ -263,8 +297,12 @@ static TupleTableSlot *row_from_engine(EngineScan *self)
 
     self->fetches += !self->finished;
 
-    if ((!self->chunk || self->next_row == self->chunk->count) && !fetch_chunk(self))
+    if (!has_row(self))
         return slot;
+    if (self->portal && self->portal->wanted > 0) {
+        send_fetched_rows(self);
+        return slot;
+    }
 
     MemoryContext before = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
     for (int i = 0, count = list_length(self->outputs); i < count; i++) {
@@ -396,6 +434,7 @@ static void end_run(EngineScan *self)
     self->is_lowered = false;
     self->result = NULL;
     self->outlet = NULL;
+    self->portal = NULL;
     self->chunk = NULL;
     self->fetches = self->digest = 0;
     self->finished = false;
@@ -502,6 +541,16 @@ bool engine_scan_may_run_again(const PlanState *node)
 void engine_scan_divert(PlanState *node, Outlet *outlet)
 {
     ((EngineScan *)node)->outlet = outlet;
+}
+
+PortalOutlet *engine_scan_portal(const PlanState *node)
+{
+    return is_engine_scan(node) ? ((const EngineScan *)node)->portal : NULL;
+}
+
+void engine_scan_set_portal(PlanState *node, PortalOutlet *portal)
+{
+    ((EngineScan *)node)->portal = portal;
 }
 
 void engine_scan_discard(PlanState *node)

@@ -35,6 +35,10 @@ bool engine_scan_may_run_again(const PlanState *node);
 struct Outlet;
 void engine_scan_divert(PlanState *node, struct Outlet *outlet);
 
+/* NULL unless the node is an engine scan that has been given one, and can use it. */
+struct PortalOutlet *engine_scan_portal(const PlanState *node);
+void engine_scan_set_portal(PlanState *node, struct PortalOutlet *portal);
+
 /* Forgets a run that an error has ended, once its subtransaction is rolled back. */
 void engine_scan_discard(PlanState *node);
 

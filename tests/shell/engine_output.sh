@@ -45,10 +45,16 @@ for options in 'FORMAT text' "DELIMITER '-', NULL 'NA', HEADER" 'FORMAT csv' 'FO
     same "COPY (SELECT word FROM @) TO STDOUT ($options)"
 done
 
+socket=$(sql 'SHOW unix_socket_directories')/.s.PGSQL.$(sql 'SHOW port')
+
+# converse MESSAGE...
+converse() {
+    printf '%s\n' 'Q SET client_min_messages = debug1\0' "$@" S | perl tests/gateway/wire.pl "$socket"
+}
+
 # in_binary QUERY: the messages of its answer
 in_binary() {
-    printf '%s\n' 'Q SET client_min_messages = debug1\0' "P \\0$1\\0\\0\\0" 'B \0\0\0\0\0\0\0\1\0\1' 'E \0\0\0\0\0' S |
-        perl tests/gateway/wire.pl "$(sql 'SHOW unix_socket_directories')/.s.PGSQL.$(sql 'SHOW port')"
+    converse "P \\0$1\\0\\0\\0" 'B \0\0\0\0\0\0\0\1\0\1' 'E \0\0\0\0\0'
 }
 
 # same_in_binary COLUMNS TIMES-PRINTED
@@ -62,6 +68,25 @@ same_in_binary "id, id::int2, big, price, mixed, price * 0.000000001, (id - 9) *
 same_in_binary "f, -f::real, CASE WHEN id = 5 THEN float8 'NaN' ELSE f * 0 END, stamp::time, stamp::timestamptz, md5(word)::uuid, word::varchar" 1
 same_in_binary 'id, word, pair' 0
 same_in_binary 'id, word, price * 1e25' 0
+
+# same_in_pieces COLUMNS ROWS-PRINTED STATEMENT: fetches 1,280 rows and then 1, runs the statement, and fetches 2,048 and the rest.
+same_in_pieces() {
+    local table
+    for table in h a; do
+        converse 'Q BEGIN\0' "P \\0SELECT $1 FROM $table\\0\\0\\0" 'B p\0\0\0\0\0\0\0\0' 'E p\0\0\0\5\0' 'E p\0\0\0\0\1' S "Q $3\\0" \
+            'E p\0\0\0\10\0' 'E p\0\0\0\0\0' >"$scratch/$table"
+    done
+    cmp <(grep '^[DCEs]' "$scratch/h") <(grep '^[DCEs]' "$scratch/a")
+    equal "$(grep -o 'engine printed [0-9]*' "$scratch/a" | awk '{ rows += $3 } END { print rows + 0 }')" "$2"
+}
+
+same_in_pieces 'id, price, mixed, day, stamp, word, f' 4000 'SELECT 1'
+same_in_pieces 'id, word' 3995 'FETCH 5 FROM p'
+same_in_pieces 'id, word' 3291 'MOVE 709 FROM p'
+same_in_pieces 'id, day, stamp' 1281 'SET datestyle = German'
+same_in_pieces 'id, word, f' 1281 'SET extra_float_digits = -9'
+same_in_pieces 'id, word' 1281 'SET client_encoding = LATIN1'
+same_in_pieces 'id, word, 1 / (id - 1500)' 0 'SELECT 1'
 
 equal "$(sql 'TABLE a' -o /dev/null -c '\echo :ROW_COUNT')" 4000
 

@@ -259,7 +259,7 @@ static uint32_t print_next(Stream *stream)
         if (self->rows[row].length >= MOST_ROW_BYTES)
             engine_fail(FAILURE_PROGRAM_LIMIT, "cannot send a row of more than 1 GB");
     }
-    batch[step->step.columns.items[0]->slot] = (Vector){.bytes = self->rows};
+    batch[printed_column(&step->step)->slot] = (Vector){.bytes = self->rows};
     return count;
 }
 
@@ -276,6 +276,7 @@ static void print_prepare(Step *step)
     const PrintStep *self = (PrintStep *)step;
     ColumnList needed = {0};
 
+    column_list_add_all(step->job, &needed, &step->outputs);
     for (int i = 0; i < self->count; i++)
         column_list_add(step->job, &needed, self->fields[i].column);
     step_prepare(step->input, &needed);
@@ -294,7 +295,6 @@ Step *print_create(Job *job, Step *input, const PrintField *fields, int count, P
         self->escapes[format.quote] = self->escapes['\n'] = self->escapes['\r'] = 1;
     for (int i = 0; format.framing == FRAMING_TEXT && i < 7; i++)
         self->escapes[(uint8_t) "\b\f\n\r\t\v\\"[i]] = (uint8_t) "bfnrtv\\"[i];
-    self->step.columns.count = 0;
     column_list_append(job, &self->step.columns, column_create(job, (Shape){VALUE_BYTES}));
     return &self->step;
 }

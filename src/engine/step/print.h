@@ -44,5 +44,10 @@ typedef struct PrintFormat {
     bool quotes_all;
 } PrintFormat;
 
-/* The step has one column. */
+/* The step adds one column to its input's. */
 Step *print_create(Job *job, Step *input, const PrintField *fields, int count, PrintFormat format);
+
+static inline Column *printed_column(const Step *print)
+{
+    return print->columns.items[print->columns.count - 1];
+}

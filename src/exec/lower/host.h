@@ -25,7 +25,10 @@ static inline NullableDatum datum_read(const DatumReader *reader, const Vector *
     return (NullableDatum){column_datum(&reader->type, reader->view, vector, row), false};
 }
 
-/* inputs.c: starts the step for these columns, and sets a reader for each */
+/* inputs.c: adds these columns to a compute step, and sets a reader for each */
+ColumnList lower_outputs(Lowering *lowering, Step *top, List *vars, DatumReader *readers);
+
+/* The same on top of any step, which it then starts. */
 Result *lower_result(Lowering *lowering, Step *step, List *vars, DatumReader *readers);
 
 /* The shape and view of any value that PostgreSQL may give for a type. */

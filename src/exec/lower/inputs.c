@@ -203,9 +203,8 @@ Step *lower_let(Lowering *lowering, const Rel *rel)
         with_constants(rel->left, rel->keys, error ? failing_scalars(rel->keys, error) : definition.scalars));
 }
 
-Result *lower_result(Lowering *lowering, Step *step, List *vars, DatumReader *readers)
+ColumnList lower_outputs(Lowering *lowering, Step *top, List *vars, DatumReader *readers)
 {
-    Step *top = compute_create(lowering->job, step);
     ColumnList columns = {0};
     ListCell *cell;
 
@@ -216,5 +215,12 @@ Result *lower_result(Lowering *lowering, Step *step, List *vars, DatumReader *re
             datum_reader(lowering, lfirst_node(Var, cell)->vartype, &value);
         column_list_append(lowering->job, &columns, compute_add(top, value.term));
     }
-    return result_open(top, columns);
+    return columns;
+}
+
+Result *lower_result(Lowering *lowering, Step *step, List *vars, DatumReader *readers)
+{
+    Step *top = compute_create(lowering->job, step);
+
+    return result_open(top, lower_outputs(lowering, top, vars, readers));
 }

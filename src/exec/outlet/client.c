@@ -64,7 +64,7 @@ static bool lower_field(Lowering *lowering, Step *top, Expr *expression, PrintFi
     return shape.type == VALUE_INT && value.view.scale <= DECIMAL_MAX_SCALE;
 }
 
-static bool is_sent_as_stored(Oid type)
+bool is_sent_as_stored(Oid type)
 {
     return is_text_type(type) || is_integer_type(type) || type == BYTEAOID || type == UUIDOID ||
            type == BOOLOID || type == DATEOID || type == TIMEOID || type == TIMESTAMPOID ||
@@ -106,40 +106,56 @@ static PrintField printed_by_host(Lowering *lowering, Step *top, Expr *expressio
     return (PrintField){compute_add(top, lower_expression(lowering, (Expr *)cast).term), PRINT_BYTES};
 }
 
-static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
+Step *client_print(const Outlet *outlet, Lowering *lowering, Step *top)
 {
-    PrintFormat format = ((ClientOutlet *)outlet)->format;
-    const int16 *codes = ((ClientOutlet *)outlet)->codes;
-    bool copies = format.framing != FRAMING_DATA_ROW;
+    const int16 *codes = ((const ClientOutlet *)outlet)->codes;
     int count = list_length(outlet->expressions), by_host = 0;
     PrintField *fields = palloc(sizeof(PrintField) * count);
-    int64 rows = 0;
-
     for (int i = 0; i < count; i++) {
         Expr *expression = list_nth(outlet->expressions, i);
 
         if (codes && codes[i]) {
             if (codes[i] != 1 || !lower_binary_field(lowering, top, expression, &fields[i]))
-                return -1;
+                return NULL;
         } else if (!lower_field(lowering, top, expression, &fields[i])) {
             fields[i] = printed_by_host(lowering, top, expression);
             by_host++;
         }
     }
     if (2 * by_host >= count)
+        return NULL;
+    return print_create(lowering->job, top, fields, count, ((const ClientOutlet *)outlet)->format);
+}
+
+static bool copies(const Outlet *outlet)
+{
+    return ((const ClientOutlet *)outlet)->format.framing != FRAMING_DATA_ROW;
+}
+
+void client_send(const Outlet *outlet, const Bytes *rows, uint32 count)
+{
+    CHECK_FOR_INTERRUPTS();
+    for (const Bytes *row = rows; row < rows + count; row++)
+        (void)pq_putmessage(copies(outlet) ? COPY_DATA_MESSAGE : DATA_ROW_MESSAGE, (const char *)row->data,
+                            row->length);
+}
+
+static int64 send_rows(Outlet *outlet, Lowering *lowering, Step *top)
+{
+    Step *print = client_print(outlet, lowering, top);
+    ColumnList columns = {0};
+    int64 rows = 0;
+
+    if (!print)
         return -1;
+    column_list_append(lowering->job, &columns, printed_column(print));
 
-    Step *print = print_create(lowering->job, top, fields, count, format);
-    Result *result = result_open(print, print->columns);
+    Result *result = result_open(print, columns);
 
-    for (const Chunk *chunk; (chunk = result_next(result)); rows += chunk->count) {
-        CHECK_FOR_INTERRUPTS();
-        for (const Bytes *row = chunk->vectors->bytes; row < chunk->vectors->bytes + chunk->count; row++)
-            (void)pq_putmessage(copies ? COPY_DATA_MESSAGE : DATA_ROW_MESSAGE, (const char *)row->data,
-                                row->length);
-    }
+    for (const Chunk *chunk; (chunk = result_next(result)); rows += chunk->count)
+        client_send(outlet, chunk->vectors->bytes, chunk->count);
     ereport(DEBUG1, errmsg_internal("the engine printed " INT64_FORMAT " rows", rows));
-    if (copies)
+    if (copies(outlet))
         outlet_copy->rows += (uint64)rows;
     return rows;
 }

@@ -11,6 +11,7 @@
 
 #include "exec/engine_scan.h"
 #include "exec/outlet/outlet.h"
+#include "exec/outlet/portal.h"
 
 typedef struct Substitution {
     List *inputs;
@@ -56,12 +57,21 @@ static PlanState *find_scan(PlanState *node, List **expressions)
     return substitution.failed ? NULL : scan;
 }
 
-void outlet_attach(QueryDesc *statement)
+static PortalOutlet *portal_beneath(PlanState *node)
+{
+    return projected_input(node) ? portal_beneath(projected_input(node)) : engine_scan_portal(node);
+}
+
+void outlet_attach(QueryDesc *statement, uint64 count)
 {
     PlanState *plan = statement->planstate;
     List *expressions, *wanted = NIL;
     ListCell *target, *expression;
 
+    if (portal_beneath(plan)) {
+        portal_begin_fetch(portal_beneath(plan), count);
+        return;
+    }
     if (statement->plannedstmt->parallelModeNeeded || statement->estate->es_top_eflags & EXEC_FLAG_BACKWARD)
         return;
     if (IsA(plan, ModifyTableState))
@@ -72,7 +82,7 @@ void outlet_attach(QueryDesc *statement)
     if (scan && engine_scan_may_run_again(scan))
         scan = NULL;
 
-    Outlet *outlet = scan ? insert_outlet(statement) : NULL;
+    Outlet *outlet = scan && count == 0 ? insert_outlet(statement) : NULL;
 
     if (scan && !outlet)
         outlet = client_outlet(statement);
@@ -81,7 +91,10 @@ void outlet_attach(QueryDesc *statement)
             if (!lfirst_node(TargetEntry, target)->resjunk)
                 wanted = lappend(wanted, lfirst(expression));
         *outlet = (Outlet){outlet->take, statement, plan, wanted};
-        engine_scan_divert(scan, outlet);
+        if (count == 0)
+            engine_scan_divert(scan, outlet);
+        else
+            engine_scan_set_portal(scan, portal_outlet(outlet, count));
     }
     MemoryContextSwitchTo(before);
 }

@@ -26,8 +26,9 @@ struct Outlet {
     List *expressions;    /* its target list, over the engine's columns */
 };
 
-/* For a statement that is about to run to its end.  Gives its engine scan an outlet, if one suits. */
-void outlet_attach(QueryDesc *statement);
+/* For a statement that is about to run for `count` rows, or if that is 0 to its end.  Gives its engine scan
+ * an outlet, if one suits. */
+void outlet_attach(QueryDesc *statement, uint64 count);
 
 typedef struct OutletCopy {
     const CopyStmt *statement;
@@ -58,3 +59,10 @@ bool insert_outlet_target(const Outlet *outlet, struct WriteTarget *target);
 /* insert.c and client.c.  Each sets only `take`, and gives NULL if the statement is not for it. */
 Outlet *insert_outlet(QueryDesc *statement);
 Outlet *client_outlet(QueryDesc *statement);
+
+/* The client outlet's step on top of a compute step, or NULL if PostgreSQL had better print the rows. */
+Step *client_print(const Outlet *outlet, Lowering *lowering, Step *top);
+void client_send(const Outlet *outlet, const Bytes *rows, uint32 count);
+
+/* Whether the type's binary form is its stored one. */
+bool is_sent_as_stored(Oid type);

@@ -62,12 +62,11 @@ static void run_statement(QueryDesc *statement, ScanDirection direction, uint64 
     const char *fell_back;
 
     if (ScanDirectionIsForward(direction) && statement_reads_aisle(statement->plannedstmt, &fell_back)) {
-        if (count == 0) {
-            outlet_attach(statement);
-            ahead_attach_to_locks(statement);
-        } else if (statement->operation == CMD_SELECT) {
+        if (count > 0 && statement->operation == CMD_SELECT)
             engine_scans_expect_stop(statement->planstate);
-        }
+        outlet_attach(statement, count);
+        if (count == 0)
+            ahead_attach_to_locks(statement);
     }
     next_executor_run(statement, direction, count RUN_ARGUMENTS);
     traffic_charge(statement->estate, mark);
