@@ -62,3 +62,12 @@ EXECUTE by_value(NULL, NULL, 'S10700%');
 SELECT t.equal(:ROW_COUNT, 100), check_share(0.02, 'a pattern');
 EXECUTE by_day(:'day');
 SELECT t.assert(:ROW_COUNT > 90), check_share(0.02, 'a day');
+
+-- An OR over several columns runs on the encoded rows, or where few are left on their values.
+SELECT t.twin('mixed', 'a int, b numeric(6, 1), c text, d boolean');
+SELECT t.both($$INSERT INTO mixed SELECT nullif(i % 101, 3), nullif(i % 37, 4) / 10.0, 'c' || nullif(i % 53, 5), nullif(i % 3, 2) = 0
+                FROM generate_series(1, 5000) i$$), t.both('DELETE FROM mixed WHERE a = 8');
+SELECT t.assert(t.same(format('SELECT * FROM mixed WHERE %s AND (%s)', first, arms)) > 0, arms)
+FROM unnest(ARRAY['true', 'a = 7']) first, unnest(ARRAY[
+    'a < 9 OR b = 0.35 OR b = 0.3', $$a <> 7 AND NOT d OR c LIKE 'c1%' OR b IS NULL$$, 'a NOT IN (7, NULL) OR d',
+    $$a > 2 AND a < 8 AND c > 'c3' OR a = 9 AND b > 1 OR a IS NULL AND d$$, $$c LIKE 'c_1' OR b > 3$$, 'a > 999 OR b >= 0']) arms;

@@ -35,6 +35,14 @@ void row_mask_intersect(RowMask *mask, const uint64_t *bits)
     }
 }
 
+void row_mask_add(RowMask *restrict mask, const RowMask *restrict more)
+{
+    mask->blocks |= more->blocks;
+    FOR_EACH_BIT (block, more->blocks)
+        for (int i = 0; i < BLOCK_WORDS; i++)
+            mask->words[block][i] |= more->words[block][i];
+}
+
 uint32_t row_mask_count(const RowMask *mask)
 {
     const MaskKernels *kernels = ISA_PICK(mask_kernels);

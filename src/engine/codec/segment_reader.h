@@ -22,6 +22,9 @@ void row_mask_fill(RowMask *mask, uint32_t rows, uint64_t blocks);
 /* Keeps only the rows that are set among these EXTENT_ROWS bits. */
 void row_mask_intersect(RowMask *mask, const uint64_t *bits);
 
+/* The first mask must have begun as all zeros. */
+void row_mask_add(RowMask *mask, const RowMask *more);
+
 uint32_t row_mask_count(const RowMask *mask);
 
 /* How many of these EXTENT_ROWS bits are set. */

@@ -16,6 +16,9 @@
 #define USELESS_PASS_RATE 0.6
 #define RETRY_EVERY_EXTENTS 32
 
+/* With fewer rows left in a block, decoding them costs less than testing it once for each arm. */
+#define ROWS_WORTH_ARMS 32
+
 typedef struct ScanTest {
     int column;
     const ValueSet *set;
@@ -25,6 +28,8 @@ typedef struct ScanTest {
 typedef struct Condition {
     Term *term;
     ColumnList columns;
+    const Arm *arms;
+    int arm_count;
 } Condition;
 
 typedef struct ScanStep {
@@ -231,7 +236,8 @@ static void begin_extent(ScanStream *self)
 {
     ScanStep *scan = (ScanStep *)self->stream.step;
 
-    if (thread_went_to_disk())
+    if ((scan->morsels.count > 1 || scan->source.extent_rows[scan->extents[0]] > BLOCK_ROWS) &&
+        thread_went_to_disk())
         read_ahead(self);
     self->begun++;
     self->extent = scan->extents[self->stream.worker->morsel];
@@ -244,8 +250,6 @@ static void begin_extent(ScanStream *self)
     if (live_rows(scan, self->extent))
         row_mask_intersect(self->mask, live_rows(scan, self->extent));
     filter_rows(self);
-    if (self->mask->blocks)
-        load_columns(self, scan->condition_count > 0 ? &scan->conditions[0].columns : &scan->step.outputs);
 }
 
 static Vector gather_row_numbers(ScanStream *self, const uint16_t *rows, uint32_t count)
@@ -285,16 +289,41 @@ static void gather_columns(ScanStream *self, const ColumnList *columns, const ui
     }
 }
 
-/* Narrows the mask a batch at a time, so that the next condition and the outputs get full batches again. */
-static void apply_condition(ScanStream *self, int index)
+static void apply_arms(ScanStream *self, const Condition *condition)
 {
     const ScanStep *scan = (ScanStep *)self->stream.step;
     RowMask passed = {0};
+
+    for (const Arm *arm = condition->arms; arm < condition->arms + condition->arm_count; arm++) {
+        RowMask trial = *self->mask;
+
+        pool_checkpoint();
+        for (const ColumnTest *test = arm->tests; test < arm->tests + arm->count && trial.blocks; test++)
+            segment_filter(reader_for(self, index_of(scan, test->column)), test->set, &trial);
+        row_mask_add(&passed, &trial);
+    }
+    *self->mask = passed;
+}
+
+/* Narrows the mask a batch at a time, so that the next condition and the outputs get full batches again. */
+static void apply_condition(ScanStream *self, int index)
+{
+    const Condition *condition = &((ScanStep *)self->stream.step)->conditions[index];
+
+    if (condition->arms &&
+        row_mask_count(self->mask) >= ROWS_WORTH_ARMS * (uint32_t)__builtin_popcountll(self->mask->blocks)) {
+        apply_arms(self, condition);
+        return;
+    }
+
+    RowMask passed = {0};
     uint16_t rows[VECTOR_ROWS + 64], kept[VECTOR_ROWS];
+
+    load_columns(self, &condition->columns);
 
     for (uint32_t count; (count = row_mask_take(self->mask, rows)) > 0;) {
         pool_checkpoint();
-        gather_columns(self, &scan->conditions[index].columns, rows, count);
+        gather_columns(self, &condition->columns, rows, count);
 
         Vector truth = evaluate(self->conditions[index], self->stream.worker->batch, count);
         for (uint32_t i = 0, true_count = vector_true_rows(&truth, count, kept); i < true_count; i++) {
@@ -305,9 +334,6 @@ static void apply_condition(ScanStream *self, int index)
         }
     }
     *self->mask = passed;
-    if (passed.blocks)
-        load_columns(self, index + 1 < scan->condition_count ? &scan->conditions[index + 1].columns
-                                                             : &scan->step.outputs);
 }
 
 static uint32_t scan_next(Stream *stream)
@@ -323,6 +349,8 @@ static uint32_t scan_next(Stream *stream)
         begin_extent(self);
         for (int i = 0; i < scan->condition_count && self->mask->blocks; i++)
             apply_condition(self, i);
+        if (self->mask->blocks)
+            load_columns(self, &scan->step.outputs);
     }
 
     uint32_t count = row_mask_take(self->mask, rows);
@@ -478,10 +506,10 @@ const Segment *scan_segment(const Step *step, uint32_t extent, const Column *col
     return segment_at(scan, extent, index_of(scan, column));
 }
 
-void scan_add_condition(Step *step, Term *term)
+void scan_add_condition(Step *step, Term *term, const Arm *arms, int arm_count)
 {
     ScanStep *scan = (ScanStep *)step;
-    Condition condition = {term_add_memos(step->job, term), {0}};
+    Condition condition = {term_add_memos(step->job, term), {0}, arms, arm_count};
 
     term_collect_columns(step->job, term, &condition.columns);
     scan->conditions = ARENA_GROW(step->job->arena, Condition, scan->conditions, scan->condition_count,

@@ -42,8 +42,22 @@ const Segment *scan_segment(const Step *step, uint32_t extent, const Column *col
 /* As segment_gather(), in the column's type. */
 Vector scan_gather(const Column *column, SegmentReader *reader, const uint16_t *rows, uint32_t count);
 
-/* Conditions run after every test, in the order added, each on the rows that the one before left. */
-void scan_add_condition(Step *step, Term *term);
+typedef struct ColumnTest {
+    const Column *column;
+    ValueSet *set;
+} ColumnTest;
+
+/* One arm of an OR, which holds if all its tests do. */
+typedef struct Arm {
+    ColumnTest *tests;
+    int count;
+} Arm;
+
+/*
+ * Conditions run after every test, in the order added, each on the rows that the one before left.  If there
+ * are arms, their OR is the same condition, and runs on the encoded data wherever many rows are left.
+ */
+void scan_add_condition(Step *step, Term *term, const Arm *arms, int arm_count);
 
 /* For each extent, the blocks still to be read.  The caller may clear some before the step is prepared. */
 uint64_t *scan_blocks(Step *scan);

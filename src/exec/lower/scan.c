@@ -33,11 +33,7 @@ typedef struct TableScan {
 
 static int column_position(const TableScan *scan, const Column *column)
 {
-    int position = 0;
-
-    while (scan->step->columns.items[position] != column)
-        position++;
-    return position;
+    return column->slot - scan->step->columns.items[0]->slot;
 }
 
 /* For `column <operator> value`, on a column whose order only PostgreSQL knows. */
@@ -122,53 +118,79 @@ static bool find_column_set(const TableScan *scan, Expr *condition, Membership *
     return find_membership(scan->lowering, condition, membership) && membership->subject->form == TERM_COLUMN;
 }
 
-/* `sets` has one for each column. */
-static void narrow_set(const TableScan *scan, ValueSet **sets, const Membership *membership)
+/* The first set may be NULL. */
+static ValueSet *intersection(const TableScan *scan, const Column *column, ValueSet *first, ValueSet *second)
 {
-    ValueSet **set = &sets[column_position(scan, membership->subject->column)];
+    return first ? ranges_intersect(scan->lowering->job->arena, column->shape.type, first, second) : second;
+}
 
-    *set = *set ? ranges_intersect(scan->lowering->job->arena, membership->subject->shape.type, *set,
-                                   membership->set)
-                : membership->set;
+static void narrow_set(TableScan *scan, const Column *column, ValueSet *narrower)
+{
+    ValueSet **set = &scan->sets[column_position(scan, column)];
+
+    *set = intersection(scan, column, *set, narrower);
+}
+
+/* Returns whether the arm's tests are all that the condition says. */
+static bool find_arm(const TableScan *scan, Expr *condition, Arm *arm)
+{
+    List *parts = make_ands_implicit(condition);
+    bool exact = true;
+    ListCell *cell;
+
+    *arm = (Arm){palloc(sizeof(ColumnTest) * list_length(parts))};
+    foreach (cell, parts) {
+        Membership membership;
+        bool is_found = find_column_set(scan, lfirst(cell), &membership);
+
+        if (is_found)
+            arm->tests[arm->count++] = (ColumnTest){membership.subject->column, membership.set};
+        exact &= is_found && membership.exact;
+    }
+    return exact;
 }
 
 /* A column that every arm restricts is in the union of their sets, as under (a, b) IN ((1, 2), (3, 4)). */
-static void narrow_by_arms(TableScan *scan, const List *arms)
+static void narrow_by_arms(TableScan *scan, const Arm *arms, int count)
 {
-    int width = scan->step->columns.count, count = list_length(arms);
-    ValueSet ***unions = palloc0(sizeof(ValueSet **) * width), **own = palloc(sizeof(ValueSet *) * width);
-    Term **subjects = palloc(sizeof(Term *) * width);
-    bool has_any = true;
-    ListCell *cell;
+    ValueSet **sets = palloc(sizeof(ValueSet *) * count);
 
-    for (int arm = 0; has_any && arm < count; arm++) {
-        Membership membership;
+    for (const ColumnTest *first = arms->tests; first < arms->tests + arms->count; first++) {
+        const Column *column = first->column;
+        Arena *arena = scan->lowering->job->arena;
+        int found = 0;
 
-        memset(own, 0, sizeof(ValueSet *) * width);
-        foreach (cell, make_ands_implicit(list_nth(arms, arm))) {
-            if (find_column_set(scan, lfirst(cell), &membership)) {
-                narrow_set(scan, own, &membership);
-                subjects[column_position(scan, membership.subject->column)] = membership.subject;
-            }
+        for (const Arm *arm = arms; arm == arms + found && found < count; arm++) {
+            sets[found] = NULL;
+            for (const ColumnTest *test = arm->tests; test < arm->tests + arm->count; test++)
+                if (test->column == column)
+                    sets[found] = intersection(scan, column, sets[found], test->set);
+            found += sets[found] != NULL;
         }
-        has_any = false;
-        for (int i = 0; i < width; i++) {
-            unions[i] = !own[i] ? NULL : arm == 0 ? palloc(sizeof(ValueSet *) * count) : unions[i];
-            if (unions[i])
-                unions[i][arm] = own[i];
-            has_any |= unions[i] != NULL;
-        }
+        if (found == count)
+            narrow_set(scan, column, ranges_union(arena, column->shape.type, sets, count));
     }
-    for (int i = 0; i < width; i++)
-        if (unions[i])
-            narrow_set(scan, scan->sets,
-                       &(Membership){subjects[i], ranges_union(scan->lowering->job->arena,
-                                                               subjects[i]->shape.type, unions[i], count)});
+}
+
+/* NULL unless they are all that the OR says. */
+static const Arm *add_arms(TableScan *scan, const List *conditions)
+{
+    Arm *arms = palloc(sizeof(Arm) * list_length(conditions));
+    bool exact = true;
+
+    for (int i = 0; i < list_length(conditions); i++) {
+        exact &= find_arm(scan, list_nth(conditions, i), &arms[i]);
+        if (arms[i].count == 0)
+            return NULL;
+    }
+    narrow_by_arms(scan, arms, list_length(conditions));
+    return exact ? arms : NULL;
 }
 
 static void add_condition(TableScan *scan, Expr *condition)
 {
     Membership membership;
+    const Arm *arms = NULL;
     ListCell *cell;
 
     if (scan->is_empty)
@@ -181,17 +203,17 @@ static void add_condition(TableScan *scan, Expr *condition)
     }
 
     if (find_column_set(scan, condition, &membership)) {
-        narrow_set(scan, scan->sets, &membership);
+        narrow_set(scan, membership.subject->column, membership.set);
         if (membership.exact)
             return;
     } else if (is_orclause(condition)) {
-        narrow_by_arms(scan, ((BoolExpr *)condition)->args);
+        arms = add_arms(scan, ((BoolExpr *)condition)->args);
     }
 
     Term *term = lower_expression(scan->lowering, condition).term;
     if (term->form != TERM_CONSTANT) {
         prune_by_order(scan, condition, scan_blocks(scan->step));
-        scan_add_condition(scan->step, term);
+        scan_add_condition(scan->step, term, arms, arms ? list_length(((BoolExpr *)condition)->args) : 0);
     } else if (!term_is_constant(term) || term->integer == 0) {
         scan->is_empty = true;
         memset(scan_blocks(scan->step), 0, sizeof(uint64) * scan->view->extent_count);
