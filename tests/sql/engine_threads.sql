@@ -43,3 +43,9 @@ SET aisle.memory_limit = '16MB';
 SELECT t.equal(count(*), 120000 * 80::bigint) FROM a.wide p, a.wide q WHERE q.id < 80 * 1000003;
 RESET aisle.memory_limit;
 SELECT t.equal(count(*), 120000 * 20::bigint) FROM (SELECT FROM a.wide p, a.wide q WHERE q.id < 20 * 1000003 GROUP BY p.id, q.id) g;
+
+-- Dense keys find their groups in an array, even when there are over a million of them.
+SET aisle.threads = 1;
+SELECT t.same('SELECT n, count(*), sum(key * total) FROM (
+    SELECT nullif(p.k * 30000 + (p.id + q.id) % 30000, 9) AS key, count(*) AS n, sum(q.k) AS total
+    FROM wide p, wide q WHERE q.id < 4 * 1000003 GROUP BY 1) g GROUP BY n');

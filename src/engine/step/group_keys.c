@@ -9,6 +9,11 @@
 #include "engine/term/kernels.h"
 
 #define MAX_NUMBERS (1 << 20)
+/* An array of more misses the cache, and is worth its size only once the table shows that the keys are dense.
+ */
+#define MAX_DENSE_NUMBERS (1 << 26)
+#define NUMBERS_A_GROUP 8
+
 #define FIRST_ALLOWANCE (1 << 16)
 #define ALLOWANCE_A_ROW 4.0
 
@@ -38,6 +43,7 @@ struct GroupFinder {
     int batches_until_runs;
     int batches_until_long_runs;
 
+    Arena *number_arena;
     Group *by_number; /* NULL until the keys are first numbered */
     size_t capacity;
     Digit *digits;
@@ -126,6 +132,7 @@ GroupFinder *group_finder_create(Arena *arena, const GroupKeys *keys, GroupTable
     finder->keys = keys;
     finder->table = table;
     finder->arena = arena;
+    finder->number_arena = arena_create_child(arena);
     finder->digits = ARENA_ZEROS(arena, Digit, keys->count);
     finder->wanted_digits = ARENA_ZEROS(arena, Digit, keys->count);
     finder->clearing_allowance = LESSER(most_rows, FIRST_ALLOWANCE) + VECTOR_ROWS;
@@ -273,7 +280,7 @@ static uint32_t radix_of(const KeyPlace *place, Digit digit)
 
 /* The digit for all of a key's values, or else for those of this batch.  With no values if neither will do.
  */
-static Digit digit_for(const KeyPlace *place, const Vector *vector, uint32_t count, Digit current)
+static Digit digit_for(const KeyPlace *place, const Vector *vector, uint32_t count, Digit current, Wide most)
 {
     IntRange bounds = {(int64_t)place->shape.low, (int64_t)place->shape.high};
 
@@ -281,7 +288,7 @@ static Digit digit_for(const KeyPlace *place, const Vector *vector, uint32_t cou
         return (Digit){vector->dictionary->serial, 0, vector->dictionary->count};
     if (place->shape.type != VALUE_INT)
         return (Digit){0};
-    if (place->shape.high - place->shape.low >= MAX_NUMBERS) {
+    if (place->shape.high - place->shape.low >= most && most == MAX_NUMBERS) {
         bounds = (IntRange){INT64_MAX, INT64_MIN};
         ISA_PICK(term_kernels)->cover(vector->ints, vector->nulls, count, &bounds);
         if (bounds.low > bounds.high)
@@ -291,7 +298,7 @@ static Digit digit_for(const KeyPlace *place, const Vector *vector, uint32_t cou
     }
 
     Wide values = (Wide)bounds.high - bounds.low + 1;
-    return (Digit){0, bounds.low, values <= MAX_NUMBERS ? (uint32_t)values : 0};
+    return (Digit){0, bounds.low, values <= most ? (uint32_t)values : 0};
 }
 
 static void restart_numbers(GroupFinder *finder, size_t numbers, bool may_copy)
@@ -300,34 +307,51 @@ static void restart_numbers(GroupFinder *finder, size_t numbers, bool may_copy)
     numbers *= finder->copies ? COPIES : 1;
     if (!finder->by_number || numbers > finder->capacity) {
         finder->capacity = GREATER(numbers, LESSER(finder->capacity * 2, MAX_NUMBERS));
-        finder->by_number = ARENA_ARRAY(finder->arena, Group, finder->capacity);
+        arena_reset(finder->number_arena);
+        finder->by_number = ARENA_ARRAY(finder->number_arena, Group, finder->capacity);
     }
     memset(finder->by_number, 0, numbers * sizeof(Group));
     memcpy(finder->digits, finder->wanted_digits, sizeof(Digit) * (size_t)finder->keys->count);
     finder->clearing_allowance = 0;
 }
 
+/* Sets the wanted digits, and returns how many numbers they make; 0 if that is more than `most`. */
+static size_t want_digits(GroupFinder *finder, const Vector *batch, uint32_t count, size_t most)
+{
+    size_t numbers = 1;
+
+    for (int i = 0; i < finder->keys->count; i++) {
+        const KeyPlace *place = &finder->keys->places[i];
+        Digit want = finder->wanted_digits[i] =
+            digit_for(place, &batch[place->column->slot], count, finder->digits[i], most);
+
+        numbers *= radix_of(place, want);
+        if (want.values == 0 || numbers > most)
+            return 0;
+    }
+    return numbers;
+}
+
 /* Makes the array fit this batch, unless that would cost more than it saves. */
 static bool can_number(GroupFinder *finder, const Vector *batch, uint32_t count)
 {
-    const GroupKeys *keys = finder->keys;
+    size_t most_dense = LESSER(finder->table->rows * NUMBERS_A_GROUP, MAX_DENSE_NUMBERS);
+    size_t numbers = finder->capacity > MAX_NUMBERS ? 0 : want_digits(finder, batch, count, MAX_NUMBERS);
     bool fits = finder->by_number != NULL;
-    double numbers = 1;
 
     finder->clearing_allowance += ALLOWANCE_A_ROW * count;
-    for (int i = 0; i < keys->count; i++) {
-        Digit have = finder->digits[i];
-        Digit want = finder->wanted_digits[i] =
-            digit_for(&keys->places[i], &batch[keys->places[i].column->slot], count, have);
+    if (numbers == 0 && most_dense > MAX_NUMBERS)
+        numbers = want_digits(finder, batch, count, most_dense);
+    if (numbers == 0)
+        return false;
+    for (int i = 0; i < finder->keys->count; i++) {
+        Digit have = finder->digits[i], want = finder->wanted_digits[i];
 
-        numbers *= radix_of(&keys->places[i], want);
-        if (want.values == 0 || numbers > MAX_NUMBERS)
-            return false;
         fits &= want.serial == have.serial && want.low == have.low && want.values == have.values;
     }
-    if (!fits && numbers <= finder->clearing_allowance &&
-        numbers * sizeof(Group) <= (double)arena_share(finder->arena) / 4) {
-        restart_numbers(finder, (size_t)numbers,
+    if (!fits && (double)numbers <= finder->clearing_allowance &&
+        numbers * sizeof(Group) <= arena_share(finder->arena) / 4) {
+        restart_numbers(finder, numbers,
                         finder->may_copy && finder->clearing_allowance > 8 * ALLOWANCE_A_ROW * VECTOR_ROWS);
         return true;
     }
