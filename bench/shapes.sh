@@ -20,7 +20,7 @@ mkdir -p "$data"
 "$aisle" start ${NODES:+--nodes "$NODES"} --set aisle.auto_groom=off --set autovacuum=off 2>/dev/null
 
 expanded() {
-    awk -v rows="${ROWS:-10000000}" '{ gsub(/:rows/, rows) }
+    awk -v rows="${ROWS:-10000000}" '{ gsub(/:rows \/\/ [0-9]+/, "greatest(&, 1000)"); gsub(/:rows/, rows) }
         match($0, /\{[^{}]*#[^{}]*\}/) {
             printf "%s", substr($0, 1, RSTART - 1)
             for (n = 1; n < 500; n++) { part = substr($0, RSTART + 1, RLENGTH - 2); gsub(/#/, n, part); printf "%s", part }
@@ -43,7 +43,10 @@ load() {
     local definitions table method ours
     local -A took=([heap]='0 0')
     definitions=$(expanded "$1" | grep '^CREATE')
-    expanded "$1" | grep '^CREATE\|^INSERT' | in_duckdb_types | "${duckdb[@]}" "$scratch/$1.source"
+    {
+        expanded "$1" | grep '^CREATE\|^INSERT' | in_duckdb_types
+        awk -v to="$scratch" '{ printf "COPY %s TO \047%s/%s.csv\047 (HEADER false);\n", $3, to, $3 }' <<<"$definitions"
+    } | "${duckdb[@]}"
     "${duckdb[@]}" "$data/$1.duck" "$(in_duckdb_types <<<"$definitions")"
     for method in "${methods[@]}"; do
         sql -c "CREATE SCHEMA $1_$method; SET search_path = $1_$method; SET default_table_access_method = $method" \
@@ -51,20 +54,19 @@ load() {
     done
     while read -r _ _ table _; do
         [[ -z ${NODES:-} ]] || sql -c "ALTER TABLE $1_aisle.$table SET (distribute_on = 'random')"
-        "${duckdb[@]}" "$scratch/$1.source" "COPY $table TO '$scratch/rows.csv' (HEADER false)"
-        ours=$scratch/rows.csv
+        ours=$scratch/$table.csv
         if grep -q "TABLE $table .*\[\]" <<<"$definitions"; then
             ours=$scratch/braces.csv
-            tr '[]' '{}' <"$scratch/rows.csv" >"$ours"
+            tr '[]' '{}' <"$scratch/$table.csv" >"$ours"
         fi
         for method in "${methods[@]}"; do
             took[$method]=$(RUNS=1 time_server "COPY $1_$method.$table FROM '$ours' (FORMAT csv)")
         done
-        row "load $table" "${took[aisle]}" "$(RUNS=1 time_duckdb "$data/$1.duck" "COPY $table FROM '$scratch/rows.csv' (HEADER false)")" "${took[heap]}"
+        row "load $table" "${took[aisle]}" "$(RUNS=1 time_duckdb "$data/$1.duck" "COPY $table FROM '$scratch/$table.csv' (HEADER false)")" "${took[heap]}"
         [[ ${HEAP:-on} == off ]] || sql -c "VACUUM ANALYZE $1_heap.$table"
         expanded "$1" | sed -n "/^ALTER TABLE $table /p" | sql -c "SET search_path = $1_aisle" -f - -c "CALL aisle.groom('$table')"
     done <<<"$definitions"
-    rm "$scratch/$1.source" "$scratch"/*.csv
+    rm "$scratch"/*.csv
     expanded "$1" | sed -n '/^DELETE/p' | tee "$scratch/changes.sql" | "${duckdb[@]}" "$data/$1.duck" >/dev/null
     for method in "${methods[@]}"; do sql -c "SET search_path = $1_$method" -f "$scratch/changes.sql"; done
 }

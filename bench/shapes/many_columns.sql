@@ -1,6 +1,6 @@
 -- 500 columns, a fiftieth as many rows.  A part in braces is repeated for each number # from 1 to 499.
 CREATE TABLE survey (id int{, c# int});
-INSERT INTO survey SELECT i{, hash(i, #) % (# * 20)} FROM range(:rows // 50) r (i);
+INSERT INTO survey SELECT i{, hash(i, #) % (# * 20)::uint64} FROM range(:rows // 50) r (i);
 -- queries
 SELECT c1, sum(c400) FROM survey WHERE c7 < 30 GROUP BY c1;
 SELECT count(*){, sum(c#)} FROM survey WHERE c1 < 10;

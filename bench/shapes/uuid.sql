@@ -2,7 +2,7 @@
 CREATE TABLE person (id uuid, tier int);
 CREATE TABLE visit (id uuid, person uuid, seconds int);
 INSERT INTO person SELECT md5('p' || i)::uuid, hash(i) % 10 FROM range(:rows // 20) r (i);
-INSERT INTO visit SELECT md5(i::text)::uuid, md5('p' || hash(i) % (:rows // 20))::uuid, hash(i, 1) % 600 FROM range(:rows) r (i);
+INSERT INTO visit SELECT md5(i::text)::uuid, md5('p' || hash(i) % (:rows // 20)::uint64)::uuid, hash(i, 1) % 600 FROM range(:rows) r (i);
 -- queries
 SELECT count(DISTINCT id) FROM visit;
 SELECT person, sum(seconds) FROM visit GROUP BY person ORDER BY 2 DESC, 1 LIMIT 10;
