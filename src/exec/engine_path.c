@@ -137,15 +137,17 @@ static List *restrictions_left(const EnginePath *self, List *restrictions)
 static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo *rel, List *restrictions)
 {
     List *wanted = list_copy(rel->reltarget->exprs);
+    Bitmapset *chosen = NULL; /* attributes */
     ListCell *cell;
 
     foreach (cell, restrictions_left(self, restrictions))
         wanted = lappend(wanted, lfirst_node(RestrictInfo, cell)->clause);
     foreach (cell, pull_var_clause((Node *)wanted, PVC_RECURSE_PLACEHOLDERS)) {
-        if ((Index)lfirst_node(Var, cell)->varno != rel->relid || list_member(self->vars, lfirst(cell)))
-            continue;
-
         AttrNumber attribute = lfirst_node(Var, cell)->varattno;
+
+        if ((Index)lfirst_node(Var, cell)->varno != rel->relid ||
+            (attribute > 0 && bms_is_member(attribute, chosen) && list_member(self->vars, lfirst(cell))))
+            continue;
         if (!mapping->fragment &&
             (attribute == SelfItemPointerAttributeNumber || attribute == TableOidAttributeNumber)) {
             self->gives_table_rows = true;
@@ -155,6 +157,7 @@ static bool choose_outputs(EnginePath *self, Mapping *mapping, const RelOptInfo 
         Expr *output = engine_expression(mapping, lfirst(cell));
         if (!output)
             return false;
+        chosen = bms_add_member(chosen, attribute);
         self->vars = lappend(self->vars, lfirst(cell));
         self->outputs = lappend(self->outputs, rel_compute(mapping->algebra, &self->rel, output));
     }

@@ -40,7 +40,8 @@ typedef struct Remainder {
     int stand_in; /* range table index */
     int depth;    /* of subqueries below the level */
     List *outputs;
-    List *identities; /* for each output, what tells it from the others */
+    List *identities;   /* for each output, what tells it from the others */
+    Bitmapset *columns; /* that are among them */
     List *target_list;
     Node *conditions;
     Node *having;
@@ -71,7 +72,12 @@ bool query_reads_aisle(Query *query)
 
 static Node *identified_column(Remainder *remainder, Node *expression, Node *identity)
 {
-    int position = position_of_equal(remainder->identities, identity);
+    bool is_new = IsA(identity, Var) && !bms_is_member(((Var *)identity)->varno, remainder->columns);
+    int position =
+        is_new ? list_length(remainder->outputs) : position_of_equal(remainder->identities, identity);
+
+    if (is_new)
+        remainder->columns = bms_add_member(remainder->columns, ((Var *)identity)->varno);
 
     if (position == list_length(remainder->outputs)) {
         remainder->outputs = lappend(remainder->outputs, expression);
@@ -265,40 +271,38 @@ static Remainder *remainder_after(Scope scope, Stage stage, List *left_over)
     return scope.translator->refusal ? NULL : remainder;
 }
 
-/* For EXPLAIN: the name of the table's column or of the aggregate, or NULL. */
-static char *column_name(const Rel *rel, const Var *column)
+/* For EXPLAIN: sets the name of each wanted column that is a table's or an aggregate's. */
+static void name_columns(const Rel *rel, const Bitmapset *wanted, char **names)
 {
     ListCell *cell;
 
     if (!rel)
-        return NULL;
+        return;
     foreach (cell, rel->columns) {
-        int position = foreach_current_index(cell);
+        int position = foreach_current_index(cell), column = lfirst_node(Var, cell)->varno;
 
-        if (lfirst_node(Var, cell)->varno != column->varno)
-            continue;
-        if (rel->kind == REL_GET)
-            return get_column_name(rel, position);
-        return rel->kind == REL_GROUP || rel->kind == REL_WINDOW
-                   ? get_func_name(list_nth_node(Aggref, rel->expressions, position)->aggfnoid)
-                   : NULL;
+        if (rel->kind == REL_GET && bms_is_member(column, wanted))
+            names[column] = get_column_name(rel, position);
+        else if ((rel->kind == REL_GROUP || rel->kind == REL_WINDOW) && bms_is_member(column, wanted))
+            names[column] = get_func_name(list_nth_node(Aggref, rel->expressions, position)->aggfnoid);
     }
-
-    char *name = column_name(rel->left, column);
-    return name ? name : column_name(rel->right, column);
+    name_columns(rel->left, wanted, names);
+    name_columns(rel->right, wanted, names);
 }
 
 static RangeTblEntry *stand_in_entry(const Fragment *fragment, int number)
 {
     RangeTblEntry *entry = makeNode(RangeTblEntry);
+    char **names = palloc0(sizeof(char *) * (fragment->algebra.column_count + 1));
     ListCell *cell;
 
+    name_columns(fragment->rel, columns_used(fragment->outputs), names);
     entry->rtekind = RTE_NAMEDTUPLESTORE;
     entry->enrname = psprintf(STAND_IN_PREFIX "%d", number);
     entry->eref = makeAlias("aisle", NIL);
     entry->inFromCl = true;
     foreach (cell, fragment->outputs) {
-        char *name = IsA(lfirst(cell), Var) ? column_name(fragment->rel, lfirst(cell)) : NULL;
+        char *name = IsA(lfirst(cell), Var) ? names[lfirst_node(Var, cell)->varno] : NULL;
 
         entry->eref->colnames =
             lappend(entry->eref->colnames,

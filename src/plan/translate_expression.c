@@ -45,11 +45,9 @@ static Node *refuse_expression(Scope *scope, Node *node, const char *what)
 
 Var *get_column(Algebra *algebra, Rel *get, const Var *attribute)
 {
-    ListCell *column, *number;
-
-    forboth (column, get->columns, number, get->attributes)
-        if (lfirst_int(number) == attribute->varattno)
-            return lfirst(column);
+    for (int i = list_length(get->attributes) - 1; i >= 0; i--)
+        if (list_nth_int(get->attributes, i) == attribute->varattno)
+            return list_nth(get->columns, i);
     get->attributes = lappend_int(get->attributes, attribute->varattno);
     get->columns = lappend(get->columns, algebra_column_for(algebra, (Expr *)attribute));
     return llast(get->columns);

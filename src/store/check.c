@@ -177,7 +177,7 @@ static void open_view(Check *check)
     int count = live_attributes(check->relation, &check->attributes);
 
     check->has_stale_zones = palloc0(count * sizeof(bool));
-    check->view = table_view_open(check->relation, check->snapshot, check->attributes, count);
+    check->view = table_view_of_files(check->relation, check->snapshot, check->attributes, count);
 }
 
 static void check_statistics(Check *check)

@@ -331,8 +331,10 @@ static Zone segment_zone(const ZoneOrder *order, const Segment *segment, uint32 
     if (zone_bytes == 0)
         return (Zone){.state = ZONE_UNKNOWN};
 
-    const uint8 *stored = stream_read(segment->stream, segment->offset + summary->bytes, zone_bytes,
-                                      arena_in_context(CurrentMemoryContext, SIZE_MAX));
+    const uint8 *stored = segment->memory
+                              ? segment->memory + summary->bytes
+                              : stream_read(segment->stream, segment->offset + summary->bytes, zone_bytes,
+                                            arena_in_context(CurrentMemoryContext, SIZE_MAX));
 
     memcpy(&fingerprint, stored, sizeof fingerprint);
     if (fingerprint != order->fingerprint)

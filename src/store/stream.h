@@ -60,6 +60,7 @@ void stream_foresee_pages(const void *stream, uint32_t first_page, uint32_t coun
 
 /* Reads bytes once, through shared buffers, into the current memory context. */
 void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length);
+void stream_copy_page(Relation relation, const StreamPlace *place, uint32 page, uint8 *payload);
 
 const uint8 *stream_read(const PageStream *stream, uint64 offset, size_t length, Arena *arena);
 Bytes stream_read_all(const PageStream *stream, Arena *arena);

@@ -240,20 +240,25 @@ Bytes stream_read_all(const PageStream *stream, Arena *arena)
     return length == 0 ? EMPTY_BYTES : (Bytes){stream_read(stream, 0, length, arena), length};
 }
 
-void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length)
+void stream_copy_page(Relation relation, const StreamPlace *place, uint32 page, uint8 *payload)
 {
     TableFiles files = {RelationGetRelid(relation), RelationGetRelationName(relation)};
-    PageStream stream = {&files, *place};
+    Read read = {&(PageStream){&files, *place}, page, 0, 1, payload, 1};
+
+    locate(&read);
+    read_through_buffers(&read);
+}
+
+void *stream_copy(Relation relation, const StreamPlace *place, uint64 offset, size_t length)
+{
     uint8 *copy = MemoryContextAllocHuge(CurrentMemoryContext, TYPEALIGN(8, length));
     uint8 payload[STREAM_PAGE_BYTES];
 
     for (size_t done = 0, step; done < length; done += step) {
-        Read read = {&stream, (uint32)((offset + done) / STREAM_PAGE_BYTES), 0, 1, payload, 1};
         size_t lead = (offset + done) % STREAM_PAGE_BYTES;
 
         step = Min(length - done, STREAM_PAGE_BYTES - lead);
-        locate(&read);
-        read_through_buffers(&read);
+        stream_copy_page(relation, place, (uint32)((offset + done) / STREAM_PAGE_BYTES), payload);
         memcpy(copy + done, payload + lead, step);
     }
     return copy;

@@ -24,6 +24,10 @@
 #define HUGE_PAGE_BYTES ((size_t)2000 * 1024)
 #define WORTH_A_HUGE_PAGE ((size_t)256 * 1024)
 
+/* To open the file of so small a table would take as long as to scan it. */
+#define SMALL_TABLE_ROWS (2 * BLOCK_ROWS)
+#define SMALL_TABLE_PAGES 256
+
 typedef struct ViewColumn {
     AttrNumber attribute;
     ColumnType type;
@@ -37,7 +41,8 @@ struct ViewBuilder {
     DirectoryCursor *directory;
     ViewColumn *columns;
     uint32 capacity;
-    uint32 *zone_bytes; /* beside each segment */
+    uint32 copied_pages_left; /* for streams that are read at once, through shared buffers */
+    uint32 *zone_bytes;       /* beside each segment */
     Relation relation;
     AttrNumber *attributes;
     RowList tail; /* the rows of the next extent to be made in memory */
@@ -102,6 +107,38 @@ static void set_missing(View *view, size_t index, ViewColumn *column, uint32 row
     set_in_memory(view, index, column->missing);
 }
 
+/* A stream in memory, with only the pages of the wanted columns filled in. */
+typedef struct StreamCopy {
+    uint8 *bytes;
+    bool is_read[SMALL_TABLE_PAGES];
+} StreamCopy;
+
+static const uint8 *copy_column(const View *view, const StreamPlace *place, const ExtentColumn *stored,
+                                StreamCopy *copy)
+{
+    uint64 start = (uint64)stored->offset_words * 8,
+           length = (uint64)stored->summary.bytes + stored->zone_bytes;
+
+    for (uint32 page = start / STREAM_PAGE_BYTES; length > 0 && page < stream_page_count(start + length);
+         page++) {
+        /* Past the stream's end, the read raises the error. */
+        if (page >= SMALL_TABLE_PAGES || !copy->is_read[page])
+            stream_copy_page(view->relation, place, page, copy->bytes + (size_t)page * STREAM_PAGE_BYTES);
+        copy->is_read[page] = true;
+    }
+    return copy->bytes + start;
+}
+
+static const PageStream *open_stream(View *view, const StreamPlace *place)
+{
+    PageStream *stream = ARENA_ARRAY(view->arena, PageStream, 1);
+
+    if (!view->files)
+        view->files = table_files_create(view->relation);
+    *stream = stream_open(view->files, place);
+    return stream;
+}
+
 static void add_stored_extent(View *view, const Found *found)
 {
     TupleDesc descriptor = RelationGetDescr(view->relation);
@@ -111,15 +148,15 @@ static void add_stored_extent(View *view, const Found *found)
 
     if (view->shown.column_count == 0)
         return;
-    if (!view->files) {
-        view->files = table_files_create(view->relation);
+    if (!view->directory)
         view->directory = palloc0(sizeof(DirectoryCursor));
-    }
 
     const Extent *extent = directory_next(view->directory, view->relation, &found->extent);
-    PageStream *stream = ARENA_ARRAY(view->arena, PageStream, 1);
+    uint64 pages = stream_bytes(&extent->place) / BLCKSZ;
+    const PageStream *stream = pages >= view->copied_pages_left ? open_stream(view, &extent->place) : NULL;
+    StreamCopy copy = {stream ? NULL : arena_alloc(view->arena, pages * STREAM_PAGE_BYTES)};
 
-    *stream = stream_open(view->files, &extent->place);
+    view->copied_pages_left -= stream ? 0 : pages;
     for (uint32 i = 0; i < view->shown.column_count; i++, index++) {
         ViewColumn *column = &view->columns[i];
 
@@ -131,7 +168,9 @@ static void add_stored_extent(View *view, const Found *found)
         const ExtentColumn *stored = &extent->columns[column->attribute - 1];
 
         column_check_kind(&column->type, &stored->summary, TupleDescAttr(descriptor, column->attribute - 1));
-        view->shown.segments[index] = extent_segment(stored, stream);
+        view->shown.segments[index] =
+            stream ? extent_segment(stored, stream)
+                   : (Segment){stored->summary, copy_column(view, &extent->place, stored, &copy)};
         view->zone_bytes[index] = stored->zone_bytes;
     }
 }
@@ -217,21 +256,34 @@ TableView *view_finish(ViewBuilder *view)
     return shown;
 }
 
-TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count)
+static TableView *open_view(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count,
+                            bool may_copy)
 {
     require_rows_here(relation);
     pending_flush_visible(relation, snapshot);
     PredicateLockRelation(relation, snapshot);
     pgstat_count_heap_scan(relation);
 
-    ViewBuilder *view = view_begin(relation, attributes, count,
-                                   (uint32)(table_row_estimate(relation) / EXTENT_ROWS * 1.1) + 4);
+    double rows = table_row_estimate(relation);
+    ViewBuilder *view = view_begin(relation, attributes, count, (uint32)(rows / EXTENT_ROWS * 1.1) + 4);
     Walk *walk = walk_begin(relation, snapshot, 0, ROW_NUMBER_LIMIT);
+
+    view->copied_pages_left = may_copy && rows <= SMALL_TABLE_ROWS ? SMALL_TABLE_PAGES : 0;
 
     for (const Found *found; (found = walk_next(walk));)
         view_add(view, found);
     walk_end(walk);
     return view_finish(view);
+}
+
+TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count)
+{
+    return open_view(relation, snapshot, attributes, count, true);
+}
+
+TableView *table_view_of_files(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count)
+{
+    return open_view(relation, snapshot, attributes, count, false);
 }
 
 void table_view_prune(TableView *view, int column, StrategyNumber strategy, FmgrInfo *compare, Oid collation,

@@ -34,6 +34,9 @@ bool handler_is_aisle(Oid handler); /* of a table access method */
  */
 TableView *table_view_open(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count);
 
+/* The same, but even a small table's stored segments have their streams, and are not in memory. */
+TableView *table_view_of_files(Relation relation, Snapshot snapshot, const AttrNumber *attributes, int count);
+
 /*
  * For a column that is not natively ordered.  Clears, in blocks[extent], each block whose zone shows that
  * no row has `column <strategy> value`.  `compare` is the support function, in the column type's default

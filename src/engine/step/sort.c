@@ -16,6 +16,11 @@
 
 #define SPARE_ROWS 1024
 
+/* In multiples of a top-N's rows: how many give its first cutoff, and how many are worth reading columns
+ * late. */
+#define FIRST_CUTOFF_FACTOR 8
+#define LATE_FACTOR 16
+
 /* To sort its rows takes a table as large as the collector, and this much more for each. */
 #define SORT_BYTES_A_ROW 40
 
@@ -230,6 +235,15 @@ static void gather(void *context, int worker, Stream *stream, uint32_t count)
         gatherer->cutoff_arena = arena_create_child(arena);
         gatherer->collector = collector_create(self->step.arena, &self->kept);
     }
+    if (!gatherer->cutoff && self->cutoff_keys > 0 && self->wanted > 0 &&
+        count / FIRST_CUTOFF_FACTOR / 2 >= self->wanted) {
+        uint32_t first = (uint32_t)self->wanted * FIRST_CUTOFF_FACTOR;
+
+        collector_add(gatherer->collector, stream->worker->batch, first);
+        keep_best_rows(self, gatherer, stream, NULL);
+        batch_skip(stream->worker->batch, &self->kept, first);
+        count -= first;
+    }
     if (gatherer->cutoff) {
         count = rows_before_cutoff(self, gatherer, stream->worker->batch, count, rows);
         if (count == 0)
@@ -370,7 +384,7 @@ Step *sort_create(Job *job, Step *input, const OrderKey *keys, int key_count, ui
     self->keys = keys;
     self->key_count = key_count;
     self->wanted = wanted;
-    if (wanted <= VECTOR_ROWS && input->row_bound > VECTOR_ROWS)
+    if (wanted <= VECTOR_ROWS && input->row_bound > (double)LESSER(wanted * LATE_FACTOR, VECTOR_ROWS))
         self->place = column_create(job, int_shape(0, INT64_MAX, false));
     while (self->cutoff_keys < key_count && !order_needs_host(&keys[self->cutoff_keys]))
         self->cutoff_keys++;

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
@@ -89,7 +90,7 @@ bool constant_datum(Lowering *lowering, Expr *expression, Datum *datum, bool *is
         *is_null = ((Const *)bare)->constisnull;
         return true;
     }
-    if (columns_used(expression) ||
+    if (contain_var_clause((Node *)expression) ||
         (lowering->guards > 0 && !(IsA(bare, Param) && ((Param *)bare)->paramkind == PARAM_EXTERN)))
         return false;
 
@@ -483,7 +484,7 @@ static Value lower_compound(Lowering *lowering, Expr *expression)
         value = host_expression(lowering, expression);
 
     /* A guarded constant is evaluated once, when a row first reaches it. */
-    if (!columns_used(expression))
+    if (!contain_var_clause((Node *)expression))
         value.term =
             term_memo(job, column_create(job, int_shape(0, 0, false)), term_integer(job, 0), value.term);
     return value;
