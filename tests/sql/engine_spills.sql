@@ -54,6 +54,11 @@ SELECT spills(operator, query) FROM (VALUES
 SELECT t.equal(count(DISTINCT pair), 3001::bigint), t.assert(array_agg(id) = ARRAY(SELECT generate_series(1, 7000)), 'rows keep their order')
 FROM (SELECT * FROM a.listed ORDER BY id OFFSET 0) s;
 
+-- Sums and extremes of long numbers grow as spilled groups are merged.
+SELECT t.twin('long', 'id int, n numeric');
+SELECT t.both($$INSERT INTO long SELECT i, repeat('9', 60 + i % 7 * 10)::numeric FROM generate_series(1, 9000) i$$);
+SELECT spills('Aggregate', 'SELECT id % 1500, max(n), sum(n), min(-n), count(*) FROM long GROUP BY 1');
+
 -- Groups: every kind of key and state, DISTINCT, and states that the host holds.
 SELECT spills('Aggregate', query) FROM unnest(ARRAY[
     'SELECT k, count(*), sum(id), sum(wide), min(phrase), max(phrase), max(f), sum(f), count(word) FROM big GROUP BY k',

@@ -115,6 +115,10 @@ static void merge_folds(const Aggregate *aggregate, const Group *into, const Gro
     VectorBuffer buffer;
     Vector states = aggregate_finish(aggregate, from, count, &buffer, NULL);
 
+    /* A state that was read back from a spill has no room past its length. */
+    for (uint32_t i = 0; i < count; i++)
+        if (into[i][aggregate->seen_word])
+            into[i][aggregate->seen_word] = STATE(Bytes, into[i], aggregate).length + 1;
     fold_strings(aggregate, into, &states, count, arena);
 }
 
