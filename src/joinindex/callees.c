@@ -1,13 +1,14 @@
 /*
  * callees.c
  *    The catalog does not record what a body in quotes calls, so any function whose name stands there before
- * a parenthesis counts.  One too many costs only a rebuild.
+ * a parenthesis counts, and any operator whose name does.  One too many costs only a rebuild.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "common/hashfn.h"
 #include "nodes/nodeFuncs.h"
@@ -37,19 +38,33 @@ static bool add_function(Oid function, void *functions)
     return false;
 }
 
-static void add_named(const char *body, List **functions)
+static Oid function_named(HeapTuple tuple, const char *body)
 {
-    Relation catalog = table_open(ProcedureRelationId, AccessShareLock);
+    Form_pg_proc function = (Form_pg_proc)GETSTRUCT(tuple);
+
+    return seems_to_call(body, NameStr(function->proname)) ? function->oid : InvalidOid;
+}
+
+static Oid operator_named(HeapTuple tuple, const char *body)
+{
+    Form_pg_operator operator_row = (Form_pg_operator)GETSTRUCT(tuple);
+
+    return strstr(body, NameStr(operator_row->oprname)) ? operator_row->oprcode : InvalidOid;
+}
+
+/* Tries the users' rows of a catalog, whose first column is the Oid. */
+static void add_named(const char *body, Oid catalog_id, Oid index, Oid (*named)(HeapTuple, const char *),
+                      List **functions)
+{
+    Relation catalog = table_open(catalog_id, AccessShareLock);
     ScanKeyData key;
 
-    ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
-                ObjectIdGetDatum(FirstNormalObjectId));
+    ScanKeyInit(&key, 1, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
 
-    SysScanDesc scan = systable_beginscan(catalog, ProcedureOidIndexId, true, NULL, 1, &key);
+    SysScanDesc scan = systable_beginscan(catalog, index, true, NULL, 1, &key);
 
     for (HeapTuple tuple; (tuple = systable_getnext(scan));)
-        if (seems_to_call(body, NameStr(((Form_pg_proc)GETSTRUCT(tuple))->proname)))
-            add_function(((Form_pg_proc)GETSTRUCT(tuple))->oid, functions);
+        add_function(named(tuple, body), functions);
     systable_endscan(scan);
     table_close(catalog, AccessShareLock);
 }
@@ -71,17 +86,36 @@ List *users_functions_in(void *expression)
     return functions;
 }
 
+/* Returns false if the column is null. */
+static bool add_parsed(HeapTuple function, AttrNumber column, List **functions)
+{
+    bool is_null;
+    Datum parsed = SysCacheGetAttr(PROCOID, function, column, &is_null);
+
+    if (!is_null)
+        add_called(stringToNode(TextDatumGetCString(parsed)), functions);
+    return !is_null;
+}
+
 static void add_callees(HeapTuple function, List **functions)
 {
-    bool is_quoted;
-    Datum parsed = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosqlbody, &is_quoted);
+    add_parsed(function, Anum_pg_proc_proargdefaults, functions);
+    if (add_parsed(function, Anum_pg_proc_prosqlbody, functions))
+        return;
 
-    if (is_quoted)
-        add_named(
-            TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &(bool){false})),
-            functions);
-    else
-        add_called(stringToNode(TextDatumGetCString(parsed)), functions);
+    const char *body =
+        TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &(bool){false}));
+
+    add_named(body, ProcedureRelationId, ProcedureOidIndexId, function_named, functions);
+    add_named(body, OperatorRelationId, OperatorOidIndexId, operator_named, functions);
+}
+
+/* One transaction may write several versions. */
+static uint32 version_of(HeapTuple function)
+{
+    return hash_combine(
+        HeapTupleHeaderGetRawXmin(function->t_data),
+        hash_bytes((const uint8 *)GETSTRUCT(function), (int)(function->t_len - function->t_data->t_hoff)));
 }
 
 uint32 functions_version(const List *functions)
@@ -94,7 +128,7 @@ uint32 functions_version(const List *functions)
 
         if (!function)
             continue;
-        version = hash_combine(version, HeapTupleHeaderGetRawXmin(function->t_data));
+        version = hash_combine(version, version_of(function));
         add_callees(function, &reached);
         ReleaseSysCache(function);
     }

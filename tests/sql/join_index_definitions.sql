@@ -115,6 +115,25 @@ CREATE OR REPLACE FUNCTION public.bucket(v int) RETURNS int LANGUAGE plpgsql IMM
 SELECT t.passed_over('has changed', 'SELECT sum(quoted(id)) FROM shop');
 DROP MATERIALIZED VIEW reached;
 
+-- Or through an operator or a default, or in the transaction that made it.
+CREATE FUNCTION public.mixed(v int, w int) RETURNS int IMMUTABLE RETURN v + w;
+CREATE OPERATOR public.<+> (leftarg = int, rightarg = int, function = public.mixed);
+CREATE FUNCTION public.lifted(v int, w int DEFAULT public.bucket(0)) RETURNS int IMMUTABLE RETURN v + w;
+CREATE FUNCTION public.hidden(v int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN public.lifted(v) OPERATOR(public.<+>) 1; END';
+SELECT t.index('reached', 'SELECT sum(hidden(id)) FROM shop');
+CREATE OR REPLACE FUNCTION public.bucket(v int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 2; END';
+SELECT t.passed_over('has changed', 'SELECT sum(hidden(id)) FROM shop');
+CALL aisle.fold();
+BEGIN;
+CREATE OR REPLACE FUNCTION public.mixed(v int, w int) RETURNS int IMMUTABLE RETURN v - w;
+SELECT t.passed_over('has changed', 'SELECT sum(hidden(id)) FROM shop');
+REFRESH MATERIALIZED VIEW a.reached;
+SELECT t.through('reached', 'SELECT sum(hidden(id)) FROM shop');
+CREATE OR REPLACE FUNCTION public.mixed(v int, w int) RETURNS int IMMUTABLE RETURN v * w;
+COMMIT;
+SELECT t.passed_over('has changed', 'SELECT sum(hidden(id)) FROM shop');
+DROP MATERIALIZED VIEW reached;
+
 -- A row that the definition fails on stops neither its writer nor a query that does not ask for it.
 SELECT t.index('shares', 'SELECT shop, sum(100 / "Id") FROM sale GROUP BY 1');
 SELECT t.both('INSERT INTO sale VALUES (0, 5, 0)'), t.same('SELECT sum(100 / "Id") FROM sale WHERE shop < 5');
