@@ -240,7 +240,9 @@ static void set_label(const char *key, const char *label)
         standbys_begin_change();
     has_written = true;
     make_commit_durable();
+    PushActiveSnapshot(GetTransactionSnapshot()); /* PostgreSQL 18 asserts one for a catalog with TOAST */
     SetSecurityLabel(&(ObjectAddress){TableSpaceRelationId, GLOBALTABLESPACE_OID}, provider, label);
+    PopActiveSnapshot();
     CommandCounterIncrement();
 }
 
