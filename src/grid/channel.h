@@ -56,6 +56,7 @@ struct NodeRequest {
     List *preparing;  /* of PreparedText */
     bool is_enclosed; /* in a transaction on the node */
     bool streams;
+    bool is_dispatched;
     bool is_abandoned; /* nobody wants its results or its errors */
     bool is_done;
 

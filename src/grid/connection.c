@@ -16,7 +16,7 @@
 uint64 node_requests_sent;
 uint64 node_latest_request[MAX_NODES + 1];
 
-NodeRequest *node_send(NodeId node, const NodeStatement *statement)
+NodeRequest *node_begin(NodeId node, const NodeStatement *statement)
 {
     Channel *channel = channel_for(node);
     StringInfoData tick;
@@ -38,11 +38,38 @@ NodeRequest *node_send(NodeId node, const NodeStatement *statement)
         request->preamble++;
     }
     pfree(tick.data);
+    return request;
+}
 
+void node_send_ahead(NodeRequest *request, const NodeStatement *statement)
+{
+    Link *link = request->channel->link;
+    List *channels = list_make1(request->channel);
+
+    channel_send(request, statement);
+    request->preamble++;
+    link_flush(link);
+    session_begin_wait();
+    while (link->state == LINK_UP && link->wants_write)
+        channels_wait(channels, 0);
+    session_end_wait();
+    list_free(channels);
+    if (link->state == LINK_LOST)
+        channel_disconnect(request->channel, link->problem);
+    request_check(request);
+}
+
+NodeRequest *node_end(NodeRequest *request, const NodeStatement *statement)
+{
     request->streams = statement->stream;
     channel_send(request, statement);
     request_dispatch(request);
     return request;
+}
+
+NodeRequest *node_send(NodeId node, const NodeStatement *statement)
+{
+    return node_end(node_begin(node, statement), statement);
 }
 
 static bool is_ready(NodeRequest *request)

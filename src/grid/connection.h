@@ -66,6 +66,15 @@ void nodes_connect(const NodeId *nodes, int count);
 NodeRequest *node_send(NodeId node, const NodeStatement *statement);
 
 /*
+ * The same in steps, between which nothing else may use the node.  Statements that are sent ahead run in the
+ * last one's transaction and under its snapshot, and their results are dropped.  Each waits until the socket
+ * has taken it.
+ */
+NodeRequest *node_begin(NodeId node, const NodeStatement *statement);
+void node_send_ahead(NodeRequest *request, const NodeStatement *statement);
+NodeRequest *node_end(NodeRequest *request, const NodeStatement *statement);
+
+/*
  * The next result, or NULL after the last.  It belongs to the request, and lasts until the next call.  A
  * stream's results have one row each.  Read a stream to its end before waiting for a later request to the
  * same node, or the rest of it is held in memory.

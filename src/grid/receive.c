@@ -51,6 +51,8 @@ void request_free(NodeRequest *request)
 void request_abandon(NodeRequest *request)
 {
     request->is_abandoned = true;
+    if (!request->is_done && !request->is_dispatched)
+        request_dispatch(request);
     if (request->is_done)
         request_free(request);
     else
@@ -61,6 +63,7 @@ void request_dispatch(NodeRequest *request)
 {
     Link *link = request->channel->link;
 
+    request->is_dispatched = true;
     if (!PQpipelineSync(link->conn))
         link_lose(link, NULL);
     link_flush(link);

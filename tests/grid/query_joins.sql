@@ -39,6 +39,18 @@ SELECT t.both('INSERT INTO wide SELECT i, 3000 - i, (SELECT string_agg(md5(i || 
                || repeat(md5(i::text), 300) FROM generate_series(1, 3000) i');
 SET aisle.spill_after = '100kB';
 SELECT t.planned('SELECT count(*), count(*) FILTER (WHERE a.filler < b.filler) FROM wide a FULL JOIN wide b ON a.id = b.other', 1, 'repartitioned');
+
+-- A query that fails while it sends them leaves none for the next, also in a transaction on the nodes.
+\set wide_join 'SELECT count(*), max(a.filler || b.filler) FROM wide a FULL JOIN wide b ON a.id = b.other WHERE a.id < 400 OR b.id < 400'
+CREATE FUNCTION fails_midway(query text) RETURNS bigint LANGUAGE sql SET search_path = a, public AS $$
+    SET LOCAL aisle.fault = 'parcels_sent full 2';
+    SELECT t.fails(query, '53100');
+    SET LOCAL aisle.fault = '';
+    SELECT t.same(query)
+$$;
+BEGIN;
+SELECT fails_midway(:'wide_join'), t.both('DELETE FROM wide WHERE id % 9 = 0'), fails_midway(:'wide_join');
+COMMIT;
 RESET aisle.spill_after;
 
 -- G3: a replica's rows come once, whatever the other side has.

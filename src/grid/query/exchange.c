@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "exec/settings.h"
 #include "grid/connection.h"
 #include "grid/query/change.h"
 #include "grid/query/exchange.h"
@@ -20,9 +21,10 @@
 #include "grid/query/ranges.h"
 #include "grid/query/serve.h"
 #include "plan/remote.h"
+#include "store/fault.h"
 
 /* Parcels past this go in messages of their own. */
-#define MESSAGE_BYTES (2 * 1024 * 1024)
+#define MESSAGE_BYTES (128 * 1024)
 
 typedef struct Running {
     Lowering *lowering;
@@ -125,20 +127,6 @@ static void pack_own_rows(Running *self)
     pfree(message.data);
 }
 
-static NodeRequest *send_message(const Running *self, NodeId node, StringInfo message, int sharers)
-{
-    char count[12];
-
-    pg_ltoa(sharers, count);
-    return node_send(
-        node, &(NodeStatement){
-                  "SELECT aisle.run_fragment($1, $2)", self->insertion ? NODE_WRITE : NODE_READ,
-                  self->lowering->estate->es_snapshot, self->insertion ? self->insertion->target.command : 0,
-                  .parameter_count = 2, .types = (Oid[]){BYTEAOID, INT4OID},
-                  .values = (const char *[]){message->data, count}, .lengths = (int[]){message->len, 0},
-                  .formats = (int[]){1, 0}, .binary = true, .prepare = true, .stream = true});
-}
-
 /* The exchange that a parcel belongs to, if the node needs the parcel. */
 static const Rel *exchange_to(const Running *self, const Parcel *parcel, NodeId node)
 {
@@ -155,29 +143,45 @@ static const Rel *exchange_to(const Running *self, const Parcel *parcel, NodeId 
     return NULL;
 }
 
-/* Returns the length so far. */
-static int begin_message(StringInfo message, uint64 stashed)
+static void begin_message(StringInfo message)
 {
+    MemoryLimits limits = {aisle_memory_limit_kb, aisle_spill_after_kb};
+
     resetStringInfo(message);
-    packet_append(message, PACKET_STASH, &stashed, sizeof stashed);
-    return message->len;
+    packet_append(message, PACKET_LIMITS, &limits, sizeof limits);
 }
 
 static NodeRequest *send_fragment(const Running *self, NodeId node, StringInfo message, int sharers)
 {
-    int head = begin_message(message, 0);
-    uint64 stashed = 0;
+    const char *values[] = {NULL, psprintf("%d", sharers)};
+    int lengths[2] = {0};
+    NodeStatement statement = {"SELECT aisle.run_fragment($1, $2)",
+                               self->insertion ? NODE_WRITE : NODE_READ,
+                               self->lowering->estate->es_snapshot,
+                               self->insertion ? self->insertion->target.command : 0,
+                               .parameter_count = 2,
+                               .types = (Oid[]){BYTEAOID, INT4OID},
+                               .values = values,
+                               .lengths = lengths,
+                               .formats = (int[]){1, 0},
+                               .binary = true,
+                               .prepare = true,
+                               .stream = true};
+    NodeRequest *request = node_begin(node, &statement);
     ListCell *cell;
 
+    begin_message(message);
     foreach (cell, self->input_parcels) {
         const Rel *input = exchange_to(self, lfirst(cell), node);
 
         if (!input)
             continue;
         if (message->len > MESSAGE_BYTES) {
-            node_finish(send_message(self, node, message, sharers));
-            stashed += message->len - head;
-            begin_message(message, stashed);
+            values[0] = message->data;
+            lengths[0] = message->len;
+            node_send_ahead(request, &statement);
+            fault_point("parcels_sent");
+            begin_message(message);
         }
 
         int before = message->len;
@@ -188,7 +192,9 @@ static NodeRequest *send_fragment(const Running *self, NodeId node, StringInfo m
     follow_append_sources(message, self->settled, node);
     if (self->map)
         packet_append(message, PACKET_MAP, self->map, GROUP_SLOTS);
-    return send_message(self, node, message, sharers);
+    values[0] = message->data;
+    lengths[0] = message->len;
+    return node_end(request, &statement);
 }
 
 static void take_answers(Running *self, NodeRequest **requests, const NodeId *nodes, int count)
@@ -300,4 +306,5 @@ void grid_query_init(void)
     remote_planning = &planning;
     exchanging = &execution;
     follow_init();
+    serve_fragments_init();
 }

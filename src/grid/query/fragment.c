@@ -153,9 +153,9 @@ char *fragment_write(const Rel *exchange, const Insertion *insertion, const Job 
     foreach (cell, self.needs.collations)
         collations = lappend(collations, makeString(collation_name_on_nodes(lfirst_oid(cell))));
 
-    List *numbers = list_concat(
-        list_make4_int(SERVER_VERSION, self.column_count, self.operator_count, job->counts_rows),
-        list_make4_int(aisle_threads, aisle_memory_limit_kb, aisle_spill_after_kb, aisle_batch_rows));
+    List *numbers =
+        list_concat(list_make4_int(SERVER_VERSION, self.column_count, self.operator_count, job->counts_rows),
+                    list_make2_int(aisle_threads, aisle_batch_rows));
     return nodeToString(
         lappend(list_make5(numbers, settings, lcons_oid(self.needs.raise_again, self.needs.collations),
                            collations, tree),
@@ -266,8 +266,6 @@ NodeFragment *fragment_read(const char *text)
     fragment->operator_count = next_number(&numbers);
     fragment->counts_rows = next_number(&numbers);
     fragment->threads = next_number(&numbers);
-    fragment->memory_limit_kb = next_number(&numbers);
-    fragment->spill_after_kb = next_number(&numbers);
     fragment->batch_rows = next_number(&numbers);
     fragment->settings = next_item(&parts);
     self.needs.collations = next_item(&parts);

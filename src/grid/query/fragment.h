@@ -15,7 +15,7 @@ typedef struct NodeFragment {
     List *relations; /* open, on the node */
     List *settings;  /* each name, then its value */
     int threads;     /* the session's aisle.threads */
-    int memory_limit_kb, spill_after_kb, batch_rows;
+    int batch_rows;
     bool counts_rows;
     bool keeps_errors; /* some constants fail once a row reaches them */
 } NodeFragment;

@@ -20,6 +20,14 @@
 #define LEAST_PORTION_BYTES ((size_t)256 * 1024)
 #define MOST_PORTION_BYTES ((size_t)16 * 1024 * 1024)
 
+/*
+ * A parcel is copied several times on its way, and libpq moves all that is left of a message after each
+ * write. So it should fit the processor's cache, unless that leaves its columns too short to be worth their
+ * summaries.
+ */
+#define PARCEL_BYTES ((size_t)512 * 1024)
+#define PARCEL_COLUMN_BYTES ((size_t)128 * 1024)
+
 /* Fewer are encoded before other threads would have woken. */
 #define VALUES_WORTH_THREADS 16384
 
@@ -288,8 +296,10 @@ static void pack_portion(Packer *self, StringInfo message, Arena *arena)
 bool packer_append(Packer *self, StringInfo message)
 {
     Arena *arena = arena_create_child(self->job->arena);
+    size_t enough = self->places * Max(PARCEL_BYTES, self->source.column_count * PARCEL_COLUMN_BYTES);
 
-    self->source.most_bytes = Min(Max(arena_share(arena) / 4, LEAST_PORTION_BYTES), MOST_PORTION_BYTES);
+    self->source.most_bytes =
+        Min(Max(arena_share(arena) / 4, LEAST_PORTION_BYTES), Min(enough, MOST_PORTION_BYTES));
 
     bool goes_on = portion_fill(&self->portion, &self->source, arena);
     if (self->portion.rows > 0)

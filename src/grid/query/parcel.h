@@ -18,10 +18,15 @@ typedef enum PacketKind {
     PACKET_PARCEL = 1,
     PACKET_FRAGMENT, /* see fragment.h */
     PACKET_MAP,      /* a byte for each slot: the place that a repartition sends it to */
-    PACKET_STASH,    /* a uint64: how many bytes of parcels came in earlier messages */
+    PACKET_LIMITS,   /* a MemoryLimits, first in each message to a node */
     PACKET_SOURCE,   /* see follow.h */
     PACKET_COUNTS,   /* a NodeCounts, last in a node's answer */
 } PacketKind;
+
+/* The session's settings. */
+typedef struct MemoryLimits {
+    int memory_limit_kb, spill_after_kb;
+} MemoryLimits;
 
 typedef struct Packet {
     PacketKind kind;

@@ -2,17 +2,18 @@
  * serve.c
  *    Runs a fragment, an extent at a time, so that rows leave as the controller takes them.
  *
- * Parcels too many for the fragment's own message come before it, and wait in a temporary file.
+ * Parcels too many for the fragment's own message come before it, in the same transaction.  The first
+ * message begins the job, whose memory or file then holds them.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "funcapi.h"
-#include "pgstat.h"
 #include "portability/instr_time.h"
-#include "storage/fd.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "engine/runtime/pool.h"
@@ -29,95 +30,67 @@ typedef struct Serving {
     instr_time start;
     NodeFragment *fragment;
     MemoryContext memory;
+    MemoryContextCallback on_end;
+    Job *job;
+    Step *parcel_owner;
+    List *parcels;
     Lowering *lowering;
     RowsChanged changed;
     Packer *packer;
     bool has_ended;
 } Serving;
 
-/* Each piece is its length, and then a message of parcels. */
-static struct {
-    File file; /* 0 for none */
-    uint64 used;
-    uint64 message_bytes;
-} stash;
-
+static Serving *gathering; /* whose fragment is still to come */
 static List *received;
 
-static void drop_stash(void)
+static void forget(void *serving)
 {
-    File file = stash.file;
-
-    memset(&stash, 0, sizeof stash);
-    if (file > 0)
-        FileClose(file);
+    if (gathering == serving)
+        gathering = NULL;
 }
 
-static void stash_write(const void *data, size_t length)
+/* The node keeps within its own memory limit as well as the session's. */
+static Serving *serving_begin(MemoryLimits limits)
 {
-    if (FileWrite(stash.file, (char *)data, (int)length, (off_t)stash.used, WAIT_EVENT_BUFFILE_WRITE) !=
-        (int)length)
-        ereport(ERROR, errcode_for_file_access(),
-                errmsg("could not write to temporary file \"%s\": %m", FilePathName(stash.file)));
-    stash.used += length;
+    MemoryContext memory =
+        AllocSetContextCreate(CurTransactionContext, "aisle fragment", ALLOCSET_DEFAULT_SIZES);
+    Serving *self = MemoryContextAlloc(memory, sizeof *self);
+    ResourceOwner statements = CurrentResourceOwner;
+
+    CurrentResourceOwner = CurTransactionResourceOwner;
+    *self = (Serving){.memory = memory, .on_end = {forget, self}, .job = job_begin(memory, false)};
+    CurrentResourceOwner = statements;
+    MemoryContextRegisterResetCallback(memory, &self->on_end);
+    self->job->forced_share = (size_t)limits.spill_after_kb * 1024;
+    job_limit_memory(self->job, limits.memory_limit_kb);
+    self->parcel_owner = step_create(self->job, sizeof(Step), NULL, NULL);
+    return self;
 }
 
-static void *stash_read(void *data, size_t length, uint64 *offset)
+/* The controller reads no answers while it sends parcels, so they must not queue behind other queries. */
+static void keep_parcels(Serving *self, Bytes message)
 {
-    if (FileRead(stash.file, data, (int)length, (off_t)*offset, WAIT_EVENT_BUFFILE_READ) != (int)length)
-        ereport(ERROR, errcode_for_file_access(),
-                errmsg("could not read temporary file \"%s\": %m", FilePathName(stash.file)));
-    *offset += length;
-    return data;
-}
+    MemoryContext before = MemoryContextSwitchTo(self->memory);
+    void (*admit)(void *job) = self->job->admit;
 
-static void stash_parcels(Bytes parcels)
-{
-    if (stash.file == 0)
-        stash.file = OpenTemporaryFile(true);
-    stash_write(&parcels.length, sizeof parcels.length);
-    stash_write(parcels.data, parcels.length);
-    stash.message_bytes += parcels.length;
-}
-
-/* What an earlier query left, because it failed, is dropped. */
-static void check_stash(Bytes *message)
-{
-    Packet packet;
-    uint64 expected = 0;
-
-    if (packet_next(message, &packet) && packet.kind == PACKET_STASH)
-        packet_take(&packet.body, &expected, sizeof expected);
-    if (expected == 0)
-        drop_stash();
-    if (expected != stash.message_bytes)
-        ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-                errmsg("rows that were sent for a query have been lost"));
-}
-
-static List *keep_parcels(List *parcels, Step *owner, Bytes message)
-{
+    self->job->admit = NULL;
     for (Packet packet; packet_next(&message, &packet);)
         if (packet.kind == PACKET_PARCEL)
-            parcels = lappend(parcels, parcel_keep(owner, packet.body));
-    return parcels;
+            self->parcels = lappend(self->parcels, parcel_keep(self->parcel_owner, packet.body));
+    self->job->admit = admit;
+    MemoryContextSwitchTo(before);
 }
 
-static List *take_parcels(Job *job, Bytes message)
+/* The controller has given the query up before it sent the fragment. */
+static void on_transaction_event(XactEvent event, void *unused)
 {
-    Step *owner = step_create(job, sizeof(Step), NULL, NULL);
-    List *parcels = NIL;
+    if (gathering && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+        job_end(gathering->job);
+}
 
-    for (uint64 offset = 0; offset < stash.used;) {
-        Bytes piece;
-
-        stash_read(&piece.length, sizeof piece.length, &offset);
-        piece.data = stash_read(palloc(piece.length), piece.length, &offset);
-        parcels = keep_parcels(parcels, owner, piece);
-        pfree((void *)piece.data);
-    }
-    drop_stash();
-    return keep_parcels(parcels, owner, message);
+void serve_fragments_init(void)
+{
+    RegisterXactCallback(on_transaction_event, NULL);
 }
 
 List *parcels_received(const Rel *exchange)
@@ -153,31 +126,22 @@ static int apply_settings(List *settings)
     return level;
 }
 
-/* The node keeps within its own memory limit as well as the session's. */
-static Job *begin_job(const Serving *self, int sharers)
-{
-    const NodeFragment *fragment = self->fragment;
-    Job *job = job_begin(self->memory, fragment->counts_rows);
-
-    job->threads = ((fragment->threads > 0 ? fragment->threads : job->threads) - 1) / Max(sharers, 1) + 1;
-    job->forced_share = (size_t)fragment->spill_after_kb * 1024;
-    job->batch_rows = (uint32)fragment->batch_rows;
-    job_limit_memory(job, fragment->memory_limit_kb);
-    return job;
-}
-
 static void start_run(Serving *self, Bytes message, int sharers)
 {
     const NodeFragment *fragment = self->fragment;
     EState *estate = CreateExecutorState();
-    Job *job = begin_job(self, sharers);
+    Job *job = self->job;
 
+    job->counts_rows = fragment->counts_rows;
+    job->threads =
+        ((fragment->threads > 0 ? fragment->threads : pool_thread_limit()) - 1) / Max(sharers, 1) + 1;
+    job->batch_rows = (uint32)fragment->batch_rows;
     estate->es_snapshot = GetActiveSnapshot();
     self->lowering = lowering_create(job, estate, CreateExprContext(estate), fragment->column_count,
                                      fragment->operator_count);
     follow_set_sources(fragment->exchange, message);
     self->lowering->has_scalars = fragment->keeps_errors;
-    received = take_parcels(job, message);
+    received = self->parcels;
 
     Step *rows = lower_rel(self->lowering, fragment->exchange->left);
     if (!fragment->insertion || !insertion_run(self->lowering, fragment->insertion, rows, &self->changed))
@@ -208,22 +172,28 @@ static void end_run(Serving *self, StringInfo answer)
     self->has_ended = true;
 }
 
-/* NULL if the message has no fragment. */
+/* NULL if the message has no fragment.  Otherwise it lasts as long as the current memory context. */
 static Serving *take_message(Bytes *message)
 {
-    Serving *self = palloc0(sizeof(Serving));
+    MemoryLimits limits;
+    Packet first = {0};
 
     node_require_controller();
-    INSTR_TIME_SET_CURRENT(self->start);
-    check_stash(message);
+    packet_next(message, &first);
+    packet_take(&first.body, &limits, sizeof limits);
+    if (!gathering)
+        gathering = serving_begin(limits);
 
+    Serving *self = gathering;
     const char *text = find_packet(*message, PACKET_FRAGMENT);
-    if (!text) {
-        stash_parcels(*message);
+
+    INSTR_TIME_SET_CURRENT(self->start);
+    keep_parcels(self, *message);
+    if (!text)
         return NULL;
-    }
+    gathering = NULL;
+    MemoryContextSetParent(self->memory, CurrentMemoryContext);
     self->fragment = fragment_read(text);
-    self->memory = AllocSetContextCreate(CurrentMemoryContext, "aisle fragment", ALLOCSET_DEFAULT_SIZES);
     return self;
 }
 
