@@ -71,5 +71,16 @@ SELECT t.equal(t.same_values(call, 'c'), -1, call)
 FROM unnest(ARRAY['number::int8', 'number::numeric(20, 2)', 'word::date', 'word::jsonb', $$to_date(day_text, 'YYYY-DD-MM HH24:MI:SS')$$,
                   'make_date(n, 2, 29)', 'to_timestamp(x * 1e6)', 'span * floor(x)', 'stamp - span * 1e5']) AS call;
 SELECT t.equal(t.same($$SELECT sum(interval '100 months' * (n + 1e6)) FROM c$$), -1);
+
+-- Only the whole of a sum of intervals must be in range.  In heap's order no part of these overflows, but each extent does.
+SELECT t.twin('swing', 'id int, span interval');
+INSERT INTO h.swing SELECT i, ('{2147483647 mons,-2147483647 mons,2147483647 days,-2147483647 days,2562047788 hours,-2562047788 hours}'::interval[])[1 + i % 6]
+FROM generate_series(0, 599) AS i;
+INSERT INTO h.swing VALUES (600, '-2147483648 mons 2147483647 days 1 second'), (601, NULL);
+INSERT INTO a.swing SELECT * FROM h.swing ORDER BY id % 2;
+SELECT t.equal(t.same('SELECT sum(span)::text, avg(span)::text, sum(span) FILTER (WHERE id > 600) FROM swing'), 1);
+SELECT t.equal(t.same('SELECT id / 12, sum(span)::text, avg(span)::text FROM swing GROUP BY ROLLUP (1)'), 52);
+SELECT t.equal(t.same(format('SELECT %s(span) FROM swing WHERE id IN (%s, %2$s + 6)', name, id)), -1)
+FROM unnest('{sum, avg}'::text[]) AS name, generate_series(0, 5) AS id;
 SELECT t.equal(t.host_calls($$x::numeric::text::numeric, later::timestamptz::time, age(later, stamp), stamp + span * n, to_timestamp(x),
                               format('[%s]', n)::jsonb, date_bin('1 hour', zoned, '2020-01-01'), to_char(stamp, 'HH24:MI')$$, 'c'), 0);

@@ -144,51 +144,51 @@ static Bytes fold_longest(const Fold *self, Bytes state, Bytes value, Arena *scr
 
 const Fold shortest_interval_fold = {fold_shortest}, longest_interval_fold = {fold_longest};
 
-typedef struct SumFold {
-    Fold fold;
-    void (*fail)(void *unused);
-} SumFold;
+enum {
+    FUTURE_INFINITY = 1,
+    PAST_INFINITY = 2
+};
 
-static Bytes out_of_range(const Fold *self)
+static const StoredInterval infinities[] = {[FUTURE_INFINITY] = {INT64_MAX, INT32_MAX, INT32_MAX},
+                                            [PAST_INFINITY] = {INT64_MIN, INT32_MIN, INT32_MIN}};
+
+static ALWAYS_INLINE int infinity_of(StoredInterval interval)
 {
-    pool_call_host(((const SumFold *)self)->fail, NULL);
-    return EMPTY_BYTES;
+    int nearer = interval.months < 0 ? PAST_INFINITY : FUTURE_INFINITY;
+
+    return memcmp(&interval, &infinities[nearer], sizeof interval) == 0 ? nearer : 0;
 }
 
-static Bytes fold_sum(const Fold *self, Bytes state, Bytes value, Arena *scratch)
-{
-    StoredInterval a = interval_in(state), b = interval_in(value);
-    int64_t time;
-    int32_t days, months;
+UNARY_KERNEL(infinity, Bytes, bytes, ints, infinity_of(interval_in(a)))
 
-    if (__builtin_add_overflow(a.time, b.time, &time) || __builtin_add_overflow(a.days, b.days, &days) ||
-        __builtin_add_overflow(a.months, b.months, &months))
-        return out_of_range(self);
-    *(StoredInterval *)state.data = (StoredInterval){time, days, months};
-    return state;
+Term *term_interval_infinity(Job *job, Term *interval)
+{
+    return term_kernel(job, infinity, int_shape(0, PAST_INFINITY, false), &interval, 1);
 }
 
-static int infinity_of(Bytes stored)
+static Bytes total_at(const KernelCall *call, uint32_t row)
 {
-    StoredInterval interval = interval_in(stored);
+    Wide time = integer_arg(call, INTERVAL_MICROSECONDS, row), days = integer_arg(call, INTERVAL_DAYS, row),
+         months = integer_arg(call, INTERVAL_MONTHS, row);
+    StoredInterval total = {(int64_t)time, (int32_t)days, (int32_t)months};
+    bool has_infinities = call->term->arg_count > INTERVAL_PARTS;
+    int64_t seen = has_infinities ? call->args[INTERVAL_PARTS].ints[row] : 0;
 
-    return (interval.months == INT32_MAX && interval.days == INT32_MAX && interval.time == INT64_MAX) -
-           (interval.months == INT32_MIN && interval.days == INT32_MIN && interval.time == INT64_MIN);
+    if (seen == FUTURE_INFINITY || seen == PAST_INFINITY)
+        total = infinities[seen];
+    else if (seen || total.time != time || total.days != days || total.months != months ||
+             (has_infinities && infinity_of(total)))
+        pool_call_host((void (*)(void *))call->term->data, NULL);
+    return interval_store(call->scratch, total);
 }
 
-static Bytes fold_sum_with_infinities(const Fold *self, Bytes state, Bytes value, Arena *scratch)
+BYTES_KERNEL(total, total_at(call, row))
+
+Term *term_interval_total(Job *job, Term *const *sums, Term *infinities_seen, void (*fail)(void *unused))
 {
-    int a = infinity_of(state), b = infinity_of(value);
+    Term *args[] = {sums[0], sums[1], sums[2], infinities_seen};
 
-    if (a * b < 0 || (a == 0 && b == 0 && infinity_of(fold_sum(self, state, value, scratch))))
-        return out_of_range(self);
-    return b != 0 ? value : state;
-}
-
-const Fold *interval_sum_fold(Job *job, bool has_infinities, void (*fail)(void *unused))
-{
-    SumFold *sum = ARENA_NEW(job->arena, SumFold);
-
-    *sum = (SumFold){{has_infinities ? fold_sum_with_infinities : fold_sum}, fail};
-    return &sum->fold;
+    return with_data(
+        term_kernel(job, total, any_shape(VALUE_BYTES), args, INTERVAL_PARTS + (infinities_seen != NULL)),
+        fail);
 }

@@ -30,7 +30,8 @@ Term *term_offset_text(Job *job, Term *offset);
 typedef enum IntervalPart {
     INTERVAL_MICROSECONDS,
     INTERVAL_DAYS,
-    INTERVAL_MONTHS
+    INTERVAL_MONTHS,
+    INTERVAL_PARTS
 } IntervalPart;
 
 /* A span is in microseconds, with months of 30 days, and orders intervals. */
@@ -48,6 +49,11 @@ Term *term_interval_multiple(Job *job, Term *const *args);
 
 extern const Fold shortest_interval_fold, longest_interval_fold;
 
-/* From PostgreSQL 17 on, the two extreme intervals are infinite.  The host calls `fail` for a sum that is out
- * of range. */
-const Fold *interval_sum_fold(Job *job, bool has_infinities, void (*fail)(void *unused));
+/* From PostgreSQL 17 on, the two extreme intervals are infinite.  This has a bit for each, and is else 0. */
+Term *term_interval_infinity(Job *job, Term *interval);
+
+/*
+ * The sum of intervals, from that of each part and from the OR of those bits, or NULL if none is infinite.
+ * The host calls `fail` if it is out of range, which no order of the rows would then escape.
+ */
+Term *term_interval_total(Job *job, Term *const *sums, Term *infinities_seen, void (*fail)(void *unused));

@@ -166,17 +166,24 @@ static void interval_out_of_range(void *unused)
 
 static Value sum_of_intervals(const GroupSteps *group, Input input, bool takes_mean)
 {
-    Value parts[] = {
-        add_fold(group,
-                 interval_sum_fold(group->lowering->job, PG_VERSION_NUM >= 170000, interval_out_of_range),
-                 input.value, input.distinct),
-        NO_VALUE};
-    List *vars = variables_of_types((Oid[]){INTERVALOID, FLOAT8OID}, 2);
+    Job *job = group->lowering->job;
+    Term *sums[INTERVAL_PARTS], *infinities = NULL;
 
-    if (!parts[0].term || !takes_mean)
-        return parts[0];
-    parts[1] = float_value(term_float_from_integer(group->lowering->job, count_of(group, input, false), 0));
-    return host_apply(group->lowering, build_call(F_INTERVAL_DIV, vars), vars, parts);
+    if (group->frame)
+        return NO_VALUE;
+    for (IntervalPart part = 0; part < INTERVAL_PARTS; part++)
+        sums[part] =
+            add_state(group, AGGREGATE_SUM, term_interval_part(job, input.value.term, part), input.distinct);
+    if (PG_VERSION_NUM >= 170000)
+        infinities = add_state(group, AGGREGATE_BIT_OR, term_interval_infinity(job, input.value.term), NULL);
+
+    Value total = bytes_value(term_interval_total(job, sums, infinities, interval_out_of_range));
+    if (!takes_mean)
+        return total;
+
+    List *vars = variables_of_types((Oid[]){INTERVALOID, FLOAT8OID}, 2);
+    Value count = float_value(term_float_from_integer(job, count_of(group, input, false), 0));
+    return host_apply(group->lowering, build_call(F_INTERVAL_DIV, vars), vars, (Value[]){total, count});
 }
 
 Oid extreme_operator(const Aggref *aggregate)
