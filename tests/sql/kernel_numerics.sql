@@ -83,6 +83,20 @@ SELECT t.equal(t.same_values('width_bucket(money, -50, 999.5, 7), width_bucket(m
                               width_bucket(mixed, 9, 0, 3), width_bucket(id::float8 / 10, 1, 100.3, 331), width_bucket(id::float8, 9, 0, 3)', 'n'), 1100);
 SELECT t.equal(t.same_values('sqrt(money)', 'n'), -1);
 
+-- Roots of 64-bit digits at each scale: around powers of ten, around squares, and of every length.
+SELECT t.twin('roots', 'id int, n int8');
+INSERT INTO h.roots
+SELECT row_number() OVER (), n
+FROM (SELECT 10::numeric ^ power + step FROM generate_series(0, 18) AS power, generate_series(-1, 1) AS step
+      UNION ALL SELECT floor(2 ^ (random() * 31.4))::numeric ^ 2 + i % 3 - 1 FROM generate_series(1, 100) AS i
+      UNION ALL SELECT floor(2 ^ (random() * 62.9))::int8 # i FROM generate_series(1, 200) AS i
+      UNION ALL VALUES (9223372036854775807), (NULL)) AS found (n);
+INSERT INTO a.roots TABLE h.roots;
+SELECT t.equal(t.same_values(string_agg(format('sqrt(n * 1e-%s)::text', scale), ', '), 'roots'), 359) FROM generate_series(0, 19) AS scale;
+SELECT t.equal(t.same('SELECT id % 9, sum(sqrt(n * 0.01)), avg(sqrt(n * 1e-18)), max(sqrt(n * 0.1)), min(round(sqrt(n::numeric), 3)),
+                              sum(CASE WHEN n > 5 THEN sqrt(n - 5::numeric) END) FROM roots GROUP BY 1'), 9);
+SELECT t.equal(t.host_calls('sqrt(abs(money))', 'n'), 0);
+
 -- Squares just over a half, which PostgreSQL's shortened product may round down.
 SELECT t.twin('halves', 'id int, x numeric');
 SELECT t.both('INSERT INTO halves VALUES (1, 0.7743303266499815), (2, -0.0840613640393097), (3, 0.3555092070113284), (4, 139.6923461397487588)');

@@ -185,6 +185,19 @@ static void update_extreme(const Aggregate *aggregate, const Group *groups, Vect
     }
 }
 
+static void update_wide_extreme(const Aggregate *aggregate, const Group *groups, Vector arg, uint32_t count)
+{
+    const size_t word = (size_t)aggregate->word;
+    const bool is_least = aggregate->kind == AGGREGATE_MIN;
+
+    for (uint32_t row = 0; row < count; row++) {
+        Wide *state = (Wide *)(groups[row] + word);
+
+        if (!vector_is_null(&arg, row) && (is_least ? arg.wides[row] < *state : arg.wides[row] > *state))
+            *state = arg.wides[row];
+    }
+}
+
 static ALWAYS_INLINE void fold_number(const Aggregate *aggregate, AggregateKind kind, ValueType type,
                                       Group group, Wide value)
 {
@@ -285,9 +298,10 @@ void aggregate_update(const Aggregate *aggregate, const Group *groups, const Vec
         update_moments(aggregate, groups, *arg, count);
     else if (aggregate->fold)
         fold_strings(aggregate, groups, arg, count, arena);
-    else if (aggregate->state_type == VALUE_INT &&
+    else if (aggregate->state_type != VALUE_BYTES &&
              (aggregate->kind == AGGREGATE_MIN || aggregate->kind == AGGREGATE_MAX))
-        update_extreme(aggregate, groups, *arg, count);
+        (aggregate->state_type == VALUE_INT ? update_extreme : update_wide_extreme)(aggregate, groups, *arg,
+                                                                                    count);
     else
         update_others(aggregate, groups, arg, count, arena);
 }

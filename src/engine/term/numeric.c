@@ -358,6 +358,11 @@ Term *term_numeric_spread(Job *job, Term *variance, bool takes_root)
     return with_integer(term_kernel(job, spread, any_shape(VALUE_BYTES), &variance, 1), takes_root);
 }
 
+static int root_scale(int weight, int scale)
+{
+    return GREATER(scale, SIGNIFICANT_DIGITS - (2 * weight + 1));
+}
+
 static Bytes root_at(const KernelCall *call, uint32_t row)
 {
     Big value = big_arg(call, 0, row);
@@ -365,7 +370,7 @@ static Bytes root_at(const KernelCall *call, uint32_t row)
     if ((value.kind != BIG_POSITIVE && value.kind != BIG_ZERO) || value.scale > MODERATE_SCALE ||
         value.weight > MODERATE_WEIGHT)
         return decline_bytes(call, row);
-    value.scale = GREATER(value.scale, SIGNIFICANT_DIGITS - (2 * value.weight + 1));
+    value.scale = root_scale(value.weight, value.scale);
 
     Bytes square = big_write(call->scratch, value);
     return value.kind == BIG_ZERO ? square : spread_of(call->scratch, square, true);
@@ -376,6 +381,83 @@ BYTES_KERNEL(root, root_at(call, row))
 Term *term_numeric_root(Job *job, Term *arg)
 {
     return term_kernel(job, root, any_shape(VALUE_BYTES), &arg, 1);
+}
+
+/* For the scaled integers that have one count of digits. */
+typedef struct RootSize {
+    Unsigned unit __attribute__((aligned(8))); /* their product is the square of the root's digits */
+    double rough_unit;
+    int64_t packing_factor;
+    int64_t scale;
+} RootSize;
+
+/*
+ * The root's digits lie between 10^15 and 2^62, or are 0.  One step of Newton's method brings a double's root
+ * within about 1 of them, and what it then leaves of the square fits 64 bits.  Each stage has its own loop,
+ * since the processor overlaps rows only if their work is short.
+ */
+static void packed_root(const KernelCall *call)
+{
+    enum {
+        DROPPED_BITS = 12
+    };
+    const uint32_t count = call->count;
+    const int64_t *digits = call->args[0].ints;
+    const RootSize *all_sizes = call->term->data,
+                   **sizes = ARENA_ARRAY(call->scratch, const RootSize *, count);
+    double *rough = ARENA_ARRAY(call->scratch, double, count);
+    int64_t *roots = ARENA_ARRAY(call->scratch, int64_t, count);
+    Wide *out = call->out->wides;
+
+    for (uint32_t row = 0; row < count; row++) {
+        uint64_t magnitude = (uint64_t)GREATER(digits[row], 0);
+        int at_least = bit_width(magnitude | 1) * 1233 >> 12;
+
+        if (UNLIKELY(digits[row] < 0) && !call_skips(call, row))
+            decline(call, row);
+        sizes[row] = &all_sizes[at_least + (magnitude >= powers_of_ten[at_least])];
+        rough[row] = (double)(int64_t)magnitude * sizes[row]->rough_unit;
+    }
+    for (uint32_t row = 0; row < count; row++) {
+        double root = sqrt(rough[row]);
+
+        roots[row] = (int64_t)root;
+        rough[row] = (1 << (DROPPED_BITS - 1)) / (root + 1);
+    }
+    for (uint32_t row = 0; row < count; row++) {
+        Unsigned rest =
+            (uint64_t)GREATER(digits[row], 0) * sizes[row]->unit - (Unsigned)((Wide)roots[row] * roots[row]);
+
+        roots[row] += (int64_t)((double)(int64_t)(rest >> DROPPED_BITS) * rough[row]);
+    }
+    for (uint32_t row = 0; row < count; row++) {
+        int64_t root = roots[row];
+        int64_t rest =
+            (int64_t)((uint64_t)digits[row] * (uint64_t)sizes[row]->unit - (uint64_t)root * (uint64_t)root);
+
+        root += (rest > root) - ((rest <= -root) & (root > 0));
+        out[row] = (Wide)root * sizes[row]->packing_factor + sizes[row]->scale;
+    }
+}
+
+Term *term_packed_root(Job *job, Term *arg, int scale, int *result_scale)
+{
+    if (arg->shape.type != VALUE_INT || scale > DECIMAL_MAX_SCALE)
+        return NULL;
+
+    RootSize *sizes = ARENA_ARRAY(job->arena, RootSize, WORD_DIGITS + 1);
+    *result_scale = root_scale(leading_of(1, scale).weight, scale);
+    for (int count = 0; count <= WORD_DIGITS; count++) {
+        int shown = root_scale(leading_of(powers_of_ten[count] / 10, scale).weight, scale);
+        Wide unit = decimal_power(2 * shown - scale);
+
+        sizes[count] = (RootSize){(Unsigned)unit, (double)unit,
+                                  (int64_t)decimal_power(*result_scale - shown) << DECIMAL_PACK_BITS, shown};
+    }
+
+    double greatest = sqrt((double)GREATER(arg->shape.high, 0) / (double)decimal_power(scale));
+    Wide most = ((Wide)greatest + 2) * decimal_power(*result_scale) << DECIMAL_PACK_BITS;
+    return with_data(term_kernel(job, packed_root, (Shape){VALUE_WIDE, false, 0, most}, &arg, 1), sizes);
 }
 
 /* PostgreSQL's estimate of the square's power of ten. */

@@ -34,6 +34,9 @@ Term *term_numeric_spread(Job *job, Term *variance, bool takes_root);
 /* sqrt(), which declines what is negative or not finite. */
 Term *term_numeric_root(Job *job, Term *arg);
 
+/* The same from a scaled integer to a packed one.  NULL unless the argument is an INT of a stored scale. */
+Term *term_packed_root(Job *job, Term *arg, int scale, int *result_scale);
+
 /* power(x, 2), which declines what is not finite or is extreme.  From PostgreSQL 16 on, the scale follows the
  * size. */
 Term *term_numeric_square(Job *job, Term *const *base_and_two, bool scale_follows_size);

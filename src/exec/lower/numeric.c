@@ -13,6 +13,7 @@
 #include "exec/lower/host.h"
 #include "exec/lower/numeric.h"
 #include "pg/types.h"
+#include "plan/build.h"
 
 #define PACK_FACTOR (1 << DECIMAL_PACK_BITS)
 
@@ -326,6 +327,24 @@ static Term *bucket_of(Lowering *lowering, List *args)
     return term_clamp(job, term_add(job, bucket, term_integer(job, 1)), 0, (int64)count->integer + 1);
 }
 
+static Value root_of(Lowering *lowering, Value value)
+{
+    int scale;
+    Term *packed = value.view.kind == STORED_DECIMAL && !value.view.packed
+                       ? term_packed_root(lowering->job, value.term, value.view.scale, &scale)
+                       : NULL;
+
+    if (!packed)
+        return host_fallback(lowering, term_numeric_root(lowering->job, stored_form(lowering, value)),
+                             F_SQRT_NUMERIC, InvalidOid);
+
+    /* The host gets only negative digits, for which it raises the error. */
+    List *vars = variables_of_types((Oid[]){INT8OID}, 1);
+    host_fallback_to(lowering, packed,
+                     build_call(F_SQRT_NUMERIC, list_make1(build_call(F_NUMERIC_INT8, vars))), vars);
+    return (Value){packed, {STORED_DECIMAL, (uint8_t)scale, true}};
+}
+
 static Value square_of(Lowering *lowering, Oid function, List *args)
 {
     Value base = lower_expression(lowering, linitial(args)),
@@ -388,9 +407,7 @@ Value lower_numeric_function(Lowering *lowering, Oid function, List *args)
     case F_WIDTH_BUCKET_NUMERIC_NUMERIC_NUMERIC_INT4:
         return int_value(bucket_of(lowering, args));
     case F_SQRT_NUMERIC:
-        first = lower_expression(lowering, linitial(args));
-        return host_fallback(lowering, term_numeric_root(lowering->job, stored_form(lowering, first)),
-                             function, InvalidOid);
+        return root_of(lowering, lower_expression(lowering, linitial(args)));
     case F_NUMERIC_POWER:
     case F_POWER_NUMERIC_NUMERIC:
     case F_POW_NUMERIC_NUMERIC:
