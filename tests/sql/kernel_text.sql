@@ -95,3 +95,27 @@ SELECT t.equal(t.host_calls('lower((mixed || id) COLLATE "en-x-icu")', 's'), (SE
 -- Patterns that would take a kernel quadratic time.
 SELECT t.both($$INSERT INTO s (id, long) VALUES (0, repeat('a', 3000) || 'cab')$$);
 SELECT t.equal(t.same_values($$regexp_replace(long, 'a*b', ''), strpos(long, repeat('a', 99) || 'c' || 'a')$$, 's WHERE id = 0'), 1);
+
+-- The literal ends of a LIKE pattern, of every length around a word's, which must not overlap each other.
+SELECT t.equal(t.same_values(string_agg(format($$long LIKE '%1$s%%', long LIKE '%%%1$s', long LIKE '%1$s%%%1$s', long LIKE '%1$s', long LIKE '_%%é%1$s'$$,
+                                               repeat('a', n)), ', '), 's'), 1101)
+FROM unnest('{0, 1, 3, 7, 8, 9, 17}'::int[]) AS n;
+
+-- Values of symbols, read all together and far apart: long, empty, null, and with rare runs of the byte that is the escape.
+SELECT t.twin('coded', 'id int, value bytea');
+INSERT INTO h.coded
+SELECT i, CASE WHEN i % 31 = 0 THEN NULL WHEN i % 17 = 0 THEN ''
+               ELSE convert_to(repeat('item ' || hashint4(i), CASE WHEN i BETWEEN 1500 AND 1600 THEN 20 ELSE 1 END), 'utf8')
+                    || substr(sha256(i::text::bytea), 1, i % 3) END
+FROM generate_series(1, 5000) AS i;
+UPDATE h.coded SET value = substr('\xffffffff41ff'::bytea, 1 + id / 700 % 4) || value || '\xff' WHERE id % 700 = 3;
+INSERT INTO a.coded SELECT * FROM h.coded ORDER BY id;
+SELECT t.assert(t.same('SELECT * FROM coded WHERE hashint4(id) % 1 = 0 AND id % ' || step || ' = 3 % ' || step) > 5) FROM unnest('{1, 2, 7, 700}'::int[]) AS step;
+
+-- Ranges over values of one length, with bounds that no value begins as, and with bounds that are values.
+SELECT t.twin('keyed', 'id int, key uuid');
+SELECT t.both($$INSERT INTO keyed SELECT i, overlay(md5(i::text) PLACING CASE i WHEN 1500 THEN repeat('0', 16) WHEN 1501 THEN repeat('f', 16) ELSE '' END FROM 1)::uuid
+                FROM generate_series(1, 3500) AS i$$);
+SELECT t.assert(t.same(format('SELECT id FROM keyed WHERE id %% 9 > 0 AND key %s %L', test, bound)) > 0)
+FROM unnest('{<, <=, >, >=}'::text[]) AS test, unnest(ARRAY[rpad('2', 32, '0'), md5('7'), left(md5('7'), 16) || repeat('f', 16)]) AS bound;
+SELECT t.equal(t.same(format('SELECT id FROM keyed WHERE key = %L', md5('7'))), 1);

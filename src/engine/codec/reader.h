@@ -62,6 +62,12 @@ static inline bool reader_has_byte_blocks(const SegmentReader *reader)
     return summary->kind == STORED_BYTES && summary->bytes > 0 && !(summary->encodings & USES_DICTIONARY);
 }
 
+/* Plain values of one length, such as UUIDs, are found without their offsets. */
+static inline bool values_lie_evenly(const BlockEntry *entry)
+{
+    return entry->width == 0 && entry->nulls == 0 && entry->encoding == BLOCK_PLAIN;
+}
+
 /* Ascending rows of one loaded block of byte strings.  Nulls come out empty. */
 void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
                          Bytes *values);

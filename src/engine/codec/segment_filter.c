@@ -179,6 +179,41 @@ static void flag_range(ByteRange range, const Bytes *values, uint32_t count, uin
     }
 }
 
+/*
+ * Tests a whole block of values that lie evenly, by their first words.  False, with nothing changed,
+ * for any other block, or if a value begins as a bound does.
+ */
+static __attribute__((noinline)) bool filter_in_place(const SegmentReader *reader, const ByteRange *range,
+                                                      uint32_t block, uint64_t *words)
+{
+    const BlockEntry *entry = &reader->source.head->blocks[block];
+    const uint8_t *value = reader->source.segment + entry->offset;
+    const size_t length = ((const BytesFrame *)value)[-1].shortest;
+    const uint64_t low = first_word_of_bound(range->low);
+    const uint64_t span = (range->unbounded ? UINT64_MAX : first_word_of_bound(range->high)) - low;
+    uint64_t hits[BLOCK_WORDS];
+
+    if (!values_lie_evenly(entry) || length < sizeof low ||
+        rows_in_block(reader->source.rows, block) < BLOCK_ROWS)
+        return false;
+    for (int word = 0; word < BLOCK_WORDS; word++, value += 64 * length) {
+        uint64_t bits = 0;
+
+#pragma GCC unroll 8
+        for (size_t row = 64; row-- > 0;) {
+            uint64_t above = __builtin_bswap64(load_word(value + row * length)) - low;
+
+            if (UNLIKELY(above == 0 || above == span))
+                return false;
+            bits += bits + (above < span);
+        }
+        hits[word] = bits;
+    }
+    for (int word = 0; word < BLOCK_WORDS; word++)
+        words[word] &= hits[word];
+    return true;
+}
+
 static void flag_by_bloom(const ValueSet *set, const Bytes *values, uint32_t count, uint8_t *flags)
 {
     const uint64_t *words = set->bloom;
@@ -206,6 +241,9 @@ static void filter_bytes(SegmentReader *reader, const ValueSet *set, uint32_t bl
         filter_by_emptiness(reader, part.byte_ranges->low.length == 0, block, words);
         return;
     }
+    if (part.range_count == 1 && !part.bloom && count > BLOCK_ROWS / 4 &&
+        filter_in_place(reader, part.byte_ranges, block, words))
+        return;
     masks->list(words, block, count, rows);
     reader_gather_bytes(reader, rows, count, &reader->tested, values);
     if (part.bloom) {

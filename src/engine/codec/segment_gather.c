@@ -10,17 +10,15 @@
 #include "engine/codec/symbol_table.h"
 #include "engine/codec/wide_digits.h"
 
-static uint8_t *allocate_in(SegmentReader *reader, Arena **arena, size_t size)
+static Arena *arena_in(SegmentReader *reader, Arena **arena)
 {
-    if (!*arena)
-        *arena = arena_create_child(reader->arena);
-    return arena_alloc(*arena, size);
+    return *arena ? *arena : (*arena = arena_create_child(reader->arena));
 }
 
 /* Decompresses the first `length` bytes. */
 static const uint8_t *inflate(SegmentReader *reader, Arena **arena, Bytes compressed, size_t length)
 {
-    uint8_t *data = allocate_in(reader, arena, length);
+    uint8_t *data = arena_alloc(arena_in(reader, arena), length);
 
     if (length > 0 &&
         LZ4_decompress_safe_partial((const char *)compressed.data, (char *)data, (int)compressed.length,
@@ -38,25 +36,6 @@ static Bytes inflate_value(SegmentReader *reader, Arena **arena, Bytes stored)
     memcpy(&length, stored.data, sizeof length);
     stored = (Bytes){stored.data + sizeof length, stored.length - sizeof length};
     return stored.length == length ? stored : (Bytes){inflate(reader, arena, stored, length), length};
-}
-
-static void decode_symbols(SegmentReader *reader, Arena **arena, Bytes *values, uint32_t count)
-{
-    const SymbolTable *table = (const SymbolTable *)reader_table(reader);
-    uint16_t filled[BLOCK_ROWS] = {0};
-    uint32_t filled_count = 0;
-    size_t codes = 0;
-
-    for (uint32_t at = 0; at < count; at++) {
-        codes += values[at].length;
-        filled[filled_count] = (uint16_t)at;
-        filled_count += values[at].length > 0;
-    }
-
-    uint8_t *next = allocate_in(reader, arena, (codes + 1) * SYMBOL_BYTES);
-
-    for (uint32_t i = 0; i < filled_count; next += values[filled[i++]].length)
-        values[filled[i]] = (Bytes){next, symbols_decode(table, values[filled[i]], next)};
 }
 
 void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
@@ -77,8 +56,7 @@ void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t c
     uint32_t reach = rows[count - 1] % BLOCK_ROWS + 1;
     int64_t starts[1 + BLOCK_ROWS + KERNEL_SLACK], total = starts[0] = 0;
 
-    /* Values of one length, such as UUIDs, are found without their offsets. */
-    if (entry->width == 0 && entry->nulls == 0 && entry->encoding == BLOCK_PLAIN) {
+    if (values_lie_evenly(entry)) {
         for (size_t at = 0, length = frame->shortest; at < count; at++)
             values[at] = (Bytes){payload + rows[at] % BLOCK_ROWS * length, length};
         return;
@@ -100,7 +78,7 @@ void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t c
         values[at] = (Bytes){payload + start[0], start[1] - start[0]};
     }
     if (entry->encoding == BLOCK_SYMBOLS)
-        decode_symbols(reader, arena, values, count);
+        symbols_decode((const SymbolTable *)reader_table(reader), values, count, arena_in(reader, arena));
     for (uint32_t at = 0; entry->encoding == BLOCK_LZ4_VALUES && at < count; at++)
         values[at] = inflate_value(reader, arena, values[at]);
 }

@@ -32,6 +32,5 @@ static inline size_t symbols_work_bytes(size_t bytes)
 Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t count, uint8_t *work,
                      int64_t *lengths);
 
-/* `value` has room for SYMBOL_BYTES for each code and one more.  Reads a word past the codes.  Returns its
- * length. */
-size_t symbols_decode(const SymbolTable *table, Bytes codes, uint8_t *value);
+/* Replaces values' codes, which lie in order in one block, with their bytes.  Reads a word past the codes. */
+void symbols_decode(const SymbolTable *table, Bytes *values, uint32_t count, Arena *arena);

@@ -30,9 +30,30 @@ INT_KERNEL(parse_dates, word_at(call, row, FIELD_DATE))
 INT_KERNEL(parse_words, word_at(call, row, ((const FieldSpec *)call->term->data)->type))
 BYTES_KERNEL(parse_stored_forms, stored_at(call, row))
 
+/* Those that fit 64 bits are first all read and then all written, which lets the processor overlap rows. */
+static void parse_numerics(const KernelCall *call)
+{
+    const FieldSpec spec = *(const FieldSpec *)call->term->data;
+    const Bytes *texts = call->args[0].bytes;
+    int64_t *restrict digits = ARENA_ARRAY(call->scratch, int64_t, call->count);
+    uint8_t *restrict scales = ARENA_ARRAY(call->scratch, uint8_t, call->count);
+    uint8_t *room = arena_alloc(call->scratch, (size_t)call->count * DECIMAL_NUMERIC_BYTES);
+    Bytes *out = call->out->bytes;
+
+    for (uint32_t row = 0, count = call->count; row < count; row++)
+        if (!parse_decimal(texts[row], &spec, &digits[row], &scales[row]))
+            scales[row] = UINT8_MAX;
+    for (uint32_t row = 0, count = call->count; row < count; row++, room += DECIMAL_NUMERIC_BYTES)
+        out[row] = scales[row] != UINT8_MAX
+                       ? (Bytes){room, decimal_to_numeric(digits[row], scales[row], room)}
+                   : call_skips(call, row) ? EMPTY_BYTES
+                                           : stored_at(call, row);
+}
+
 Term *term_parse(Job *job, Term *text, const FieldSpec *spec, Shape result)
 {
-    Kernel kernel = result.type == VALUE_BYTES    ? parse_stored_forms
+    Kernel kernel = spec->type == FIELD_DECIMAL   ? parse_numerics
+                    : result.type == VALUE_BYTES  ? parse_stored_forms
                     : spec->type == FIELD_INTEGER ? parse_integers
                     : spec->type == FIELD_FLOAT8  ? parse_doubles
                     : spec->type == FIELD_DATE    ? parse_dates

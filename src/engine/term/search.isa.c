@@ -45,6 +45,15 @@ static ALWAYS_INLINE uint64_t first_bits(size_t count)
     return count >= STRIDE ? UINT64_MAX : (1ULL << count) - 1;
 }
 
+/* For a needle of four bytes or more.  A short one needs no call. */
+static ALWAYS_INLINE bool spells(const uint8_t *at, Bytes needle)
+{
+    size_t tail = needle.length - 4;
+
+    return tail > 4 ? bytes_equal((Bytes){at, needle.length}, needle)
+                    : memcmp(at, needle.data, 4) == 0 && memcmp(at + tail, needle.data + tail, 4) == 0;
+}
+
 /* Tries the places where the first, middle and last bytes fit.  If too many fail, memmem() keeps it linear.
  */
 static const uint8_t *find(const uint8_t *at, const uint8_t *end, Bytes needle)
@@ -59,7 +68,7 @@ static const uint8_t *find(const uint8_t *at, const uint8_t *end, Bytes needle)
                           bytes_matching(at + last, 0xff, needle.data[last]);
 
         FOR_EACH_BIT (place, places & first_bits((size_t)(end - at) - last)) {
-            if (last < 3 || memcmp(at + place, needle.data, last) == 0)
+            if (last < 3 || spells(at + place, needle))
                 return at + place;
             if (__builtin_sub_overflow(allowance, last, &allowance))
                 return memmem(at, (size_t)(end - at), needle.data, needle.length);

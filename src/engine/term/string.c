@@ -20,9 +20,20 @@ typedef struct Pattern {
     bool utf8;
 } Pattern;
 
-/* Where the piece ends if it starts at `at`; NULL if it does not match there. */
-static const uint8_t *match_piece(const Piece *piece, const uint8_t *at, const uint8_t *end, bool utf8)
+/* For a piece with no wildcard, and a text that has room for it. */
+static ALWAYS_INLINE bool is_spelled_at(const Piece *piece, const uint8_t *at)
 {
+    if (piece->length > sizeof(uint64_t))
+        return bytes_equal((Bytes){at, piece->length}, (Bytes){piece->text, piece->length});
+    return piece->length == 0 || (load_word(at) ^ load_word(piece->text)) << (64 - 8 * piece->length) == 0;
+}
+
+/* Where the piece ends if it starts at `at`; NULL if it does not match there. */
+static ALWAYS_INLINE const uint8_t *match_piece(const Piece *piece, const uint8_t *at, const uint8_t *end,
+                                                bool utf8)
+{
+    if (!piece->has_wildcard)
+        return (size_t)(end - at) >= piece->length && is_spelled_at(piece, at) ? at + piece->length : NULL;
     for (size_t i = 0; i < piece->length; i++) {
         if (at == end || (!piece->is_wildcard[i] && *at != piece->text[i]))
             return NULL;
@@ -34,7 +45,8 @@ static const uint8_t *match_piece(const Piece *piece, const uint8_t *at, const u
 }
 
 /* Where the earliest match ends.  The earliest is always the best, so nothing needs to backtrack. */
-static const uint8_t *find_piece(const Piece *piece, const uint8_t *at, const uint8_t *end, bool utf8)
+static ALWAYS_INLINE const uint8_t *find_piece(const Piece *piece, const uint8_t *at, const uint8_t *end,
+                                               bool utf8)
 {
     if (!piece->has_wildcard) {
         const uint8_t *found = ISA_PICK(search_kernels)->find(at, end, (Bytes){piece->text, piece->length});
@@ -50,7 +62,7 @@ static const uint8_t *find_piece(const Piece *piece, const uint8_t *at, const ui
     return NULL;
 }
 
-static bool matches(const Pattern *pattern, Bytes text)
+static ALWAYS_INLINE bool matches(const Pattern *pattern, Bytes text)
 {
     const uint8_t *end = text.data + text.length;
     const uint8_t *at = match_piece(&pattern->pieces[0], text.data, end, pattern->utf8);
@@ -63,6 +75,9 @@ static bool matches(const Pattern *pattern, Bytes text)
         return false;
 
     const Piece *last = &pattern->pieces[pattern->count - 1];
+    if (!last->has_wildcard)
+        return (size_t)(end - at) >= last->length && is_spelled_at(last, end - last->length);
+
     const uint8_t *start = end;
     for (size_t characters = 0; characters < last->characters && start > at;)
         characters += !continues_character(*--start, pattern->utf8);
@@ -97,14 +112,32 @@ static Pattern *compile_pattern(Arena *arena, Bytes source, bool utf8)
     return pattern;
 }
 
+/* For a%z, where either may be empty. */
+static ALWAYS_INLINE bool has_ends(const Piece *pieces, Bytes text)
+{
+    return text.length >= pieces[0].length + pieces[1].length && is_spelled_at(&pieces[0], text.data) &&
+           is_spelled_at(&pieces[1], text.data + text.length - pieces[1].length);
+}
+
 UNARY_KERNEL(like, Bytes, bytes, ints, !call_skips(call, row) && matches(term.data, a))
+UNARY_KERNEL(like_by_ends, Bytes, bytes, ints, has_ends(((const Pattern *)term.data)->pieces, a))
+UNARY_KERNEL(like_by_middle, Bytes, bytes, ints,
+             !call_skips(call, row) && find_piece(&((const Pattern *)term.data)->pieces[1], a.data,
+                                                  a.data + a.length, ((const Pattern *)term.data)->utf8))
 
 Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8)
 {
-    Term *term = term_kernel(job, like, int_shape(0, 1, false), &arg, 1);
+    const Pattern *compiled = compile_pattern(job->arena, pattern, utf8);
 
-    term->data = compile_pattern(job->arena, pattern, utf8);
-    return term->data ? term : NULL;
+    if (!compiled)
+        return NULL;
+
+    const Piece *first = compiled->pieces, *last = first + compiled->count - 1;
+    Kernel kernel = compiled->count == 2 && !first->has_wildcard && !last->has_wildcard ? like_by_ends
+                    : compiled->count == 3 && first->length + last->length == 0         ? like_by_middle
+                                                                                        : like;
+
+    return with_data(term_kernel(job, kernel, int_shape(0, 1, false), &arg, 1), compiled);
 }
 
 Bytes without_trailing_spaces(Bytes text)
