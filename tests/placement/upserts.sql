@@ -41,3 +41,10 @@ SELECT try_upserts(setup) FROM unnest(ARRAY[
     'ALTER TABLE a.up SET (distribute_on = id)', 'ALTER TABLE a.up SET (distribute_on = zone)',
     'ALTER TABLE a.up SET (distribute_on = replicated)',
     $$CALL aisle.partition_by('a.up', 'node1', 'zone < 2', 'node2', 'zone IN (2, 3)')$$]) AS setup;
+
+-- currval and lastval give the number that the same row drew.
+SELECT placed('drawn', 'k int PRIMARY KEY, v bigint', 'distribute_on = k'), t.both('CREATE SEQUENCE draws'),
+       t.both('INSERT INTO drawn SELECT generate_series(1, 90)');
+SELECT t.both($$INSERT INTO drawn SELECT i, nextval('draws') FROM generate_series(81, 99) i
+                ON CONFLICT (k) DO UPDATE SET v = -lastval()$$), agree('drawn');
+SELECT drop_twins('drawn'), t.both('DROP SEQUENCE draws');

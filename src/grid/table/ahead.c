@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -323,6 +324,15 @@ static bool reads_system_column(Node *node, void *unused)
     return expression_tree_walker(node, reads_system_column, NULL);
 }
 
+/* After reading ahead, it would be the number that a later row has drawn. */
+static bool reads_last_drawn(Node *node, void *unused)
+{
+    if (node && IsA(node, FuncExpr) &&
+        (((FuncExpr *)node)->funcid == F_CURRVAL || ((FuncExpr *)node)->funcid == F_LASTVAL))
+        return true;
+    return expression_tree_walker(node, reads_last_drawn, NULL);
+}
+
 static bool has_early_triggers(const ModifyTableState *change)
 {
     for (int i = 0; i < change->mt_nrels; i++) {
@@ -364,7 +374,10 @@ void ahead_attach(ModifyTableState *change)
     if (plan->onConflictAction == ONCONFLICT_NONE && !may_fetch_moved_rows(change))
         writing_allow_tickets(estate->es_output_cid);
     if (calls_own_function(estate->es_plannedstmt) || has_early_triggers(change) ||
-        estate->es_crosscheck_snapshot || !changes_placed_table(change))
+        estate->es_crosscheck_snapshot || !changes_placed_table(change) ||
+        reads_last_drawn((Node *)list_make4(plan->returningLists, plan->onConflictSet, plan->onConflictWhere,
+                                            plan->mergeActionLists),
+                         NULL))
         return;
     if (plan->onConflictAction == ONCONFLICT_NOTHING && skip_duplicates_later(change))
         return;
