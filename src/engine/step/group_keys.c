@@ -371,26 +371,34 @@ static bool look_up_numbers(Group *by_number, const uint32_t *numbers, uint32_t 
     return unknown >> 63;
 }
 
-static void learn_numbers(GroupFinder *finder, const Vector *batch, const uint32_t *numbers, uint32_t count)
+/* Fills in the groups that are NULL. */
+static void learn_numbers(GroupFinder *finder, const Vector *batch, const uint32_t *numbers, uint32_t count,
+                          Group *groups)
 {
     Group *by_number = finder->by_number;
     Group found[VECTOR_ROWS];
-    uint16_t rows[VECTOR_ROWS];
-    uint32_t missing = 0;
+    uint16_t unknown[VECTOR_ROWS], rows[VECTOR_ROWS];
+    uint32_t unknowns = 0, missing = 0;
+
+    for (uint32_t row = 0; row < count; row++) {
+        unknown[unknowns] = (uint16_t)row;
+        unknowns += !groups[row];
+    }
 
     /* Any bit will do to mark a number as listed, since its entry is about to be replaced. */
-    for (uint32_t row = 0; row < count; row++) {
-        uintptr_t *entry = (uintptr_t *)&by_number[numbers[row]];
-        bool is_new = *entry == 0;
+    for (uint32_t i = 0; i < unknowns; i++) {
+        uintptr_t *entry = (uintptr_t *)&by_number[numbers[unknown[i]]];
 
-        rows[missing] = (uint16_t)row;
-        missing += is_new;
-        *entry |= is_new;
+        rows[missing] = unknown[i];
+        missing += *entry == 0;
+        *entry = 1;
     }
     write_keys(finder, batch, rows, missing);
     (finder->copies ? group_table_append : group_table_find)(finder->table, finder->key_rows, missing, found);
     for (uint32_t i = 0; i < missing; i++)
         by_number[numbers[rows[i]]] = found[i];
+    for (uint32_t i = 0; i < unknowns; i++)
+        groups[unknown[i]] = by_number[numbers[unknown[i]]];
 }
 
 static void find_by_number(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups)
@@ -408,10 +416,8 @@ static void find_by_number(GroupFinder *finder, const Vector *batch, uint32_t co
             ->append_digit(vector->ints, vector->nulls, finder->digits[i].low,
                            radix_of(place, finder->digits[i]), count, numbers);
     }
-    if (look_up_numbers(finder->by_number, numbers, count, groups)) {
-        learn_numbers(finder, batch, numbers, count);
-        look_up_numbers(finder->by_number, numbers, count, groups);
-    }
+    if (look_up_numbers(finder->by_number, numbers, count, groups))
+        learn_numbers(finder, batch, numbers, count, groups);
 }
 
 void group_finder_find(GroupFinder *finder, const Vector *batch, uint32_t count, Group *groups)
