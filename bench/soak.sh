@@ -79,7 +79,7 @@ totals() {
 }
 
 before=$(totals off)
-dashboards 'One client alone' 1 $((seconds / 20 + 30))
+dashboards 'One client alone' 1 $((seconds / 40 + 15))
 work_nights &
 nights=$!
 watch_engine_bytes &
@@ -88,6 +88,7 @@ dashboards 'Fifty beside the writers' 50 "$seconds"
 touch over
 wait "$nights"
 wait
+dashboards 'One client afterwards' 1 $((seconds / 40 + 15))
 echo "The engine held at most $(($(sort -n held | tail -1) / 2 ** 20)) MB of 1024."
 awk -v lines="$(wc -l <memory)" '{ part = int((NR - 1) * 4 / lines); sum[part] += $1; count[part]++ }
     END { printf "The processes held, by quarter:"; for (part = 0; part < 4; part++) printf " %d", sum[part] / count[part] / 1024; print " MB." }' memory
