@@ -266,11 +266,24 @@ void index_writer_end(IndexWriter *writer)
     vac_close_indexes(writer->count, writer->indexes, NoLock);
 }
 
-static void note_removal(const Fact *fact, Relation relation, TransactionId *newest)
+static TransactionId committed_xid(const Fact *fact)
 {
-    if (fact->kind != FACT_NONE && fact->state == STAMP_COMMITTED &&
-        stamp_is_past(fact_stamp(fact), relation) && TransactionIdFollows(fact->xid, *newest))
-        *newest = fact->xid;
+    return fact->kind != FACT_NONE && fact->state == STAMP_COMMITTED ? fact->xid : InvalidTransactionId;
+}
+
+/*
+ * Of a dead row, the earlier removal is past.  This backend's horizon cannot be asked: it may be behind that
+ * of the one that marked the entry.
+ */
+static void note_removal(const RowFacts *facts, TransactionId *newest)
+{
+    TransactionId end = committed_xid(&facts->end), move = committed_xid(&facts->move);
+    TransactionId earlier =
+        !TransactionIdIsValid(end) || (TransactionIdIsValid(move) && TransactionIdPrecedes(move, end)) ? move
+                                                                                                       : end;
+
+    if (facts->insert.kind != FACT_NONE && TransactionIdFollows(earlier, *newest))
+        *newest = earlier;
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -303,8 +316,7 @@ static TransactionId find_dead_entries(Relation relation, TM_IndexDeleteOp *oper
             leaf = tree_lock_leaf(relation, row, BUFFER_LOCK_SHARE);
         row_facts_in_leaf(BufferGetPage(leaf), row, &facts, NULL);
         if (status->knowndeletable || row_is_dead(relation, &facts)) {
-            note_removal(&facts.end, relation, &newest);
-            note_removal(&facts.move, relation, &newest);
+            note_removal(&facts, &newest);
             status->knowndeletable = true;
             operation->deltids[dead++] = entry;
         }
@@ -315,7 +327,7 @@ static TransactionId find_dead_entries(Relation relation, TM_IndexDeleteOp *oper
     return newest;
 }
 
-/* Rows that some snapshot saw when VACUUM looked. */
+/* Rows that had not been tidied away when VACUUM looked. */
 typedef struct KeptRun {
     uint64 first_row;
     uint64 end_row;
@@ -335,6 +347,8 @@ static bool mask_is_sure(const Found *found, TransactionId horizon)
     return found->stamp.state == STAMP_FROZEN || TransactionIdPrecedes(found->stamp.xid, horizon);
 }
 
+/* An index's vacuum raises no recovery conflict, so it takes only the entries that tidying has raised one
+ * for. */
 static KeptRows list_kept_rows(Relation relation)
 {
     TransactionId horizon = fact_horizon(relation);
@@ -343,6 +357,7 @@ static KeptRows list_kept_rows(Relation relation)
     Walk *walk = walk_begin(relation, SnapshotAny, 0, ROW_NUMBER_LIMIT);
 
     walk_skip_values(walk);
+    walk_spare_untidied(walk);
     for (const Found *found; (found = walk_next(walk));) {
         KeptRun *last = kept.count > 0 ? &kept.runs[kept.count - 1] : NULL;
 

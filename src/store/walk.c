@@ -36,6 +36,7 @@ struct Walk {
     RowSet removed;
     RowSet moved;
     const RowSet *spared;
+    bool spares_untidied;
     bool has_unseen_removals;
 
     /* In a FACT_ROWS. */
@@ -92,6 +93,12 @@ static bool is_held(Walk *walk, Stamp stamp)
     return !TransactionIdPrecedes(stamp.xid, walk->held_from);
 }
 
+static bool is_hidden_by(const Walk *walk, Stamp removal)
+{
+    return walk->spares_untidied ? removal.state == STAMP_FROZEN
+                                 : stamp_hides(removal, walk->relation, walk->snapshot);
+}
+
 static void read_leaf(Walk *walk)
 {
     MemoryContext outer = MemoryContextSwitchTo(walk->context);
@@ -110,7 +117,7 @@ static void read_leaf(Walk *walk)
                 add_insert(walk, fact);
             else if (stamp_settle(stamp).state == STAMP_DROPPED)
                 walk->dead_rows += fact->rows;
-        } else if (fact_removes(fact) && !stamp_hides(stamp, walk->relation, walk->snapshot)) {
+        } else if (fact_removes(fact) && !is_hidden_by(walk, stamp)) {
             walk->has_unseen_removals = true;
         } else if (fact_removes(fact)) {
             row_set_add(&walk->removed, fact);
@@ -242,6 +249,11 @@ const Found *walk_next(Walk *walk)
 void walk_spare(Walk *walk, const RowSet *rows)
 {
     walk->spared = rows;
+}
+
+void walk_spare_untidied(Walk *walk)
+{
+    walk->spares_untidied = true;
 }
 
 void walk_skip_values(Walk *walk)

@@ -38,6 +38,9 @@ void walk_skip_values(Walk *walk);
 struct RowSet;
 void walk_spare(Walk *walk, const struct RowSet *rows);
 
+/* Likewise all the rows whose removal no tidying has applied yet. */
+void walk_spare_untidied(Walk *walk);
+
 /* palloc'd, or NULL if all rows are live. */
 const uint64 *found_copy_mask(const Found *found);
 

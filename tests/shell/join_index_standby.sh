@@ -46,3 +46,32 @@ wait_until prints f sql "SELECT bool_or(backend_xmin IS NOT NULL) FROM pg_stat_r
 equal "$(ask reader "BEGIN ISOLATION LEVEL REPEATABLE READ; $through")" "$want"
 purge
 wait_until grep -q "conflict with recovery" "$scratch/standby/server.log"
+
+# Nor does an index lose an entry unannounced.
+# seeks_after ID COMMAND...: a snapshot from before the command finds that row, or is cancelled.
+seeks_after() {
+    catch_up
+    at standby open_session "seeker$1"
+    ask "seeker$1" 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT'
+    "${@:2}"
+    sql 'CREATE TABLE flushes_the_log (); DROP TABLE flushes_the_log'
+    catch_up
+    matches "$(ask "seeker$1" "SELECT id FROM stock WHERE id = $1; COMMIT")" "^$1\$|conflict with recovery"
+}
+
+# The writer that fills the index's page has an older horizon than the reader that marked the entry.
+delete_behind_writer() {
+    open_session holder
+    open_session writer
+    ask holder 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT'
+    sql 'DELETE FROM stock WHERE id = 6'
+    ask writer 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM stock WHERE id = 6'
+    ask holder COMMIT
+    sql 'SELECT FROM stock WHERE id = 6'
+    ask writer 'INSERT INTO stock SELECT generate_series(-60, -1); COMMIT'
+}
+
+sql 'CREATE TABLE stock (id int PRIMARY KEY); INSERT INTO stock SELECT generate_series(1, 2000)'
+seeks_after 6 delete_behind_writer
+sql 'CREATE MATERIALIZED VIEW stocks WITH (join_index) AS SELECT count(*) FROM stock'
+seeks_after 5 sql 'DELETE FROM stock WHERE id = 5' -c 'VACUUM stock'
