@@ -66,9 +66,12 @@ typedef struct RowScan {
     double dead_rows_a_block;
 } RowScan;
 
+/* A Dirty snapshot judges each row as it comes, and so finds one that was moved after the listing. */
 static Snapshot snapshot_of(const RowScan *scan)
 {
-    return scan->base.rs_flags & SO_TYPE_ANALYZE ? SnapshotSelf : scan->base.rs_snapshot;
+    if (scan->base.rs_flags & SO_TYPE_ANALYZE)
+        return SnapshotSelf;
+    return scan->base.rs_snapshot->snapshot_type == SNAPSHOT_DIRTY ? SnapshotAny : scan->base.rs_snapshot;
 }
 
 static void add_piece(RowScan *scan, const Found *found)
@@ -229,15 +232,14 @@ static TableScanDesc begin_scan(Relation relation, Snapshot snapshot, int key_co
     if (key_count > 0)
         elog(ERROR, "scans of aisle tables take no keys");
 
-    MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "aisle scan", ALLOCSET_DEFAULT_SIZES);
-    RowScan *scan = MemoryContextAllocZero(context, sizeof *scan);
+    RowScan *scan = palloc0(sizeof *scan);
 
     RelationIncrementReferenceCount(relation);
     scan->base.rs_rd = relation;
     scan->base.rs_snapshot = snapshot;
     scan->base.rs_flags = flags;
     scan->base.rs_parallel = parallel;
-    scan->context = context;
+    scan->context = AllocSetContextCreate(CurrentMemoryContext, "aisle scan", ALLOCSET_DEFAULT_SIZES);
     if (flags & SO_TYPE_ANALYZE) {
         scan->analyzed_blocks = RelationGetNumberOfBlocks(relation);
         scan->dead_rows_a_block = unvacuumed_rows(relation) / scan->analyzed_blocks;
@@ -252,12 +254,20 @@ static void end_scan(TableScanDesc scan)
     if (scan->rs_flags & SO_TEMP_SNAPSHOT)
         UnregisterSnapshot(scan->rs_snapshot);
     MemoryContextDelete(((RowScan *)scan)->context);
+    pfree(scan);
 }
 
-static void rescan(TableScanDesc scan, ScanKey keys, bool set_params, bool allow_strategy, bool allow_sync,
+static void rescan(TableScanDesc base, ScanKey keys, bool set_params, bool allow_strategy, bool allow_sync,
                    bool allow_page_mode)
 {
-    rewind_scan((RowScan *)scan);
+    RowScan *scan = (RowScan *)base;
+
+    /* Logical replication starts again after a wait, to find what the other transaction wrote. */
+    if (scan->cursor && !IsMVCCSnapshot(base->rs_snapshot)) {
+        MemoryContextReset(scan->context);
+        *scan = (RowScan){*base, scan->context};
+    }
+    rewind_scan(scan);
 }
 
 /* Loads the next piece that no other worker has. */

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A standby reads what the primary committed, a dump restores it, and a publication never silently misses rows.
 source tests/lib/shell.sh
+source tests/lib/grid.sh
 source tests/lib/standby.sh
 
 digest='SELECT count(*), sum(i), sum(hashtext(note)) FROM t'
@@ -89,6 +90,21 @@ for table in keyed keyless; do
     sql "INSERT INTO $table SELECT generate_series(-50, -1); UPDATE $table SET note = 1 WHERE i % 20 = 0; DELETE FROM $table WHERE i % 30 = 0"
 done
 wait_until prints "$(sql "$contents")" at standby sql "$contents"
+
+# A search by whole rows starts again after a wait, and finds a row that was replaced or moved meanwhile.
+# deletes_behind I STATEMENT COMMAND...: the subscriber has the statement open until the command has run.
+deletes_behind() {
+    ask local "BEGIN; $2"
+    sql "DELETE FROM keyless WHERE i = $1"
+    wait_until prints 1 at standby sql "SELECT count(*) FROM pg_locks WHERE NOT granted AND locktype = 'transactionid'"
+    "${@:3}"
+    ask local COMMIT
+    wait_until prints "$(sql "$contents")" at standby sql "$contents"
+}
+at standby open_session local
+deletes_behind 7 'UPDATE keyless SET note = note WHERE i = 7' true
+ask local "INSERT INTO keyless VALUES (8, 0)"
+deletes_behind 8 'DELETE FROM keyless WHERE ctid = (SELECT min(ctid) FROM keyless WHERE i = 8)' at standby sql "CALL aisle.groom('keyless')"
 at standby sql 'DROP SUBSCRIPTION heaps'
 sql 'DROP PUBLICATION heaps'
 
