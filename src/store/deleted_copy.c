@@ -161,7 +161,7 @@ static void copy_extent(const Copier *self, const Found *found)
     for (int i = 0; i < self->descriptor->natts; i++) {
         AttrNumber number = self->copy->columns[i];
 
-        if (number > (int)extent->column_count) {
+        if (number > 0 && !extent_has_column(extent, TupleDescAttr(RelationGetDescr(source), number - 1))) {
             segments[i] = *encode_missing_value(RelationGetDescr(source), number, found->rows, arena);
         } else if (number > 0) {
             Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(source), number - 1);

@@ -7,6 +7,7 @@
 
 #include "postgres.h"
 
+#include "pg/constraints.h"
 #include "store/stream.h"
 
 /* Stored in facts. */
@@ -37,6 +38,12 @@ StaticAssertDecl(sizeof(ExtentColumn) == 80, "a new layout needs a new FORMAT_VE
 static inline size_t extent_length(int columns)
 {
     return offsetof(Extent, columns) + columns * sizeof(ExtentColumn);
+}
+
+/* A virtual column's nulls are not read, since its type can change with no rewrite. */
+static inline bool extent_has_column(const Extent *extent, const FormData_pg_attribute *attribute)
+{
+    return attribute->attnum <= (int)extent->column_count && !attribute_is_virtual(attribute);
 }
 
 static inline Segment extent_segment(const ExtentColumn *column, const PageStream *stream)

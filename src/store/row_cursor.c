@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "utils/memutils.h"
 
 #include "engine/codec/segment_reader.h"
@@ -14,9 +13,7 @@
 #include "store/row_cursor.h"
 #include "store/row_list.h"
 #include "store/slot.h"
-
-/* ANALYZE keeps 30,000 rows in memory, where heap's hold only pointers to values as large as this. */
-#define ANALYZE_VALUE_BYTES 8192
+#include "store/wide_samples.h"
 
 #define CLOSE_ROWS 4
 #define PROBE_WINDOW_ROWS 64
@@ -31,7 +28,6 @@ typedef struct CursorColumn {
     uint32 window; /* the first row in `vector` */
     uint32 window_rows;
     Vector vector;
-    Datum stand_in;
 } CursorColumn;
 
 typedef struct TailRow {
@@ -48,6 +44,7 @@ struct RowCursor {
     TableFiles *files;
     int column_count;
     CursorColumn *columns;
+    WideSamples *samples; /* for ANALYZE */
 
     Extent *extent; /* NULL on tail rows */
     ExtentLink link;
@@ -72,6 +69,9 @@ RowCursor *row_cursor_create(Relation relation, CursorUse use)
     cursor->files = table_files_create(relation);
     cursor->column_count = RelationGetNumberOfAttributes(relation);
     cursor->columns = palloc0(cursor->column_count * sizeof(CursorColumn));
+    /* The sample outlives the scan, in the context that the scan began in. */
+    if (use == CURSOR_ANALYZE)
+        cursor->samples = wide_samples_create(relation, MemoryContextGetParent(cursor->context));
     cursor->tail.arena = arena_create_child(cursor->arena);
     cursor->tail_rows = palloc(sizeof(TailRow));
     return cursor;
@@ -149,31 +149,6 @@ static void move_window(const RowCursor *cursor, CursorColumn *column)
     column->vector = segment_gather(column->reader, rows, column->window_rows);
 }
 
-/* ANALYZE only counts wide values, so a pointer to the column's first one serves for all. */
-static void replace_wide_values(RowCursor *cursor, TupleTableSlot *slot, int first)
-{
-    for (int i = first; i < slot->tts_nvalid; i++) {
-        CursorColumn *column = &cursor->columns[i];
-        struct varlena *value = (struct varlena *)DatumGetPointer(slot->tts_values[i]);
-
-        if (slot->tts_isnull[i] || TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen != -1 ||
-            VARSIZE_ANY(value) <= ANALYZE_VALUE_BYTES)
-            continue;
-        if (!column->stand_in) {
-            /* The sample outlives the scan, in the context that the scan began in. */
-            MemoryContext sample = MemoryContextGetParent(cursor->context);
-            struct varlena *pointer = MemoryContextAlloc(sample, INDIRECT_POINTER_SIZE);
-            varatt_indirect target = {MemoryContextAlloc(sample, VARSIZE_ANY(value))};
-
-            memcpy(target.pointer, value, VARSIZE_ANY(value));
-            SET_VARTAG_EXTERNAL(pointer, VARTAG_INDIRECT);
-            memcpy(VARDATA_EXTERNAL(pointer), &target, sizeof target);
-            column->stand_in = PointerGetDatum(pointer);
-        }
-        slot->tts_values[i] = column->stand_in;
-    }
-}
-
 static inline Datum extent_value(RowCursor *cursor, TupleDesc descriptor, int index, bool *is_null)
 {
     CursorColumn *column = &cursor->columns[index];
@@ -182,7 +157,7 @@ static inline Datum extent_value(RowCursor *cursor, TupleDesc descriptor, int in
         *is_null = true;
         if (attribute_is_gone(TupleDescAttr(descriptor, index)))
             return 0;
-        if (index >= (int)cursor->extent->column_count)
+        if (!extent_has_column(cursor->extent, TupleDescAttr(descriptor, index)))
             return getmissingattr(descriptor, index + 1, is_null);
         open_column(cursor, column, TupleDescAttr(descriptor, index));
     }
@@ -212,8 +187,9 @@ void row_cursor_decode(RowCursor *cursor, uint32 index, TupleTableSlot *slot, in
 static void decode_row(void *source, TupleTableSlot *slot, int count)
 {
     RowCursor *cursor = source;
-    int first = slot->tts_nvalid;
 
+    if (cursor->samples)
+        count = slot->tts_tupleDescriptor->natts;
     if (cursor->extent) {
         MemoryContext outer = MemoryContextSwitchTo(cursor->row_context);
 
@@ -222,8 +198,8 @@ static void decode_row(void *source, TupleTableSlot *slot, int count)
     } else {
         decode_tuple(cursor->tail.tuples[cursor->row], slot, count);
     }
-    if (cursor->use == CURSOR_ANALYZE)
-        replace_wide_values(cursor, slot, first);
+    if (cursor->samples)
+        wide_samples_replace(cursor->samples, slot);
 }
 
 void row_cursor_store(RowCursor *cursor, uint32 index, TupleTableSlot *slot)

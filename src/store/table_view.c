@@ -160,7 +160,7 @@ static void add_stored_extent(View *view, const Found *found)
     for (uint32 i = 0; i < view->shown.column_count; i++, index++) {
         ViewColumn *column = &view->columns[i];
 
-        if (UNLIKELY(column->attribute > (int)extent->column_count)) {
+        if (UNLIKELY(!extent_has_column(extent, TupleDescAttr(descriptor, column->attribute - 1)))) {
             set_missing(view, index, column, found->rows);
             continue;
         }

@@ -86,6 +86,12 @@ SELECT leaves_twins(format('COPY r FROM %L', :'rows_file')), t.fails(format('COP
 CALL aisle.groom('a.r');
 SELECT t.same('TABLE r'), t.indexes_are_sound();
 SELECT t.equal(count(*), 0, 'zone maps of what is not stored') FROM aisle.zone_maps WHERE column_name IN ('twice', 'late');
+SELECT t.twin('retyped', 'id int, twice int GENERATED ALWAYS AS (id * 2), v int'),
+       t.both('INSERT INTO retyped (id, v) SELECT i, i FROM generate_series(1, 2000) i'),
+       t.both('ALTER TABLE retyped ALTER twice TYPE numeric'), t.both('DELETE FROM retyped WHERE id = 1');
+SELECT t.equal(t.same('TABLE retyped', 'off'), 1999);
+CALL aisle.groom('a.retyped');
+SELECT t.equal(t.same('TABLE retyped', 'on'), 1999);
 
 SELECT t.both('CREATE TABLE split (id int, w int GENERATED ALWAYS AS (id + 1)) PARTITION BY LIST ((id % 2));
                CREATE TABLE split_0 PARTITION OF split FOR VALUES IN (0);

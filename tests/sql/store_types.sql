@@ -120,6 +120,19 @@ SELECT t.equal(t.same('SELECT id, md5(packed), md5(loose) FROM large'), 45);
 ANALYZE a.large;
 SELECT t.equal(reltuples, 45::real) FROM pg_class WHERE oid = 'a.large'::regclass;
 
+-- ANALYZE computes expressions on a row's own wide values, and past its memory on an earlier row's.
+CREATE TABLE documents USING aisle WITH (autovacuum_enabled = off) AS
+SELECT i % 2 = 0 AS is_json, format(CASE i % 2 WHEN 0 THEN '[%s, "%s"]' ELSE '%s, %s' END, i, repeat('x', 9000)) AS body,
+       i || repeat('y', 9000) AS note FROM generate_series(1, 200) i;
+CREATE INDEX ON documents ((body::jsonb -> 0)) WHERE is_json;
+CREATE STATISTICS notes ON (left(note, 4)) FROM documents;
+ANALYZE documents;
+SELECT t.equal((SELECT n_distinct FROM pg_stats_ext_exprs WHERE statistics_name = 'notes'), -1::real);
+SET maintenance_work_mem = '1MB';
+ANALYZE documents;
+SELECT t.assert((SELECT -n_distinct BETWEEN 0.2 AND 0.4 FROM pg_stats_ext_exprs WHERE statistics_name = 'notes'));
+RESET maintenance_work_mem;
+
 -- No columns, and the most that PostgreSQL allows.
 SELECT t.twin('nothing', ''), t.both('INSERT INTO nothing DEFAULT VALUES');
 SELECT t.both('INSERT INTO nothing SELECT FROM generate_series(1, 70000)');
