@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "storage/proc.h"
 #include "utils/memutils.h"
@@ -232,36 +234,34 @@ static void take_predicate_lock(Relation relation, uint64 row, RowFacts *facts, 
     } while (row != NO_ROW);
 }
 
-static bool fetch(Relation relation, uint64 row, Snapshot snapshot, TupleTableSlot *slot, bool *is_dead)
+static bool fetch(Relation relation, uint64 row, Snapshot snapshot, TupleTableSlot *slot, RowFacts *facts)
 {
     const RowWriter *writer = pending_find(relation, row);
     uint64 tuple[INLINE_ROW_BYTES / sizeof(uint64)];
-    RowFacts facts;
 
     if (writer) {
-        facts = (RowFacts){.insert = fact_make(FACT_ROWS, writer->stamp, row, 1, 0)};
-        if (!row_is_visible(relation, row, &facts, snapshot))
+        *facts = (RowFacts){.insert = fact_make(FACT_ROWS, writer->stamp, row, 1, 0)};
+        if (!row_is_visible(relation, row, facts, snapshot))
             return false;
         if (slot)
-            store_row(relation, row, &facts, writer->rows.tuples[row - writer->first_row], slot);
+            store_row(relation, row, facts, writer->rows.tuples[row - writer->first_row], slot);
         return true;
     }
-    row_facts_read(relation, row, &facts, slot ? tuple : NULL);
-    if (!row_is_visible(relation, row, &facts, snapshot)) {
-        if (is_dead)
-            *is_dead = row_is_dead(relation, &facts);
+    row_facts_read(relation, row, facts, slot ? tuple : NULL);
+    if (!row_is_visible(relation, row, facts, snapshot))
         return false;
-    }
     if (slot)
-        store_row(relation, row, &facts, (MinimalTuple)tuple, slot);
+        store_row(relation, row, facts, (MinimalTuple)tuple, slot);
     if (IsolationIsSerializable() && snapshot->snapshot_type == SNAPSHOT_MVCC)
-        take_predicate_lock(relation, row, &facts, snapshot);
+        take_predicate_lock(relation, row, facts, snapshot);
     return true;
 }
 
 bool fetch_row(Relation relation, uint64 row, Snapshot snapshot, TupleTableSlot *slot)
 {
-    return fetch(relation, row, snapshot, slot, NULL);
+    RowFacts facts;
+
+    return fetch(relation, row, snapshot, slot, &facts);
 }
 
 static bool fetch_version(Relation relation, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
@@ -295,6 +295,8 @@ static bool satisfies_snapshot(Relation relation, TupleTableSlot *slot, Snapshot
 
     if (fetch_row(relation, row, snapshot, NULL))
         return true;
+    /* ON CONFLICT has read the row, and a lock on this copy might not be on the one that a writer marks. */
+    PredicateLockRelation(relation, snapshot);
     row_facts_read(relation, row, &facts, NULL);
     return (facts.end.kind == FACT_NONE || !stamp_hides(fact_stamp(&facts.end), relation, snapshot)) &&
            row_existed_for(relation, row, snapshot);
@@ -315,13 +317,36 @@ static void end_index_fetch(IndexFetchTableData *state)
     pfree(state);
 }
 
+/* The mark on a dead index entry is not logged, so it could outlive an asynchronous commit. */
+static bool may_be_lost(Relation relation, const Fact *fact)
+{
+    return fact->kind != FACT_NONE && fact->state == STAMP_COMMITTED && RelationIsPermanent(relation) &&
+           XLogNeedsFlush(TransactionIdGetCommitLSN(fact->xid));
+}
+
+/*
+ * Under a lock that keeps grooms out, the index has the copy too.  The check of a new exclusion constraint
+ * would take the two for different rows.
+ */
+static bool answers_needlessly(Relation relation, const RowFacts *facts, Snapshot snapshot)
+{
+    return snapshot->snapshot_type == SNAPSHOT_DIRTY && facts->move.kind != FACT_NONE &&
+           facts->move.state == STAMP_COMMITTED &&
+           CheckRelationLockedByMe(relation, ShareUpdateExclusiveLock, true);
+}
+
 static bool fetch_for_index(IndexFetchTableData *state, ItemPointer tid, Snapshot snapshot,
                             TupleTableSlot *slot, bool *call_again, bool *all_dead)
 {
+    Relation relation = state->rel;
+    RowFacts facts;
+    bool is_seen = fetch(relation, tid_row(tid), snapshot, slot, &facts);
+
     *call_again = false;
     if (all_dead)
-        *all_dead = false;
-    return fetch(state->rel, tid_row(tid), snapshot, slot, all_dead);
+        *all_dead = !is_seen && row_is_dead(relation, &facts) && !may_be_lost(relation, &facts.end) &&
+                    !may_be_lost(relation, &facts.move);
+    return is_seen && !answers_needlessly(relation, &facts, snapshot);
 }
 
 void fetch_set_callbacks(TableAmRoutine *routine)

@@ -112,7 +112,8 @@ static void rewrite_table(Relation old, Relation new, Relation index, bool use_s
                           TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
                           double *rows, double *rows_removed, double *rows_recently_dead)
 {
-    Rewrite rewrite = {old, new, oldest_xmin, row_writer_create(new, FROZEN_STAMP, CurrentMemoryContext)};
+    Rewrite rewrite = {old, new, within_horizon(old, oldest_xmin),
+                       row_writer_create(new, FROZEN_STAMP, CurrentMemoryContext)};
     TupleTableSlot *slot = table_slot_create(old, NULL);
     ListCell *cell;
 
@@ -128,6 +129,8 @@ static void rewrite_table(Relation old, Relation new, Relation index, bool use_s
     list_free_deep(rewrite.deletes);
     MemoryContextDelete(rewrite.writer->context);
     ExecDropSingleTupleTableSlot(slot);
+    if (TransactionIdPrecedes(rewrite.oldest_xmin, *xid_cutoff))
+        *xid_cutoff = old->rd_rel->relfrozenxid;
     *rows = rewrite.rows;
     *rows_recently_dead = rewrite.recently_dead;
 }

@@ -34,6 +34,13 @@ TransactionId fact_horizon(Relation relation)
     return GetOldestNonRemovableTransactionId(relation);
 }
 
+TransactionId within_horizon(Relation relation, TransactionId limit)
+{
+    TransactionId horizon = fact_horizon(relation);
+
+    return TransactionIdPrecedes(horizon, limit) ? horizon : limit;
+}
+
 /* Generic WAL raises no recovery conflict, so borrow the B-tree record that does nothing else. */
 static void cancel_standby_readers(Relation relation, BlockNumber block, TransactionId newest_applied)
 {
@@ -54,7 +61,22 @@ static void cancel_standby_readers(Relation relation, BlockNumber block, Transac
     XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
 }
 
-static void settle(Rewrite *rewrite, Fact *fact)
+/*
+ * A writer that followed the move knows its row as the original.  A deferred trigger fetches that, after the
+ * writer's snapshot has gone.
+ */
+static bool is_followed_move(Page leaf, const Fact *move)
+{
+    if (move->kind != FACT_MOVED)
+        return false;
+    FOR_EACH_FACT (fact, leaf)
+        if (fact_removes(fact) && fact->first_row < fact_end(move) && fact_end(fact) > move->first_row &&
+            stamp_settle(fact_stamp(fact)).state == STAMP_OPEN)
+            return true;
+    return false;
+}
+
+static void settle(Rewrite *rewrite, Page leaf, Fact *fact)
 {
     TransactionId limit = fact_inserts(fact) ? rewrite->limits->freeze_limit : rewrite->limits->horizon;
 
@@ -63,7 +85,8 @@ static void settle(Rewrite *rewrite, Fact *fact)
         return;
     if (fact->kind == FACT_LOCKED || fact->kind == FACT_HELD) {
         fact->state = STAMP_DROPPED;
-    } else if (TransactionIdIsValid(limit) && TransactionIdPrecedes(fact->xid, limit)) {
+    } else if (TransactionIdIsValid(limit) && TransactionIdPrecedes(fact->xid, limit) &&
+               !is_followed_move(leaf, fact)) {
         fact->state = STAMP_FROZEN;
         if (TransactionIdFollows(fact->xid, rewrite->newest_applied))
             rewrite->newest_applied = fact->xid;
@@ -173,7 +196,7 @@ bool leaf_tidy(Relation relation, Buffer leaf, const Tidying *tidying)
     memcpy(rewrite.page.data, stored, sizeof(PageHead));
     ((PageHeader)rewrite.page.data)->pd_lower = sizeof(PageHead);
     FOR_EACH_FACT (fact, settled.data) {
-        settle(&rewrite, fact);
+        settle(&rewrite, stored, fact);
         if (fact->state == STAMP_FROZEN && fact_removes(fact))
             row_set_add(&rewrite.gone, fact);
     }

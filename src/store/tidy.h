@@ -11,6 +11,9 @@
 /* Facts of transactions before this one are the same to every snapshot. */
 TransactionId fact_horizon(Relation relation);
 
+/* Under old_snapshot_threshold VACUUM's limit passes snapshots, and only heap's pages tell them so. */
+TransactionId within_horizon(Relation relation, TransactionId limit);
+
 typedef struct Tidying {
     TransactionId horizon;
     TransactionId freeze_limit; /* inserts before it are frozen; may be invalid */

@@ -138,6 +138,7 @@ static void vacuum_table(Relation relation, VacuumParams *params, BufferAccessSt
 #endif
 
     find_limits(&vacuum, params);
+    vacuum.oldest_xmin = within_horizon(relation, vacuum.oldest_xmin);
 
     uint32 freed = reclaim(&vacuum);
 
