@@ -81,3 +81,11 @@ SELECT t.equal(t.same(:'star'), 1), t.equal(t.same(:'totals'), 1);
 CALL aisle.fold();
 SELECT t.through('dim_replica', :'star'), t.through('by_region', :'totals'), t.indexes_are_sound();
 SELECT t.equal(count(*), 0, 'notices left') FROM aisle.join_index_notices;
+
+-- Digits of up to 128 bits pass exchanges, an index and a groom.
+SELECT t.placed('wide', 'id int, k numeric(38, 10), x numeric(38, 10)', 'distribute_on = id, organize_on = x'),
+       t.both('INSERT INTO wide SELECT i, nullif(i % 700, 5) * 1e20 - 3e22, hashint4(i) * 4e18 + 1e-10 FROM generate_series(1, 6000) i');
+SELECT t.equal(t.same('SELECT p.id, p.x, q.x FROM wide p JOIN wide q ON p.k = q.k AND q.id <= 700'), 5991);
+SELECT t.index('wide_sums', 'SELECT k, sum(x) FROM wide GROUP BY k'), t.both('DELETE FROM wide WHERE id % 97 = 0');
+CALL aisle.groom('a.wide');
+SELECT t.equal(t.through_fold('wide_sums', 'SELECT k, sum(x) FROM wide GROUP BY k'), 700), t.indexes_are_sound();

@@ -39,3 +39,15 @@ FROM unnest(ARRAY['<', '>=', '<=']) comparison, unnest(ARRAY[1, 8, 11]) bytes, (
 -- Too many keys to list.  Only `kind` has a dictionary.
 SELECT t.assert(t.same(format('SELECT id, tier FROM visit JOIN person USING (%s) WHERE tier = 1 AND id %% 5 = 0', key)) > 0, key)
 FROM unnest(ARRAY['person', 'name', 'kind']) key;
+
+-- Late columns of partitions with deleted rows, another order of columns and a later one, and of a join index.
+SELECT t.both($$CREATE TABLE split (id int, note text, wide numeric(38, 10), kind text) PARTITION BY LIST ((id % 2));
+                CREATE TABLE split_0 PARTITION OF split FOR VALUES IN (0);
+                CREATE TABLE split_1 (kind text, wide numeric(38, 10), note text, id int);
+                ALTER TABLE split ATTACH PARTITION split_1 FOR VALUES IN (1);
+                INSERT INTO split SELECT id, note, wide, kind FROM visit WHERE id < 6000;
+                ALTER TABLE split ADD late numeric(38, 10) DEFAULT 1e25; INSERT INTO split VALUES (-2); DELETE FROM split WHERE id % 3 = 0$$);
+SELECT t.equal(t.same_order('SELECT * FROM split ORDER BY kind DESC, id LIMIT 300'), 300);
+\set pairs 'SELECT id, note, wide, late, tier FROM split JOIN person USING (kind)'
+SELECT t.index('pairs', :'pairs'), t.equal(t.through('pairs', :'pairs' || ' ORDER BY note, id LIMIT 300'), 300);
+SELECT t.both('DELETE FROM split WHERE id % 50 = 1'), t.equal(t.through_fold('pairs', :'pairs' || ' ORDER BY wide, id LIMIT 300'), 300);
