@@ -41,6 +41,14 @@ typedef struct Running {
     const uint8 *map;
 } Running;
 
+/* What is on its way to one node. */
+typedef struct Delivery {
+    NodeId node;
+    int sharers;
+    StringInfoData message;
+    NodeRequest *request; /* NULL until a message has gone */
+} Delivery;
+
 static List *run_exchange(Lowering *lowering, const Rel *exchange, Step *owner);
 
 static const uint8 *map_of(const Rel *exchange)
@@ -147,54 +155,61 @@ static void begin_message(StringInfo message)
 {
     MemoryLimits limits = {aisle_memory_limit_kb, aisle_spill_after_kb};
 
-    resetStringInfo(message);
+    initStringInfo(message);
     packet_append(message, PACKET_LIMITS, &limits, sizeof limits);
 }
 
-static NodeRequest *send_fragment(const Running *self, NodeId node, StringInfo message, int sharers)
+static void send_message(const Running *self, Delivery *to, bool is_last)
 {
-    const char *values[] = {NULL, psprintf("%d", sharers)};
-    int lengths[2] = {0};
+    char count[12];
     NodeStatement statement = {"SELECT aisle.run_fragment($1, $2)",
                                self->insertion ? NODE_WRITE : NODE_READ,
                                self->lowering->estate->es_snapshot,
                                self->insertion ? self->insertion->target.command : 0,
                                .parameter_count = 2,
                                .types = (Oid[]){BYTEAOID, INT4OID},
-                               .values = values,
-                               .lengths = lengths,
+                               .values = (const char *[]){to->message.data, count},
+                               .lengths = (int[]){to->message.len, 0},
                                .formats = (int[]){1, 0},
                                .binary = true,
                                .prepare = true,
                                .stream = true};
-    NodeRequest *request = node_begin(node, &statement);
-    ListCell *cell;
 
-    begin_message(message);
-    foreach (cell, self->input_parcels) {
-        const Rel *input = exchange_to(self, lfirst(cell), node);
+    pg_ltoa(to->sharers, count);
+    if (!to->request)
+        to->request = node_begin(to->node, &statement);
+    if (is_last)
+        node_end(to->request, &statement);
+    else
+        node_send_ahead(to->request, &statement);
+}
 
-        if (!input)
-            continue;
-        if (message->len > MESSAGE_BYTES) {
-            values[0] = message->data;
-            lengths[0] = message->len;
-            node_send_ahead(request, &statement);
-            fault_point("parcels_sent");
-            begin_message(message);
-        }
+static void offer_parcel(const Running *self, Delivery *to, const Parcel *parcel)
+{
+    const Rel *input = exchange_to(self, parcel, to->node);
+    int before = to->message.len;
 
-        int before = message->len;
-        parcel_append(message, lfirst(cell));
-        self->lowering->counts[input->id].moved_bytes += message->len - before;
+    if (!input)
+        return;
+    parcel_append(&to->message, parcel);
+    self->lowering->counts[input->id].moved_bytes += to->message.len - before;
+    if (to->message.len > MESSAGE_BYTES) {
+        send_message(self, to, false);
+        fault_point("parcels_sent");
+        pfree(to->message.data);
+        begin_message(&to->message);
     }
-    packet_append(message, PACKET_FRAGMENT, self->text, strlen(self->text));
-    follow_append_sources(message, self->settled, node);
+}
+
+static NodeRequest *send_fragment(const Running *self, Delivery *to)
+{
+    packet_append(&to->message, PACKET_FRAGMENT, self->text, strlen(self->text));
+    follow_append_sources(&to->message, self->settled, to->node);
     if (self->map)
-        packet_append(message, PACKET_MAP, self->map, GROUP_SLOTS);
-    values[0] = message->data;
-    lengths[0] = message->len;
-    return node_end(request, &statement);
+        packet_append(&to->message, PACKET_MAP, self->map, GROUP_SLOTS);
+    send_message(self, to, true);
+    pfree(to->message.data);
+    return to->request;
 }
 
 static void take_answers(Running *self, NodeRequest **requests, const NodeId *nodes, int count)
@@ -219,20 +234,26 @@ static void take_answers(Running *self, NodeRequest **requests, const NodeId *no
     }
 }
 
+/* The nodes take parcels in turn, so that they all start, and end, at about one time. */
 static void run_on_nodes(Running *self, const Bitmapset *set)
 {
     int count = bms_num_members(set), *sharers = count_sharers(set);
     NodeId *nodes = palloc(sizeof(NodeId) * count);
     NodeRequest **requests = palloc(sizeof(NodeRequest *) * count);
-    StringInfoData message;
+    Delivery *deliveries = palloc(sizeof(Delivery) * count);
+    ListCell *cell;
 
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         nodes[i] = (NodeId)bms_next_member(set, i > 0 ? nodes[i - 1] : -1);
+        deliveries[i] = (Delivery){nodes[i], sharers[i]};
+        begin_message(&deliveries[i].message);
+    }
     nodes_connect(nodes, count);
-    initStringInfo(&message);
+    foreach (cell, self->input_parcels)
+        for (int i = 0; i < count; i++)
+            offer_parcel(self, &deliveries[i], lfirst(cell));
     for (int i = 0; i < count; i++)
-        requests[i] = send_fragment(self, nodes[i], &message, sharers[i]);
-    pfree(message.data);
+        requests[i] = send_fragment(self, &deliveries[i]);
     take_answers(self, requests, nodes, count);
     if (self->insertion)
         insertion_end(self->lowering, self->insertion, self->rows_changed, count);
