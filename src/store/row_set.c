@@ -85,7 +85,8 @@ static void add_entries(uint64 *words, const MarkEntry *entries, size_t count)
 
 void row_set_add(RowSet *set, const Fact *fact)
 {
-    if (fact->form == FORM_RUN) {
+    /* A row has one successor, so such a list has every row of its span. */
+    if (fact->form == FORM_RUN || (fact->kind == FACT_REPLACED && fact->count == fact->rows)) {
         for (uint64 row = fact->first_row; row < fact_end(fact); row = window_of(row) + WINDOW_ROWS)
             bits_fill(words_for(set, row), row % WINDOW_ROWS,
                       Min(fact_end(fact) - window_of(row), WINDOW_ROWS));
@@ -160,14 +161,16 @@ void row_set_export(const RowSet *set, uint64 first, uint64 end, uint64 base, ui
             continue;
 
         const uint64 *words = window->words + start % WINDOW_ROWS / 64;
-        uint64 last = (stop - 1 - start) / 64;
+        uint64 last = (stop - 1 - start) / 64, carry = 0;
         uint64 *whole = bits + (start + 64 - base) / 64;
 
         export_word(words[0] & bits_between(start, first, end), start, base, bits);
         for (uint64 i = 1; i < last; i++) {
-            whole[i - 1] |= words[i] << shift;
-            whole[i] |= words[i] >> 1 >> (63 - shift);
+            whole[i - 1] |= words[i] << shift | carry;
+            carry = words[i] >> 1 >> (63 - shift);
         }
+        if (carry)
+            whole[last - 1] |= carry;
         export_word(words[last] & bits_between(start + last * 64, first, end), start + last * 64, base, bits);
     }
 }
