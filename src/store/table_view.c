@@ -28,6 +28,11 @@
 #define SMALL_TABLE_ROWS (2 * BLOCK_ROWS)
 #define SMALL_TABLE_PAGES 256
 
+/* Copies are outside the memory limit, and a query may read thousands of small partitions. */
+#define MOST_COPIED_PAGES 512
+
+static uint32 copied_pages; /* by all of the open views */
+
 typedef struct ViewColumn {
     AttrNumber attribute;
     ColumnType type;
@@ -41,8 +46,10 @@ struct ViewBuilder {
     DirectoryCursor *directory;
     ViewColumn *columns;
     uint32 capacity;
-    uint32 copied_pages_left; /* for streams that are read at once, through shared buffers */
-    uint32 *zone_bytes;       /* beside each segment */
+    bool may_copy; /* streams, at once and through shared buffers */
+    uint32 copied_pages;
+    MemoryContextCallback on_end;
+    uint32 *zone_bytes; /* beside each segment */
     Relation relation;
     AttrNumber *attributes;
     RowList tail; /* the rows of the next extent to be made in memory */
@@ -129,6 +136,20 @@ static const uint8 *copy_column(const View *view, const StreamPlace *place, cons
     return copy->bytes + start;
 }
 
+static void forget_copies(void *view)
+{
+    copied_pages -= ((View *)view)->copied_pages;
+}
+
+static bool take_room_to_copy(View *view, uint64 pages)
+{
+    if (!view->may_copy || pages >= SMALL_TABLE_PAGES || copied_pages + pages > MOST_COPIED_PAGES)
+        return false;
+    view->copied_pages += pages;
+    copied_pages += pages;
+    return true;
+}
+
 static const PageStream *open_stream(View *view, const StreamPlace *place)
 {
     PageStream *stream = ARENA_ARRAY(view->arena, PageStream, 1);
@@ -153,10 +174,9 @@ static void add_stored_extent(View *view, const Found *found)
 
     const Extent *extent = directory_next(view->directory, view->relation, &found->extent);
     uint64 pages = stream_bytes(&extent->place) / BLCKSZ;
-    const PageStream *stream = pages >= view->copied_pages_left ? open_stream(view, &extent->place) : NULL;
+    const PageStream *stream = take_room_to_copy(view, pages) ? NULL : open_stream(view, &extent->place);
     StreamCopy copy = {stream ? NULL : arena_alloc(view->arena, pages * STREAM_PAGE_BYTES)};
 
-    view->copied_pages_left -= stream ? 0 : pages;
     for (uint32 i = 0; i < view->shown.column_count; i++, index++) {
         ViewColumn *column = &view->columns[i];
 
@@ -268,7 +288,9 @@ static TableView *open_view(Relation relation, Snapshot snapshot, const AttrNumb
     ViewBuilder *view = view_begin(relation, attributes, count, (uint32)(rows / EXTENT_ROWS * 1.1) + 4);
     Walk *walk = walk_begin(relation, snapshot, 0, ROW_NUMBER_LIMIT);
 
-    view->copied_pages_left = may_copy && rows <= SMALL_TABLE_ROWS ? SMALL_TABLE_PAGES : 0;
+    view->may_copy = may_copy && rows <= SMALL_TABLE_ROWS;
+    view->on_end = (MemoryContextCallback){.func = forget_copies, .arg = view};
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, &view->on_end);
 
     for (const Found *found; (found = walk_next(walk));)
         view_add(view, found);

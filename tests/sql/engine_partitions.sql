@@ -47,3 +47,22 @@ EXECUTE guarded(0) \gset
 SELECT t.equal(:n, 1300);
 EXECUTE guarded(4) \gset
 SELECT t.equal(:n, 100), t.equal(blocks_total, 1) FROM aisle.last_query;
+
+-- Small partitions are copied from shared buffers into memory, but only so many: each of these has 140 pages.
+RESET ALL;
+CREATE TABLE a.slices (part int, noise bytea) PARTITION BY LIST (part);
+SELECT format('CREATE TABLE a.slice_%s PARTITION OF a.slices FOR VALUES IN (%1$s) USING aisle', i) FROM generate_series(1, 10) i \gexec
+CREATE TABLE h.noise AS
+SELECT string_agg(sha512(int4send(i)), '') AS noise FROM generate_series(1, 18000) i GROUP BY i % 1500;
+INSERT INTO a.slices SELECT part, noise FROM generate_series(1, 10) part, h.noise;
+DO $$
+DECLARE
+    query text := 'SELECT sum(get_byte(noise, 700)) FROM a.slices';
+    plan jsonb;
+    pages int;
+BEGIN
+    PERFORM t.equal((SELECT sum(get_byte(noise, 700)) FROM a.slices), (SELECT 10 * sum(get_byte(noise, 700)) FROM h.noise));
+    EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || query INTO plan;
+    pages := (plan #>> '{0,Plan,Shared Hit Blocks}')::int + (plan #>> '{0,Plan,Shared Read Blocks}')::int;
+    PERFORM t.assert(pages BETWEEN 300 AND 800, pages || ' pages through buffers');
+END $$;
