@@ -11,6 +11,7 @@
 #include "catalog/pg_publication.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "store/refusals.h"
@@ -45,9 +46,9 @@ void refuse_concurrent_index(const Node *statement)
     relation_close(relation, AccessShareLock);
 }
 
-static _Noreturn void refuse_publication(const char *action, Relation relation)
+static void report_publication(int level, const char *action, Relation relation)
 {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+    ereport(level, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("cannot %s aisle table \"%s\"", action, RelationGetRelationName(relation)),
             errdetail("Logical replication does not carry the rows of aisle tables."),
             errhint("Leave the table out of every publication, or make it a heap table."));
@@ -61,6 +62,10 @@ static List *published_tables(const Publication *publication)
                        GetAllSchemaPublicationRelations(publication->oid, PUBLICATION_PART_LEAF));
 }
 
+/*
+ * A dump may hold a publication that took in a table later, and must restore.  It turns check_function_bodies
+ * off, as PostgreSQL's own validators know.  The table's changes are refused as they were before.
+ */
 void refuse_publishing(const Node *statement)
 {
     const char *name;
@@ -81,7 +86,7 @@ void refuse_publishing(const Node *statement)
         if (!relation)
             continue;
         if (relation_is_aisle(relation))
-            refuse_publication("publish", relation);
+            report_publication(check_function_bodies ? ERROR : WARNING, "publish", relation);
         relation_close(relation, AccessShareLock);
     }
 }
@@ -95,9 +100,9 @@ void refuse_if_published(Relation relation, CmdType command)
         return;
     RelationBuildPublicationDesc(relation, &publication);
     if (command == CMD_INSERT && publication.pubactions.pubinsert)
-        refuse_publication("insert into published", relation);
+        report_publication(ERROR, "insert into published", relation);
     if (command == CMD_UPDATE && publication.pubactions.pubupdate)
-        refuse_publication("update published", relation);
+        report_publication(ERROR, "update published", relation);
     if (command == CMD_DELETE && publication.pubactions.pubdelete)
-        refuse_publication("delete from published", relation);
+        report_publication(ERROR, "delete from published", relation);
 }

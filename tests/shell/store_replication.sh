@@ -122,3 +122,9 @@ fails 'cannot delete from published aisle table "t"' sql 'ALTER TABLE t REPLICA 
 sql 'VACUUM FULL t'
 sql 'DROP PUBLICATION everything; INSERT INTO t VALUES (1)'
 equal "$(sql 'SELECT count(*) FROM t')" 200003
+
+# A database whose publication took in a later table restores whole.
+sql 'CREATE DATABASE caught' -c 'CREATE DATABASE restored TEMPLATE template0'
+sql 'CREATE PUBLICATION everything FOR ALL TABLES; CREATE TABLE later (i int) USING aisle' -d caught
+"$pg_bin/pg_dump" "$primary&dbname=caught" | aisle sql -Xq -v ON_ERROR_STOP=1 -d restored >/dev/null
+fails 'cannot insert into published aisle table "later"' sql 'INSERT INTO later VALUES (1)' -d restored
