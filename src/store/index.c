@@ -9,7 +9,10 @@
 #include "catalog/index.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -178,7 +181,7 @@ void index_add_copies(Relation relation, const ExtentLink *extent)
     MemoryContextDelete(context);
 }
 
-bool table_has_exclusion_constraint(Relation relation)
+static bool any_index(Relation relation, bool (*test)(HeapTuple index))
 {
     List *indexes = relation->rd_rel->relhasindex ? RelationGetIndexList(relation) : NIL;
     bool found = false;
@@ -188,12 +191,59 @@ bool table_has_exclusion_constraint(Relation relation)
         HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
 
         if (HeapTupleIsValid(index)) {
-            found |= ((Form_pg_index)GETSTRUCT(index))->indisexclusion;
+            found |= test(index);
             ReleaseSysCache(index);
         }
     }
     list_free(indexes);
     return found;
+}
+
+static bool is_exclusion(HeapTuple index)
+{
+    return ((Form_pg_index)GETSTRUCT(index))->indisexclusion;
+}
+
+bool table_has_exclusion_constraint(Relation relation)
+{
+    return any_index(relation, is_exclusion);
+}
+
+static bool has_domain_or_whole_row(Node *node, void *unused)
+{
+    return node &&
+           (IsA(node, CoerceToDomain) || (IsA(node, Var) && ((Var *)node)->varattno == InvalidAttrNumber) ||
+            expression_tree_walker(node, has_domain_or_whole_row, unused));
+}
+
+static bool may_fail_on_nulls(const List *expressions)
+{
+    ListCell *cell;
+
+    foreach (cell, expressions) {
+        Node *expression = lfirst(cell);
+
+        if (IsA(expression, CoalesceExpr)
+                ? may_fail_on_nulls(((CoalesceExpr *)expression)->args)
+                : contain_nonstrict_functions(expression) || has_domain_or_whole_row(expression, NULL))
+            return true;
+    }
+    return false;
+}
+
+/* ON CONFLICT computes the key of another writer's row before it waits, and a held row reads as nulls. */
+static bool needs_values(HeapTuple index)
+{
+    bool is_null;
+    Datum expressions = SysCacheGetAttr(INDEXRELID, index, Anum_pg_index_indexprs, &is_null);
+
+    return is_exclusion(index) || (!is_null && ((Form_pg_index)GETSTRUCT(index))->indisunique &&
+                                   may_fail_on_nulls(stringToNode(TextDatumGetCString(expressions))));
+}
+
+bool table_checks_uncommitted_values(Relation relation)
+{
+    return any_index(relation, needs_values);
 }
 
 Bitmapset *index_columns(Relation relation, Relation index, bool keys_only)

@@ -20,6 +20,9 @@ void index_add_copies(Relation relation, const ExtentLink *extent);
 
 bool table_has_exclusion_constraint(Relation relation);
 
+/* Whether a constraint's check needs the values of a row that another backend is still inserting. */
+bool table_checks_uncommitted_values(Relation relation);
+
 /*
  * The attributes that an index's entries depend on, less FirstLowInvalidHeapAttributeNumber.  With
  * `keys_only`, not those that it merely includes.

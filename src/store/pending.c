@@ -116,8 +116,7 @@ static Pending *pending_for(Relation relation, CommandId command, int options)
 
     Stamp stamp = insert_stamp(relation, command, options & TABLE_INSERT_FROZEN);
 
-    /* Others check such a constraint against the values of a row that is not yet committed. */
-    bool writes_at_once = table_has_exclusion_constraint(relation);
+    bool writes_at_once = table_checks_uncommitted_values(relation);
     RowWriter *writer = row_writer_create(relation, stamp, TopTransactionContext);
 
     /* PostgreSQL skips the free space map when it fills a new table, and then returns no row. */
