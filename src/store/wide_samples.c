@@ -11,10 +11,14 @@
 #include "access/detoast.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_statistic_ext.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -31,6 +35,50 @@ struct WideSamples {
     uint32 repeats;
 };
 
+static List *rows_about(Oid catalog_id, Oid index, AttrNumber attribute, Oid table)
+{
+    Relation catalog = table_open(catalog_id, AccessShareLock);
+    ScanKeyData key;
+    List *rows = NIL;
+
+    ScanKeyInit(&key, attribute, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+
+    SysScanDesc scan = systable_beginscan(catalog, index, true, NULL, 1, &key);
+
+    for (HeapTuple row; (row = systable_getnext(scan));)
+        rows = lappend(rows, heap_copytuple(row));
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return rows;
+}
+
+/* An ancestor's ANALYZE samples this table too.  Ancestors are not opened: their locks come before ours. */
+static void add_statistics_columns(Relation relation, Oid owner, Bitmapset **columns)
+{
+    Bitmapset *own = NULL;
+    ListCell *cell;
+
+    foreach (cell, rows_about(StatisticExtRelationId, StatisticExtRelidIndexId,
+                              Anum_pg_statistic_ext_stxrelid, owner)) {
+        bool is_null;
+        Datum stored = SysCacheGetAttr(STATEXTOID, lfirst(cell), Anum_pg_statistic_ext_stxexprs, &is_null);
+
+        if (!is_null)
+            pull_varattnos(stringToNode(TextDatumGetCString(stored)), 1, &own);
+    }
+    for (int member = -1; (member = bms_next_member(own, member)) >= 0;) {
+        const char *name =
+            get_attname(owner, (AttrNumber)(member + FirstLowInvalidHeapAttributeNumber), true);
+        int attribute = name ? get_attnum(RelationGetRelid(relation), name) : InvalidAttrNumber;
+
+        *columns = bms_add_member(*columns, attribute - FirstLowInvalidHeapAttributeNumber);
+    }
+    foreach (cell,
+             rows_about(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, owner))
+        add_statistics_columns(relation, ((Form_pg_inherits)GETSTRUCT((HeapTuple)lfirst(cell)))->inhparent,
+                               columns);
+}
+
 static Bitmapset *computed_columns(Relation relation)
 {
     Bitmapset *columns = NULL;
@@ -43,16 +91,7 @@ static Bitmapset *computed_columns(Relation relation)
         pull_varattnos((Node *)RelationGetIndexPredicate(index), 1, &columns);
         index_close(index, AccessShareLock);
     }
-    foreach (cell, RelationGetStatExtList(relation)) {
-        HeapTuple statistics = SearchSysCacheCopy1(STATEXTOID, ObjectIdGetDatum(lfirst_oid(cell)));
-        bool is_null = true;
-        Datum stored = statistics
-                           ? SysCacheGetAttr(STATEXTOID, statistics, Anum_pg_statistic_ext_stxexprs, &is_null)
-                           : 0;
-
-        if (!is_null)
-            pull_varattnos(stringToNode(TextDatumGetCString(stored)), 1, &columns);
-    }
+    add_statistics_columns(relation, RelationGetRelid(relation), &columns);
     return columns;
 }
 

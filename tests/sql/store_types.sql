@@ -132,6 +132,15 @@ SET maintenance_work_mem = '1MB';
 ANALYZE documents;
 SELECT t.assert((SELECT -n_distinct BETWEEN 0.2 AND 0.4 FROM pg_stats_ext_exprs WHERE statistics_name = 'notes'));
 RESET maintenance_work_mem;
+-- So it does for an ancestor's expressions, whose columns have other numbers.
+CREATE TABLE folders (note text, part int) PARTITION BY LIST (part);
+CREATE TABLE folder PARTITION OF folders DEFAULT PARTITION BY LIST (part);
+CREATE TABLE sheets (part int, note text) USING aisle;
+ALTER TABLE folder ATTACH PARTITION sheets DEFAULT;
+INSERT INTO folders SELECT note, 1 FROM documents;
+CREATE STATISTICS filed ON (left(note, 4)) FROM folders;
+ANALYZE folders;
+SELECT t.equal((SELECT n_distinct FROM pg_stats_ext_exprs WHERE statistics_name = 'filed'), -1::real);
 
 -- No columns, and the most that PostgreSQL allows.
 SELECT t.twin('nothing', ''), t.both('INSERT INTO nothing DEFAULT VALUES');
