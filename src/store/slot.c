@@ -6,11 +6,14 @@
 
 #include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "store/meta.h"
 #include "store/slot.h"
+#include "store/table_view.h"
 
 typedef struct AisleSlot {
     VirtualTupleTableSlot base;
@@ -70,8 +73,27 @@ static bool has_stamp(TupleTableSlot *slot)
     return slot->tts_ops == &aisle_slot_ops && TransactionIdIsValid(((AisleSlot *)slot)->stamp.xid);
 }
 
+/* An index scan that reorders its rows puts back only their values and TIDs. */
+static void fetch_stamp(TupleTableSlot *slot)
+{
+    Relation relation = RelationIdGetRelation(slot->tts_tableOid);
+
+    if (!RelationIsValid(relation))
+        return;
+    if (relation_is_aisle(relation)) {
+        TupleTableSlot *fetched = table_slot_create(relation, NULL);
+
+        if (table_tuple_fetch_row_version(relation, &slot->tts_tid, SnapshotAny, fetched))
+            ((AisleSlot *)slot)->stamp = ((AisleSlot *)fetched)->stamp;
+        ExecDropSingleTupleTableSlot(fetched);
+    }
+    RelationClose(relation);
+}
+
 Stamp slot_stamp(TupleTableSlot *slot)
 {
+    if (!has_stamp(slot) && slot->tts_ops == &aisle_slot_ops && ItemPointerIsValid(&slot->tts_tid))
+        fetch_stamp(slot);
     if (!has_stamp(slot))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot retrieve a system column in this context"));

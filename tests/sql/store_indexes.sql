@@ -96,3 +96,11 @@ DO $$ BEGIN
     END LOOP;
 END $$;
 SELECT t.equal(count(*), 1100::bigint) FROM one_by_one;
+
+-- A nearest-neighbour scan that reorders its rows keeps their system columns.
+CREATE TABLE discs USING aisle AS SELECT circle(point(i % 17, i % 23), i % 5 + 1) AS disc FROM generate_series(1, 100) i;
+CREATE INDEX ON discs USING gist (disc);
+SET enable_sort = off;
+SELECT t.equal(count(*), 50::bigint) FROM (SELECT xmin AS writer FROM discs ORDER BY disc <-> point(-9, -9) LIMIT 50) nearest
+WHERE writer = (SELECT xmin FROM discs LIMIT 1);
+RESET enable_sort;
