@@ -56,7 +56,7 @@ static ExtentLink publish(Relation relation, Stamp stamp, uint64 first_row, uint
     }
     statistics_add_extent(relation, segments);
     LockRelationForExtension(relation, ExclusiveLock);
-    extent->place = stream_write(relation, parts, part_count, arena);
+    extent->place = stream_write(relation, parts, part_count, true, arena);
     fault_point("extent_written");
     fact.extent = directory_add(relation, extent, rows);
     tree_add(relation, &fact.fact);

@@ -2,15 +2,17 @@
  * page_file.c
  *    Appends runs of pages to a table's files in one write each.
  *
- * The WAL is not flushed first.  A page that reaches the disk ahead of its record does no harm, because
- * the only way to it is through a fact that is logged later, and a sweep logs the file's end before it frees
- * that.
+ * Without data checksums the WAL is not flushed first.  A page that reaches the disk ahead of its record then
+ * does no harm, because the only way to it is through a fact that is logged later, and a sweep logs the
+ * file's end before it frees that.  With them, base backups and SET TABLESPACE would fail on one that was
+ * left torn.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "pgstat.h"
 #include "storage/bufpage.h"
@@ -48,6 +50,9 @@ static void log_pages(RelFileLocator locator, ForkNumber fork, BlockNumber first
         images[i] = pages + (size_t)i * BLCKSZ;
     }
     log_newpages(&locator, fork, (int)count, blocks, images, true);
+    /* Nothing uses a file that a crash cuts off at its first pages. */
+    if (first > 0 && DataChecksumsEnabled())
+        XLogFlush(XactLastRecEnd);
     pfree(blocks);
     pfree(images);
 }

@@ -32,10 +32,12 @@ static inline uint64 stream_bytes(const StreamPlace *place)
 }
 
 /*
- * Writes the parts back to back.  The pages are in the file, and logged, when it returns.  The caller holds
- * the extension lock until a fact leads to them.
+ * Writes the parts back to back.  The pages are logged when it returns, and unless they are few, in the file.
+ * So are a few new ones that are for threads.  The caller holds the extension lock until a fact leads to
+ * them.
  */
-StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch);
+StreamPlace stream_write(Relation relation, const Bytes *parts, int count, bool is_for_threads,
+                         Arena *scratch);
 
 /* The same, but only into free pages before this block.  False if they lack the room. */
 bool stream_write_below(Relation relation, Bytes bytes, BlockNumber below, StreamPlace *place);

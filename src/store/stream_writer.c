@@ -2,7 +2,8 @@
  * stream_writer.c
  *    Cuts bytes into sealed pages and puts them in free pages, or at the table's end.
  *
- * New pages bypass shared buffers.  Reused ones cannot, since a buffer may hold what they were before.
+ * New pages bypass shared buffers.  Reused ones cannot, since a buffer may hold what they were before.  Nor
+ * do short streams that no thread reads, which are not worth a wait for the WAL.
  */
 #include "postgres.h"
 
@@ -45,7 +46,8 @@ static void fill_page(Page page, uint64 stream_id, uint32 number, Source *source
     page_head(page)->checksum = checksum_of(payload, STREAM_PAGE_BYTES);
 }
 
-static void reuse_run(Relation relation, PageRun run, uint64 stream_id, uint32 number, Source *source)
+/* A run that starts at P_NEW extends the file. */
+static void write_in_buffers(Relation relation, PageRun run, uint64 stream_id, uint32 number, Source *source)
 {
     PGAlignedBlock page;
 
@@ -53,7 +55,8 @@ static void reuse_run(Relation relation, PageRun run, uint64 stream_id, uint32 n
         CHECK_FOR_INTERRUPTS();
         fill_page(page.data, stream_id, number + i, source);
 
-        Buffer buffer = ReadBufferExtended(relation, MAIN_FORKNUM, run.first + i, RBM_ZERO_AND_LOCK, NULL);
+        Buffer buffer = ReadBufferExtended(relation, MAIN_FORKNUM, run.first == P_NEW ? P_NEW : run.first + i,
+                                           RBM_ZERO_AND_LOCK, NULL);
 
         page_overwrite(relation, buffer, page.data);
         UnlockReleaseBuffer(buffer);
@@ -116,14 +119,15 @@ static uint32 reuse_runs(Relation relation, const StreamPlace *place, int runs, 
     uint32 done = 0;
 
     for (int run = 0; run < runs; done += place->runs[run++].pages)
-        reuse_run(relation, place->runs[run], place->id, done, source);
+        write_in_buffers(relation, place->runs[run], place->id, done, source);
     /* A flush waits for the WAL, which a wide row is not worth. */
     for (int run = 0; run < runs && done >= PAGES_WORTH_FLUSHING; run++)
         flush_run(relation, place->runs[run]);
     return done;
 }
 
-StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena *scratch)
+StreamPlace stream_write(Relation relation, const Bytes *parts, int count, bool is_for_threads,
+                         Arena *scratch)
 {
     StreamPlace place;
     Source source = {.part = parts};
@@ -136,7 +140,10 @@ StreamPlace stream_write(Relation relation, const Bytes *parts, int count, Arena
 
     if (source.left > 0) {
         place.runs[runs] = (PageRun){RelationGetNumberOfBlocks(relation), stream_page_count(source.left)};
-        append_run(relation, place.runs[runs], place.id, done, &source, scratch);
+        if (is_for_threads || place.runs[runs].pages >= PAGES_WORTH_FLUSHING)
+            append_run(relation, place.runs[runs], place.id, done, &source, scratch);
+        else
+            write_in_buffers(relation, (PageRun){P_NEW, place.runs[runs].pages}, place.id, done, &source);
     }
     return place;
 }

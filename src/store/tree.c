@@ -388,7 +388,7 @@ void tree_add_stream(Relation relation, Fact head, const Bytes *parts, int count
     for (int i = 0; i < count; i++)
         fact.bytes += parts[i].length;
     LockRelationForExtension(relation, ExclusiveLock);
-    fact.place = stream_write(relation, parts, count, arena_in_context(context, SIZE_MAX));
+    fact.place = stream_write(relation, parts, count, false, arena_in_context(context, SIZE_MAX));
     tree_add(relation, &fact.fact);
     UnlockRelationForExtension(relation, ExclusiveLock);
     MemoryContextDelete(context);

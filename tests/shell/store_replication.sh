@@ -128,3 +128,10 @@ sql 'CREATE DATABASE caught' -c 'CREATE DATABASE restored TEMPLATE template0'
 sql 'CREATE PUBLICATION everything FOR ALL TABLES; CREATE TABLE later (i int) USING aisle' -d caught
 "$pg_bin/pg_dump" "$primary&dbname=caught" | aisle sql -Xq -v ON_ERROR_STOP=1 -d restored >/dev/null
 fails 'cannot insert into published aisle table "later"' sql 'INSERT INTO later VALUES (1)' -d restored
+
+# No page is in the file ahead of its record, so recovery mends any that a power cut tears.
+newest="SELECT '0/0'::pg_lsn + max((SELECT sum(get_byte(file, page + i) * 256::numeric ^ ((i + 4) % 8)) FROM generate_series(0, 7) i))
+        FROM pg_read_binary_file(pg_relation_filepath('t')) file, generate_series(0, length(file) - 1, 8192) page"
+for rows in 'md5(i::text) FROM generate_series(1, 9000) i' "repeat('x', 20000) FROM generate_series(1, 3) i"; do
+    equal "$(sql "BEGIN; INSERT INTO t SELECT i, $rows; SELECT ($newest) <= pg_current_wal_flush_lsn(); ROLLBACK")" t
+done
