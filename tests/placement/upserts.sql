@@ -47,4 +47,6 @@ SELECT placed('drawn', 'k int PRIMARY KEY, v bigint', 'distribute_on = k'), t.bo
        t.both('INSERT INTO drawn SELECT generate_series(1, 90)');
 SELECT t.both($$INSERT INTO drawn SELECT i, nextval('draws') FROM generate_series(81, 99) i
                 ON CONFLICT (k) DO UPDATE SET v = -lastval()$$), agree('drawn');
+SELECT t.both($$INSERT INTO drawn SELECT i, nextval('draws') FROM generate_series(71, 89) i
+                ON CONFLICT (k) DO UPDATE SET v = (SELECT currval('draws') + drawn.k)$$), agree('drawn');
 SELECT drop_twins('drawn'), t.both('DROP SEQUENCE draws');

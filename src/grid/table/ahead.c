@@ -324,13 +324,16 @@ static bool reads_system_column(Node *node, void *unused)
     return expression_tree_walker(node, reads_system_column, NULL);
 }
 
-/* After reading ahead, it would be the number that a later row has drawn. */
-static bool reads_last_drawn(Node *node, void *unused)
+/* After reading ahead, it would be the number that a later row has drawn.  A subquery may hide the call. */
+static bool reads_last_drawn(Node *node, PlannedStmt *statement)
 {
+    if (node && (IsA(node, SubPlan) ||
+                 (IsA(node, Param) && ((Param *)node)->paramkind == PARAM_EXEC && statement->subplans)))
+        return true;
     if (node && IsA(node, FuncExpr) &&
         (((FuncExpr *)node)->funcid == F_CURRVAL || ((FuncExpr *)node)->funcid == F_LASTVAL))
         return true;
-    return expression_tree_walker(node, reads_last_drawn, NULL);
+    return expression_tree_walker(node, reads_last_drawn, statement);
 }
 
 static bool has_early_triggers(const ModifyTableState *change)
@@ -377,7 +380,7 @@ void ahead_attach(ModifyTableState *change)
         estate->es_crosscheck_snapshot || !changes_placed_table(change) ||
         reads_last_drawn((Node *)list_make4(plan->returningLists, plan->onConflictSet, plan->onConflictWhere,
                                             plan->mergeActionLists),
-                         NULL))
+                         estate->es_plannedstmt))
         return;
     if (plan->onConflictAction == ONCONFLICT_NOTHING && skip_duplicates_later(change))
         return;
