@@ -37,3 +37,9 @@ void *spill_file_read(const SpillFile *file, uint64_t offset, void *data, size_t
 
 /* `used` stays, as the count of what was written. */
 void spill_file_close(SpillFile *file);
+
+/* What is written takes whole words. */
+static inline size_t spilled_size(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}

@@ -34,11 +34,6 @@ typedef struct Output {
     uint64_t offset; /* of the buffer's start */
 } Output;
 
-static size_t padded(size_t size)
-{
-    return (size + 7) & ~(size_t)7;
-}
-
 static void drain_output(Output *out)
 {
     spill_file_write(out->spill->file, out->offset, out->buffer, out->filled);
@@ -52,14 +47,14 @@ static void put(Output *out, const void *data, size_t size)
         drain_output(out);
     if (out->buffer && size <= BUFFER_BYTES / 4) {
         memcpy(out->buffer + out->filled, data, size);
-        out->filled += padded(size);
+        out->filled += spilled_size(size);
         return;
     }
     if (out->buffer) {
         drain_output(out);
         spill_file_write(out->spill->file, out->offset, data, size);
     }
-    out->offset += padded(size);
+    out->offset += spilled_size(size);
 }
 
 static void put_rows(Output *out, Group rows, size_t count)
@@ -97,14 +92,14 @@ static Group restore_row(const GroupSpill *spill, Group row)
 
         if (key_string_is_long(string)) {
             string->data = next;
-            next += padded(key_string_bytes(string).length);
+            next += spilled_size(key_string_bytes(string).length);
         }
     }
     for (int i = 0; i < spill->string_count; i++) {
         Bytes *state = (Bytes *)(row + spill->string_words[i]);
 
         state->data = next;
-        next += padded(state->length);
+        next += spilled_size(state->length);
     }
     return (Group)next;
 }

@@ -198,13 +198,18 @@ static uint8_t *put_csv(const PrintStep *self, uint8_t *out, Bytes value)
     if (!format->quotes_all && !has_special_byte(self, value) && !bytes_equal(value, format->null) &&
         !is_end_marker)
         return put_bytes(out, value);
-    *out++ = format->quote;
+
+    const uint8_t quote = format->quote, escape = format->escape;
+
+    *out++ = quote;
     for (size_t i = 0; i < value.length; i++) {
-        if (value.data[i] == format->quote || value.data[i] == format->escape)
-            *out++ = format->escape;
-        *out++ = value.data[i];
+        uint8_t byte = value.data[i];
+
+        if (UNLIKELY(byte == quote || byte == escape))
+            *out++ = escape;
+        *out++ = byte;
     }
-    *out++ = format->quote;
+    *out++ = quote;
     return out;
 }
 

@@ -25,11 +25,6 @@ struct SpoolWriter {
     uint32_t in_order[VECTOR_ROWS];
 };
 
-static size_t padded(size_t size)
-{
-    return (size + 7) & ~(size_t)7;
-}
-
 SpoolFormat *spool_format(Step *step, const ColumnList *columns, bool keeps_codes)
 {
     Arena *arena = step_arena(step);
@@ -94,7 +89,7 @@ static uint8_t *put_integers(uint8_t *restrict out, ColumnHeader *header, const 
         NARROW(uint32_t);
     else
         NARROW(uint64_t);
-    return out + padded((size_t)count * header->width);
+    return out + spilled_size((size_t)count * header->width);
 }
 
 static uint8_t *put_column(uint8_t *out, ValueType type, Vector vector, const uint32_t *rows, uint32_t count)
@@ -108,7 +103,7 @@ static uint8_t *put_column(uint8_t *out, ValueType type, Vector vector, const ui
     for (uint32_t i = 0; vector.nulls && i < count; i++)
         nulls[i] = vector.nulls[rows[i]];
     header->has_nulls = vector.nulls && memchr(nulls, 1, count);
-    out += header->has_nulls ? padded(count) : 0;
+    out += header->has_nulls ? spilled_size(count) : 0;
 
     if (type == VALUE_WIDE) {
         for (uint32_t i = 0; i < count; i++)
@@ -129,7 +124,7 @@ static uint8_t *put_column(uint8_t *out, ValueType type, Vector vector, const ui
     out = put_integers(out, header, integers, NULL, count);
     for (uint32_t i = 0; i < count; total += (size_t)integers[i++])
         memcpy(out + total, string_at(&vector, rows[i]).data, (size_t)integers[i]);
-    return out + padded(total);
+    return out + spilled_size(total);
 }
 
 /* How many of the rows make the next block.  Sets the bytes that they take as vectors. */
@@ -233,7 +228,7 @@ static uint8_t *get_integers(uint8_t *restrict in, const ColumnHeader *header, i
         WIDEN(uint32_t);
     else
         WIDEN(uint64_t);
-    return in + padded((size_t)count * header->width);
+    return in + spilled_size((size_t)count * header->width);
 }
 
 static uint8_t *get_column(uint8_t *in, ValueType type, Vector *vector, uint32_t count, Arena *arena)
@@ -244,7 +239,7 @@ static uint8_t *get_column(uint8_t *in, ValueType type, Vector *vector, uint32_t
 
     in += sizeof *header;
     vector->nulls = header->has_nulls ? in : NULL;
-    in += header->has_nulls ? padded(count) : 0;
+    in += header->has_nulls ? spilled_size(count) : 0;
     if (type == VALUE_WIDE) {
         vector->values = in;
         return in + count * sizeof(Wide);
@@ -256,7 +251,7 @@ static uint8_t *get_column(uint8_t *in, ValueType type, Vector *vector, uint32_t
     in = get_integers(in, header, lengths, count);
     for (uint32_t i = 0; i < count; total += (size_t)lengths[i++])
         vector->bytes[i] = (Bytes){in + total, (size_t)lengths[i]};
-    return in + padded(total);
+    return in + spilled_size(total);
 }
 
 uint32_t spool_read(const SpoolFormat *format, const SpoolBlock *block, Vector *batch, Arena *arena)
