@@ -22,6 +22,8 @@ struct SegmentReader {
     IntBlocks source; /* its head is NULL until reader_head() */
     ValueMap map;
     uint64_t loaded_blocks;
+    uint64_t wanted_blocks; /* those that were asked for */
+    bool reads_whole;
     bool table_loaded;
     bool dictionary_ready;
 

@@ -17,6 +17,10 @@
 /* To read more blocks than one in this many takes a disk as long as to read them all. */
 #define FEW_BLOCKS_SHARE 16
 
+/* A short segment is read with its head, in one call, if the one before was wanted nearly whole. */
+#define SHORT_SEGMENT_BYTES (256 * 1024)
+#define NEARLY_ALL_BLOCKS (EXTENT_BLOCKS * 7 / 8)
+
 #define COPIED_DICTIONARY_BYTES 32768
 #define LARGE_BUFFER_BYTES ((size_t)4 * 1024 * 1024)
 
@@ -54,6 +58,10 @@ void *reader_reserve(SegmentReader *reader, Buffer *buffer, size_t size)
 
 void segment_open(SegmentReader *reader, const Segment *segment)
 {
+    reader->reads_whole = __builtin_popcountll(reader->wanted_blocks) >= NEARLY_ALL_BLOCKS &&
+                          segment->summary.bytes <= SHORT_SEGMENT_BYTES &&
+                          !(segment->summary.encodings & USES_BLOOM);
+    reader->wanted_blocks = 0;
     reader->segment = segment;
     reader->source = (IntBlocks){.rows = segment->summary.rows};
     reader->dictionary_ready = false;
@@ -147,7 +155,7 @@ static const uint8_t *read_head(SegmentReader *reader)
                                           (pages + (reader->pages.size == 0)) * STREAM_PAGE_BYTES) +
                 lead;
         memset(reader_reserve(reader, &reader->page_is_read, pages), false, pages);
-        read_bytes(reader, 0, head_bytes(summary->rows));
+        read_bytes(reader, 0, reader->reads_whole ? summary->bytes : head_bytes(summary->rows));
     }
 
     const SegmentHead *head = (const SegmentHead *)start;
@@ -222,6 +230,7 @@ void segment_load(SegmentReader *reader, uint64_t blocks)
     uint64_t missing = blocks & all_blocks(reader->source.rows) & ~reader->loaded_blocks;
     PageRun run = {0, 0};
 
+    reader->wanted_blocks |= blocks;
     if (!missing)
         return;
 
