@@ -13,6 +13,7 @@
 
 #include "store/fault.h"
 #include "store/fetch.h"
+#include "store/foreign_clock.h"
 #include "store/move.h"
 #include "store/move_map.h"
 #include "store/pending.h"
@@ -61,6 +62,9 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
 {
     const Node *statement = plan->utilityStmt;
 
+    /* On a node a writer outlasts its statement, and an index build's workers read only pages. */
+    if (foreign_clock && !IsA(statement, TransactionStmt))
+        pending_finish_commands(FirstCommandId);
     if (IsA(statement, CopyStmt)) {
         CommandId command = GetCurrentCommandId(false);
 

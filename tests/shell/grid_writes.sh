@@ -81,6 +81,22 @@ ask holder ROLLBACK
 equal "$({ hear batch && hear rival; } | grep -cE 'ERROR: +(deadlock detected|duplicate key)')" 1
 equal "$(sql 'SELECT count(*), count(DISTINCT side) FROM sided')" '3000|1'
 
+# A parallel index build has the rows that its leader still held, though its workers finish before it has written them.
+sql "CREATE TABLE late (k int); CALL aisle.partition_by('late', 'node1', 'k > 0', 'node2', 'k <= 0')"
+on_node=$(node_database node1)
+node_sql node1 "ALTER DATABASE $on_node SET aisle.fault = 'flush stop 1'; ALTER DATABASE $on_node SET maintenance_work_mem = '64MB';
+                ALTER DATABASE $on_node SET min_parallel_table_scan_size = 0"
+open_session builder
+ask builder 'BEGIN; INSERT INTO late SELECT generate_series(1, 2) RETURNING ctid' >/dev/null
+node_sql node1 "ALTER DATABASE $on_node RESET ALL"
+sql 'INSERT INTO late SELECT generate_series(3, 20000)'
+leader=$(node_sql node1 "SELECT pid FROM pg_stat_activity WHERE application_name = 'aisle ${backend[builder]}'")
+tell builder 'CREATE INDEX ON late (k); COMMIT'
+wait_until is_held "$leader"
+wait_until prints 0 node_sql node1 "SELECT count(*) FROM pg_stat_activity WHERE leader_pid = $leader"
+kill -CONT "$leader"
+equal "$(hear builder)$(sql 'SELECT count(*) FROM late WHERE k = 2')" 1
+
 if [[ ${LONG:-} ]]; then
     histories 4 6
     histories 25 2
