@@ -171,6 +171,10 @@ static void process_utility(PlannedStmt *plan, const char *text, bool read_only_
         CommandCounterIncrement();
         if (is_wanted)
             mark_new_view(relation_to_create(into->rel), wants_rows);
+
+        /* SPI requires this tag of a statement that, as it knows it, is WITH DATA. */
+        if (is_wanted && wants_rows && completion && context != PROCESS_UTILITY_TOPLEVEL)
+            SetQueryCompletion(completion, CMDTAG_SELECT, 0);
     } else if (OidIsValid(refreshed) && !(refresh->skipData && refresh->concurrent)) {
         PreventCommandIfReadOnly("REFRESH MATERIALIZED VIEW");
         refreshed = RangeVarGetRelidExtended(refresh->relation,
