@@ -37,7 +37,7 @@ static uint32 add_running(StringInfo bytes, const Cut *cut, Snapshot snapshot, u
 
     for (uint64 xid = cut->xmin; tries_each && xid < cut->xmax; xid++) {
         CHECK_FOR_INTERRUPTS();
-        if (TransactionIdIsNormal((TransactionId)xid) && XidInMVCCSnapshot((TransactionId)xid, snapshot) &&
+        if (TransactionIdIsNormal((TransactionId)xid) && xid_is_running_in((TransactionId)xid, snapshot) &&
             !list_member_oid(decided, (TransactionId)xid))
             add_xid(bytes, xid);
     }

@@ -10,8 +10,9 @@
 
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/pg_list.h"
-#include "utils/snapshot.h"
+#include "utils/snapmgr.h"
 
 typedef struct ClockReading {
     CommandId command; /* own stamps below this are seen */
@@ -47,4 +48,20 @@ static inline CommandId command_to_stamp(CommandId own)
 static inline bool xid_is_decided(TransactionId xid)
 {
     return foreign_clock && list_member_oid(foreign_clock->decided, xid);
+}
+
+/*
+ * XidInMVCCSnapshot() for snapshots that may be the other server's.  They reach below TransactionXmin, where
+ * pg_subtrans must not be asked, and there they list subtransactions with their parents.
+ */
+static inline bool xid_is_running_in(TransactionId xid, Snapshot snapshot)
+{
+    if (!snapshot->suboverflowed || !TransactionIdPrecedes(xid, TransactionXmin))
+        return XidInMVCCSnapshot(xid, snapshot);
+
+    SnapshotData listed = *snapshot;
+
+    listed.suboverflowed = false;
+    listed.subxcnt = 0;
+    return XidInMVCCSnapshot(xid, &listed);
 }

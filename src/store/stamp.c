@@ -44,7 +44,7 @@ static bool is_visible_to_mvcc(Stamp stamp, bool is_own, Snapshot snapshot)
         return stamp.command < (reading         ? reading->command
                                 : foreign_clock ? InvalidCommandId
                                                 : snapshot->curcid);
-    if (XidInMVCCSnapshot(stamp.xid, snapshot))
+    if (xid_is_running_in(stamp.xid, snapshot))
         return reading && list_member_oid(reading->decided, stamp.xid);
     return stamp.state == STAMP_COMMITTED || TransactionIdDidCommit(stamp.xid);
 }

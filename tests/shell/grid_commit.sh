@@ -86,6 +86,7 @@ equal "$(hear second)$(ask old 'SELECT balance FROM account WHERE id = 5; COMMIT
 echo 'A transaction with more subtransactions than a snapshot can list'
 open_session old
 ask old 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1'
+sql "$(add 0 3)" # between the node's floor and its oldest running transaction
 tell postgres "DO 'BEGIN FOR i IN 1..100 LOOP BEGIN $(add 1 2); PERFORM 1 / (i % 10); EXCEPTION WHEN OTHERS THEN END; END LOOP; END'"
 wait_until is_held "${backend[postgres]}"
 node_sql node1 'SELECT pg_current_xact_id()'

@@ -12,6 +12,7 @@
 
 #include "joinindex/block.h"
 #include "joinindex/match/never_null.h"
+#include "store/foreign_clock.h"
 
 /* The catalog's row that says so, or NULL. */
 static HeapTuple proof_of_not_null(Oid table, AttrNumber attribute)
@@ -39,7 +40,7 @@ bool is_never_null(const Rel *get, const Expr *column, Snapshot snapshot)
             proof_of_not_null(lfirst_oid(cell), member_attribute(get, lfirst_oid(cell), attribute));
 
         if (!proof || TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(proof->t_data)) ||
-            XidInMVCCSnapshot(HeapTupleHeaderGetXmin(proof->t_data), snapshot))
+            xid_is_running_in(HeapTupleHeaderGetXmin(proof->t_data), snapshot))
             return false;
     }
     return true;
