@@ -57,6 +57,12 @@ static bool take_fold_lock(Oid index, bool waits)
            LockAcquire(&tag, ExclusiveLock, false, !waits) != LOCKACQUIRE_NOT_AVAIL;
 }
 
+/* VACUUM and ANALYZE write to it in place, and an update beside them would lose what they wrote. */
+static void lock_class_row(Relation view)
+{
+    LockRelation(view, ShareUpdateExclusiveLock);
+}
+
 static void check_definition(Oid index, const Definition *definition)
 {
     if (definition && definition->refusal && !definition->is_dormant)
@@ -120,6 +126,7 @@ static void hide_stored_values(Relation view)
 {
     if (view->rd_rel->relrowsecurity)
         return;
+    lock_class_row(view);
 
     Relation classes = table_open(RelationRelationId, RowExclusiveLock);
     HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(view)));
@@ -294,8 +301,10 @@ static bool run_fold(Oid index, FoldMode mode, Oid idle_table)
     if (!is_join_index(index))
         return false;
     fold.view = table_open(index, NoLock);
-    if (mode == FOLD_REBUILD && !RelationIsPopulated(fold.view))
+    if (mode == FOLD_REBUILD && !RelationIsPopulated(fold.view)) {
+        lock_class_row(fold.view);
         SetMatViewPopulatedState(fold.view, true);
+    }
     if (RelationIsPopulated(fold.view))
         run_as_owner(fold.view->rd_rel->relowner, fold_as_owner, &fold);
     else
