@@ -97,10 +97,15 @@ DO $$ BEGIN
 END $$;
 SELECT t.equal(count(*), 1100::bigint) FROM one_by_one;
 
--- A nearest-neighbour scan that reorders its rows keeps their system columns.
+-- A nearest-neighbour scan that reorders its rows keeps their system columns, on a server that keeps heap's TIDs there.
 CREATE TABLE discs USING aisle AS SELECT circle(point(i % 17, i % 23), i % 5 + 1) AS disc FROM generate_series(1, 100) i;
 CREATE INDEX ON discs USING gist (disc);
+CREATE TABLE heap_discs USING heap AS TABLE discs;
+CREATE INDEX ON heap_discs USING gist (disc);
 SET enable_sort = off;
+SELECT count(DISTINCT place) = 50 AS keeps_tids FROM (SELECT ctid AS place FROM heap_discs ORDER BY disc <-> point(-9, -9) LIMIT 50) nearest \gset
+\if :keeps_tids
 SELECT t.equal(count(*), 50::bigint) FROM (SELECT xmin AS writer FROM discs ORDER BY disc <-> point(-9, -9) LIMIT 50) nearest
 WHERE writer = (SELECT xmin FROM discs LIMIT 1);
+\endif
 RESET enable_sort;
