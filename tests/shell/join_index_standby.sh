@@ -56,7 +56,8 @@ seeks_after() {
     "${@:2}"
     sql 'CREATE TABLE flushes_the_log (); DROP TABLE flushes_the_log'
     catch_up
-    matches "$(ask "seeker$1" "SELECT id FROM stock WHERE id = $1; COMMIT")" "^$1\$|conflict with recovery"
+    # A cancelled psql may be gone before it has been told everything.
+    matches "$(trap '' PIPE; ask "seeker$1" "SELECT id FROM stock WHERE id = $1; COMMIT")" "^$1\$|conflict with recovery"
 }
 
 # The writer that fills the index's page has an older horizon than the reader that marked the entry.
