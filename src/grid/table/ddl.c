@@ -390,8 +390,11 @@ static void keep_detached_partition_placed(const Node *statement)
 
     Relation partition = relation_openrv(castNode(PartitionCmd, command->def)->name, AccessExclusiveLock);
 
+    /* Writing a catalog takes a snapshot, and CONCURRENTLY leaves none. */
+    PushActiveSnapshot(GetTransactionSnapshot());
     if (relation_is_aisle(partition) || partition->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
         keep_parents_options(partition, parent);
+    PopActiveSnapshot();
     relation_close(partition, NoLock);
 }
 
