@@ -7,6 +7,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
@@ -23,6 +24,12 @@ bool extension_is_installed(void)
 bool is_aisle_schema(Oid schema)
 {
     return schema == get_namespace_oid("aisle", true);
+}
+
+bool is_own_function(Oid function, const char *name)
+{
+    return function >= FirstNormalObjectId && strcmp(get_func_name(function), name) == 0 &&
+           is_aisle_schema(get_func_namespace(function));
 }
 
 /* Where the extension is not installed, anyone's schema may have the name. */

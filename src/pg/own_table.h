@@ -13,6 +13,7 @@
 /* In this database. */
 bool extension_is_installed(void);
 bool is_aisle_schema(Oid schema);
+bool is_own_function(Oid function, const char *name);
 
 /* InvalidOid where the extension is not installed. */
 Oid own_table_id(const char *name);

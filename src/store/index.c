@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 #include "utils/tuplesort.h"
 
+#include "pg/own_table.h"
 #include "pg/session.h"
 #include "store/index.h"
 #include "store/meta.h"
@@ -216,16 +217,28 @@ static bool has_domain_or_whole_row(Node *node, void *unused)
             expression_tree_walker(node, has_domain_or_whole_row, unused));
 }
 
+/* NIL unless the expression is known to take any null.  A SET table's key is the digest of a ROW. */
+static const List *arguments_that_may_be_null(const Node *expression)
+{
+    if (IsA(expression, CoalesceExpr))
+        return ((const CoalesceExpr *)expression)->args;
+    if (IsA(expression, RowExpr))
+        return ((const RowExpr *)expression)->args;
+    if (IsA(expression, FuncExpr) && is_own_function(((const FuncExpr *)expression)->funcid, "row_digest"))
+        return ((const FuncExpr *)expression)->args;
+    return NIL;
+}
+
 static bool may_fail_on_nulls(const List *expressions)
 {
     ListCell *cell;
 
     foreach (cell, expressions) {
         Node *expression = lfirst(cell);
+        const List *arguments = arguments_that_may_be_null(expression);
 
-        if (IsA(expression, CoalesceExpr)
-                ? may_fail_on_nulls(((CoalesceExpr *)expression)->args)
-                : contain_nonstrict_functions(expression) || has_domain_or_whole_row(expression, NULL))
+        if (arguments ? may_fail_on_nulls(arguments)
+                      : contain_nonstrict_functions(expression) || has_domain_or_whole_row(expression, NULL))
             return true;
     }
     return false;

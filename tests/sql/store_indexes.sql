@@ -97,6 +97,15 @@ DO $$ BEGIN
 END $$;
 SELECT t.equal(count(*), 1100::bigint) FROM one_by_one;
 
+-- A SET table's key takes nulls, so rows that come one by one still make an extent.
+CREATE TABLE no_repeats (n int, note text) USING aisle;
+CALL aisle.set_table('no_repeats');
+SET aisle.duplicate_rows = error;
+WITH added AS (INSERT INTO no_repeats SELECT i, 'n' || i FROM generate_series(1, 2000) i RETURNING n)
+SELECT t.equal(count(*), 2000::bigint) FROM added;
+RESET aisle.duplicate_rows;
+SELECT t.equal(tail_rows, 0::bigint) FROM aisle.tables WHERE table_name = 'no_repeats'::regclass;
+
 -- A nearest-neighbour scan that reorders its rows keeps their system columns, on a server that keeps heap's TIDs there.
 CREATE TABLE discs USING aisle AS SELECT circle(point(i % 17, i % 23), i % 5 + 1) AS disc FROM generate_series(1, 100) i;
 CREATE INDEX ON discs USING gist (disc);
