@@ -24,7 +24,7 @@ typedef struct Change {
     int64 tail_rows;
 } Change;
 
-/* In the order of their subtransactions. */
+/* Those of an open subtransaction, and of the ones under it, come last. */
 static List *changes;
 
 double table_row_estimate(Relation relation)
@@ -52,6 +52,7 @@ void statistics_count(Relation relation, int64 rows, int64 tail_rows)
     meta_finish_change(&change);
 }
 
+/* The search stops at a finished subtransaction's changes, of which a loop may have left any number. */
 static Change *change_for(Relation relation)
 {
     SubTransactionId subtransaction = GetCurrentSubTransactionId();
@@ -59,7 +60,7 @@ static Change *change_for(Relation relation)
     for (int i = list_length(changes) - 1; i >= 0; i--) {
         Change *change = list_nth(changes, i);
 
-        if (change->subtransaction < subtransaction)
+        if (change->subtransaction != subtransaction)
             break;
         if (RelFileLocatorEquals(change->locator, RELATION_LOCATOR(relation)))
             return change;
