@@ -31,3 +31,13 @@ equal "$(stat -c %m "${disks[0]}/data")" "${disks[0]}"
 equal "$(ls "${disks[1]}")" lost+found
 [[ $(aisle status) != *node3* ]]
 aisle check
+
+# A data directory that is a mount point cannot be replaced, and keeps its files.
+sql "$(add 5 11)"
+aisle stop
+data=$(server_dir controller)/data
+mount --bind "$data" "$data"
+fails 'is a mount point' aisle restore --replace "$scratch/backup"
+umount "$data"
+aisle start
+equal "$(sql 'SELECT sum(balance) FROM account')" 2005

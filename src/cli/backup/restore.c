@@ -292,6 +292,14 @@ static void refuse_backup_inside(const char *path, const Warehouse *warehouse)
         fatal("the backup is inside the warehouse that it would replace; move it out first");
 }
 
+/* The copy is renamed into its place, and that would fail only after the old files had gone. */
+static void refuse_mounted_data(const Warehouse *warehouse)
+{
+    if (is_mount_point(warehouse->dir, "data"))
+        fatal("cannot replace \"%s/data\", which is a mount point; mount the disk on the warehouse instead",
+              warehouse->path);
+}
+
 static int run_restore(int argc, char **argv)
 {
     static const struct option options[] = {{"replace", no_argument, NULL, 'r'}, {0}};
@@ -330,6 +338,7 @@ static int run_restore(int argc, char **argv)
             fatal("the warehouse in %s is running; stop it before replacing it", warehouse->path);
     }
     refuse_backup_inside(path, warehouse);
+    refuse_mounted_data(warehouse);
     clear_warehouse(warehouse);
     recover(&controller, path, &contents, &contents.servers[0]);
     restore_nodes(&controller, path, &contents);
