@@ -38,6 +38,17 @@ SELECT t.equal(t.same_values(call, 's'), -1, call)
 FROM unnest(ARRAY['digits::int', 'plain::int8', 'substr(plain, 1, n)', 'split_part(plain, short, n)', 'lpad(plain, n, $$x$$)',
                   'plain ~ $$a{2,1}$$', 'plain ~ $$(a$$', 'regexp_replace(plain, $$a$$, $$b$$, $$y$$)']) AS call;
 
+-- As a scan's condition, a pattern's longest literal is first sought in the compressed text.
+SELECT t.twin('prose', 'id int, body text');
+INSERT INTO h.prose SELECT i, CASE WHEN i % 7 > 0 THEN word(30, 'shelf ', 'a ', 'é', 'b', '50% ') || i END FROM generate_series(1, 3000) AS i;
+INSERT INTO a.prose TABLE h.prose;
+SELECT t.equal(count(*), 1::bigint) FROM aisle.zone_maps
+WHERE table_name = 'a.prose'::regclass AND column_name = 'body' AND encoding LIKE '%symbol%';
+SELECT t.assert(t.same(format('SELECT id FROM prose WHERE body %s %L', operator, pattern)) > 0)
+FROM unnest('{LIKE, NOT LIKE}'::text[]) AS operator,
+     unnest(ARRAY['%shelf shelf b%', '%é12%', '%77', 'a_%50\% éb%', '%b_shelf a a%9', '%shelf a shelf a%', '%_%']) AS pattern
+WHERE (operator, pattern) <> ('NOT LIKE', '%_%');
+
 -- Collations.
 CREATE COLLATION case_blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
 CREATE COLLATION by_number (provider = icu, locale = 'de-u-kn-ka-shifted');

@@ -88,6 +88,28 @@ static void one_huge_value_among_short_ones(void **state)
     assert_int_equal(check_column(column), USES_SYMBOLS | USES_LZ4);
 }
 
+static void needles_are_sought_in_codes(void **state)
+{
+    Arena *arena = arena_create(SIZE_MAX);
+    SegmentReader *reader = segment_reader_create(arena, (ColumnView){.kind = STORED_BYTES});
+    uint64_t sifted = 0, rows = 0;
+    RowMask mask;
+
+    for (int round = 0; round < 12; round++) {
+        Column *column = make_column(3000, STYLE_PROSE, ONE_OF(size_t, 20, 60, 400), EXTENT_ROWS);
+
+        add_random_nulls(column);
+        encode_column(column);
+        for (int needle = 0; needle < 40; needle++, rows += column->values.rows) {
+            open_paged(reader, column);
+            row_mask_fill(&mask, column->values.rows, UINT64_MAX);
+            sifted += check_sift(column, reader, &mask);
+        }
+    }
+    assert_true(sifted > rows / 20);
+    arena_destroy(arena);
+}
+
 static uint64_t serial_of(SegmentReader *reader, const char *first, const char *second)
 {
     Column *column = new_column(STORED_BYTES, 200);
@@ -125,6 +147,7 @@ int main(void)
         cmocka_unit_test(short_values),
         cmocka_unit_test(long_values),
         cmocka_unit_test(one_huge_value_among_short_ones),
+        cmocka_unit_test(needles_are_sought_in_codes),
         cmocka_unit_test(equal_dictionaries_share_a_serial),
     };
 

@@ -382,6 +382,33 @@ static inline void check_filter(const Column *column, SegmentReader *reader, Row
     CHECK(mask->blocks == with_rows);
 }
 
+/* Returns how many rows were told to lack a part of some value. */
+static inline uint32_t check_sift(const Column *column, SegmentReader *reader, RowMask *mask)
+{
+    Bytes needle = bytes_near_column(column);
+    RowMask before = *mask, lacking = {0};
+    bool lists = below(2);
+
+    if (needle.length == 0)
+        return 0;
+
+    size_t start = below(needle.length);
+
+    needle = (Bytes){needle.data + start, 1 + below(LESSER(needle.length - start, 40))};
+    segment_sift(reader, needle, mask, lists ? &lacking : NULL);
+    for (uint32_t row = 0; row < column->values.rows; row++) {
+        bool is_sifted = mask_has(&before, row) && !mask_has(mask, row);
+
+        CHECK(mask_has(&before, row) || !mask_has(mask, row));
+        CHECK(mask_has(&lacking, row) == (lists && is_sifted));
+        if (is_sifted)
+            CHECK(is_null(column, row) ? !lists
+                                       : !memmem(column->bytes[row].data, column->bytes[row].length,
+                                                 needle.data, needle.length));
+    }
+    return row_mask_count(&before) - row_mask_count(mask);
+}
+
 static inline void check_summary(const Column *column)
 {
     const SegmentSummary *summary = &column->encoded.summary;
@@ -427,6 +454,8 @@ static inline uint8_t check_column(Column *column)
         random_mask(&mask, column->values.rows);
         if (below(2))
             check_gather(column, reader, mask);
+        if (column->view.kind == STORED_BYTES && below(2))
+            check_sift(column, reader, &mask);
         check_filter(column, reader, &mask);
         if (below(2))
             check_filter(column, reader, &mask);

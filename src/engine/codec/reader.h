@@ -73,3 +73,7 @@ static inline bool values_lie_evenly(const BlockEntry *entry)
 /* Ascending rows of one loaded block of byte strings.  Nulls come out empty. */
 void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
                          Bytes *values);
+
+/* The same, but what is compressed value by value stays so. */
+void reader_locate_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
+                         Bytes *values);

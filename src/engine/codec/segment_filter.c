@@ -5,10 +5,15 @@
 #include "engine/codec/bits.h"
 #include "engine/codec/prover.h"
 #include "engine/codec/stored_set.h"
+#include "engine/codec/symbol_table.h"
 #include "engine/hash.h"
 
 /* Each probe may cost a page, and adds to the chance of a false hit. */
 #define MOST_BLOOM_PROBES 16
+
+/* A search goes through all of a block's codes, at about this share of the cost of decoding and testing them.
+ */
+#define ROWS_WORTH_SIFTING (BLOCK_ROWS * 2 / 5)
 
 typedef struct Judgement {
     StoredSet stored;
@@ -330,5 +335,53 @@ void segment_filter(SegmentReader *reader, const ValueSet *set, RowMask *mask)
     FOR_EACH_BIT (block, judgement.unsettled) {
         filter_block(reader, &judgement, block, mask->words[block]);
         mask->blocks &= ~((uint64_t)is_empty(mask->words[block]) << block);
+    }
+}
+
+static void sift_block(SegmentReader *reader, const SymbolSearch *search, uint32_t block, uint32_t count,
+                       uint64_t *words)
+{
+    const MaskKernels *masks = ISA_PICK(mask_kernels);
+    uint16_t rows[BLOCK_ROWS + KERNEL_SLACK];
+    Bytes codes[BLOCK_ROWS];
+    uint8_t flags[BLOCK_ROWS];
+    uint64_t hits[BLOCK_WORDS + 2] = {0};
+
+    masks->list(words, block, count, rows);
+    reader_locate_bytes(reader, rows, count, NULL, codes);
+    symbols_search(search, codes, count, flags);
+    flags_to_bits(flags, count, hits);
+    masks->keep(words, hits);
+}
+
+void segment_sift(SegmentReader *reader, Bytes needle, RowMask *mask, RowMask *lacking)
+{
+    const MaskKernels *masks = ISA_PICK(mask_kernels);
+    SymbolSearch search;
+    int64_t gain = BLOCK_ROWS;
+
+    if (!(reader->segment->summary.encodings & USES_SYMBOLS) ||
+        row_mask_count(mask) < ROWS_WORTH_SIFTING * (uint32_t)__builtin_popcountll(mask->blocks))
+        return;
+    segment_load(reader, mask->blocks);
+    symbols_begin_search((const SymbolTable *)reader_table(reader), needle, &search);
+    FOR_EACH_BIT (block, mask->blocks) {
+        const BlockEntry *entry = &reader->source.head->blocks[block];
+        uint64_t *words = mask->words[block], before[BLOCK_WORDS];
+        uint32_t count = masks->count(words);
+
+        if (entry->encoding != BLOCK_SYMBOLS || count < ROWS_WORTH_SIFTING || gain <= 0)
+            continue;
+        memcpy(before, words, sizeof before);
+        sift_block(reader, &search, block, count, words);
+        gain += (int64_t)count - masks->count(words) - ROWS_WORTH_SIFTING;
+        for (int word = 0; lacking && word < BLOCK_WORDS; word++) {
+            if (entry->nulls > 0)
+                words[word] |= before[word] & null_bitmap(reader->source.segment, entry)[word];
+            lacking->words[block][word] = before[word] & ~words[word];
+        }
+        if (lacking && !is_empty(lacking->words[block]))
+            lacking->blocks |= 1ULL << block;
+        mask->blocks &= ~((uint64_t)is_empty(words) << block);
     }
 }

@@ -38,7 +38,7 @@ static Bytes inflate_value(SegmentReader *reader, Arena **arena, Bytes stored)
     return stored.length == length ? stored : (Bytes){inflate(reader, arena, stored, length), length};
 }
 
-void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
+void reader_locate_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
                          Bytes *values)
 {
     uint32_t block = rows[0] / BLOCK_ROWS, block_rows = rows_in_block(reader->source.rows, block);
@@ -77,6 +77,14 @@ void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t c
 
         values[at] = (Bytes){payload + start[0], start[1] - start[0]};
     }
+}
+
+void reader_gather_bytes(SegmentReader *reader, const uint16_t *rows, uint32_t count, Arena **arena,
+                         Bytes *values)
+{
+    const BlockEntry *entry = &reader->source.head->blocks[rows[0] / BLOCK_ROWS];
+
+    reader_locate_bytes(reader, rows, count, arena, values);
     if (entry->encoding == BLOCK_SYMBOLS)
         symbols_decode((const SymbolTable *)reader_table(reader), values, count, arena_in(reader, arena));
     for (uint32_t at = 0; entry->encoding == BLOCK_LZ4_VALUES && at < count; at++)

@@ -50,6 +50,12 @@ uint64_t segment_prune(SegmentReader *reader, const ValueSet *set, uint64_t bloc
 /* Takes the rows that fail out of the mask.  A block that its zone settles either way is not read. */
 void segment_filter(SegmentReader *reader, const ValueSet *set, RowMask *mask);
 
+/*
+ * Takes rows that do not contain the needle out of the mask, where that can be told without decoding them.
+ * If `lacking`, which must be all zeros, is not NULL, it gets them, and nulls stay in the mask.
+ */
+void segment_sift(SegmentReader *reader, Bytes needle, RowMask *mask, RowMask *lacking);
+
 /* Reads these blocks' pages now, in fewer calls than segment_gather() would make one by one. */
 void segment_load(SegmentReader *reader, uint64_t blocks);
 

@@ -1,6 +1,6 @@
 /*
  * symbol_table.c
- *    Learns a symbol table, and encodes and decodes with it.
+ *    Learns a symbol table, and encodes with it.
  *
  * Each round of training encodes the sample with the table so far, and keeps the symbols, and the joined
  * pairs of neighbours, that cover the most bytes.  No two symbols of three bytes or more share a slot, so
@@ -18,17 +18,6 @@
 
 /* Each match waits for the one before, so this many parts of the text are encoded side by side. */
 #define STREAMS 4
-
-/* Among tokens, an escaped byte counts as a symbol too: 256 + the byte. */
-#define TOKENS 512
-
-/* So many values are decoded as one text, if that has few enough codes. */
-#define RUN_VALUES 64
-#define RUN_CODES 4096
-
-/* That gains only if values have about so many codes on average, and few others lie between them. */
-#define FEWEST_MEAN_CODES 2
-#define MOST_MEAN_CODES 32
 
 /* A code and, above it, how many bytes it covers. */
 typedef uint16_t Match;
@@ -176,146 +165,6 @@ Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t
         length += place - first;
     }
     return (Bytes){text.codes, length};
-}
-
-/* Eight codes at a time.  Those from an escape or the end on are made escapes, whose symbol is empty. */
-static size_t decode_one(const SymbolTable *table, Bytes codes, uint8_t *value)
-{
-    const uint64_t ones = 0x0101010101010101U;
-    uint8_t *next = value;
-
-    for (size_t at = 0; at < codes.length;) {
-        uint64_t word = load_word(codes.data + at);
-        uint64_t escapes = (~word - ones) & word & ones << 7;
-        size_t plain = LESSER(codes.length - at, sizeof word);
-
-        word |= UINT64_MAX << (8 * plain - 1) << 1;
-        escapes &= ~(UINT64_MAX << (8 * plain - 1) << 1);
-        if (UNLIKELY(escapes)) {
-            plain = (size_t)__builtin_ctzll(escapes) / 8;
-            word |= UINT64_MAX << 8 * plain;
-        }
-#pragma GCC unroll 8
-        for (size_t i = 0; i < sizeof word; i++, word >>= 8) {
-            store_word(next, table->symbols[(uint8_t)word]);
-            next += table->lengths[(uint8_t)word];
-        }
-        if (UNLIKELY(escapes)) {
-            *next++ = codes.data[at + plain + 1];
-            at += plain + 2;
-        } else {
-            at += sizeof word;
-        }
-    }
-    return next - value;
-}
-
-static uint8_t *decode_each(const SymbolTable *table, Bytes *values, uint32_t count, uint8_t *next)
-{
-    uint16_t filled[BLOCK_ROWS];
-    uint32_t filled_count = 0;
-
-    for (uint32_t at = 0; at < count; at++) {
-        filled[filled_count] = (uint16_t)at;
-        filled_count += values[at].length > 0;
-    }
-    for (uint32_t i = 0; i < filled_count; next += values[filled[i++]].length)
-        values[filled[i]] = (Bytes){next, decode_one(table, values[filled[i]], next)};
-    return next;
-}
-
-typedef struct TokenTable {
-    uint64_t symbols[TOKENS];
-    uint8_t lengths[TOKENS];
-} TokenTable;
-
-static void list_tokens(const SymbolTable *table, TokenTable *tokens)
-{
-    memcpy(tokens->symbols, table->symbols, sizeof table->symbols);
-    memcpy(tokens->lengths, table->lengths, sizeof table->lengths);
-    for (size_t byte = 0; byte < 256; byte++) {
-        tokens->symbols[256 + byte] = byte;
-        tokens->lengths[256 + byte] = 1;
-    }
-}
-
-/* What follows an escape's byte is escaped, unless that byte was itself. */
-static void find_tokens(Bytes codes, uint16_t *restrict tokens)
-{
-    uint8_t doubled = 0;
-
-    tokens[0] = codes.data[0];
-    for (size_t at = 1; at < codes.length; at++) {
-        tokens[at] = codes.data[at] | (codes.data[at - 1] == SYMBOL_ESCAPE) << 8;
-        doubled |= (codes.data[at - 1] & codes.data[at]) == SYMBOL_ESCAPE;
-    }
-    for (size_t at = 1; doubled && at < codes.length; at++)
-        tokens[at] = codes.data[at] | (tokens[at - 1] == SYMBOL_ESCAPE) << 8;
-}
-
-/* From the first value's codes to the last one's. */
-static Bytes codes_spanned(const Bytes *values, uint32_t count)
-{
-    return (Bytes){values->data, (size_t)(values[count - 1].data - values->data) + values[count - 1].length};
-}
-
-/* No branch depends on a value's length or on an escape. */
-static uint8_t *decode_run(const TokenTable *table, Bytes *values, uint32_t count, uint8_t *text)
-{
-    const Bytes codes = codes_spanned(values, count);
-    uint16_t tokens[RUN_CODES + 4], places[RUN_CODES + 4];
-    size_t place = 0;
-
-    find_tokens(codes, tokens);
-    store_word(tokens + codes.length, SYMBOL_ESCAPE * 0x0001000100010001U);
-    for (size_t at = 0; at <= codes.length; at += 4) {
-        uint64_t words[4];
-        size_t starts[4];
-
-        /* All loads come first: one may have to wait until the places of earlier stores are known. */
-#pragma GCC unroll 4
-        for (size_t i = 0; i < 4; i++) {
-            words[i] = table->symbols[tokens[at + i]];
-            starts[i] = place;
-            place += table->lengths[tokens[at + i]];
-        }
-        store_word(places + at, starts[0] | starts[1] << 16 | starts[2] << 32 | starts[3] << 48);
-#pragma GCC unroll 4
-        for (size_t i = 0; i < 4; i++)
-            store_word(text + starts[i], words[i]);
-    }
-    for (uint32_t at = 0; at < count; at++) {
-        const uint16_t *first = places + (values[at].data - codes.data);
-
-        values[at] = (Bytes){text + *first, (size_t)(first[values[at].length] - *first)};
-    }
-    return text + place;
-}
-
-void symbols_decode(const SymbolTable *table, Bytes *values, uint32_t count, Arena *arena)
-{
-    size_t codes = 0, spanned = codes_spanned(values, count).length;
-    TokenTable tokens;
-
-    for (uint32_t at = 0; at < count; at++)
-        codes += values[at].length;
-
-    if (count < RUN_VALUES || spanned > codes + codes / 4 || codes / count < FEWEST_MEAN_CODES ||
-        codes / count > MOST_MEAN_CODES) {
-        decode_each(table, values, count, arena_alloc(arena, (codes + 1) * SYMBOL_BYTES));
-        return;
-    }
-
-    uint8_t *next = arena_alloc(arena, (spanned + 1) * SYMBOL_BYTES);
-
-    list_tokens(table, &tokens);
-    for (uint32_t at = 0; at < count; at += RUN_VALUES) {
-        uint32_t taken = LESSER(count - at, RUN_VALUES);
-
-        next = codes_spanned(values + at, taken).length <= RUN_CODES
-                   ? decode_run(&tokens, values + at, taken, next)
-                   : decode_each(table, values + at, taken, next);
-    }
 }
 
 static bool add_symbol(SymbolEncoder *encoder, Symbol symbol, uint32_t code)

@@ -10,6 +10,9 @@
 #define SYMBOL_BYTES 8
 #define SYMBOL_ESCAPE 255
 
+/* Among tokens, an escaped byte counts as a symbol too: 256 + the byte. */
+#define TOKENS 512
+
 /* Stored as it is. */
 typedef struct SymbolTable {
     uint64_t symbols[SYMBOL_ESCAPE + 1];
@@ -34,3 +37,14 @@ Bytes symbols_encode(const SymbolEncoder *encoder, const Bytes *values, uint32_t
 
 /* Replaces values' codes, which lie in order in one block, with their bytes.  Reads a word past the codes. */
 void symbols_decode(const SymbolTable *table, Bytes *values, uint32_t count, Arena *arena);
+
+typedef struct SymbolSearch {
+    uint64_t moves[TOKENS];
+    uint64_t ends;
+} SymbolSearch;
+
+/* The needle must not be empty. */
+void symbols_begin_search(const SymbolTable *table, Bytes needle, SymbolSearch *search);
+
+/* Of such codes, flags every value that contains the needle, and a few others. */
+void symbols_search(const SymbolSearch *search, const Bytes *values, uint32_t count, uint8_t *flags);

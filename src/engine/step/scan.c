@@ -30,6 +30,7 @@ typedef struct Condition {
     ColumnList columns;
     const Arm *arms;
     int arm_count;
+    Clue clue;
 } Condition;
 
 typedef struct ScanStep {
@@ -319,8 +320,10 @@ static void apply_condition(ScanStream *self, int index)
     RowMask passed = {0};
     uint16_t rows[VECTOR_ROWS + 64], kept[VECTOR_ROWS];
 
+    if (condition->clue.column)
+        segment_sift(reader_for(self, index_of((ScanStep *)self->stream.step, condition->clue.column)),
+                     condition->clue.needle, self->mask, condition->clue.holds_without ? &passed : NULL);
     load_columns(self, &condition->columns);
-
     for (uint32_t count; (count = row_mask_take(self->mask, rows)) > 0;) {
         pool_checkpoint();
         gather_columns(self, &condition->columns, rows, count);
@@ -509,7 +512,7 @@ const Segment *scan_segment(const Step *step, uint32_t extent, const Column *col
 void scan_add_condition(Step *step, Term *term, const Arm *arms, int arm_count)
 {
     ScanStep *scan = (ScanStep *)step;
-    Condition condition = {term_add_memos(step->job, term), {0}, arms, arm_count};
+    Condition condition = {term_add_memos(step->job, term), {0}, arms, arm_count, term_clue(term)};
 
     term_collect_columns(step->job, term, &condition.columns);
     scan->conditions = ARENA_GROW(step->job->arena, Condition, scan->conditions, scan->condition_count,

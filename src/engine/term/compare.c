@@ -35,6 +35,14 @@ Term *term_not(Job *job, Term *arg)
     return term_compare(job, EQUAL, arg, term_integer(job, 0));
 }
 
+const Term *term_under_not(const Term *term)
+{
+    return term->kernel == ISA_PICK(term_kernels)->compare[EQUAL] && term_is_constant(term->args[1]) &&
+                   term->args[1]->integer == 0
+               ? term->args[0]
+               : NULL;
+}
+
 static bool in_int_ranges(const ValueSet *set, int64_t value)
 {
     const IntRange *range = set->ranges;

@@ -140,6 +140,34 @@ Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8)
     return with_data(term_kernel(job, kernel, int_shape(0, 1, false), &arg, 1), compiled);
 }
 
+static Bytes longest_literal(const Pattern *pattern)
+{
+    Bytes longest = EMPTY_BYTES;
+
+    for (const Piece *piece = pattern->pieces; piece < pattern->pieces + pattern->count; piece++) {
+        for (size_t at = 0, start = 0; at < piece->length; at++) {
+            if (piece->is_wildcard[at])
+                start = at + 1;
+            else if (at + 1 - start > longest.length)
+                longest = (Bytes){piece->text + start, at + 1 - start};
+        }
+    }
+    return longest;
+}
+
+Clue term_clue(const Term *test)
+{
+    const Term *negated = term_under_not(test), *match = negated ? negated : test;
+
+    if ((match->kernel != like && match->kernel != like_by_ends && match->kernel != like_by_middle) ||
+        match->args[0]->form != TERM_COLUMN)
+        return (Clue){0};
+
+    Bytes needle = longest_literal(match->data);
+
+    return (Clue){needle.length > 0 ? match->args[0]->column : NULL, needle, negated != NULL};
+}
+
 Bytes without_trailing_spaces(Bytes text)
 {
     while (text.length > 0 && text.data[text.length - 1] == ' ')

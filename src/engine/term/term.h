@@ -131,6 +131,7 @@ typedef enum Comparison {
 
 Term *term_compare(Job *job, Comparison comparison, Term *left, Term *right);
 Term *term_not(Job *job, Term *arg);
+const Term *term_under_not(const Term *term); /* NULL unless the term compares another with 0 */
 Term *term_in_ranges(Job *job, Term *arg, const ValueSet *set); /* null for a null */
 
 /* An INT that is equal for equal arguments, and null where one is. */
@@ -174,6 +175,16 @@ Term *term_float_canonical(Job *job, Term *arg);
 
 /* Strings: string.c.  Characters are UTF-8 or single bytes. */
 Term *term_like(Job *job, Term *arg, Bytes pattern, bool utf8); /* NULL if the pattern ends in an escape */
+
+/* A test is settled for the values of this column that do not contain these bytes. */
+typedef struct Clue {
+    const Column *column; /* NULL if there is no clue */
+    Bytes needle;
+    bool holds_without;
+} Clue;
+
+Clue term_clue(const Term *test);
+
 Bytes without_trailing_spaces(Bytes text);
 Term *term_trim_trailing_spaces(Job *job, Term *arg);
 Term *term_character_count(Job *job, Term *arg, bool utf8);
