@@ -66,14 +66,26 @@ GroupTable *group_table_create_merging(Arena *arena, GroupLayout layout, size_t 
     return table;
 }
 
+/* A frequent key's many rows would make one long run of slots.  To leave out another key's only repeats it.
+ */
+static ALWAYS_INLINE void index_group(GroupTable *table, Group group)
+{
+    size_t slot = first_slot(table, group[0]), mask = UINT64_MAX >> table->shift;
+    uint64_t tag = tag_of(group[0]);
+
+    for (; table->slots[slot]; slot = (slot + 1) & mask)
+        if (table->has_repeats && (table->slots[slot] & ~ADDRESS_MASK) == tag)
+            return;
+    table->slots[slot] = tag | (uintptr_t)group;
+    table->indexed++;
+}
+
 /* A partition's rows all land in one stretch of the slots, which keeps this within the cache. */
 static void grow(GroupTable *table, size_t groups)
 {
-    table->indexed = table->rows;
+    table->indexed = 0;
     arena_reset(table->slot_arena);
     make_slots(table, bit_width(groups) + 1 + (groups < 1 << 20));
-
-    size_t mask = UINT64_MAX >> table->shift;
     for (int partition = 0; partition < PARTITIONS; partition++) {
         for (GroupRun *run = table->partitions[partition]; run; run = run->next) {
             pool_checkpoint();
@@ -81,14 +93,8 @@ static void grow(GroupTable *table, size_t groups)
                 __builtin_prefetch(
                     &table->slots[first_slot(table, run->rows[(size_t)i * (size_t)table->layout.row_words])],
                     1);
-            for (uint32_t i = 0; i < run->count; i++) {
-                Group group = run->rows + (size_t)i * (size_t)table->layout.row_words;
-                size_t slot = first_slot(table, group[0]);
-
-                while (table->slots[slot])
-                    slot = (slot + 1) & mask;
-                table->slots[slot] = tag_of(group[0]) | (uintptr_t)group;
-            }
+            for (uint32_t i = 0; i < run->count; i++)
+                index_group(table, run->rows + (size_t)i * (size_t)table->layout.row_words);
         }
     }
 }
@@ -207,9 +213,8 @@ static ALWAYS_INLINE void prefetch_strings(const GroupLayout *layout, Group key)
     }
 }
 
-/* Most keys are in their first slot or the next.  A row may straddle two cache lines. */
-static ALWAYS_INLINE void prefetch_group(const GroupLayout *layout, const uint64_t *slots, size_t at,
-                                         size_t mask, Group key)
+/* Most keys are in their first slot or the next.  For any other, this is the key itself. */
+static ALWAYS_INLINE Group likely_group(const uint64_t *slots, size_t at, size_t mask, Group key)
 {
     uint64_t tag = tag_of(key[0]), first = slots[at], second = slots[(at + 1) & mask];
     uint64_t in_first = -(uint64_t)((first & ~ADDRESS_MASK) == tag),
@@ -217,6 +222,13 @@ static ALWAYS_INLINE void prefetch_group(const GroupLayout *layout, const uint64
     uint64_t otherwise = (second & in_second) | ((uintptr_t)key & ~in_second);
     Group group = group_in((first & in_first) | (otherwise & ~in_first));
 
+    /* An empty slot has the tag 0. */
+    return tag == 0 ? key : group;
+}
+
+/* A row may straddle two cache lines. */
+static ALWAYS_INLINE void prefetch_group(const GroupLayout *layout, Group group)
+{
     __builtin_prefetch(group + 1);
     __builtin_prefetch(group + layout->row_words - 1);
 }
@@ -226,13 +238,15 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
 {
     enum {
         SLOT_LEAD = 32,
-        ROW_LEAD = 16
+        ROW_LEAD = 16,
+        STRING_LEAD = 8
     };
     uint64_t *slots = table->slots;
     Group stranger = table->stranger;
     const int same_bits = table->same_bits, shift = table->shift;
     const size_t mask = UINT64_MAX >> shift;
     const bool prefetches = 64 - shift > CACHED_SLOT_BITS, merges = table->merges;
+    const bool compares_far_strings = prefetches && !merges && !table->forgets && layout->strings > 0;
     size_t added = 0;
 
     for (uint32_t i = 0; prefetches && i < LESSER(SLOT_LEAD, count); i++)
@@ -244,8 +258,11 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
         if (prefetches && i + SLOT_LEAD < count)
             __builtin_prefetch(&slots[keys[i + SLOT_LEAD][0] << same_bits >> shift]);
         if (prefetches && i + ROW_LEAD < count)
-            prefetch_group(layout, slots, keys[i + ROW_LEAD][0] << same_bits >> shift, mask,
-                           keys[i + ROW_LEAD]);
+            prefetch_group(layout, likely_group(slots, keys[i + ROW_LEAD][0] << same_bits >> shift, mask,
+                                                keys[i + ROW_LEAD]));
+        if (compares_far_strings && i + STRING_LEAD < count)
+            prefetch_strings(layout, likely_group(slots, keys[i + STRING_LEAD][0] << same_bits >> shift, mask,
+                                                  keys[i + STRING_LEAD]));
         if (merges && layout->strings > 0 && i + ROW_LEAD < count)
             prefetch_strings(layout, keys[i + ROW_LEAD]);
         for (size_t at = key[0] << same_bits >> shift;; at = (at + 1) & mask) {
