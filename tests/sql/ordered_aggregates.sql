@@ -46,6 +46,16 @@ SELECT t.both($$INSERT INTO roots SELECT i / 3, hashint8(i)::int8 * hashint4(i) 
                 round(hashint4(-i) * 10.0 ^ (i / 3 % 30 - 22), 18) FROM generate_series(1, 3000) i$$);
 SELECT t.equal(t.same($$SELECT k, stddev(n), stddev_pop(n % 1000), variance(n), stddev(d), stddev_pop(d), stddev(d::numeric(20, 3)) FROM roots GROUP BY k$$), 1001);
 
+-- HAVING estimates a deviation or a mean, unless the other side is close: as here, some group's own value.
+CREATE TABLE public.deviations AS SELECT k, stddev(n / 1000000000) AS spread, avg(n) AS mean FROM h.roots GROUP BY k;
+SELECT t.assert(t.same(format('SELECT k, stddev(n / 1000000000), avg(n) FROM roots GROUP BY k HAVING %s %s %s', value, operator, bound)) > 0)
+FROM public.deviations, unnest('{=, <=, >=}'::text[]) AS operator,
+     LATERAL (VALUES ('stddev(n / 1000000000)', spread), ('avg(n)', mean),
+                     ('CASE avg(n) WHEN 0 THEN 0 ELSE stddev(n / 1000000000) * 1.0 / avg(n) END', spread * 1.0 / nullif(mean, 0))) AS test (value, bound)
+WHERE k BETWEEN 1 AND 36 AND k % 2 = 0;
+SELECT t.assert(t.same('SELECT k, avg(n) FROM roots GROUP BY ROLLUP (k) HAVING avg(n) - stddev(n % 1000) > 0 OR stddev(n % 1000) IS NULL') > 0);
+SELECT t.equal(t.same('SELECT avg(n) FROM roots WHERE k < 0 HAVING avg(n) IS NULL'), 1);
+
 -- One thread adds floats in PostgreSQL's order, and so gives its very digits.
 SET aisle.threads = 1;
 \set by_id '(SELECT * FROM o ORDER BY id OFFSET 0) o'

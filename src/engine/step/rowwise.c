@@ -152,7 +152,7 @@ Column *compute_add(Step *compute, Term *term)
     return column;
 }
 
-const Term *compute_term_of(const Step *compute, const Column *column)
+Term *compute_term_of(const Step *compute, const Column *column)
 {
     const ComputeStep *self = (const ComputeStep *)compute;
 

@@ -17,7 +17,7 @@ Step *compute_create(Job *job, Step *input);
 Column *compute_add(Step *compute, Term *term);
 
 /* NULL if the column is not one that the step computes. */
-const Term *compute_term_of(const Step *compute, const Column *column);
+Term *compute_term_of(const Step *compute, const Column *column);
 
 /* UINT64_MAX is no limit. */
 Step *limit_create(Job *job, Step *input, uint64_t offset, uint64_t limit);

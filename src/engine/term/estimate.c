@@ -21,6 +21,9 @@
 #define GREATEST_ESTIMATE 1e100
 #define GREATEST_WEIGHT 24
 
+/* A root keeps its square's scale, which for a greater square leaves it too few digits. */
+#define GREATEST_SQUARE 1e11
+
 static double estimate_of(Big value)
 {
     int groups = LESSER(value.count, LEADING_GROUPS);
@@ -53,6 +56,11 @@ static int64_t rough_order(double a, double b)
     return (a - b > margin) - (b - a > margin);
 }
 
+static int64_t rough_root(double square)
+{
+    return float_to_key(square < GREATEST_SQUARE ? sqrt(square) : NAN);
+}
+
 static double scaled_at(const KernelCall *call, uint32_t row)
 {
     const Term *arg = call->term->args[0];
@@ -66,6 +74,7 @@ INT_KERNEL(of_stored, float_to_key(estimate_of(big_read(call->args[0].bytes[row]
 INT_KERNEL(of_scaled, float_to_key(scaled_at(call, row)))
 BINARY_KERNEL(product, int64_t, ints, ints, if_moderate(float_from_key(a) * float_from_key(b)))
 BINARY_KERNEL(quotient, int64_t, ints, ints, if_moderate(float_from_key(a) / float_from_key(b)))
+UNARY_KERNEL(root, int64_t, ints, ints, rough_root(float_from_key(a)))
 BINARY_KERNEL(order, int64_t, ints, ints, rough_order(float_from_key(a), float_from_key(b)))
 
 static Term *estimated(Job *job, Term *term);
@@ -101,8 +110,11 @@ static Term *estimated(Job *job, Term *term)
         return term_kernel(job, of_stored, any_shape(VALUE_INT), &term, 1);
     if (!parts.operation)
         return estimated_operand(job, &parts, 0);
-    return term_kernel(job, parts.operation == big_multiply ? product : quotient, any_shape(VALUE_INT),
-                       (Term *[]){estimated_operand(job, &parts, 0), estimated_operand(job, &parts, 1)}, 2);
+
+    Term *result =
+        term_kernel(job, parts.operation == big_multiply ? product : quotient, any_shape(VALUE_INT),
+                    (Term *[]){estimated_operand(job, &parts, 0), estimated_operand(job, &parts, 1)}, 2);
+    return parts.takes_root ? term_kernel(job, root, any_shape(VALUE_INT), &result, 1) : result;
 }
 
 static bool is_within(const Term *term, int *parts_left)

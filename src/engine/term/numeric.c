@@ -204,22 +204,6 @@ Term *term_numeric_quotient(Job *job, Term *dividend, int dividend_scale, Term *
         term_kernel(job, quotient_bytes, any_shape(VALUE_BYTES), (Term *[]){dividend, divisor}, 2), division);
 }
 
-bool numeric_parts_of(const Term *term, NumericParts *parts)
-{
-    const Division *division = term->data;
-    const DecimalForm *form = term->data;
-
-    if (term->kernel == operate)
-        *parts = (NumericParts){(BigOperation)term->data, term->args, {-1, -1}};
-    else if (term->kernel == quotient_bytes)
-        *parts = (NumericParts){big_divide, term->args, {division->dividend_scale, division->divisor_scale}};
-    else if (term->kernel == numeric_bytes && !form->packed)
-        *parts = (NumericParts){NULL, term->args, {form->scale}};
-    else
-        return false;
-    return true;
-}
-
 /*
  * PostgreSQL rounds a quotient to 16 digits or more first.  That cannot carry it to a half unless the
  * dividend, at the result's scale, has 16 digits too.  False if it has.
@@ -356,6 +340,25 @@ Term *term_numeric_spread(Job *job, Term *variance, bool takes_root)
         return with_data(term_kernel(job, root_of_quotient, any_shape(VALUE_BYTES), variance->args, 2),
                          variance->data);
     return with_integer(term_kernel(job, spread, any_shape(VALUE_BYTES), &variance, 1), takes_root);
+}
+
+bool numeric_parts_of(const Term *term, NumericParts *parts)
+{
+    const Division *division = term->data;
+    const DecimalForm *form = term->data;
+
+    if (term->kernel == operate)
+        *parts = (NumericParts){(BigOperation)term->data, term->args, {-1, -1}};
+    else if (term->kernel == quotient_bytes || term->kernel == root_of_quotient)
+        *parts = (NumericParts){big_divide,
+                                term->args,
+                                {division->dividend_scale, division->divisor_scale},
+                                term->kernel == root_of_quotient};
+    else if (term->kernel == numeric_bytes && !form->packed)
+        *parts = (NumericParts){NULL, term->args, {form->scale}};
+    else
+        return false;
+    return true;
 }
 
 static int root_scale(int weight, int scale)

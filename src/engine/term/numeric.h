@@ -60,7 +60,8 @@ Term *term_numeric_total(Job *job, Term *state);
 typedef struct NumericParts {
     BigOperation operation; /* NULL if the term is just the stored form of its one argument */
     Term *const *args;
-    int scales[2]; /* of scaled integers; -1 for the stored form */
+    int scales[2];   /* of scaled integers; -1 for the stored form */
+    bool takes_root; /* of the quotient, at its scale */
 } NumericParts;
 
 /* False unless the term is an operation, a quotient or a stored form from the functions above. */

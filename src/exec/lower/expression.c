@@ -524,7 +524,7 @@ Value lower_expression(Lowering *lowering, Expr *expression)
     if (IsA(expression, Var)) {
         BoundColumn bound = lowering->columns[((Var *)expression)->varno];
 
-        return (Value){term_column(job, bound.column), bound.view};
+        return (Value){bound.deferred ? bound.deferred : term_column(job, bound.column), bound.view};
     }
     if (constant_datum(lowering, expression, &datum, &is_null))
         return lower_datum(lowering, exprType((Node *)expression), datum, is_null);

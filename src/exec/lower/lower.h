@@ -29,6 +29,7 @@ typedef struct BoundColumn {
     ColumnView view;
     struct SharedRows *rows; /* instead, under the number of a REL_LET */
     const char *error;       /* instead of those, if making them failed */
+    Term *deferred;          /* instead of the column, which a later step computes */
 } BoundColumn;
 
 typedef struct Lowered {

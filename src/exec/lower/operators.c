@@ -10,6 +10,7 @@
 #include "engine/step/join.h"
 #include "engine/step/rowwise.h"
 #include "engine/step/sort.h"
+#include "engine/term/numeric.h"
 #include "exec/exchange.h"
 #include "exec/lower/comparison.h"
 #include "exec/lower/grouping.h"
@@ -65,6 +66,37 @@ static Step *lower_filter(Lowering *lowering, List *conditions, Step *input)
                                  lower_conjunction(lowering, conditions));
     lowering->common = NIL;
     return filter;
+}
+
+/* Exact means and deviations are costly and cannot fail.  So the filter estimates them, and they come after.
+ */
+static Step *lower_having(Lowering *lowering, const Rel *rel, Step *finals)
+{
+    List *deferred = NIL;
+    ListCell *cell;
+
+    foreach (cell, rel->left->columns) {
+        BoundColumn *bound = &lowering->columns[lfirst_node(Var, cell)->varno];
+        Term *term = compute_term_of(finals, bound->column);
+        NumericParts parts;
+
+        if (term && numeric_parts_of(term, &parts) && parts.operation == big_divide && parts.scales[0] >= 0) {
+            bound->deferred = term;
+            deferred = lappend(deferred, bound);
+        }
+    }
+    if (!deferred)
+        return lower_filter(lowering, rel->conditions, finals);
+
+    Step *after = compute_create(
+        lowering->job, filter_create(lowering->job, finals, lower_conjunction(lowering, rel->conditions)));
+
+    foreach (cell, deferred) {
+        BoundColumn *bound = lfirst(cell);
+
+        *bound = (BoundColumn){compute_add(after, bound->deferred), bound->view};
+    }
+    return after;
 }
 
 /* The first may be NULL. */
@@ -230,6 +262,8 @@ static Step *lower_over(Lowering *lowering, const Rel *rel, Step *input)
     default:
         if (rel->left->kind == REL_WINDOW)
             narrow_window(lowering, rel->left, input, rel->conditions);
+        if (rel->left->kind == REL_GROUP && rel->conditions)
+            return lower_having(lowering, rel, input);
         return rel->conditions ? lower_filter(lowering, rel->conditions, input) : input;
     }
 }
