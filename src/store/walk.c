@@ -99,10 +99,41 @@ static bool is_hidden_by(const Walk *walk, Stamp removal)
                                  : stamp_hides(removal, walk->relation, walk->snapshot);
 }
 
+static bool is_whole_extent(const Fact *insert)
+{
+    return insert->kind == FACT_EXTENT && insert->rows == ((const ExtentFact *)insert)->extent.rows;
+}
+
+/* Old snapshots may keep many extents that a groom has replaced.  These are dropped, and cost no bits. */
+static void take_move(Walk *walk, const Fact *move)
+{
+    bool has_other_rows = move->form != FORM_RUN || walk->spared;
+    int kept = 0;
+
+    for (int i = 0; i < walk->insert_count; i++) {
+        const Fact *insert = walk->inserts[i];
+
+        if (insert->first_row < fact_end(move) && fact_end(insert) > move->first_row) {
+            if (!has_other_rows && is_whole_extent(insert) && insert->first_row >= move->first_row &&
+                fact_end(insert) <= fact_end(move))
+                continue;
+            has_other_rows = true;
+        }
+        walk->inserts[kept++] = insert;
+    }
+    walk->insert_count = kept;
+    if (has_other_rows) {
+        row_set_add(&walk->removed, move);
+        row_set_add(&walk->moved, move);
+    }
+}
+
 static void read_leaf(Walk *walk)
 {
     MemoryContext outer = MemoryContextSwitchTo(walk->context);
     uint64 first = walk->next_leaf, stored_rows = 0, past_rows = 0, past_bytes = 0;
+    const Fact *moves[LEAF_FACTS];
+    int move_count = 0;
 
     CHECK_FOR_INTERRUPTS();
     copy_leaf(walk);
@@ -120,9 +151,10 @@ static void read_leaf(Walk *walk)
         } else if (fact_removes(fact) && !is_hidden_by(walk, stamp)) {
             walk->has_unseen_removals = true;
         } else if (fact_removes(fact)) {
-            row_set_add(&walk->removed, fact);
             if (fact->kind == FACT_MOVED)
-                row_set_add(&walk->moved, fact);
+                moves[move_count++] = fact;
+            else
+                row_set_add(&walk->removed, fact);
             if (stamp.state != STAMP_FROZEN && stamp_is_past(stamp, walk->relation) &&
                 !is_held(walk, stamp)) {
                 past_rows += fact->form == FORM_LIST ? fact->count : fact->rows;
@@ -130,6 +162,8 @@ static void read_leaf(Walk *walk)
             }
         }
     }
+    for (int i = 0; i < move_count; i++)
+        take_move(walk, moves[i]);
     if (walk->spared)
         row_set_subtract(&walk->removed, walk->spared);
     if ((past_bytes >= BYTES_WORTH_TIDYING || past_rows * 2 > stored_rows) && !RecoveryInProgress())
