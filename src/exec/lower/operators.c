@@ -68,8 +68,7 @@ static Step *lower_filter(Lowering *lowering, List *conditions, Step *input)
     return filter;
 }
 
-/* Exact means and deviations are costly and cannot fail.  So the filter estimates them, and they come after.
- */
+/* Exact deviations are costly and cannot fail.  So the filter estimates them, and they come after it. */
 static Step *lower_having(Lowering *lowering, const Rel *rel, Step *finals)
 {
     List *deferred = NIL;
