@@ -32,12 +32,13 @@ equal "$(ls "${disks[1]}")" lost+found
 [[ $(aisle status) != *node3* ]]
 aisle check
 
-# A data directory that is a mount point cannot be replaced, and keeps its files.
+# A data directory that is or holds a mount point cannot be replaced, and keeps its files.
 sql "$(add 5 11)"
 aisle stop
-data=$(server_dir controller)/data
-mount --bind "$data" "$data"
-fails 'is a mount point' aisle restore --replace "$scratch/backup"
-umount "$data"
+for data in "$(server_dir controller)"/data{,/pg_wal} "${disks[0]}"/data{,/pg_wal}; do
+    mount --bind "$data" "$data"
+    fails "$data\", which is a mount point" aisle restore --replace "$scratch/backup"
+    umount "$data"
+done
 aisle start
 equal "$(sql 'SELECT sum(balance) FROM account')" 2005

@@ -293,11 +293,30 @@ static void refuse_backup_inside(const char *path, const Warehouse *warehouse)
 }
 
 /* The copy is renamed into its place, and that would fail only after the old files had gone. */
+static void refuse_mount_in(const Warehouse *warehouse, const char *data)
+{
+    char *mount = find_mount_point(warehouse->dir, data);
+
+    if (mount)
+        fatal("cannot replace \"%s/%s\", which is a mount point; mount the disk above \"%s\" instead",
+              warehouse->path, mount, data);
+}
+
 static void refuse_mounted_data(const Warehouse *warehouse)
 {
-    if (is_mount_point(warehouse->dir, "data"))
-        fatal("cannot replace \"%s/data\", which is a mount point; mount the disk on the warehouse instead",
-              warehouse->path);
+    refuse_mount_in(warehouse, "data");
+    if (!file_exists(warehouse->dir, "nodes"))
+        return;
+
+    DIR *nodes = list_directory(warehouse->dir, "nodes");
+
+    for (const char *node; (node = next_entry(nodes));) {
+        char *data = format_text("nodes/%s/data", node);
+
+        refuse_mount_in(warehouse, data);
+        free(data);
+    }
+    closedir(nodes);
 }
 
 static int run_restore(int argc, char **argv)

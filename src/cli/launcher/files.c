@@ -127,14 +127,6 @@ bool file_exists(int dir, const char *name)
     return fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool is_mount_point(int dir, const char *name)
-{
-    struct statx status;
-
-    return statx(dir, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
-           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-}
-
 int open_directory(int dir, const char *name)
 {
     int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -165,6 +157,30 @@ const char *next_entry(DIR *listing)
             return entry->d_name;
     }
     return NULL;
+}
+
+char *find_mount_point(int dir, const char *name)
+{
+    struct statx status;
+    char *found = NULL;
+
+    if (statx(dir, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) != 0)
+        return NULL;
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return format_text("%s", name);
+    if (!S_ISDIR(status.stx_mode))
+        return NULL;
+
+    DIR *listing = list_directory(dir, name);
+
+    for (const char *entry; !found && (entry = next_entry(listing));) {
+        char *path = format_text("%s/%s", name, entry);
+
+        found = find_mount_point(dir, path);
+        free(path);
+    }
+    closedir(listing);
+    return found;
 }
 
 /* False if something is left. */

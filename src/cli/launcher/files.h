@@ -23,7 +23,8 @@ void copy_tree(int from, int to);
 void give_tree(int dir, uid_t user, gid_t group);
 
 bool file_exists(int dir, const char *name);
-bool is_mount_point(int dir, const char *name);
+/* The path from dir of a mount point at or under the name, to be freed; or NULL. */
+char *find_mount_point(int dir, const char *name);
 void remove_tree(int dir, const char *name);
 /* The same, but leaves the mount points in it, with their lost+found and the directories that lead to them.
  */
