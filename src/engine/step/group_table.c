@@ -10,8 +10,13 @@
 #define ADDRESS_MASK ((1ULL << 48) - 1)
 #define FIRST_SLOT_BITS 8
 #define CACHED_SLOT_BITS 14
+#define SLOT_LEAD 32
+#define STRING_LEAD 16
 #define FIRST_RUN_ROWS 2
 #define LONGEST_RUN_ROWS 1024
+
+/* With this many slots to a key, nearly every key is in its first. */
+#define SPARSE_SLOTS 16
 
 /* A table that may forget does so at this many groups, until it has this many rows for each distinct key. */
 #define CACHED_GROUPS (1 << 15)
@@ -33,6 +38,11 @@ static Group group_in(uint64_t slot)
 static size_t first_slot(const GroupTable *table, uint64_t hash)
 {
     return hash << table->same_bits >> table->shift;
+}
+
+static bool is_cached(const GroupTable *table)
+{
+    return 64 - table->shift <= CACHED_SLOT_BITS;
 }
 
 static void make_slots(GroupTable *table, int bits)
@@ -80,14 +90,24 @@ static ALWAYS_INLINE void index_group(GroupTable *table, Group group)
     table->indexed++;
 }
 
-/* A partition's rows all land in one stretch of the slots, which keeps this within the cache. */
-static void grow(GroupTable *table, size_t groups)
+static bool has_room(const GroupTable *table, uint32_t count)
+{
+    return (table->indexed + count) * 2 <= UINT64_MAX >> table->shift;
+}
+
+/*
+ * Stops early if there are far more keys than `groups`.  A partition's rows all land in one stretch of the
+ * slots, which keeps this within the cache.
+ */
+static bool index_anew(GroupTable *table, size_t groups)
 {
     table->indexed = 0;
     arena_reset(table->slot_arena);
     make_slots(table, bit_width(groups) + 1 + (groups < 1 << 20));
     for (int partition = 0; partition < PARTITIONS; partition++) {
         for (GroupRun *run = table->partitions[partition]; run; run = run->next) {
+            if (!has_room(table, run->count))
+                return false;
             pool_checkpoint();
             for (uint32_t i = 0; i < run->count; i++)
                 __builtin_prefetch(
@@ -97,6 +117,17 @@ static void grow(GroupTable *table, size_t groups)
                 index_group(table, run->rows + (size_t)i * (size_t)table->layout.row_words);
         }
     }
+    return true;
+}
+
+/* Only keys take slots, and there may be many rows to a key. */
+static void grow(GroupTable *table, uint32_t count)
+{
+    size_t keys = table->has_repeats ? (size_t)sketch_estimate(&table->keys_seen) : table->rows;
+    size_t groups = GREATER(LESSER(keys, table->rows), table->indexed) + count;
+
+    while (!index_anew(table, groups) || !has_room(table, count))
+        groups *= 2;
 }
 
 /* A small table that is emptied when full stays in the cache, and still finds runs and frequent keys. */
@@ -111,8 +142,8 @@ static void make_room(GroupTable *table, uint32_t count)
             table->indexed = table->looked_up = 0;
         }
     }
-    if ((table->indexed + count) * 2 > UINT64_MAX >> table->shift)
-        grow(table, table->rows + count);
+    if (!has_room(table, count))
+        grow(table, count);
 }
 
 static __attribute__((noinline)) GroupRun *add_run(GroupTable *table, GroupRun **head)
@@ -159,6 +190,8 @@ static ALWAYS_INLINE Group add_group(GroupTable *table, const GroupLayout *layou
             body(&(GroupLayout){1, 0, 2, known.row_words, known.new_states}, __VA_ARGS__);                   \
         else if (known.strings == 0 && known.plain_words == 2)                                               \
             body(&(GroupLayout){2, 0, 3, known.row_words, known.new_states}, __VA_ARGS__);                   \
+        else if (known.strings == 1 && known.plain_words == 0)                                               \
+            body(&(GroupLayout){0, 1, 3, known.row_words, known.new_states}, __VA_ARGS__);                   \
         else                                                                                                 \
             body(&known, __VA_ARGS__);                                                                       \
     } while (0)
@@ -216,14 +249,11 @@ static ALWAYS_INLINE void prefetch_strings(const GroupLayout *layout, Group key)
 /* Most keys are in their first slot or the next.  For any other, this is the key itself. */
 static ALWAYS_INLINE Group likely_group(const uint64_t *slots, size_t at, size_t mask, Group key)
 {
-    uint64_t tag = tag_of(key[0]), first = slots[at], second = slots[(at + 1) & mask];
-    uint64_t in_first = -(uint64_t)((first & ~ADDRESS_MASK) == tag),
-             in_second = -(uint64_t)((second & ~ADDRESS_MASK) == tag);
-    uint64_t otherwise = (second & in_second) | ((uintptr_t)key & ~in_second);
-    Group group = group_in((first & in_first) | (otherwise & ~in_first));
+    /* Only a full slot with the key's tag gives a small number, which is one less than its address. */
+    uint64_t tag = tag_of(key[0]), first = (slots[at] ^ tag) - 1, second = (slots[(at + 1) & mask] ^ tag) - 1;
+    uint64_t least = LESSER(first, second), is_found = -(uint64_t)(least < ADDRESS_MASK);
 
-    /* An empty slot has the tag 0. */
-    return tag == 0 ? key : group;
+    return group_in(((least + 1) & is_found) | ((uintptr_t)key & ~is_found));
 }
 
 /* A row may straddle two cache lines. */
@@ -233,39 +263,55 @@ static ALWAYS_INLINE void prefetch_group(const GroupLayout *layout, Group group)
     __builtin_prefetch(group + layout->row_words - 1);
 }
 
+/* Gives each key its likely group, and lists those whose group that is not.  No branch is in doubt. */
+static ALWAYS_INLINE uint32_t guess_each(const GroupLayout *layout, const GroupTable *table,
+                                         const Group *keys, uint32_t count, Group *restrict groups,
+                                         uint16_t *restrict missed)
+{
+    const uint64_t *slots = table->slots;
+    const int shift = table->shift - table->same_bits;
+    const size_t mask = UINT64_MAX >> table->shift;
+    const uint32_t prefetched = is_cached(table) ? 0 : count;
+    const uint32_t far_strings = table->forgets || table->merges || layout->strings == 0 ? 0 : prefetched;
+    uint32_t misses = 0;
+
+    for (uint32_t i = 0; i < LESSER(SLOT_LEAD, prefetched); i++)
+        __builtin_prefetch(&slots[keys[i][0] >> shift & mask]);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + SLOT_LEAD < prefetched)
+            __builtin_prefetch(&slots[keys[i + SLOT_LEAD][0] >> shift & mask]);
+        groups[i] = likely_group(slots, keys[i][0] >> shift & mask, mask, keys[i]);
+        prefetch_group(layout, groups[i]);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + STRING_LEAD < far_strings)
+            prefetch_strings(layout, groups[i + STRING_LEAD]);
+        missed[misses] = (uint16_t)i;
+        misses += (groups[i] == keys[i]) | !same_key(layout, groups[i], keys[i]);
+    }
+    return misses;
+}
+
 static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table, const Group *keys,
                                     uint32_t count, Group *groups)
 {
-    enum {
-        SLOT_LEAD = 32,
-        ROW_LEAD = 16,
-        STRING_LEAD = 8
-    };
     uint64_t *slots = table->slots;
     Group stranger = table->stranger;
-    const int same_bits = table->same_bits, shift = table->shift;
-    const size_t mask = UINT64_MAX >> shift;
-    const bool prefetches = 64 - shift > CACHED_SLOT_BITS, merges = table->merges;
-    const bool compares_far_strings = prefetches && !merges && !table->forgets && layout->strings > 0;
+    const int shift = table->shift - table->same_bits;
+    const size_t mask = UINT64_MAX >> table->shift;
+    const bool merges = table->merges, guesses = !is_cached(table) || table->indexed > mask / SPARSE_SLOTS;
+    uint16_t missed[VECTOR_ROWS];
+    uint32_t misses = guesses ? guess_each(layout, table, keys, count, groups, missed) : count;
     size_t added = 0;
 
-    for (uint32_t i = 0; prefetches && i < LESSER(SLOT_LEAD, count); i++)
-        __builtin_prefetch(&slots[keys[i][0] << same_bits >> shift]);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t miss = 0; miss < misses; miss++) {
+        uint32_t i = guesses ? missed[miss] : miss;
         Group key = keys[i];
         uint64_t tag = tag_of(key[0]);
 
-        if (prefetches && i + SLOT_LEAD < count)
-            __builtin_prefetch(&slots[keys[i + SLOT_LEAD][0] << same_bits >> shift]);
-        if (prefetches && i + ROW_LEAD < count)
-            prefetch_group(layout, likely_group(slots, keys[i + ROW_LEAD][0] << same_bits >> shift, mask,
-                                                keys[i + ROW_LEAD]));
-        if (compares_far_strings && i + STRING_LEAD < count)
-            prefetch_strings(layout, likely_group(slots, keys[i + STRING_LEAD][0] << same_bits >> shift, mask,
-                                                  keys[i + STRING_LEAD]));
-        if (merges && layout->strings > 0 && i + ROW_LEAD < count)
-            prefetch_strings(layout, keys[i + ROW_LEAD]);
-        for (size_t at = key[0] << same_bits >> shift;; at = (at + 1) & mask) {
+        if (merges && layout->strings > 0 && i + STRING_LEAD < count)
+            prefetch_strings(layout, keys[i + STRING_LEAD]);
+        for (size_t at = key[0] >> shift & mask;; at = (at + 1) & mask) {
             uint64_t slot = slots[at];
 
             if (slot == 0 && UNLIKELY(stranger)) {
