@@ -19,7 +19,7 @@ time_server() {
         awk '/ERROR/ { print > "/dev/stderr" } /s elapsed/ { cpu = ($2 + $5) * 1000 } /^Time:/ { print $2, cpu }' | least
 }
 
-# time_duckdb FILE QUERY
+# time_duckdb FILE QUERY: its clock has whole milliseconds, so the processor's time stands in for a reading of 0.
 time_duckdb() {
-    { echo .timer on; repeated "$2;"; } | "${duckdb[@]}" "$1" | awk '/^Run Time/ { print $5 * 1000, ($7 + $9) * 1000 }' | least
+    { echo .timer on; repeated "$2;"; } | "${duckdb[@]}" "$1" | awk '/^Run Time/ { cpu = ($7 + $9) * 1000; print ($5 > 0 ? $5 * 1000 : cpu), cpu }' | least
 }
