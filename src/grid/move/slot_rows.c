@@ -165,19 +165,24 @@ void serve_slot_rows(Serving *serving)
     appendBinaryStringInfo(&serving->batch, (const char *)counts, COUNTS_BYTES);
 }
 
-static void count_on_nodes(const Placement *placement, const KeyedRows *rows, int64 *counts)
+/* One reply from each place, with its counts. */
+static Replies *ask_for_counts(const Placement *placement, const KeyedRows *rows)
 {
     Call *call =
         call_to_read(placement, GetActiveSnapshot(), OP_SLOT_ROWS, rows->join, (int)strlen(rows->join) + 1);
-    int64 *part = palloc(COUNTS_BYTES);
     ListCell *cell;
 
     foreach (cell, rows->columns)
         WIRE_PUT(&call->start, lfirst_int(cell));
     for (int place = 0; place < places_to_read(placement); place++)
         call_request(call, place);
+    return call_run(call);
+}
 
-    Replies *replies = call_run(call);
+static void count_on_nodes(const Placement *placement, const KeyedRows *rows, int64 *counts)
+{
+    Replies *replies = ask_for_counts(placement, rows);
+    int64 *part = palloc(COUNTS_BYTES);
 
     for (int i = 0; i < replies_count(replies); i++) {
         pq_copymsgbytes(&replies_at(replies, i)->values, (char *)part, COUNTS_BYTES);
@@ -255,6 +260,29 @@ void slot_rows_count(const KeyedRows *rows, int64 *counts)
         visit_rows(rows, 1, count_row, counts);
     table_close(relation, NoLock);
     scratch_end(outer);
+}
+
+bool slot_rows_count_strays(const Placement *placement, int64 *strays)
+{
+    KeyedRows rows = {placement->table, placement->hash_columns, ""};
+
+    if (!nodes_can_hash(&rows))
+        return false;
+
+    Replies *replies = ask_for_counts(placement, &rows);
+    int64 *counts = palloc(COUNTS_BYTES);
+
+    for (int i = 0; i < replies_count(replies); i++) {
+        RemoteRow *reply = replies_at(replies, i);
+
+        pq_copymsgbytes(&reply->values, (char *)counts, COUNTS_BYTES);
+        for (int slot = 0; slot < GROUP_SLOTS; slot++)
+            if (placement_place_of_slot(placement, slot) != reply->place)
+                strays[reply->place] += counts[slot];
+    }
+    pfree(counts);
+    replies_free(replies);
+    return true;
 }
 
 Oid shown_table(Oid table)

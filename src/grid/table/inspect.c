@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "grid/move/slot_rows.h"
 #include "grid/reach.h"
 #include "grid/table/criteria.h"
 #include "grid/table/inspect.h"
@@ -216,7 +217,32 @@ static void report_strays(const Placement *placement, int place, int64 count, Re
                         NameStr(placement->nodes[place]->name), count));
 }
 
-static void check_routes(Relation relation, const Placement *placement, ReportFinding report, void *argument)
+/* False if nodes cannot compute the criteria. */
+static bool count_strays_by_criteria(const Placement *placement, int64 *strays)
+{
+    StringInfoData arms;
+
+    initStringInfo(&arms);
+    for (int place = 0; place < placement->node_count; place++) {
+        const char *criterion = expression_on_nodes(list_nth(placement->criteria, place));
+
+        if (!criterion)
+            return false;
+        appendStringInfo(&arms, " WHEN %s THEN %d", criterion, place);
+    }
+
+    List **answers = ask_nodes(placement, placement->node_count,
+                               psprintf("SELECT CASE%s ELSE -1 END, count(*) FROM %s AS t GROUP BY 1",
+                                        arms.data, table_name_on_nodes(placement->table)));
+    ListCell *cell;
+
+    for (int place = 0; place < placement->node_count; place++)
+        foreach (cell, answers[place])
+            strays[place] += integer_at(lfirst(cell), 0) == place ? 0 : integer_at(lfirst(cell), 1);
+    return true;
+}
+
+static void count_strays_here(Relation relation, const Placement *placement, int64 *strays)
 {
     Router *router = router_create(relation, placement);
     TupleTableSlot *slot = table_slot_create(relation, NULL);
@@ -224,20 +250,30 @@ static void check_routes(Relation relation, const Placement *placement, ReportFi
     for (int place = 0; place < placement->node_count; place++) {
         Replies *replies =
             scan_nodes(relation, GetActiveSnapshot(), bms_make_singleton(place), router->columns, "");
-        int64 strays = 0;
 
         for (int64 i = 0; i < replies_count(replies); i++) {
             MemoryContext outer = scratch_begin();
 
             CHECK_FOR_INTERRUPTS();
             remote_row_store(replies_at(replies, i), placement->table, slot);
-            strays += router_place(router, slot) != place;
+            strays[place] += router_place(router, slot) != place;
             scratch_end(outer);
         }
         replies_free(replies);
-        report_strays(placement, place, strays, report, argument);
     }
     ExecDropSingleTupleTableSlot(slot);
+}
+
+/* Keys come to the controller only if they must, since that is slower than all the other checks. */
+static void check_routes(Relation relation, const Placement *placement, ReportFinding report, void *argument)
+{
+    int64 strays[MOST_TABLE_NODES] = {0};
+
+    if (!(placement->kind == PLACED_BY_HASH ? slot_rows_count_strays : count_strays_by_criteria)(placement,
+                                                                                                 strays))
+        count_strays_here(relation, placement, strays);
+    for (int place = 0; place < placement->node_count; place++)
+        report_strays(placement, place, strays[place], report, argument);
 }
 
 static void check_parents(const Placement *placement, ReportFinding report, void *argument)
