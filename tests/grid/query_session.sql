@@ -31,6 +31,9 @@ EXECUTE on_day(1);
 SET DateStyle = 'German';
 SET extra_float_digits = 0;
 SELECT t.planned($$SELECT min(at::text), min(f::text), min(to_char(at, 'HH24 TZ')) FROM event$$, 1, 'partial');
+SELECT t.planned($$SELECT min(concat('at ', at, k)), min(concat_ws('/', f, ARRAY[at])), min(array_to_string(ARRAY[f, NULL], '/', '-'))
+                   FROM event$$, 1, 'partial'),
+       t.planned($$SELECT count(*) FROM event WHERE concat(kind, mood) = 'point2sad'$$, 1, 'nodes lack.*Gather');
 SET timezone_abbreviations = 'India';
 SET quote_all_identifiers = on;
 SELECT t.equal(t.same(format('SELECT k FROM event WHERE %s', condition), engine), rows, condition)
@@ -46,6 +49,16 @@ SELECT t.planned($$SELECT count(*) FROM event WHERE at > now() AND owner <> curr
 PREPARE guarded (int) AS SELECT t.equal(sum(CASE WHEN k > 99 THEN 10 / $1 ELSE 1 END), 60) FROM a.event WHERE $1 = 0 OR k > 10 / $1;
 EXECUTE guarded(0);
 SELECT t.equal(t.same('SELECT sum(10 / (k - 7)) FROM event'), -1);
+
+-- Subscripts, which a null array guards.
+CREATE DOMAIN public.words AS text[];
+SELECT t.placed('basket', 'k int, items int[], tags words, body jsonb, moods mood[], nothing int[]', 'distribute_on = k');
+SELECT t.both($$INSERT INTO basket SELECT i, ARRAY[i % 3, i], ARRAY['tag ' || i % 2], jsonb_build_object('a', ARRAY[i % 5]), '{sad}'
+                FROM generate_series(1, 60) i$$);
+SELECT t.planned($$SELECT tags[1], items[:1], sum(items[k % 3]), sum(body['a'][0]::int) FROM basket GROUP BY 1, 2$$, 6, 'partial'),
+       t.equal(t.same('SELECT moods[1], count(*) FROM basket GROUP BY 1'), 1);
+PREPARE subscripted (int) AS SELECT t.equal(count(nothing[10 / $1]), 0) FROM a.basket;
+EXECUTE subscripted(0);
 
 -- E9: rescans, and cursors.
 SELECT t.equal(t.same('SELECT n, (SELECT max(k) FROM event WHERE k <= n AND random() < 2) FROM generate_series(1, 5) n', 'on'), 5);

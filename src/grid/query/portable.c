@@ -113,6 +113,30 @@ static bool converts_alike(Oid type, bool prints)
     }
 }
 
+/* These are stable only because they print their arguments. */
+static bool prints_alike(const FuncExpr *call)
+{
+    ListCell *cell;
+
+    if (call->funcid != F_CONCAT && call->funcid != F_CONCAT_WS &&
+        call->funcid != F_ARRAY_TO_STRING_ANYARRAY_TEXT &&
+        call->funcid != F_ARRAY_TO_STRING_ANYARRAY_TEXT_TEXT)
+        return false;
+    foreach (cell, call->args) {
+        Oid type = exprType(lfirst(cell)), element = get_base_element_type(type);
+
+        if (type != UNKNOWNOID && !converts_alike(OidIsValid(element) ? element : type, true))
+            return false;
+    }
+    return true;
+}
+
+static bool lacks_its_functions(Node *node)
+{
+    return !IsA(node, CoerceViaIO) && !(IsA(node, FuncExpr) && prints_alike((FuncExpr *)node)) &&
+           check_functions_in_node(node, lacks_function, NULL);
+}
+
 static bool depends_on_row(Node *node, void *unused)
 {
     return node && (IsA(node, Var) || IsA(node, CaseTestExpr) || IsA(node, Aggref) ||
@@ -135,6 +159,7 @@ static bool is_settled_here(Node *node, const Reach *reach)
 static Reach reach_below(const Node *node, const Reach *reach)
 {
     return (Reach){reach->lowering, reach->is_guarded || IsA(node, CaseExpr) || IsA(node, CoalesceExpr) ||
+                                        IsA(node, SubscriptingRef) ||
                                         (IsA(node, Aggref) && ((const Aggref *)node)->aggfilter)};
 }
 
@@ -174,7 +199,7 @@ static bool cannot_ship(Node *node, Reach *reach)
     if (is_structure(node) || (IsA(node, NullTest) && !((NullTest *)node)->argisrow))
         return expression_tree_walker(node, cannot_ship, &below);
     if (!can_compute_on(exprType(node)) || !has_collation(exprInputCollation(node)) ||
-        (!IsA(node, CoerceViaIO) && check_functions_in_node(node, lacks_function, NULL)))
+        lacks_its_functions(node))
         return true;
     switch (nodeTag(node)) {
     case T_OpExpr:
@@ -196,6 +221,10 @@ static bool cannot_ship(Node *node, Reach *reach)
     case T_CoerceViaIO:
         if (!converts_alike(exprType((Node *)((CoerceViaIO *)node)->arg), true) ||
             !converts_alike(exprType(node), false))
+            return true;
+        break;
+    case T_SubscriptingRef:
+        if (((SubscriptingRef *)node)->refassgnexpr)
             return true;
         break;
     case T_ArrayExpr:
