@@ -40,4 +40,8 @@ for table in by_id by_name by_size by_pair; do
 done
 finds_strays ranged node1 node2
 finds_strays named node1 node2
+
+echo "node1's rows fit its own criterion, and now node2's too"
+sql "UPDATE aisle.homes SET criteria = ARRAY[criteria[2], '(\$1 > 0)'] WHERE table_id = 'ranged'::regclass"
+finds_strays ranged node1
 no_server_crashed

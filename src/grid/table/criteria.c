@@ -139,3 +139,16 @@ char *criterion_show(Oid table, const Expr *criterion)
     return deparse_expression((Node *)criterion, deparse_context_for(get_rel_name(table), table), false,
                               false);
 }
+
+char *strays_clause(const Placement *wanted, NodeId node)
+{
+    int own = placement_place_of_node(wanted, node);
+    StringInfo clause = makeStringInfo();
+    ListCell *cell;
+
+    foreach (cell, own < 0 ? NIL : wanted->criteria)
+        appendStringInfo(clause, "%s (%s) IS %s", clause->len == 0 ? "WHERE" : " OR",
+                         expression_on_nodes(lfirst(cell)),
+                         foreach_current_index(cell) == own ? "NOT TRUE" : "TRUE");
+    return clause->data;
+}

@@ -11,6 +11,8 @@
 #include "nodes/primnodes.h"
 #include "utils/relcache.h"
 
+#include "grid/placement.h"
+
 /* Checks a user's condition.  Adds the columns that it reads to the list, and returns the text to store. */
 char *criterion_write(Relation relation, const char *condition, List **columns);
 
@@ -22,3 +24,6 @@ char *criterion_from_label(Oid table, const char *labelled, const List *columns)
 
 /* As a user would write it. */
 char *criterion_show(Oid table, const Expr *criterion);
+
+/* "WHERE ...", in nodes' terms, for the rows that the criteria do not give to just this node. */
+char *strays_clause(const Placement *wanted, NodeId node);

@@ -217,29 +217,17 @@ static void report_strays(const Placement *placement, int place, int64 count, Re
                         NameStr(placement->nodes[place]->name), count));
 }
 
-/* False if nodes cannot compute the criteria. */
-static bool count_strays_by_criteria(const Placement *placement, int64 *strays)
+static void check_criteria(const Placement *placement, ReportFinding report, void *argument)
 {
-    StringInfoData arms;
-
-    initStringInfo(&arms);
     for (int place = 0; place < placement->node_count; place++) {
-        const char *criterion = expression_on_nodes(list_nth(placement->criteria, place));
+        const NodeId *node = &placement->node_ids[place];
+        List **answer =
+            ask_these(node, 1,
+                      psprintf("SELECT count(*) FROM %s AS t %s", table_name_on_nodes(placement->table),
+                               strays_clause(placement, *node)));
 
-        if (!criterion)
-            return false;
-        appendStringInfo(&arms, " WHEN %s THEN %d", criterion, place);
+        report_strays(placement, place, integer_at(linitial(*answer), 0), report, argument);
     }
-
-    List **answers = ask_nodes(placement, placement->node_count,
-                               psprintf("SELECT CASE%s ELSE -1 END, count(*) FROM %s AS t GROUP BY 1",
-                                        arms.data, table_name_on_nodes(placement->table)));
-    ListCell *cell;
-
-    for (int place = 0; place < placement->node_count; place++)
-        foreach (cell, answers[place])
-            strays[place] += integer_at(lfirst(cell), 0) == place ? 0 : integer_at(lfirst(cell), 1);
-    return true;
 }
 
 static void count_strays_here(Relation relation, const Placement *placement, int64 *strays)
@@ -265,12 +253,11 @@ static void count_strays_here(Relation relation, const Placement *placement, int
 }
 
 /* Keys come to the controller only if they must, since that is slower than all the other checks. */
-static void check_routes(Relation relation, const Placement *placement, ReportFinding report, void *argument)
+static void check_hashes(Relation relation, const Placement *placement, ReportFinding report, void *argument)
 {
     int64 strays[MOST_TABLE_NODES] = {0};
 
-    if (!(placement->kind == PLACED_BY_HASH ? slot_rows_count_strays : count_strays_by_criteria)(placement,
-                                                                                                 strays))
+    if (!slot_rows_count_strays(placement, strays))
         count_strays_here(relation, placement, strays);
     for (int place = 0; place < placement->node_count; place++)
         report_strays(placement, place, strays[place], report, argument);
@@ -332,8 +319,10 @@ void placed_check(Relation relation, ReportFinding report, void *argument)
             report(argument, strcmp(linitial(lfirst(cell)), "error") == 0,
                    psprintf("on node \"%s\", %s", NameStr(placement->nodes[place]->name),
                             (char *)lsecond(lfirst(cell))));
-    if (placement->kind == PLACED_BY_HASH || placement->kind == PLACED_BY_CRITERIA)
-        check_routes(relation, placement, report, argument);
+    if (placement->kind == PLACED_BY_HASH)
+        check_hashes(relation, placement, report, argument);
+    else if (placement->kind == PLACED_BY_CRITERIA)
+        check_criteria(placement, report, argument);
     else if (placement->kind == PLACED_WITH_PARENT)
         check_parents(placement, report, argument);
     else if (placement->kind == PLACED_EVERYWHERE)

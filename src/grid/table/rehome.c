@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "exec/attempt.h"
+#include "grid/table/criteria.h"
 #include "grid/table/ddl.h"
 #include "grid/table/fetch.h"
 #include "grid/table/node_sql.h"
@@ -234,20 +235,6 @@ static void replace_home(Relation relation, const Home *home)
         erase_unshared_file(relation); /* a failed move to the controller may have left rows */
     }
     home_write(RelationGetRelid(relation), home);
-}
-
-/* "WHERE ...", for the rows that the criteria do not give to just this node. */
-static char *strays_clause(const Placement *wanted, NodeId node)
-{
-    int own = placement_place_of_node(wanted, node);
-    StringInfo clause = makeStringInfo();
-    ListCell *cell;
-
-    foreach (cell, own < 0 ? NIL : wanted->criteria)
-        appendStringInfo(clause, "%s (%s) IS %s", clause->len == 0 ? "WHERE" : " OR",
-                         expression_on_nodes(lfirst(cell)),
-                         foreach_current_index(cell) == own ? "NOT TRUE" : "TRUE");
-    return clause->data;
 }
 
 static bool meets_criteria(Relation relation, const Placement *wanted)
