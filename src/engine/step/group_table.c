@@ -35,9 +35,21 @@ static Group group_in(uint64_t slot)
     return (Group)(uintptr_t)(slot & ADDRESS_MASK); // NOLINT(performance-no-int-to-ptr)
 }
 
-static size_t first_slot(const GroupTable *table, uint64_t hash)
+/* What a search needs of the table.  As a local, it stays in registers while groups are written. */
+typedef struct Slots {
+    uint64_t *at;
+    int shift;
+    size_t mask;
+} Slots;
+
+static Slots slots_of(const GroupTable *table)
 {
-    return hash << table->same_bits >> table->shift;
+    return (Slots){table->slots, table->shift - table->same_bits, UINT64_MAX >> table->shift};
+}
+
+static size_t first_slot(Slots slots, Group key)
+{
+    return key[0] >> slots.shift & slots.mask;
 }
 
 static bool is_cached(const GroupTable *table)
@@ -80,19 +92,20 @@ GroupTable *group_table_create_merging(Arena *arena, GroupLayout layout, size_t 
  */
 static ALWAYS_INLINE void index_group(GroupTable *table, Group group)
 {
-    size_t slot = first_slot(table, group[0]), mask = UINT64_MAX >> table->shift;
+    const Slots slots = slots_of(table);
+    size_t at = first_slot(slots, group);
     uint64_t tag = tag_of(group[0]);
 
-    for (; table->slots[slot]; slot = (slot + 1) & mask)
-        if (table->has_repeats && (table->slots[slot] & ~ADDRESS_MASK) == tag)
+    for (; slots.at[at]; at = (at + 1) & slots.mask)
+        if (table->has_repeats && (slots.at[at] & ~ADDRESS_MASK) == tag)
             return;
-    table->slots[slot] = tag | (uintptr_t)group;
+    slots.at[at] = tag | (uintptr_t)group;
     table->indexed++;
 }
 
 static bool has_room(const GroupTable *table, uint32_t count)
 {
-    return (table->indexed + count) * 2 <= UINT64_MAX >> table->shift;
+    return (table->indexed + count) * 2 <= slots_of(table).mask;
 }
 
 /*
@@ -111,7 +124,8 @@ static bool index_anew(GroupTable *table, size_t groups)
             pool_checkpoint();
             for (uint32_t i = 0; i < run->count; i++)
                 __builtin_prefetch(
-                    &table->slots[first_slot(table, run->rows[(size_t)i * (size_t)table->layout.row_words])],
+                    &table->slots[first_slot(slots_of(table),
+                                             run->rows + (size_t)i * (size_t)table->layout.row_words)],
                     1);
             for (uint32_t i = 0; i < run->count; i++)
                 index_group(table, run->rows + (size_t)i * (size_t)table->layout.row_words);
@@ -247,10 +261,13 @@ static ALWAYS_INLINE void prefetch_strings(const GroupLayout *layout, Group key)
 }
 
 /* Most keys are in their first slot or the next.  For any other, this is the key itself. */
-static ALWAYS_INLINE Group likely_group(const uint64_t *slots, size_t at, size_t mask, Group key)
+static ALWAYS_INLINE Group likely_group(Slots slots, Group key)
 {
+    size_t at = first_slot(slots, key);
+
     /* Only a full slot with the key's tag gives a small number, which is one less than its address. */
-    uint64_t tag = tag_of(key[0]), first = (slots[at] ^ tag) - 1, second = (slots[(at + 1) & mask] ^ tag) - 1;
+    uint64_t tag = tag_of(key[0]), first = (slots.at[at] ^ tag) - 1,
+             second = (slots.at[(at + 1) & slots.mask] ^ tag) - 1;
     uint64_t least = LESSER(first, second), is_found = -(uint64_t)(least < ADDRESS_MASK);
 
     return group_in(((least + 1) & is_found) | ((uintptr_t)key & ~is_found));
@@ -268,19 +285,17 @@ static ALWAYS_INLINE uint32_t guess_each(const GroupLayout *layout, const GroupT
                                          const Group *keys, uint32_t count, Group *restrict groups,
                                          uint16_t *restrict missed)
 {
-    const uint64_t *slots = table->slots;
-    const int shift = table->shift - table->same_bits;
-    const size_t mask = UINT64_MAX >> table->shift;
+    const Slots slots = slots_of(table);
     const uint32_t prefetched = is_cached(table) ? 0 : count;
     const uint32_t far_strings = table->forgets || table->merges || layout->strings == 0 ? 0 : prefetched;
     uint32_t misses = 0;
 
     for (uint32_t i = 0; i < LESSER(SLOT_LEAD, prefetched); i++)
-        __builtin_prefetch(&slots[keys[i][0] >> shift & mask]);
+        __builtin_prefetch(&slots.at[first_slot(slots, keys[i])]);
     for (uint32_t i = 0; i < count; i++) {
         if (i + SLOT_LEAD < prefetched)
-            __builtin_prefetch(&slots[keys[i + SLOT_LEAD][0] >> shift & mask]);
-        groups[i] = likely_group(slots, keys[i][0] >> shift & mask, mask, keys[i]);
+            __builtin_prefetch(&slots.at[first_slot(slots, keys[i + SLOT_LEAD])]);
+        groups[i] = likely_group(slots, keys[i]);
         prefetch_group(layout, groups[i]);
     }
     for (uint32_t i = 0; i < count; i++) {
@@ -295,11 +310,10 @@ static ALWAYS_INLINE uint32_t guess_each(const GroupLayout *layout, const GroupT
 static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table, const Group *keys,
                                     uint32_t count, Group *groups)
 {
-    uint64_t *slots = table->slots;
+    const Slots slots = slots_of(table);
     Group stranger = table->stranger;
-    const int shift = table->shift - table->same_bits;
-    const size_t mask = UINT64_MAX >> table->shift;
-    const bool merges = table->merges, guesses = !is_cached(table) || table->indexed > mask / SPARSE_SLOTS;
+    const bool merges = table->merges,
+               guesses = !is_cached(table) || table->indexed > slots.mask / SPARSE_SLOTS;
     uint16_t missed[VECTOR_ROWS];
     uint32_t misses = guesses ? guess_each(layout, table, keys, count, groups, missed) : count;
     size_t added = 0;
@@ -311,8 +325,8 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
 
         if (merges && layout->strings > 0 && i + STRING_LEAD < count)
             prefetch_strings(layout, keys[i + STRING_LEAD]);
-        for (size_t at = key[0] >> shift & mask;; at = (at + 1) & mask) {
-            uint64_t slot = slots[at];
+        for (size_t at = first_slot(slots, key);; at = (at + 1) & slots.mask) {
+            uint64_t slot = slots.at[at];
 
             if (slot == 0 && UNLIKELY(stranger)) {
                 groups[i] = stranger;
@@ -320,7 +334,7 @@ static ALWAYS_INLINE void find_each(const GroupLayout *layout, GroupTable *table
             }
             if (slot == 0) {
                 groups[i] = merges ? key : add_group(table, layout, key);
-                slots[at] = tag | (uintptr_t)groups[i];
+                slots.at[at] = tag | (uintptr_t)groups[i];
                 added++;
                 break;
             }
