@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# aisle check counts the rows that are on the wrong node.  Nodes refuse direct writes, so this damages the maps.
+# aisle check counts the rows that are on the wrong node, and finds copies that differ.  Nodes refuse direct writes,
+# so this damages the controller's catalog.
 # shellcheck source=tests/lib/shell.sh
 source tests/lib/shell.sh
 # shellcheck source=tests/lib/grid.sh
@@ -31,7 +32,17 @@ for key in id name 'size, id' pair; do
 done
 make_table ranged "CALL aisle.partition_by('ranged', 'node1', 'id <= 1000', 'node2', 'id > 1000')"
 make_table named "CALL aisle.partition_by('named', 'node1', \$\$name = 'NAME 5'\$\$, 'node2', \$\$name <> 'NAME 5'\$\$)"
+sql 'CREATE TABLE parent (id int PRIMARY KEY, shop int)' \
+    -c "CALL aisle.partition_by('parent', 'node1', 'shop = 1', 'node2', 'shop = 2')" \
+    -c "CREATE TABLE child (id int REFERENCES parent, other int) WITH (follows = 'parent')" \
+    -c 'INSERT INTO parent VALUES (1, 1), (2, 2); INSERT INTO child VALUES (1, 1), (2, 1), (2, 1)'
+make_table copied 'ALTER TABLE copied SET (distribute_on = random)'
 aisle check
+
+sql "UPDATE aisle.homes SET child_columns = '{2}' WHERE table_id = 'child'::regclass" \
+    -c "UPDATE aisle.homes SET kind = 'e' WHERE table_id = 'copied'::regclass"
+finds_strays child node2
+fails 'the copies on nodes "node1" and "node2" differ' aisle check copied
 
 sql 'UPDATE aisle.grid_group SET slots = array_fill(nodes[1], ARRAY[cardinality(slots)])' \
     -c 'UPDATE aisle.homes SET criteria = ARRAY[criteria[2], criteria[1]] WHERE cardinality(criteria) = 2'

@@ -262,12 +262,28 @@ void slot_rows_count(const KeyedRows *rows, int64 *counts)
     scratch_end(outer);
 }
 
-bool slot_rows_count_strays(const Placement *placement, int64 *strays)
+typedef struct Strays {
+    const Placement *placement;
+    int64 *counts;
+} Strays;
+
+static bool count_stray(void *argument, TupleTableSlot *row, int slot)
+{
+    const Strays *strays = argument;
+    int place = tid_place(&row->tts_tid);
+
+    strays->counts[place] += placement_place_of_slot(strays->placement, slot) != place;
+    return true;
+}
+
+void slot_rows_count_strays(const Placement *placement, int64 *strays)
 {
     KeyedRows rows = {placement->table, placement->hash_columns, ""};
 
-    if (!nodes_can_hash(&rows))
-        return false;
+    if (!nodes_can_hash(&rows)) {
+        visit_rows(&rows, 1, count_stray, &(Strays){placement, strays});
+        return;
+    }
 
     Replies *replies = ask_for_counts(placement, &rows);
     int64 *counts = palloc(COUNTS_BYTES);
@@ -282,7 +298,6 @@ bool slot_rows_count_strays(const Placement *placement, int64 *strays)
     }
     pfree(counts);
     replies_free(replies);
-    return true;
 }
 
 Oid shown_table(Oid table)

@@ -22,8 +22,8 @@ char *join_through(const Placement *follower, const char *join);
 /* Adds to GROUP_SLOTS counts. */
 void slot_rows_count(const KeyedRows *rows, int64 *counts);
 
-/* Adds, for each place of a hashed table, its rows that belong in another.  False if nodes cannot tell. */
-bool slot_rows_count_strays(const Placement *placement, int64 *strays);
+/* Adds, for each place of a hashed table, its rows that belong in another. */
+void slot_rows_count_strays(const Placement *placement, int64 *strays);
 
 /*
  * Describes the commonest key in a slot that has so many of these KeyedRows, from a sample.  NULL if the user

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -14,11 +13,10 @@
 
 #include "grid/move/slot_rows.h"
 #include "grid/reach.h"
+#include "grid/table/call.h"
 #include "grid/table/criteria.h"
 #include "grid/table/inspect.h"
 #include "grid/table/node_sql.h"
-#include "grid/table/router.h"
-#include "grid/table/scan.h"
 #include "pg/catalog.h"
 
 /* Each node's rows, as Lists of Lists of C strings, with NULL for a null. */
@@ -230,35 +228,11 @@ static void check_criteria(const Placement *placement, ReportFinding report, voi
     }
 }
 
-static void count_strays_here(Relation relation, const Placement *placement, int64 *strays)
-{
-    Router *router = router_create(relation, placement);
-    TupleTableSlot *slot = table_slot_create(relation, NULL);
-
-    for (int place = 0; place < placement->node_count; place++) {
-        Replies *replies =
-            scan_nodes(relation, GetActiveSnapshot(), bms_make_singleton(place), router->columns, "");
-
-        for (int64 i = 0; i < replies_count(replies); i++) {
-            MemoryContext outer = scratch_begin();
-
-            CHECK_FOR_INTERRUPTS();
-            remote_row_store(replies_at(replies, i), placement->table, slot);
-            strays[place] += router_place(router, slot) != place;
-            scratch_end(outer);
-        }
-        replies_free(replies);
-    }
-    ExecDropSingleTupleTableSlot(slot);
-}
-
-/* Keys come to the controller only if they must, since that is slower than all the other checks. */
-static void check_hashes(Relation relation, const Placement *placement, ReportFinding report, void *argument)
+static void check_hashes(const Placement *placement, ReportFinding report, void *argument)
 {
     int64 strays[MOST_TABLE_NODES] = {0};
 
-    if (!slot_rows_count_strays(placement, strays))
-        count_strays_here(relation, placement, strays);
+    slot_rows_count_strays(placement, strays);
     for (int place = 0; place < placement->node_count; place++)
         report_strays(placement, place, strays[place], report, argument);
 }
@@ -320,7 +294,7 @@ void placed_check(Relation relation, ReportFinding report, void *argument)
                    psprintf("on node \"%s\", %s", NameStr(placement->nodes[place]->name),
                             (char *)lsecond(lfirst(cell))));
     if (placement->kind == PLACED_BY_HASH)
-        check_hashes(relation, placement, report, argument);
+        check_hashes(placement, report, argument);
     else if (placement->kind == PLACED_BY_CRITERIA)
         check_criteria(placement, report, argument);
     else if (placement->kind == PLACED_WITH_PARENT)
